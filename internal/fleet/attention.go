@@ -1,0 +1,82 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// Gate is a question for a person. It holds the tasks that it names.
+type Gate struct {
+	ID       int64    `json:"-"`
+	Rev      Revision `json:"-"`
+	Question string   `json:"question"`
+	Why      string   `json:"why,omitempty"`
+	Remedy   string   `json:"remedy,omitempty"`
+	Options  []string `json:"options"`
+	Tasks    []TaskID `json:"tasks"`
+
+	OpenedAt   time.Time `json:"opened_at"`
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+	Answer     string    `json:"answer,omitempty"`
+}
+
+// The options of a blocked task's gate.
+const (
+	OptionRetry  = "retry"
+	OptionCancel = "cancel"
+)
+
+// Priority ranks alerts, from P0, the most urgent, to P4.
+type Priority int
+
+// The priorities of an alert.
+const (
+	P0 Priority = iota
+	P1
+	P2
+	P3
+	P4
+)
+
+func (p Priority) String() string { return fmt.Sprintf("P%d", int(p)) }
+
+// Alert is a finding. At most one is open for each key.
+type Alert struct {
+	ID       int64     `json:"-"`
+	Key      string    `json:"key"`
+	Type     string    `json:"type"`
+	Priority Priority  `json:"priority"`
+	Message  string    `json:"message"`
+	Task     TaskID    `json:"task,omitzero"`
+	OpenedAt time.Time `json:"opened_at"`
+}
+
+// Message is a notification in the outbox.
+type Message struct {
+	ID       int64     `json:"-"`
+	Key      string    `json:"key"` // of its alert
+	Priority Priority  `json:"priority"`
+	Text     string    `json:"text"`
+	At       time.Time `json:"at"`
+}
+
+// BreakerKey names a breaker.
+type BreakerKey struct {
+	Service string `json:"service"`
+	Agent   string `json:"agent"`
+}
+
+func (k BreakerKey) String() string { return k.Service + "/" + k.Agent }
+
+// Breaker holds back a service's tasks for one agent while it is open.
+type Breaker struct {
+	BreakerKey
+	Rev       Revision  `json:"-"`
+	Strikes   int       `json:"strikes"` // since the pair's last success
+	LastError string    `json:"last_error,omitempty"`
+	Task      TaskID    `json:"task,omitzero"` // whose error that was
+	OpenedAt  time.Time `json:"opened_at,omitzero"`
+}
+
+// Open reports whether the breaker holds tasks back.
+func (b Breaker) Open() bool { return !b.OpenedAt.IsZero() }

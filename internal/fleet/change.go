@@ -1,0 +1,109 @@
+package fleet
+
+import "time"
+
+// Change is what one transaction writes. Each record carries the revision that
+// was read, and the whole is refused if any has moved on.
+type Change struct {
+	At    time.Time
+	Actor Actor
+
+	Tasks    []Task
+	Prompts  []Prompt
+	Runs     []Run
+	Gates    []Gate
+	Breakers []Breaker
+	Events   []Event
+
+	// Raise opens alerts and Clear closes them by key. Both ignore an alert
+	// that is that way already, which is what makes one incident one message.
+	Raise []Alert
+	Clear []string
+
+	Request *Request
+}
+
+// Empty reports whether the change would write nothing.
+func (c Change) Empty() bool {
+	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers)
+	return records+len(c.Events)+len(c.Raise)+len(c.Clear) == 0 && c.Request == nil
+}
+
+// Prompt is the whole text of a new task.
+type Prompt struct {
+	Task TaskID
+	Text string
+}
+
+// Request remembers an operation under its caller's id, so that a repeat gets
+// the first result.
+type Request struct {
+	ID     string
+	Digest string // of what was asked
+	Task   TaskID // the result
+}
+
+// Dossier is a task with all that a decision about it may touch.
+type Dossier struct {
+	Task      Task
+	Run       *Run   // its live run
+	Followers []Task // tasks that were added after it, and are not done
+	Gates     []Gate // open gates on it and on its followers
+	Breaker   Breaker
+}
+
+// Event is one line of the log. It is written with the change that it explains.
+type Event struct {
+	ID     int64
+	At     time.Time
+	Actor  string
+	Kind   EventKind
+	Task   TaskID
+	Run    int    // the run's number, or 0
+	From   string // a move's states
+	To     string
+	Reason string
+}
+
+// EventKind says what an event is about.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventTask    EventKind = "task"    // a task moved
+	EventRun     EventKind = "run"     // a run moved
+	EventStep    EventKind = "step"    // a step began or ended
+	EventWatch   EventKind = "watch"   // a run was adopted, went quiet or is being stopped
+	EventWarning EventKind = "warning" // something that a person may want to know
+	EventGate    EventKind = "gate"
+	EventAlert   EventKind = "alert"
+	EventBreaker EventKind = "breaker"
+)
+
+// Actor is who calls an operation.
+type Actor struct {
+	Kind ActorKind
+	Name string // of a person or a worker
+	Run  RunID
+}
+
+// ActorKind says what rights an actor has.
+type ActorKind string
+
+// The kinds of actor.
+const (
+	ByPerson ActorKind = "person"
+	ByRun    ActorKind = "run"
+	ByWorker ActorKind = "worker"
+	ByDaemon ActorKind = "daemon"
+)
+
+func (a Actor) String() string {
+	switch {
+	case a.Kind == ByRun:
+		return "run " + a.Run.String()
+	case a.Name != "":
+		return a.Name
+	}
+	return string(a.Kind)
+}

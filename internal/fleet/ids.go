@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// TaskID is a task's number, from 1. In JSON it is a string.
+type TaskID int64
+
+// ParseTaskID reads an id such as "12".
+func ParseTaskID(s string) (TaskID, error) {
+	n, err := strconv.ParseInt(s, 10, 64)
+	if err != nil || n < 1 {
+		return 0, Invalid.Errorf("%q is not a task id", s).Try("task ids are numbers such as 12; `midwatch ls --all` lists them")
+	}
+	return TaskID(n), nil
+}
+
+func (id TaskID) String() string { return strconv.FormatInt(int64(id), 10) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (id TaskID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *TaskID) UnmarshalText(b []byte) (err error) {
+	*id, err = ParseTaskID(string(b))
+	return err
+}
+
+// RunID names a task's nth run, as "12.3".
+type RunID struct {
+	Task   TaskID
+	Number int
+}
+
+// ParseRunID reads an id such as "12.3".
+func ParseRunID(s string) (RunID, error) {
+	task, number, _ := strings.Cut(s, ".")
+	id, taskErr := ParseTaskID(task)
+	n, err := strconv.Atoi(number)
+	if taskErr != nil || err != nil || n < 1 {
+		return RunID{}, Invalid.Errorf("%q is not a run id", s).Try("the third run of task 12 is 12.3")
+	}
+	return RunID{id, n}, nil
+}
+
+func (id RunID) String() string { return fmt.Sprintf("%d.%d", id.Task, id.Number) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (id RunID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *RunID) UnmarshalText(b []byte) (err error) {
+	*id, err = ParseRunID(string(b))
+	return err
+}
+
+// Revision counts the writes to a stored record. Zero means not stored yet.
+type Revision int64

@@ -1,0 +1,149 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Run is one attempt at a task: a sequence of steps on one host.
+type Run struct {
+	ID     RunID    `json:"id"`
+	Rev    Revision `json:"-"`
+	State  RunState `json:"state"`
+	Host   string   `json:"host"`
+	Epoch  int64    `json:"epoch"`
+	Parent RunID    `json:"parent,omitzero"` // the run that was live on its task's parent
+	// Marker is random, and in the environment of all the run's processes.
+	Marker  string     `json:"marker"`
+	Reserve units.Size `json:"reserve"`
+
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+
+	Resumed bool   `json:"resumed,omitempty"`
+	Session string `json:"session,omitempty"`
+	Usage   Usage  `json:"usage,omitzero"`
+	Pulse   Pulse  `json:"pulse,omitzero"`
+
+	Steps []Step `json:"steps,omitempty"`
+	// Stop is set when the run has lost its right to go on.
+	Stop *Stop `json:"stop,omitempty"`
+	// Verdict is the agent's while the run is completing, and then the run's.
+	Verdict  Verdict  `json:"verdict,omitzero"`
+	Stage    Stage    `json:"stage,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Step returns the run's record of the named step, or nil.
+func (r *Run) Step(name string) *Step {
+	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name }); i >= 0 {
+		return &r.Steps[i]
+	}
+	return nil
+}
+
+// Stage says how far a completing run has come, so that a new daemon repeats
+// nothing that would be unsafe to repeat.
+type Stage string
+
+// The stages of completing, in order.
+const (
+	StageSaving    Stage = ""
+	StageChecking  Stage = "checking"
+	StageReleasing Stage = "releasing"
+)
+
+// Pulse is what a live run was last seen doing.
+type Pulse struct {
+	Activity   string    `json:"activity,omitempty"`
+	QuietSince time.Time `json:"quiet_since,omitzero"`
+}
+
+// StepKind says what a step is for.
+type StepKind string
+
+// The kinds of step, in the order of a run.
+const (
+	StepSetup  StepKind = "setup"
+	StepAgent  StepKind = "agent"
+	StepCheck  StepKind = "check"
+	StepCommit StepKind = "commit"
+)
+
+// Step is one command of a run, held by one keeper. It is recorded before it starts.
+type Step struct {
+	Name    string   `json:"name"` // also its folder's
+	Kind    StepKind `json:"kind"`
+	Command string   `json:"command"`
+	Exit    *Exit    `json:"exit,omitempty"`
+}
+
+// Stop says why a process tree is ended before its time. With no outcome the
+// agent's own result stands.
+type Stop struct {
+	Outcome Outcome `json:"outcome,omitempty"`
+	Reason  string  `json:"reason"`
+}
+
+// Exit is how a step ended. With neither code nor signal, that is unknown.
+type Exit struct {
+	Code       *int          `json:"code,omitempty"`
+	Signal     string        `json:"signal,omitempty"`
+	StartError string        `json:"start_error,omitempty"`
+	Stop       *Stop         `json:"stop,omitempty"`
+	Duration   time.Duration `json:"duration"`
+	Swept      int           `json:"swept,omitempty"` // processes that outlived the command
+}
+
+// OK reports whether the command exited by itself with status 0.
+func (e Exit) OK() bool { return e.Stop == nil && e.Code != nil && *e.Code == 0 }
+
+func (e Exit) String() string {
+	switch {
+	case e.Stop != nil:
+		return "was stopped: " + e.Stop.Reason
+	case e.StartError != "":
+		return "could not start: " + e.StartError
+	case e.Signal != "":
+		return "died of " + e.Signal
+	case e.Code != nil:
+		return fmt.Sprintf("exited with status %d", *e.Code)
+	}
+	return "ended in an unknown way"
+}
+
+// Usage is what a model was paid. Nil is unknown, which is not zero.
+type Usage struct {
+	Tokens  *int64   `json:"tokens,omitempty"`
+	CostUSD *float64 `json:"cost_usd,omitempty"`
+}
+
+// Plus adds what is known of u and v.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{Tokens: plus(u.Tokens, v.Tokens), CostUSD: plus(u.CostUSD, v.CostUSD)}
+}
+
+// Since turns a running total into what was used after an earlier one.
+func (u Usage) Since(earlier Usage) Usage {
+	return Usage{Tokens: since(u.Tokens, earlier.Tokens), CostUSD: since(u.CostUSD, earlier.CostUSD)}
+}
+
+func plus[N int64 | float64](a, b *N) *N {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return new(*a + *b)
+}
+
+func since[N int64 | float64](total, earlier *N) *N {
+	if total == nil || earlier == nil || *earlier > *total { // A lower total has started again.
+		return total
+	}
+	return new(*total - *earlier)
+}

@@ -1,0 +1,80 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Spec holds a task's settings. They are resolved when it is added, so that an
+// agent cannot loosen them by editing its worktree.
+type Spec struct {
+	Agent    Agent    `json:"agent"`
+	Service  string   `json:"service,omitempty"`
+	Priority int      `json:"priority,omitempty"` // higher starts sooner
+	After    []TaskID `json:"after,omitempty"`
+
+	Place Place `json:"place"`
+	Keep  bool  `json:"keep,omitempty"` // keep the worktree when done
+
+	Setup  []Script `json:"setup,omitempty"`
+	Checks []Script `json:"checks,omitempty"`
+	Copy   []string `json:"copy,omitempty"`
+	Limits Limits   `json:"limits"`
+}
+
+// Agent is a named profile of a CLI.
+type Agent struct {
+	Name    string     `json:"name"`
+	Adapter string     `json:"adapter"`
+	Command []string   `json:"command"`
+	Args    []string   `json:"args,omitempty"`
+	Model   string     `json:"model,omitempty"`
+	Account string     `json:"account,omitempty"`
+	Reserve units.Size `json:"reserve"`
+	Prompt  string     `json:"prompt,omitempty"` // its role, told before the task
+}
+
+// Plain names the adapter, and the agent, of a command whose output means
+// nothing to midwatch.
+const Plain = "plain"
+
+// Place says where a task was added.
+type Place struct {
+	Root   string `json:"root"`              // the checkout's top, or the folder outside a repository
+	Subdir string `json:"subdir,omitempty"`  // below Root
+	GitDir string `json:"git_dir,omitempty"` // what all worktrees share; empty outside a repository
+	// Base is the commit that it was added at. The results of predecessors
+	// replace it, unless it was Pinned by name.
+	Base    string `json:"base,omitempty"`
+	Pinned  bool   `json:"pinned,omitempty"`
+	InPlace bool   `json:"in_place,omitempty"`
+}
+
+// Script is a shell command for setup or a check.
+type Script struct {
+	Command string `json:"command"`
+	// Dir is below the root. A command from a flag runs where it was typed, and
+	// one from a settings file at the root.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Limits bound a task. Zero turns one off.
+type Limits struct {
+	Attempts  int           `json:"attempts"`
+	Backoff   time.Duration `json:"backoff"`
+	Idle      time.Duration `json:"idle"`
+	Busy      time.Duration `json:"busy"`
+	Timeout   time.Duration `json:"timeout"`
+	Grace     time.Duration `json:"grace"`
+	MaxOutput units.Size    `json:"max_output"`
+	MaxMemory units.Size    `json:"max_memory"`
+}
+
+// HostLimits bound what one host starts. Zero turns one off.
+type HostLimits struct {
+	MaxRuns            int
+	MinFreeMemory      units.Size
+	CriticalFreeMemory units.Size
+	MinFreeDisk        units.Size
+}

@@ -1,0 +1,55 @@
+package fleet
+
+import "time"
+
+// Item is one event of an agent's stream, in terms common to all CLIs.
+type Item struct {
+	Kind ItemKind
+	// ID is the session's id, or pairs a tool's opening with its closing.
+	ID string
+	// Name is a tool's name.
+	Name string
+	// Text is a message, a tool's input in brief, or its output.
+	Text string
+	// Digest tells a call from others that Text does not: it covers all of the input.
+	Digest uint64
+	// Agent is the id of the call that started the sub-agent which this came from.
+	Agent  string
+	Failed bool
+
+	Pending int   // of ItemBackground
+	Usage   Usage // of the usage items
+	Fault   Fault // of a failed ItemResult
+}
+
+// ItemKind says what an item is.
+type ItemKind string
+
+// The kinds of item.
+const (
+	ItemSession    ItemKind = "session"
+	ItemMessage    ItemKind = "message"   // from the model
+	ItemThought    ItemKind = "thought"   // the model's reasoning
+	ItemStreaming  ItemKind = "streaming" // the model is in the middle of something
+	ItemOutput     ItemKind = "output"    // from a plain command
+	ItemToolOpened ItemKind = "tool_opened"
+	ItemToolClosed ItemKind = "tool_closed"
+	ItemBackground ItemKind = "background" // the number of background jobs changed
+	ItemNotice     ItemKind = "notice"     // from the CLI itself, such as a retry
+	ItemWarning    ItemKind = "warning"    // a notice that a person should see
+	ItemResult     ItemKind = "result"
+	ItemUnknown    ItemKind = "unknown" // a line that was not understood
+
+	// ItemMessageUsage is one response's, and stands until a turn's or the
+	// session's replaces it. A later item with the same ID corrects it.
+	ItemMessageUsage ItemKind = "message_usage"
+	ItemTurnUsage    ItemKind = "turn_usage"    // since the last of this kind
+	ItemSessionUsage ItemKind = "session_usage" // of the whole conversation, earlier runs too
+)
+
+// Fault is the class of an error on the CLI's own error channel.
+type Fault struct {
+	Outcome  Outcome // empty for an ordinary failure
+	Flaw     Flaw
+	ResetsAt time.Time
+}

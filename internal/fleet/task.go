@@ -1,0 +1,127 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// Task is a durable piece of work. Its prompt, which may be large, is stored
+// beside it.
+type Task struct {
+	ID      TaskID    `json:"id"`
+	Rev     Revision  `json:"-"`
+	Title   string    `json:"title"`
+	State   TaskState `json:"state"`
+	Reason  string    `json:"reason"` // why it made its last move
+	Spec    Spec      `json:"spec"`
+	Parent  TaskID    `json:"parent,omitzero"`
+	AddedAt time.Time `json:"added_at"`
+	MovedAt time.Time `json:"moved_at"`
+
+	// Env names the file with the environment that its runs get.
+	Env string `json:"env,omitempty"`
+
+	// Awaits holds those of Spec.After that are not done. Each removes itself
+	// when it finishes, so two that finish at once conflict on this record and
+	// neither can miss the other.
+	Awaits []TaskID `json:"awaits,omitempty"`
+	// Stranded holds those of Awaits that were cancelled.
+	Stranded []TaskID `json:"stranded,omitempty"`
+
+	// Epoch grows whenever the right to work on the task changes hands. A run
+	// from an earlier epoch can no longer move the task.
+	Epoch int64 `json:"epoch"`
+	Runs  int   `json:"runs"`
+	// Live is true until the last run's processes are proven gone, which may
+	// be after the task was cancelled. No run starts meanwhile.
+	Live bool `json:"live"`
+
+	Strikes       int  `json:"strikes,omitempty"`
+	Interventions int  `json:"interventions,omitempty"`
+	Losses        int  `json:"losses,omitempty"`  // lost runs in a row
+	Outages       int  `json:"outages,omitempty"` // runs in a row that the provider refused
+	Wait          Wait `json:"wait,omitzero"`
+
+	Conversation Conversation `json:"conversation,omitzero"`
+	// Setback and Advice are told to the next run: what went wrong, and what a
+	// person said about it.
+	Setback string `json:"setback,omitempty"`
+	Advice  string `json:"advice,omitempty"`
+
+	Work   Work   `json:"work"`
+	Result string `json:"result,omitempty"` // the agent's last message
+}
+
+// LastRun names the task's latest run.
+func (t Task) LastRun() RunID { return RunID{t.ID, t.Runs} }
+
+// BreakerKey names the breaker that guards the task. Without a service the
+// task is its own, under a name that no user's service can have.
+func (t Task) BreakerKey() BreakerKey {
+	key := BreakerKey{Service: t.Spec.Service, Agent: t.Spec.Agent.Name}
+	if key.Service == "" {
+		key.Service = fmt.Sprintf("task:%d", t.ID)
+	}
+	return key
+}
+
+// Wait is a pause before a task's next run.
+type Wait struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+}
+
+// Left returns how much of the wait remains. A clock set back to before its
+// start ends it, so it never lasts longer than it was meant to.
+func (w Wait) Left(now time.Time) time.Duration {
+	if now.Before(w.Since) || !now.Before(w.Until) {
+		return 0
+	}
+	return w.Until.Sub(now)
+}
+
+// Conversation is the agent's session that the next run resumes.
+type Conversation struct {
+	ID    string `json:"id"`
+	Usage Usage  `json:"usage"` // so far; some CLIs report only running totals
+}
+
+// Work is where a task's edits are.
+type Work struct {
+	Tree     TreeState `json:"tree,omitempty"`
+	Dir      string    `json:"dir"` // the worktree's root, or the folder of a task in place
+	Branch   string    `json:"branch,omitempty"`
+	Start    string    `json:"start,omitempty"`    // the commit that the branch began at
+	Head     string    `json:"head,omitempty"`     // the branch's commit after the last run
+	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot
+	Changes  *Diffstat `json:"changes,omitempty"`  // from Start, after the last run
+	Kept     string    `json:"kept,omitempty"`     // why a done task still has its worktree
+}
+
+// TreeState says how far a task's worktree has come.
+type TreeState string
+
+// The states of a worktree.
+const (
+	// TreeAbsent: whatever lies at its path is unfinished or already saved.
+	TreeAbsent  TreeState = ""
+	TreeCreated TreeState = "created"
+	TreeSetUp   TreeState = "set_up"
+)
+
+// Diffstat is the size of a change.
+type Diffstat struct {
+	Files      int `json:"files"`
+	Insertions int `json:"insertions"`
+	Deletions  int `json:"deletions"`
+}
+
+func (d Diffstat) String() string {
+	switch d.Files {
+	case 0:
+		return "no changes"
+	case 1:
+		return fmt.Sprintf("1 file changed, +%d -%d", d.Insertions, d.Deletions)
+	}
+	return fmt.Sprintf("%d files changed, +%d -%d", d.Files, d.Insertions, d.Deletions)
+}

@@ -1,0 +1,116 @@
+package home
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// TickInterval is the longest that a healthy daemon goes between ticks.
+const TickInterval = 5 * time.Second
+
+// Daemon is what a daemon says of itself at each tick. The first tick says
+// that it is ready.
+type Daemon struct {
+	Process  proc.Identity `json:"process"`
+	Schema   int64         `json:"schema"`
+	Built    time.Time     `json:"built"`
+	OnDemand bool          `json:"on_demand"`
+	LastTick time.Time     `json:"last_tick"`
+	Hold     string        `json:"hold,omitempty"`    // why it admits nothing
+	Trouble  string        `json:"trouble,omitempty"` // what it cannot do just now
+
+	// Running is observed by the reader.
+	Running bool `json:"-"`
+}
+
+// Stalled reports whether the daemon lives but its loop has stopped. The reader
+// works this out, since a stalled daemon cannot.
+func (d Daemon) Stalled(now time.Time) bool {
+	return d.Running && now.Sub(d.LastTick) > 3*TickInterval
+}
+
+// Daemon returns what is known of the folder's latest daemon.
+func (d Dir) Daemon() Daemon {
+	daemon, _ := files.ReadJSON[Daemon](d.path("daemon.json")) // With no record, none is ready.
+	if held, err := files.Held(d.path("daemon.lock")); held || err != nil {
+		alive, err := daemon.Process.Alive()
+		daemon.Running = alive || err != nil
+	}
+	return daemon
+}
+
+// Publish records a tick. It is not synced: it means nothing after a reboot.
+func (d Dir) Publish(daemon Daemon) error {
+	return files.Replace(d.path("daemon.json"), func(f *os.File) error { return json.NewEncoder(f).Encode(daemon) })
+}
+
+// Lock takes the lock that makes a process the folder's only daemon, or its
+// only migrator. It fails with files.ErrLocked if another keeps it for patience.
+func (d Dir) Lock(ctx context.Context, patience time.Duration) (*files.Lock, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return files.Acquire(ctx, d.path("daemon.lock"))
+}
+
+// Listen hangs the daemon's bell.
+func (d Dir) Listen() (*files.Bell, error) { return files.Listen(d.path("daemon.bell")) }
+
+// Wake tells the daemon, if there is one, to look at the store.
+func (d Dir) Wake() { files.Ring(d.path("daemon.bell")) }
+
+// Dismiss ends a daemon and waits until it is gone. Its runs go on, and nothing
+// is lost even if it has to be killed.
+func (d Daemon) Dismiss(ctx context.Context) error {
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		if err := errors.Join(d.Process.Signal(sig), d.Process.Signal(syscall.SIGCONT)); err != nil {
+			return err
+		}
+		patience, cancel := context.WithTimeout(ctx, 10*time.Second)
+		err := files.Poll(patience, func() (bool, error) {
+			alive, err := d.Process.Alive()
+			return !alive, err
+		})
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+	return fmt.Errorf("the daemon (pid %d) does not end, even when killed", d.Process.PID)
+}
+
+// Order is a person's standing word to the folder's daemons.
+type Order string
+
+// The orders. Under any but Serve, no daemon is started on demand.
+const (
+	Serve Order = ""
+	Drain Order = "drain" // admit nothing, and leave after the last run
+	Stop  Order = "stop"
+)
+
+// Order returns the standing order.
+func (d Dir) Order() Order {
+	order, _ := os.ReadFile(d.path("order"))
+	return Order(order)
+}
+
+// SetOrder replaces the standing order.
+func (d Dir) SetOrder(order Order) error {
+	defer d.Wake()
+	if order != Serve {
+		return files.Write(d.path("order"), []byte(order))
+	}
+	if err := os.Remove(d.path("order")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package home
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// The variables that a run's processes are given.
+const (
+	EnvHome    = "MIDWATCH_HOME"
+	EnvTask    = "MIDWATCH_TASK_ID"
+	EnvRun     = "MIDWATCH_RUN_ID"
+	EnvAttempt = "MIDWATCH_ATTEMPT"
+	EnvMarker  = "MIDWATCH_MARKER"
+)
+
+// Unmarked leaves out what would make a process pass for part of a run.
+func Unmarked(env proc.Env) proc.Env { return env.Without(EnvTask, EnvRun, EnvAttempt, EnvMarker) }
+
+// SaveEnv keeps a shell's environment for a task's runs, and returns its name.
+// It holds secrets, so it stays out of the database.
+func (d Dir) SaveEnv(env proc.Env) (name string, err error) {
+	name = rand.Text()
+	return name, files.Write(d.EnvFile(name), []byte(strings.Join(env, "\x00")))
+}
+
+// EnvFile is the path of a saved environment.
+func (d Dir) EnvFile(name string) string { return d.path("env", name) }
+
+// ReadEnv reads a saved environment.
+func ReadEnv(path string) (proc.Env, error) {
+	data, err := os.ReadFile(path)
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 }), err
+}
+
+// RemoveEnv forgets a saved environment. One that it misses is among OldEnvs later.
+func (d Dir) RemoveEnv(name string) {
+	if name != "" {
+		_ = os.Remove(d.EnvFile(name))
+	}
+}
+
+// OldEnvs lists the saved environments, less those so new that their task may
+// not be committed yet.
+func (d Dir) OldEnvs() []string {
+	entries, _ := os.ReadDir(d.path("env"))
+	var names []string
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}

@@ -1,0 +1,105 @@
+// Package home knows the state folder: what lies where, and how a process
+// finds, wakes and starts the daemon that serves it.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// Dir is a state folder's absolute path.
+type Dir string
+
+// Find returns the state folder that an environment names. It need not exist.
+func Find(env proc.Env) (Dir, error) {
+	path := env.Get(EnvHome)
+	switch {
+	case path != "":
+	case filepath.IsAbs(env.Get("XDG_STATE_HOME")):
+		path = filepath.Join(env.Get("XDG_STATE_HOME"), "midwatch")
+	case env.Get("HOME") != "":
+		path = filepath.Join(env.Get("HOME"), ".local", "state", "midwatch")
+	default:
+		return "", fleet.Invalid.Errorf("there is no place for the state folder, as HOME is not set").Try("set %s", EnvHome)
+	}
+	path, err := filepath.Abs(path)
+	return Dir(resolve(path)), err
+}
+
+// resolve follows the links in as much of a path as exists. Git and the agent
+// CLIs record resolved paths, and ours must compare equal to theirs.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// Create makes the folder, for its owner alone: it holds environments and transcripts.
+func (d Dir) Create() error {
+	for _, sub := range []string{"bin", "env", "notices", "runs", "worktrees"} {
+		if err := os.MkdirAll(d.path(sub), 0o700); err != nil {
+			return fleet.Failure.Errorf("cannot make the state folder: %w", err).Try("set %s to a folder that you can write", EnvHome)
+		}
+	}
+	return os.Chmod(string(d), 0o700)
+}
+
+func (d Dir) path(elems ...string) string { return filepath.Join(string(d), filepath.Join(elems...)) }
+
+// Database is the store's file.
+func (d Dir) Database() string { return d.path("midwatch.db") }
+
+// Log is where a daemon that was started on demand writes.
+func (d Dir) Log() string { return d.path("daemon.log") }
+
+// Binary is the copy of midwatch that the daemon and keepers run from, since
+// `go run` and upgrades remove the original.
+func (d Dir) Binary() string { return d.path("bin", "midwatch") }
+
+// Step is the folder of one step of a run.
+func (d Dir) Step(run fleet.RunID, name string) string {
+	return d.path("runs", run.Task.String(), strconv.Itoa(run.Number), name)
+}
+
+// Worktree is the path for a worktree.
+func (d Dir) Worktree(name string) string { return d.path("worktrees", name) }
+
+// HasRuns reports whether any task has ever run from this folder.
+func (d Dir) HasRuns() bool {
+	runs, _ := os.ReadDir(d.path("runs"))
+	return len(runs) > 0
+}
+
+// FirstTime reports true once for each name.
+func (d Dir) FirstTime(name string) bool {
+	f, err := os.OpenFile(d.path("notices", name), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	return err == nil && f.Close() == nil
+}
+
+// Host returns the name that this folder's runs are recorded under. It is kept,
+// because laptops and containers change their host name and must still adopt
+// their runs. The caller holds the daemon's lock.
+func (d Dir) Host() (string, error) {
+	kept, err := os.ReadFile(d.path("host"))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(kept)), err
+	}
+	name, err := os.Hostname()
+	if err != nil {
+		return "", fmt.Errorf("name this host: %w", err)
+	}
+	return name, files.Write(d.path("host"), []byte(name+"\n"))
+}

@@ -1,0 +1,114 @@
+package home
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+const (
+	startPatience   = time.Minute
+	maxFailedStarts = 3
+	maxLogSize      = 8 << 20
+)
+
+// Suspended reports whether starts that nobody asked for are off, because of a
+// standing order or because the last few failed.
+func (d Dir) Suspended() bool {
+	return d.Order() != Serve || len(files.Tail(d.path("failed-starts"), maxFailedStarts)) >= maxFailedStarts
+}
+
+// Started forgets earlier failures to start.
+func (d Dir) Started() { _ = os.Remove(d.path("failed-starts")) }
+
+// Start makes sure of a daemon, and waits until it is ready. One that was
+// started on demand from an older binary is replaced.
+func (d Dir) Start(ctx context.Context, env proc.Env) error {
+	if d.Daemon().current() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	turn, err := files.Acquire(ctx, d.path("start.lock"))
+	if err != nil {
+		return fmt.Errorf("cannot start the daemon: %w", err)
+	}
+	defer turn.Release()
+
+	if daemon := d.Daemon(); daemon.current() {
+		return nil
+	} else if daemon.Running {
+		if err := daemon.Dismiss(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.spawn(ctx, env); err != nil {
+		_ = appendTo(d.path("failed-starts"), ".")
+		return fleet.Failure.Errorf("cannot start the daemon: %w", err).Try("`midwatch doctor` may find the cause; its log is %s", d.Log())
+	}
+	return nil
+}
+
+func (d Daemon) current() bool { return d.Running && !(d.OnDemand && d.Built.Before(Built())) }
+
+func (d Dir) spawn(ctx context.Context, env proc.Env) error {
+	if err := d.Install(); err != nil {
+		return err
+	}
+	if info, err := os.Stat(d.Log()); err == nil && info.Size() > maxLogSize {
+		_ = os.Rename(d.Log(), d.Log()+".old")
+	}
+	log, err := os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	before, _ := log.Seek(0, io.SeekEnd)
+
+	cmd := exec.Command(d.Binary(), "serve", "--on-demand") //nolint:noctx // It must outlive ctx.
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
+	cmd.Env = Unmarked(env).With(EnvHome + "=" + string(d))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	proc.SealDescriptors()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+
+	err = files.Poll(ctx, func() (bool, error) {
+		select {
+		case status := <-exited:
+			if status == nil || d.Daemon().Running { // It had nothing to do, or lost to `midwatch serve`.
+				return true, nil
+			}
+			after, _ := log.Seek(0, io.SeekEnd)
+			return false, fmt.Errorf("%w: %s", status, strings.TrimSpace(files.Tail(d.Log(), min(after-before, 2000))))
+		default:
+			return d.Daemon().Running, nil
+		}
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it was not ready within %s", startPatience)
+	}
+	return err
+}
+
+func appendTo(path, s string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(s)
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,218 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// lockFD is where Launch hands over the lock.
+const lockFD = 3
+
+// Keep is the life of a keeper. When it returns the tree is gone, the exit is
+// on record, and the lock is free.
+func Keep(f Folder) error {
+	lock := &files.Lock{File: os.NewFile(lockFD, f.path(lockFile))}
+	if _, err := lock.File.Stat(); err != nil || lock.Orphaned() {
+		return errors.New("a keeper is started by the daemon, not by hand")
+	}
+	defer lock.Release()
+	// The tree must not inherit the lock, or a survivor would pass for its keeper.
+	syscall.CloseOnExec(lockFD)
+
+	spec, err := files.ReadJSON[Spec](f.path(specFile))
+	if err != nil {
+		return err
+	}
+	k := &keeper{folder: f, spec: spec, signals: make(chan os.Signal, 1)}
+	signal.Notify(k.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	if k.self, err = proc.Identify(os.Getpid()); err != nil {
+		return err
+	}
+	if err := proc.BecomeSubreaper(); err != nil {
+		return fmt.Errorf("become a subreaper: %w", err)
+	}
+	// Before the control file is first read, so that no order falls in between.
+	if k.bell, err = files.Listen(f.path(bellFile)); err != nil {
+		return err
+	}
+	defer k.bell.Close()
+	if err := k.openStreams(); err != nil {
+		return err
+	}
+	if err := f.claim(); err != nil {
+		return err
+	}
+
+	began := time.Now()
+	exit := k.run()
+	exit.Duration = time.Since(began)
+	return k.record(exit)
+}
+
+type keeper struct {
+	folder  Folder
+	spec    Spec
+	self    proc.Identity
+	bell    *files.Bell
+	signals chan os.Signal
+
+	stdin, stdout, stderr *os.File
+}
+
+func (f Folder) claim() error {
+	claim, err := os.OpenFile(f.path(claimFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return errStartedBefore
+	}
+	if err != nil {
+		return err
+	}
+	return claim.Close()
+}
+
+func (k *keeper) run() fleet.Exit {
+	pid, stop, err := k.start()
+	if err != nil {
+		return fleet.Exit{StartError: err.Error()}
+	}
+	if stop != nil {
+		return fleet.Exit{Stop: stop}
+	}
+	// The child is not reaped yet, so its pid is still its own.
+	command, _ := proc.Identify(pid)
+	if err := writeJSON(k.folder.path(startedFile), Started{version, k.self, command}); err != nil {
+		fmt.Fprintln(os.Stderr, err) // The marker still finds the tree.
+	}
+
+	ended, childless := reap(pid)
+	exit := fleet.Exit{Stop: k.await(ended.done)}
+	exit.Swept = k.sweep(command, childless)
+	switch {
+	case ended.status.Exited():
+		exit.Code = new(ended.status.ExitStatus())
+	case ended.status.Signaled():
+		exit.Signal = unix.SignalName(ended.status.Signal())
+	}
+	return exit
+}
+
+// await sleeps until the command ends, or returns why it must be stopped.
+func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
+	var timeout <-chan time.Time
+	if k.spec.Timeout > 0 {
+		timeout = time.After(k.spec.Timeout - k.spec.Spent)
+	}
+	gauge := k.newGauge()
+	for {
+		select {
+		case <-ended:
+			return gauge.output() // It may have flooded and left between two readings.
+		case <-timeout:
+			return k.timedOut()
+		case sig := <-k.signals:
+			return &fleet.Stop{Outcome: fleet.Lost, Reason: fmt.Sprintf("its keeper was told to end (%s)", sig)}
+		case <-k.bell.C:
+			if stop := k.folder.stopOrder(); stop != nil {
+				return stop
+			}
+		case <-gauge.due:
+			if stop := gauge.read(); stop != nil {
+				return stop
+			}
+		}
+	}
+}
+
+// ending is the command's status, which may be read once done is closed.
+type ending struct {
+	done   chan struct{}
+	status syscall.WaitStatus
+}
+
+// reap waits for all children, the orphans that fall to a subreaper among them.
+// If the command leaves nothing behind, childless closes before its done does.
+func reap(pid int) (ended *ending, childless <-chan struct{}) {
+	ended = &ending{done: make(chan struct{})}
+	none := make(chan struct{})
+	go func() {
+		options, reaped := 0, false
+		for {
+			var status syscall.WaitStatus
+			child, err := syscall.Wait4(-1, &status, options, nil)
+			switch {
+			case errors.Is(err, syscall.EINTR):
+			case err != nil:
+				close(none)
+				if !reaped {
+					close(ended.done)
+				}
+				return
+			case child == pid && options == 0 && !reaped:
+				ended.status, options = status, syscall.WNOHANG
+			case child == 0: // Others live on.
+				options, reaped = 0, true
+				close(ended.done)
+			}
+		}
+	}()
+	return ended, none
+}
+
+// sweep ends the whole tree. A subreaper with no children has no descendants,
+// so unlike any scan of the process table, childless is proof.
+func (k *keeper) sweep(command proc.Identity, childless <-chan struct{}) (swept int) {
+	find := func(t proc.Table) []proc.Process { return t.Descendants(k.self) }
+	if !proc.Subreaper {
+		find = proc.Marked(k.spec.Marker, command)
+		swept, _ = proc.Sweep(context.Background(), find, k.spec.Grace)
+	}
+	deadline := time.Now().Add(k.spec.Grace)
+	for {
+		select {
+		case <-childless:
+			return swept
+		default:
+		}
+		n, _ := proc.Sweep(context.Background(), find, time.Until(deadline)) // Only its context can fail it.
+		swept += n
+		select {
+		case <-childless:
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// record makes the output durable, and then the exit that vouches for it. It
+// outwaits a full disk: giving up would turn a known result into a lost run.
+func (k *keeper) record(exit fleet.Exit) error {
+	_, _ = k.stdout.Sync(), k.stderr.Sync()
+	for {
+		err := files.WriteJSON(k.folder.path(exitFile), exitRecord{version, exit})
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		select {
+		case <-k.signals:
+			return err
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// writeJSON is atomic but not synced, for files that mean nothing after a reboot.
+func writeJSON[T any](path string, v T) error {
+	return files.Replace(path, func(f *os.File) error { return json.NewEncoder(f).Encode(v) })
+}

@@ -1,0 +1,96 @@
+package keeper
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Nothing announces that a file or a process has grown, so those are read at
+// intervals: short ones while there is growth, and long ones while there is none.
+const (
+	shortestReading = 50 * time.Millisecond
+	memoryReading   = 500 * time.Millisecond
+	longestReading  = 2 * time.Second
+)
+
+// gauge watches the limits on size.
+type gauge struct {
+	*keeper
+	due      <-chan time.Time // nil when there is no such limit
+	interval time.Duration
+	written  units.Size
+	measured time.Time
+}
+
+func (k *keeper) newGauge() *gauge {
+	g := &gauge{keeper: k, interval: shortestReading}
+	if k.spec.MaxOutput > 0 || k.spec.MaxMemory > 0 {
+		g.due = time.After(g.interval)
+	}
+	return g
+}
+
+func (g *gauge) read() *fleet.Stop {
+	before := g.written
+	if stop := g.output(); stop != nil {
+		return stop
+	}
+	g.interval = min(2*g.interval, longestReading)
+	if g.written-before > units.MiB {
+		g.interval = shortestReading
+	}
+	if g.spec.MaxMemory > 0 {
+		g.interval = min(g.interval, memoryReading)
+	}
+	g.due = time.After(g.interval)
+	return g.memory()
+}
+
+func (g *gauge) output() *fleet.Stop {
+	g.written = size(g.stdout)
+	if !g.spec.OneStream {
+		g.written += size(g.stderr)
+	}
+	if g.spec.MaxOutput == 0 || g.written <= g.spec.MaxOutput {
+		return nil
+	}
+	return &fleet.Stop{Outcome: fleet.OutputLimit, Reason: fmt.Sprintf("it wrote %s of output, and max_output is %s", g.written.About(), g.spec.MaxOutput)}
+}
+
+func (g *gauge) memory() *fleet.Stop {
+	if g.spec.MaxMemory == 0 || time.Since(g.measured) < memoryReading/2 {
+		return nil
+	}
+	g.measured = time.Now()
+	table, err := proc.Scan()
+	if err != nil {
+		return nil
+	}
+	tree := table.Descendants(g.self)
+	if proc.Resident(tree) <= g.spec.MaxMemory {
+		return nil
+	}
+	// Forked workers share most of their pages, and must not die of a miscount.
+	used := proc.Proportional(tree)
+	if used <= g.spec.MaxMemory {
+		return nil
+	}
+	return &fleet.Stop{Outcome: fleet.OutOfMemory, Reason: fmt.Sprintf("its processes held %s, and max_memory is %s", used.About(), g.spec.MaxMemory)}
+}
+
+func (k *keeper) timedOut() *fleet.Stop {
+	return &fleet.Stop{Outcome: fleet.Timeout, Reason: "the run reached its timeout of " + units.Duration(k.spec.Timeout)}
+}
+
+func size(f *os.File) units.Size {
+	info, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return units.Size(info.Size())
+}

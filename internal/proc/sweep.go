@@ -1,0 +1,82 @@
+package proc
+
+import (
+	"context"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// Finder picks the processes to end from a table.
+type Finder func(Table) []Process
+
+// Sweep asks all that find picks to stop, kills what is left after grace, and
+// returns how many there were. It returns only once they are gone or ctx ends:
+// a process that cannot be killed, or a table that cannot be read, proves nothing.
+func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
+	asked := map[Identity]bool{}
+	began := time.Now()
+	err := files.Poll(ctx, func() (bool, error) {
+		table, err := Scan()
+		if err != nil {
+			return false, nil //nolint:nilerr // Unknown, so look again.
+		}
+		live := slices.DeleteFunc(find(table), func(p Process) bool { return p.Zombie })
+		// What is born during the grace is likely part of someone's clean-up,
+		// and is left to finish it while any of those who were asked remain.
+		ask := !slices.ContainsFunc(live, func(p Process) bool { return asked[p.Identity] })
+		for _, p := range live {
+			if ask {
+				asked[p.Identity] = true
+				_ = p.Signal(syscall.SIGTERM)
+				_ = p.Signal(syscall.SIGCONT) // A stopped process cannot hear.
+			}
+			if time.Since(began) >= grace {
+				_ = p.Signal(syscall.SIGKILL)
+			}
+		}
+		return len(live) == 0, nil
+	})
+	return len(asked), err
+}
+
+// Marked finds a tree that has lost its keeper: the processes with a marker
+// ("NAME=value") in their environment, the known ones, and those that cleared
+// their environment but descend from, or share a session with, any of these.
+func Marked(marker string, known ...Identity) Finder {
+	ours := map[Identity]bool{}
+	for _, id := range known {
+		ours[id] = true
+	}
+	return func(t Table) []Process {
+		sessions := map[int]bool{}
+		for _, p := range t.byPID {
+			if ours[p.Identity] || slices.Contains(environ(p.PID), marker) {
+				ours[p.Identity] = true
+				// A session with a leader that is not ours is someone's terminal.
+				leader, led := t.byPID[p.Session]
+				if !led || leader.Zombie || ours[leader.Identity] {
+					sessions[p.Session] = p.Session > 1
+				}
+			}
+		}
+		for _, p := range t.byPID {
+			if ours[p.Identity] || sessions[p.Session] {
+				ours[p.Identity] = true
+				for _, below := range t.Descendants(p.Identity) {
+					ours[below.Identity] = true
+				}
+			}
+		}
+		var found []Process
+		for id := range ours {
+			if p, ok := t.Find(id); ok && p.PID != os.Getpid() {
+				found = append(found, p)
+			}
+		}
+		return found
+	}
+}

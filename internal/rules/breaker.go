@@ -1,0 +1,55 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// ResetBreaker lets the tasks that a breaker holds go on.
+func ResetBreaker(m Moment, b fleet.Breaker) (fleet.Change, error) {
+	if err := MayGovern(m.Actor, "reset a breaker"); err != nil {
+		return fleet.Change{}, err
+	}
+	d := m.draft()
+	d.resetBreaker(b, "reset by "+m.Actor.String())
+	return d.done()
+}
+
+func (d *draft) resetBreaker(b fleet.Breaker, reason string) {
+	if b.Open() {
+		d.log(fleet.Event{Kind: fleet.EventBreaker, Task: b.Task, From: "open", To: "closed", Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)})
+		d.change.Clear = append(d.change.Clear, breakerAlertKey(b))
+	}
+	if b.Open() || b.Strikes > 0 {
+		d.change.Breakers = append(d.change.Breakers, fleet.Breaker{BreakerKey: b.BreakerKey, Rev: b.Rev})
+	}
+}
+
+// strikeBreaker counts a strike, and opens the breaker if it was the task's last.
+func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last bool) {
+	b.Strikes++
+	if !b.Open() {
+		b.LastError, b.Task = reason, t.ID
+	}
+	if last && !b.Open() {
+		b.OpenedAt = d.Now
+		d.log(fleet.Event{Kind: fleet.EventBreaker, Task: t.ID, From: "closed", To: "open", Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)})
+		remedy := fmt.Sprintf("`midwatch retry %d` tries it again", t.ID)
+		if t.Spec.Service != "" {
+			remedy += fmt.Sprintf("; `midwatch breaker reset %s` releases the service's other tasks", b.Service)
+		}
+		d.change.Raise = append(d.change.Raise, fleet.Alert{
+			Key: breakerAlertKey(b), Type: AlertBreakerOpen, Priority: fleet.P1, Task: t.ID,
+			Message: fmt.Sprintf("The breaker for service %s and agent %s is open after %s on task %d. Last error: %s. %s.",
+				b.Service, b.Agent, text.Count(t.Strikes, "strike"), t.ID, reason, remedy),
+		})
+	}
+	d.change.Breakers = append(d.change.Breakers, b)
+}
+
+// AlertBreakerOpen is the type of the alert that an open breaker raises.
+const AlertBreakerOpen = "breaker_open"
+
+func breakerAlertKey(b fleet.Breaker) string { return "breaker:" + b.String() }

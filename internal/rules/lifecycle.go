@@ -1,0 +1,120 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Launch is what a new run needs from outside the rules.
+type Launch struct {
+	Task   fleet.Task
+	Marker string
+	Parent fleet.RunID
+}
+
+// Start gives each admitted task a run on a host.
+func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
+	d := m.draft()
+	for _, l := range launches {
+		t := l.Task
+		if t.Live {
+			return fleet.Change{}, fleet.Conflict.Errorf("run %s is still live", t.LastRun())
+		}
+		t.Runs++
+		t.Epoch++
+		t.Live, t.Wait = true, fleet.Wait{}
+		run := fleet.Run{
+			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker,
+			Reserve: t.Spec.Agent.Reserve, StartedAt: m.Now, Resumed: t.Conversation.ID != "",
+		}
+		d.moveTask(&t, fleet.TaskRunning, fmt.Sprintf("run %s was admitted", run.ID))
+		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)
+		d.moveRun(&run, fleet.RunInitializing, "preparing "+t.Work.Dir)
+		d.putTask(t)
+		d.putRun(run)
+	}
+	return d.done()
+}
+
+// Journal records what happens within a live run. Edits to Task and Run are
+// written with its entries.
+type Journal struct {
+	Task fleet.Task
+	Run  fleet.Run
+	d    *draft
+}
+
+// NewJournal starts a change to a live run and its task.
+func NewJournal(m Moment, t fleet.Task, run fleet.Run) *Journal {
+	run.Steps, run.Warnings = slices.Clone(run.Steps), slices.Clone(run.Warnings)
+	return &Journal{Task: t, Run: run, d: m.draft()}
+}
+
+// Change returns all that was recorded.
+func (j *Journal) Change() (fleet.Change, error) {
+	j.d.putTask(j.Task)
+	j.d.putRun(j.Run)
+	return j.d.done()
+}
+
+// Note logs an event of the run.
+func (j *Journal) Note(kind fleet.EventKind, reason string) {
+	j.d.log(fleet.Event{Kind: kind, Task: j.Task.ID, Run: j.Run.ID.Number, Reason: reason})
+}
+
+// maxWarnings bounds a run's record against an agent that provokes many.
+const maxWarnings = 10
+
+// Warn records each warning once.
+func (j *Journal) Warn(warnings ...string) {
+	for _, w := range warnings {
+		if !slices.Contains(j.Run.Warnings, w) && len(j.Run.Warnings) < maxWarnings {
+			j.Run.Warnings = append(j.Run.Warnings, w)
+			j.Note(fleet.EventWarning, w)
+		}
+	}
+}
+
+// Initialized moves a run whose worktree is set up on to its agent.
+func (j *Journal) Initialized() {
+	j.Task.Work.Tree = fleet.TreeSetUp
+	j.d.moveRun(&j.Run, fleet.RunReady, "its working directory is set up")
+	reason := "starting " + j.Task.Spec.Agent.Name
+	if j.Run.Resumed {
+		reason = "resuming the conversation of " + j.Task.Spec.Agent.Name
+	}
+	j.d.moveRun(&j.Run, fleet.RunRunning, reason)
+}
+
+// BeginStep records the intent to start a step.
+func (j *Journal) BeginStep(step fleet.Step) {
+	j.Run.Steps = append(j.Run.Steps, step)
+	j.Run.Pulse = fleet.Pulse{}
+	if step.Kind != fleet.StepAgent {
+		j.Run.Pulse.Activity = fmt.Sprintf("%s: %s", step.Kind, step.Command)
+	}
+	j.stepEvent(step, "started", step.Command)
+}
+
+// EndStep records how a step ended.
+func (j *Journal) EndStep(name string, exit fleet.Exit) {
+	step := j.Run.Step(name)
+	step.Exit = &exit
+	j.Run.Pulse = fleet.Pulse{}
+	j.stepEvent(*step, "ended", exit.String())
+	if exit.Swept > 0 && exit.Stop == nil {
+		j.Note(fleet.EventWatch, fmt.Sprintf("ended what the %s step left running (%d in all)", step.Kind, exit.Swept))
+	}
+}
+
+func (j *Journal) stepEvent(step fleet.Step, to, detail string) {
+	j.d.log(fleet.Event{Kind: fleet.EventStep, Task: j.Task.ID, Run: j.Run.ID.Number, To: to, Reason: step.Name + ": " + detail})
+}
+
+// Judged moves a run whose agent has ended on to saving its work.
+func (j *Journal) Judged(v fleet.Verdict) {
+	j.Run.Verdict = v
+	j.d.moveRun(&j.Run, fleet.RunCompleting, v.Reason)
+}

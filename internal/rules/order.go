@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Add puts a new task in the queue, behind its predecessors.
+func Add(m Moment, t fleet.Task, prompt string, predecessors []fleet.Task) (fleet.Change, error) {
+	d := m.draft()
+	for _, p := range predecessors {
+		if p.State == fleet.TaskCancelled {
+			return fleet.Change{}, fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", p.ID).
+				Try("`midwatch retry %d` brings it back", p.ID)
+		}
+		if p.State != fleet.TaskDone {
+			t.Awaits = append(t.Awaits, p.ID)
+		}
+		// Writing it unchanged makes a decision that read its followers
+		// without this one stale.
+		d.putTask(p)
+	}
+	t.AddedAt = m.Now
+	d.moveTask(&t, fleet.TaskPending, "added by "+m.Actor.String())
+	if len(t.Awaits) == 0 {
+		d.moveTask(&t, fleet.TaskReady, "it waits for no other task")
+	}
+	d.putTask(t)
+	if prompt != "" {
+		d.change.Prompts = append(d.change.Prompts, fleet.Prompt{Task: t.ID, Text: prompt})
+	}
+	return d.done()
+}
+
+// requeue sends a task back to wait for its predecessors, or else for its
+// turn. It no longer follows those that were cancelled.
+func (d *draft) requeue(t *fleet.Task, reason string) {
+	if len(t.Stranded) > 0 {
+		reason += ", without the cancelled task " + text.List(t.Stranded)
+	}
+	for _, id := range t.Stranded {
+		t.Awaits, t.Spec.After = without(t.Awaits, id), without(t.Spec.After, id)
+	}
+	t.Stranded = nil
+	if len(t.Awaits) > 0 {
+		d.moveTask(t, fleet.TaskPending, reason)
+	} else {
+		d.moveTask(t, fleet.TaskReady, reason)
+	}
+}
+
+// releaseFollowers tells a task's followers that it is done.
+func (d *draft) releaseFollowers(c fleet.Dossier) {
+	for _, f := range c.Followers {
+		if !slices.Contains(f.Awaits, c.Task.ID) {
+			continue
+		}
+		f.Awaits = without(f.Awaits, c.Task.ID)
+		if len(f.Awaits) == 0 && f.State == fleet.TaskPending {
+			d.moveTask(&f, fleet.TaskReady, "the tasks that it follows are done")
+		}
+		d.putTask(f)
+	}
+}
+
+// blockFollowers stops those that wait for a task which was cancelled.
+func (d *draft) blockFollowers(c fleet.Dossier) {
+	id := c.Task.ID
+	for _, f := range c.Followers {
+		if !slices.Contains(f.Awaits, id) {
+			continue
+		}
+		f.Stranded = append(slices.Clone(f.Stranded), id)
+		if f.State == fleet.TaskPending {
+			d.block(&f, stranded(f))
+		}
+		d.putTask(f)
+	}
+}
+
+func stranded(t fleet.Task) fleet.Verdict {
+	return fleet.Verdict{
+		Reason: fmt.Sprintf("it follows task %s, which was cancelled", text.List(t.Stranded)),
+		Remedy: fmt.Sprintf("`midwatch retry %d` brings both back; `midwatch retry %d` goes on without it", t.Stranded[0], t.ID),
+	}
+}
+
+// recallFollowers makes those that have not become ready wait again for a task
+// that is retried.
+func (d *draft) recallFollowers(c fleet.Dossier) {
+	id := c.Task.ID
+	for _, f := range c.Followers {
+		if len(f.Awaits) == 0 || !slices.Contains(f.Spec.After, id) {
+			continue
+		}
+		f.Awaits = append(without(f.Awaits, id), id)
+		f.Stranded = without(f.Stranded, id)
+		if f.State == fleet.TaskBlocked && len(f.Stranded) == 0 {
+			d.answer(c.Gates, f.ID, fleet.OptionRetry)
+			d.moveTask(&f, fleet.TaskPending, fmt.Sprintf("task %d was retried", id))
+		}
+		d.putTask(f)
+	}
+}
+
+func without(ids []fleet.TaskID, id fleet.TaskID) []fleet.TaskID {
+	return slices.DeleteFunc(slices.Clone(ids), func(other fleet.TaskID) bool { return other == id })
+}

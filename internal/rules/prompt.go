@@ -1,0 +1,51 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// A resumed conversation is reminded of a task up to this long. It holds a
+// longer one already, and a second copy would crowd the model's context.
+const longestReminder = 16 << 10
+
+// Prompt composes what a run's agent reads on standard input.
+func Prompt(t fleet.Task, prompt string, resumed bool) string {
+	var advice string
+	if t.Advice != "" {
+		advice = "The person who queued this task adds:\n\n" + t.Advice
+	}
+	switch {
+	case t.Spec.Agent.Adapter == fleet.Plain && prompt == "":
+		return t.Advice // A bare command is no reader of prose.
+	case !resumed:
+		var earlier string
+		if t.Setback != "" {
+			earlier = "This task was tried before, and what was done then is in the working directory. " + t.Setback
+		}
+		return paragraphs(t.Spec.Agent.Prompt, prompt, earlier, advice)
+	case len(prompt) > longestReminder:
+		return paragraphs(t.Setback, advice, "Go on from where you were, and finish the task.")
+	}
+	return paragraphs(t.Setback, advice, "Go on from where you were, and finish the task. It was:", prompt)
+}
+
+func setback(v fleet.Verdict) string {
+	lead := "The last run failed"
+	switch v.Outcome {
+	case fleet.CheckFailed:
+		lead = "The work was not accepted, and needs fixing"
+	case fleet.Hung:
+		lead = "The last run was stopped"
+	case fleet.Lost, fleet.Cancelled, fleet.RateLimited, fleet.Unavailable, fleet.Auth:
+		lead = "The last run was interrupted, through no fault of yours"
+	}
+	return paragraphs(fmt.Sprintf("%s: %s.", lead, strings.TrimSuffix(v.Reason, ".")), v.Detail)
+}
+
+func paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "\n\n")
+}

@@ -1,0 +1,159 @@
+package rules
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+const (
+	// A look that comes this much late means that the daemon itself was not
+	// running, and perhaps the agent was not either.
+	longGap = 2 * time.Second
+	// How long a CLI may take to leave after its result.
+	linger = 10 * time.Second
+	// Idle runtimes use a little CPU on timers. Work uses more than this share
+	// of a core, and more than the kernel's accounting can round up to.
+	workingShare = 0.01
+	workingCPU   = 20 * time.Millisecond
+
+	shortestLook = 20 * time.Millisecond
+	longestLook  = 5 * time.Second
+)
+
+// Watch tells a hang from a long job. Its clocks add up observed spans and hold
+// no time of day, so setting the clock or suspending the host moves none of them.
+type Watch struct {
+	Limits fleet.Limits
+
+	// How long ago the last byte, progress and sign of work were seen.
+	SinceOutput, SinceProgress, SinceWork time.Duration
+
+	last Look
+}
+
+// Look is what was seen of a step since the look before.
+type Look struct {
+	Elapsed time.Duration
+	Late    time.Duration // the part of Elapsed that was not planned
+
+	Output   bool          // any bytes at all
+	Progress bool          // new output from the model or a tool
+	Age      time.Duration // of the newest byte
+
+	OpenTool  string // a call or background job that is under way
+	Streaming bool   // the model is writing
+	// CPU is what the tools used, or nil if that could not be measured.
+	CPU *time.Duration
+
+	Finished bool // the CLI has given its last result
+}
+
+// Observe advances the clocks.
+func (w *Watch) Observe(l Look) {
+	w.last = l
+	elapsed := max(l.Elapsed, 0)
+	age := min(max(l.Age, 0), elapsed)
+	w.SinceOutput += elapsed
+	w.SinceProgress += elapsed
+	w.SinceWork += elapsed
+	if l.Output {
+		w.SinceOutput = age
+	}
+	switch {
+	case l.Late > longGap:
+		w.SinceProgress, w.SinceWork = 0, 0
+	case l.Progress:
+		w.SinceProgress, w.SinceWork = age, age
+	case l.Streaming:
+		w.SinceWork = age
+	case l.CPU == nil || *l.CPU >= max(workingCPU, time.Duration(workingShare*float64(elapsed))):
+		w.SinceWork = 0 // What is unknown never kills; busy still bounds it.
+	}
+	if l.OpenTool != "" {
+		w.SinceWork = 0
+	}
+}
+
+// Touched records that the working directory changed some time ago.
+func (w *Watch) Touched(age time.Duration) { w.SinceWork = min(w.SinceWork, max(age, 0)) }
+
+// Quiet reports whether the run should be shown as quiet.
+func (w *Watch) Quiet() bool { return w.Limits.Idle > 0 && w.SinceProgress >= w.Limits.Idle/3 }
+
+// Idle reports whether the run is hung unless its working directory has
+// changed, which is costly to find out and so is asked last.
+func (w *Watch) Idle() bool { return w.Limits.Idle > 0 && w.SinceWork >= w.Limits.Idle }
+
+func (w *Watch) linger() time.Duration {
+	if w.Limits.Idle > 0 {
+		return min(linger, w.Limits.Idle)
+	}
+	return linger
+}
+
+// Verdict returns why the step must be stopped, or nil. lastWords is the end of
+// what it wrote for a person to read.
+func (w *Watch) Verdict(lastWords string) *fleet.Stop {
+	var evidence string
+	switch {
+	case w.last.Finished:
+		if w.SinceProgress < w.linger() {
+			return nil
+		}
+		return &fleet.Stop{Reason: "it gave its result but did not exit"}
+	case w.Idle():
+		evidence = fmt.Sprintf("(idle is %s), with no tool call open, no CPU use and no change to its files", units.Duration(w.Limits.Idle))
+	case w.Limits.Busy > 0 && w.SinceProgress >= w.Limits.Busy:
+		evidence = fmt.Sprintf("(busy is %s)", units.Duration(w.Limits.Busy))
+		if w.last.OpenTool != "" {
+			evidence += ", in " + w.last.OpenTool
+		}
+	default:
+		return nil
+	}
+	if question := unanswered(lastWords); question != "" {
+		return &fleet.Stop{Outcome: fleet.Blocked, Reason: fmt.Sprintf("it needs input: %q", question)}
+	}
+	return &fleet.Stop{Outcome: fleet.Hung, Reason: fmt.Sprintf("hung: no progress for %s %s; its last output was %s ago",
+		units.About(w.SinceProgress), evidence, units.About(w.SinceOutput))}
+}
+
+// Interval is the usual time between looks.
+func (w *Watch) Interval() time.Duration {
+	interval := longestLook
+	for _, limit := range []time.Duration{w.Limits.Idle, w.Limits.Busy} {
+		if limit > 0 {
+			interval = min(interval, limit/10)
+		}
+	}
+	return max(interval, shortestLook)
+}
+
+// Next returns the time until the next look, which meets a limit on the dot.
+func (w *Watch) Next() time.Duration {
+	next := w.Interval()
+	for _, left := range []time.Duration{w.Limits.Idle - w.SinceWork, w.Limits.Busy - w.SinceProgress, w.linger() - w.SinceProgress} {
+		if left > 0 {
+			next = min(next, left)
+		}
+	}
+	return max(next, shortestLook)
+}
+
+var questionEnd = regexp.MustCompile(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|press (enter|return|any key).*)[ :>]*$`)
+
+// unanswered returns the question that output ends with. A prompt leaves the
+// cursor on its line, which tells it from a question in a log.
+func unanswered(output string) string {
+	line := text.Clean(output[strings.LastIndexByte(output, '\n')+1:])
+	if !questionEnd.MatchString(line) {
+		return ""
+	}
+	return text.Line(text.Tail(line, 200), 201)
+}

@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// OpenGates returns the gates that wait for an answer, oldest first.
+func (r Reader) OpenGates(ctx context.Context) ([]fleet.Gate, error) { return r.gates(ctx, "") }
+
+// GatesOn returns the open gates that hold a task.
+func (r Reader) GatesOn(ctx context.Context, id fleet.TaskID) ([]fleet.Gate, error) {
+	return r.gates(ctx, `AND id IN (SELECT gate_id FROM gate_tasks WHERE task_id = $1)`, id)
+}
+
+func (r Reader) gates(ctx context.Context, and string, args ...any) ([]fleet.Gate, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (g fleet.Gate, err error) {
+		err = scanRecord(rows, &g, &g.ID, &g.Rev)
+		return g, err
+	}, `SELECT body, id, rev FROM gates WHERE is_open = 1 `+and+` ORDER BY id`, args...)
+}
+
+// OpenAlerts returns the alerts whose cause is not gone, oldest first.
+func (r Reader) OpenAlerts(ctx context.Context) ([]fleet.Alert, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (a fleet.Alert, err error) {
+		err = scanRecord(rows, &a, &a.ID)
+		return a, err
+	}, `SELECT body, id FROM alerts WHERE closed_at = 0 ORDER BY +id`)
+}
+
+func scanBreaker(rows *sql.Rows) (b fleet.Breaker, err error) {
+	err = scanRecord(rows, &b, &b.Rev)
+	return b, err
+}
+
+// Breaker returns one breaker. One that was never struck is closed.
+func (r Reader) Breaker(ctx context.Context, key fleet.BreakerKey) (fleet.Breaker, error) {
+	b, _, err := first(ctx, r, scanBreaker, `SELECT body, rev FROM breakers WHERE service = $1 AND agent = $2`, key.Service, key.Agent)
+	b.BreakerKey = key
+	return b, err
+}
+
+// Breakers returns the breakers that have strikes, as all open ones do.
+func (r Reader) Breakers(ctx context.Context) ([]fleet.Breaker, error) {
+	return collect(ctx, r, scanBreaker, `SELECT body, rev FROM breakers WHERE strikes > 0 ORDER BY service, agent`)
+}
+
+// Unsent returns the oldest messages in the outbox.
+func (r Reader) Unsent(ctx context.Context, limit int) ([]fleet.Message, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (m fleet.Message, err error) {
+		err = scanRecord(rows, &m, &m.ID)
+		return m, err
+	}, `SELECT body, id FROM outbox WHERE sent_at = 0 ORDER BY id LIMIT $1`, limit)
+}
+
+// MarkSent takes a message out of the outbox.
+func (s *Store) MarkSent(ctx context.Context, id int64, at time.Time) error {
+	return s.transact(ctx, func(w *writer) { w.exec(`UPDATE outbox SET sent_at = $1 WHERE id = $2`, nanos(at), id) })
+}

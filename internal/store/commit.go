@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Commit writes all of a change or none. It fails with ErrStale if any record
+// in it has changed since it was read.
+func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
+	if c.Empty() {
+		return nil
+	}
+	return s.transact(ctx, func(w *writer) {
+		w.change = c
+		w.request(c.Request)
+		each(c.Tasks, w.task)
+		each(c.Prompts, w.prompt)
+		each(c.Runs, w.run)
+		each(c.Gates, w.gate)
+		each(c.Breakers, w.breaker)
+		each(c.Events, w.event)
+		each(c.Clear, w.clear)
+		each(c.Raise, w.raise)
+	})
+}
+
+func (s *Store) transact(ctx context.Context, write func(*writer)) error {
+	select {
+	case s.writer <- struct{}{}:
+		defer func() { <-s.writer }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// Once begun it runs to its end, so that the caller learns the true result.
+	ctx = context.WithoutCancel(ctx)
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return s.explain(err)
+	}
+	w := &writer{ctx: ctx, tx: tx}
+	if write(w); w.err != nil {
+		_ = tx.Rollback()
+		return s.explain(w.err)
+	}
+	return s.explain(tx.Commit())
+}
+
+func each[T any](items []T, write func(T)) {
+	for _, item := range items {
+		write(item)
+	}
+}
+
+// writer is one transaction. After its first error it does nothing.
+type writer struct {
+	ctx    context.Context
+	tx     *sql.Tx
+	change fleet.Change
+	err    error
+}
+
+// exec reports whether the statement wrote a row.
+func (w *writer) exec(query string, args ...any) bool {
+	if w.err != nil {
+		return false
+	}
+	result, err := w.tx.ExecContext(w.ctx, query, args...)
+	if err != nil {
+		w.err = err
+		return false
+	}
+	n, err := result.RowsAffected()
+	w.err = err
+	return n > 0
+}
+
+// put inserts a new record, or updates one at the revision that was read. Both
+// statements take that revision as $1.
+func (w *writer) put(rev fleet.Revision, insert, update string, args ...any) {
+	query := update
+	if rev == 0 {
+		query = insert
+	}
+	if !w.exec(query, append([]any{rev}, args...)...) && w.err == nil {
+		w.err = ErrStale
+	}
+}
+
+// nextID numbers a new row. Within the write lock ids follow the order of
+// commits, which is what lets a reader resume from the last one that it saw.
+func (w *writer) nextID(table string) (id int64) {
+	if w.err == nil {
+		w.err = w.tx.QueryRowContext(w.ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM `+table).Scan(&id)
+	}
+	return id
+}
+
+func body[T any](w *writer, record T) string {
+	data, err := json.Marshal(record)
+	w.err = errors.Join(w.err, err)
+	return string(data)
+}
+
+func (w *writer) task(t fleet.Task) {
+	env := t.Env
+	if t.State.Finished() && !t.Live {
+		env = ""
+	}
+	w.put(t.Rev,
+		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
+		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15 WHERE id = $2 AND rev = $1`,
+		t.ID, t.State, t.Spec.Priority, flag(t.Runs > 0), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
+		t.BreakerKey().Service, t.Spec.Agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t))
+	if t.Rev == 0 {
+		for _, after := range t.Spec.After {
+			w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, after, t.ID)
+		}
+	}
+}
+
+func (w *writer) prompt(p fleet.Prompt) {
+	w.exec(`INSERT INTO prompts (task_id, prompt) VALUES ($1, $2)`, p.Task, p.Text)
+}
+
+func (w *writer) run(r fleet.Run) {
+	w.put(r.Rev,
+		`INSERT INTO runs (rev, task_id, number, host, live, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
+		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6 WHERE task_id = $2 AND number = $3 AND rev = $1`,
+		r.ID.Task, r.ID.Number, r.Host, flag(!r.State.Ended()), body(w, r))
+}
+
+func (w *writer) gate(g fleet.Gate) {
+	if g.Rev == 0 {
+		g.ID = w.nextID("gates")
+	}
+	w.put(g.Rev,
+		`INSERT INTO gates (rev, id, is_open, body) VALUES ($1 + 1, $2, $3, $4)`,
+		`UPDATE gates SET rev = $1 + 1, is_open = $3, body = $4 WHERE id = $2 AND rev = $1`,
+		g.ID, flag(g.ResolvedAt.IsZero()), body(w, g))
+	if g.Rev == 0 {
+		for _, task := range g.Tasks {
+			w.exec(`INSERT INTO gate_tasks (task_id, gate_id) VALUES ($1, $2)`, task, g.ID)
+		}
+	}
+}
+
+func (w *writer) breaker(b fleet.Breaker) {
+	w.put(b.Rev,
+		`INSERT INTO breakers (rev, service, agent, is_open, strikes, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
+		`UPDATE breakers SET rev = $1 + 1, is_open = $4, strikes = $5, body = $6 WHERE service = $2 AND agent = $3 AND rev = $1`,
+		b.Service, b.Agent, flag(b.Open()), b.Strikes, body(w, b))
+}
+
+func (w *writer) event(e fleet.Event) {
+	w.exec(`INSERT INTO events (id, at, actor, kind, task_id, run, from_state, to_state, reason)
+		VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM events), $1, $2, $3, $4, $5, $6, $7, $8)`,
+		nanos(w.change.At), w.change.Actor.String(), e.Kind, e.Task, e.Run, e.From, e.To, e.Reason)
+}
+
+func (w *writer) raise(a fleet.Alert) {
+	a.OpenedAt = w.change.At
+	if !w.exec(`INSERT INTO alerts (id, alert_key, closed_at, body) VALUES ($1, $2, 0, $3)
+		ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`, w.nextID("alerts"), a.Key, body(w, a)) {
+		return
+	}
+	w.event(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "open", Reason: fmt.Sprintf("%s %s", a.Priority, a.Message)})
+	message := fleet.Message{Key: a.Key, Priority: a.Priority, Text: a.Message, At: a.OpenedAt}
+	w.exec(`INSERT INTO outbox (id, sent_at, body) VALUES ($1, 0, $2)`, w.nextID("outbox"), body(w, message))
+}
+
+func (w *writer) clear(key string) {
+	if w.exec(`UPDATE alerts SET closed_at = $1 WHERE alert_key = $2 AND closed_at = 0`, nanos(w.change.At), key) {
+		w.event(fleet.Event{Kind: fleet.EventAlert, From: "open", To: "closed", Reason: key + ": its cause is gone"})
+	}
+}
+
+func (w *writer) request(r *fleet.Request) {
+	if r != nil {
+		w.exec(`INSERT INTO requests (id, digest, task_id, at) VALUES ($1, $2, $3, $4)`, r.ID, r.Digest, r.Task, nanos(w.change.At))
+	}
+}

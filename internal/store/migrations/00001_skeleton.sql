@@ -1,0 +1,114 @@
+-- Columns are what queries select by. The rest of a record is JSON in `body`.
+-- Times are Unix nanoseconds, and flags are 0 or 1.
+
+-- +goose Up
+CREATE TABLE meta (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+CREATE TABLE tasks (
+    id         BIGINT PRIMARY KEY,
+    rev        BIGINT NOT NULL,
+    state      TEXT NOT NULL,
+    priority   BIGINT NOT NULL,
+    started    INTEGER NOT NULL,
+    live       INTEGER NOT NULL,
+    wait_since BIGINT NOT NULL,
+    wait_until BIGINT NOT NULL,
+    service    TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    repo       TEXT NOT NULL,
+    parent     BIGINT NOT NULL,
+    env        TEXT NOT NULL, -- empty once no run can need it
+    moved_at   BIGINT NOT NULL,
+    body       TEXT NOT NULL
+);
+CREATE INDEX tasks_by_state ON tasks (state, moved_at);
+CREATE INDEX tasks_in_turn ON tasks (priority DESC, started DESC, id) WHERE state = 'ready';
+CREATE INDEX tasks_waiting ON tasks (wait_until) WHERE wait_until > 0;
+CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent > 0;
+CREATE INDEX tasks_by_env ON tasks (env) WHERE env <> '';
+
+CREATE TABLE prompts (
+    task_id BIGINT PRIMARY KEY REFERENCES tasks (id),
+    prompt  TEXT NOT NULL
+);
+
+CREATE TABLE follows (
+    after_id BIGINT NOT NULL REFERENCES tasks (id),
+    task_id  BIGINT NOT NULL REFERENCES tasks (id),
+    PRIMARY KEY (after_id, task_id)
+);
+
+CREATE TABLE runs (
+    task_id BIGINT NOT NULL REFERENCES tasks (id),
+    number  INTEGER NOT NULL,
+    rev     BIGINT NOT NULL,
+    host    TEXT NOT NULL,
+    live    INTEGER NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (task_id, number)
+);
+-- No task runs twice at once, whatever the code above may get wrong.
+CREATE UNIQUE INDEX runs_live ON runs (task_id) WHERE live = 1;
+
+CREATE TABLE gates (
+    id      BIGINT PRIMARY KEY,
+    rev     BIGINT NOT NULL,
+    is_open INTEGER NOT NULL,
+    body    TEXT NOT NULL
+);
+CREATE INDEX gates_open ON gates (id) WHERE is_open = 1;
+
+CREATE TABLE gate_tasks (
+    task_id BIGINT NOT NULL REFERENCES tasks (id),
+    gate_id BIGINT NOT NULL REFERENCES gates (id),
+    PRIMARY KEY (task_id, gate_id)
+);
+
+CREATE TABLE breakers (
+    service TEXT NOT NULL,
+    agent   TEXT NOT NULL,
+    rev     BIGINT NOT NULL,
+    is_open INTEGER NOT NULL,
+    strikes INTEGER NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (service, agent)
+);
+CREATE INDEX breakers_struck ON breakers (service, agent) WHERE strikes > 0;
+
+CREATE TABLE alerts (
+    id        BIGINT PRIMARY KEY,
+    alert_key TEXT NOT NULL,
+    closed_at BIGINT NOT NULL,
+    body      TEXT NOT NULL
+);
+CREATE UNIQUE INDEX alerts_open ON alerts (alert_key) WHERE closed_at = 0;
+
+CREATE TABLE outbox (
+    id      BIGINT PRIMARY KEY,
+    sent_at BIGINT NOT NULL,
+    body    TEXT NOT NULL
+);
+CREATE INDEX outbox_unsent ON outbox (id) WHERE sent_at = 0;
+
+CREATE TABLE events (
+    id         BIGINT PRIMARY KEY,
+    at         BIGINT NOT NULL,
+    actor      TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    task_id    BIGINT NOT NULL,
+    run        INTEGER NOT NULL,
+    from_state TEXT NOT NULL,
+    to_state   TEXT NOT NULL,
+    reason     TEXT NOT NULL
+);
+CREATE INDEX events_by_task ON events (task_id, id);
+
+CREATE TABLE requests (
+    id      TEXT PRIMARY KEY,
+    digest  TEXT NOT NULL,
+    task_id BIGINT NOT NULL,
+    at      BIGINT NOT NULL
+);

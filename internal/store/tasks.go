@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func scanTask(rows *sql.Rows) (t fleet.Task, err error) {
+	err = scanRecord(rows, &t, &t.Rev)
+	return t, err
+}
+
+func (r Reader) tasks(ctx context.Context, rest string, args ...any) ([]fleet.Task, error) {
+	return collect(ctx, r, scanTask, `SELECT t.body, t.rev FROM tasks t `+rest, args...)
+}
+
+// Task returns one task.
+func (r Reader) Task(ctx context.Context, id fleet.TaskID) (fleet.Task, error) {
+	t, found, err := first(ctx, r, scanTask, `SELECT body, rev FROM tasks WHERE id = $1`, id)
+	if err == nil && !found {
+		err = fleet.NotFound.Errorf("there is no task %d", id).Try("`midwatch ls --all` lists the tasks")
+	}
+	return t, err
+}
+
+// NextTaskID returns the id for a new task. Of two callers who get the same
+// one, the second finds its commit stale.
+func (r Reader) NextTaskID(ctx context.Context) (fleet.TaskID, error) {
+	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM tasks`)
+	return fleet.TaskID(id), err
+}
+
+// Prompt returns a task's whole prompt. A bare command has none.
+func (r Reader) Prompt(ctx context.Context, id fleet.TaskID) (string, error) {
+	prompt, _, err := first(ctx, r, scanValue[string], `SELECT prompt FROM prompts WHERE task_id = $1`, id)
+	return prompt, err
+}
+
+// Filter selects tasks. Each field that is set narrows it.
+type Filter struct {
+	States     []fleet.TaskState
+	Root       string // the checkout that they were added in
+	MovedSince time.Time
+	Last       int // only this many, of the highest ids
+}
+
+// Tasks returns the tasks that match, by id.
+func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
+	var args []any
+	arg := func(v any) string {
+		args = append(args, v)
+		return fmt.Sprintf("$%d", len(args))
+	}
+	query := `WHERE 1 = 1`
+	if len(f.States) > 0 {
+		var states []string
+		for _, state := range f.States {
+			states = append(states, arg(state))
+		}
+		query += ` AND state IN (` + strings.Join(states, ", ") + `)`
+	}
+	if f.Root != "" {
+		query += ` AND repo = ` + arg(f.Root)
+	}
+	if !f.MovedSince.IsZero() {
+		query += ` AND moved_at >= ` + arg(nanos(f.MovedSince))
+	}
+	query += ` ORDER BY id DESC`
+	if f.Last > 0 {
+		query += ` LIMIT ` + arg(f.Last)
+	}
+	tasks, err := r.tasks(ctx, query, args...)
+	slices.Reverse(tasks)
+	return tasks, err
+}
+
+// Children returns the tasks that a task's runs have added.
+func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE parent = $1 AND parent > 0 ORDER BY id`, id)
+}
+
+// Queue returns the first tasks that only admission holds back: by priority,
+// then those that have been started before, then the oldest. Its test of a
+// wait is that of fleet.Wait.Left.
+func (r Reader) Queue(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE state = 'ready' AND live = 0 AND (wait_until <= $1 OR wait_since > $1)
+		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
+		ORDER BY priority DESC, started DESC, id LIMIT $2`, nanos(now), limit)
+}
+
+// NextDue returns when the next wait ends, if any task waits.
+func (r Reader) NextDue(ctx context.Context, now time.Time) (time.Time, bool, error) {
+	due, found, err := first(ctx, r, scanValue[int64],
+		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 ORDER BY wait_until LIMIT 1`, nanos(now))
+	return time.Unix(0, due), found, err
+}
+
+// Counts returns how many tasks are in each state, zeros included.
+func (r Reader) Counts(ctx context.Context) (map[fleet.TaskState]int, error) {
+	counts := map[fleet.TaskState]int{}
+	for _, state := range fleet.TaskStates() {
+		counts[state] = 0
+	}
+	_, err := collect(ctx, r, func(rows *sql.Rows) (state fleet.TaskState, err error) {
+		var n int
+		err = rows.Scan(&state, &n)
+		counts[state] = n
+		return state, err
+	}, `SELECT state, COUNT(*) FROM tasks GROUP BY state`)
+	return counts, err
+}
+
+// HasWork reports whether any task is unfinished, or any run is live.
+func (r Reader) HasWork(ctx context.Context) (bool, error) {
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1 UNION ALL
+		SELECT 1 FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked') LIMIT 1`)
+	return found, err
+}
+
+// EnvInUse reports whether a run may still need a saved environment.
+func (r Reader) EnvInUse(ctx context.Context, name string) (bool, error) {
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks WHERE env = $1 AND env <> '' LIMIT 1`, name)
+	return found, err
+}
+
+// Dossier returns a task with all that a decision about it may touch.
+func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, err error) {
+	if d.Task, err = r.Task(ctx, id); err != nil {
+		return d, err
+	}
+	if d.Task.Live {
+		run, err := r.Run(ctx, d.Task.LastRun())
+		if err != nil {
+			return d, err
+		}
+		d.Run = &run
+	}
+	d.Followers, err = r.tasks(ctx, `JOIN follows f ON f.task_id = t.id WHERE f.after_id = $1 AND t.state <> 'done' ORDER BY f.task_id`, id)
+	if err != nil {
+		return d, err
+	}
+	d.Gates, err = r.gates(ctx, `AND id IN (SELECT gate_id FROM gate_tasks
+		WHERE task_id = $1 OR task_id IN (SELECT task_id FROM follows WHERE after_id = $1))`, id)
+	if err != nil {
+		return d, err
+	}
+	d.Breaker, err = r.Breaker(ctx, d.Task.BreakerKey())
+	return d, err
+}
+
+// Request returns what is remembered under a request id, if anything is.
+func (r Reader) Request(ctx context.Context, id string) (fleet.Request, bool, error) {
+	return first(ctx, r, func(rows *sql.Rows) (q fleet.Request, err error) {
+		err = rows.Scan(&q.ID, &q.Digest, &q.Task)
+		return q, err
+	}, `SELECT id, digest, task_id FROM requests WHERE id = $1`, id)
+}

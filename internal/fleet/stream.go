@@ -19,7 +19,7 @@ type Item struct {
 
 	Pending int   // of ItemBackground
 	Usage   Usage // of the usage items
-	Fault   Fault // of a failed ItemResult
+	Fault   Fault // of an ItemLimit or a failed ItemResult
 }
 
 // ItemKind says what an item is.
@@ -37,6 +37,7 @@ const (
 	ItemBackground ItemKind = "background" // the number of background jobs changed
 	ItemNotice     ItemKind = "notice"     // from the CLI itself, such as a retry
 	ItemWarning    ItemKind = "warning"    // a notice that a person should see
+	ItemLimit      ItemKind = "limit"      // the provider refuses, until Fault.ResetsAt
 	ItemResult     ItemKind = "result"
 	ItemUnknown    ItemKind = "unknown" // a line that was not understood
 

@@ -31,6 +31,7 @@ type Transcript struct {
 	worked     bool // the model said or did something
 	message    string
 	result     *fleet.Item // the last, unless more work followed it
+	limit      fleet.Fault
 	background int
 	open       []call
 	recent     []uint64
@@ -72,8 +73,13 @@ func (t *Transcript) Add(item fleet.Item) {
 		t.background = item.Pending
 	case fleet.ItemWarning:
 		t.warn(text.Line(item.Text, 300))
+	case fleet.ItemLimit:
+		t.limit = item.Fault
 	case fleet.ItemResult:
 		t.Progress++
+		if item.Fault.Outcome == t.limit.Outcome && item.Fault.ResetsAt.IsZero() {
+			item.Fault.ResetsAt = t.limit.ResetsAt
+		}
 		item.Text = text.Head(item.Text, maxResult)
 		t.result, t.open = &item, nil
 	case fleet.ItemMessageUsage, fleet.ItemTurnUsage, fleet.ItemSessionUsage:
@@ -109,6 +115,8 @@ func (t *Transcript) closeCall(item fleet.Item) {
 	if i := slices.IndexFunc(t.open, func(c call) bool { return c.id == item.ID }); i >= 0 {
 		of = t.open[i].digest
 		t.open = slices.Delete(t.open, i, i+1)
+	} else if item.Text == "" {
+		return
 	}
 	t.countIfNew(digest(of+1, item.Text))
 }

@@ -1,0 +1,248 @@
+// Package config reads settings in layers, and remembers where each came from.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Config is the settings in force.
+type Config struct {
+	Task Task
+	Host Host
+
+	adapters []string
+	agents   map[string]*fleet.Agent
+	sources  map[string]Source
+}
+
+// Task is the section [task]: the defaults for tasks.
+type Task struct {
+	Agent, Model       string
+	Check, Setup, Copy []string
+	fleet.Limits
+}
+
+// Host is the section [host].
+type Host struct {
+	fleet.HostLimits
+	Autostart  bool
+	GitTimeout time.Duration
+}
+
+// Defaults returns the settings that hold with no file at all. Each adapter but
+// the plain one has an agent of its own name.
+func Defaults(adapters []string) *Config {
+	c := &Config{
+		Task: Task{Limits: fleet.Limits{
+			Attempts: 3, Backoff: 10 * time.Second,
+			Idle: 15 * time.Minute, Busy: time.Hour, Timeout: 2 * time.Hour, Grace: 10 * time.Second,
+			MaxOutput: 512 * units.MiB,
+		}},
+		Host: Host{
+			HostLimits: fleet.HostLimits{MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB},
+			Autostart:  true, GitTimeout: 10 * time.Minute,
+		},
+		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
+	}
+	for _, name := range adapters {
+		if name != fleet.Plain {
+			c.agents[name] = &fleet.Agent{Name: name, Adapter: name}
+		}
+	}
+	return c
+}
+
+// Setting is one key, bound to the field that holds its value.
+type Setting struct {
+	Key   string
+	Help  string
+	Value Value
+}
+
+// Settings lists the keys of [task].
+func (t *Task) Settings() []Setting {
+	return []Setting{
+		{"agent", "the agent to use (default: the first agent CLI on PATH)", word{&t.Agent}},
+		{"model", "the model that the agent uses (default: its own)", word{&t.Model}},
+		{"check", "a shell command that must pass before the task is done", list{&t.Check}},
+		{"setup", "a shell command to run once in the new worktree", list{&t.Setup}},
+		{"copy", "a glob of ignored files to bring into the worktree; never committed", list{&t.Copy}},
+		{"attempts", "how many failed runs block the task", count{&t.Attempts}},
+		{"backoff", "the delay before the first retry; it doubles, to 5m at most", duration{&t.Backoff}},
+		{"idle", "how long a run may show neither progress nor signs of work", duration{&t.Idle}},
+		{"busy", "how long a run may work without progress", duration{&t.Busy}},
+		{"timeout", "how long one run may take", duration{&t.Timeout}},
+		{"grace", "the time from asking a run's processes to stop until killing them", duration{&t.Grace}},
+		{"max_output", "how much one step of a run may write", size{&t.MaxOutput}},
+		{"max_memory", "how much memory a run's processes may hold together", size{&t.MaxMemory}},
+	}
+}
+
+func (h *Host) settings() []Setting {
+	return []Setting{
+		{"max_runs", "how many runs may be live at once; with 0, memory decides", count{&h.MaxRuns}},
+		{"min_free_memory", "below this, new runs wait for running ones", size{&h.MinFreeMemory}},
+		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},
+		{"min_free_disk", "below this much room for the state folder, nothing starts", size{&h.MinFreeDisk}},
+		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
+		{"git_timeout", "how long preparing, saving or removing a worktree may take", duration{&h.GitTimeout}},
+	}
+}
+
+func agentSettings(a *fleet.Agent) []Setting {
+	return []Setting{
+		{"adapter", "which CLI it is", word{&a.Adapter}},
+		{"command", "the program, and any wrapper in front of it", argv{list{&a.Command}}},
+		{"args", "arguments to pass after the adapter's own", argv{list{&a.Args}}},
+		{"model", "its model, unless the task names one", word{&a.Model}},
+		{"account", "what it shares a quota with", word{&a.Account}},
+		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
+		{"prompt", "its role, told before the task", word{&a.Prompt}},
+	}
+}
+
+const (
+	sectionTask   = "task"
+	sectionAgents = "agents"
+	sectionHost   = "host"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+
+// CheckName refuses a name for an agent or a service that would be unsafe in a path.
+func CheckName(of, name string) error {
+	if validName.MatchString(name) {
+		return nil
+	}
+	return fleet.Invalid.Errorf("%q cannot name %s", text.Head(name, 80), of).
+		Try("use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit")
+}
+
+// section returns the keys of the table at a path, making an agent if need be.
+func (c *Config) section(path []string) ([]Setting, error) {
+	switch {
+	case slices.Equal(path, []string{sectionTask}):
+		return c.Task.Settings(), nil
+	case slices.Equal(path, []string{sectionHost}):
+		return c.Host.settings(), nil
+	case len(path) == 2 && path[0] == sectionAgents:
+		if err := CheckName("an agent", path[1]); err != nil {
+			return nil, err
+		}
+		if c.agents[path[1]] == nil {
+			c.agents[path[1]] = &fleet.Agent{Name: path[1]}
+		}
+		return agentSettings(c.agents[path[1]]), nil
+	}
+	name := strings.Join(path, ".")
+	nearest := text.Nearest(name, []string{sectionTask, sectionHost, sectionAgents + "." + cmp.Or(strings.Join(path[1:], "."), "NAME")})
+	return nil, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, nearest)
+}
+
+func (c *Config) find(path []string) (Setting, error) {
+	table, key := path[:len(path)-1], path[len(path)-1]
+	if len(table) == 0 {
+		var keys []string
+		for _, e := range c.Entries() {
+			keys = append(keys, e.Key)
+		}
+		return Setting{}, fmt.Errorf("key %q is outside any section; the nearest is %s", key, text.Nearest(sectionTask+"."+key, keys))
+	}
+	settings, err := c.section(table)
+	if err != nil {
+		return Setting{}, err
+	}
+	var keys []string
+	for _, s := range settings {
+		if s.Key == key {
+			return s, nil
+		}
+		keys = append(keys, s.Key)
+	}
+	return Setting{}, fmt.Errorf("unknown key %q in [%s]; the nearest is %q", key, strings.Join(table, "."), text.Nearest(key, keys))
+}
+
+// AgentNames lists the agents that exist.
+func (c *Config) AgentNames() []string { return slices.Sorted(maps.Keys(c.agents)) }
+
+// Agent returns a profile, with what it leaves out filled in.
+func (c *Config) Agent(name string) (fleet.Agent, error) {
+	profile, ok := c.agents[name]
+	if !ok {
+		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, c.AgentNames())).
+			Try("the agents are %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "))
+	}
+	a := *profile
+	a.Adapter = cmp.Or(a.Adapter, fleet.Plain)
+	if a.Adapter != fleet.Plain {
+		a.Account = cmp.Or(a.Account, a.Adapter)
+		if len(a.Command) == 0 {
+			a.Command = []string{a.Adapter}
+		}
+	}
+	if c.Source(sectionAgents+"."+name+".reserve").Layer == Default {
+		a.Reserve = reserve(a.Adapter)
+	}
+	return a, nil
+}
+
+// Command returns the profile for a bare command.
+func Command(argv []string) fleet.Agent {
+	return fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: argv, Reserve: reserve(fleet.Plain)}
+}
+
+func reserve(adapter string) units.Size {
+	if adapter == fleet.Plain {
+		return 16 * units.MiB
+	}
+	return 512 * units.MiB
+}
+
+// checkAgents finds what is wrong with a profile as a whole, after all layers.
+func (c *Config) checkAgents() error {
+	for _, name := range c.AgentNames() {
+		a, _ := c.Agent(name)
+		key := sectionAgents + "." + name
+		if !slices.Contains(c.adapters, a.Adapter) {
+			return c.Source(key + ".adapter").blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
+		}
+		if len(a.Command) == 0 {
+			return c.Source(key).blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
+		}
+	}
+	return nil
+}
+
+// Entry is a setting in force.
+type Entry struct {
+	Setting
+	Source Source
+}
+
+// Entries lists every setting under its full key.
+func (c *Config) Entries() []Entry {
+	var entries []Entry
+	add := func(section string, settings []Setting) {
+		for _, s := range settings {
+			s.Key = section + "." + s.Key
+			entries = append(entries, Entry{s, c.Source(s.Key)})
+		}
+	}
+	add(sectionTask, c.Task.Settings())
+	for _, name := range c.AgentNames() {
+		agent, _ := c.Agent(name)
+		add(sectionAgents+"."+name, agentSettings(&agent))
+	}
+	add(sectionHost, c.Host.settings())
+	return entries
+}

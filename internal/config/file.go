@@ -1,0 +1,159 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+const maxFileSize = units.MiB
+
+func (c *Config) readFile(path string, layer Layer) error {
+	data, err := readText(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	if err != nil {
+		return fleet.Invalid.Errorf("cannot read settings: %w", err)
+	}
+	at := func(line int) Source { return Source{layer, fmt.Sprintf("%s:%d", path, line)} }
+
+	// The decoder knows all the rules of TOML, but only the parser below knows
+	// which line a key is on.
+	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
+		cause := errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := e.Position()
+			return at(line).blame(fleet.Invalid.Errorf("%w", cause).Try(`the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`))
+		}
+		return Source{layer, path}.blame(cause)
+	}
+	r := fileReader{config: c, at: at}
+	r.parser.Reset(data)
+	var table []string
+	for r.parser.NextExpression() && err == nil {
+		if node := r.parser.Expression(); node.Kind == unstable.KeyValue {
+			err = r.keyValue(table, node)
+		} else {
+			table, err = r.header(node)
+		}
+	}
+	return err
+}
+
+// readText also takes the byte-order marks and UTF-16 that Windows editors write.
+func readText(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if info.Mode().IsRegular() && info.Size() > int64(maxFileSize) {
+		return nil, fmt.Errorf("%s is over %s", path, maxFileSize)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(transform.NewReader(io.LimitReader(f, int64(maxFileSize)), unicode.BOMOverride(transform.Nop)))
+}
+
+type fileReader struct {
+	config *Config
+	parser unstable.Parser
+	at     func(line int) Source
+}
+
+func (r *fileReader) key(table []string, node *unstable.Node) (path []string, from Source) {
+	path = slices.Clone(table)
+	for parts := node.Key(); parts.Next(); {
+		path = append(path, string(parts.Node().Data))
+		from = r.at(r.parser.Shape(parts.Node().Raw).Start.Line)
+	}
+	return path, from
+}
+
+func (r *fileReader) header(node *unstable.Node) ([]string, error) {
+	path, from := r.key(nil, node)
+	name := strings.Join(path, ".")
+	if node.Kind == unstable.ArrayTable {
+		return nil, from.blame(fmt.Errorf("[[%s]] has a pair of brackets too many", name))
+	}
+	if name == sectionAgents {
+		return path, nil
+	}
+	if _, err := r.config.section(path); err != nil {
+		return nil, from.blame(err)
+	}
+	r.config.sources[name] = from
+	return path, nil
+}
+
+func (r *fileReader) keyValue(table []string, node *unstable.Node) error {
+	path, from := r.key(table, node)
+	value := node.Value()
+	if value.Kind == unstable.InlineTable {
+		for inner := value.Children(); inner.Next(); {
+			if err := r.keyValue(path, inner.Node()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	in := Input{List: value.Kind == unstable.Array}
+	add := func(n *unstable.Node) {
+		word := string(n.Data)
+		if n.Kind != unstable.String {
+			in.Bare, word = true, strings.TrimPrefix(strings.ReplaceAll(word, "_", ""), "+")
+		}
+		in.Words = append(in.Words, word)
+	}
+	if in.List {
+		for items := value.Children(); items.Next(); {
+			add(items.Node())
+		}
+	} else {
+		add(value)
+	}
+	return r.config.set(path, in, from)
+}
+
+// parseList reads a variable's value as a TOML list, if it is one. A shell
+// command such as `[ -f x ]` is not.
+func parseList(s string) ([]string, bool) {
+	var doc struct{ V []string }
+	ok := strings.HasPrefix(s, "[") && toml.Unmarshal([]byte("V = "+s), &doc) == nil
+	return doc.V, ok
+}
+
+// Literal writes a value as it would stand in a file.
+func Literal(v Value) string {
+	switch value := v.Get().(type) {
+	case string:
+		return fmt.Sprintf("%q", value)
+	case []string:
+		return ListLiteral(value)
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// ListLiteral writes a list as it would stand in a file.
+func ListLiteral(words []string) string {
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		quoted[i] = fmt.Sprintf("%q", w)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

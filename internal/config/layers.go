@@ -1,0 +1,161 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// Layer is a kind of source.
+type Layer string
+
+// The layers, lowest first.
+const (
+	Default     Layer = "default"
+	User        Layer = "user"
+	Project     Layer = "project"
+	Environment Layer = "environment"
+	Flag        Layer = "flag"
+)
+
+// Source says where a value came from.
+type Source struct {
+	Layer Layer
+	Where string // a file and line, a variable or a flag
+}
+
+func (s Source) blame(err error) error {
+	_, remedy := fleet.Explain(err)
+	return fleet.Invalid.Errorf("%s: %w", s.Where, err).Try("%s", remedy)
+}
+
+// Source returns where a key, such as "task.idle", got its value.
+func (c *Config) Source(key string) Source {
+	if source, ok := c.sources[key]; ok {
+		return source
+	}
+	return Source{Layer: Default}
+}
+
+// EnvFile is the variable that names the user's file.
+const EnvFile = "MIDWATCH_CONFIG"
+
+// UserFile returns the path of the user's file, which need not exist.
+func UserFile(env proc.Env) string {
+	switch {
+	case env.Get(EnvFile) != "":
+		path, _ := filepath.Abs(env.Get(EnvFile)) // Without a working directory, reading it fails.
+		return path
+	case filepath.IsAbs(env.Get("XDG_CONFIG_HOME")):
+		return filepath.Join(env.Get("XDG_CONFIG_HOME"), "midwatch", "config.toml")
+	case env.Get("HOME") != "":
+		return filepath.Join(env.Get("HOME"), ".config", "midwatch", "config.toml")
+	}
+	return ""
+}
+
+// ProjectFile returns the path of the file for a project's top folder.
+func ProjectFile(root string) string { return filepath.Join(root, ".midwatch", "config.toml") }
+
+// Load reads the user's file, then the project's if root is not empty, and then
+// the environment.
+func Load(adapters []string, env proc.Env, root string) (*Config, error) {
+	c := Defaults(adapters)
+	if err := c.readFile(UserFile(env), User); err != nil {
+		return nil, err
+	}
+	if root != "" {
+		if err := c.readFile(ProjectFile(root), Project); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.readEnv(env); err != nil {
+		return nil, err
+	}
+	return c, c.checkAgents()
+}
+
+// Flags holds the values given for keys of [task], in order.
+type Flags map[string][]string
+
+// FlagName returns the flag for a key of [task], without its dashes.
+func FlagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
+
+// ApplyFlags lays flags over all other layers.
+func (c *Config) ApplyFlags(flags Flags) error {
+	for _, key := range slices.Sorted(maps.Keys(flags)) {
+		in := Input{Words: flags[key], List: len(flags[key]) != 1}
+		if err := c.set([]string{sectionTask, key}, in, Source{Flag, "--" + FlagName(key)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) set(path []string, in Input, from Source) error {
+	setting, err := c.find(path)
+	if err != nil {
+		return from.blame(err)
+	}
+	key := strings.Join(path, ".")
+	if from.Layer == Project && path[0] == sectionHost {
+		return from.blame(fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is"))
+	}
+	if slices.ContainsFunc(in.Words, func(w string) bool { return strings.ContainsRune(w, 0) }) {
+		err = errors.New("it holds a NUL character")
+	} else {
+		err = setting.Value.set(in)
+	}
+	if err != nil && from.Layer == Flag {
+		return from.blame(err)
+	}
+	if err != nil {
+		return from.blame(fmt.Errorf("%s: %w", key, err))
+	}
+	c.sources[key] = from
+	c.sources[strings.Join(path[:len(path)-1], ".")] = from
+	return nil
+}
+
+// readEnv reads MIDWATCH_<SECTION>_<KEY> and MIDWATCH_AGENTS_<NAME>_<KEY>.
+func (c *Config) readEnv(env proc.Env) error {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		rest, ours := strings.CutPrefix(name, "MIDWATCH_")
+		if !ours || value == "" || name == "MIDWATCH_TASK_ID" {
+			continue
+		}
+		section, key, _ := strings.Cut(strings.ToLower(rest), "_")
+		path := []string{section, key}
+		switch i := strings.LastIndexByte(key, '_'); {
+		case section == sectionAgents && i > 0:
+			path = []string{section, c.agentSpelled(key[:i]), key[i+1:]}
+		case section != sectionTask && section != sectionHost:
+			continue
+		}
+		in := Input{Words: []string{value}}
+		if words, ok := parseList(value); ok {
+			in = Input{Words: words, List: true}
+		}
+		if err := c.set(path, in, Source{Environment, name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// agentSpelled finds the agent that a variable means, whose name cannot hold a hyphen.
+func (c *Config) agentSpelled(spelling string) string {
+	for _, name := range c.AgentNames() {
+		if strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(name)) == spelling {
+			return name
+		}
+	}
+	return spelling
+}

@@ -1,0 +1,91 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// copiedFile lists what was copied in, so that it stays out of every commit even
+// if it is not ignored there. It lies in git's folder for the worktree.
+const copiedFile = "midwatch-copied"
+
+// CopyIn brings in the files that match the task's globs and are not there yet.
+func (t *Tree) CopyIn(ctx context.Context) error {
+	return t.inTreeLock(ctx, func(_ git, admin string) error { return t.copyIn(ctx, admin) })
+}
+
+func (t *Tree) copyIn(ctx context.Context, admin string) error {
+	if len(t.task.Spec.Copy) == 0 {
+		return nil
+	}
+	from := Checkout{t.task.Spec.Place, t.git.in(t.task.Spec.Place.Root)}
+	matches, err := from.Untracked(ctx, t.task.Spec.Copy)
+	if err != nil {
+		return err
+	}
+	// Through a root, so that no link in the repository leads a write outside.
+	into, err := os.OpenRoot(t.Work.Dir)
+	if err != nil {
+		return err
+	}
+	defer into.Close()
+	var paths []string
+	for _, path := range matches {
+		if _, err := into.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			paths = append(paths, path)
+		}
+	}
+	// The list comes first: a crash must not leave a secret that is not on it.
+	if err := files.Write(filepath.Join(admin, copiedFile), []byte(strings.Join(append(copied(admin), paths...), "\x00"))); err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if err := errors.Join(ctx.Err(), copyFile(from.Root, into, path)); err != nil {
+			_ = into.Remove(path)
+			return fmt.Errorf("copy %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func copied(admin string) []string {
+	list, _ := os.ReadFile(filepath.Join(admin, copiedFile)) // Absent if nothing was.
+	return splitNUL(string(list))
+}
+
+func copyFile(fromDir string, into *os.Root, path string) error {
+	source := filepath.Join(fromDir, path)
+	if err := into.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if target, err := os.Readlink(source); err == nil {
+		// A link that leaves the checkout must still reach the same file.
+		if !filepath.IsAbs(target) && !filepath.IsLocal(filepath.Join(filepath.Dir(path), target)) {
+			target = filepath.Join(filepath.Dir(source), target)
+		}
+		return into.Symlink(target, path)
+	}
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	out, err := into.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}

@@ -1,0 +1,181 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Create makes the worktree: on a new branch that starts from the task's base
+// or its predecessors' work, or on the branch that the task has already.
+func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
+	if _, err := os.Stat(t.task.Spec.Place.GitDir); err != nil {
+		return fmt.Errorf("its repository is gone: %w", err)
+	}
+	vanished := t.Work.Tree != fleet.TreeAbsent
+	err := t.inRepoLock(ctx, func(common, inside git) error {
+		if t.Work.Start == "" {
+			return t.createBranch(ctx, common, inside, predecessors)
+		}
+		return t.reopenBranch(ctx, common, inside, vanished)
+	})
+	if err != nil {
+		return err
+	}
+	err = t.inTreeLock(ctx, func(g git, admin string) error {
+		if err := initSubmodules(ctx, g, t.task.Spec.Place.Root); err != nil {
+			return err
+		}
+		return t.copyIn(ctx, admin)
+	})
+	if err == nil {
+		t.Work.Tree = fleet.TreeCreated
+	}
+	return err
+}
+
+// createBranch makes the branch last, and in one step with attaching HEAD to
+// it. So a worktree that is on a branch is whole, and that branch is ours.
+func (t *Tree) createBranch(ctx context.Context, common, inside git, predecessors []fleet.Task) error {
+	var branch string
+	if _, err := t.admin(); err == nil {
+		branch, _, _ = inside.ask(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
+	}
+	if !strings.HasPrefix(branch, "midwatch") {
+		starts, err := t.starts(ctx, common, predecessors)
+		if err != nil {
+			return err
+		}
+		if branch, err = freeBranch(ctx, common, t.Work.Branch); err != nil {
+			return err
+		}
+		if err := t.add(ctx, common, "--detach", starts[0].commit); err != nil {
+			return err
+		}
+		if err := t.merge(ctx, inside, starts); err != nil {
+			_ = t.discard(ctx, common) // Nothing was done in it, and the next try discards it too.
+			return err
+		}
+		if err := inside.do(ctx, "checkout", "--quiet", "--no-track", "-b", branch); err != nil {
+			return err
+		}
+	}
+	start, err := inside.commit(ctx, "HEAD")
+	if err == nil {
+		t.Work.Branch, t.Work.Start, t.Work.Head = branch, start, start
+	}
+	return err
+}
+
+func (t *Tree) add(ctx context.Context, common git, how ...string) error {
+	if err := t.discard(ctx, common); err != nil {
+		return err
+	}
+	flags, target := how[:len(how)-1], how[len(how)-1]
+	return common.do(ctx, slices.Concat([]string{"worktree", "add", "--quiet"}, flags, []string{t.Work.Dir, target})...)
+}
+
+// freeBranch returns name, or one like it that no branch has.
+func freeBranch(ctx context.Context, common git, name string) (string, error) {
+	out, err := common.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/midwatch", "refs/heads/midwatch-*")
+	taken := strings.Fields(out)
+	if slices.Contains(taken, "midwatch") { // Git cannot have both that and a folder of that name.
+		name = strings.Replace(name, "/", "-", 1)
+	}
+	free := name
+	for n := 2; slices.ContainsFunc(taken, func(b string) bool { return b == free || strings.HasPrefix(b, free+"/") }); n++ {
+		free = fmt.Sprintf("%s-%d", name, n)
+	}
+	return free, err
+}
+
+// start is a commit that a new branch must contain.
+type start struct{ commit, of string }
+
+// starts goes by the tips of the predecessors' branches, so that what a person
+// has committed there since counts too.
+func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task) ([]start, error) {
+	place := t.task.Spec.Place
+	var starts []start
+	for _, p := range predecessors {
+		if p.Spec.Place.GitDir != place.GitDir || p.Work.Head == "" {
+			continue
+		}
+		tip, err := common.commit(ctx, "refs/heads/"+p.Work.Branch)
+		if err != nil {
+			return nil, err
+		}
+		starts = append(starts, start{cmp.Or(tip, p.Work.Head), fmt.Sprintf("task %d (%s)", p.ID, p.Work.Branch)})
+	}
+	if len(starts) == 0 || place.Pinned {
+		starts = slices.Insert(starts, 0, start{place.Base, fmt.Sprintf("the base %.12s", place.Base)})
+	}
+	return starts, nil
+}
+
+func (t *Tree) merge(ctx context.Context, inside git, starts []start) error {
+	if len(starts) < 2 {
+		return nil
+	}
+	inside = inside.setting(inside.identity(ctx)...).with("-c", "rerere.enabled=false")
+	merged := []string{starts[0].of}
+	for _, s := range starts[1:] {
+		err := inside.do(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "-m", "Merge "+s.of, s.commit)
+		if err != nil {
+			paths, _ := inside.list(ctx, "diff", "-z", "--name-only", "--diff-filter=U")
+			if len(paths) == 0 {
+				return err
+			}
+			return fleet.Conflict.Errorf("the work of %s conflicts with that of %s, in %s", s.of, strings.Join(merged, " and "), text.List(paths)).
+				Try("merge one of those branches into the other, then `midwatch retry %d`", t.task.ID)
+		}
+		merged = append(merged, s.of)
+	}
+	return nil
+}
+
+// reopenBranch checks out the task's own branch again. If the worktree vanished
+// behind our back, the edits of its last snapshot come back too.
+func (t *Tree) reopenBranch(ctx context.Context, common, inside git, vanished bool) error {
+	tip, err := common.commit(ctx, t.branchRef())
+	if err == nil && tip == "" {
+		tip, err = t.Work.Head, common.do(ctx, "update-ref", t.branchRef(), t.Work.Head, "")
+	}
+	if err != nil {
+		return err
+	}
+	if err := t.add(ctx, common, t.Work.Branch); err != nil {
+		if strings.Contains(err.Error(), "already") { // "checked out at", or "used by worktree at"
+			return fleet.Conflict.Errorf("%w", err).Try("switch that checkout to another branch, then `midwatch retry %d`", t.task.ID)
+		}
+		return err
+	}
+	if !vanished || t.Work.Snapshot == "" {
+		return nil
+	}
+	if head, err := common.commit(ctx, t.Work.Snapshot+"^"); err != nil || head != tip {
+		return err // A person has moved the branch since; the snapshot is still there for them.
+	}
+	if err := inside.do(ctx, "read-tree", "--reset", "-u", t.Work.Snapshot); err != nil {
+		return err
+	}
+	return inside.do(ctx, "reset", "--quiet")
+}
+
+// EnsureSubdir makes the folder that the task was added in, which is absent
+// from the worktree if git tracks nothing there.
+func (t *Tree) EnsureSubdir() error {
+	root, err := os.OpenRoot(t.Work.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.MkdirAll(filepath.Join(".", t.task.Spec.Place.Subdir), 0o777)
+}

@@ -1,0 +1,68 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Diff writes what the task has changed since its start: a patch, or a line for
+// each file. For a task that is not done, edits that are not committed count too.
+func (t *Tree) Diff(ctx context.Context, w io.Writer, stat bool) (fleet.Diffstat, error) {
+	end, err := t.latest(ctx)
+	if err == nil {
+		err = t.measure(ctx, end)
+	}
+	if err != nil {
+		return fleet.Diffstat{}, err
+	}
+	format := []string{"--patch", "--binary", "--src-prefix=a/", "--dst-prefix=b/"}
+	if stat {
+		format = []string{"--stat"}
+	}
+	g := t.common.with("-c", "core.quotePath=false")
+	g.stdout = w
+	return *t.Work.Changes, g.do(ctx, t.diffArgs(end, format...)...)
+}
+
+func (t *Tree) latest(ctx context.Context) (string, error) {
+	if t.task.State != fleet.TaskDone {
+		// The worktree's lock is not needed for an index of one's own.
+		if admin, err := t.admin(); err == nil && t.Exists() {
+			return t.writeTree(ctx, t.git, admin)
+		}
+		if t.Work.Tree != fleet.TreeAbsent && t.Work.Snapshot != "" {
+			return t.Work.Snapshot, nil
+		}
+	}
+	tip, err := t.common.commit(ctx, t.branchRef())
+	return cmp.Or(tip, t.Work.Head), err
+}
+
+func (t *Tree) diffArgs(end string, format ...string) []string {
+	return append(append([]string{"diff-tree", "-r", "--find-renames", "--no-color"}, format...), t.Work.Start, end, "--")
+}
+
+// MeasureBranch sets Work.Changes to what is committed on the branch.
+func (t *Tree) MeasureBranch(ctx context.Context) error { return t.measure(ctx, t.Work.Head) }
+
+func (t *Tree) measure(ctx context.Context, end string) error {
+	out, err := t.common.run(ctx, t.diffArgs(end, "--numstat")...)
+	if err != nil {
+		return err
+	}
+	var stat fleet.Diffstat
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) >= 2 {
+			added, _ := strconv.Atoi(fields[0]) // A binary file has "-".
+			deleted, _ := strconv.Atoi(fields[1])
+			stat = fleet.Diffstat{Files: stat.Files + 1, Insertions: stat.Insertions + added, Deletions: stat.Deletions + deleted}
+		}
+	}
+	t.Work.Changes = &stat
+	return nil
+}

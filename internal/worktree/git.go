@@ -1,0 +1,163 @@
+// Package worktree gives each task a git worktree, saves all that is done in
+// it, and removes it only when nothing would be lost. It runs the real git.
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Unbound removes the variables that tie git to one repository. A task added
+// from a hook has them, and its agent would write to the user's own index.
+func Unbound(env proc.Env) proc.Env {
+	return env.Without("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
+		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH")
+}
+
+// noDaemons keeps git from leaving a process behind, which would hold our lock.
+var noDaemons = []string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"}
+
+// git is one way to call git. Its methods that return a git leave it unchanged.
+type git struct {
+	env    proc.Env
+	dir    string
+	flags  []string
+	lock   *files.Lock
+	stdin  string
+	stdout io.Writer
+}
+
+// newGit calls git with no hooks, prompts or optional locks.
+func newGit(env proc.Env, dir string) git {
+	return git{
+		env: Unbound(env).Without("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS").
+			With("LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"),
+		dir:   dir,
+		flags: slices.Concat(noDaemons, []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "submodule.recurse=false"}),
+	}
+}
+
+func (g git) in(dir string) git             { g.dir = dir; return g }
+func (g git) with(flags ...string) git      { g.flags = slices.Concat(g.flags, flags); return g }
+func (g git) setting(entries ...string) git { g.env = g.env.With(entries...); return g }
+func (g git) reading(stdin string) git      { g.stdin = stdin; return g }
+
+// locked runs work under a lock that git's own processes hold too, so that it
+// lasts while they do, even if this process is killed.
+func (g git) locked(ctx context.Context, path string, work func(git) error) error {
+	lock, err := files.Acquire(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	g.lock = lock
+	return work(g)
+}
+
+// gitError is a git that ran and failed.
+type gitError struct {
+	command, stderr string
+	status          int
+}
+
+func (e *gitError) Error() string {
+	if e.stderr == "" {
+		return fmt.Sprintf("git %s exited with status %d", e.command, e.status)
+	}
+	return fmt.Sprintf("git %s: %s", e.command, text.Line(text.Tail(e.stderr, 600), 601))
+}
+
+// run returns git's output, less its last newline.
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	path, err := g.env.LookPath("git", "/")
+	if err != nil {
+		return "", fleet.Invalid.Errorf("%w", err).Try("install git")
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path, slices.Concat(g.flags, args)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = g.dir, g.env, &stdout, &stderr
+	if g.stdout != nil {
+		cmd.Stdout = g.stdout
+	}
+	if g.stdin != "" {
+		cmd.Stdin = strings.NewReader(g.stdin)
+	}
+	if g.lock != nil {
+		cmd.ExtraFiles = []*os.File{g.lock.File}
+	}
+	// In a session of its own, ssh has no terminal to ask at. It gets TERM
+	// first, on which git removes its lock files, and KILL after WaitDelay.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = 2 * time.Second
+
+	err = cmd.Run()
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		return strings.TrimSuffix(stdout.String(), "\n"), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("git %s did not finish: %w", args[0], context.Cause(ctx))
+	case exited:
+		return "", &gitError{args[0], strings.TrimSpace(stderr.String()), exit.ExitCode()}
+	}
+	return "", fmt.Errorf("git %s: %w", args[0], err)
+}
+
+func (g git) do(ctx context.Context, args ...string) error {
+	_, err := g.run(ctx, args...)
+	return err
+}
+
+// ask is run for a question that git answers "no" with status 1.
+func (g git) ask(ctx context.Context, args ...string) (out string, yes bool, err error) {
+	out, err = g.run(ctx, args...)
+	if e, ok := errors.AsType[*gitError](err); ok && e.status == 1 {
+		return "", false, nil
+	}
+	return out, err == nil, err
+}
+
+// list is run for a command that ends each item with NUL.
+func (g git) list(ctx context.Context, args ...string) ([]string, error) {
+	out, err := g.run(ctx, args...)
+	return splitNUL(out), err
+}
+
+func splitNUL(s string) []string { return strings.FieldsFunc(s, func(r rune) bool { return r == 0 }) }
+
+// commit returns the commit that rev names, or nothing if there is none.
+func (g git) commit(ctx context.Context, rev string) (string, error) {
+	id, _, err := g.ask(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}")
+	return id, err
+}
+
+// identity returns the variables that let git commit where the user has no
+// identity. With one, it returns none.
+func (g git) identity(ctx context.Context) []string {
+	var entries []string
+	for _, role := range []string{"AUTHOR", "COMMITTER"} {
+		if g.do(ctx, "var", "GIT_"+role+"_IDENT") != nil {
+			entries = append(entries, standIn(role)...)
+		}
+	}
+	return entries
+}
+
+func standIn(role string) []string {
+	return []string{"GIT_" + role + "_NAME=midwatch", "GIT_" + role + "_EMAIL=midwatch@localhost"}
+}

@@ -1,0 +1,129 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Tree is a task's worktree, which may or may not exist. Its methods may be
+// repeated after a crash, and keep Work up to date for the caller to record.
+type Tree struct {
+	Work fleet.Work
+
+	task   fleet.Task
+	refs   string // the prefix of the task's private refs
+	common git    // in the repository, with no working tree
+	git    git    // in the worktree
+}
+
+// Of returns a task's worktree. store is the id of the store that has the task.
+func Of(t fleet.Task, store string, env proc.Env) *Tree {
+	gitDir := t.Spec.Place.GitDir
+	return &Tree{
+		Work: t.Work, task: t,
+		refs:   fmt.Sprintf("refs/midwatch/%s/%d/", store, t.ID),
+		common: newGit(env, gitDir).with("--git-dir=" + gitDir),
+		git:    newGit(env, t.Work.Dir),
+	}
+}
+
+// Name returns the name for a task's worktree folder. With the store's id in
+// it, a state folder that is made anew never claims an old one's worktrees.
+func Name(t fleet.Task, store string) string {
+	return strings.TrimPrefix(fmt.Sprintf("%s-%d-%s", text.Slug(filepath.Base(t.Spec.Place.Root), 30), t.ID, store), "-")
+}
+
+// Branch returns the name for a task's branch. Create picks another if it is taken.
+func Branch(t fleet.Task) string {
+	slug := text.Slug(t.Title, 40)
+	if slug == "" {
+		slug = "task"
+	}
+	return fmt.Sprintf("midwatch/%d-%s", t.ID, slug)
+}
+
+func (t *Tree) branchRef() string { return "refs/heads/" + t.Work.Branch }
+
+// Exists reports whether the worktree was made and its folder is still there.
+func (t *Tree) Exists() bool { return t.Work.Tree != fleet.TreeAbsent && files.Exists(t.Work.Dir) }
+
+// inRepoLock excludes all others who add or remove worktrees of the repository,
+// from any state folder. Git's own locking fails them instead of making them wait.
+func (t *Tree) inRepoLock(ctx context.Context, work func(common, inside git) error) error {
+	return t.common.locked(ctx, filepath.Join(t.task.Spec.Place.GitDir, "midwatch.lock"), func(common git) error {
+		inside := t.git
+		inside.lock = common.lock
+		return work(common, inside)
+	})
+}
+
+// inTreeLock excludes the git of a daemon that was killed while it worked here.
+func (t *Tree) inTreeLock(ctx context.Context, work func(g git, admin string) error) error {
+	admin, err := t.admin()
+	if err != nil {
+		return err
+	}
+	return t.git.locked(ctx, filepath.Join(admin, "midwatch.lock"), func(g git) error { return work(g, admin) })
+}
+
+// admin returns git's own folder for the worktree. It fails if the worktree's
+// link to it is gone, when git would go on to find some repository further up.
+func (t *Tree) admin() (string, error) {
+	link, err := os.ReadFile(filepath.Join(t.Work.Dir, ".git"))
+	admin := strings.TrimPrefix(strings.TrimSuffix(string(link), "\n"), "gitdir: ")
+	if !filepath.IsAbs(admin) {
+		admin = filepath.Join(t.Work.Dir, admin)
+	}
+	if err != nil || !files.Exists(filepath.Join(admin, "commondir")) {
+		return "", fleet.Failure.Errorf("%s is no longer a worktree of %s", t.Work.Dir, t.task.Spec.Place.Root).
+			Try("its files are untouched; try `git worktree repair %s`, or move the folder away and retry", text.Shell(t.Work.Dir))
+	}
+	return admin, nil
+}
+
+// Remove deletes the worktree, whatever is in it. The caller has saved that,
+// and has recorded the tree as absent.
+func (t *Tree) Remove(ctx context.Context) error {
+	// Outside the lock, since this is the slow part.
+	if err := removeAll(t.Work.Dir); err != nil {
+		return err
+	}
+	return t.inRepoLock(ctx, func(common, _ git) error { return t.discard(ctx, common) })
+}
+
+// discard forgets this worktree only. `git worktree prune` would also forget a
+// user's own worktrees on a disk that is not mounted.
+func (t *Tree) discard(ctx context.Context, common git) error {
+	if err := removeAll(t.Work.Dir); err != nil {
+		return err
+	}
+	err := common.do(ctx, "worktree", "remove", "--force", "--force", t.Work.Dir)
+	if e, ok := errors.AsType[*gitError](err); ok && strings.Contains(e.stderr, "is not a working tree") {
+		return nil
+	}
+	return err
+}
+
+// removeAll also removes read-only folders, such as Go's module cache has.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -8,3 +8,6 @@ var plain = Adapter{
 	Env:  []string{"PYTHONUNBUFFERED=1"},
 	args: func(l Launch) []string { return l.Agent.Args },
 }
+
+// PlainEnv is what any command that is not an agent CLI gets added to its environment.
+func PlainEnv() []string { return plain.Env }

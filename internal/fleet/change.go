@@ -80,6 +80,12 @@ const (
 	EventBreaker EventKind = "breaker"
 )
 
+// What an EventStep has for To. Its Reason begins with the step's name and a colon.
+const (
+	StepStarted = "started"
+	StepEnded   = "ended"
+)
+
 // Actor is who calls an operation.
 type Actor struct {
 	Kind ActorKind

@@ -59,6 +59,15 @@ func (d Dir) Create() error {
 
 func (d Dir) path(elems ...string) string { return filepath.Join(string(d), filepath.Join(elems...)) }
 
+// Nearest returns the folder, or the closest one above it that exists.
+func (d Dir) Nearest() string {
+	path := string(d)
+	for !files.Exists(path) && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
 // Database is the store's file.
 func (d Dir) Database() string { return d.path("midwatch.db") }
 

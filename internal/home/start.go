@@ -45,7 +45,7 @@ func (d Dir) Start(ctx context.Context, env proc.Env) error {
 	}
 	defer turn.Release()
 
-	if daemon := d.Daemon(); daemon.current() {
+	if daemon := d.Daemon(); daemon.current() || d.Order() == Stop {
 		return nil
 	} else if daemon.Running {
 		if err := daemon.Dismiss(ctx); err != nil {
@@ -55,6 +55,23 @@ func (d Dir) Start(ctx context.Context, env proc.Env) error {
 	if err := d.spawn(ctx, env); err != nil {
 		_ = appendTo(d.path("failed-starts"), ".")
 		return fleet.Failure.Errorf("cannot start the daemon: %w", err).Try("`midwatch doctor` may find the cause; its log is %s", d.Log())
+	}
+	return nil
+}
+
+// Halt gives the order to stop, and ends the daemon if there is one.
+func (d Dir) Halt(ctx context.Context) error {
+	if err := d.SetOrder(Stop); err != nil {
+		return err
+	}
+	// A start that is under way ends first, so that its daemon is not missed.
+	turn, err := files.Acquire(ctx, d.path("start.lock"))
+	if err != nil {
+		return err
+	}
+	defer turn.Release()
+	if daemon := d.Daemon(); daemon.Running {
+		return daemon.Dismiss(ctx)
 	}
 	return nil
 }
@@ -76,8 +93,7 @@ func (d Dir) spawn(ctx context.Context, env proc.Env) error {
 	before, _ := log.Seek(0, io.SeekEnd)
 
 	cmd := exec.Command(d.Binary(), "serve", "--on-demand") //nolint:noctx // It must outlive ctx.
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
-	cmd.Env = Unmarked(env).With(EnvHome + "=" + string(d))
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	proc.SealDescriptors()
 	if err := cmd.Start(); err != nil {

@@ -17,12 +17,18 @@ import (
 // Command is the hidden command of the midwatch binary that calls Keep.
 const Command = "keeper"
 
+// Binary is the midwatch that keepers run from, and their own environment.
+type Binary struct {
+	Path string
+	Env  proc.Env
+}
+
 // Launch starts a keeper for an unstarted step. The channel closes when the
 // keeper has exited.
 //
 // The lock is taken here and handed over, so there is no moment at which a
 // keeper exists and its lock is free.
-func (f Folder) Launch(ctx context.Context, binary string, spec Spec, stdin string) (<-chan struct{}, error) {
+func (f Folder) Launch(ctx context.Context, self Binary, spec Spec, stdin string) (<-chan struct{}, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return nil, err
 	}
@@ -48,8 +54,8 @@ func (f Folder) Launch(ctx context.Context, binary string, spec Spec, stdin stri
 	}
 	defer log.Close()
 
-	cmd := exec.Command(binary, Command, string(f)) //nolint:noctx // It must outlive the daemon.
-	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", log, []*os.File{lock.File}
+	cmd := exec.Command(self.Path, Command, string(f)) //nolint:noctx // It must outlive the daemon.
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", self.Env, log, []*os.File{lock.File}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start a keeper: %w", err)

@@ -28,8 +28,11 @@ func Cancel(m Moment, c fleet.Dossier) (fleet.Change, error) {
 	return cancel(m, c, "cancelled by "+m.Actor.String())
 }
 
-// CancelChild ends a task whose parent was cancelled.
+// CancelChild ends a task whose parent was cancelled, unless it has finished.
 func CancelChild(m Moment, c fleet.Dossier) (fleet.Change, error) {
+	if c.Task.State.Finished() {
+		return fleet.Change{}, nil
+	}
 	return cancel(m, c, "cancelled with its parent, task "+c.Task.Parent.String())
 }
 

@@ -84,6 +84,7 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 		v.Remedy = "fix the cause and retry; `midwatch retry --setup` replaces the command"
 	case fleet.StepCommit:
 		v.Reason = fmt.Sprintf("the repository's hooks rejected the commit (git %s)", e.Exit)
+		v.Detail = paragraphs(v.Detail, "If it is the message that they reject, commit the work yourself with one that they accept.")
 	default:
 		v.Reason = fmt.Sprintf("check `%s` %s", command, e.Exit)
 	}

@@ -95,7 +95,7 @@ func (j *Journal) BeginStep(step fleet.Step) {
 	if step.Kind != fleet.StepAgent {
 		j.Run.Pulse.Activity = fmt.Sprintf("%s: %s", step.Kind, step.Command)
 	}
-	j.stepEvent(step, "started", step.Command)
+	j.stepEvent(step, fleet.StepStarted, step.Command)
 }
 
 // EndStep records how a step ended.
@@ -103,7 +103,7 @@ func (j *Journal) EndStep(name string, exit fleet.Exit) {
 	step := j.Run.Step(name)
 	step.Exit = &exit
 	j.Run.Pulse = fleet.Pulse{}
-	j.stepEvent(*step, "ended", exit.String())
+	j.stepEvent(*step, fleet.StepEnded, exit.String())
 	if exit.Swept > 0 && exit.Stop == nil {
 		j.Note(fleet.EventWatch, fmt.Sprintf("ended what the %s step left running (%d in all)", step.Kind, exit.Swept))
 	}
@@ -111,6 +111,12 @@ func (j *Journal) EndStep(name string, exit fleet.Exit) {
 
 func (j *Journal) stepEvent(step fleet.Step, to, detail string) {
 	j.d.log(fleet.Event{Kind: fleet.EventStep, Task: j.Task.ID, Run: j.Run.ID.Number, To: to, Reason: step.Name + ": " + detail})
+}
+
+// Hear records what the agent's stream has told so far.
+func (j *Journal) Hear(t *Transcript) {
+	j.Run.Session, j.Run.Usage = t.Session, t.Usage()
+	j.Warn(t.Warnings...)
 }
 
 // Judged moves a run whose agent has ended on to saving its work.

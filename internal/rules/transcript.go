@@ -46,6 +46,10 @@ type call struct {
 	digest    uint64
 }
 
+// A session's id comes from the agent and goes onto a command line, where it
+// must not pass for a flag.
+var sessionID = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
+
 var stashing = regexp.MustCompile(`\bgit\s+stash(\s*($|[;&|'"])|\s+(push|pop|save|apply|drop|clear|-))`)
 
 // StashWarning is given when an agent uses the stash.
@@ -55,7 +59,10 @@ const StashWarning = "the agent used git stash, which all worktrees of a reposit
 func (t *Transcript) Add(item fleet.Item) {
 	switch item.Kind {
 	case fleet.ItemSession:
-		t.Session, t.result = item.ID, nil
+		t.result = nil
+		if sessionID.MatchString(item.ID) {
+			t.Session = item.ID
+		}
 	case fleet.ItemOutput:
 		t.Progress++
 	case fleet.ItemStreaming:

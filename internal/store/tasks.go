@@ -29,6 +29,18 @@ func (r Reader) Task(ctx context.Context, id fleet.TaskID) (fleet.Task, error) {
 	return t, err
 }
 
+// TasksByID returns the tasks with the given ids, all of which must exist.
+func (r Reader) TasksByID(ctx context.Context, ids []fleet.TaskID) ([]fleet.Task, error) {
+	tasks := make([]fleet.Task, len(ids))
+	for i, id := range ids {
+		var err error
+		if tasks[i], err = r.Task(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, nil
+}
+
 // NextTaskID returns the id for a new task. Of two callers who get the same
 // one, the second finds its commit stale.
 func (r Reader) NextTaskID(ctx context.Context) (fleet.TaskID, error) {

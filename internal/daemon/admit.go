@@ -1,0 +1,108 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// admitBatch bounds the work of one decision. If all are admitted, the next follows at once.
+const admitBatch = 64
+
+func (d *daemon) observeHost() rules.Host {
+	h := rules.Host{Limits: d.settings.get().HostLimits, FreeMemory: proc.FreeMemory()}
+	h.FreeDisk, h.FreeInodes = proc.FreeDisk(string(d.home))
+	return h
+}
+
+// footprints lists what the live runs have reserved and, given a table, what they use.
+func (d *daemon) footprints(table proc.Table) []rules.Footprint {
+	var all []rules.Footprint
+	for _, driver := range d.drivers {
+		footprint := rules.Footprint{Reserved: driver.reserve}
+		if keeper := driver.keeper.Load(); keeper != nil {
+			footprint.Used = proc.Resident(table.Descendants(*keeper))
+		}
+		all = append(all, footprint)
+	}
+	return all
+}
+
+// admit starts what may start, and returns the time until more might.
+func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, error) {
+	if d.home.Order() != home.Serve {
+		d.self.Hold = "the daemon is stopping"
+		return home.TickInterval, nil
+	}
+	var change fleet.Change
+	var now time.Time
+	err := d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+		m := moment()
+		now = m.Now
+		queue, err := r.Queue(ctx, now, admitBatch)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		launches, err := launches(ctx, r, queue[:d.room(host, queue)])
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		change, err = rules.Start(m, d.host, launches)
+		return change, err
+	})
+	if err != nil {
+		return shortWait, err
+	}
+	for _, run := range change.Runs {
+		d.Log.Info("admitted", "run", run.ID)
+		d.drive(ctx, run, false)
+	}
+	switch {
+	case len(change.Runs) == admitBatch:
+		return 0, nil
+	case d.self.Hold != "":
+		return shortWait, nil
+	}
+	due, waiting, err := d.store.NextDue(ctx, now)
+	if waiting {
+		return min(time.Until(due), home.TickInterval), err
+	}
+	return home.TickInterval, err
+}
+
+// room returns how many of the queue may start. It measures the live runs only
+// if their reservations, taken as wholly unused, would hold something back.
+func (d *daemon) room(host rules.Host, queue []fleet.Task) (n int) {
+	host.Runs = d.footprints(proc.Table{})
+	n, d.self.Hold = rules.Admit(host, queue)
+	if full := host.Limits.MaxRuns > 0 && len(host.Runs)+n >= host.Limits.MaxRuns; n == len(queue) || full {
+		return n
+	}
+	if table, err := d.processes.table(shortWait / 2); err == nil {
+		host.Runs = d.footprints(table)
+		n, d.self.Hold = rules.Admit(host, queue)
+	}
+	return n
+}
+
+func launches(ctx context.Context, r store.Reader, tasks []fleet.Task) ([]rules.Launch, error) {
+	launches := make([]rules.Launch, len(tasks))
+	for i, t := range tasks {
+		launches[i] = rules.Launch{Task: t, Marker: rand.Text()}
+		if t.Parent == 0 {
+			continue
+		}
+		parent, err := r.Task(ctx, t.Parent)
+		if err != nil {
+			return nil, err
+		}
+		launches[i].Parent = parent.LastRun()
+	}
+	return launches, nil
+}

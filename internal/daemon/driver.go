@@ -1,0 +1,150 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// driver sees one run through to its end.
+type driver struct {
+	*daemon
+	id    fleet.RunID
+	poked chan struct{}
+	seen  fleet.Revision // by the loop
+
+	// The loop reads these.
+	reserve units.Size
+	keeper  atomic.Pointer[proc.Identity]
+	trouble atomic.Pointer[string]
+
+	// As last read or written.
+	task fleet.Task
+	run  fleet.Run
+}
+
+// drive starts a run's driver.
+func (d *daemon) drive(ctx context.Context, run fleet.Run, adopted bool) {
+	r := &driver{daemon: d, id: run.ID, reserve: run.Reserve, poked: make(chan struct{}, 1)}
+	d.drivers[r.id] = r
+	go func() {
+		r.persist(ctx, adopted)
+		d.ended <- r
+	}()
+}
+
+// poke makes the driver read its run again.
+func (r *driver) poke() {
+	select {
+	case r.poked <- struct{}{}:
+	default:
+	}
+}
+
+// persist outwaits faults of the host, such as a full disk, which are no
+// verdict on the run. Every stage may be repeated, so it just starts over.
+func (r *driver) persist(ctx context.Context, adopted bool) {
+	for delay := shortWait; ; delay = min(2*delay, 30*time.Second) {
+		err := r.refresh(ctx)
+		if err == nil && adopted && !r.run.State.Ended() {
+			r.Log.Info("adopted", "run", r.id)
+			err = r.note(ctx, "adopted by a new daemon")
+			adopted = err != nil
+		}
+		if err == nil {
+			err = r.advance(ctx)
+		}
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		r.Log.Error("cannot go on with a run; will try again", "run", r.id, "error", err)
+		r.trouble.Store(new(err.Error()))
+		select {
+		case <-ctx.Done():
+		case <-r.poked:
+		case <-time.After(delay):
+		}
+	}
+}
+
+func (r *driver) advance(ctx context.Context) (err error) {
+	for err == nil && !r.run.State.Ended() {
+		switch r.run.State {
+		case fleet.RunInitializing:
+			err = r.initialize(ctx)
+		case fleet.RunRunning:
+			err = r.runAgent(ctx)
+		case fleet.RunCompleting:
+			err = r.complete(ctx)
+		default:
+			err = fmt.Errorf("this version cannot drive a run that is %s", r.run.State)
+		}
+	}
+	return err
+}
+
+func (r *driver) read(ctx context.Context, from store.Reader) (err error) {
+	task, err := from.Task(ctx, r.id.Task)
+	if err != nil {
+		return err
+	}
+	run, err := from.Run(ctx, r.id)
+	if err == nil {
+		r.task, r.run = task, run
+	}
+	return err
+}
+
+func (r *driver) refresh(ctx context.Context) error {
+	return r.store.View(ctx, func(from store.Reader) error { return r.read(ctx, from) })
+}
+
+// record commits what write puts in the run's journal. It may call write more than once.
+func (r *driver) record(ctx context.Context, write func(*rules.Journal)) error {
+	var j *rules.Journal
+	err := r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
+		if err := r.read(ctx, from); err != nil {
+			return fleet.Change{}, err
+		}
+		j = rules.NewJournal(moment(), r.task, r.run)
+		write(j)
+		return j.Change()
+	})
+	if err == nil {
+		r.task, r.run = j.Task, j.Run
+		r.trouble.Store(nil)
+	}
+	return err
+}
+
+func (r *driver) note(ctx context.Context, reason string) error {
+	return r.record(ctx, func(j *rules.Journal) { j.Note(fleet.EventWatch, reason) })
+}
+
+// finish ends the run. None of its processes may be alive.
+func (r *driver) finish(ctx context.Context, v fleet.Verdict) error {
+	err := r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
+		dossier, err := from.Dossier(ctx, r.id.Task)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		return rules.Finish(moment(), dossier, r.id, v)
+	})
+	if err != nil {
+		return err
+	}
+	service.ForgetEnv(ctx, r.store.Reader, r.home, r.task.Env)
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	r.Log.Info("ended", "run", r.id, "outcome", r.run.Verdict.Outcome, "reason", r.run.Verdict.Reason)
+	return nil
+}

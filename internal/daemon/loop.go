@@ -1,0 +1,160 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+const (
+	// idleStay is how long a daemon that was started on demand waits for more work.
+	idleStay = time.Minute
+	// shortWait is the pause before looking again at something that announces
+	// no change: free memory, or a store that could not be written.
+	shortWait = time.Second
+)
+
+// Why a daemon leaves.
+const (
+	leaveAsked    = "it was asked to"
+	leaveDrained  = "its runs have ended"
+	leaveIdle     = "there is nothing to do"
+	leaveHomeless = "its state folder was removed"
+)
+
+type daemon struct {
+	Options
+	home  home.Dir
+	host  string
+	store *store.Store
+
+	// Drivers use these too.
+	settings  settings
+	processes processes
+	ended     chan *driver
+
+	// These are the loop's alone.
+	lock      *files.Lock
+	self      home.Daemon
+	drivers   map[fleet.RunID]*driver
+	idleSince time.Time
+}
+
+func moment() rules.Moment {
+	return rules.Moment{Now: time.Now().UTC(), Actor: fleet.Actor{Kind: fleet.ByDaemon}, Jitter: rand.Float64()}
+}
+
+// loop ticks whenever something may have changed, and returns why it left.
+func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		for len(d.drivers) > 0 {
+			delete(d.drivers, (<-d.ended).id)
+		}
+	}()
+	for {
+		if d.lock.Orphaned() {
+			return leaveHomeless
+		}
+		next, err := d.tick(ctx)
+		if ctx.Err() != nil {
+			return leaveAsked
+		}
+		d.publish(err)
+		if err != nil {
+			next = min(next, shortWait)
+		} else if why := d.reasonToLeave(ctx); why != "" {
+			return why
+		}
+		select {
+		case <-ctx.Done():
+		case <-bell.C:
+		case <-time.After(next):
+		case done := <-d.ended:
+			delete(d.drivers, done.id)
+		}
+	}
+}
+
+// tick observes, decides, commits and acts. It returns the time until the next is due.
+func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
+	settingsErr := d.settings.reload(d.Env)
+	if err := d.adopt(ctx); err != nil {
+		return shortWait, err
+	}
+	host := d.observeHost()
+	next, admitErr := d.admit(ctx, host)
+	return next, errors.Join(admitErr, d.alert(ctx, append(host.Findings(), settingsFinding(settingsErr))))
+}
+
+// adopt gives every live run a driver, and tells those whose run has changed.
+func (d *daemon) adopt(ctx context.Context) error {
+	live, err := d.store.LiveOn(ctx, d.host)
+	for _, head := range live {
+		switch driver := d.drivers[head.ID]; {
+		case driver == nil:
+			run, err := d.store.Run(ctx, head.ID)
+			if err != nil {
+				return err
+			}
+			d.drive(ctx, run, true)
+		case driver.seen != head.Rev:
+			driver.seen = head.Rev
+			driver.poke()
+		}
+	}
+	return err
+}
+
+func (d *daemon) alert(ctx context.Context, findings []rules.Finding) error {
+	return d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+		open, err := r.OpenAlerts(ctx)
+		return rules.Alerts(moment(), d.host, findings, open), err
+	})
+}
+
+// publish tells readers that the loop ticks, and what it is stuck on.
+func (d *daemon) publish(trouble error) {
+	before := d.self.Trouble
+	d.self.LastTick, d.self.Trouble = time.Now().UTC(), ""
+	if trouble != nil {
+		if d.self.Trouble = trouble.Error(); d.self.Trouble != before {
+			d.Log.Error("tick failed", "error", trouble)
+		}
+	}
+	for id, driver := range d.drivers {
+		if stuck := driver.trouble.Load(); stuck != nil && d.self.Trouble == "" {
+			d.self.Trouble = fmt.Sprintf("run %s cannot go on: %s", id, *stuck)
+		}
+	}
+	if err := d.home.Publish(d.self); err != nil {
+		d.Log.Error("cannot record the tick", "error", err)
+	}
+}
+
+func (d *daemon) reasonToLeave(ctx context.Context) string {
+	if len(d.drivers) > 0 {
+		d.idleSince = time.Time{}
+		return ""
+	}
+	if d.home.Order() != home.Serve {
+		return leaveDrained
+	}
+	if work, err := d.store.HasWork(ctx); work || err != nil || !d.OnDemand {
+		d.idleSince = time.Time{}
+	} else if d.idleSince.IsZero() {
+		d.idleSince = time.Now()
+	} else if time.Since(d.idleSince) >= idleStay {
+		return leaveIdle
+	}
+	return ""
+}

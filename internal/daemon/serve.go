@@ -1,0 +1,131 @@
+// Package daemon is the loop that admits tasks and sees their runs through.
+//
+// The loop itself only reads and writes the store. Each live run has a driver,
+// a goroutine that does the slow things: git, keepers and watching. A driver
+// remembers nothing that the store and the run's folder do not, so recovering
+// from the daemon's death is just starting the drivers again.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Options say how a daemon runs.
+type Options struct {
+	Env proc.Env
+	Log *slog.Logger
+	// OnDemand marks one that a command started. It leaves when it has had
+	// nothing to do for a while.
+	OnDemand bool
+}
+
+// Serve runs the daemon until ctx ends or it has reason to leave. Its runs go on.
+func Serve(ctx context.Context, o Options) error {
+	dir, err := home.Find(o.Env)
+	if err == nil {
+		err = dir.Create()
+	}
+	if err != nil {
+		return err
+	}
+	o.Env = service.DaemonEnv(o.Env, dir)
+	proc.SealDescriptors()
+	for {
+		idle, err := serveLocked(ctx, dir, o)
+		// A command that committed just before the lock was freed saw a daemon,
+		// and started none.
+		if err != nil || !idle || !hasWork(ctx, dir) {
+			return err
+		}
+	}
+}
+
+func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err error) {
+	lock, err := takeLock(ctx, dir)
+	if err != nil {
+		return false, err
+	}
+	defer lock.Release()
+
+	d := &daemon{Options: o, home: dir, lock: lock, drivers: map[fleet.RunID]*driver{}, ended: make(chan *driver)}
+	if err := d.open(ctx); err != nil {
+		return false, err
+	}
+	defer d.store.Close()
+	bell, err := dir.Listen()
+	if err != nil {
+		return false, err
+	}
+	defer bell.Close()
+
+	dir.Started()
+	o.Log.Info("serving", "pid", os.Getpid(), "state", dir)
+	why := d.loop(ctx, bell)
+	o.Log.Info("leaving", "reason", why)
+	return why == leaveIdle, nil
+}
+
+func takeLock(ctx context.Context, dir home.Dir) (lock *files.Lock, err error) {
+	// A holder that is not ready is migrating, starting or leaving.
+	for try := 0; try < 100 && !dir.Daemon().Running; try++ {
+		if lock, err = dir.Lock(ctx, 100*time.Millisecond); !errors.Is(err, files.ErrLocked) {
+			return lock, err
+		}
+	}
+	if other := dir.Daemon(); other.Running {
+		return nil, fleet.Conflict.Errorf("a daemon is already running for %s, as pid %d", dir, other.Process.PID).Try("`midwatch stop` ends it, and leaves its runs alive")
+	}
+	return nil, fleet.Conflict.Errorf("another process holds the daemon's lock in %s", dir)
+}
+
+// open does all that can fail before the daemon is ready.
+func (d *daemon) open(ctx context.Context) (err error) {
+	if err := d.settings.reload(d.Env); err != nil {
+		return err
+	}
+	if d.self.Process, err = proc.Identify(os.Getpid()); err != nil {
+		return err
+	}
+	d.self.Schema, d.self.Built, d.self.OnDemand = store.Schema, home.Built(), d.OnDemand
+	if d.host, err = d.home.Host(); err != nil {
+		return err
+	}
+	if err := errors.Join(d.home.Install(), service.Migrate(ctx, d.home)); err != nil {
+		return err
+	}
+	if d.store, err = store.Open(ctx, d.home.Database()); err != nil {
+		return err
+	}
+	if err = d.store.Check(ctx); err == nil && !d.OnDemand {
+		err = d.home.SetOrder(home.Serve)
+	}
+	if err != nil {
+		_ = d.store.Close()
+		return err
+	}
+	for _, name := range d.home.OldEnvs() {
+		service.ForgetEnv(ctx, d.store.Reader, d.home, name)
+	}
+	return nil
+}
+
+func hasWork(ctx context.Context, dir home.Dir) bool {
+	s, err := store.Open(ctx, dir.Database())
+	if err != nil {
+		return false
+	}
+	defer s.Close()
+	work, _ := s.HasWork(ctx)
+	return work && dir.Order() == home.Serve && !dir.Daemon().Running
+}

@@ -1,0 +1,66 @@
+package daemon
+
+import (
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+// settings holds the last good [host] section.
+type settings struct {
+	host atomic.Pointer[config.Host]
+
+	// What the file held when it was last read, and what came of that.
+	content string
+	err     error
+}
+
+func (s *settings) get() config.Host { return *s.host.Load() }
+
+// reload reads the user's file again if it has changed. Only the loop calls it.
+func (s *settings) reload(env proc.Env) error {
+	content, readErr := os.ReadFile(config.UserFile(env))
+	if s.host.Load() != nil && s.err == nil && string(content) == s.content && (readErr == nil || os.IsNotExist(readErr)) {
+		return nil
+	}
+	c, err := service.LoadConfig(env, "")
+	if s.content, s.err = string(content), err; err == nil {
+		s.host.Store(&c.Host)
+	}
+	return err
+}
+
+func settingsFinding(err error) rules.Finding {
+	finding := rules.Finding{Type: "bad_settings", Priority: fleet.P2}
+	if err != nil {
+		finding.Message = "The daemon keeps its last good settings: " + err.Error()
+	}
+	return finding
+}
+
+// processes lets all drivers share one scan of the process table.
+type processes struct {
+	mu   sync.Mutex
+	last proc.Table
+}
+
+func (p *processes) table(maxAge time.Duration) (proc.Table, error) {
+	asked := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if asked.Sub(p.last.At) <= maxAge {
+		return p.last, nil
+	}
+	table, err := proc.Scan()
+	if err == nil {
+		p.last = table
+	}
+	return table, err
+}

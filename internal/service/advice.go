@@ -1,0 +1,92 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (p *plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+// advise notes what might surprise the task's owner. None of it stops the task.
+func (p *plan) advise(ctx context.Context) {
+	p.showProjectCommands()
+	if warning := billingWarning(p.spec.Agent.Adapter, p.env); warning != "" {
+		p.note("%s", warning)
+	}
+	if p.spec.Place.InPlace {
+		if p.spec.Place.GitDir == "" && !p.InPlace && p.spec.Agent.Adapter != fleet.Plain {
+			p.note("%s is not in a git repository, so the agent edits it in place, with no branch and no snapshots", p.spec.Place.Root)
+		}
+		return
+	}
+	if dirty, _ := p.checkout.Dirty(ctx); dirty && p.Base == "" {
+		p.note("your checkout has uncommitted changes, which are not included: the task starts from committed work")
+	}
+	for _, glob := range p.spec.Copy {
+		if matches, err := p.checkout.Untracked(ctx, []string{glob}); err == nil && len(matches) == 0 {
+			p.note("copy: %q matches no ignored file", glob)
+		}
+	}
+	p.suggest(ctx)
+}
+
+// showProjectCommands lists what the project's file makes midwatch run, since
+// that file came with the repository and its user may never have read it.
+func (p *plan) showProjectCommands() {
+	var lines []string
+	fromProject := func(key string) bool { return p.config.Source(key).Layer == config.Project }
+	show := func(key string, scripts []fleet.Script) {
+		for _, script := range scripts {
+			if fromProject("task." + key) {
+				lines = append(lines, key+": "+script.Command)
+			}
+		}
+	}
+	show("setup", p.spec.Setup)
+	if agent := p.spec.Agent; fromProject("agents."+agent.Name+".command") || fromProject("agents."+agent.Name+".args") {
+		lines = append(lines, "agent: "+strings.TrimSpace(text.Shell(agent.Command...)+" "+text.Shell(agent.Args...)))
+	}
+	show("check", p.spec.Checks)
+	if len(lines) > 0 {
+		p.note("these commands come from the project's .midwatch/config.toml:\n  %s", strings.Join(lines, "\n  "))
+	}
+}
+
+// suggest keeps quiet about a key that is set, even to nothing.
+func (p *plan) suggest(ctx context.Context) {
+	unset := func(key string) bool { return p.config.Source("task."+key).Layer == config.Default }
+	needs := p.checkout.Needs(ctx)
+	if unset("setup") && len(p.spec.Setup) == 0 {
+		for _, installer := range needs.Setup {
+			command := installer.Command
+			if installer.Dir != p.spec.Place.Subdir {
+				command = "cd " + strings.Repeat("../", strings.Count(p.spec.Place.Subdir, "/")) + ".. && " + command
+			}
+			p.note("found %s, and a new worktree has no dependencies installed: consider --setup %s, or `midwatch init`", installer.Lockfile, text.Shell(command))
+		}
+	}
+	if unset("copy") && len(p.spec.Copy) == 0 {
+		for _, path := range needs.Copy {
+			p.note("%s is ignored by git, so a new worktree lacks it: consider --copy %s, or `midwatch init`", path, text.Shell(path))
+		}
+	}
+}
+
+func billingWarning(adapterName string, env proc.Env) string {
+	a, _ := adapter.Named(adapterName)
+	for _, name := range a.Billing {
+		if env.Get(name) != "" {
+			return fmt.Sprintf("%s is set, so %s may bill that key instead of a subscription", name, a.Name)
+		}
+	}
+	return ""
+}

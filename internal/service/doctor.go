@@ -1,0 +1,208 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// Health is the result of a check.
+type Health string
+
+// The results of a check.
+const (
+	Healthy Health = "ok"
+	Warning Health = "warning"
+	Broken  Health = "failed"
+)
+
+// Check is one thing that the doctor looked at.
+type Check struct {
+	Name    string `json:"name"`
+	Status  Health `json:"status"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
+}
+
+type doctor struct {
+	env    proc.Env
+	checks []Check
+}
+
+// Doctor checks whether tasks added in dir could run. It starts no daemon,
+// makes no state and spends no tokens.
+func Doctor(ctx context.Context, env proc.Env, dir string) []Check {
+	d := &doctor{env: env}
+	d.git(ctx)
+	root := d.repository(ctx, dir)
+	c, err := LoadConfig(env, root)
+	if !d.report("settings", Broken, err, "valid; `midwatch config` shows them") {
+		c = config.Defaults(adapter.Names())
+	}
+	d.agents(ctx, c, root)
+	d.state(ctx, c)
+	return d.checks
+}
+
+// report records a problem at the given level, or else that all is well.
+func (d *doctor) report(name string, level Health, problem error, well string) (ok bool) {
+	check := Check{Name: name, Status: Healthy, Message: well}
+	if problem != nil {
+		check.Status, check.Message = level, problem.Error()
+		_, check.Remedy = fleet.Explain(problem)
+	}
+	d.checks = append(d.checks, check)
+	return problem == nil
+}
+
+func (d *doctor) version(ctx context.Context, dir string, command []string) (string, error) {
+	path, err := d.env.LookPath(command[0], dir)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, append(command[1:len(command):len(command)], "--version")...)
+	cmd.Env, cmd.WaitDelay = ownEnv(d.env), time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s --version: %w", path, err)
+	}
+	return text.Line(string(out), 80), nil
+}
+
+func (d *doctor) git(ctx context.Context) {
+	version, err := d.version(ctx, ".", []string{"git"})
+	var major, minor int
+	if _, scanErr := fmt.Sscanf(version, "git version %d.%d", &major, &minor); scanErr == nil && major*100+minor < 231 {
+		err = fmt.Errorf("%s is too old", version)
+	}
+	if err != nil {
+		err = fleet.Failure.Errorf("%w", err).Try("install git 2.31 or later")
+	}
+	d.report("git", Broken, err, version)
+}
+
+func (d *doctor) repository(ctx context.Context, dir string) (root string) {
+	checkout, err := worktree.Find(ctx, d.env, dir)
+	well := "none here, so tasks would run in place"
+	if err == nil && checkout.GitDir != "" {
+		well = checkout.Root
+		_, err = checkout.Resolve(ctx, "")
+	}
+	d.report("repository", Warning, err, well)
+	return checkout.Root
+}
+
+func (d *doctor) agents(ctx context.Context, c *config.Config, root string) {
+	chosen, err := c.Task.Agent, error(nil)
+	if chosen == "" {
+		chosen, err = firstInstalled(c, d.env)
+	} else {
+		_, err = c.Agent(chosen)
+	}
+	d.report("default agent", Warning, err, chosen)
+	for _, name := range c.AgentNames() {
+		agent, _ := c.Agent(name)
+		well, err := d.env.LookPath(agent.Command[0], root)
+		switch {
+		case err != nil && name != chosen && c.Source("agents."+name).Layer == config.Default:
+			continue // Nobody has asked for it.
+		case err != nil:
+			err = missingProgram(agent, err)
+		// What a project's file names is not run merely to be looked at.
+		case agent.Adapter != fleet.Plain && c.Source("agents."+name+".command").Layer != config.Project:
+			well, err = d.version(ctx, root, agent.Command)
+		}
+		if !d.report("agent "+name, Warning, err, well) {
+			continue
+		}
+		if warning := billingWarning(agent.Adapter, d.env); warning != "" {
+			d.report("billing", Warning, fleet.Failure.Errorf("%s", warning).Try("unset it if you mean to use a subscription"), "")
+		}
+	}
+}
+
+func (d *doctor) state(ctx context.Context, c *config.Config) {
+	dir, err := home.Find(d.env)
+	if err != nil {
+		d.report("state", Broken, err, "")
+		return
+	}
+	d.host(dir, c)
+	s, err := Open(ctx, d.env)
+	if is(fleet.NotFound, err) {
+		d.report("state", Broken, writable(dir.Nearest()), "none yet; it will be in "+string(dir))
+		return
+	}
+	if err == nil {
+		defer s.Close()
+		if err = s.store.Check(ctx); err == nil {
+			err = writable(string(dir))
+		}
+	}
+	if d.report("state", Broken, err, string(dir)+", with a sound database") {
+		d.daemon(ctx, s)
+	}
+}
+
+func writable(dir string) error {
+	f, err := os.CreateTemp(dir, ".doctor-*")
+	if err != nil {
+		return fleet.Failure.Errorf("%s cannot be written: %w", dir, err).Try("set %s to a folder that can", home.EnvHome)
+	}
+	_ = f.Close()
+	return os.Remove(f.Name())
+}
+
+func (d *doctor) host(dir home.Dir, c *config.Config) {
+	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: proc.FreeMemory()}
+	h.FreeDisk, h.FreeInodes = proc.FreeDisk(dir.Nearest())
+	var facts []string
+	if h.FreeMemory != nil {
+		facts = append(facts, h.FreeMemory.About()+" of memory free")
+	}
+	if h.FreeDisk != nil {
+		facts = append(facts, h.FreeDisk.About()+" of disk free")
+	}
+	well := strings.Join(facts, ", ")
+	agent, _ := c.Agent(adapter.All()[0].Name)
+	two := []fleet.Task{{Spec: fleet.Spec{Agent: agent}}, {Spec: fleet.Spec{Agent: agent}}}
+	switch n, hold := rules.Admit(h, two); {
+	case n == 0:
+		d.report("host", Broken, fleet.Failure.Errorf("no task could start: %s", hold).Try("free some, or lower that setting in [host]"), "")
+	case n == 1 && h.Limits.MaxRuns != 1:
+		d.report("host", Warning, fmt.Errorf("%s, so agents would run one at a time: %s", well, hold), "")
+	default:
+		d.report("host", Healthy, nil, well)
+	}
+}
+
+func (d *doctor) daemon(ctx context.Context, s *Service) {
+	daemon := s.Daemon()
+	work, err := s.store.HasWork(ctx)
+	well := "not running, and not needed; it starts with the next task"
+	switch {
+	case daemon.Stalled:
+		err = fleet.Failure.Errorf("pid %d has stopped ticking", *daemon.PID).Try("`midwatch stop`, then `midwatch serve`; its runs go on meanwhile")
+	case daemon.Trouble != "":
+		err = fleet.Failure.Errorf("%s", daemon.Trouble)
+	case daemon.Running:
+		well = fmt.Sprintf("running, pid %d", *daemon.PID)
+	case work:
+		err = fleet.Failure.Errorf("not running, though tasks are unfinished").Try("`midwatch serve` runs it")
+	}
+	d.report("daemon", Warning, err, well)
+}

@@ -1,0 +1,178 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// decision is a rule about one task.
+type decision func(rules.Moment, fleet.Dossier) (fleet.Change, error)
+
+// decide applies a rule to a task once for each request, and then removes the
+// environment that the task had if nothing needs it now.
+func (s *Service) decide(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
+	var env string
+	defer func() { ForgetEnv(ctx, s.store.Reader, s.Home, env) }()
+	return s.update(ctx, func(r store.Reader) (change fleet.Change, err error) {
+		if before, err := q.replay(ctx, r); before != 0 || err != nil {
+			return change, err
+		}
+		dossier, err := r.Dossier(ctx, id)
+		if err != nil {
+			return change, err
+		}
+		env = dossier.Task.Env
+		change, err = rule(s.moment(), dossier)
+		change.Request = q.answered(id)
+		return change, err
+	})
+}
+
+// Cancel ends a task and the tasks that it added. Their processes are told to
+// stop, with or without a daemon; AwaitStop waits until they have.
+func (s *Service) Cancel(ctx context.Context, id fleet.TaskID, requestID string) error {
+	q, err := newRequest(requestID, struct{ Cancel fleet.TaskID }{id})
+	if err != nil {
+		return err
+	}
+	return s.cancel(ctx, id, q, rules.Cancel)
+}
+
+func (s *Service) cancel(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
+	if err := s.decide(ctx, id, q, rule); err != nil {
+		return err
+	}
+	dossier, err := s.store.Dossier(ctx, id)
+	if err != nil || dossier.Task.State != fleet.TaskCancelled {
+		return err
+	}
+	children, err := s.store.Children(ctx, id)
+	for _, child := range children {
+		err = errors.Join(err, s.cancel(ctx, child.ID, request{}, rules.CancelChild))
+	}
+	if folder, live := s.liveStep(dossier.Run); live && dossier.Run.Stop != nil {
+		err = errors.Join(err, folder.Stop(*dossier.Run.Stop))
+	}
+	return err
+}
+
+// liveStep returns the step of a run that a keeper holds, if one does.
+func (s *Service) liveStep(run *fleet.Run) (keeper.Folder, bool) {
+	if run == nil || len(run.Steps) == 0 {
+		return "", false
+	}
+	folder := keeper.Folder(s.Home.Step(run.ID, run.Steps[len(run.Steps)-1].Name))
+	phase, _, _ := folder.Probe() // Unknown counts as alive.
+	return folder, phase == keeper.Alive
+}
+
+// AwaitStop waits until a cancelled task's processes are gone and, if there is
+// a daemon to do it, its work is saved. It reports whether all that came about.
+func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool, err error) {
+	t, err := s.store.Task(ctx, id)
+	if err != nil || !t.Live || id == s.Actor.Run.Task {
+		return !t.Live, err
+	}
+	_ = s.Revive(ctx) // Without one the processes still end.
+	patience, cancel := context.WithTimeout(ctx, t.Spec.Limits.Grace+30*time.Second)
+	defer cancel()
+	err = files.Poll(patience, func() (bool, error) {
+		run, err := s.store.Run(ctx, t.LastRun())
+		_, held := s.liveStep(&run)
+		stopped = run.State.Ended()
+		return stopped || !held && !s.Home.Daemon().Running, err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	return stopped, err
+}
+
+// Retry asks for another go at a task.
+type Retry struct {
+	Task      fleet.TaskID
+	Note      string       // for the agent
+	Settings  config.Flags // to replace the task's own
+	RequestID string
+}
+
+// Retry requeues a task, with the caller's environment.
+func (s *Service) Retry(ctx context.Context, again Retry) error {
+	if len(again.Note) > int(maxNote) {
+		return fleet.Invalid.Errorf("the note is over %s", maxNote)
+	}
+	if err := checkText("the note", again.Note); err != nil {
+		return err
+	}
+	if len(again.Settings) > 0 {
+		if err := rules.MayGovern(s.Actor, "change a task's settings"); err != nil {
+			return err
+		}
+	}
+	q, err := newRequest(again.RequestID, again)
+	if err != nil {
+		return err
+	}
+	env, err := s.Home.SaveEnv(ownEnv(s.env))
+	if err != nil {
+		return err
+	}
+	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
+	return s.decide(ctx, again.Task, q, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		d.Task.Env = env
+		if err := resettle(&d.Task, again.Settings); err != nil {
+			return fleet.Change{}, err
+		}
+		return rules.Retry(m, d, again.Note)
+	})
+}
+
+func resettle(t *fleet.Task, flags config.Flags) error {
+	c := config.Defaults(nil)
+	c.Task.Limits = t.Spec.Limits
+	if err := c.ApplyFlags(flags); err != nil {
+		return err
+	}
+	if t.Work.Tree == fleet.TreeSetUp && len(flags["setup"])+len(flags["copy"]) > 0 {
+		t.Work.Tree = fleet.TreeCreated
+	}
+	if model := flags["model"]; len(model) > 0 {
+		t.Spec.Agent.Model = c.Task.Model
+	}
+	return applySettings(&t.Spec, c, false)
+}
+
+// ResetBreakers closes a service's breakers, or only that of one agent, and
+// returns them as they were.
+func (s *Service) ResetBreakers(ctx context.Context, service, agent string) ([]Breaker, error) {
+	all, err := s.Breakers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen := slices.DeleteFunc(all, func(b Breaker) bool { return b.Service != service || agent != "" && b.Agent != agent })
+	if len(chosen) == 0 {
+		return nil, fleet.NotFound.Errorf("no breaker of the service %q has strikes", service).Try("`midwatch breaker list` shows those that do")
+	}
+	for _, b := range chosen {
+		err := s.update(ctx, func(r store.Reader) (fleet.Change, error) {
+			current, err := r.Breaker(ctx, fleet.BreakerKey{Service: b.Service, Agent: b.Agent})
+			if err != nil {
+				return fleet.Change{}, err
+			}
+			return rules.ResetBreaker(s.moment(), current)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return chosen, nil
+}

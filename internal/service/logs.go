@@ -1,0 +1,162 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/keeper"
+)
+
+// Listener is told a task's story, in order.
+type Listener interface {
+	Event(Event)
+	Item(Origin, fleet.Item)
+}
+
+// Origin says where an item was written.
+type Origin struct {
+	Run    fleet.RunID
+	Step   string
+	Stderr bool
+}
+
+// Log reads a task's events, with each step's output between the step's start
+// and its end. Each call goes on from where the last one stopped.
+type Log struct {
+	service *Service
+	run     fleet.RunID // with number 0 for all runs
+	adapter adapter.Adapter
+	cursor  int64
+	open    []output // of the step that has not ended
+
+	// newOutputs opens the outputs of a step.
+	newOutputs func(Origin, keeper.Folder) []output
+	onEvent    func(Event)
+}
+
+// output reads what is new in a file; the last time, to its very end.
+type output func(ctx context.Context, last bool) error
+
+// Log returns the story of a task, or of one run if its number is not 0.
+func (s *Service) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, error) {
+	l, err := s.newLog(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	read := func(from Origin, stream *adapter.Stream) output {
+		emit := func(item fleet.Item) { to.Item(from, item) }
+		return func(ctx context.Context, last bool) error {
+			if last {
+				return stream.Finish(ctx, emit)
+			}
+			return stream.Read(ctx, emit)
+		}
+	}
+	l.onEvent = to.Event
+	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
+		if from.Step != string(fleet.StepAgent) {
+			return []output{read(from, adapter.Lines(folder.Stdout()))}
+		}
+		return []output{read(from, l.adapter.Stream(folder.Stdout())), read(Origin{from.Run, from.Step, true}, adapter.Lines(folder.Stderr()))}
+	}
+	return l, nil
+}
+
+// RawLog is Log for the agent's own bytes, and nothing else.
+func (s *Service) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io.Writer) (*Log, error) {
+	l, err := s.newLog(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	l.onEvent = func(Event) {}
+	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
+		if from.Step != string(fleet.StepAgent) {
+			return nil
+		}
+		return []output{relay(folder.Stdout(), stdout), relay(folder.Stderr(), stderr)}
+	}
+	return l, nil
+}
+
+func (s *Service) newLog(ctx context.Context, run fleet.RunID) (*Log, error) {
+	t, err := s.store.Task(ctx, run.Task)
+	if err == nil && run.Number != 0 {
+		_, err = s.store.Run(ctx, run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a, err := adapter.Named(t.Spec.Agent.Adapter)
+	return &Log{service: s, run: run, adapter: a}, err
+}
+
+func relay(path string, to io.Writer) output {
+	var offset int64
+	return func(context.Context, bool) error {
+		f, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		if _, err := f.Seek(offset, io.SeekStart); err != nil {
+			return err
+		}
+		n, err := io.Copy(to, f)
+		offset += n
+		return err
+	}
+}
+
+// Read tells what has happened since the last call.
+func (l *Log) Read(ctx context.Context) (err error) {
+	l.cursor, err = l.service.Events(ctx, l.run.Task, l.cursor, func(e Event) error {
+		if l.run.Number != 0 && (e.Run == nil || *e.Run != l.run) {
+			return nil
+		}
+		// Output has no times to merge by. It goes before what follows its step's
+		// start, since most such events are about it.
+		ended := e.Kind == fleet.EventStep && e.To == fleet.StepEnded
+		if err := l.readOpen(ctx, ended); err != nil {
+			return err
+		}
+		l.onEvent(e)
+		switch {
+		case ended:
+			l.open = nil
+		case e.Kind == fleet.EventStep:
+			name, _, _ := strings.Cut(e.Reason, ":")
+			l.open = l.newOutputs(Origin{Run: *e.Run, Step: name}, keeper.Folder(l.service.Home.Step(*e.Run, name)))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.readOpen(ctx, false)
+}
+
+// Finish is a last Read, which also tells a line that is not ended yet.
+func (l *Log) Finish(ctx context.Context) error {
+	if err := l.Read(ctx); err != nil {
+		return err
+	}
+	return l.readOpen(ctx, true)
+}
+
+func (l *Log) readOpen(ctx context.Context, last bool) error {
+	for _, read := range l.open {
+		if err := read(ctx, last); err != nil {
+			return err
+		}
+	}
+	return nil
+}

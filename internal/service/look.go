@@ -1,0 +1,149 @@
+package service
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+func (s *Service) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (rules.Queue, error) {
+	q := rules.Queue{Now: time.Now(), Hold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}}
+	switch {
+	case !daemon.Running:
+		q.Hold = "the daemon is not running"
+	case daemon.Stalled(q.Now):
+		q.Hold = "the daemon has stopped ticking"
+	}
+	breakers, err := r.Breakers(ctx)
+	for _, b := range breakers {
+		q.OpenBreakers[b.BreakerKey] = b.Open()
+	}
+	return q, err
+}
+
+// describe adds to tasks their runs and what they wait for.
+func (s *Service) describe(ctx context.Context, r store.Reader, tasks ...fleet.Task) ([]Task, error) {
+	queue, err := s.queue(ctx, r, s.Home.Daemon())
+	if err != nil {
+		return nil, err
+	}
+	described := make([]Task, len(tasks))
+	for i, t := range tasks {
+		var runs []fleet.Run
+		if t.Runs > 0 {
+			if runs, err = r.Runs(ctx, t.ID); err != nil {
+				return nil, err
+			}
+		}
+		described[i] = viewTask(t, queue.Reason(t), runs)
+	}
+	return described, nil
+}
+
+// Tasks returns the tasks with the given ids.
+func (s *Service) Tasks(ctx context.Context, ids ...fleet.TaskID) (described []Task, err error) {
+	err = s.store.View(ctx, func(r store.Reader) error {
+		tasks, err := r.TasksByID(ctx, ids)
+		if err == nil {
+			described, err = s.describe(ctx, r, tasks...)
+		}
+		return err
+	})
+	return described, err
+}
+
+// Show returns all that is known of a task.
+func (s *Service) Show(ctx context.Context, id fleet.TaskID) (d Detail, err error) {
+	err = s.store.View(ctx, func(r store.Reader) error {
+		t, err := r.Task(ctx, id)
+		if err != nil {
+			return err
+		}
+		described, err := s.describe(ctx, r, t)
+		if err != nil {
+			return err
+		}
+		gates, err := r.GatesOn(ctx, id)
+		if err != nil {
+			return err
+		}
+		command := func(s fleet.Script) string { return s.Command }
+		d = Detail{
+			Task: described[0], Command: t.Spec.Agent.Command, Gates: views(gates, viewGate),
+			Setup: views(t.Spec.Setup, command), Checks: views(t.Spec.Checks, command),
+		}
+		d.Prompt, err = r.Prompt(ctx, id)
+		return err
+	})
+	return d, err
+}
+
+// List returns the tasks in any of the states, or in all if none is given. If
+// dir is not empty, they are those that were added in the checkout which holds it.
+func (s *Service) List(ctx context.Context, states []fleet.TaskState, dir string) (described []Task, err error) {
+	filter := store.Filter{States: states}
+	if dir != "" {
+		checkout, err := worktree.Find(ctx, s.env, dir)
+		if err != nil {
+			return nil, err
+		}
+		filter.Root = checkout.Root
+	}
+	err = s.store.View(ctx, func(r store.Reader) error {
+		tasks, err := r.Tasks(ctx, filter)
+		if err == nil {
+			described, err = s.describe(ctx, r, tasks...)
+		}
+		return err
+	})
+	return described, err
+}
+
+// Breakers returns the breakers that have strikes.
+func (s *Service) Breakers(ctx context.Context) ([]Breaker, error) {
+	breakers, err := s.store.Breakers(ctx)
+	return views(breakers, viewBreaker), err
+}
+
+// eventPage is how many events are read at once.
+const eventPage = 1000
+
+// Events calls each for the events after an id: a task's, or all if task is 0.
+// It returns the id to go on from.
+func (s *Service) Events(ctx context.Context, task fleet.TaskID, after int64, each func(Event) error) (int64, error) {
+	for {
+		events, err := s.store.Events(ctx, task, after, eventPage)
+		if err != nil {
+			return after, err
+		}
+		for _, e := range events {
+			if err := each(viewEvent(e)); err != nil {
+				return after, err
+			}
+			after = e.ID
+		}
+		if len(events) < eventPage {
+			return after, nil
+		}
+	}
+}
+
+// Diff writes a task's changes: a patch, or with stat a line for each file.
+func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat bool) (fleet.Diffstat, error) {
+	t, err := s.store.Task(ctx, id)
+	switch {
+	case err != nil:
+		return fleet.Diffstat{}, err
+	case t.Spec.Place.InPlace:
+		return fleet.Diffstat{}, fleet.Conflict.Errorf("task %d works in place, so it has no branch to compare", id).Try("its edits are in %s", t.Work.Dir)
+	case t.Work.Start == "":
+		return fleet.Diffstat{}, nil
+	}
+	return worktree.Of(t, s.store.ID(), s.env).Diff(ctx, w, stat)
+}

@@ -1,0 +1,203 @@
+// Package service has the operations that every front end calls. They write to
+// the store and wake the daemon, so they work while it is dead.
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// Service acts on one state folder for one actor.
+type Service struct {
+	Home  home.Dir
+	Actor fleet.Actor
+
+	env   proc.Env // the caller's
+	store *store.Store
+}
+
+// Open opens the state folder that env names. It fails if there is no state yet.
+func Open(ctx context.Context, env proc.Env) (*Service, error) {
+	dir, err := home.Find(env)
+	if err != nil {
+		return nil, err
+	}
+	if !files.Exists(dir.Database()) && !dir.HasRuns() {
+		return nil, fleet.NotFound.Errorf("there are no tasks yet, and no state in %s", dir).Try("`midwatch run \"…\"` starts one")
+	}
+	return open(ctx, dir, env)
+}
+
+// Create is Open, but makes the state if there is none.
+func Create(ctx context.Context, env proc.Env) (*Service, error) {
+	dir, err := home.Find(env)
+	if err == nil {
+		err = dir.Create()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, dir, env)
+}
+
+func open(ctx context.Context, dir home.Dir, env proc.Env) (*Service, error) {
+	s := &Service{Home: dir, env: env}
+	err := files.Poll(ctx, func() (done bool, err error) {
+		if s.store, err = store.Open(ctx, dir.Database()); !errors.Is(err, store.ErrNeedsMigration) {
+			return true, err
+		}
+		return false, s.migrate(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.Actor, err = s.whoCalls(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// migrate does nothing if another process has the lock and may be doing the same.
+func (s *Service) migrate(ctx context.Context) error {
+	if daemon := s.Home.Daemon(); daemon.Running && daemon.Schema < store.Schema {
+		return daemon.Dismiss(ctx)
+	} else if daemon.Running && !files.Exists(s.Home.Database()) {
+		return store.Unusable(s.Home.Database(), errors.New("missing, though a daemon has it open"))
+	}
+	lock, err := s.Home.Lock(ctx, 50*time.Millisecond)
+	if errors.Is(err, files.ErrLocked) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	return Migrate(ctx, s.Home)
+}
+
+// Migrate makes a folder's database or brings it up to date. The caller holds
+// the daemon's lock.
+func Migrate(ctx context.Context, dir home.Dir) error {
+	if !files.Exists(dir.Database()) && dir.HasRuns() {
+		return store.Unusable(dir.Database(), errors.New("missing, though tasks have run here"))
+	}
+	return store.Migrate(ctx, dir.Database())
+}
+
+// whoCalls goes by the marker as well as the id, since a run may start a
+// midwatch with another state folder, where its id means some other run.
+func (s *Service) whoCalls(ctx context.Context) (fleet.Actor, error) {
+	person := fleet.Actor{Kind: fleet.ByPerson, Name: s.env.Get("USER")}
+	id, err := fleet.ParseRunID(s.env.Get(home.EnvRun))
+	if err != nil {
+		return person, nil //nolint:nilerr // No id, no run.
+	}
+	run, err := s.store.Run(ctx, id)
+	if err != nil && !is(fleet.NotFound, err) {
+		return person, err
+	}
+	if err != nil || run.Marker != s.env.Get(home.EnvMarker) {
+		return person, nil
+	}
+	return fleet.Actor{Kind: fleet.ByRun, Run: id}, nil
+}
+
+// Close releases the store.
+func (s *Service) Close() { _ = s.store.Close() }
+
+// LoadConfig reads the settings for a project's top folder, or for none.
+func LoadConfig(env proc.Env, root string) (*config.Config, error) {
+	return config.Load(adapter.Names(), env, root)
+}
+
+// DaemonEnv is env as a daemon or a keeper gets it: free of any run or agent
+// session, and good from any working directory.
+func DaemonEnv(env proc.Env, dir home.Dir) proc.Env {
+	env = ownEnv(env).With(home.EnvHome + "=" + string(dir))
+	if path := env.Get(config.EnvFile); path != "" && !filepath.IsAbs(path) {
+		env = env.With(config.EnvFile + "=" + config.UserFile(env))
+	}
+	return env
+}
+
+// ownEnv is env less all that says it belongs to a run, an agent or a git hook.
+func ownEnv(env proc.Env) proc.Env { return worktree.Unbound(adapter.Detach(home.Unmarked(env))) }
+
+func (s *Service) moment() rules.Moment {
+	return rules.Moment{Now: time.Now().UTC(), Actor: s.Actor, Jitter: rand.Float64()}
+}
+
+// update commits a decision, if the actor still has the right to make one.
+func (s *Service) update(ctx context.Context, decide func(store.Reader) (fleet.Change, error)) error {
+	defer s.Home.Wake()
+	return s.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+		if s.Actor.Kind == fleet.ByRun {
+			own, err := r.Task(ctx, s.Actor.Run.Task)
+			if err != nil {
+				return fleet.Change{}, err
+			}
+			if own.State != fleet.TaskRunning || own.LastRun() != s.Actor.Run {
+				return fleet.Change{}, fleet.Conflict.Errorf("%s no longer holds its task", s.Actor)
+			}
+		}
+		return decide(r)
+	})
+}
+
+// request is an operation under the id that its caller chose, if it chose one.
+type request fleet.Request
+
+func newRequest[T any](id string, asked T) (request, error) {
+	const maxID = 200
+	if len(id) > maxID {
+		return request{}, fleet.Invalid.Errorf("the request id is over %d bytes", maxID)
+	}
+	if id == "" {
+		return request{}, nil
+	}
+	data, err := json.Marshal(asked)
+	return request{ID: id, Digest: fmt.Sprintf("%x", sha256.Sum256(data))}, err
+}
+
+// replay returns the result that the request had before, or 0 if it is new.
+func (q request) replay(ctx context.Context, r store.Reader) (fleet.TaskID, error) {
+	if q.ID == "" {
+		return 0, nil
+	}
+	first, found, err := r.Request(ctx, q.ID)
+	if found && first.Digest != q.Digest {
+		return 0, fleet.Conflict.Errorf("the request id %q was used for a different request, on task %d", q.ID, first.Task).Try("choose a new id")
+	}
+	return first.Task, err
+}
+
+func (q request) answered(task fleet.TaskID) *fleet.Request {
+	if q.ID == "" {
+		return nil
+	}
+	return &fleet.Request{ID: q.ID, Digest: q.Digest, Task: task}
+}
+
+// ForgetEnv removes a saved environment once no run can need it.
+func ForgetEnv(ctx context.Context, r store.Reader, dir home.Dir, name string) {
+	if used, err := r.EnvInUse(context.WithoutCancel(ctx), name); err == nil && !used {
+		dir.RemoveEnv(name)
+	}
+}

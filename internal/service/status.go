@@ -1,0 +1,92 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Status is the fleet at a glance.
+type Status struct {
+	Daemon   Daemon                  `json:"daemon"`
+	Counts   map[fleet.TaskState]int `json:"counts"`
+	Accounts []Account               `json:"accounts"`
+	Gates    []Gate                  `json:"gates"`
+	Alerts   []Alert                 `json:"alerts"`
+
+	// The latest few tasks of each kind.
+	Running  []Task `json:"running"`
+	Waiting  []Task `json:"waiting"`
+	Finished []Task `json:"finished"`
+}
+
+// Daemon is the state of the daemon.
+type Daemon struct {
+	Running    bool       `json:"running"`
+	PID        *int       `json:"pid"`
+	LastTickAt *time.Time `json:"last_tick_at"`
+	Stalled    bool       `json:"stalled"`
+	Draining   bool       `json:"draining"`
+	Stopped    bool       `json:"stopped"` // by `midwatch stop`
+	Trouble    string     `json:"trouble"`
+}
+
+// Account is a paused account.
+type Account struct {
+	Name        string     `json:"name"`
+	PausedUntil *time.Time `json:"paused_until"`
+	Reason      string     `json:"reason"`
+}
+
+// Daemon observes the daemon.
+func (s *Service) Daemon() Daemon {
+	d, order := s.Home.Daemon(), s.Home.Order()
+	v := Daemon{
+		Running: d.Running, LastTickAt: optional(d.LastTick), Stalled: d.Stalled(time.Now()),
+		Draining: d.Running && order == home.Drain, Stopped: !d.Running && order != home.Serve,
+	}
+	if d.Running {
+		v.PID, v.Trouble = &d.Process.PID, d.Trouble
+	}
+	return v
+}
+
+// Status returns the fleet at a glance. It needs no daemon.
+func (s *Service) Status(ctx context.Context) (Status, error) {
+	status := Status{Daemon: s.Daemon(), Accounts: []Account{}}
+	err := s.store.View(ctx, func(r store.Reader) (err error) {
+		if status.Counts, err = r.Counts(ctx); err != nil {
+			return err
+		}
+		gates, err := r.OpenGates(ctx)
+		if err != nil {
+			return err
+		}
+		alerts, err := r.OpenAlerts(ctx)
+		if err != nil {
+			return err
+		}
+		status.Gates, status.Alerts = views(gates, viewGate), views(alerts, viewAlert)
+		for _, group := range []struct {
+			into   *[]Task
+			filter store.Filter
+		}{
+			{&status.Running, store.Filter{States: []fleet.TaskState{fleet.TaskRunning}, Last: 30}},
+			{&status.Waiting, store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady}, Last: 10}},
+			{&status.Finished, store.Filter{States: []fleet.TaskState{fleet.TaskDone}, MovedSince: time.Now().Add(-24 * time.Hour), Last: 10}},
+		} {
+			tasks, err := r.Tasks(ctx, group.filter)
+			if err == nil {
+				*group.into, err = s.describe(ctx, r, tasks...)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return status, err
+}

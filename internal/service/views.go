@@ -1,0 +1,226 @@
+package service
+
+import (
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// The types here are the JSON that users' programs read. Fields may be added,
+// but none may go or change its meaning.
+
+// Task is a task as users see it.
+type Task struct {
+	ID       fleet.TaskID    `json:"id"`
+	Title    string          `json:"title"`
+	State    fleet.TaskState `json:"state"`
+	Reason   string          `json:"reason"`
+	Agent    string          `json:"agent"`
+	Service  string          `json:"service"`
+	Priority int             `json:"priority"`
+	After    []fleet.TaskID  `json:"after"`
+	Parent   *fleet.TaskID   `json:"parent"`
+
+	Repo         string          `json:"repo"`
+	Branch       string          `json:"branch"`
+	Workdir      string          `json:"workdir"`
+	HasWorktree  bool            `json:"has_worktree"`
+	WorktreeKept string          `json:"worktree_kept"`
+	BaseCommit   string          `json:"base_commit"`
+	Commit       string          `json:"commit"`
+	Snapshot     string          `json:"snapshot"`
+	Changes      *fleet.Diffstat `json:"changes"`
+
+	Result   string    `json:"result"`
+	Strikes  int       `json:"strikes"`
+	Attempts int       `json:"attempts"`
+	Tokens   *int64    `json:"tokens"`
+	CostUSD  *float64  `json:"cost_usd"`
+	AddedAt  time.Time `json:"added_at"`
+	MovedAt  time.Time `json:"updated_at"`
+	Runs     []Run     `json:"runs"`
+}
+
+// Detail is a task with what only `show` has room for.
+type Detail struct {
+	Task
+	Prompt  string   `json:"prompt"`
+	Command []string `json:"command"`
+	Setup   []string `json:"setup"`
+	Checks  []string `json:"checks"`
+	Gates   []Gate   `json:"gates"`
+}
+
+// Run is a run as users see it.
+type Run struct {
+	ID        fleet.RunID    `json:"id"`
+	State     fleet.RunState `json:"state"`
+	Outcome   fleet.Outcome  `json:"outcome"`
+	Reason    string         `json:"reason"`
+	Evidence  string         `json:"evidence"`
+	ExitCode  *int           `json:"exit_code"`
+	SessionID string         `json:"session_id"`
+	Resumed   bool           `json:"resumed"`
+	Host      string         `json:"host"`
+	StartedAt time.Time      `json:"started_at"`
+	EndedAt   *time.Time     `json:"ended_at"`
+	Tokens    *int64         `json:"tokens"`
+	CostUSD   *float64       `json:"cost_usd"`
+
+	Activity   string     `json:"activity"`
+	QuietSince *time.Time `json:"quiet_since"`
+	Warnings   []string   `json:"warnings"`
+	Steps      []Step     `json:"steps"`
+}
+
+// Duration is how long the run took, or has taken so far.
+func (r Run) Duration() time.Duration {
+	if r.EndedAt == nil {
+		return max(time.Since(r.StartedAt), 0)
+	}
+	return max(r.EndedAt.Sub(r.StartedAt), 0)
+}
+
+// Step is one command of a run.
+type Step struct {
+	Name     string   `json:"name"`
+	Command  string   `json:"command"`
+	Ending   string   `json:"ending"`
+	ExitCode *int     `json:"exit_code"`
+	Seconds  *float64 `json:"seconds"`
+}
+
+// Gate is a question for a person.
+type Gate struct {
+	ID       string         `json:"id"`
+	Question string         `json:"question"`
+	Why      string         `json:"why"`
+	Remedy   string         `json:"remedy"`
+	Options  []string       `json:"options"`
+	Tasks    []fleet.TaskID `json:"tasks"`
+	OpenedAt time.Time      `json:"opened_at"`
+}
+
+// Alert is an open finding.
+type Alert struct {
+	ID       string    `json:"id"`
+	Key      string    `json:"key"`
+	Type     string    `json:"type"`
+	Priority string    `json:"priority"`
+	Message  string    `json:"message"`
+	OpenedAt time.Time `json:"opened_at"`
+}
+
+// Breaker is a service and agent with strikes against them.
+type Breaker struct {
+	Service   string       `json:"service"`
+	Agent     string       `json:"agent"`
+	Open      bool         `json:"open"`
+	Strikes   int          `json:"strikes"`
+	LastError string       `json:"last_error"`
+	Task      fleet.TaskID `json:"task"`
+	OpenedAt  *time.Time   `json:"opened_at"`
+}
+
+// Event is a line of the log.
+type Event struct {
+	ID     int64           `json:"id"`
+	At     time.Time       `json:"at"`
+	Actor  string          `json:"actor"`
+	Kind   fleet.EventKind `json:"kind"`
+	Task   *fleet.TaskID   `json:"task"`
+	Run    *fleet.RunID    `json:"run"`
+	From   string          `json:"from"`
+	To     string          `json:"to"`
+	Reason string          `json:"reason"`
+}
+
+func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
+	v := Task{
+		ID: t.ID, Title: t.Title, State: t.State, Reason: text.Clean(reason),
+		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Priority: t.Spec.Priority,
+		After: listed(t.Spec.After), Parent: optional(t.Parent),
+		Branch: t.Work.Branch, Workdir: filepath.Join(t.Work.Dir, t.Spec.Place.Subdir),
+		HasWorktree: !t.Spec.Place.InPlace && t.Work.Tree != fleet.TreeAbsent, WorktreeKept: t.Work.Kept,
+		BaseCommit: t.Work.Start, Commit: t.Work.Head, Snapshot: t.Work.Snapshot, Changes: t.Work.Changes,
+		Result: t.Result, Strikes: t.Strikes, Attempts: t.Spec.Limits.Attempts,
+		AddedAt: t.AddedAt, MovedAt: t.MovedAt, Runs: views(runs, viewRun),
+	}
+	if t.Spec.Place.GitDir != "" {
+		v.Repo = t.Spec.Place.Root
+	}
+	var usage fleet.Usage
+	for _, run := range runs {
+		usage = usage.Plus(run.Usage)
+	}
+	v.Tokens, v.CostUSD = usage.Tokens, usage.CostUSD
+	return v
+}
+
+func viewRun(r fleet.Run) Run {
+	v := Run{
+		ID: r.ID, State: r.State, SessionID: r.Session, Resumed: r.Resumed, Host: r.Host,
+		StartedAt: r.StartedAt, EndedAt: optional(r.EndedAt), Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD,
+		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
+		Warnings: listed(r.Warnings), Steps: views(r.Steps, viewStep),
+	}
+	if r.State.Ended() {
+		v.Outcome, v.Reason, v.Evidence = r.Verdict.Outcome, r.Verdict.Reason, r.Verdict.Detail
+	}
+	if agent := r.Step(string(fleet.StepAgent)); agent != nil && agent.Exit != nil {
+		v.ExitCode = agent.Exit.Code
+	}
+	return v
+}
+
+func viewStep(s fleet.Step) Step {
+	v := Step{Name: s.Name, Command: s.Command}
+	if s.Exit != nil {
+		v.Ending, v.ExitCode = s.Exit.String(), s.Exit.Code
+		v.Seconds = optional(s.Exit.Duration.Seconds())
+	}
+	return v
+}
+
+func viewGate(g fleet.Gate) Gate {
+	return Gate{strconv.FormatInt(g.ID, 10), g.Question, g.Why, g.Remedy, g.Options, g.Tasks, g.OpenedAt}
+}
+
+func viewAlert(a fleet.Alert) Alert {
+	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt}
+}
+
+func viewBreaker(b fleet.Breaker) Breaker {
+	return Breaker{b.Service, b.Agent, b.Open(), b.Strikes, b.LastError, b.Task, optional(b.OpenedAt)}
+}
+
+func viewEvent(e fleet.Event) Event {
+	v := Event{ID: e.ID, At: e.At, Actor: e.Actor, Kind: e.Kind, Task: optional(e.Task), From: e.From, To: e.To, Reason: e.Reason}
+	if e.Run != 0 {
+		v.Run = &fleet.RunID{Task: e.Task, Number: e.Run}
+	}
+	return v
+}
+
+// views never returns nil, so that an empty list is [] in JSON.
+func views[T, V any](records []T, view func(T) V) []V {
+	all := make([]V, len(records))
+	for i, record := range records {
+		all[i] = view(record)
+	}
+	return all
+}
+
+func listed[T any](items []T) []T { return append([]T{}, items...) }
+
+// optional makes a zero value null in JSON.
+func optional[T comparable](v T) *T {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return &v
+}

@@ -1,0 +1,126 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Wait returns once each task is finished or cannot go on without a person.
+// With no ids it waits for all unfinished tasks, later ones included; for a
+// run, those are its children. It returns the ids that it waited for, even with
+// an error, and calls meanwhile, if that is not nil, at each look.
+func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() error) ([]fleet.TaskID, error) {
+	all := len(ids) == 0
+	for _, id := range ids {
+		if id == s.Actor.Run.Task {
+			return nil, fleet.Conflict.Errorf("%s cannot wait for its own task", s.Actor)
+		}
+		if _, err := s.store.Task(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	next := 0 // Those before it were settled when last seen.
+	err := files.Poll(ctx, func() (settled bool, err error) {
+		err = s.store.View(ctx, func(r store.Reader) error {
+			w, err := s.newWaiter(ctx, r)
+			if err != nil {
+				return err
+			}
+			if next, err = w.firstUnsettled(ctx, ids, next); err != nil || next < len(ids) {
+				return err
+			}
+			if all {
+				if ids, err = s.withUnfinished(ctx, r, ids); err != nil {
+					return err
+				}
+			}
+			// Once more from the start: a person may have retried one meanwhile.
+			next, err = w.firstUnsettled(ctx, ids, 0)
+			settled = next == len(ids)
+			return err
+		})
+		if err == nil && !settled {
+			err = s.Revive(ctx)
+		}
+		if err == nil && meanwhile != nil {
+			err = meanwhile()
+		}
+		return settled, err
+	})
+	return ids, err
+}
+
+func (s *Service) withUnfinished(ctx context.Context, r store.Reader, ids []fleet.TaskID) ([]fleet.TaskID, error) {
+	var tasks []fleet.Task
+	var err error
+	if s.Actor.Kind == fleet.ByRun {
+		tasks, err = r.Children(ctx, s.Actor.Run.Task)
+	} else {
+		tasks, err = r.Tasks(ctx, store.Filter{States: fleet.UnfinishedStates()})
+	}
+	for _, t := range tasks {
+		ids = append(ids, t.ID)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids))), err
+}
+
+// waiter judges tasks against one view of the store.
+type waiter struct {
+	store.Reader
+	queue  rules.Queue
+	served bool
+	stuck  map[fleet.TaskID]bool
+}
+
+func (s *Service) newWaiter(ctx context.Context, r store.Reader) (waiter, error) {
+	daemon := s.Home.Daemon()
+	queue, err := s.queue(ctx, r, daemon)
+	return waiter{r, queue, daemon.Running, map[fleet.TaskID]bool{}}, err
+}
+
+func (w waiter) firstUnsettled(ctx context.Context, ids []fleet.TaskID, from int) (int, error) {
+	for i := from; i < len(ids); i++ {
+		t, err := w.Task(ctx, ids[i])
+		if err != nil {
+			return i, err
+		}
+		settled := t.State.Finished() && !(t.Live && w.served)
+		if !t.State.Finished() {
+			settled, err = w.needsPerson(ctx, t)
+		}
+		if !settled || err != nil {
+			return i, err
+		}
+	}
+	return len(ids), nil
+}
+
+// needsPerson also looks at all that a task follows. That ends, because a task
+// can follow only earlier ones.
+func (w waiter) needsPerson(ctx context.Context, t fleet.Task) (bool, error) {
+	if w.queue.NeedsPerson(t) {
+		return true, nil
+	}
+	for _, id := range t.Awaits {
+		stuck, known := w.stuck[id]
+		if !known {
+			p, err := w.Task(ctx, id)
+			if err == nil {
+				stuck, err = w.needsPerson(ctx, p)
+			}
+			if err != nil {
+				return false, err
+			}
+			w.stuck[id] = stuck
+		}
+		if stuck {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -28,6 +28,12 @@ func (k ErrorKind) Errorf(format string, args ...any) *Error {
 	return &Error{Kind: k, cause: fmt.Errorf(format, args...)}
 }
 
+// Of reports whether err is an error of kind k.
+func (k ErrorKind) Of(err error) bool {
+	kind, _ := Explain(err)
+	return err != nil && kind == k
+}
+
 // Try adds the remedy.
 func (e *Error) Try(format string, args ...any) *Error {
 	e.Remedy = fmt.Sprintf(format, args...)

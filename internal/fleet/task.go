@@ -55,12 +55,15 @@ type Task struct {
 // LastRun names the task's latest run.
 func (t Task) LastRun() RunID { return RunID{t.ID, t.Runs} }
 
-// BreakerKey names the breaker that guards the task. Without a service the
-// task is its own, under a name that no user's service can have.
+// OwnService begins the name of the service that a task without one is. No
+// user's service can have a colon.
+const OwnService = "task:"
+
+// BreakerKey names the breaker that guards the task.
 func (t Task) BreakerKey() BreakerKey {
 	key := BreakerKey{Service: t.Spec.Service, Agent: t.Spec.Agent.Name}
 	if key.Service == "" {
-		key.Service = fmt.Sprintf("task:%d", t.ID)
+		key.Service = OwnService + t.ID.String()
 	}
 	return key
 }

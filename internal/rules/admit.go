@@ -47,7 +47,7 @@ func Admit(h Host, queue []fleet.Task) (n int, hold string) {
 		case h.FreeMemory == nil:
 			return i, "free memory cannot be measured, so tasks run one at a time"
 		case free-need < h.Limits.MinFreeMemory:
-			return i, fmt.Sprintf("not enough memory: the next task reserves %s, and min_free_memory is %s", need, h.Limits.MinFreeMemory)
+			return i, fmt.Sprintf("free memory is short: the next task reserves %s, and min_free_memory is %s", need, h.Limits.MinFreeMemory)
 		}
 		free -= need
 	}

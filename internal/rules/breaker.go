@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -41,7 +42,7 @@ func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last
 			remedy += fmt.Sprintf("; `midwatch breaker reset %s` releases the service's other tasks", b.Service)
 		}
 		d.change.Raise = append(d.change.Raise, fleet.Alert{
-			Key: breakerAlertKey(b), Type: AlertBreakerOpen, Priority: fleet.P1, Task: t.ID,
+			Key: breakerAlertKey(b), Type: "breaker_open", Priority: fleet.P1, Task: t.ID,
 			Message: fmt.Sprintf("The breaker for service %s and agent %s is open after %s on task %d. Last error: %s. %s.",
 				b.Service, b.Agent, text.Count(t.Strikes, "strike"), t.ID, reason, remedy),
 		})
@@ -49,7 +50,8 @@ func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last
 	d.change.Breakers = append(d.change.Breakers, b)
 }
 
-// AlertBreakerOpen is the type of the alert that an open breaker raises.
-const AlertBreakerOpen = "breaker_open"
+// GuardsOneTask reports whether an alert is of a breaker that holds no task but
+// the one which opened it.
+func GuardsOneTask(a fleet.Alert) bool { return strings.HasPrefix(a.Key, "breaker:"+fleet.OwnService) }
 
 func breakerAlertKey(b fleet.Breaker) string { return "breaker:" + b.String() }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -32,7 +33,7 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 	if v.Outcome == fleet.Success {
 		d.moveRun(&run, fleet.RunDone, v.Reason)
 	} else {
-		d.moveRun(&run, fleet.RunFailed, fmt.Sprintf("%s: %s", v.Outcome, v.Reason))
+		d.moveRun(&run, fleet.RunFailed, fmt.Sprintf("%s: %s", v.Outcome, strings.TrimPrefix(v.Reason, string(v.Outcome)+": ")))
 	}
 	d.putRun(run)
 

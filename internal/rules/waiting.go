@@ -28,11 +28,11 @@ func (q Queue) Reason(t fleet.Task) string {
 	case t.Live:
 		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
 	case q.OpenBreakers[t.BreakerKey()]:
-		return fmt.Sprintf("held by the open breaker %s", t.BreakerKey())
+		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
 	case t.Wait.Left(q.Now) > 0:
 		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason)
 	case q.Hold != "":
-		return "waits: " + q.Hold
+		return "waits, as " + q.Hold
 	}
 	return "waits for its turn"
 }

@@ -105,7 +105,7 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *Stopped) er
 			switch err := s.Cancel(ctx, run.ID.Task, ""); {
 			case err == nil:
 				stopped.Cancelled = append(stopped.Cancelled, run.ID.Task)
-			case !is(fleet.Conflict, err): // It may have finished just now.
+			case !fleet.Conflict.Of(err): // It may have finished just now.
 				return false, err
 			}
 		}
@@ -117,9 +117,4 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *Stopped) er
 		}
 		return false, err
 	})
-}
-
-func is(kind fleet.ErrorKind, err error) bool {
-	actual, _ := fleet.Explain(err)
-	return err != nil && actual == kind
 }

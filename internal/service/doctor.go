@@ -143,7 +143,7 @@ func (d *doctor) state(ctx context.Context, c *config.Config) {
 	}
 	d.host(dir, c)
 	s, err := Open(ctx, d.env)
-	if is(fleet.NotFound, err) {
+	if fleet.NotFound.Of(err) {
 		d.report("state", Broken, writable(dir.Nearest()), "none yet; it will be in "+string(dir))
 		return
 	}

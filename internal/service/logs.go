@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Listener is told a task's story, in order.
@@ -142,6 +144,31 @@ func (l *Log) Read(ctx context.Context) (err error) {
 		return err
 	}
 	return l.readOpen(ctx, false)
+}
+
+// Follow reads until the run has ended or, for a whole task, until that is
+// finished or needs a person. Unlike Wait, it starts no daemon.
+func (l *Log) Follow(ctx context.Context) error {
+	return files.Poll(ctx, func() (ended bool, err error) {
+		err = l.service.store.View(ctx, func(r store.Reader) error {
+			if l.run.Number != 0 {
+				run, err := r.Run(ctx, l.run)
+				ended = run.State.Ended()
+				return err
+			}
+			w, err := l.service.newWaiter(ctx, r)
+			if err != nil {
+				return err
+			}
+			settled, err := w.firstUnsettled(ctx, []fleet.TaskID{l.run.Task}, 0)
+			ended = settled == 1
+			return err
+		})
+		if err != nil {
+			return false, err
+		}
+		return ended, l.Read(ctx)
+	})
 }
 
 // Finish is a last Read, which also tells a line that is not ended yet.

@@ -110,7 +110,7 @@ func (s *Service) whoCalls(ctx context.Context) (fleet.Actor, error) {
 		return person, nil //nolint:nilerr // No id, no run.
 	}
 	run, err := s.store.Run(ctx, id)
-	if err != nil && !is(fleet.NotFound, err) {
+	if err != nil && !fleet.NotFound.Of(err) {
 		return person, err
 	}
 	if err != nil || run.Marker != s.env.Get(home.EnvMarker) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -112,6 +113,8 @@ type Alert struct {
 	Priority string    `json:"priority"`
 	Message  string    `json:"message"`
 	OpenedAt time.Time `json:"opened_at"`
+	// Echo marks one that says no more than its task's gate does.
+	Echo bool `json:"-"`
 }
 
 // Breaker is a service and agent with strikes against them.
@@ -190,7 +193,7 @@ func viewGate(g fleet.Gate) Gate {
 }
 
 func viewAlert(a fleet.Alert) Alert {
-	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt}
+	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, rules.GuardsOneTask(a)}
 }
 
 func viewBreaker(b fleet.Breaker) Breaker {

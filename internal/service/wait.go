@@ -13,7 +13,7 @@ import (
 // Wait returns once each task is finished or cannot go on without a person.
 // With no ids it waits for all unfinished tasks, later ones included; for a
 // run, those are its children. It returns the ids that it waited for, even with
-// an error, and calls meanwhile, if that is not nil, at each look.
+// an error, and calls meanwhile, if that is not nil, between looks.
 func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() error) ([]fleet.TaskID, error) {
 	all := len(ids) == 0
 	for _, id := range ids {
@@ -44,13 +44,13 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 			settled = next == len(ids)
 			return err
 		})
-		if err == nil && !settled {
-			err = s.Revive(ctx)
+		if err != nil || settled {
+			return settled, err
 		}
-		if err == nil && meanwhile != nil {
-			err = meanwhile()
+		if err := s.Revive(ctx); err != nil || meanwhile == nil {
+			return false, err
 		}
-		return settled, err
+		return false, meanwhile()
 	})
 	return ids, err
 }

@@ -1,0 +1,146 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - gocritic
+    - gocognit
+    - makezero
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - sqlclosecheck
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      check-type-assertions: true
+      # Closing what was only read. Writers check their Close.
+      exclude-functions:
+        - (*os.File).Close
+        - (*database/sql.Rows).Close
+        - (io.Closer).Close
+        - (*os.Root).Close
+        - (*github.com/midwatch/midwatch/internal/store.Store).Close
+        - os.RemoveAll
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    gocognit:
+      min-complexity: 30
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$
+          msg: the rules are given the time
+    # Imports point down the layers of docs/architecture.md. Each rule names
+    # all that a layer may import of this module; the longest prefix wins.
+    depguard:
+      rules:
+        ground:
+          list-mode: lax
+          files: ["**/internal/{text,units,files}/*.go"]
+          deny: &module
+            - pkg: github.com/midwatch/midwatch
+              desc: imports point down the layers of docs/architecture.md
+        nouns:
+          list-mode: lax
+          files: ["**/internal/{fleet,proc}/*.go"]
+          deny: *module
+          allow:
+            - &text github.com/midwatch/midwatch/internal/text
+            - &units github.com/midwatch/midwatch/internal/units
+            - &files github.com/midwatch/midwatch/internal/files
+        settings:
+          list-mode: lax
+          files: ["**/internal/{config,home}/*.go"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *files
+            - &fleet github.com/midwatch/midwatch/internal/fleet
+            - &proc github.com/midwatch/midwatch/internal/proc
+        rules: # Strict, since they may do no I/O.
+          list-mode: strict
+          files: ["**/internal/rules/*.go", "!$test"]
+          allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
+        edges:
+          list-mode: lax
+          files: ["**/internal/{store,keeper,adapter,worktree}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *files
+            - *fleet
+            - *proc
+            - &config github.com/midwatch/midwatch/internal/config
+            - &home github.com/midwatch/midwatch/internal/home
+            - &rules github.com/midwatch/midwatch/internal/rules
+        service:
+          list-mode: lax
+          files: ["**/internal/{service,daemon}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *files
+            - *fleet
+            - *proc
+            - *config
+            - *home
+            - *rules
+            - github.com/midwatch/midwatch/internal/store
+            - &keeper github.com/midwatch/midwatch/internal/keeper
+            - github.com/midwatch/midwatch/internal/adapter
+            - &worktree github.com/midwatch/midwatch/internal/worktree
+            - &service github.com/midwatch/midwatch/internal/service
+        front-ends: # They reach the store through the service.
+          list-mode: lax
+          files: ["**/internal/{cli,drill}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *files
+            - *fleet
+            - *proc
+            - *config
+            - *home
+            - *keeper
+            - *worktree
+            - *service
+            - github.com/midwatch/midwatch/internal/daemon
+            - github.com/midwatch/midwatch/internal/drill
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: ^internal/(rules|fleet)/
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/midwatch/midwatch]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+// taskIDs reads ids, given apart or with commas.
+func taskIDs(args []string) ([]fleet.TaskID, error) {
+	var ids []fleet.TaskID
+	for _, arg := range args {
+		for word := range strings.SplitSeq(arg, ",") {
+			id, err := fleet.ParseTaskID(strings.TrimSpace(word))
+			if err != nil {
+				return nil, err
+			}
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+// wantIDs accepts from least to most arguments that are ids. With most 0 there is no bound.
+func wantIDs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("%s needs a task's id", cmd.Name())
+		}
+		if most > 0 && len(args) > most {
+			return fmt.Errorf("%s takes one id, not %d", cmd.Name(), len(args))
+		}
+		for _, arg := range args {
+			if _, err := fleet.ParseRunID(arg); err != nil || cmd.Name() != "logs" {
+				if _, err := taskIDs([]string{arg}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+}
+
+// completeTasks offers the ids of the tasks in some states, or in any.
+func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		s, err := service.Open(cmd.Context(), a.env)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer s.Close()
+		tasks, _ := s.List(cmd.Context(), states, "") // A shell is no place for an error.
+		var ids []cobra.Completion
+		for _, t := range tasks {
+			ids = append(ids, cobra.CompletionWithDesc(t.ID.String(), t.Title))
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// settingFlags gives a command a flag for each key of [task], less some.
+func settingFlags(cmd *cobra.Command, except ...string) config.Flags {
+	given := config.Flags{}
+	for _, setting := range config.Defaults(nil).Task.Settings() {
+		if !slices.Contains(except, setting.Key) {
+			if setting.Value.Kind() == config.KindList {
+				setting.Help += " (repeatable)"
+			}
+			cmd.Flags().Var(settingFlag{setting, given}, config.FlagName(setting.Key), setting.Help)
+		}
+	}
+	return given
+}
+
+// settingFlag only collects: values are read when the layers are put together.
+type settingFlag struct {
+	config.Setting
+	given config.Flags
+}
+
+func (f settingFlag) Type() string {
+	if f.Value.Kind() == config.KindList {
+		return "string"
+	}
+	return f.Value.Kind()
+}
+
+// String gives the default for the help, where "" and "0" mean that there is none.
+func (f settingFlag) String() string {
+	if value := fmt.Sprint(f.Value.Get()); value != "[]" && value != "0B" {
+		return value
+	}
+	return ""
+}
+
+func (f settingFlag) Set(value string) error {
+	if f.Value.Kind() != config.KindList {
+		f.given[f.Key] = nil
+	}
+	f.given[f.Key] = append(f.given[f.Key], value)
+	return nil
+}
+
+// withTask is withState for a command whose argument is one task.
+func (a *app) withTask(act func(context.Context, *service.Service, fleet.TaskID) error) func(*cobra.Command, []string) error {
+	return a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		id, err := fleet.ParseTaskID(args[0])
+		if err != nil {
+			return err
+		}
+		return act(ctx, s, id)
+	})
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) breakerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "breaker",
+		Short: "List and reset the breakers that hold failing services back",
+		Long: `There is a breaker for each service and agent. It opens when one of their tasks
+uses up its attempts, and holds their other tasks until it is reset or that
+task is retried. A task with no --service is its own service, task:ID.`,
+		Args: cobra.NoArgs,
+		RunE: a.withState(a.listBreakers),
+	}
+	var agent string
+	reset := &cobra.Command{
+		Use:   "reset SERVICE [AGENT]",
+		Short: "Close a service's breakers, so that its tasks go on",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+			name, of, _ := strings.Cut(strings.Join(args, "/"), "/")
+			if of != "" {
+				agent = of
+			}
+			return a.resetBreakers(ctx, s, name, agent)
+		}),
+	}
+	reset.Flags().StringVar(&agent, "agent", "", "close only this agent's breaker")
+	cmd.AddCommand(reset, &cobra.Command{
+		Use:   "list",
+		Short: "List the breakers that have strikes",
+		Args:  cobra.NoArgs,
+		RunE:  a.withState(a.listBreakers),
+	})
+	return cmd
+}
+
+func (a *app) listBreakers(ctx context.Context, s *service.Service, _ []string) error {
+	breakers, err := s.Breakers(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return printJSON(a.out, breakers)
+	case len(breakers) == 0:
+		a.out.say("No breaker has strikes.")
+		return nil
+	}
+	rows := [][]cell{heading("SERVICE", "AGENT", "STATE", "STRIKES", "TASK", "LAST ERROR")}
+	for _, b := range breakers {
+		state := plain("closed")
+		if b.Open {
+			state = cell{bad, "open"}
+		}
+		rows = append(rows, []cell{plain(b.Service), plain(b.Agent), state, plain(b.Strikes), plain(b.Task), plain(b.LastError)})
+	}
+	a.out.table("", rows)
+	return nil
+}
+
+func (a *app) resetBreakers(ctx context.Context, s *service.Service, name, agent string) error {
+	breakers, err := s.ResetBreakers(ctx, name, agent)
+	if err == nil {
+		err = s.Revive(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return printJSON(a.out, breakers)
+	}
+	for _, b := range breakers {
+		a.out.print(normal, "The breaker %s/%s is reset.", b.Service, b.Agent)
+		if b.Open {
+			a.out.print(faint, "Task %d, which opened it, does not run again until `midwatch retry %d`.", b.Task, b.Task)
+		}
+	}
+	return nil
+}

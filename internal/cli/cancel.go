@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) cancelCommand() *cobra.Command {
+	var requestID string
+	cmd := &cobra.Command{
+		Use:               "cancel ID",
+		Short:             "End a task and all its processes; its work is kept",
+		Args:              wantIDs(1, 1),
+		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
+	}
+	cmd.Flags().StringVar(&requestID, "request-id", "", "a repeat with the same `ID` does nothing")
+	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+		if err := s.Cancel(ctx, id, requestID); err != nil {
+			return err
+		}
+		if stopped, err := s.AwaitStop(ctx, id); err != nil {
+			return err
+		} else if !stopped {
+			a.note("its run was told to stop, and ends once the daemon has saved its work")
+		}
+		if a.json {
+			return a.printTask(ctx, s, id)
+		}
+		t, err := s.Show(ctx, id)
+		if err != nil {
+			return err
+		}
+		a.out.print(normal, "Task %d is %s.", id, t.State)
+		a.workFields(t.Task)
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that tasks could run here; exits 4 if not",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			checks := service.Doctor(cmd.Context(), a.env, "")
+			var verdict error
+			for _, check := range checks {
+				if check.Status == service.Broken {
+					verdict = exitCode(exitFailure)
+				}
+			}
+			if a.json {
+				return errors.Join(verdict, printJSON(a.out, struct {
+					OK     bool            `json:"ok"`
+					Checks []service.Check `json:"checks"`
+				}{verdict == nil, checks}))
+			}
+			tones := map[service.Health]tone{service.Healthy: good, service.Warning: warn, service.Broken: bad}
+			for _, check := range checks {
+				a.out.say(a.out.paint(tones[check.Status], fmt.Sprintf("%-8s", check.Status)) + a.out.paint(normal, check.Name+": "+check.Message))
+				if check.Remedy != "" {
+					a.out.print(faint, "        %s", check.Remedy)
+				}
+			}
+			return verdict
+		},
+	}
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func stateTone(state fleet.TaskState) tone {
+	switch state {
+	case fleet.TaskDone:
+		return good
+	case fleet.TaskBlocked:
+		return bad
+	case fleet.TaskCancelled:
+		return faint
+	default:
+		return normal
+	}
+}
+
+func ago(t time.Time) string { return units.About(time.Since(t).Round(time.Second)) + " ago" }
+
+func indented(by, words string) string { return by + strings.ReplaceAll(words, "\n", "\n"+by) }
+
+// firstLines and lastLines keep n lines, and count the rest.
+func firstLines(words string, n int) string {
+	lines := strings.SplitN(strings.TrimRight(words, "\n"), "\n", n+1)
+	var more string
+	if len(lines) > n {
+		more = "\n… " + text.Count(strings.Count(lines[n], "\n")+1, "more line")
+		lines = lines[:n]
+	}
+	for i, line := range lines {
+		lines[i] = text.Head(line, 500)
+	}
+	return strings.Join(lines, "\n") + more
+}
+
+func lastLines(words string, n int) string {
+	lines := strings.Split(strings.TrimRight(words, "\n"), "\n")
+	if len(lines) <= n {
+		return firstLines(words, n)
+	}
+	return "… " + text.Count(len(lines)-n, "earlier line") + "\n" + firstLines(strings.Join(lines[len(lines)-n:], "\n"), n)
+}
+
+// spent describes the usage of runs. A sum with an unknown part is only a floor.
+func spent(runs ...service.Run) string {
+	var sum fleet.Usage
+	var floor string
+	for _, run := range runs {
+		sum = sum.Plus(fleet.Usage{Tokens: run.Tokens, CostUSD: run.CostUSD})
+		if run.SessionID != "" && run.CostUSD == nil {
+			floor = "at least "
+		}
+	}
+	cost := "cost unknown"
+	if sum.CostUSD != nil {
+		cost = fmt.Sprintf("%s$%.2f", floor, *sum.CostUSD)
+	}
+	switch {
+	case sum.Tokens != nil:
+		return humanize.Comma(*sum.Tokens) + " tokens, " + cost
+	case floor != "":
+		return cost
+	}
+	return "" // No model was involved that we know of.
+}
+
+// doing says what a task is up to, or else why it is where it is.
+func doing(t service.Task) string {
+	if t.State != fleet.TaskRunning || len(t.Runs) == 0 {
+		return t.Reason
+	}
+	run := t.Runs[len(t.Runs)-1]
+	parts := []string{units.About(run.Duration().Round(time.Second))}
+	if run.QuietSince != nil {
+		parts = append(parts, "quiet for "+units.About(time.Since(*run.QuietSince).Round(time.Second)))
+	}
+	if run.Activity != "" {
+		parts = append(parts, run.Activity)
+	} else if run.State != fleet.RunRunning {
+		parts = append(parts, string(run.State))
+	}
+	return strings.Join(parts, " · ")
+}
+
+func taskRow(t service.Task) []cell {
+	return []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, 40)), {faint, doing(t)}}
+}
+
+func taskRows(tasks []service.Task) [][]cell {
+	rows := make([][]cell, len(tasks))
+	for i, t := range tasks {
+		rows[i] = taskRow(t)
+	}
+	return rows
+}
+
+// fields writes labelled values, leaving out those that are empty.
+func (s *screen) fields(pairs ...string) {
+	for i := 0; i < len(pairs); i += 2 {
+		if value := pairs[i+1]; value != "" {
+			const width = 10
+			s.say(s.paint(faint, fmt.Sprintf("  %-*s", width, pairs[i])) + s.paint(normal, indented(strings.Repeat(" ", width+2), value)[width+2:]))
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write this project's settings file, with suggestions for setup and copy",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			result, err := service.Init(cmd.Context(), a.env, dir)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printJSON(a.out, result)
+			case result.Created:
+				a.out.print(normal, "Wrote %s, with every line commented out.", result.Path)
+			default:
+				a.out.print(normal, "%s exists already, and was not changed.", result.Path)
+			}
+			if len(result.Setup) > 0 {
+				a.out.print(normal, "\nA new worktree has no dependencies installed. Suggested, under [task]:\n  setup = %s", config.ListLiteral(result.Setup))
+			}
+			if len(result.Copy) > 0 {
+				a.out.print(normal, "\nA new worktree has no ignored files. If agents may read these, suggested, under [task]:\n  copy = %s", config.ListLiteral(result.Copy))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&dir, "repo", "", "set up the project at `DIR` (default: here)")
+	return cmd
+}

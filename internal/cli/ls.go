@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	var all bool
+	var named []string
+	var dir string
+	cmd := &cobra.Command{
+		Use:     "ls [--all]",
+		Short:   "List the unfinished tasks, with what each is doing or waits for",
+		Example: "  midwatch ls --state done,blocked --repo .",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "list done and cancelled tasks too")
+	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
+	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		states, err := parseStates(named)
+		if err != nil {
+			return err
+		}
+		unfinishedOnly := len(states) == 0 && !all
+		if unfinishedOnly {
+			states = fleet.UnfinishedStates()
+		}
+		tasks, err := s.List(ctx, states, dir)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, tasks)
+		case len(tasks) > 0:
+			a.out.table("", slices.Insert(taskRows(tasks), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
+		case unfinishedOnly:
+			a.out.say("No task is unfinished; `midwatch ls --all` lists the rest.")
+		default:
+			a.out.say("No tasks.")
+		}
+		return nil
+	})
+	return cmd
+}
+
+func parseStates(names []string) ([]fleet.TaskState, error) {
+	var valid []string
+	for _, state := range fleet.TaskStates() {
+		valid = append(valid, string(state))
+	}
+	var states []fleet.TaskState
+	for _, name := range names {
+		if !slices.Contains(valid, name) {
+			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", name, text.Nearest(name, valid)).Try("the states are %v", valid)
+		}
+		states = append(states, fleet.TaskState(name))
+	}
+	return states, nil
+}

@@ -1,0 +1,164 @@
+// Package cli is the command line: one file for each command, each a thin
+// layer over package service.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Exit codes. Users' scripts depend on them.
+const (
+	exitUsage       = 1
+	exitConflict    = 2
+	exitNotFound    = 3
+	exitFailure     = 4
+	exitNeedsPerson = 5
+	exitTimeout     = 6
+	exitInterrupted = 128 + int(syscall.SIGINT)
+)
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// app is what all commands share.
+type app struct {
+	env      proc.Env
+	out, err *screen
+	json     bool
+	// began is set once cobra has accepted the command line. Any error before
+	// that is one of usage.
+	began bool
+}
+
+// Main runs a command line, and returns the exit code.
+func Main(args []string) int {
+	a := &app{env: os.Environ()}
+	a.out, a.err = newScreen(os.Stdout, a.env), newScreen(os.Stderr, a.env)
+	if len(args) == 2 && args[0] == keeper.Command { // There are many of them, and they need no parser.
+		a.began = true
+		return a.exit(a.keep(keeper.Folder(args[1])))
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C is not caught.
+
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if _, said := errors.AsType[exitCode](err); err != nil && !said && !a.began {
+		if dash := slices.Index(args, "--"); dash >= 0 {
+			args = args[:dash]
+		}
+		a.json = slices.Contains(args, "--json")
+		err = fleet.Invalid.Errorf("%w", err).Try("see `%s --help`", cmd.CommandPath())
+	}
+	return a.exit(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "midwatch",
+		Short: "Supervise unattended coding agents",
+		Long: `midwatch runs coding agents while you are away. Each task gets a git worktree
+and a branch; a run that hangs or crashes is retried with its conversation
+resumed; and no work is lost, even if midwatch itself is killed.`,
+		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
+  midwatch drill    # watch it recover from faults, with no key and no tokens`,
+		Version:          version(),
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, or JSON Lines for a stream")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.cancelCommand(), a.retryCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand()}},
+		{"Decide", []*cobra.Command{a.breakerCommand()}},
+		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
+		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID("Set up")
+	root.AddCommand(a.standInCommand())
+	return root
+}
+
+// action is the body of a command that works on the state.
+type action func(ctx context.Context, s *service.Service, args []string) error
+
+// withState opens the state for an action.
+func (a *app) withState(act action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := service.Open(cmd.Context(), a.env)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return act(cmd.Context(), s, args)
+	}
+}
+
+// exit reports an error, and returns its exit code.
+func (a *app) exit(err error) int {
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	if errors.Is(err, context.Canceled) {
+		return exitInterrupted
+	}
+	kind, remedy := fleet.Explain(err)
+	code := exitFailure
+	switch kind {
+	case fleet.Invalid:
+		code = exitUsage
+	case fleet.Conflict:
+		code = exitConflict
+	case fleet.NotFound:
+		code = exitNotFound
+	}
+	if a.json {
+		type problem struct {
+			Kind    fleet.ErrorKind `json:"kind"`
+			Code    int             `json:"code"`
+			Message string          `json:"message"`
+			Remedy  string          `json:"remedy"`
+		}
+		_ = printJSON(a.out, map[string]problem{"error": {kind, code, text.Clean(err.Error()), remedy}})
+		return code
+	}
+	a.err.say(a.err.paint(bad, "midwatch:") + " " + text.Clean(err.Error()))
+	if remedy != "" {
+		a.err.say("  " + text.Clean(remedy))
+	}
+	return code
+}
+
+// note tells the user something beside the command's result.
+func (a *app) note(format string, args ...any) {
+	a.err.say(a.err.paint(warn, "note:") + " " + text.Clean(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show ID",
+		Short:             "Show a task, its runs and their evidence",
+		Args:              wantIDs(1, 1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+			if a.json {
+				return a.printTask(ctx, s, id)
+			}
+			t, err := s.Show(ctx, id)
+			if err == nil {
+				a.printDetail(t)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) printDetail(t service.Detail) {
+	a.out.print(strong, "Task %d: %s", t.ID, t.Title)
+	var parent, command, priority, folder string
+	if t.Parent != nil {
+		parent = "task " + t.Parent.String()
+	}
+	if t.Agent == fleet.Plain {
+		command = text.Shell(t.Command...)
+	}
+	if t.Priority != 0 {
+		priority = fmt.Sprint(t.Priority)
+	}
+	if t.Branch == "" {
+		folder = t.Workdir + " (in place)"
+	}
+	a.out.fields(
+		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
+		"service", t.Service, "priority", priority, "after", text.List(t.After), "parent", parent,
+		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "folder", folder,
+	)
+	a.workFields(t.Task)
+	a.out.fields(
+		"snapshot", t.Snapshot, "setup", strings.Join(t.Setup, "\n"), "checks", strings.Join(t.Checks, "\n"),
+		"spent", spent(t.Runs...), "prompt", firstLines(t.Prompt, 12), "result", strings.TrimSpace(t.Result),
+	)
+	for _, run := range t.Runs {
+		a.printRun(run)
+	}
+	if len(t.Gates) > 0 {
+		a.out.say("")
+	}
+	if t.State.Finished() || t.State == fleet.TaskBlocked {
+		a.nextSteps(t)
+	}
+}
+
+func (a *app) printRun(run service.Run) {
+	t := normal
+	switch run.State {
+	case fleet.RunDone:
+		t = good
+	case fleet.RunFailed:
+		t = bad
+	}
+	a.out.say("\n" + a.out.paint(strong, "Run "+run.ID.String()+": ") + a.out.paint(t, cmp.Or(string(run.Outcome), string(run.State))))
+	session := run.SessionID
+	if run.Resumed && session != "" {
+		session += " (resumed)"
+	}
+	var steps []string
+	for _, step := range run.Steps {
+		steps = append(steps, step.Name+" "+cmp.Or(text.Line(step.Ending, 60), "is running"))
+	}
+	a.out.fields(
+		"reason", run.Reason,
+		"time", fmt.Sprintf("%s, from %s", units.About(run.Duration()), run.StartedAt.Local().Format(time.TimeOnly)),
+		"session", session, "spent", spent(run), "steps", strings.Join(steps, "\n"),
+		"warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence, 12),
+	)
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show what needs you, and then how the fleet stands",
+		Args:  cobra.NoArgs,
+		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			status, err := s.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(a.out, status)
+			}
+			a.printStatus(status)
+			return nil
+		}),
+	}
+}
+
+func (a *app) printStatus(s service.Status) {
+	waiting := s.Counts[fleet.TaskPending] + s.Counts[fleet.TaskReady]
+	daemon, amiss := daemonLine(s.Daemon, waiting+s.Counts[fleet.TaskRunning] > 0)
+	if amiss || len(s.Gates)+len(s.Alerts) > 0 {
+		a.out.print(bad, "Needs you")
+		if amiss {
+			a.out.print(normal, "  %s", daemon)
+		}
+		a.printNeeds(s)
+		a.out.say("")
+	}
+	a.statusGroup("Running", s.Running, s.Counts[fleet.TaskRunning])
+	a.statusGroup("Waiting", s.Waiting, waiting)
+	a.statusGroup("Done in the last day", s.Finished, 0)
+
+	var counts []string
+	for _, state := range fleet.TaskStates() {
+		if n := s.Counts[state]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, state))
+		}
+	}
+	if len(counts) == 0 {
+		counts = []string{"none yet"}
+	}
+	a.out.print(normal, "Tasks: %s.", strings.Join(counts, ", "))
+	if !amiss {
+		a.out.print(faint, "%s", daemon)
+	}
+}
+
+func (a *app) printNeeds(s service.Status) {
+	for _, alert := range s.Alerts {
+		if !alert.Echo {
+			a.out.say("  " + a.out.paint(warn, alert.Priority) + " " + a.out.paint(normal, alert.Message))
+		}
+	}
+	for _, gate := range s.Gates {
+		a.out.print(normal, "  %s", gate.Question)
+		if gate.Remedy != "" {
+			a.out.print(faint, "    %s", gate.Remedy)
+		}
+		id := text.List(gate.Tasks)
+		a.out.print(faint, "    midwatch show %s · midwatch retry %s · midwatch cancel %s", id, id, id)
+	}
+}
+
+func (a *app) statusGroup(title string, tasks []service.Task, total int) {
+	if len(tasks) == 0 {
+		return
+	}
+	a.out.print(strong, "%s", title)
+	rows := taskRows(tasks)
+	for i, t := range tasks {
+		if t.State == fleet.TaskDone && t.Branch != "" {
+			rows[i][len(rows[i])-1].words = t.Branch + " · " + strings.TrimPrefix(t.Reason, "finished: ")
+		}
+	}
+	a.out.table("  ", rows)
+	if total > len(tasks) {
+		a.out.print(faint, "  and %d more; `midwatch ls` lists them", total-len(tasks))
+	}
+	a.out.say("")
+}
+
+// daemonLine describes the daemon, and reports whether a person must see to it.
+func daemonLine(d service.Daemon, needed bool) (line string, amiss bool) {
+	switch {
+	case d.Stalled:
+		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. Runs go on unwatched: `midwatch stop`, then `midwatch serve`.",
+			*d.PID, ago(*d.LastTickAt)), true
+	case d.Trouble != "":
+		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
+	case d.Draining:
+		return fmt.Sprintf("The daemon (pid %d) is draining: it starts nothing, and leaves after its last run.", *d.PID), false
+	case d.Running:
+		return fmt.Sprintf("The daemon is running (pid %d).", *d.PID), false
+	case !needed:
+		return "The daemon is not running; it starts with the next task.", false
+	case d.Stopped:
+		return "The daemon is not running: it was stopped, and tasks wait for it. `midwatch serve`, `run` or `add` starts it.", true
+	}
+	return "The daemon is not running: it is dead, and tasks wait for it. `midwatch wait` or `serve` starts it.", true
+}

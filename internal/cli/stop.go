@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (a *app) stopCommand() *cobra.Command {
+	var drain, cancel bool
+	cmd := &cobra.Command{
+		Use:   "stop [--drain | --cancel]",
+		Short: "End the daemon; live runs go on, and the next daemon adopts them",
+		Long: `End the daemon. It is not started again until the next serve, run or add.
+Queued tasks stay queued.`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().BoolVar(&drain, "drain", false, "start nothing new, and wait for the live runs to end first")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the running tasks first")
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		mode := service.LeaveRuns
+		if cancel {
+			mode = service.CancelRuns
+		} else if drain {
+			mode = service.DrainRuns
+			a.err.tick("waiting for the live runs to end")
+		}
+		stopped, err := s.Stop(ctx, mode)
+		a.err.tick("")
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, stopped)
+		case stopped.WasRunning:
+			a.out.say("The daemon is stopped.")
+		default:
+			a.out.say("The daemon was not running.")
+		}
+		if len(stopped.Cancelled) > 0 {
+			a.out.print(normal, "Cancelled: task %s.", text.List(stopped.Cancelled))
+		}
+		if len(stopped.LiveRuns) > 0 {
+			a.out.print(normal, "Still live, for the next daemon to adopt: run %s.", text.List(stopped.LiveRuns))
+		}
+		return nil
+	})
+	return cmd
+}

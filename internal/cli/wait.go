@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout durationFlag
+	cmd := &cobra.Command{
+		Use:   "wait [ID…]",
+		Short: "Wait for tasks, or for all that are unfinished",
+		Long: `Wait until each task is finished or cannot go on without a person. The exit code
+is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
+		Args:              wantIDs(0, 0),
+		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
+	}
+	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		ids, err := taskIDs(args)
+		if err != nil {
+			return err
+		}
+		ranOut := errors.New("the timeout ran out")
+		began, warned := time.Now(), false
+		ids, err = s.Wait(ctx, ids, func() error {
+			if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
+				return ranOut
+			}
+			if !warned && time.Since(began) > time.Second {
+				warned = true
+				a.noteNoDaemon(s)
+			}
+			return nil
+		})
+		var verdict error
+		if errors.Is(err, ranOut) {
+			a.note("%s after %s; the tasks go on", ranOut, &timeout)
+			verdict = exitCode(exitTimeout)
+		} else if err != nil {
+			return err
+		}
+		tasks, err := s.Tasks(ctx, ids...)
+		if err != nil {
+			return err
+		}
+		for _, t := range tasks {
+			if t.State != fleet.TaskDone && verdict == nil {
+				verdict = exitCode(exitNeedsPerson)
+			}
+		}
+		if a.json {
+			return errors.Join(printJSON(a.out, tasks), verdict)
+		}
+		if len(tasks) == 0 {
+			a.out.say("No task is unfinished.")
+		}
+		a.out.table("", taskRows(tasks))
+		return verdict
+	})
+	return cmd
+}
+
+// durationFlag reads durations as the settings do.
+type durationFlag time.Duration
+
+func (*durationFlag) Type() string     { return "duration" }
+func (d *durationFlag) String() string { return units.Duration(time.Duration(*d)) }
+func (d *durationFlag) Set(s string) error {
+	parsed, err := units.ParseDuration(s)
+	*d = durationFlag(parsed)
+	return err
+}

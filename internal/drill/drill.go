@@ -1,0 +1,164 @@
+// Package drill rehearses a bad night: the real daemon, keepers and git, with
+// stand-ins for the agents. It then checks midwatch's promises against what
+// happened.
+package drill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+const (
+	idle = 2 * time.Second
+	// After patience the drill judges what it has, which breaks some promise.
+	patience = 25 * time.Second
+)
+
+// cast lists the agents, in the order of their tasks.
+var cast = []struct{ part, title string }{
+	{succeeds, "Succeed"},
+	{hangs, "Hang once"},
+	{crashes, "Crash every time"},
+	{litters, "Leave a detached child"},
+	{builds, "Run a long, silent build"},
+}
+
+// Report is the drill's result.
+type Report struct {
+	OK       bool          `json:"ok"`
+	Promises []Promise     `json:"promises"`
+	Took     time.Duration `json:"-"`
+}
+
+// Run holds the drill, and tells narrate what happens. An error means that it
+// could not be held.
+func Run(ctx context.Context, env proc.Env, narrate func(string)) (report Report, err error) {
+	began := time.Now()
+	stage, err := newStage(ctx, env)
+	if err != nil {
+		return report, fmt.Errorf("set up the drill: %w", err)
+	}
+	defer func() { err = errors.Join(err, stage.strike(context.WithoutCancel(ctx))) }()
+
+	narrate(fmt.Sprintf("A drill, in a temporary repository. Stand-ins play the agents, and idle is %s.\n", units.Duration(idle)))
+	d := &drill{stage: stage, tasks: map[string]fleet.TaskID{}}
+	d.say = func(format string, args ...any) {
+		narrate(fmt.Sprintf("%5.1fs  ", time.Since(began).Seconds()) + fmt.Sprintf(format, args...))
+	}
+	play, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := d.play(play); errors.Is(err, context.DeadlineExceeded) {
+		d.say("time is up")
+	} else if err != nil {
+		return report, err
+	}
+
+	facts, err := d.gather(ctx)
+	if err != nil {
+		return report, err
+	}
+	report = judge(facts)
+	report.Took = time.Since(began)
+	return report, nil
+}
+
+type drill struct {
+	*stage
+	say    func(format string, args ...any)
+	tasks  map[string]fleet.TaskID
+	cursor int64
+
+	// What the drill saw for itself on the way.
+	survivedKill bool
+	silence      time.Duration // of the build
+}
+
+func (d *drill) play(ctx context.Context) error {
+	for _, role := range cast {
+		added, err := d.service.Add(ctx, service.NewTask{Prompt: role.title, Dir: d.repo, Settings: config.Flags{"agent": {role.part}}})
+		if err != nil {
+			return err
+		}
+		d.tasks[role.part] = added.ID
+		d.say("task %d is queued: %s", added.ID, role.title)
+	}
+	if err := d.service.Summon(ctx); err != nil {
+		return err
+	}
+	if err := d.until(ctx, func() bool { return len(d.ledger.of(builds)) > 0 && len(d.ledger.of(hangs)) > 0 }); err != nil {
+		return err
+	}
+	silent := time.Now()
+	if err := d.killDaemon(ctx); err != nil {
+		return err
+	}
+
+	// The hang is found by the clock that would also condemn the build, were it
+	// not told apart, so the build goes on for a good while longer.
+	if err := d.until(ctx, func() bool { return len(d.ledger.of(hangs)) > 1 }); err != nil {
+		return err
+	}
+	found := time.Now()
+	if err := d.until(ctx, func() bool { return time.Since(found) > idle/2 }); err != nil {
+		return err
+	}
+	d.silence = time.Since(silent)
+	d.say("the build of task %d ends, after %s of silence", d.tasks[builds], units.About(d.silence))
+	if err := os.WriteFile(d.ledger.cue(), nil, 0o600); err != nil {
+		return err
+	}
+	if _, err := d.service.Wait(ctx, nil, func() error { return d.narrateEvents(ctx) }); err != nil {
+		return err
+	}
+	return d.narrateEvents(ctx)
+}
+
+func (d *drill) killDaemon(ctx context.Context) error {
+	daemon := d.service.Home.Daemon().Process
+	d.say("the daemon (pid %d) is killed with SIGKILL", daemon.PID)
+	if err := daemon.Signal(syscall.SIGKILL); err != nil {
+		return err
+	}
+	if err := d.until(ctx, func() bool { return !entry{Process: daemon}.alive() }); err != nil {
+		return err
+	}
+	d.survivedKill = d.ledger.of(builds)[0].alive()
+	if err := d.service.Summon(ctx); err != nil {
+		return err
+	}
+	d.say("a new daemon (pid %d) takes over", d.service.Home.Daemon().Process.PID)
+	return nil
+}
+
+func (d *drill) until(ctx context.Context, condition func() bool) error {
+	return files.Poll(ctx, func() (bool, error) {
+		met := condition()
+		return met, d.narrateEvents(ctx)
+	})
+}
+
+func (d *drill) narrateEvents(ctx context.Context) (err error) {
+	d.cursor, err = d.service.Events(ctx, 0, d.cursor, func(e service.Event) error {
+		reason := text.Line(e.Reason, 110)
+		switch {
+		case e.Kind == fleet.EventWatch, e.Kind == fleet.EventRun && e.To == string(fleet.RunRunning):
+			d.say("run %s: %s", e.Run, reason)
+		case e.Kind == fleet.EventTask && e.From == string(fleet.TaskRunning):
+			d.say("task %s is %s: %s", e.Task, e.To, reason)
+		}
+		return nil
+	})
+	return err
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 )
@@ -22,9 +23,12 @@ Queued tasks stay queued.`,
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the running tasks first")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		mode := service.LeaveRuns
-		if cancel {
+		switch {
+		case cancel && drain:
+			return fleet.Invalid.Errorf("--drain and --cancel cannot both be given")
+		case cancel:
 			mode = service.CancelRuns
-		} else if drain {
+		case drain:
 			mode = service.DrainRuns
 			a.err.tick("waiting for the live runs to end")
 		}

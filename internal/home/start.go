@@ -76,7 +76,7 @@ func (d Dir) Halt(ctx context.Context) error {
 	return nil
 }
 
-func (d Daemon) current() bool { return d.Running && !(d.OnDemand && d.Built.Before(Built())) }
+func (d Daemon) current() bool { return d.Running && (!d.OnDemand || !d.Built.Before(Built())) }
 
 func (d Dir) spawn(ctx context.Context, env proc.Env) error {
 	if err := d.Install(); err != nil {

@@ -107,7 +107,8 @@ func (d *doctor) repository(ctx context.Context, dir string) (root string) {
 }
 
 func (d *doctor) agents(ctx context.Context, c *config.Config, root string) {
-	chosen, err := c.Task.Agent, error(nil)
+	var err error
+	chosen := c.Task.Agent
 	if chosen == "" {
 		chosen, err = firstInstalled(c, d.env)
 	} else {

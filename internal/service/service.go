@@ -110,13 +110,10 @@ func (s *Service) whoCalls(ctx context.Context) (fleet.Actor, error) {
 		return person, nil //nolint:nilerr // No id, no run.
 	}
 	run, err := s.store.Run(ctx, id)
-	if err != nil && !fleet.NotFound.Of(err) {
-		return person, err
-	}
-	if err != nil || run.Marker != s.env.Get(home.EnvMarker) {
+	if fleet.NotFound.Of(err) || err == nil && run.Marker != s.env.Get(home.EnvMarker) {
 		return person, nil
 	}
-	return fleet.Actor{Kind: fleet.ByRun, Run: id}, nil
+	return fleet.Actor{Kind: fleet.ByRun, Run: id}, err
 }
 
 // Close releases the store.

@@ -89,7 +89,7 @@ func (w waiter) firstUnsettled(ctx context.Context, ids []fleet.TaskID, from int
 		if err != nil {
 			return i, err
 		}
-		settled := t.State.Finished() && !(t.Live && w.served)
+		settled := t.State.Finished() && (!t.Live || !w.served)
 		if !t.State.Finished() {
 			settled, err = w.needsPerson(ctx, t)
 		}

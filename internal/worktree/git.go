@@ -54,7 +54,9 @@ func newGit(env proc.Env, dir string) git {
 func (g git) in(dir string) git             { g.dir = dir; return g }
 func (g git) with(flags ...string) git      { g.flags = slices.Concat(g.flags, flags); return g }
 func (g git) setting(entries ...string) git { g.env = g.env.With(entries...); return g }
-func (g git) reading(stdin string) git      { g.stdin = stdin; return g }
+
+// reading gives git paths on its standard input, for a command with -z --stdin.
+func (g git) reading(paths ...string) git { g.stdin = strings.Join(paths, "\x00") + "\x00"; return g }
 
 // locked runs work under a lock that git's own processes hold too, so that it
 // lasts while they do, even if this process is killed.

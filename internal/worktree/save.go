@@ -150,7 +150,7 @@ func stage(ctx context.Context, g git, admin string) error {
 		return err
 	}
 	if private := copied(admin); len(private) > 0 {
-		return g.reading(strings.Join(private, "\x00")+"\x00").do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+		return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
 	}
 	return nil
 }

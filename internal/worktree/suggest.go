@@ -41,7 +41,7 @@ type Needs struct {
 // Needs looks for lockfiles and ignored .env files, at the root and in the subfolder.
 func (c Checkout) Needs(ctx context.Context) Needs {
 	var needs Needs
-	var envFiles string
+	var envFiles []string
 	for _, dir := range slices.Compact([]string{"", c.Subdir}) {
 		for _, i := range installers {
 			if lockfile := path.Join(dir, i.lockfile); files.Exists(filepath.Join(c.Root, lockfile)) {
@@ -52,13 +52,13 @@ func (c Checkout) Needs(ctx context.Context) Needs {
 			matches, _ := filepath.Glob(filepath.Join(escapeGlob.Replace(filepath.Join(c.Root, dir)), glob))
 			for _, match := range matches {
 				if !files.Exists(filepath.Join(match, "pyvenv.cfg")) { // Some call their virtualenv .env.
-					envFiles += path.Join(dir, filepath.Base(match)) + "\x00"
+					envFiles = append(envFiles, path.Join(dir, filepath.Base(match)))
 				}
 			}
 		}
 	}
-	if envFiles != "" {
-		ignored, _, _ := c.git.reading(envFiles).ask(ctx, "check-ignore", "-z", "--stdin") // It is only a suggestion.
+	if len(envFiles) > 0 {
+		ignored, _, _ := c.git.reading(envFiles...).ask(ctx, "check-ignore", "-z", "--stdin") // It is only a suggestion.
 		needs.Copy = splitNUL(ignored)
 	}
 	return needs

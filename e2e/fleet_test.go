@@ -1,0 +1,162 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// These mirror the documented JSON, apart from the code that writes it, so that
+// renaming a field there fails here.
+type task struct {
+	ID, State, Reason, Agent, Branch, Workdir, Result, Snapshot string
+	WorktreeKept                                                string `json:"worktree_kept"`
+	Strikes                                                     int
+	Runs                                                        []run
+	Gates                                                       []struct{ Question, Why string }
+}
+
+type run struct {
+	ID, State, Outcome, Reason, Evidence string
+	ExitCode                             *int     `json:"exit_code"`
+	SessionID                            string   `json:"session_id"`
+	CostUSD                              *float64 `json:"cost_usd"`
+	QuietSince                           *string  `json:"quiet_since"`
+	Tokens                               *int64
+	Warnings                             []string
+}
+
+type status struct {
+	Daemon struct {
+		Running, Stalled bool
+		PID              int
+		LastTickAt       string `json:"last_tick_at"`
+	}
+	Counts map[string]int
+	Alerts []struct{ Type, Priority, Message string }
+}
+
+func (t task) outcomes() string {
+	var all []string
+	for _, r := range t.Runs {
+		all = append(all, r.Outcome)
+	}
+	return strings.Join(all, " ")
+}
+
+func (w *world) show(id string) task { return decode[task](w, w.midwatch("show", id, "--json")) }
+func (w *world) status() status      { return decode[status](w, w.midwatch("status", "--json")) }
+func (w *world) add(args ...string) string {
+	w.Helper()
+	return w.midwatch(append([]string{"add"}, args...)...)
+}
+
+// run runs a task, and requires the outcomes of its runs.
+func (w *world) run(outcomes string, args ...string) task {
+	w.Helper()
+	return w.await(w.add(args...), outcomes)
+}
+
+// await waits for a task, and requires the outcomes of its runs.
+func (w *world) await(id, outcomes string) task {
+	w.Helper()
+	code, want := w.try("wait", id).code, 5
+	if strings.HasSuffix(outcomes, "success") {
+		want = 0
+	}
+	t := w.show(id)
+	if t.outcomes() != outcomes || code != want {
+		w.Fatalf("task %s is %s (%s) after %q, and wait exited with %d; want %q and %d", id, t.State, t.Reason, t.outcomes(), code, outcomes, want)
+	}
+	return t
+}
+
+// prelude gives scripts ways to meet the test, and to speak as Claude Code does.
+const prelude = `
+await() { until [ -e "$OUT/$1" ]; do sleep 0.05; done; }
+tell() { echo "${2:-$$}" >> "$OUT/$1"; }
+first_run() { [ "$MIDWATCH_ATTEMPT" = 1 ]; }
+init() { echo '{"type":"system","subtype":"init","session_id":"session-'$MIDWATCH_TASK_ID'"}'; }
+block() { echo '{"type":"'$1'","message":{"content":['"$2"']}}'; }
+say() { block assistant '{"type":"text","text":"'"$1"'"}'; }
+call() { block assistant '{"type":"tool_use","id":"'$1'","name":"Bash","input":{"command":"'"$2"'"}}'; }
+answer() { block user '{"type":"tool_result","tool_use_id":"'$1'","content":"'"$2"'"}'; }
+finish() { echo '{"type":"result","subtype":"success","is_error":false,"result":"Done."}'; }
+`
+
+// script returns the arguments that add a plain shell script.
+func script(body string, flags ...string) []string {
+	return slices.Concat([]string{"--title", "script"}, flags, []string{"--", "sh", "-c", prelude + body})
+}
+
+// agent returns the arguments that add a task for a stand-in of Claude Code.
+// It leaves its arguments and prompt in $OUT/args.N and $OUT/prompt.N.
+func (w *world) agent(body string, flags ...string) []string {
+	w.write("agent", "#!/bin/sh"+prelude+`echo "$@" > "$OUT/args.$MIDWATCH_ATTEMPT"; cat > "$OUT/prompt.$MIDWATCH_ATTEMPT"`+"\n"+body)
+	w.env = w.env.With("MIDWATCH_AGENTS_CLAUDE_COMMAND=" + fmt.Sprintf("[%q]", filepath.Join(w.dir, "agent")))
+	return append([]string{"Write the report"}, flags...)
+}
+
+// told waits for an agent's `tell name`, and returns the process that it names.
+func (w *world) told(name string) proc.Identity {
+	w.Helper()
+	w.eventually("an agent tells "+name, func() bool { return strings.HasSuffix(w.heard(name), "\n") })
+	pid, err := strconv.Atoi(strings.Fields(w.heard(name))[0])
+	w.must(err)
+	id, _ := proc.Identify(pid) // One that is gone already gets an identity that is never alive.
+	return id
+}
+
+func (w *world) count(name string) int { return strings.Count(w.heard(name), "\n") }
+
+func (w *world) alive(id proc.Identity) bool {
+	alive, err := id.Alive()
+	w.must(err)
+	return alive
+}
+
+func (w *world) kill(id proc.Identity) {
+	w.Helper()
+	w.must(id.Signal(syscall.SIGKILL))
+	w.eventually("it is dead", func() bool { return !w.alive(id) })
+}
+
+func (w *world) daemon() proc.Identity {
+	w.Helper()
+	id, err := proc.Identify(w.status().Daemon.PID)
+	w.must(err)
+	return id
+}
+
+func (w *world) stepFolder(run, step string) string {
+	return filepath.Join(w.state, "runs", strings.Replace(run, ".", "/", 1), step)
+}
+
+func (w *world) keeper(run, step string) proc.Identity {
+	w.Helper()
+	var started keeper.Started
+	w.eventually("its keeper has started it", func() bool {
+		started, _ = keeper.Folder(w.stepFolder(run, step)).Started()
+		return started.Keeper.PID != 0
+	})
+	return started.Keeper
+}
+
+// file returns a file's content at a ref of the repository.
+func (w *world) file(ref, path string) string {
+	w.Helper()
+	return w.sh(fmt.Sprintf("git show '%s:%s'", ref, path))
+}
+
+func (w *world) tree(ref string) string {
+	w.Helper()
+	return strings.Join(strings.Fields(w.sh("git ls-tree -r --name-only "+ref)), " ")
+}

@@ -1,0 +1,186 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+func TestSixteenTasksAtOnceGetTheirWorktrees(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git remote add origin . && git fetch -q origin")
+	const tasks = 16
+	var adds []func() result
+	for range tasks {
+		_, wait := w.start("midwatch", append([]string{"add"}, script(`tell dirs "$PWD"; await go; echo $MIDWATCH_TASK_ID > id`, "--base", "origin/main")...)...)
+		adds = append(adds, wait)
+	}
+	ids := map[string]bool{}
+	for _, wait := range adds {
+		r := wait()
+		equal(w, "the exit code of add: "+r.stderr, r.code, 0)
+		ids[strings.TrimSpace(r.stdout)] = true
+	}
+	equal(w, "distinct ids", len(ids), tasks)
+	w.eventually("all run at once", func() bool { return w.count("dirs") == tasks })
+	w.cue("go")
+	for id := range ids {
+		equal(w, "the edit", w.file(w.await(id, "success").Branch, "id"), id)
+	}
+	equal(w, "the user's checkout", w.sh("git status --short --branch; git worktree list | wc -l"), "## main\n1")
+}
+
+func TestEditsAndStrayCommitsSurviveACrashAndCleanUp(t *testing.T) {
+	w := newWorld(t)
+	id := w.add(script(`first_run || exit 0
+		branch=$(git branch --show-current)
+		git checkout -q --detach; git commit -q --allow-empty -m stray; tell stray $(git rev-parse HEAD); git checkout -q $branch
+		echo edited > README; echo new > untracked; kill -9 $$`, "--attempts", "1")...)
+	blocked := w.await(id, "failed")
+	equal(w, "the snapshot", w.file(blocked.Snapshot, "README")+" "+w.file(blocked.Snapshot, "untracked"), "edited new")
+	equal(w, "its own index", w.sh("cd '"+blocked.Workdir+"'; git status --short"), "M README\n?? untracked")
+
+	// Even the loss of the whole worktree loses nothing.
+	w.must(os.RemoveAll(blocked.Workdir))
+	w.midwatch("retry", id)
+	equal(w, "the branch", w.tree(w.await(id, "failed success").Branch), "README untracked")
+	w.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git cat-file -e " + w.heard("stray"))
+}
+
+func TestWorktreeStaysIfSavingFails(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`git config filter.broken.clean false; git config filter.broken.required true; echo '*.bin filter=broken' > .git/info/attributes`)
+	got := w.run("blocked", script(`echo precious > data.bin`)...)
+	w.contains("the reason", got.Reason, "could not be saved")
+	equal(w, "the file", files.Tail(filepath.Join(got.Workdir, "data.bin"), 99), "precious\n")
+}
+
+func TestWorkOffTheBranch(t *testing.T) {
+	w := newWorld(t)
+	ahead := w.run("success", script(`git checkout -q -b mine; echo 1 > one; git add .; git commit -qm one; echo 2 > two`)...)
+	equal(w, "the branch", w.tree(ahead.Branch), "README one two")
+
+	behind := w.run("check_failed", script(`echo 1 > one; git add .; git commit -qm one; git checkout -q HEAD~`, "--attempts", "1")...)
+	w.contains("the reason", behind.Reason, "HEAD has left the task's branch")
+	equal(w, "the branch", w.tree(behind.Branch), "README one")
+
+	merging := w.run("check_failed", script(`echo 2 > one; git add .; git commit -qm two; git merge mine; true`, "--attempts", "1")...)
+	w.contains("the reason", merging.Reason, "merge is unfinished")
+	equal(w, "its worktree exists", files.Exists(merging.Workdir), true)
+}
+
+func TestStashIsNeverUsedAndItsUseIsWarnedOf(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo mine > README; git stash -q")
+	quiet := w.run("failed", script(`echo x > README; exit 1`, "--attempts", "1")...)
+	equal(w, "the stash", w.sh("git stash list | wc -l"), "1")
+	equal(w, "warnings", len(quiet.Runs[0].Warnings), 0)
+
+	for _, args := range [][]string{script(`echo x > README; git stash -q`), w.agent(`init; call 1 'git stash && make'; answer 1 ok; finish`)} {
+		w.contains("the warnings", fmt.Sprint(w.run("success", args...).Runs[0].Warnings), "git stash")
+	}
+}
+
+func TestOnlyOurOwnDeadGitLocksAreBroken(t *testing.T) {
+	w := newWorld(t)
+	w.write("repo/.git/hooks/pre-commit", "#!/bin/sh"+prelude+`[ -z "$HOLD" ] || { tell "$HOLD" $PPID; await "release.$HOLD"; }`)
+	_, committed := w.start("sh", "-c", "echo mine > README; HOLD=user git commit -qam mine")
+	w.told("user")
+
+	id := w.add(script(`first_run || exit 0; echo theirs > README; HOLD=agent git commit -qam theirs`)...)
+	w.kill(w.told("agent"))
+	equal(w, "the edit", w.file(w.await(id, "failed success").Branch, "README"), "theirs")
+
+	equal(w, "the user's lock exists", files.Exists(filepath.Join(w.repo, ".git", "index.lock")), true)
+	w.cue("release.user")
+	equal(w, "the user's commit", committed().code, 0)
+}
+
+func TestGitThatNeverReturnsHoldsUpNothingElse(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`git_timeout = "10s"`)
+	w.write("slow/git", "#!/bin/sh"+prelude+`case "$*" in *"worktree add"*) tell git; exec sleep 600;; esac; exec `+tools+`/git "$@"`)
+	w.run("success", script("true")...)
+	healthy := w.env
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "slow") + ":" + tools)
+	id := w.add(script("true")...)
+	git := w.told("git")
+
+	w.env = healthy
+	w.run("success", script("true", "--in-place")...)
+	w.contains("the reason", w.await(id, "setup_failed").Reason, "did not finish", "git_timeout")
+	equal(w, "git is alive", w.alive(git), false)
+	w.midwatch("retry", id)
+	w.await(id, "setup_failed success")
+}
+
+// withSubmodules gives the repository lib, which itself has deep. Their origins
+// are then removed, as if there were no network.
+func (w *world) withSubmodules() {
+	w.sh(`add() { git -C "$1" -c protocol.file.allow=always submodule -q add "$OUT/$2" "$2"; git -C "$1" commit -qm "$2"; }
+		for name in deep lib; do git init -q "$OUT/$name"; echo $name > "$OUT/$name/file"; git -C "$OUT/$name" add .; git -C "$OUT/$name" commit -qm first; done
+		add "$OUT/lib" deep; add . lib
+		git -c protocol.file.allow=always submodule -q update --init --recursive
+		mv "$OUT/lib" "$OUT/lib.away"; mv "$OUT/deep" "$OUT/deep.away"`)
+}
+
+func TestSubmodulesAreInitialised(t *testing.T) {
+	w := newWorld(t)
+	w.withSubmodules()
+	w.sh(`cd lib; git checkout -q --detach; git commit -q --allow-empty -m "the user's, on no branch"`)
+	config := w.sh("cat .git/config")
+	got := w.run("success", script(`cat lib/file lib/deep/file > seen; git -C lib remote get-url origin >> seen`)...)
+
+	equal(w, "what the agent saw", w.file(got.Branch, "seen"), "lib\ndeep\n"+w.out+"/lib")
+	equal(w, "why its worktree is kept", got.WorktreeKept, "")
+	equal(w, "its worktree exists", files.Exists(got.Workdir), false)
+	equal(w, "the user's config", w.sh("cat .git/config"), config)
+}
+
+func TestSubmoduleThatTheUserLacksIsCloned(t *testing.T) {
+	w := newWorld(t)
+	w.withSubmodules()
+	w.sh(`mv "$OUT/lib.away" "$OUT/lib"; mv "$OUT/deep.away" "$OUT/deep"; git submodule -q deinit --all; git config --global protocol.file.allow always`)
+	got := w.run("success", script(`cat lib/file lib/deep/file > seen`)...)
+	equal(w, "what the agent saw", w.file(got.Branch, "seen"), "lib\ndeep")
+	equal(w, "its worktree exists", files.Exists(got.Workdir), false)
+	equal(w, "the user's submodule", w.sh("git submodule status | cut -c1"), "-")
+}
+
+func TestWhatASnapshotCannotHoldKeepsTheWorktree(t *testing.T) {
+	const commit = `git add .; git commit -qm precious`
+	for name, c := range map[string]struct{ dir, before, after, why string }{
+		"an edit in a submodule":        {"lib", "", "", "submodule lib has uncommitted changes"},
+		"an edit in a nested submodule": {"lib/deep", "", "", "submodule lib/deep has uncommitted changes"},
+		"a commit in a submodule":       {"lib", "", commit, "submodule lib has commits"},
+		"a nested repository":           {"new", "git init -q new", commit, "new is a repository of its own"},
+		"one with no commit":            {"new", "git init -q new", "", "new is a repository of its own"},
+		"one that the agent added":      {"new", "git init -q new", commit + "; cd ..; git add new", "submodule new has commits"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.withSubmodules()
+			got := w.run("success", script(fmt.Sprintf("echo top > top\n%s\ncd %s; echo precious > file\n%s", c.before, c.dir, c.after))...)
+
+			w.contains("why its worktree is kept", got.WorktreeKept, c.why)
+			equal(w, "the edit", files.Tail(filepath.Join(got.Workdir, c.dir, "file"), 99), "precious\n")
+			equal(w, "the rest of the work", w.file(got.Branch, "top"), "top")
+		})
+	}
+}
+
+func TestCommitIsNotLostToMissingIdentityOrSigning(t *testing.T) {
+	w := newWorld(t)
+	w.write("home/.gitconfig", "[user]\nuseConfigOnly = true\n[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
+	one, two := w.run("success", script("echo 1 > one")...), w.run("success", script("echo 2 > two")...)
+	w.contains("the warnings", fmt.Sprint(one.Runs[0].Warnings), "not signed")
+	both := w.run("success", script("true", "--after", one.ID, "--after", two.ID)...)
+	equal(w, "the follower's branch", w.tree(both.Branch), "README one two")
+	equal(w, "the author", w.sh("git log -1 --format=%an "+one.Branch), "midwatch")
+}

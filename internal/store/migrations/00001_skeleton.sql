@@ -25,7 +25,8 @@ CREATE TABLE tasks (
     body       TEXT NOT NULL
 );
 CREATE INDEX tasks_by_state ON tasks (state, moved_at);
-CREATE INDEX tasks_in_turn ON tasks (priority DESC, started DESC, id) WHERE state = 'ready';
+-- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
+CREATE INDEX tasks_in_turn ON tasks (state, priority DESC, started DESC, id) WHERE state = 'ready';
 CREATE INDEX tasks_waiting ON tasks (wait_until) WHERE wait_until > 0;
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent > 0;
 CREATE INDEX tasks_by_env ON tasks (env) WHERE env <> '';

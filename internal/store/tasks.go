@@ -109,7 +109,7 @@ func (r Reader) Queue(ctx context.Context, now time.Time, limit int) ([]fleet.Ta
 // NextDue returns when the next wait ends, if any task waits.
 func (r Reader) NextDue(ctx context.Context, now time.Time) (time.Time, bool, error) {
 	due, found, err := first(ctx, r, scanValue[int64],
-		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 ORDER BY wait_until LIMIT 1`, nanos(now))
+		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 AND wait_since <= $1 ORDER BY wait_until LIMIT 1`, nanos(now))
 	return time.Unix(0, due), found, err
 }
 

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// planner notes how SQLite would answer each query that passes through it.
+type planner struct {
+	store *Store
+	steps []string
+}
+
+func (p *planner) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	steps, err := collect(ctx, p.store.Reader, func(rows *sql.Rows) (detail string, err error) {
+		err = rows.Scan(new(int), new(int), new(int), &detail)
+		return detail, err
+	}, `EXPLAIN QUERY PLAN `+query, args...)
+	if err != nil {
+		return nil, err
+	}
+	p.steps = append(p.steps, steps...)
+	return p.store.db.QueryContext(ctx, query, args...)
+}
+
+// These indexes leave history out, so a walk along one is cheap.
+var liveIndex = regexp.MustCompile(`INDEX (tasks_in_turn|runs_live|gates_open|alerts_open|outbox_unsent)\b`)
+
+func TestTicksReadOnlyWhatIsLive(t *testing.T) {
+	f := fixture{t, openAt(t, tempPath(t))}
+	f.commit(fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)}, Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}})
+	ctx := t.Context()
+	for _, c := range []struct {
+		name    string
+		query   func(Reader) error
+		index   string
+		maySort bool // since its rows are few
+	}{
+		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, 64)).err }, "tasks_in_turn", false},
+		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},
+		{"LiveOn", func(r Reader) error { return read(r.LiveOn(ctx, "here")).err }, "runs_live", false},
+		{"HasWork", func(r Reader) error { return read(r.HasWork(ctx)).err }, "tasks_by_state", false},
+		{"OpenAlerts", func(r Reader) error { return read(r.OpenAlerts(ctx)).err }, "alerts_open", true},
+		{"Unsent", func(r Reader) error { return read(r.Unsent(ctx, 64)).err }, "outbox_unsent", false},
+		{"EnvInUse", func(r Reader) error { return read(r.EnvInUse(ctx, "shell")).err }, "tasks_by_env", false},
+		{"Dossier", func(r Reader) error { return read(r.Dossier(ctx, 1)).err }, "(after_id=?)", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := &planner{store: f.store}
+			if err := c.query(Reader{p, f.store.explain}); err != nil {
+				t.Fatal(err)
+			}
+			costly := slices.ContainsFunc(p.steps, func(step string) bool {
+				return strings.HasPrefix(step, "SCAN") && !liveIndex.MatchString(step) ||
+					strings.Contains(step, "AUTOMATIC") ||
+					strings.Contains(step, "TEMP B-TREE") && !c.maySort
+			})
+			if plan := strings.Join(p.steps, "\n"); costly || !strings.Contains(plan, c.index) {
+				t.Errorf("want a plan by %s that neither scans nor sorts, got:\n%s", c.index, plan)
+			}
+		})
+	}
+}

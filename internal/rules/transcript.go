@@ -14,6 +14,9 @@ const (
 	recentItems  = 96
 	maxOpenCalls = 256
 	maxResult    = 64 << 10
+	// How many responses may still have their usage corrected. Those of
+	// sub-agents that work side by side arrive interleaved.
+	recentResponses = 64
 )
 
 // Transcript sums up an agent's stream, in bounded memory.
@@ -37,8 +40,8 @@ type Transcript struct {
 	recent     []uint64
 
 	settled     fleet.Usage
-	provisional fleet.Usage // of whole responses since settled
-	latest      fleet.Item  // the usage of the newest response
+	responses   []fleet.Item // the usage of the newest responses since settled
+	provisional fleet.Usage  // and that of the older ones
 }
 
 type call struct {
@@ -150,10 +153,7 @@ func (t *Transcript) warn(warning string) {
 func (t *Transcript) meter(item fleet.Item) {
 	switch {
 	case item.Kind == fleet.ItemMessageUsage:
-		if item.ID != t.latest.ID {
-			t.provisional = t.provisional.Plus(t.latest.Usage)
-		}
-		t.latest = item
+		t.meterResponse(item)
 		return
 	case item.Kind == fleet.ItemTurnUsage:
 		t.settled = t.settled.Plus(item.Usage)
@@ -162,11 +162,25 @@ func (t *Transcript) meter(item fleet.Item) {
 	default:
 		t.settled = item.Usage
 	}
-	t.provisional, t.latest = fleet.Usage{}, fleet.Item{}
+	t.provisional, t.responses = fleet.Usage{}, nil
+}
+
+func (t *Transcript) meterResponse(item fleet.Item) {
+	t.responses = slices.DeleteFunc(t.responses, func(r fleet.Item) bool { return r.ID == item.ID })
+	if len(t.responses) == recentResponses {
+		t.provisional, t.responses = t.provisional.Plus(t.responses[0].Usage), t.responses[1:]
+	}
+	t.responses = append(t.responses, item)
 }
 
 // Usage returns what this run is known to have used.
-func (t *Transcript) Usage() fleet.Usage { return t.settled.Plus(t.provisional).Plus(t.latest.Usage) }
+func (t *Transcript) Usage() fleet.Usage {
+	total := t.settled.Plus(t.provisional)
+	for _, response := range t.responses {
+		total = total.Plus(response.Usage)
+	}
+	return total
+}
 
 // OpenTool describes a call or background job that is under way, if one is.
 func (t *Transcript) OpenTool() string {

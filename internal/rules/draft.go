@@ -62,16 +62,24 @@ func (d *draft) moveRun(r *fleet.Run, to fleet.RunState, reason string) {
 // block is the only way into the blocked state, so every blocked task has a gate.
 func (d *draft) block(t *fleet.Task, v fleet.Verdict) {
 	d.moveTask(t, fleet.TaskBlocked, v.Reason)
-	gate := fleet.Gate{
-		Question: fmt.Sprintf("Task %d is blocked: %s. Retry it or cancel it?", t.ID, v.Reason),
-		Why:      v.Detail,
-		Remedy:   v.Remedy,
-		Options:  []string{fleet.OptionRetry, fleet.OptionCancel},
-		Tasks:    []fleet.TaskID{t.ID},
-		OpenedAt: d.Now,
+	d.ask(fleet.Gate{Options: []string{fleet.OptionRetry, fleet.OptionCancel}, Tasks: []fleet.TaskID{t.ID}, OpenedAt: d.Now}, t.ID, v)
+}
+
+// reblock gives a blocked task, and its gate, another reason.
+func (d *draft) reblock(gates []fleet.Gate, t *fleet.Task, v fleet.Verdict) {
+	t.Reason = v.Reason
+	for _, gate := range gates {
+		if slices.Contains(gate.Tasks, t.ID) {
+			d.ask(gate, t.ID, v)
+		}
 	}
+}
+
+func (d *draft) ask(gate fleet.Gate, id fleet.TaskID, v fleet.Verdict) {
+	gate.Question = fmt.Sprintf("Task %d is blocked: %s. Retry it or cancel it?", id, v.Reason)
+	gate.Why, gate.Remedy = v.Detail, v.Remedy
 	d.change.Gates = append(d.change.Gates, gate)
-	d.log(fleet.Event{Kind: fleet.EventGate, Task: t.ID, To: "open", Reason: gate.Question})
+	d.log(fleet.Event{Kind: fleet.EventGate, Task: id, To: "open", Reason: gate.Question})
 }
 
 // answer resolves the gates that hold a task.

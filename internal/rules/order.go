@@ -74,8 +74,11 @@ func (d *draft) blockFollowers(c fleet.Dossier) {
 			continue
 		}
 		f.Stranded = append(slices.Clone(f.Stranded), id)
-		if f.State == fleet.TaskPending {
+		switch f.State {
+		case fleet.TaskPending:
 			d.block(&f, stranded(f))
+		case fleet.TaskBlocked:
+			d.reblock(c.Gates, &f, stranded(f))
 		}
 		d.putTask(f)
 	}
@@ -97,8 +100,12 @@ func (d *draft) recallFollowers(c fleet.Dossier) {
 			continue
 		}
 		f.Awaits = append(without(f.Awaits, id), id)
+		freed := f.State == fleet.TaskBlocked && slices.Contains(f.Stranded, id)
 		f.Stranded = without(f.Stranded, id)
-		if f.State == fleet.TaskBlocked && len(f.Stranded) == 0 {
+		switch {
+		case freed && len(f.Stranded) > 0:
+			d.reblock(c.Gates, &f, stranded(f))
+		case freed:
 			d.answer(c.Gates, f.ID, fleet.OptionRetry)
 			d.moveTask(&f, fleet.TaskPending, fmt.Sprintf("task %d was retried", id))
 		}

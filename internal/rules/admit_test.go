@@ -1,0 +1,80 @@
+package rules
+
+import (
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+type sizes = []units.Size
+
+var hostLimits = fleet.HostLimits{MinFreeMemory: 2000, CriticalFreeMemory: 1000, MinFreeDisk: 100}
+
+func host(free units.Size, runs ...Footprint) Host {
+	return Host{Limits: hostLimits, FreeMemory: &free, Runs: runs}
+}
+
+func TestAdmit(t *testing.T) {
+	three := sizes{500, 500, 500}
+	for name, c := range map[string]struct {
+		host     Host
+		reserves sizes
+		want     int
+		hold     string
+	}{
+		"room for all, exactly":          {host(3500), three, 3, ""},
+		"one byte short":                 {host(3499), three, 2, "min_free_memory"},
+		"an unused reservation counts":   {host(3499, Footprint{500, 0}), three, 1, "min_free_memory"},
+		"a used one is not counted anew": {host(3500, Footprint{500, 500}), three, 3, ""},
+		"an overdrawn one frees nothing": {host(2500, Footprint{500, 9000}), three, 1, "min_free_memory"},
+		"small tasks do not jump":        {host(2400, Footprint{}), sizes{500, 16}, 0, "min_free_memory"},
+		"short, with none running":       {host(1000), three, 1, "min_free_memory"},
+		"short, with one running":        {host(1000, Footprint{}), three, 0, "min_free_memory"},
+		"critical":                       {host(999), three, 0, "critical_free_memory"},
+		"critical, with no queue":        {host(999), nil, 0, ""},
+		"unknown memory":                 {Host{Limits: hostLimits}, three, 1, "cannot be measured"},
+		"no limits":                      {Host{FreeDisk: new(units.Size(0)), FreeInodes: new(uint64(0))}, three, 3, ""},
+		"a full disk":                    {Host{Limits: hostLimits, FreeDisk: new(units.Size(99))}, three, 0, "min_free_disk"},
+		"no inodes":                      {Host{Limits: hostLimits, FreeInodes: new(uint64(5))}, three, 0, "inodes"},
+		"max_runs":                       {Host{Limits: fleet.HostLimits{MaxRuns: 3}, Runs: []Footprint{{}}}, three, 2, "max_runs"},
+		"max_runs, lowered":              {Host{Limits: fleet.HostLimits{MaxRuns: 1}, Runs: []Footprint{{}, {}}}, three, 0, "max_runs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			queue := make([]fleet.Task, len(c.reserves))
+			for i, reserve := range c.reserves {
+				queue[i].Spec.Agent.Reserve = reserve
+			}
+			n, hold := Admit(c.host, queue)
+			equal(t, "admitted", n, c.want)
+			mentions(t, "hold", hold, c.hold)
+		})
+	}
+}
+
+func TestAlertsFollowFindings(t *testing.T) {
+	const memory = "memory_critical:here"
+	for name, c := range map[string]struct {
+		host            Host
+		open            string
+		raised, cleared []string
+	}{
+		"healthy":                  {host: host(1000)},
+		"a shortage begins":        {host: host(999), raised: []string{"P0 " + memory}},
+		"it lasts":                 {host: host(999), open: memory},
+		"it ends":                  {host: host(1000), open: memory, cleared: []string{memory}},
+		"a failed probe is no end": {host: Host{Limits: hostLimits}, open: memory},
+		"another host's":           {host: host(1000), open: "memory_critical:there"},
+		"a full disk":              {host: Host{Limits: hostLimits, FreeDisk: new(units.Size(99))}, raised: []string{"P0 disk_full:here"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			change := Alerts(Moment{Now: noon}, "here", c.host.Findings(), []fleet.Alert{{Key: c.open}})
+			var raised []string
+			for _, a := range change.Raise {
+				raised = append(raised, a.Priority.String()+" "+a.Key)
+			}
+			equal(t, "raised", raised, c.raised)
+			equal(t, "cleared", change.Clear, c.cleared)
+		})
+	}
+}

@@ -1,0 +1,202 @@
+package rules
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func TestEachOutcomeHasItsConsequence(t *testing.T) {
+	type consequence struct {
+		State   fleet.TaskState
+		Strikes int
+		Delay   time.Duration
+	}
+	for want, outcomes := range map[consequence][]fleet.Outcome{
+		{fleet.TaskDone, 0, 0}:                 {fleet.Success},
+		{fleet.TaskReady, 1, 10 * time.Second}: {fleet.Failed, fleet.CheckFailed, fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit},
+		{fleet.TaskReady, 0, 30 * time.Second}: {fleet.RateLimited, fleet.Unavailable},
+		{fleet.TaskReady, 0, 0}:                {fleet.Lost},
+		{fleet.TaskBlocked, 0, 0}:              {fleet.SetupFailed, fleet.Auth, fleet.OverBudget, fleet.Blocked, fleet.Cancelled},
+	} {
+		for _, outcome := range outcomes {
+			t.Run(string(outcome), func(t *testing.T) {
+				w := newWorld(t).add(spec())
+				w.run(1, outcome)
+				task := w.tasks[1]
+				equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.Now)}, want)
+				equal(t, "breaker's strikes", w.dossier(1).Breaker.Strikes, want.Strikes)
+				equal(t, "run is done", w.runs[task.LastRun()].State == fleet.RunDone, outcome == fleet.Success)
+			})
+		}
+	}
+}
+
+func TestBackoffDoublesUpToItsCap(t *testing.T) {
+	for jitter, share := range map[float64]float64{0: 1, 0.5: 0.875, 1: 0.75} {
+		unlimited := spec()
+		unlimited.Limits.Attempts = 0
+		w := newWorld(t).add(unlimited)
+		w.Jitter = jitter
+		for i, seconds := range []float64{10, 20, 40, 80, 160, 300, 300} {
+			w.run(1, fleet.Failed)
+			equal(t, fmt.Sprintf("delay %d with jitter %v", i+1, jitter), w.tasks[1].Wait.Left(w.Now).Seconds(), seconds*share)
+		}
+	}
+	equal(t, "after more doublings than a duration holds", backoff(time.Second, 1000, 0), 5*time.Minute)
+	equal(t, "turned off", backoff(0, 5, 1), 0)
+	equal(t, "set above the cap", backoff(time.Hour, 3, 0), time.Hour)
+}
+
+func service(name string) fleet.Spec {
+	s := spec()
+	s.Service = name
+	return s
+}
+
+func TestTheLastStrikeBlocksAndOpensTheBreaker(t *testing.T) {
+	w := newWorld(t).add(service("api"), service("api"), service("web"))
+	w.run(1, fleet.Failed, fleet.Hung)
+	w.run(2, fleet.Failed, fleet.Failed)
+	equal(t, "alerts before any task's last strike", w.raised, 0)
+
+	w.start(2)
+	w.run(1, fleet.CheckFailed)
+	w.expect("blocked running ready")
+	mentions(t, "question", w.openGates(1)[0].Question, "3 attempts failed; the last: the cause")
+	equal(t, "open for api, and for web", []bool{w.dossier(2).Breaker.Open(), w.dossier(3).Breaker.Open()}, []bool{true, false})
+
+	w.finish(2, verdict(fleet.Failed))
+	equal(t, "alerts after a second task's last strike", w.raised, 1)
+	equal(t, "task blamed", w.dossier(2).Breaker.Task, 1)
+}
+
+func TestWhatClosesABreaker(t *testing.T) {
+	for name, c := range map[string]struct {
+		service string
+		act     func(*world)
+		closes  bool
+	}{
+		"another task's success":    {"api", func(w *world) { w.finish(2, verdict(fleet.Success)) }, true},
+		"a retry":                   {"api", func(w *world) { w.retry(1) }, true},
+		"a reset":                   {"api", func(w *world) { w.commit(ResetBreaker(w.Moment, w.dossier(1).Breaker)) }, true},
+		"cancelling its only task":  {"", func(w *world) { w.cancel(1) }, true},
+		"cancelling one of several": {"api", func(w *world) { w.cancel(1) }, false},
+		"an unrelated success":      {"", func(w *world) { w.finish(2, verdict(fleet.Success)) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).add(service(c.service), service(c.service))
+			w.start(2)
+			w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
+			equal(t, "guards one task", GuardsOneTask(w.alerts[breakerAlertKey(w.dossier(1).Breaker)]), c.service == "")
+			c.act(w)
+			b := w.dossier(1).Breaker
+			equal(t, "closed, and cleared", []bool{!b.Open(), b.Strikes == 0}, []bool{c.closes, c.closes})
+		})
+	}
+}
+
+func TestUptimeEarnsNoAttempts(t *testing.T) {
+	w := newWorld(t).add(spec())
+	for range 3 {
+		w.start(1)
+		w.Now = w.Now.Add(time.Hour)
+		w.finish(1, verdict(fleet.Failed))
+	}
+	w.expect("blocked")
+}
+
+func TestInterruptionsNeitherCostNorRefundAttempts(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.run(1, fleet.Failed, fleet.Lost, fleet.Failed, fleet.RateLimited, fleet.Unavailable, fleet.RateLimited)
+	w.expect("ready")
+	equal(t, "delay after a third refusal", w.tasks[1].Wait.Left(w.Now), 2*time.Minute)
+	w.run(1, fleet.Failed)
+	w.expect("blocked")
+}
+
+func TestTheThirdLossInARowBlocks(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.run(1, fleet.Lost, fleet.Lost, fleet.RateLimited, fleet.Lost, fleet.Lost)
+	w.expect("ready")
+	w.run(1, fleet.Lost)
+	w.expect("blocked")
+	equal(t, "strikes, interventions and alerts", []int{w.tasks[1].Strikes, w.tasks[1].Interventions, w.raised}, []int{0, 5, 0})
+}
+
+func TestALimitIsWaitedOut(t *testing.T) {
+	for resetsIn, want := range map[time.Duration]time.Duration{
+		5 * time.Hour:        5*time.Hour + outageBackoff,
+		-3 * time.Minute:     outageBackoff,
+		365 * 24 * time.Hour: outageBackoff, // A misreading.
+	} {
+		w := newWorld(t).add(spec())
+		w.start(1)
+		w.finish(1, fleet.Verdict{Outcome: fleet.RateLimited, Reason: "limit", ResetsAt: noon.Add(resetsIn)})
+		equal(t, "delay for a reset in "+resetsIn.String(), w.tasks[1].Wait.Left(noon), want)
+	}
+}
+
+func TestWhatTheNextRunInherits(t *testing.T) {
+	chat := fleet.Conversation{ID: "chat", Usage: tokens(200)}
+	for name, c := range map[string]struct {
+		flaw         fleet.Flaw
+		conversation fleet.Conversation
+		strikes      int
+		setback      string
+	}{
+		"sound":     {"", chat, 2, "the second cause"},
+		"spoiled":   {fleet.Spoiled, fleet.Conversation{}, 2, "the second cause"},
+		"forgotten": {fleet.Forgotten, fleet.Conversation{}, 1, "the cause"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).add(spec())
+			w.run(1, fleet.CheckFailed)
+			w.start(1)
+			w.finish(1, fleet.Verdict{Outcome: fleet.Failed, Reason: "the second cause", Flaw: c.flaw})
+			equal(t, "conversation", w.tasks[1].Conversation, c.conversation)
+			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+			mentions(t, "setback", w.tasks[1].Setback, c.setback)
+			w.start(1)
+			equal(t, "resumed", w.dossier(1).Run.Resumed, c.flaw == "")
+		})
+	}
+}
+
+// Or a CLI that always says so would be restarted for ever.
+func TestForgettingANewConversationIsAStrike(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.start(1)
+	w.finish(1, fleet.Verdict{Outcome: fleet.Failed, Reason: "no such session", Flaw: fleet.Forgotten})
+	equal(t, "strikes", w.tasks[1].Strikes, 1)
+}
+
+func TestAnEvictedRunMovesNothing(t *testing.T) {
+	for _, outcome := range []fleet.Outcome{fleet.Success, fleet.Failed, fleet.Lost} {
+		t.Run(string(outcome), func(t *testing.T) {
+			w := newWorld(t).add(spec(), spec(1))
+			w.start(1)
+			evicted := w.tasks[1].LastRun()
+			w.cancel(1)
+			w.retry(1)
+			w.refuses(w.tryStart(1))
+
+			w.finish(1, verdict(outcome))
+			w.expect("ready pending")
+			equal(t, "outcome", w.runs[evicted].Verdict.Outcome, fleet.Cancelled)
+			equal(t, "strikes and losses", w.tasks[1].Strikes+w.tasks[1].Losses, 0)
+			w.refuses(Finish(w.Moment, w.dossier(1), evicted, verdict(outcome)))
+
+			w.start(1)
+			w.refuses(Finish(w.Moment, w.dossier(1), evicted, verdict(outcome)))
+		})
+	}
+}
+
+func TestNoSuccessBeforeTheWorkIsSaved(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.start(1)
+	w.refuses(Finish(w.Moment, w.dossier(1), w.tasks[1].LastRun(), verdict(fleet.Success)))
+}

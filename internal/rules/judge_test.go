@@ -1,0 +1,121 @@
+package rules
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func exits(code int) Ending { return Ending{Exit: fleet.Exit{Code: &code}} }
+
+// A stopped process may well exit 0, by handling the signal.
+func stoppedAs(o fleet.Outcome) Ending {
+	return Ending{Exit: fleet.Exit{Code: new(0), Stop: &fleet.Stop{Outcome: o, Reason: "the stop"}}}
+}
+
+func failure(o fleet.Outcome) fleet.Item {
+	return fleet.Item{Kind: fleet.ItemResult, Failed: true, Text: "API error", Fault: fleet.Fault{Outcome: o}}
+}
+
+func TestJudgeAgent(t *testing.T) {
+	work, done := says("working"), result("done")
+	loggedOut := exits(1)
+	loggedOut.Stderr, loggedOut.Fault.Outcome = "starting\nNot logged in\n", fleet.Auth
+	for name, c := range map[string]struct {
+		ending Ending
+		stream items
+		want   fleet.Outcome
+		reason string
+	}{
+		"a result, exit 0":  {exits(0), items{work, done}, fleet.Success, "finished"},
+		"a result, exit 1":  {exits(1), items{work, done}, fleet.Success, "and then exited with status 1"},
+		"an error, exit 0":  {exits(0), items{work, failure("")}, fleet.Failed, "API error"},
+		"an error, exit 1":  {exits(1), items{work, failure("")}, fleet.Failed, "API error"},
+		"no result, exit 0": {exits(0), items{work}, fleet.Failed, "no result"},
+		"no result, exit 1": {exits(1), items{work}, fleet.Failed, "no result"},
+
+		"an error, then a result":     {exits(0), items{failure(""), work, done}, fleet.Success, "finished"},
+		"a result, then more work":    {exits(0), items{done, work}, fleet.Failed, "no result"},
+		"an empty run":                {exits(0), items{result("")}, fleet.Failed, "without saying or doing"},
+		"a crash with a job pending":  {exits(1), items{jobs(1), done}, fleet.Failed, "1 background job"},
+		"stopped before a result":     {stoppedAs(fleet.Hung), items{work}, fleet.Hung, "the stop"},
+		"stopped with a job pending":  {stoppedAs(fleet.Timeout), items{jobs(1), done}, fleet.Timeout, "the stop"},
+		"stopped for lingering":       {stoppedAs(""), items{work, done}, fleet.Success, "finished"},
+		"lingering after an error":    {stoppedAs(""), items{failure("")}, fleet.Failed, "API error"},
+		"a limit":                     {exits(0), items{failure(fleet.RateLimited)}, fleet.RateLimited, "API error"},
+		"prose about a limit":         {exits(1), items{says("You've hit your limit")}, fleet.Failed, "no result"},
+		"a fault on stderr":           {loggedOut, nil, fleet.Auth, ": Not logged in"},
+		"the same, after a result":    {loggedOut, items{work, done}, fleet.Success, "finished"},
+		"a CLI that is not installed": {Ending{Exit: fleet.Exit{StartError: "not found"}}, nil, fleet.Failed, "could not start: not found"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := JudgeAgent(c.ending, transcript(c.stream...))
+			equal(t, "outcome", v.Outcome, c.want)
+			mentions(t, "reason", v.Reason, c.reason)
+		})
+	}
+}
+
+func TestWhatAnAgentsVerdictCarries(t *testing.T) {
+	judge := func(stream ...fleet.Item) fleet.Verdict { return JudgeAgent(exits(0), transcript(stream...)) }
+	limit := fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: noon}}
+	equal(t, "the result, cleaned", judge(says("working"), result("\x1b[31mdone")).Result, "done")
+	equal(t, "the last message, for want of a result", judge(says("working"), failure("")).Result, "working")
+	equal(t, "the flaw of an empty run", judge(result("")).Flaw, fleet.Spoiled)
+	equal(t, "a reset announced earlier", judge(limit, failure(fleet.RateLimited)).ResetsAt, noon)
+	equal(t, "no reset for another error", judge(limit, failure(fleet.Unavailable)).ResetsAt.IsZero(), true)
+}
+
+func TestJudgeCommand(t *testing.T) {
+	for name, c := range map[string]struct {
+		ending         Ending
+		want           fleet.Outcome
+		reason, detail string
+	}{
+		"exit 0":       {exits(0), fleet.Success, "status 0", ""},
+		"exit 2":       {exits(2), fleet.Failed, "status 2: oops", "last\n\noops"},
+		"a signal":     {Ending{Exit: fleet.Exit{Signal: "SIGSEGV"}}, fleet.Failed, "SIGSEGV", "oops"},
+		"unknown exit": {Ending{}, fleet.Failed, "unknown", "oops"},
+		"stopped":      {stoppedAs(fleet.Timeout), fleet.Timeout, "the stop", "oops"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.ending.Stdout, c.ending.Stderr = "first\nlast\n", "oops\n"
+			v := JudgeCommand(c.ending)
+			equal(t, "outcome", v.Outcome, c.want)
+			equal(t, "result", v.Result, "last")
+			mentions(t, "reason", v.Reason, c.reason)
+			mentions(t, "detail", v.Detail, c.detail)
+		})
+	}
+}
+
+func TestJudgeScript(t *testing.T) {
+	for name, c := range map[string]struct {
+		ending       Ending
+		setup, check fleet.Outcome
+	}{
+		"exit 0":        {exits(0), fleet.Success, fleet.Success},
+		"exit 1":        {exits(1), fleet.SetupFailed, fleet.CheckFailed},
+		"unknown exit":  {Ending{}, fleet.SetupFailed, fleet.CheckFailed},
+		"hung":          {stoppedAs(fleet.Hung), fleet.SetupFailed, fleet.CheckFailed},
+		"timeout":       {stoppedAs(fleet.Timeout), fleet.SetupFailed, fleet.Timeout},
+		"asks a person": {stoppedAs(fleet.Blocked), fleet.SetupFailed, fleet.Blocked},
+		"lost":          {stoppedAs(fleet.Lost), fleet.Lost, fleet.Lost},
+		"cancelled":     {stoppedAs(fleet.Cancelled), fleet.Cancelled, fleet.Cancelled},
+	} {
+		for kind, want := range map[fleet.StepKind]fleet.Outcome{fleet.StepSetup: c.setup, fleet.StepCheck: c.check, fleet.StepCommit: c.check} {
+			equal(t, string(kind)+", "+name, JudgeScript(fleet.Step{Kind: kind}, c.ending).Outcome, want)
+		}
+	}
+}
+
+func TestEvidenceIsTheCleanEndOfTheOutput(t *testing.T) {
+	e := exits(1)
+	e.Stdout = strings.Repeat("ok\n", MaxEvidence) + "\x1b[31mFAIL\x1b[0m\n"
+	v := JudgeScript(fleet.Step{Kind: fleet.StepCheck, Command: "make test"}, e)
+	mentions(t, "reason", v.Reason, "`make test` exited with status 1")
+	if len(v.Detail) > MaxEvidence || !strings.HasSuffix(v.Detail, "ok\nFAIL") {
+		t.Errorf("the evidence has %d bytes and ends in %q", len(v.Detail), v.Detail[max(len(v.Detail)-20, 0):])
+	}
+}

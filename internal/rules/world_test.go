@@ -1,0 +1,205 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var (
+	noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	ada  = fleet.Actor{Kind: fleet.ByPerson, Name: "ada"}
+)
+
+type ids = []fleet.TaskID
+
+// tester is what a plain test and a property test have in common.
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+func equal[T any](t tester, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// mentions also demands that nothing is said when nothing is wanted.
+func mentions(t tester, what, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) || want == "" && got != "" {
+		t.Fatalf("%s is %q, want %q in it", what, got, want)
+	}
+}
+
+// world is a fleet in memory. It stands in for the store, and audits every
+// change, so that each scenario also tests the invariants.
+type world struct {
+	Moment
+	t        tester
+	tasks    map[fleet.TaskID]fleet.Task
+	runs     map[fleet.RunID]fleet.Run
+	breakers map[fleet.BreakerKey]fleet.Breaker
+	gates    []fleet.Gate
+	alerts   map[string]fleet.Alert
+	raised   int
+}
+
+func newWorld(t tester) *world {
+	return &world{
+		Moment: Moment{Now: noon, Actor: ada}, t: t,
+		tasks: map[fleet.TaskID]fleet.Task{}, runs: map[fleet.RunID]fleet.Run{},
+		breakers: map[fleet.BreakerKey]fleet.Breaker{}, alerts: map[string]fleet.Alert{},
+	}
+}
+
+func (w *world) commit(c fleet.Change, err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatalf("refused: %v", err)
+	}
+	w.auditMoves(c)
+	for _, t := range c.Tasks {
+		equal(w.t, "revision of task "+t.ID.String(), t.Rev, w.tasks[t.ID].Rev)
+		t.Rev++
+		w.tasks[t.ID] = t
+	}
+	for _, r := range c.Runs {
+		w.runs[r.ID] = r
+	}
+	for _, b := range c.Breakers {
+		w.breakers[b.BreakerKey] = b
+	}
+	for _, g := range c.Gates {
+		if g.ID == 0 {
+			g.ID = int64(len(w.gates) + 1)
+			w.gates = append(w.gates, g)
+		}
+		w.gates[g.ID-1] = g
+	}
+	for _, key := range c.Clear {
+		delete(w.alerts, key)
+	}
+	for _, a := range c.Raise {
+		w.alerts[a.Key] = a
+		w.raised++
+	}
+	w.auditState()
+}
+
+func (w *world) refuses(_ fleet.Change, err error) {
+	w.t.Helper()
+	if !fleet.Conflict.Of(err) {
+		w.t.Fatalf("got %v, want a conflict", err)
+	}
+}
+
+func (w *world) ids() ids { return slices.Sorted(maps.Keys(w.tasks)) }
+
+func (w *world) openGates(id fleet.TaskID) []fleet.Gate {
+	return slices.DeleteFunc(slices.Clone(w.gates), func(g fleet.Gate) bool {
+		return !g.ResolvedAt.IsZero() || !slices.Contains(g.Tasks, id)
+	})
+}
+
+func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
+	t := w.tasks[id]
+	d := fleet.Dossier{Task: t, Gates: w.openGates(id), Breaker: w.breakers[t.BreakerKey()]}
+	d.Breaker.BreakerKey = t.BreakerKey()
+	if t.Live {
+		d.Run = new(w.runs[t.LastRun()])
+	}
+	for _, other := range w.ids() {
+		if f := w.tasks[other]; slices.Contains(f.Spec.After, id) && f.State != fleet.TaskDone {
+			d.Followers = append(d.Followers, f)
+			d.Gates = append(d.Gates, w.openGates(other)...)
+		}
+	}
+	return d
+}
+
+func spec(after ...fleet.TaskID) fleet.Spec {
+	return fleet.Spec{Agent: fleet.Agent{Name: "claude"}, After: after, Limits: fleet.Limits{Attempts: 3, Backoff: 10 * time.Second}}
+}
+
+func (w *world) tryAdd(s fleet.Spec) (fleet.Change, error) {
+	var predecessors []fleet.Task
+	for _, id := range s.After {
+		predecessors = append(predecessors, w.tasks[id])
+	}
+	return Add(w.Moment, fleet.Task{ID: fleet.TaskID(len(w.tasks) + 1), Spec: s}, "fix it", predecessors)
+}
+
+func (w *world) add(specs ...fleet.Spec) *world {
+	w.t.Helper()
+	for _, s := range specs {
+		w.commit(w.tryAdd(s))
+	}
+	return w
+}
+
+func (w *world) tryStart(id fleet.TaskID) (fleet.Change, error) {
+	return Start(w.Moment, "here", []Launch{{Task: w.tasks[id]}})
+}
+
+func (w *world) journal(id fleet.TaskID) *Journal {
+	return NewJournal(w.Moment, w.tasks[id], w.runs[w.tasks[id].LastRun()])
+}
+
+// start takes a run as far as its agent, whose conversation is "chat".
+func (w *world) start(id fleet.TaskID) {
+	w.t.Helper()
+	w.commit(w.tryStart(id))
+	j := w.journal(id)
+	j.Initialized()
+	j.BeginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
+	j.Hear(transcript(session("chat"), usage(fleet.ItemTurnUsage, "", 100)))
+	w.commit(j.Change())
+}
+
+func (w *world) finish(id fleet.TaskID, v fleet.Verdict) {
+	w.t.Helper()
+	j := w.journal(id)
+	j.Judged(v)
+	w.commit(j.Change())
+	w.commit(Finish(w.Moment, w.dossier(id), j.Run.ID, v))
+}
+
+func verdict(o fleet.Outcome) fleet.Verdict { return fleet.Verdict{Outcome: o, Reason: "the cause"} }
+
+// run gives a task one whole run for each outcome.
+func (w *world) run(id fleet.TaskID, outcomes ...fleet.Outcome) {
+	w.t.Helper()
+	for _, o := range outcomes {
+		w.start(id)
+		w.finish(id, verdict(o))
+	}
+}
+
+func (w *world) cancel(id fleet.TaskID) {
+	w.t.Helper()
+	w.commit(Cancel(w.Moment, w.dossier(id)))
+}
+
+func (w *world) retry(id fleet.TaskID) {
+	w.t.Helper()
+	w.commit(Retry(w.Moment, w.dossier(id), ""))
+}
+
+// expect takes the states of all tasks, by id.
+func (w *world) expect(want string) {
+	w.t.Helper()
+	var states []string
+	for _, id := range w.ids() {
+		states = append(states, string(w.tasks[id].State))
+	}
+	equal(w.t, "states", strings.Join(states, " "), want)
+}

@@ -105,7 +105,13 @@ func Nearest(word string, names []string) string {
 	word = strings.ToLower(Head(word, 100))
 	nearest, least := "", 0
 	for _, name := range names {
-		if d := levenshtein.ComputeDistance(word, name); nearest == "" || d < least {
+		// Two swapped letters cost two edits, which puts "idel" as near to "model"
+		// as to "idle". The first letter, seldom mistyped, breaks the tie.
+		d := 2 * levenshtein.ComputeDistance(word, name)
+		if !strings.HasPrefix(name, word[:min(len(word), 1)]) {
+			d++
+		}
+		if nearest == "" || d < least {
 			nearest, least = name, d
 		}
 	}

@@ -17,7 +17,13 @@ const day = 24 * time.Hour
 // longest keeps sums and multiples of durations far from overflow.
 const longest = 3650 * day
 
-var leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
+var (
+	leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
+	// "1 30m" has lost a unit, and must not be read as 130m.
+	splitNumber = regexp.MustCompile(`\d\s+\d`)
+	// So has "0.5", which as bytes would round to zero and turn a limit off.
+	bareFraction = regexp.MustCompile(`\.\d*\s*$`)
+)
 
 // ParseDuration reads "90s", "1h30m", "2d" or "0".
 func ParseDuration(s string) (time.Duration, error) {
@@ -29,7 +35,7 @@ func ParseDuration(s string) (time.Duration, error) {
 		rest = "0s" + rest[len(m[0]):]
 	}
 	d, err := time.ParseDuration(rest)
-	if err != nil || d < 0 {
+	if err != nil || d < 0 || splitNumber.MatchString(s) {
 		return 0, bad
 	}
 	if days*float64(day)+float64(d) > float64(longest) {
@@ -82,7 +88,7 @@ func ParseSize(s string) (Size, error) {
 	}
 	// A comma is a decimal point to some and a separator to others.
 	n, err := humanize.ParseBytes(strings.TrimSpace(s))
-	if err != nil || n > math.MaxInt64/2 || strings.Contains(s, ",") {
+	if err != nil || n > math.MaxInt64/2 || strings.Contains(s, ",") || bareFraction.MatchString(s) {
 		return 0, fmt.Errorf("%q is not a size such as 512MiB or 1.5GB", s)
 	}
 	return Size(n), nil

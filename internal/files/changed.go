@@ -16,16 +16,20 @@ const (
 // LastChange returns how long ago anything under root changed, leaving out git's
 // own files and the folder skip. It reports false if nothing did within the span.
 func LastChange(root, skip string, within time.Duration) (age time.Duration, found bool) {
+	if root == "" {
+		return within, false
+	}
 	age = within
 	visited := 0
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	// The slash makes the walk enter a root that is a symbolic link.
+	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
 		if visited++; visited > maxVisited {
 			return fs.SkipAll
 		}
 		if err != nil {
 			return nil //nolint:nilerr // Files come and go under a working agent.
 		}
-		if entry.IsDir() && (entry.Name() == ".git" || path == skip) {
+		if entry.IsDir() && (entry.Name() == ".git" || filepath.Clean(path) == skip) {
 			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil {

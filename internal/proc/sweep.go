@@ -28,13 +28,15 @@ func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 		// What is born during the grace is likely part of someone's clean-up,
 		// and is left to finish it while any of those who were asked remain.
 		ask := !slices.ContainsFunc(live, func(p Process) bool { return asked[p.Identity] })
+		// Once for all, or a parent could be killed and its child be left an orphan.
+		kill := time.Since(began) >= grace
 		for _, p := range live {
 			if ask {
 				asked[p.Identity] = true
 				_ = p.Signal(syscall.SIGTERM)
 				_ = p.Signal(syscall.SIGCONT) // A stopped process cannot hear.
 			}
-			if time.Since(began) >= grace {
+			if kill {
 				_ = p.Signal(syscall.SIGKILL)
 			}
 		}
@@ -54,12 +56,10 @@ func Marked(marker string, known ...Identity) Finder {
 	return func(t Table) []Process {
 		sessions := map[int]bool{}
 		for _, p := range t.byPID {
-			if ours[p.Identity] || slices.Contains(environ(p.PID), marker) {
+			if ours[p.Identity] || marker != "" && slices.Contains(environ(p.PID), marker) {
 				ours[p.Identity] = true
-				// A session with a leader that is not ours is someone's terminal.
-				leader, led := t.byPID[p.Session]
-				if !led || leader.Zombie || ours[leader.Identity] {
-					sessions[p.Session] = p.Session > 1
+				if t.sessionIsOurs(p.Session, ours) {
+					sessions[p.Session] = true
 				}
 			}
 		}
@@ -79,4 +79,16 @@ func Marked(marker string, known ...Identity) Finder {
 		}
 		return found
 	}
+}
+
+// sessionIsOurs judges a session that holds one of ours. With a leader that is
+// not ours it is someone's terminal, and so is the caller's own with none.
+func (t Table) sessionIsOurs(session int, ours map[Identity]bool) bool {
+	if session <= 1 {
+		return false
+	}
+	if leader, ok := t.byPID[session]; ok && (ours[leader.Identity] || !leader.Zombie) {
+		return ours[leader.Identity]
+	}
+	return session != t.byPID[os.Getpid()].Session
 }

@@ -216,7 +216,7 @@ func (c *Config) checkAgents() error {
 		if !slices.Contains(c.adapters, a.Adapter) {
 			return c.Source(key + ".adapter").blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
 		}
-		if len(a.Command) == 0 {
+		if len(a.Command) == 0 || a.Command[0] == "" {
 			return c.Source(key).blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
 		}
 	}

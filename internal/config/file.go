@@ -1,14 +1,17 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -36,7 +39,8 @@ func (c *Config) readFile(path string, layer Layer) error {
 	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
 		cause := errors.New(strings.TrimPrefix(err.Error(), "toml: "))
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := e.Position()
+			line, column := e.Position()
+			cause = nameCharacter(cause, data, line, column)
 			return at(line).blame(fleet.Invalid.Errorf("%w", cause).Try(`the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`))
 		}
 		return Source{layer, path}.blame(cause)
@@ -54,19 +58,43 @@ func (c *Config) readFile(path string, layer Layer) error {
 	return err
 }
 
+var leadByte = regexp.MustCompile(`U\+00[C-F][0-9A-F] '.'`)
+
+// nameCharacter corrects the decoder, which reports only the first byte of a
+// character such as a curly quote or a no-break space pasted from a web page.
+func nameCharacter(cause error, data []byte, line, column int) error {
+	lines := bytes.Split(data, []byte{'\n'})
+	if min(line, column) < 1 || line > len(lines) || column > len(lines[line-1]) {
+		return cause
+	}
+	switch r, _ := utf8.DecodeRune(lines[line-1][column-1:]); {
+	case r == '\u00a0':
+		return errors.New("a no-break space stands where a plain one belongs")
+	case !leadByte.MatchString(cause.Error()):
+		return cause
+	case r == utf8.RuneError:
+		return errors.New("this line is not UTF-8")
+	default:
+		return fmt.Errorf("unexpected character %#U", r)
+	}
+}
+
 // readText also takes the byte-order marks and UTF-16 that Windows editors write.
 func readText(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if info.Mode().IsRegular() && info.Size() > int64(maxFileSize) {
-		return nil, fmt.Errorf("%s is over %s", path, maxFileSize)
-	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(transform.NewReader(io.LimitReader(f, int64(maxFileSize)), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1)) // A pipe has no size to ask for.
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > int(maxFileSize) {
+		return nil, fmt.Errorf("%s is over %s", path, maxFileSize)
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
 
 type fileReader struct {

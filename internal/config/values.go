@@ -78,7 +78,7 @@ func (v list) set(in Input) error {
 	return nil
 }
 
-// argv is a list that no shell splits, and in which an empty word counts.
+// argv is a list that no shell splits, and in which an empty item counts.
 type argv struct{ list }
 
 func (v argv) set(in Input) error {
@@ -86,6 +86,9 @@ func (v argv) set(in Input) error {
 		return errors.New(`it takes a list with one word in each item, such as ["claude", "--flag"]`)
 	}
 	*v.p = in.Words
+	if !in.List && in.Words[0] == "" {
+		*v.p = nil
+	}
 	return nil
 }
 

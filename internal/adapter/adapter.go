@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/fnv"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -100,9 +101,16 @@ func classify(patterns []faultPattern, message string) fleet.Fault {
 	return fleet.Fault{}
 }
 
-// hasFlag reports whether a profile passes one of these flags itself.
-func hasFlag(a fleet.Agent, flags ...string) bool {
-	return slices.ContainsFunc(a.Args, func(arg string) bool {
+// hasFlag reports whether a profile passes one of these flags itself, in its
+// args or its command. Flags in front of the CLI's name are a wrapper's.
+func hasFlag(a fleet.Agent, cli string, flags ...string) bool {
+	own := a.Command
+	for i, word := range a.Command {
+		if filepath.Base(word) == cli {
+			own = a.Command[i:]
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(own, a.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return slices.Contains(flags, name)
 	})

@@ -39,7 +39,7 @@ func claudeArgs(l Launch) []string {
 	// Without partial messages, a model that writes one long block looks silent.
 	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"}
 	switch {
-	case hasFlag(l.Agent, "--permission-mode", "--dangerously-skip-permissions"):
+	case hasFlag(l.Agent, "claude", "--permission-mode", "--dangerously-skip-permissions"):
 	case l.AsRoot: // It refuses to skip permissions for root.
 		args = append(args, "--permission-mode", "acceptEdits", "--allowedTools=Bash,Read,Edit,Write,WebFetch,WebSearch")
 	default:
@@ -140,7 +140,9 @@ func decodeClaude(line []byte, emit func(fleet.Item)) bool {
 			emit(fleet.Item{Kind: fleet.ItemStreaming})
 		}
 	case "result":
-		emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: e.usage()})
+		if usage, known := e.usage(); known {
+			emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
+		}
 		emit(e.verdict())
 	case "tool_progress", "rate_limit_event": // Keep-alives.
 	default:
@@ -161,9 +163,10 @@ func (e *claudeEvent) system(emit func(fleet.Item)) {
 		emit(fleet.Item{Kind: fleet.ItemWarning, Text: "Claude Code was denied its tool " + e.ToolName})
 	case "status":
 		// Compacting is long and silent, like a tool call.
-		if e.Status == "compacting" {
+		switch e.Status {
+		case "compacting":
 			emit(fleet.Item{Kind: fleet.ItemToolOpened, ID: "compact", Name: "Compact", Text: "the conversation"})
-		} else if e.Status == "" {
+		case "":
 			emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: "compact"})
 		}
 	}
@@ -227,19 +230,19 @@ func (b claudeBlock) output() string {
 	return strings.Join(parts, "\n")
 }
 
-func (r *claudeResult) usage() fleet.Usage {
-	tokens := r.Usage.total()
-	if len(r.SinceLast) == 0 {
-		if *tokens == 0 && r.TotalCost != nil { // Nothing was spent; the total is from earlier turns.
-			return fleet.Usage{Tokens: tokens, CostUSD: new(0.0)}
+func (r *claudeResult) usage() (sum fleet.Usage, known bool) {
+	switch tokens := r.Usage.total(); {
+	case len(r.SinceLast) > 0:
+		for _, m := range r.SinceLast {
+			sum = sum.Plus(fleet.Usage{Tokens: new(m.Input + m.Output + m.CacheWrite + m.CacheRead), CostUSD: m.Cost})
 		}
-		return fleet.Usage{Tokens: tokens, CostUSD: r.TotalCost} // An older version.
+		return sum, true
+	case *tokens > 0: // An older version.
+		return fleet.Usage{Tokens: tokens, CostUSD: r.TotalCost}, true
+	case r.TotalCost != nil: // Nothing was spent; the total is from earlier turns.
+		return fleet.Usage{Tokens: tokens, CostUSD: new(0.0)}, true
 	}
-	var sum fleet.Usage
-	for _, m := range r.SinceLast {
-		sum = sum.Plus(fleet.Usage{Tokens: new(m.Input + m.Output + m.CacheWrite + m.CacheRead), CostUSD: m.Cost})
-	}
-	return sum
+	return fleet.Usage{}, false
 }
 
 // verdict goes by is_error: a failure of the API has the subtype "success".
@@ -250,6 +253,8 @@ func (e *claudeEvent) verdict() fleet.Item {
 	}
 	item.Text = cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype)
 	switch {
+	case strings.HasPrefix(e.TerminalReason, "aborted"): // Its own words for this are a line of debugging.
+		item.Text = "Claude Code was interrupted"
 	case e.TerminalReason == "max_turns" || e.TerminalReason == "budget_exhausted":
 		item.Fault.Outcome = fleet.OverBudget
 	case e.APIStatus == http.StatusUnauthorized:

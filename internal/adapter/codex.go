@@ -37,7 +37,7 @@ var codexFaults = []faultPattern{
 func codexArgs(l Launch) []string {
 	args := []string{"exec", "--json", "--skip-git-repo-check"}
 	// Its own sandbox keeps .git read-only and has no network, so few tasks could finish in it.
-	if !hasFlag(l.Agent, "-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox") {
+	if !hasFlag(l.Agent, "codex", "-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox") {
 		args = append(args, "--dangerously-bypass-approvals-and-sandbox")
 	}
 	if l.Agent.Model != "" {

@@ -1,0 +1,84 @@
+package adapter
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+func TestArgv(t *testing.T) {
+	const (
+		stream = " -p --output-format stream-json --verbose --include-partial-messages"
+		skip   = " --dangerously-skip-permissions"
+		exec   = " exec --json --skip-git-repo-check"
+		bypass = " --dangerously-bypass-approvals-and-sandbox"
+	)
+	for _, tt := range []struct {
+		name                         string
+		cli                          Adapter
+		command, args, model, resume string
+		root                         bool
+		want                         string // after the command
+	}{
+		{name: "new", cli: claude, command: "claude", want: stream + skip},
+		{name: "as root", cli: claude, command: "claude", root: true,
+			want: stream + " --permission-mode acceptEdits --allowedTools=Bash,Read,Edit,Write,WebFetch,WebSearch"},
+		{name: "resumed", cli: claude, command: "claude", args: "--bare", model: "opus", resume: "id",
+			want: stream + skip + " --model opus --resume id --bare"},
+		{name: "own permissions", cli: claude, command: "claude", args: "--permission-mode plan", want: stream + " --permission-mode plan"},
+		{name: "own permissions as root", cli: claude, command: "claude", args: "--permission-mode=plan", root: true, want: stream + " --permission-mode=plan"},
+		{name: "own permissions in the command", cli: claude, command: "claude --permission-mode plan", want: stream},
+		{name: "wrapped", cli: claude, command: "nice -n 5 claude", want: stream + skip},
+
+		{name: "new", cli: codex, command: "codex", want: exec + bypass},
+		{name: "as root", cli: codex, command: "codex", root: true, want: exec + bypass},
+		{name: "resumed", cli: codex, command: "codex", args: "-c a=b", model: "gpt", resume: "id", want: exec + bypass + " --model gpt -c a=b resume id -"},
+		{name: "own sandbox", cli: codex, command: "codex", args: "-s read-only", want: exec + " -s read-only"},
+		{name: "own sandbox under another name", cli: codex, command: "my-codex --sandbox read-only", want: exec},
+		{name: "a wrapper's flag is not its own", cli: codex, command: "timeout -s KILL 1h /opt/codex", want: exec + bypass},
+
+		{name: "nothing is added", cli: plain, command: "./job", args: "--fast", model: "opus", resume: "id", want: " --fast"},
+	} {
+		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
+			agent := fleet.Agent{Command: strings.Fields(tt.command), Args: strings.Fields(tt.args), Model: tt.model}
+			got := tt.cli.Argv(Launch{Agent: agent, Resume: tt.resume, AsRoot: tt.root})
+			if want := strings.Fields(tt.command + tt.want); !slices.Equal(got, want) {
+				t.Errorf("\n got %q\nwant %q", got, want)
+			}
+		})
+	}
+}
+
+func TestDetachRemovesMarkersAndKeepsSettings(t *testing.T) {
+	kept := proc.Env{"PATH=/bin", "CLAUDE_CODE_MAX_RETRIES=2", "CODEX_HOME=/home/me/.codex"}
+	got := Detach(kept.With("CLAUDECODE=1", "CLAUDE_CODE_SESSION_ID=a", "CODEX_THREAD_ID=b"))
+	if !slices.Equal(got, kept) {
+		t.Errorf("got %q, want %q", got, kept)
+	}
+}
+
+func TestNamed(t *testing.T) {
+	for _, name := range Names() {
+		if a, err := Named(name); err != nil || a.Name != name {
+			t.Errorf("Named(%q) = %q, %v", name, a.Name, err)
+		}
+	}
+	if _, err := Named("future"); !fleet.Invalid.Of(err) {
+		t.Errorf("an unknown name gave %v", err)
+	}
+}
+
+func TestOwns(t *testing.T) {
+	for _, tt := range []struct {
+		cli     Adapter
+		process string
+		want    bool
+	}{{claude, "claude", true}, {claude, "bash", false}, {codex, "codex-code-mode", true}, {plain, "plain", false}} {
+		if got := tt.cli.Owns(proc.Process{Name: tt.process}); got != tt.want {
+			t.Errorf("%s owns %s: %t", tt.cli.Name, tt.process, got)
+		}
+	}
+}

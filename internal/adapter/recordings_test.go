@@ -1,0 +1,118 @@
+package adapter
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+)
+
+func recording(a Adapter, name string) string {
+	return filepath.Join("testdata", a.Name, name+".jsonl")
+}
+
+// replay judges a recorded run as the daemon would.
+func replay(t *testing.T, a Adapter, name string, exit int, earlier fleet.Conversation) (fleet.Verdict, *rules.Transcript) {
+	t.Helper()
+	path := recording(a, name)
+	if !files.Exists(path) { // A stream takes a missing file for an empty one.
+		t.Fatalf("%s is missing", path)
+	}
+	transcript := &rules.Transcript{Earlier: earlier}
+	for _, item := range finish(t, a.Stream(path)) {
+		if item.Kind == fleet.ItemUnknown {
+			t.Errorf("not understood: %s", item.Text)
+		}
+		transcript.Add(item)
+	}
+	stderr := files.Tail(strings.TrimSuffix(path, ".jsonl")+".stderr", rules.MaxEvidence)
+	return rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr)}, transcript), transcript
+}
+
+// spent writes usage as "tokens $cost", with "?" for what is unknown.
+func spent(u fleet.Usage) string {
+	var tokens, cost string
+	if u.Tokens != nil {
+		tokens = fmt.Sprint(*u.Tokens)
+	}
+	if u.CostUSD != nil {
+		cost = fmt.Sprintf("%.6g", *u.CostUSD)
+	}
+	return cmp.Or(tokens, "?") + " $" + cmp.Or(cost, "?")
+}
+
+func TestRecordedRuns(t *testing.T) {
+	for _, tt := range []struct {
+		cli            Adapter
+		name           string
+		exit           int
+		outcome        fleet.Outcome
+		flaw           fleet.Flaw
+		spent, session string
+	}{
+		{claude, "edit", 0, fleet.Success, "", "6200 $0.02424", "f033dc03-2cb0-4177-9290-a7e50f720703"},
+		{claude, "partial-messages", 0, fleet.Success, "", "3100 $0.01212", "5103b642-a9f7-41bc-b7f4-c6f3cd699cd0"},
+		{claude, "background", 0, fleet.Success, "", "4650 $0.01818", "8dee0857-997c-4ff8-9fe0-61fd41c9e47f"},
+		{claude, "subagent", 0, fleet.Success, "", "6200 $0.02424", "2fdaecb6-6bb8-4911-88e4-6b4535d24db1"},
+		{claude, "resumed", 0, fleet.Success, "", "1550 $0.00606", "e46c7d32-9028-451c-8a9b-dc3ada427c61"},
+		{claude, "usage-limit", 1, fleet.RateLimited, "", "1550 $0.00303", "ca344e60-88df-45a8-be14-808727b1ecc5"},
+		{claude, "server-error", 1, fleet.Unavailable, "", "0 $0", "1d9bf7d3-d0d2-477b-99e6-c98520f773f5"},
+		{claude, "bad-key", 1, fleet.Auth, "", "0 $0", "8f2f2299-2cf7-41d7-a57e-2c803eff87af"},
+		{claude, "budget", 1, fleet.OverBudget, "", "3100 $0.01212", "8b96db77-a143-445f-b5a9-78d6b0d31c8b"},
+		{claude, "overflow", 1, fleet.Failed, fleet.Spoiled, "0 $0", "39fbb327-28b8-461c-98c2-aa5ca4903e2a"},
+		{claude, "empty-reply", 0, fleet.Failed, fleet.Spoiled, "3100 $0.01212", "8e01e980-fed8-4bc5-84a8-972874fa1a50"},
+		{claude, "interrupted", 0, fleet.Failed, "", "1550 $0.00606", "6f787da4-7360-46c7-9499-ed88543e1fd7"},
+		{claude, "killed", 137, fleet.Failed, "", "1501 $?", "27d296f1-8260-4fe4-9daf-e4660c40375e"},
+		{claude, "unknown-session", 1, fleet.Failed, fleet.Forgotten, "0 $0", ""},
+
+		{codex, "edit", 0, fleet.Success, "", "3150 $?", "01a2aba3-2e15-7840-b938-3f61ba4762e3"},
+		{codex, "subagent", 0, fleet.Success, "", "3150 $?", "01a2aba3-a8e5-7e52-ba08-3a2b9b97e299"},
+		{codex, "usage-limit", 1, fleet.RateLimited, "", "? $?", "01a2aba1-b231-7361-b7c8-cc605e9c2d97"},
+		{codex, "too-many-requests", 1, fleet.RateLimited, "", "? $?", "01a2aba1-aaed-7901-9f4b-1ad63adef749"},
+		{codex, "server-error", 1, fleet.Unavailable, "", "? $?", "01a2aba1-be12-7992-bc95-639bebea7866"},
+		{codex, "bad-key", 1, fleet.Auth, "", "? $?", "01a2aba1-c228-74e0-ab74-47008ea801b4"},
+		{codex, "overflow", 1, fleet.Failed, fleet.Spoiled, "? $?", "01a2aba3-3d58-7ef0-8d5d-0e6172d28a5d"},
+		{codex, "empty-reply", 0, fleet.Failed, fleet.Spoiled, "1050 $?", "01a2aba3-631f-70c3-8667-15b8e4e64058"},
+		{codex, "unknown-session", 1, fleet.Failed, fleet.Forgotten, "? $?", ""},
+	} {
+		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
+			v, transcript := replay(t, tt.cli, tt.name, tt.exit, fleet.Conversation{})
+			if v.Outcome != tt.outcome || v.Flaw != tt.flaw {
+				t.Errorf("verdict = %+v, want outcome %q and flaw %q", v, tt.outcome, tt.flaw)
+			}
+			if got := spent(transcript.Usage()); got != tt.spent {
+				t.Errorf("spent %s, want %s", got, tt.spent)
+			}
+			if transcript.Session != tt.session {
+				t.Errorf("session = %q, want %q", transcript.Session, tt.session)
+			}
+		})
+	}
+}
+
+func TestClaudeSaysWhenItsLimitResets(t *testing.T) {
+	v, _ := replay(t, claude, "usage-limit", 1, fleet.Conversation{})
+	if want := time.Unix(1798183017, 0); !v.ResetsAt.Equal(want) {
+		t.Errorf("resets at %v, want %v", v.ResetsAt, want)
+	}
+}
+
+func TestAnInterruptionIsExplainedInPlainWords(t *testing.T) {
+	if v, _ := replay(t, claude, "interrupted", 0, fleet.Conversation{}); !strings.Contains(v.Reason, "interrupted") {
+		t.Errorf("reason = %q", v.Reason)
+	}
+}
+
+func TestAResumedCodexRunIsChargedOnlyItsOwnTokens(t *testing.T) {
+	earlier := fleet.Conversation{ID: "01a2aba3-4a85-7a12-a6c5-56ee2ecf4cd0", Usage: fleet.Usage{Tokens: new(int64(2100))}}
+	_, transcript := replay(t, codex, "resumed", 0, earlier)
+	if got, want := spent(transcript.Usage()), "1050 $?"; got != want {
+		t.Errorf("spent %s, want %s", got, want)
+	}
+}

@@ -38,7 +38,7 @@ func installTools() (err error) {
 	if tools, err = os.MkdirTemp("", "midwatch-tools-"); err != nil {
 		return err
 	}
-	for name := range strings.FieldsSeq(`git sh bash node env cat chmod cut dirname basename grep head kill ls mkdir mv rm sed
+	for name := range strings.FieldsSeq(`git sh bash node env cat chmod cut dirname false true basename grep head kill ls mkdir mv rm sed
 		setsid sleep sort tail touch tr uname wc yes`) {
 		if path, err := exec.LookPath(name); err == nil {
 			if err := os.Symlink(path, filepath.Join(tools, name)); err != nil {

@@ -107,7 +107,11 @@ func (w *world) write(path, content string) {
 	w.Helper()
 	path = filepath.Join(w.dir, path)
 	w.must(os.MkdirAll(filepath.Dir(path), 0o700))
-	w.must(os.WriteFile(path, []byte(content), 0o700))
+	mode := os.FileMode(0o600)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o700
+	}
+	w.must(os.WriteFile(path, []byte(content), mode))
 }
 
 // heard returns what an agent has written to $OUT/name.

@@ -44,6 +44,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringVar(&n.Dir, "repo", "", "add the task in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")
+	flags.StringVar(&n.Pool, "pool", "", "run only while the pool `NAME` has room")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
 	flags.StringArrayVar(&after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")

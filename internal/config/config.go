@@ -17,9 +17,12 @@ import (
 
 // Config is the settings in force.
 type Config struct {
-	Task Task
-	Host Host
+	Task   Task
+	Host   Host
+	Notify Notify
 
+	accounts map[string]*int // max_runs
+	pools    map[string]*fleet.Pool
 	adapters []string
 	agents   map[string]*fleet.Agent
 	sources  map[string]Source
@@ -35,8 +38,12 @@ type Task struct {
 // Host is the section [host].
 type Host struct {
 	fleet.HostLimits
-	Autostart  bool
-	GitTimeout time.Duration
+	Autostart     bool
+	GitTimeout    time.Duration
+	Cgroup        string
+	KeepAwake     bool
+	KeepOutput    time.Duration
+	MaxKeptOutput units.Size
 }
 
 // Defaults returns the settings that hold with no file at all. Each adapter but
@@ -51,8 +58,11 @@ func Defaults(adapters []string) *Config {
 		Host: Host{
 			HostLimits: fleet.HostLimits{MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB},
 			Autostart:  true, GitTimeout: 10 * time.Minute,
+			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
+		accounts: map[string]*int{},
+		pools:    map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
 	}
 	for _, name := range adapters {
 		if name != fleet.Plain {
@@ -85,6 +95,10 @@ func (t *Task) Settings() []Setting {
 		{"grace", "the time from asking a run's processes to stop until killing them", duration{&t.Grace}},
 		{"max_output", "how much one step of a run may write", size{&t.MaxOutput}},
 		{"max_memory", "how much memory a run's processes may hold together", size{&t.MaxMemory}},
+		{"max_cpu", "how many cores a run may use; needs host.cgroup", number{&t.MaxCPU}},
+		{"max_turns", "how many turns the model may take in one run", count{&t.MaxTurns}},
+		{"max_tokens", "how many tokens all of the task's runs may use", count{&t.Budget.Tokens}},
+		{"max_cost_usd", "how many dollars all of the task's runs may cost", number{&t.Budget.CostUSD}},
 	}
 }
 
@@ -96,6 +110,12 @@ func (h *Host) settings() []Setting {
 		{"min_free_disk", "below this much room for the state folder, nothing starts", size{&h.MinFreeDisk}},
 		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
 		{"git_timeout", "how long preparing, saving or removing a worktree may take", duration{&h.GitTimeout}},
+		{"max_daily_tokens", "how many tokens the fleet may use in 24 hours", count{&h.Daily.Tokens}},
+		{"max_daily_cost_usd", "how many dollars the fleet may cost in 24 hours", number{&h.Daily.CostUSD}},
+		{"cgroup", "a delegated cgroup v2 folder, below which runs are limited", word{&h.Cgroup}},
+		{"keep_awake", "whether the host is kept from idle sleep while runs live", boolean{&h.KeepAwake}},
+		{"keep_output", "how long the output of finished tasks is kept", duration{&h.KeepOutput}},
+		{"max_kept_output", "how much of that output is kept", size{&h.MaxKeptOutput}},
 	}
 }
 
@@ -108,13 +128,28 @@ func agentSettings(a *fleet.Agent) []Setting {
 		{"account", "what it shares a quota with", word{&a.Account}},
 		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
 		{"prompt", "its role, told before the task", word{&a.Prompt}},
+		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
+	}
+}
+
+func accountSettings(maxRuns *int) []Setting {
+	return []Setting{{"max_runs", "how many of its runs may be live at once", count{maxRuns}}}
+}
+
+func poolSettings(p *fleet.Pool) []Setting {
+	return []Setting{
+		{"size", "how many may hold it at once", count{&p.Size}},
+		{"commands", "programs whose calls inside any run queue for it", list{&p.Commands}},
 	}
 }
 
 const (
-	sectionTask   = "task"
-	sectionAgents = "agents"
-	sectionHost   = "host"
+	sectionTask     = "task"
+	sectionAgents   = "agents"
+	sectionHost     = "host"
+	sectionAccounts = "accounts"
+	sectionPools    = "pools"
+	sectionNotify   = "notify"
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
@@ -128,25 +163,41 @@ func CheckName(of, name string) error {
 		Try("use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit")
 }
 
-// section returns the keys of the table at a path, making an agent if need be.
+// families are the sections that hold named tables.
+var families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
+
+// section returns the keys of the table at a path, making a named one if need be.
 func (c *Config) section(path []string) ([]Setting, error) {
 	switch {
 	case slices.Equal(path, []string{sectionTask}):
 		return c.Task.Settings(), nil
 	case slices.Equal(path, []string{sectionHost}):
 		return c.Host.settings(), nil
-	case len(path) == 2 && path[0] == sectionAgents:
-		if err := CheckName("an agent", path[1]); err != nil {
-			return nil, err
-		}
-		if c.agents[path[1]] == nil {
-			c.agents[path[1]] = &fleet.Agent{Name: path[1]}
-		}
-		return agentSettings(c.agents[path[1]]), nil
+	case len(path) != 2:
+	case path[0] == sectionAgents:
+		return named(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
+	case path[0] == sectionAccounts:
+		return named(c.accounts, "an account", path[1], 0, accountSettings)
+	case path[0] == sectionPools:
+		return named(c.pools, "a pool", path[1], fleet.Pool{Name: path[1], Size: 1}, poolSettings)
+	case path[0] == sectionNotify:
+		return c.Notify.section(path[1])
 	}
-	name := strings.Join(path, ".")
-	nearest := text.Nearest(name, []string{sectionTask, sectionHost, sectionAgents + "." + cmp.Or(strings.Join(path[1:], "."), "NAME")})
-	return nil, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, nearest)
+	name, valid := strings.Join(path, "."), []string{sectionTask, sectionHost}
+	for _, family := range families {
+		valid = append(valid, family+"."+cmp.Or(strings.Join(path[1:], "."), "NAME"))
+	}
+	return nil, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, text.Nearest(name, valid))
+}
+
+func named[T any](all map[string]*T, of, name string, fresh T, settings func(*T) []Setting) ([]Setting, error) {
+	if err := CheckName(of, name); err != nil {
+		return nil, err
+	}
+	if all[name] == nil {
+		all[name] = &fresh
+	}
+	return settings(all[name]), nil
 }
 
 func (c *Config) find(path []string) (Setting, error) {
@@ -172,57 +223,6 @@ func (c *Config) find(path []string) (Setting, error) {
 	return Setting{}, fmt.Errorf("unknown key %q in [%s]; the nearest is %q", key, strings.Join(table, "."), text.Nearest(key, keys))
 }
 
-// AgentNames lists the agents that exist.
-func (c *Config) AgentNames() []string { return slices.Sorted(maps.Keys(c.agents)) }
-
-// Agent returns a profile, with what it leaves out filled in.
-func (c *Config) Agent(name string) (fleet.Agent, error) {
-	profile, ok := c.agents[name]
-	if !ok {
-		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, c.AgentNames())).
-			Try("the agents are %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "))
-	}
-	a := *profile
-	a.Adapter = cmp.Or(a.Adapter, fleet.Plain)
-	if a.Adapter != fleet.Plain {
-		a.Account = cmp.Or(a.Account, a.Adapter)
-		if len(a.Command) == 0 {
-			a.Command = []string{a.Adapter}
-		}
-	}
-	if c.Source(sectionAgents+"."+name+".reserve").Layer == Default {
-		a.Reserve = reserve(a.Adapter)
-	}
-	return a, nil
-}
-
-// Command returns the profile for a bare command.
-func Command(argv []string) fleet.Agent {
-	return fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: argv, Reserve: reserve(fleet.Plain)}
-}
-
-func reserve(adapter string) units.Size {
-	if adapter == fleet.Plain {
-		return 16 * units.MiB
-	}
-	return 512 * units.MiB
-}
-
-// checkAgents finds what is wrong with a profile as a whole, after all layers.
-func (c *Config) checkAgents() error {
-	for _, name := range c.AgentNames() {
-		a, _ := c.Agent(name)
-		key := sectionAgents + "." + name
-		if !slices.Contains(c.adapters, a.Adapter) {
-			return c.Source(key + ".adapter").blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
-		}
-		if len(a.Command) == 0 || a.Command[0] == "" {
-			return c.Source(key).blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
-		}
-	}
-	return nil
-}
-
 // Entry is a setting in force.
 type Entry struct {
 	Setting
@@ -244,5 +244,15 @@ func (c *Config) Entries() []Entry {
 		add(sectionAgents+"."+name, agentSettings(&agent))
 	}
 	add(sectionHost, c.Host.settings())
+	for _, name := range slices.Sorted(maps.Keys(c.accounts)) {
+		add(sectionAccounts+"."+name, accountSettings(c.accounts[name]))
+	}
+	for _, pool := range c.Pools() {
+		add(sectionPools+"."+pool.Name, poolSettings(&pool))
+	}
+	for _, name := range c.Notify.names() {
+		settings, _ := c.Notify.section(name)
+		add(sectionNotify+"."+name, settings)
+	}
 	return entries
 }

@@ -118,7 +118,7 @@ func (r *fileReader) header(node *unstable.Node) ([]string, error) {
 	if node.Kind == unstable.ArrayTable {
 		return nil, from.blame(fmt.Errorf("[[%s]] has a pair of brackets too many", name))
 	}
-	if name == sectionAgents {
+	if slices.Contains(families, name) {
 		return path, nil
 	}
 	if _, err := r.config.section(path); err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -78,7 +79,7 @@ func Load(adapters []string, env proc.Env, root string) (*Config, error) {
 	if err := c.readEnv(env); err != nil {
 		return nil, err
 	}
-	return c, c.checkAgents()
+	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify())
 }
 
 // Flags holds the values given for keys of [task], in order.
@@ -104,7 +105,7 @@ func (c *Config) set(path []string, in Input, from Source) error {
 		return from.blame(err)
 	}
 	key := strings.Join(path, ".")
-	if from.Layer == Project && path[0] == sectionHost {
+	if from.Layer == Project && path[0] != sectionTask && path[0] != sectionAgents {
 		return from.blame(fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is"))
 	}
 	if slices.ContainsFunc(in.Words, func(w string) bool { return strings.ContainsRune(w, 0) }) {
@@ -123,7 +124,7 @@ func (c *Config) set(path []string, in Input, from Source) error {
 	return nil
 }
 
-// readEnv reads MIDWATCH_<SECTION>_<KEY> and MIDWATCH_AGENTS_<NAME>_<KEY>.
+// readEnv reads MIDWATCH_<SECTION>_<KEY> and MIDWATCH_<SECTION>_<NAME>_<KEY>.
 func (c *Config) readEnv(env proc.Env) error {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -133,10 +134,9 @@ func (c *Config) readEnv(env proc.Env) error {
 		}
 		section, key, _ := strings.Cut(strings.ToLower(rest), "_")
 		path := []string{section, key}
-		switch i := strings.LastIndexByte(key, '_'); {
-		case section == sectionAgents && i > 0:
-			path = []string{section, c.agentSpelled(key[:i]), key[i+1:]}
-		case section != sectionTask && section != sectionHost:
+		if slices.Contains(families, section) {
+			path = c.namedPath(section, key)
+		} else if section != sectionTask && section != sectionHost {
 			continue
 		}
 		in := Input{Words: []string{value}}
@@ -150,12 +150,19 @@ func (c *Config) readEnv(env proc.Env) error {
 	return nil
 }
 
-// agentSpelled finds the agent that a variable means, whose name cannot hold a hyphen.
-func (c *Config) agentSpelled(spelling string) string {
-	for _, name := range c.AgentNames() {
-		if strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(name)) == spelling {
-			return name
+// namedPath splits what a variable runs together. Both a name and a key may hold
+// underscores, and a variable cannot spell a name's hyphens or dots.
+func (c *Config) namedPath(family, nameAndKey string) []string {
+	name, key, _ := strings.Cut(nameAndKey, "_")
+	if i := strings.LastIndexByte(strings.TrimSuffix(nameAndKey, "_runs"), '_'); i > 0 && family != sectionNotify {
+		name, key = nameAndKey[:i], nameAndKey[i+1:]
+	}
+	for _, e := range c.Entries() {
+		rest, ours := strings.CutPrefix(e.Key, family+".")
+		if ours && strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(rest)) == nameAndKey {
+			i := strings.LastIndexByte(rest, '.')
+			name, key = rest[:i], rest[i+1:]
 		}
 	}
-	return spelling
+	return []string{family, name, key}
 }

@@ -14,7 +14,7 @@ import (
 type Value interface {
 	// Kind names the type, as help texts show it.
 	Kind() string
-	// Get returns a string, an int, a bool or a []string.
+	// Get returns a string, a number, a bool or a []string.
 	Get() any
 	set(Input) error
 }
@@ -98,11 +98,25 @@ func (count) Kind() string { return "int" }
 func (v count) Get() any   { return *v.p }
 func (v count) set(in Input) error {
 	return parse(v.p, in, func(s string) (int, error) {
-		n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 31)
+		n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 50)
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a whole number from 0 up", s)
 		}
 		return int(n), nil
+	})
+}
+
+type number struct{ p *float64 }
+
+func (number) Kind() string { return "number" }
+func (v number) Get() any   { return *v.p }
+func (v number) set(in Input) error {
+	return parse(v.p, in, func(s string) (float64, error) {
+		n, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(s), "$"), 64)
+		if inRange := n >= 0 && n < 1e9; err != nil || !inRange {
+			return 0, fmt.Errorf("%q is not a number from 0 up, such as 2.5", s)
+		}
+		return n, nil
 	})
 }
 

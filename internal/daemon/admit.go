@@ -16,7 +16,7 @@ import (
 const admitBatch = 64
 
 func (d *daemon) observeHost() rules.Host {
-	h := rules.Host{Limits: d.settings.get().HostLimits, FreeMemory: proc.FreeMemory()}
+	h := rules.Host{Limits: d.settings.get().Host.HostLimits, FreeMemory: proc.FreeMemory()}
 	h.FreeDisk, h.FreeInodes = proc.FreeDisk(string(d.home))
 	return h
 }

@@ -71,7 +71,7 @@ func (r *driver) tree() *worktree.Tree { return worktree.Of(r.task, r.store.ID()
 // withGit runs work under the deadline for git. If the daemon is leaving the
 // failure is no verdict, and the caller's next write to the store fails too.
 func (r *driver) withGit(ctx context.Context, work func(context.Context) error) error {
-	if limit := r.settings.get().GitTimeout; limit > 0 {
+	if limit := r.settings.get().Host.GitTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("git_timeout is %s", units.Duration(limit)))
 		defer cancel()

@@ -45,6 +45,7 @@ type daemon struct {
 	lock      *files.Lock
 	self      home.Daemon
 	drivers   map[fleet.RunID]*driver
+	chores    *chores
 	idleSince time.Time
 }
 
@@ -55,8 +56,10 @@ func moment() rules.Moment {
 // loop ticks whenever something may have changed, and returns why it left.
 func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 	ctx, cancel := context.WithCancel(ctx)
+	d.chores = d.startChores(ctx)
 	defer func() {
 		cancel()
+		d.chores.wait()
 		for len(d.drivers) > 0 {
 			delete(d.drivers, (<-d.ended).id)
 		}
@@ -70,6 +73,7 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 			return leaveAsked
 		}
 		d.publish(err)
+		d.chores.ticked(len(d.drivers))
 		if err != nil {
 			next = min(next, shortWait)
 		} else if why := d.reasonToLeave(ctx); why != "" {
@@ -149,7 +153,7 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 	if d.home.Order() != home.Serve {
 		return leaveDrained
 	}
-	if work, err := d.store.HasWork(ctx); work || err != nil || !d.OnDemand {
+	if work, err := d.store.HasWork(ctx); work || err != nil || d.chores.busy() || !d.OnDemand {
 		d.idleSince = time.Time{}
 	} else if d.idleSince.IsZero() {
 		d.idleSince = time.Now()

@@ -13,26 +13,26 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-// settings holds the last good [host] section.
+// settings holds the last good ones.
 type settings struct {
-	host atomic.Pointer[config.Host]
+	good atomic.Pointer[config.Config]
 
 	// What the file held when it was last read, and what came of that.
 	content string
 	err     error
 }
 
-func (s *settings) get() config.Host { return *s.host.Load() }
+func (s *settings) get() *config.Config { return s.good.Load() }
 
 // reload reads the user's file again if it has changed. Only the loop calls it.
 func (s *settings) reload(env proc.Env) error {
 	content, readErr := os.ReadFile(config.UserFile(env))
-	if s.host.Load() != nil && s.err == nil && string(content) == s.content && (readErr == nil || os.IsNotExist(readErr)) {
+	if s.get() != nil && s.err == nil && string(content) == s.content && (readErr == nil || os.IsNotExist(readErr)) {
 		return nil
 	}
 	c, err := service.LoadConfig(env, "")
 	if s.content, s.err = string(content), err; err == nil {
-		s.host.Store(&c.Host)
+		s.good.Store(c)
 	}
 	return err
 }

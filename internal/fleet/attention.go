@@ -49,15 +49,22 @@ type Alert struct {
 	Message  string    `json:"message"`
 	Task     TaskID    `json:"task,omitzero"`
 	OpenedAt time.Time `json:"opened_at"`
+	// Acked means that a person has seen it. It stays open, and so cannot open again.
+	Acked bool `json:"-"`
 }
 
 // Message is a notification in the outbox.
 type Message struct {
 	ID       int64     `json:"-"`
 	Key      string    `json:"key"` // of its alert
+	Type     string    `json:"type"`
+	Task     TaskID    `json:"task,omitzero"`
 	Priority Priority  `json:"priority"`
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
+
+	// Settled names the channels that have taken it, or refused it for good.
+	Settled []string `json:"settled,omitempty"`
 }
 
 // BreakerKey names a breaker.

@@ -13,20 +13,23 @@ type Change struct {
 	Runs     []Run
 	Gates    []Gate
 	Breakers []Breaker
+	Accounts []Account
 	Events   []Event
+	Messages []Message // beside those that alerts send
 
 	// Raise opens alerts and Clear closes them by key. Both ignore an alert
 	// that is that way already, which is what makes one incident one message.
 	Raise []Alert
 	Clear []string
+	Ack   []int64 // alerts, by id
 
 	Request *Request
 }
 
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
-	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers)
-	return records+len(c.Events)+len(c.Raise)+len(c.Clear) == 0 && c.Request == nil
+	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts)
+	return records+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
 }
 
 // Prompt is the whole text of a new task.
@@ -50,6 +53,9 @@ type Dossier struct {
 	Followers []Task // tasks that were added after it, and are not done
 	Gates     []Gate // open gates on it and on its followers
 	Breaker   Breaker
+	// Its agent's account, which a plain command lacks, and the agent's own record.
+	Account, Agent Account
+	Peers          int // live runs on that account, its own included
 }
 
 // Event is one line of the log. It is written with the change that it explains.
@@ -78,6 +84,8 @@ const (
 	EventGate    EventKind = "gate"
 	EventAlert   EventKind = "alert"
 	EventBreaker EventKind = "breaker"
+	EventAccount EventKind = "account" // an account, an agent or the fleet was paused or released
+	EventDrained EventKind = "drained" // nothing is left that could run
 )
 
 // What an EventStep has for To. Its Reason begins with the step's name and a colon.

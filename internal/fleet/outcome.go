@@ -37,6 +37,7 @@ type Verdict struct {
 	Result  string  `json:"result,omitempty"` // the agent's last message
 
 	Flaw     Flaw      `json:"flaw,omitempty"`
+	Cause    Cause     `json:"cause,omitempty"`
 	ResetsAt time.Time `json:"resets_at,omitzero"` // when a provider's limit ends
 }
 

@@ -19,6 +19,13 @@ type Run struct {
 	// Marker is random, and in the environment of all the run's processes.
 	Marker  string     `json:"marker"`
 	Reserve units.Size `json:"reserve"`
+	Peak    units.Size `json:"peak,omitempty"` // the most memory that it was seen to hold
+
+	// Its task's, as it started; a fallback changes those.
+	Agent   string `json:"agent"`
+	Adapter string `json:"adapter"`
+	Account string `json:"account,omitempty"`
+	Pool    string `json:"pool,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
@@ -27,6 +34,10 @@ type Run struct {
 	Session string `json:"session,omitempty"`
 	Usage   Usage  `json:"usage,omitzero"`
 	Pulse   Pulse  `json:"pulse,omitzero"`
+	// Answered is true once the model has said or done something.
+	Answered  bool       `json:"answered,omitempty"`
+	Turns     int        `json:"turns,omitempty"`
+	SubAgents []SubAgent `json:"sub_agents,omitempty"`
 
 	Steps []Step `json:"steps,omitempty"`
 	// Stop is set when the run has lost its right to go on.
@@ -60,6 +71,15 @@ const (
 type Pulse struct {
 	Activity   string    `json:"activity,omitempty"`
 	QuietSince time.Time `json:"quiet_since,omitzero"`
+}
+
+// SubAgent is an agent that a run's agent has started within its own process.
+type SubAgent struct {
+	ID       string    `json:"id"`
+	Title    string    `json:"title"`
+	Activity string    `json:"activity,omitempty"`
+	Steps    int       `json:"steps,omitempty"` // how many things it has said or done
+	ActiveAt time.Time `json:"active_at"`
 }
 
 // StepKind says what a step is for.

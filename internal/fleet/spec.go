@@ -10,6 +10,8 @@ import (
 // agent cannot loosen them by editing its worktree.
 type Spec struct {
 	Agent    Agent    `json:"agent"`
+	Fallback *Agent   `json:"fallback,omitempty"` // takes over while Agent's account is paused
+	Pool     string   `json:"pool,omitempty"`
 	Service  string   `json:"service,omitempty"`
 	Priority int      `json:"priority,omitempty"` // higher starts sooner
 	After    []TaskID `json:"after,omitempty"`
@@ -33,6 +35,9 @@ type Agent struct {
 	Account string     `json:"account,omitempty"`
 	Reserve units.Size `json:"reserve"`
 	Prompt  string     `json:"prompt,omitempty"` // its role, told before the task
+	// Learns says that Reserve is only a default, which measured peaks replace.
+	Learns   bool   `json:"learns,omitempty"`
+	Fallback string `json:"fallback,omitempty"`
 }
 
 // Plain names the adapter, and the agent, of a command whose output means
@@ -69,6 +74,9 @@ type Limits struct {
 	Grace     time.Duration `json:"grace"`
 	MaxOutput units.Size    `json:"max_output"`
 	MaxMemory units.Size    `json:"max_memory"`
+	MaxCPU    float64       `json:"max_cpu,omitempty"`   // cores; only a cgroup enforces it
+	MaxTurns  int           `json:"max_turns,omitempty"` // of one run
+	Budget    Budget        `json:"budget,omitzero"`     // of all its runs
 }
 
 // HostLimits bound what one host starts. Zero turns one off.
@@ -77,4 +85,18 @@ type HostLimits struct {
 	MinFreeMemory      units.Size
 	CriticalFreeMemory units.Size
 	MinFreeDisk        units.Size
+	Daily              Budget // of the whole fleet, over the last 24 hours
+}
+
+// Budget bounds what is paid to models.
+type Budget struct {
+	Tokens  int     `json:"tokens,omitempty"`
+	CostUSD float64 `json:"cost_usd,omitempty"`
+}
+
+// Pool is a named limit on things at once.
+type Pool struct {
+	Name     string
+	Size     int
+	Commands []string // calls of these, inside any run, queue for it
 }

@@ -16,6 +16,8 @@ type Item struct {
 	// Agent is the id of the call that started the sub-agent which this came from.
 	Agent  string
 	Failed bool
+	// Spawns marks a call that starts a sub-agent.
+	Spawns bool
 
 	Pending int   // of ItemBackground
 	Usage   Usage // of the usage items
@@ -37,7 +39,7 @@ const (
 	ItemBackground ItemKind = "background" // the number of background jobs changed
 	ItemNotice     ItemKind = "notice"     // from the CLI itself, such as a retry
 	ItemWarning    ItemKind = "warning"    // a notice that a person should see
-	ItemLimit      ItemKind = "limit"      // the provider refuses, until Fault.ResetsAt
+	ItemLimit      ItemKind = "limit"      // a notice that the provider refuses, while the CLI lives on
 	ItemResult     ItemKind = "result"
 	ItemUnknown    ItemKind = "unknown" // a line that was not understood
 
@@ -52,5 +54,16 @@ const (
 type Fault struct {
 	Outcome  Outcome // empty for an ordinary failure
 	Flaw     Flaw
+	Cause    Cause
 	ResetsAt time.Time
 }
+
+// Cause refines RateLimited and Unavailable.
+type Cause string
+
+// The causes that change what is done. With none, RateLimited is throttling and
+// Unavailable is an outage.
+const (
+	Quota      Cause = "quota"      // a usage limit, which only time lifts
+	Contention Cause = "contention" // copies of the CLI have collided on a lock of their own
+)

@@ -42,6 +42,15 @@ type Task struct {
 	Outages       int  `json:"outages,omitempty"` // runs in a row that the provider refused
 	Wait          Wait `json:"wait,omitzero"`
 
+	RefusedAt time.Time `json:"refused_at,omitzero"` // the end of the last of those
+	// Rut tells one failed check on one state of the files from another, and
+	// Rounds counts the runs in a row that have ended in it.
+	Rut    string `json:"rut,omitempty"`
+	Rounds int    `json:"rounds,omitempty"`
+
+	Paused bool  `json:"paused,omitempty"` // by a person
+	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
+
 	Conversation Conversation `json:"conversation,omitzero"`
 	// Setback and Advice are told to the next run: what went wrong, and what a
 	// person said about it.
@@ -98,6 +107,7 @@ type Work struct {
 	Head     string    `json:"head,omitempty"`     // the branch's commit after the last run
 	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot
 	Changes  *Diffstat `json:"changes,omitempty"`  // from Start, after the last run
+	Files    string    `json:"files,omitempty"`    // git's id for the files in the last snapshot
 	Kept     string    `json:"kept,omitempty"`     // why a done task still has its worktree
 }
 

@@ -16,6 +16,17 @@ func (u Usage) Since(earlier Usage) Usage {
 	return Usage{Tokens: since(u.Tokens, earlier.Tokens), CostUSD: since(u.CostUSD, earlier.CostUSD)}
 }
 
+// Known returns what is known to have been used, which may be less than what was.
+func (u Usage) Known() (tokens int64, costUSD float64) {
+	if u.Tokens != nil {
+		tokens = *u.Tokens
+	}
+	if u.CostUSD != nil {
+		costUSD = *u.CostUSD
+	}
+	return tokens, costUSD
+}
+
 // Equal reports whether u and v know the same.
 func (u Usage) Equal(v Usage) bool { return same(u.Tokens, v.Tokens) && same(u.CostUSD, v.CostUSD) }
 

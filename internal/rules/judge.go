@@ -108,7 +108,7 @@ func stopped(stop fleet.Stop, detail string) fleet.Verdict {
 }
 
 func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
-	v := fleet.Verdict{Outcome: cmp.Or(f.Outcome, fleet.Failed), Reason: reason, Detail: detail, Flaw: f.Flaw, ResetsAt: f.ResetsAt}
+	v := fleet.Verdict{Outcome: cmp.Or(f.Outcome, fleet.Failed), Reason: reason, Detail: detail, Flaw: f.Flaw, Cause: f.Cause, ResetsAt: f.ResetsAt}
 	if v.Outcome == fleet.Auth {
 		v.Remedy = "log in to the agent's CLI, or set its key or add credit, and retry from that shell"
 	}

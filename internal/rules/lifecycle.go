@@ -28,6 +28,7 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		run := fleet.Run{
 			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker,
 			Reserve: t.Spec.Agent.Reserve, StartedAt: m.Now, Resumed: t.Conversation.ID != "",
+			Agent: t.Spec.Agent.Name, Adapter: t.Spec.Agent.Adapter, Account: t.Spec.Agent.Account, Pool: t.Spec.Pool,
 		}
 		d.moveTask(&t, fleet.TaskRunning, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)

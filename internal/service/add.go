@@ -34,6 +34,7 @@ type NewTask struct {
 	Dir      string // where it is added
 	Base     string
 	Service  string
+	Pool     string
 	Priority int
 	After    []fleet.TaskID
 	InPlace  bool

@@ -29,7 +29,7 @@ type plan struct {
 // resolve turns a request into settings that will hold for the task's whole life.
 func (s *Service) resolve(ctx context.Context, n NewTask) (*plan, error) {
 	p := &plan{NewTask: n, env: s.env}
-	p.spec = fleet.Spec{Service: n.Service, Priority: n.Priority, After: n.After, Keep: n.Keep}
+	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep}
 	var err error
 	if p.checkout, err = worktree.Find(ctx, s.env, n.Dir); err != nil {
 		return nil, err
@@ -46,6 +46,9 @@ func (s *Service) resolve(ctx context.Context, n NewTask) (*plan, error) {
 		return nil, err
 	}
 	if err := p.findProgram(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.shareResources(); err != nil {
 		return nil, err
 	}
 	p.advise(ctx)
@@ -176,6 +179,32 @@ func (p *plan) chooseAgent() (agent fleet.Agent, err error) {
 	}
 	agent.Model = cmp.Or(p.config.Task.Model, agent.Model)
 	return agent, nil
+}
+
+// shareResources checks the task's pool, and settles who takes over from its agent.
+func (p *plan) shareResources() error {
+	if p.Pool != "" {
+		if _, err := p.config.Pool(p.Pool); err != nil {
+			return err
+		}
+	}
+	if p.spec.Agent.Fallback == "" {
+		return nil
+	}
+	fallback, err := p.config.Agent(p.spec.Agent.Fallback)
+	if err != nil {
+		return err
+	}
+	found, err := p.env.LookPath(fallback.Command[0], p.checkout.Root)
+	if err != nil {
+		p.note("the task has no fallback: %s", missingProgram(fallback, err))
+		return nil
+	}
+	if strings.Contains(fallback.Command[0], "/") {
+		fallback.Command = slices.Concat([]string{found}, fallback.Command[1:])
+	}
+	p.spec.Fallback = &fallback
+	return nil
 }
 
 func firstInstalled(c *config.Config, env proc.Env) (string, error) {

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -26,9 +25,9 @@ func (r Reader) gates(ctx context.Context, and string, args ...any) ([]fleet.Gat
 // OpenAlerts returns the alerts whose cause is not gone, oldest first.
 func (r Reader) OpenAlerts(ctx context.Context) ([]fleet.Alert, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (a fleet.Alert, err error) {
-		err = scanRecord(rows, &a, &a.ID)
+		err = scanRecord(rows, &a, &a.ID, &a.Acked)
 		return a, err
-	}, `SELECT body, id FROM alerts WHERE closed_at = 0 ORDER BY +id`)
+	}, `SELECT body, id, acked FROM alerts WHERE closed_at = 0 ORDER BY +id`)
 }
 
 func scanBreaker(rows *sql.Rows) (b fleet.Breaker, err error) {
@@ -46,17 +45,4 @@ func (r Reader) Breaker(ctx context.Context, key fleet.BreakerKey) (fleet.Breake
 // Breakers returns the breakers that have strikes, as all open ones do.
 func (r Reader) Breakers(ctx context.Context) ([]fleet.Breaker, error) {
 	return collect(ctx, r, scanBreaker, `SELECT body, rev FROM breakers WHERE strikes > 0 ORDER BY service, agent`)
-}
-
-// Unsent returns the oldest messages in the outbox.
-func (r Reader) Unsent(ctx context.Context, limit int) ([]fleet.Message, error) {
-	return collect(ctx, r, func(rows *sql.Rows) (m fleet.Message, err error) {
-		err = scanRecord(rows, &m, &m.ID)
-		return m, err
-	}, `SELECT body, id FROM outbox WHERE sent_at = 0 ORDER BY id LIMIT $1`, limit)
-}
-
-// MarkSent takes a message out of the outbox.
-func (s *Store) MarkSent(ctx context.Context, id int64, at time.Time) error {
-	return s.transact(ctx, func(w *writer) { w.exec(`UPDATE outbox SET sent_at = $1 WHERE id = $2`, nanos(at), id) })
 }

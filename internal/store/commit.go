@@ -24,7 +24,10 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 		each(c.Runs, w.run)
 		each(c.Gates, w.gate)
 		each(c.Breakers, w.breaker)
+		each(c.Accounts, w.account)
 		each(c.Events, w.event)
+		each(c.Messages, w.message)
+		each(c.Ack, w.ack)
 		each(c.Clear, w.clear)
 		each(c.Raise, w.raise)
 	})
@@ -112,13 +115,19 @@ func (w *writer) task(t fleet.Task) {
 	if t.State.Finished() && !t.Live {
 		env = ""
 	}
+	var fallback string
+	if t.Spec.Fallback != nil {
+		fallback = t.Spec.Fallback.Name
+	}
 	w.put(t.Rev,
-		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
+		 account, fallback, pool, paused) VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
-		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15 WHERE id = $2 AND rev = $1`,
+		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
+		 account = $16, fallback = $17, pool = $18, paused = $19 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Runs > 0), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
-		t.BreakerKey().Service, t.Spec.Agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t))
+		t.BreakerKey().Service, t.Spec.Agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
+		t.Spec.Agent.Account, fallback, t.Spec.Pool, flag(t.Paused))
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, after, t.ID)
@@ -131,10 +140,21 @@ func (w *writer) prompt(p fleet.Prompt) {
 }
 
 func (w *writer) run(r fleet.Run) {
+	tokens, cost := r.Usage.Known()
 	w.put(r.Rev,
-		`INSERT INTO runs (rev, task_id, number, host, live, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
-		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6 WHERE task_id = $2 AND number = $3 AND rev = $1`,
-		r.ID.Task, r.ID.Number, r.Host, flag(!r.State.Ended()), body(w, r))
+		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6, agent = $7, account = $8, pool = $9, started_at = $10,
+		 ended_at = $11, tokens = $12, cost_usd = $13 WHERE task_id = $2 AND number = $3 AND rev = $1`,
+		r.ID.Task, r.ID.Number, r.Host, flag(!r.State.Ended()), body(w, r), r.Agent, r.Account, r.Pool,
+		nanos(r.StartedAt), nanos(r.EndedAt), tokens, cost)
+}
+
+func (w *writer) account(a fleet.Account) {
+	w.put(a.Rev,
+		`INSERT INTO accounts (rev, name, body) VALUES ($1 + 1, $2, $3)`,
+		`UPDATE accounts SET rev = $1 + 1, body = $3 WHERE name = $2 AND rev = $1`,
+		a.Name, body(w, a))
 }
 
 func (w *writer) gate(g fleet.Gate) {
@@ -172,9 +192,15 @@ func (w *writer) raise(a fleet.Alert) {
 		return
 	}
 	w.event(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "open", Reason: fmt.Sprintf("%s %s", a.Priority, a.Message)})
-	message := fleet.Message{Key: a.Key, Priority: a.Priority, Text: a.Message, At: a.OpenedAt}
-	w.exec(`INSERT INTO outbox (id, sent_at, body) VALUES ($1, 0, $2)`, w.nextID("outbox"), body(w, message))
+	w.message(fleet.Message{Key: a.Key, Type: a.Type, Task: a.Task, Priority: a.Priority, Text: a.Message})
 }
+
+func (w *writer) message(m fleet.Message) {
+	m.At = w.change.At
+	w.exec(`INSERT INTO outbox (id, sent_at, body) VALUES ($1, 0, $2)`, w.nextID("outbox"), body(w, m))
+}
+
+func (w *writer) ack(id int64) { w.exec(`UPDATE alerts SET acked = 1 WHERE id = $1`, id) }
 
 func (w *writer) clear(key string) {
 	if w.exec(`UPDATE alerts SET closed_at = $1 WHERE alert_key = $2 AND closed_at = 0`, nanos(w.change.At), key) {

@@ -44,7 +44,7 @@ func (t *Tree) Save(ctx context.Context, epoch int64) error {
 		if err := g.do(ctx, "update-ref", ref, snapshot); err != nil {
 			return err
 		}
-		t.Work.Snapshot = ref
+		t.Work.Snapshot, t.Work.Files = ref, tree
 		if tip != "" {
 			t.Work.Head = tip
 		}

@@ -18,6 +18,10 @@ CREATE TABLE tasks (
     wait_until BIGINT NOT NULL,
     service    TEXT NOT NULL,
     agent      TEXT NOT NULL,
+    account    TEXT NOT NULL,
+    fallback   TEXT NOT NULL, -- the agent that could take it over
+    pool       TEXT NOT NULL,
+    paused     INTEGER NOT NULL,
     repo       TEXT NOT NULL,
     parent     BIGINT NOT NULL,
     env        TEXT NOT NULL, -- empty once no run can need it
@@ -27,6 +31,7 @@ CREATE TABLE tasks (
 CREATE INDEX tasks_by_state ON tasks (state, moved_at);
 -- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
 CREATE INDEX tasks_in_turn ON tasks (state, priority DESC, started DESC, id) WHERE state = 'ready';
+CREATE INDEX tasks_movable ON tasks (state, agent, fallback) WHERE state = 'ready' AND fallback <> '';
 CREATE INDEX tasks_waiting ON tasks (wait_until) WHERE wait_until > 0;
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent > 0;
 CREATE INDEX tasks_by_env ON tasks (env) WHERE env <> '';
@@ -48,11 +53,25 @@ CREATE TABLE runs (
     rev     BIGINT NOT NULL,
     host    TEXT NOT NULL,
     live    INTEGER NOT NULL,
+    agent   TEXT NOT NULL,
+    account TEXT NOT NULL,
+    pool    TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at   BIGINT NOT NULL, -- 0 while it is live
+    tokens     BIGINT NOT NULL, -- these two are 0 if unknown
+    cost_usd   DOUBLE PRECISION NOT NULL,
     body    TEXT NOT NULL,
     PRIMARY KEY (task_id, number)
 );
 -- No task runs twice at once, whatever the code above may get wrong.
 CREATE UNIQUE INDEX runs_live ON runs (task_id) WHERE live = 1;
+CREATE INDEX runs_by_end ON runs (ended_at);
+
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY,
+    rev  BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
 
 CREATE TABLE gates (
     id      BIGINT PRIMARY KEY,
@@ -83,6 +102,7 @@ CREATE TABLE alerts (
     id        BIGINT PRIMARY KEY,
     alert_key TEXT NOT NULL,
     closed_at BIGINT NOT NULL,
+    acked     INTEGER NOT NULL DEFAULT 0,
     body      TEXT NOT NULL
 );
 CREATE UNIQUE INDEX alerts_open ON alerts (alert_key) WHERE closed_at = 0;
@@ -106,6 +126,7 @@ CREATE TABLE events (
     reason     TEXT NOT NULL
 );
 CREATE INDEX events_by_task ON events (task_id, id);
+CREATE INDEX events_by_kind ON events (kind, id);
 
 CREATE TABLE requests (
     id      TEXT PRIMARY KEY,

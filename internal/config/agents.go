@@ -1,0 +1,83 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// AgentNames lists the agents that exist.
+func (c *Config) AgentNames() []string { return slices.Sorted(maps.Keys(c.agents)) }
+
+// Agent returns a profile, with what it leaves out filled in.
+func (c *Config) Agent(name string) (fleet.Agent, error) {
+	profile, ok := c.agents[name]
+	if !ok {
+		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, c.AgentNames())).
+			Try("the agents are %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "))
+	}
+	a := *profile
+	a.Adapter = cmp.Or(a.Adapter, fleet.Plain)
+	if a.Adapter != fleet.Plain {
+		a.Account = cmp.Or(a.Account, a.Adapter)
+		if len(a.Command) == 0 {
+			a.Command = []string{a.Adapter}
+		}
+	}
+	if c.Source(sectionAgents+"."+name+".reserve").Layer == Default {
+		a.Reserve, a.Learns = reserve(a.Adapter), true
+	}
+	return a, nil
+}
+
+// Command returns the profile for a bare command.
+func Command(argv []string) fleet.Agent {
+	return fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: argv, Reserve: reserve(fleet.Plain)}
+}
+
+func reserve(adapter string) units.Size {
+	if adapter == fleet.Plain {
+		return 16 * units.MiB
+	}
+	return 512 * units.MiB
+}
+
+// checkAgents finds what is wrong with a profile as a whole, after all layers.
+func (c *Config) checkAgents() error {
+	for _, name := range c.AgentNames() {
+		a, _ := c.Agent(name)
+		key := sectionAgents + "." + name
+		if !slices.Contains(c.adapters, a.Adapter) {
+			return c.Source(key + ".adapter").blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
+		}
+		if len(a.Command) == 0 || a.Command[0] == "" {
+			return c.Source(key).blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
+		}
+		if a.Fallback == "" {
+			continue
+		}
+		other, err := c.Agent(a.Fallback)
+		if err == nil && other.Name == a.Name {
+			err = fmt.Errorf("%s cannot be its own fallback", name)
+		}
+		if err != nil {
+			return c.Source(key + ".fallback").blame(err)
+		}
+	}
+	return nil
+}
+
+// AccountLimits returns the max_runs of each account that has one.
+func (c *Config) AccountLimits() map[string]int {
+	limits := map[string]int{}
+	for name, maxRuns := range c.accounts {
+		limits[name] = *maxRuns
+	}
+	return limits
+}

@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Account is what agents share a quota and a login on. It is paused as a whole.
+//
+// Two other things are paused as a whole, and have a record of this kind under
+// a name that no account can have: an agent whose CLI is broken, and the fleet.
+type Account struct {
+	Name string   `json:"name"`
+	Rev  Revision `json:"-"`
+
+	// Pause stays after its wait is over, until a probe gets an answer.
+	Pause       *Pause    `json:"pause,omitempty"`
+	LastSuccess time.Time `json:"last_success,omitzero"`
+
+	Ramp     Ramp     `json:"ramp,omitzero"`
+	Throttle Throttle `json:"throttle,omitzero"`
+	// Paced is set for good once its CLIs have collided on starting together.
+	Paced     bool `json:"paced,omitempty"`
+	NextStart Wait `json:"next_start,omitzero"`
+
+	// Of an agent's record.
+	Suspects Suspects     `json:"suspects,omitzero"`
+	Peaks    []units.Size `json:"peaks,omitempty"` // of its latest runs
+}
+
+// FleetRecord names the record that is paused when the whole fleet is.
+const FleetRecord = "fleet:"
+
+// AgentRecord names an agent's own record.
+func AgentRecord(agent string) string { return "agent:" + agent }
+
+// Pause says why nothing may start, and until when.
+type Pause struct {
+	Outcome Outcome   `json:"outcome,omitempty"`
+	Cause   Cause     `json:"cause,omitempty"`
+	Reason  string    `json:"reason"`
+	Began   time.Time `json:"began"`  // the first refusal of the incident
+	Probes  int       `json:"probes"` // that were refused since
+	Wait    Wait      `json:"wait"`
+}
+
+// Ramp doubles an account's concurrency at each step after a pause.
+type Ramp struct {
+	Since time.Time     `json:"since"`
+	Step  time.Duration `json:"step"`
+}
+
+// Throttle is the concurrency that an account was lowered to. It grows by one at each step.
+type Throttle struct {
+	Ramp
+	Runs int `json:"runs"`
+}
+
+// Suspects are the tasks that have failed alike, in a row, before any progress.
+type Suspects struct {
+	Failure string   `json:"failure"`
+	Tasks   []TaskID `json:"tasks"`
+}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // A limit's reset may name a zone that the host does not know.
 
 	"github.com/midwatch/midwatch/internal/cli"
 )

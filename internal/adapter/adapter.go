@@ -6,8 +6,8 @@ package adapter
 import (
 	"encoding/json"
 	"errors"
-	"hash/fnv"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,23 +27,48 @@ type Adapter struct {
 	Markers []string
 	// Env is added to its environment.
 	Env []string
+	// Reports says which budgets can be kept.
+	Reports Reports
 
 	args func(Launch) []string
-	// decode reads one line of its stream. Nil means that it has no stream.
-	decode func(line []byte, emit func(fleet.Item)) bool
-	// faults are tried in order on what it writes to its own error channel.
-	faults []faultPattern
+	// decoder returns a new one for its standard output. Nil means that it has no stream.
+	decoder func() decoder
+	// usage finds a file with live usage that its stream lacks. It may be nil.
+	usage func(env proc.Env, session string) *Stream
+	// wording classifies what it writes to its own error channel.
+	wording wording
+	// echo matches a line of its standard error that repeats a tool or the model.
+	echo *regexp.Regexp
+	// logged reads a line of its standard error that may log a refusal. It may be nil.
+	logged func(line string) fleet.Item
 }
+
+// Reports says when a CLI tells what it has used.
+type Reports struct{ Tokens, Cost Timing }
+
+// Timing is when a figure becomes known.
+type Timing int
+
+// The timings, from the least useful.
+const (
+	Never   Timing = iota
+	AtEnd          // of a run
+	Guarded        // at the end, but the CLI keeps to a cap by itself
+	Live
+)
 
 // Launch says how to start an agent.
 type Launch struct {
 	Agent  fleet.Agent
 	Resume string // a conversation's id, or empty for a new one
 	AsRoot bool
+	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
+	MaxTurns   int
+	MaxCostUSD float64
 }
 
 // All returns the adapters, in the order in which their CLIs are looked for.
-func All() []Adapter { return []Adapter{claude, codex, plain} }
+func All() []Adapter { return []Adapter{claude, codex, gemini, opencode, plain} }
 
 // Names returns the names of All.
 func Names() []string {
@@ -66,7 +91,7 @@ func Named(name string) (Adapter, error) {
 func (a Adapter) Argv(l Launch) []string { return slices.Concat(l.Agent.Command, a.args(l)) }
 
 // Structured reports whether the CLI writes a stream of events.
-func (a Adapter) Structured() bool { return a.decode != nil }
+func (a Adapter) Structured() bool { return a.decoder != nil }
 
 // Owns reports whether a process is part of the CLI itself, as opposed to a
 // tool that it runs. The CPU that a CLI uses while it waits is no sign of work.
@@ -74,31 +99,12 @@ func (a Adapter) Owns(p proc.Process) bool {
 	return a.Structured() && strings.HasPrefix(p.Name, a.Name)
 }
 
-// Fault classifies a message from the CLI's own error channel. It must never
-// be given what a model or a tool wrote.
-func (a Adapter) Fault(message string) fleet.Fault { return classify(a.faults, message) }
-
 // Detach removes the markers of any agent session that env comes from.
 func Detach(env proc.Env) proc.Env {
 	for _, a := range All() {
 		env = env.Without(a.Markers...)
 	}
 	return env
-}
-
-type faultPattern struct {
-	fault   fleet.Fault
-	phrases []string // in lower case
-}
-
-func classify(patterns []faultPattern, message string) fleet.Fault {
-	message = strings.ReplaceAll(strings.ToLower(message), "’", "'")
-	for _, p := range patterns {
-		if slices.ContainsFunc(p.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }) {
-			return p.fault
-		}
-	}
-	return fleet.Fault{}
 }
 
 // hasFlag reports whether a profile passes one of these flags itself, in its
@@ -122,10 +128,4 @@ func unmarshal[T any](line []byte, event *T) bool {
 	err := json.Unmarshal(line, event)
 	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	return err == nil || mistyped
-}
-
-func digest(input []byte) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(input) // A hash never fails to write.
-	return h.Sum64()
 }

@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 var claude = Adapter{
@@ -18,21 +17,22 @@ var claude = Adapter{
 	Install: "npm install -g @anthropic-ai/claude-code",
 	Billing: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 	Markers: []string{"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"},
+	Reports: Reports{Tokens: Live, Cost: Guarded},
 	args:    claudeArgs,
-	decode:  decodeClaude,
-	faults:  claudeFaults,
+	decoder: func() decoder { return new(claudeDecoder).decode },
+	wording: claudeWording,
 }
 
-var claudeFaults = []faultPattern{
-	{fleet.Fault{Flaw: fleet.Forgotten}, []string{"no conversation found"}},
-	{fleet.Fault{Flaw: fleet.Spoiled}, []string{"prompt is too long"}},
-	{fleet.Fault{Outcome: fleet.Auth}, []string{
+var claudeWording = wording{
+	{forgotten, []string{"no conversation found"}},
+	{spoiled, []string{"prompt is too long"}},
+	{auth, []string{
 		"credit balance is too low", "not logged in", "please run /login", "invalid api key", "oauth token has expired", "failed to authenticate",
+		"spend limit · raise it",
 	}},
-	{fleet.Fault{Outcome: fleet.RateLimited}, []string{
-		"limit reached", "you've hit your", "out of extra usage", "api usage limits", "temporarily limiting requests", "request rejected (429)",
-	}},
-	{fleet.Fault{Outcome: fleet.Unavailable}, []string{"529 overloaded", "api error: 5", "request timed out", "api error: connection"}},
+	{throttled, []string{"temporarily limiting requests", "request rejected (429)", "rate limit reached"}},
+	{quota, []string{"limit reached", "you've hit your", "out of extra usage", "api usage limits"}},
+	{outage, []string{"529 overloaded", "api error: 5", "request timed out", "api error: connection"}},
 }
 
 func claudeArgs(l Launch) []string {
@@ -47,6 +47,12 @@ func claudeArgs(l Launch) []string {
 	}
 	if l.Agent.Model != "" {
 		args = append(args, "--model", l.Agent.Model)
+	}
+	if l.MaxTurns > 0 {
+		args = append(args, "--max-turns", strconv.Itoa(l.MaxTurns))
+	}
+	if l.MaxCostUSD > 0 {
+		args = append(args, "--max-budget-usd", strconv.FormatFloat(l.MaxCostUSD, 'f', -1, 64))
 	}
 	if l.Resume != "" {
 		args = append(args, "--resume", l.Resume)
@@ -70,14 +76,30 @@ type claudeEvent struct {
 		Type string `json:"type"`
 	} `json:"event"`
 
-	Tasks      []struct{} `json:"tasks"`
-	Status     string     `json:"status"`
-	ToolName   string     `json:"tool_name"`
-	Error      string     `json:"error"`
-	Attempt    int        `json:"attempt"`
-	MaxRetries int        `json:"max_retries"`
+	Tasks    []struct{} `json:"tasks"`
+	Status   string     `json:"status"`
+	ToolName string     `json:"tool_name"`
 
+	Limit claudeLimit `json:"rate_limit_info"`
+	claudeRetry
 	claudeResult
+}
+
+type claudeLimit struct {
+	Status   string `json:"status"`
+	ResetsAt int64  `json:"resetsAt"`
+	Overage  string `json:"overageStatus"`
+}
+
+type claudeRetry struct {
+	Error       string  `json:"error"`
+	ErrorStatus int     `json:"error_status"`
+	Attempt     int     `json:"attempt"`
+	MaxRetries  int     `json:"max_retries"`
+	DelayMillis float64 `json:"retry_delay_ms"`
+	UsageLimit  struct {
+		ResetsAt int64 `json:"resets_at"`
+	} `json:"usage_limit"`
 }
 
 type claudeBlock struct {
@@ -106,11 +128,10 @@ type claudeResult struct {
 	Result         string   `json:"result"`
 	Errors         []string `json:"errors"`
 	TerminalReason string   `json:"terminal_reason"`
+	APIError       string   `json:"api_error"`
 	APIStatus      int      `json:"api_error_status"`
 	APIErrorParams struct {
-		Limit struct {
-			ResetsAt int64 `json:"resetsAt"`
-		} `json:"rate_limit_info"`
+		Limit claudeLimit `json:"rate_limit_info"`
 	} `json:"api_error_params"`
 
 	Usage     claudeTokens `json:"usage"`
@@ -125,7 +146,11 @@ type claudeResult struct {
 	} `json:"model_usage_since_last_result"`
 }
 
-func decodeClaude(line []byte, emit func(fleet.Item)) bool {
+type claudeDecoder struct {
+	resetsAt int64 // of the usage limit in force, which a result gives only to the minute
+}
+
+func (d *claudeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	var e claudeEvent
 	if !unmarshal(line, &e) {
 		return false
@@ -134,6 +159,7 @@ func decodeClaude(line []byte, emit func(fleet.Item)) bool {
 	case "system":
 		e.system(emit)
 	case "assistant", "user":
+		d.resetsAt = cmp.Or(e.APIErrorParams.Limit.ResetsAt, d.resetsAt)
 		e.message(emit)
 	case "stream_event":
 		if e.Partial.Type == "content_block_delta" {
@@ -143,8 +169,15 @@ func decodeClaude(line []byte, emit func(fleet.Item)) bool {
 		if usage, known := e.usage(); known {
 			emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
 		}
-		emit(e.verdict())
-	case "tool_progress", "rate_limit_event": // Keep-alives.
+		emit(e.verdict(d.resetsAt))
+	case "rate_limit_event":
+		d.resetsAt = 0
+		// Past its plan's limit, an account with extra usage works on.
+		if e.Limit.Status == "rejected" && !strings.HasPrefix(e.Limit.Overage, "allowed") {
+			d.resetsAt = e.Limit.ResetsAt
+			emit(notice("Claude Code has reached its usage limit", quotaUntil(d.resetsAt)))
+		}
+	case "tool_progress": // A keep-alive.
 	default:
 		return false
 	}
@@ -158,7 +191,7 @@ func (e *claudeEvent) system(emit func(fleet.Item)) {
 	case "background_tasks_changed":
 		emit(fleet.Item{Kind: fleet.ItemBackground, Pending: len(e.Tasks)})
 	case "api_retry":
-		emit(fleet.Item{Kind: fleet.ItemNotice, Text: fmt.Sprintf("the API call failed (%s); retry %d of %d", e.Error, e.Attempt, e.MaxRetries)})
+		emit(e.retry())
 	case "permission_denied":
 		emit(fleet.Item{Kind: fleet.ItemWarning, Text: "Claude Code was denied its tool " + e.ToolName})
 	case "status":
@@ -172,47 +205,50 @@ func (e *claudeEvent) system(emit func(fleet.Item)) {
 	}
 }
 
+// retry is a mere notice when the call had no status, since a stalled stream has none.
+func (r *claudeRetry) retry() fleet.Item {
+	words := fmt.Sprintf("the API call failed (%s), attempt %d of %d", r.Error, r.Attempt, r.MaxRetries)
+	if delay := time.Duration(r.DelayMillis) * time.Millisecond; delay > time.Minute {
+		words += "; it will try again in " + delay.Round(time.Second).String()
+	}
+	if r.UsageLimit.ResetsAt > 0 {
+		return notice(words, quotaUntil(r.UsageLimit.ResetsAt))
+	}
+	return notice(words, statusFault(r.ErrorStatus))
+}
+
+func quotaUntil(epoch int64) fleet.Fault {
+	f := quota
+	if epoch > 0 {
+		f.ResetsAt = time.Unix(epoch, 0).UTC()
+	}
+	return f
+}
+
 func (e *claudeEvent) message(emit func(fleet.Item)) {
 	if e.Synthetic { // The CLI's own words, which its result repeats.
-		if at := e.APIErrorParams.Limit.ResetsAt; at > 0 {
-			emit(fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: time.Unix(at, 0).UTC()}})
-		}
 		return
 	}
 	for _, b := range e.Message.Content {
-		item := fleet.Item{Agent: e.Parent}
+		var item fleet.Item
 		switch {
 		case b.Type == "text" && e.Type == "assistant" && strings.TrimSpace(b.Text) != "":
 			item.Kind, item.Text = fleet.ItemMessage, b.Text
 		case b.Type == "thinking":
 			item.Kind, item.Text = fleet.ItemThought, b.Thinking
 		case b.Type == "tool_use":
-			item.Kind, item.ID, item.Name = fleet.ItemToolOpened, b.ID, b.Name
-			item.Text, item.Digest = b.call()
+			item = opened(b.ID, b.Name, b.Input, b.Name == "Agent" || b.Name == "Task")
 		case b.Type == "tool_result":
 			item.Kind, item.ID, item.Text, item.Failed = fleet.ItemToolClosed, b.ToolUseID, b.output(), b.IsError
 		default:
 			continue
 		}
+		item.Agent = e.Parent
 		emit(item)
 	}
 	if tokens := e.Message.Usage.total(); *tokens > 0 {
 		emit(fleet.Item{Kind: fleet.ItemMessageUsage, ID: e.Message.ID, Usage: fleet.Usage{Tokens: tokens}})
 	}
-}
-
-// call returns a tool's input in brief, and a digest of what it does. The
-// description of a command is only a label, which a looping model may vary.
-func (b claudeBlock) call() (string, uint64) {
-	var in struct {
-		Command, Pattern, URL, Query, Description string
-		FilePath                                  string `json:"file_path"`
-	}
-	unmarshal(b.Input, &in)
-	if in.Command != "" {
-		return in.Command, digest([]byte(in.Command))
-	}
-	return cmp.Or(in.FilePath, in.Pattern, in.URL, in.Query, in.Description, text.Head(string(b.Input), 200)), digest(b.Input)
 }
 
 // output reads a tool's result, which is a string or a list of blocks.
@@ -246,7 +282,7 @@ func (r *claudeResult) usage() (sum fleet.Usage, known bool) {
 }
 
 // verdict goes by is_error: a failure of the API has the subtype "success".
-func (e *claudeEvent) verdict() fleet.Item {
+func (e *claudeEvent) verdict(resetsAt int64) fleet.Item {
 	item := fleet.Item{Kind: fleet.ItemResult, Text: e.Result, Failed: e.IsError || strings.HasPrefix(e.Subtype, "error")}
 	if !item.Failed {
 		return item
@@ -256,15 +292,12 @@ func (e *claudeEvent) verdict() fleet.Item {
 	case strings.HasPrefix(e.TerminalReason, "aborted"): // Its own words for this are a line of debugging.
 		item.Text = "Claude Code was interrupted"
 	case e.TerminalReason == "max_turns" || e.TerminalReason == "budget_exhausted":
-		item.Fault.Outcome = fleet.OverBudget
-	case e.APIStatus == http.StatusUnauthorized:
-		item.Fault.Outcome = fleet.Auth
-	case e.APIStatus == http.StatusTooManyRequests:
-		item.Fault.Outcome = fleet.RateLimited
-	case e.APIStatus >= http.StatusInternalServerError:
-		item.Fault.Outcome = fleet.Unavailable
+		item.Fault = overBudget
 	default:
-		item.Fault = classify(claudeFaults, item.Text)
+		item.Fault = claudeWording.refusal(item.Text, e.APIStatus)
+	}
+	if item.Fault == quota || e.APIError == "usage_limit_reached" && item.Fault != auth {
+		item.Fault = quotaUntil(resetsAt)
 	}
 	return item
 }

@@ -1,12 +1,18 @@
 package adapter
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -15,23 +21,23 @@ var codex = Adapter{
 	Install: "npm install -g @openai/codex",
 	Billing: []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
 	Markers: []string{"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
+	Reports: Reports{Tokens: Live},
 	args:    codexArgs,
-	decode:  decodeCodex,
-	faults:  codexFaults,
+	decoder: func() decoder { return decodeCodex },
+	usage:   codexRollout,
+	wording: codexWording,
+	echo:    regexp.MustCompile(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
 }
 
 // Codex gives no error codes, only prose.
-var codexFaults = []faultPattern{
-	{fleet.Fault{Flaw: fleet.Forgotten}, []string{"no rollout found"}},
-	{fleet.Fault{Flaw: fleet.Spoiled}, []string{"ran out of room in the model's context window"}},
-	{fleet.Fault{Outcome: fleet.Auth}, []string{
-		"401 unauthorized", "quota exceeded", "out of credits", "spend cap", "token could not be refreshed", "missing environment variable",
-	}},
-	{fleet.Fault{Outcome: fleet.RateLimited}, []string{"hit your usage limit", "429 too many requests", "rate limit exceeded"}},
-	{fleet.Fault{Outcome: fleet.Unavailable}, []string{
-		"exceeded retry limit", "at capacity", "high demand", "unexpected status 5", "stream disconnected",
-		"failed to initialize sqlite state", "database is locked",
-	}},
+var codexWording = wording{
+	{forgotten, []string{"no rollout found"}},
+	{spoiled, []string{"ran out of room in the model's context window"}},
+	{auth, []string{"401 unauthorized", "quota exceeded", "out of credits", "spend cap", "token could not be refreshed", "missing environment variable"}},
+	{quota, []string{"hit your usage limit", "usage_limit_reached"}},
+	{throttled, []string{"429 too many requests", "last status: 429", "rate limit exceeded"}},
+	{contention, []string{"failed to initialize sqlite state"}},
+	{outage, []string{"exceeded retry limit", "at capacity", "high demand", "unexpected status 5", "stream disconnected", "waiting for network"}},
 }
 
 func codexArgs(l Launch) []string {
@@ -58,10 +64,17 @@ type codexEvent struct {
 	Error    struct {
 		Message string `json:"message"`
 	} `json:"error"`
-	Usage *struct {
-		Input  int64 `json:"input_tokens"` // cached ones included
-		Output int64 `json:"output_tokens"`
-	} `json:"usage"`
+	Usage *codexTokens `json:"usage"`
+}
+
+// codexTokens are those of the whole conversation.
+type codexTokens struct {
+	Input  int64 `json:"input_tokens"` // cached ones included
+	Output int64 `json:"output_tokens"`
+}
+
+func (t codexTokens) item() fleet.Item {
+	return fleet.Item{Kind: fleet.ItemSessionUsage, Usage: fleet.Usage{Tokens: new(t.Input + t.Output)}}
 }
 
 type codexItem struct {
@@ -80,6 +93,7 @@ type codexItem struct {
 	Arguments json.RawMessage `json:"arguments"`
 	Result    json.RawMessage `json:"result"`
 	Query     string          `json:"query"`
+	Prompt    string          `json:"prompt"`
 }
 
 func decodeCodex(line []byte, emit func(fleet.Item)) bool {
@@ -98,18 +112,26 @@ func decodeCodex(line []byte, emit func(fleet.Item)) bool {
 	case "item.completed":
 		e.Item.complete(emit)
 	case "error": // Not fatal: only turn.failed is.
-		emit(fleet.Item{Kind: fleet.ItemNotice, Text: e.Message})
+		emit(codexNotice(e.Message))
 	case "turn.completed":
 		if e.Usage != nil {
-			emit(fleet.Item{Kind: fleet.ItemSessionUsage, Usage: fleet.Usage{Tokens: new(e.Usage.Input + e.Usage.Output)}})
+			emit(e.Usage.item())
 		}
 		emit(fleet.Item{Kind: fleet.ItemResult})
 	case "turn.failed":
-		emit(fleet.Item{Kind: fleet.ItemResult, Failed: true, Text: e.Error.Message, Fault: classify(codexFaults, e.Error.Message)})
+		emit(fleet.Item{Kind: fleet.ItemResult, Failed: true, Text: e.Error.Message, Fault: codexWording.classify(e.Error.Message)})
 	default:
 		return false
 	}
 	return true
+}
+
+func codexNotice(message string) fleet.Item {
+	// A stream that stalls or breaks off was not refused.
+	if strings.Contains(message, "idle timeout") || strings.Contains(message, "stream closed") {
+		return fleet.Item{Kind: fleet.ItemNotice, Text: message}
+	}
+	return notice(message, codexWording.classify(message))
 }
 
 // call returns the item as the opening of a tool call, if it is one.
@@ -129,7 +151,11 @@ func (it codexItem) call() (fleet.Item, bool) {
 	case "mcp_tool_call":
 		call.Name, call.Text, unique = it.Server+"."+it.Tool, text.Head(string(it.Arguments), 200), string(it.Arguments)
 	case "collab_tool_call":
-		call.Name, call.Text = "Agent", it.Tool
+		call.Name, call.Text, unique = "Agent", it.Tool, it.Prompt
+		if call.Spawns = it.Tool == "spawn_agent"; call.Spawns {
+			// Where the prompt is not shown, two sub-agents must not pass for a repeat.
+			call.Text, unique = cmp.Or(text.Head(it.Prompt, 200), it.Tool), cmp.Or(it.Prompt, it.ID)
+		}
 	case "web_search":
 		call.Name, call.Text = "Search", it.Query
 	default:
@@ -152,4 +178,31 @@ func (it codexItem) complete(emit func(fleet.Item)) {
 	case it.Type == "error":
 		emit(fleet.Item{Kind: fleet.ItemNotice, Text: it.Message})
 	}
+}
+
+// codexRollout finds Codex's own record of a conversation, which has its usage
+// after each response. The stream has it only after a turn that succeeds.
+func codexRollout(env proc.Env, session string) *Stream {
+	home := cmp.Or(env.Get("CODEX_HOME"), filepath.Join(env.Get("HOME"), ".codex"))
+	found, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*/rollout-*-"+session+".jsonl") // A bad pattern finds nothing.
+	if len(found) == 0 {
+		return nil
+	}
+	return &Stream{path: filepath.Join(home, found[len(found)-1]), decode: decodeRollout, aside: true}
+}
+
+func decodeRollout(line []byte, emit func(fleet.Item)) bool {
+	var e struct {
+		Payload struct {
+			Type string `json:"type"`
+			Info struct {
+				Total *codexTokens `json:"total_token_usage"`
+			} `json:"info"`
+		} `json:"payload"`
+	}
+	// Most of the file is the conversation, which is not worth parsing.
+	if bytes.Contains(line, []byte(`"token_count"`)) && unmarshal(line, &e) && e.Payload.Type == "token_count" && e.Payload.Info.Total != nil {
+		emit(e.Payload.Info.Total.item())
+	}
+	return true
 }

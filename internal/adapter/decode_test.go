@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -55,7 +56,7 @@ func TestDecode(t *testing.T) {
 		{"an MCP call", codex, `{"type":"item.started","item":{"id":"i","type":"mcp_tool_call","server":"db","tool":"ping","arguments":{"n":1}}}`,
 			fleet.Item{Kind: fleet.ItemToolOpened, ID: "i", Name: "db.ping", Text: `{"n":1}`}},
 		{"an error, which is not fatal", codex, `{"type":"error","message":"429 Too Many Requests"}`,
-			fleet.Item{Kind: fleet.ItemNotice, Text: "429 Too Many Requests"}},
+			fleet.Item{Kind: fleet.ItemLimit, Text: "429 Too Many Requests", Fault: throttled}},
 		{"a field of an unexpected type", codex, `{"type":"item.completed","item":{"id":7,"type":"agent_message","text":"Done."}}`,
 			fleet.Item{Kind: fleet.ItemMessage, Text: "Done."}},
 	} {
@@ -126,7 +127,7 @@ func TestALimitInProseIsNoFault(t *testing.T) {
 		}},
 	} {
 		t.Run(tt.cli.Name, func(t *testing.T) {
-			if tt.cli.Fault(prose).Outcome == "" {
+			if tt.cli.Fault(prose, time.Now(), nil).Outcome == "" {
 				t.Fatal("these words would be no fault on the error channel either")
 			}
 			for n, want := range map[int]fleet.Outcome{1: fleet.Failed, 2: fleet.Failed, 3: fleet.Success} {

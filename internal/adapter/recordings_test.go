@@ -32,7 +32,7 @@ func replay(t *testing.T, a Adapter, name string, exit int, earlier fleet.Conver
 		transcript.Add(item)
 	}
 	stderr := files.Tail(strings.TrimSuffix(path, ".jsonl")+".stderr", rules.MaxEvidence)
-	return rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr)}, transcript), transcript
+	return rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr, time.Now(), nil)}, transcript), transcript
 }
 
 // spent writes usage as "tokens $cost", with "?" for what is unknown.

@@ -9,27 +9,51 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
 // The longest lines seen from real CLIs are about a tenth of this.
 const maxLine = 16 * units.MiB
 
+// decoder emits the items of one line, and reports whether it understood it.
+type decoder func(line []byte, emit func(fleet.Item)) bool
+
 // Stream reads a file that a step is still writing, each byte once and in
 // bounded memory. It holds no descriptor between reads.
 type Stream struct {
-	path   string
-	decode func([]byte, func(fleet.Item)) bool
+	// Zone is that of a reset time which names none. Nil is the local one.
+	Zone *time.Location
 
+	path   string
+	decode decoder
+	aside  bool // not the CLI's output, so a line that is left out is no progress
+
+	written time.Time // when the file last changed, which may be long before it is read
 	offset  int64
 	line    []byte // not yet ended
 	dropped int64  // bytes of a line that is too long to keep
 }
 
 // Stream returns a reader for the CLI's standard output.
-func (a Adapter) Stream(path string) *Stream { return &Stream{path: path, decode: a.decode} }
+func (a Adapter) Stream(path string) *Stream {
+	if !a.Structured() {
+		return Lines(path)
+	}
+	return &Stream{path: path, decode: a.decoder()}
+}
+
+// UsageStream returns a reader of ItemSessionUsage for a CLI that keeps its live
+// usage in a file of its own. It is nil for others, and until that file exists.
+func (a Adapter) UsageStream(env proc.Env, session string) *Stream {
+	if a.usage == nil || session == "" {
+		return nil
+	}
+	return a.usage(env, session)
+}
 
 // Lines returns a reader that gives each line of a file as an ItemOutput.
 func Lines(path string) *Stream { return &Stream{path: path} }
@@ -51,6 +75,7 @@ func (s *Stream) Read(ctx context.Context, emit func(fleet.Item)) error {
 	if info, err = f.Stat(); err != nil {
 		return err
 	}
+	s.written = info.ModTime()
 	buf := buffers.Get().(*[64 << 10]byte) //nolint:errcheck // The pool holds nothing else.
 	defer buffers.Put(buf)
 	for s.offset < info.Size() && ctx.Err() == nil {
@@ -94,15 +119,21 @@ func (s *Stream) split(chunk []byte, emit func(fleet.Item)) {
 
 func (s *Stream) endLine(emit func(fleet.Item)) {
 	switch {
+	case s.dropped > 0 && s.aside:
 	case s.dropped > 0: // Nothing that long is a keep-alive, so it counts as output.
 		emit(fleet.Item{Kind: fleet.ItemOutput, Text: fmt.Sprintf("(a line of %s is left out)", units.Size(s.dropped).About())})
 	case s.decode == nil:
 		emit(fleet.Item{Kind: fleet.ItemOutput, Text: string(s.line)})
-	case len(bytes.TrimSpace(s.line)) > 0 && !s.decode(s.line, emit):
+	case len(bytes.TrimSpace(s.line)) > 0 && !s.decode(s.line, func(item fleet.Item) { emit(s.dated(item)) }):
 		emit(fleet.Item{Kind: fleet.ItemUnknown, Text: string(s.line)})
 	}
 	s.line, s.dropped = s.line[:0], 0
 	if cap(s.line) > 256<<10 { // One long line must not cost memory for the rest of the run.
 		s.line = nil
 	}
+}
+
+func (s *Stream) dated(item fleet.Item) fleet.Item {
+	item.Fault = withReset(item.Fault, item.Text, s.written, s.Zone)
+	return item
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -38,7 +39,7 @@ func (r *driver) runAgent(ctx context.Context) error {
 		if err := s.stream.Finish(ctx, s.transcript.Add); err != nil {
 			return err
 		}
-		ending.Fault = cli.Fault(ending.Stderr)
+		ending.Fault = cli.Fault(ending.Stderr, time.Now(), nil)
 		v = rules.JudgeAgent(ending, &s.transcript)
 	}
 	return r.record(ctx, func(j *rules.Journal) {

@@ -92,7 +92,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.cancelCommand(), a.retryCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
 		{"Decide", []*cobra.Command{a.breakerCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func TestActiveLeavesHistoryOut(t *testing.T) {
+	f := fixture{t, openAt(t, tempPath(t))}
+	before := noon.Add(-time.Hour)
+	var change fleet.Change
+	var want []fleet.TaskID
+	for i, c := range []struct {
+		state        fleet.TaskState
+		ran, active  bool
+		ended, moved time.Time
+	}{
+		{fleet.TaskDone, true, false, before, before},
+		{fleet.TaskDone, true, true, noon, noon},
+		{fleet.TaskRunning, true, true, time.Time{}, before},
+		{fleet.TaskReady, true, true, before, before},
+		{fleet.TaskReady, false, false, time.Time{}, noon},
+		{fleet.TaskCancelled, true, true, before, noon},
+	} {
+		id := fleet.TaskID(i + 1)
+		added := task(id, c.state)
+		added.MovedAt = c.moved
+		if c.ran {
+			r := run(id, 1, fleet.RunFailed)
+			r.EndedAt, added.Runs = c.ended, 1
+			change.Runs = append(change.Runs, r)
+		}
+		if change.Tasks = append(change.Tasks, added); c.active {
+			want = append(want, id)
+		}
+	}
+	f.commit(change)
+
+	p := &planner{store: f.store}
+	tasks, err := Reader{p, f.store.explain}.Active(t.Context(), noon)
+	var got []fleet.TaskID
+	for _, task := range tasks {
+		got = append(got, task.ID)
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("Active = %v, %v; want %v", got, err, want)
+	}
+	if plan := strings.Join(p.steps, "\n"); strings.Contains(plan, "SCAN") {
+		t.Errorf("the plan scans:\n%s", plan)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,39 +18,61 @@ import (
 
 func (a *app) addCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "add [flags] PROMPT | -- COMMAND…",
-		Short: "Queue a task, and print its id",
+		Use:   "add [flags] PROMPT | -- COMMAND… | --from FILE",
+		Short: "Queue a task, or a file of them, and print the ids",
 		Example: `  midwatch add "Add a --verbose flag" --check "make test"
   midwatch add --agent codex --after 12 --prompt-file task.md
-  midwatch add --idle 2m -- ./my-agent.py --fast`,
+  midwatch add --idle 2m -- ./my-agent.py --fast
+  midwatch add --from tonight.md --check "make test"`,
 	}
-	a.addsTask(cmd, func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+	var from, format string
+	cmd.Flags().StringVar(&from, "from", "", "add all the tasks in `FILE`, or none; - is standard input, and other flags are defaults")
+	cmd.Flags().StringVar(&format, "format", "", "the `FORMAT` of that file: markdown, jsonl or csv (default: by its name or content)")
+	given := a.addsTask(cmd, func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if a.json {
 			return a.printTask(ctx, s, id)
 		}
 		a.out.say(id.String())
 		return nil
 	})
+	addOne := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch fromFile := cmd.Flags().Changed("from"); {
+		case fromFile && (len(args) > 0 || given.promptFile != ""):
+			return fleet.Invalid.Errorf("both --from and a prompt or command were given").Try("put that task in the file too")
+		case fromFile:
+			return a.addFile(cmd.Context(), from, format, given)
+		case format != "":
+			return fleet.Invalid.Errorf("--format is that of the file in --from, and none was given")
+		}
+		return addOne(cmd, args)
+	}
 	return cmd
 }
 
+// taskFlags is what a command line says about new tasks.
+type taskFlags struct {
+	task       service.NewTask
+	promptFile string
+	after      []string
+	requestID  string
+}
+
 // addsTask makes a command add a task from its arguments, and then go on.
-func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.Service, fleet.TaskID) error) {
-	var n service.NewTask
-	var promptFile string
-	var after []string
-	flags := cmd.Flags()
-	flags.StringVar(&promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
+func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.Service, fleet.TaskID) error) *taskFlags {
+	given := &taskFlags{}
+	n, flags := &given.task, cmd.Flags()
+	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
 	flags.StringVar(&n.Title, "title", "", "a short name for the task (default: the prompt's first line)")
 	flags.StringVar(&n.Dir, "repo", "", "add the task in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")
 	flags.StringVar(&n.Pool, "pool", "", "run only while the pool `NAME` has room")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
-	flags.StringArrayVar(&after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
+	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
 	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
-	flags.StringVar(&n.RequestID, "request-id", "", "a repeat with the same `ID` returns the first result")
+	flags.StringVar(&given.requestID, "request-id", "", "a repeat with the same `ID` returns the first result")
 	n.Settings = settingFlags(cmd)
 	flags.SortFlags = false
 
@@ -63,26 +86,39 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 			return err
 		}
 		defer s.Close()
-		if n.After, err = taskIDs(after); err != nil {
+		if n.After, err = taskIDs(given.after); err != nil {
 			return err
 		}
-		if n.Prompt, err = readPrompt(args, promptFile); err != nil {
+		if n.Prompt, err = readPrompt(args, given.promptFile); err != nil {
 			return err
 		}
-		added, err := s.Add(ctx, n)
+		ids, err := a.queueTasks(ctx, s, []service.NewTask{*n}, given.requestID)
 		if err != nil {
 			return err
 		}
-		for _, note := range added.Notes {
-			a.note("%s", note)
-		}
-		// The task exists now, so Ctrl-C must not leave it unmentioned.
-		if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
-			return fmt.Errorf("task %d is queued, but %w", added.ID, err)
-		}
-		a.noteNoDaemon(s)
-		return then(ctx, s, added.ID)
+		return then(ctx, s, ids[0])
 	}
+	return given
+}
+
+// queueTasks adds tasks, and sees that a daemon will run them.
+func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []service.NewTask, requestID string) ([]fleet.TaskID, error) {
+	ids, notes, err := s.AddAll(ctx, tasks, requestID)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	for _, note := range notes {
+		a.note("%s", note)
+	}
+	// The tasks exist now, so Ctrl-C must not leave them unmentioned.
+	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+		if len(ids) > 1 {
+			return nil, fmt.Errorf("tasks %d to %d are queued, but %w", slices.Min(ids), slices.Max(ids), err)
+		}
+		return nil, fmt.Errorf("task %d is queued, but %w", ids[0], err)
+	}
+	a.noteNoDaemon(s)
+	return ids, nil
 }
 
 func readPrompt(args []string, file string) (string, error) {

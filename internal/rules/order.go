@@ -10,21 +10,52 @@ import (
 
 // Add puts a new task in the queue, behind its predecessors.
 func Add(m Moment, t fleet.Task, prompt string, predecessors []fleet.Task) (fleet.Change, error) {
-	d := m.draft()
+	in := NewIntake(m, 1)
 	for _, p := range predecessors {
-		if p.State == fleet.TaskCancelled {
-			return fleet.Change{}, fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", p.ID).
-				Try("`midwatch retry %d` brings it back", p.ID)
+		if err := in.Follow(&t, p); err != nil {
+			return fleet.Change{}, err
 		}
-		if p.State != fleet.TaskDone {
-			t.Awaits = append(t.Awaits, p.ID)
-		}
-		// Writing it unchanged makes a decision that read its followers
-		// without this one stale.
-		d.putTask(p)
 	}
-	t.AddedAt = m.Now
-	d.moveTask(&t, fleet.TaskPending, "added by "+m.Actor.String())
+	in.Add(t, prompt)
+	return in.Change()
+}
+
+// Intake puts new tasks in the queue, as one change.
+type Intake struct {
+	d        *draft
+	followed map[fleet.TaskID]bool
+}
+
+// NewIntake begins a change that will add about n tasks.
+func NewIntake(m Moment, n int) *Intake {
+	d := m.draft()
+	d.change.Tasks, d.change.Events = make([]fleet.Task, 0, n), make([]fleet.Event, 0, 2*n)
+	return &Intake{d, map[fleet.TaskID]bool{}}
+}
+
+// Follow makes a task that is yet to be added wait for one that is stored.
+func (in *Intake) Follow(t *fleet.Task, p fleet.Task) error {
+	if p.State == fleet.TaskCancelled {
+		return fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", p.ID).
+			Try("`midwatch retry %d` brings it back", p.ID)
+	}
+	if p.State != fleet.TaskDone {
+		t.Awaits = append(t.Awaits, p.ID)
+	}
+	// Writing it unchanged makes a decision that read its followers
+	// without this one stale.
+	if !in.followed[p.ID] {
+		in.followed[p.ID] = true
+		in.d.putTask(p)
+	}
+	return nil
+}
+
+// Add queues a task. Any new task that it awaits must have been added before it.
+func (in *Intake) Add(t fleet.Task, prompt string) {
+	d := in.d
+	t.AddedAt = d.Now
+	d.moveTask(&t, fleet.TaskPending, "added by "+d.Actor.String())
 	if len(t.Awaits) == 0 {
 		d.moveTask(&t, fleet.TaskReady, "it waits for no other task")
 	}
@@ -32,8 +63,10 @@ func Add(m Moment, t fleet.Task, prompt string, predecessors []fleet.Task) (flee
 	if prompt != "" {
 		d.change.Prompts = append(d.change.Prompts, fleet.Prompt{Task: t.ID, Text: prompt})
 	}
-	return d.done()
 }
+
+// Change returns all that has been added.
+func (in *Intake) Change() (fleet.Change, error) { return in.d.done() }
 
 // requeue sends a task back to wait for its predecessors, or else for its
 // turn. It no longer follows those that were cancelled.

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -41,7 +40,10 @@ type NewTask struct {
 	Keep     bool
 	Settings config.Flags
 
-	RequestID string
+	// Follows holds the indexes of its predecessors among the tasks added with it.
+	Follows []int `json:",omitempty"`
+	// Origin, such as a file and line, begins any error about it.
+	Origin string `json:"-"`
 }
 
 // Added is a new task, with what its owner should know about it.
@@ -50,53 +52,111 @@ type Added struct {
 	Notes []string
 }
 
-// Add queues a task. On an error nothing was added.
+// Add queues one task, with no request id. On an error nothing was added.
 func (s *Service) Add(ctx context.Context, n NewTask) (Added, error) {
-	if err := n.check(); err != nil {
-		return Added{}, err
-	}
-	n.Dir, _ = filepath.Abs(n.Dir) // With no working directory, resolve says so.
-	n.After = slices.Compact(slices.Sorted(slices.Values(n.After)))
-	q, err := newRequest(n.RequestID, n)
+	ids, notes, err := s.AddAll(ctx, []NewTask{n}, "")
 	if err != nil {
 		return Added{}, err
+	}
+	return Added{ids[0], notes}, nil
+}
+
+// AddAll queues all of the tasks or none. It returns their ids in the same
+// order, and what their owner should know about them.
+func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string) (ids []fleet.TaskID, notes []string, err error) {
+	if len(tasks) == 0 {
+		return nil, nil, nil
+	}
+	b, err := newBatch(tasks)
+	if err != nil {
+		return nil, nil, err
+	}
+	q, err := newRequest(requestID, b.tasks)
+	if err != nil {
+		return nil, nil, err
 	}
 	// Before anything is resolved: a repeat gets its answer even if the
 	// repository has moved on.
-	if id, err := q.replay(ctx, s.store.Reader); id != 0 || err != nil {
-		return Added{ID: id}, err
-	}
-	plan, err := s.resolve(ctx, n)
+	first, err := q.replay(ctx, s.store.Reader)
 	if err != nil {
-		return Added{}, err
+		return nil, nil, err
+	} else if first != 0 {
+		return b.ids(first), nil, nil
+	}
+	specs, notes, err := s.resolveAll(ctx, b.tasks)
+	if err != nil {
+		return nil, nil, err
 	}
 	env, err := s.Home.SaveEnv(ownEnv(s.env))
 	if err != nil {
-		return Added{}, err
+		return nil, nil, err
 	}
 	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
 
-	t := fleet.Task{Title: n.title(), Spec: plan.spec, Parent: s.Actor.Run.Task, Env: env}
 	err = s.update(ctx, func(r store.Reader) (change fleet.Change, err error) {
-		if t.ID, err = q.replay(ctx, r); t.ID != 0 || err != nil {
+		if first, err = q.replay(ctx, r); first != 0 || err != nil {
 			return change, err
 		}
-		predecessors, err := r.TasksByID(ctx, n.After)
-		if err != nil {
+		if first, err = r.NextTaskID(ctx); err != nil {
 			return change, err
 		}
-		if t.ID, err = r.NextTaskID(ctx); err != nil {
-			return change, err
-		}
-		t.Work = s.place(t)
-		change, err = rules.Add(s.moment(), t, n.Prompt, predecessors)
-		change.Request = q.answered(t.ID)
+		change, err = s.enqueue(ctx, r, b, specs, first, env)
+		change.Request = q.answered(first)
 		return change, err
 	})
 	if err != nil {
-		return Added{}, err
+		return nil, nil, err
 	}
-	return Added{t.ID, append(s.firstUse(t.Spec.Agent), plan.notes...)}, nil
+	return b.ids(first), append(s.firstUse(specs), notes...), nil
+}
+
+// resolveAll returns each task's settings, and each distinct note once.
+func (s *Service) resolveAll(ctx context.Context, tasks []NewTask) (specs []fleet.Spec, notes []string, err error) {
+	known := &survey{env: s.env}
+	if s.Actor.Kind == fleet.ByRun {
+		if known.parent, err = s.store.Task(ctx, s.Actor.Run.Task); err != nil {
+			return nil, nil, err
+		}
+	}
+	specs, said := make([]fleet.Spec, len(tasks)), map[string]bool{}
+	for i, n := range tasks {
+		plan, err := s.resolve(ctx, known, n)
+		if err != nil {
+			return nil, nil, n.blame(err)
+		}
+		specs[i] = plan.spec
+		for _, note := range plan.notes {
+			if !said[note] {
+				said[note], notes = true, append(notes, note)
+			}
+		}
+	}
+	return specs, notes, nil
+}
+
+// enqueue decides what adding a batch changes, with its ids counted from first.
+func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []fleet.Spec, first fleet.TaskID, env string) (fleet.Change, error) {
+	var stored memo[fleet.TaskID, fleet.Task]
+	intake, ids := rules.NewIntake(s.moment(), len(specs)), b.ids(first)
+	for _, i := range b.order {
+		n := b.tasks[i]
+		t := fleet.Task{ID: ids[i], Title: n.title(), Spec: specs[i], Parent: s.Actor.Run.Task, Env: env}
+		t.Work = s.place(t)
+		for _, id := range n.After {
+			predecessor, err := stored.get(id, func() (fleet.Task, error) { return r.Task(ctx, id) })
+			if err == nil {
+				err = intake.Follow(&t, predecessor)
+			}
+			if err != nil {
+				return fleet.Change{}, n.blame(err)
+			}
+		}
+		for _, other := range n.Follows {
+			t.Spec.After, t.Awaits = append(slices.Clip(t.Spec.After), ids[other]), append(t.Awaits, ids[other])
+		}
+		intake.Add(t, n.Prompt)
+	}
+	return intake.Change()
 }
 
 func (s *Service) place(t fleet.Task) fleet.Work {
@@ -106,8 +166,15 @@ func (s *Service) place(t fleet.Task) fleet.Work {
 	return fleet.Work{Dir: s.Home.Worktree(worktree.Name(t, s.store.ID())), Branch: worktree.Branch(t)}
 }
 
-func (s *Service) firstUse(agent fleet.Agent) []string {
-	if !s.Home.FirstTime("agent-" + agent.Name) {
+func (s *Service) firstUse(specs []fleet.Spec) []string {
+	first, seen := false, map[string]bool{}
+	for _, spec := range specs {
+		if name := spec.Agent.Name; !seen[name] {
+			seen[name] = true
+			first = s.Home.FirstTime("agent-"+name) || first
+		}
+	}
+	if !first {
 		return nil
 	}
 	return []string{"the agent runs unattended, and can run any command as you, with your files, keys and network. " +
@@ -124,7 +191,7 @@ func (n NewTask) check() error {
 		return fleet.Invalid.Errorf("the command is empty")
 	case utf8.RuneCountInString(n.Title) > maxTitle:
 		return fleet.Invalid.Errorf("the title is over %d characters", maxTitle)
-	case len(n.After) > maxPredecessor:
+	case len(n.After)+len(n.Follows) > maxPredecessor:
 		return fleet.Invalid.Errorf("a task can follow at most %d others", maxPredecessor)
 	case n.InPlace && n.Base != "":
 		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")

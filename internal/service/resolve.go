@@ -12,14 +12,13 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // plan is a task's settings while they are worked out.
 type plan struct {
 	NewTask
-	env      proc.Env
-	checkout worktree.Checkout
+	*survey
+	checkout *surveyedCheckout
 	config   *config.Config
 
 	spec  fleet.Spec
@@ -27,18 +26,18 @@ type plan struct {
 }
 
 // resolve turns a request into settings that will hold for the task's whole life.
-func (s *Service) resolve(ctx context.Context, n NewTask) (*plan, error) {
-	p := &plan{NewTask: n, env: s.env}
+func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan, error) {
+	p := &plan{NewTask: n, survey: known}
 	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep}
 	var err error
-	if p.checkout, err = worktree.Find(ctx, s.env, n.Dir); err != nil {
+	if p.checkout, err = p.findCheckout(ctx, n.Dir); err != nil {
 		return nil, err
 	}
 	if err := p.choosePlace(ctx); err != nil {
 		return nil, err
 	}
 	if s.Actor.Kind == fleet.ByRun {
-		err = s.inherit(ctx, p)
+		err = p.inherit(s.Actor)
 	} else {
 		err = p.configure()
 	}
@@ -73,10 +72,7 @@ func (p *plan) choosePlace(ctx context.Context) (err error) {
 }
 
 func (p *plan) configure() (err error) {
-	if p.config, err = LoadConfig(p.env, p.checkout.Root); err != nil {
-		return err
-	}
-	if err := p.config.ApplyFlags(p.Settings); err != nil {
+	if p.config, err = p.settings(p.checkout.Root, p.Settings); err != nil {
 		return err
 	}
 	if err := applySettings(&p.spec, p.config, true); err != nil {
@@ -122,21 +118,15 @@ func applySettings(spec *fleet.Spec, c *config.Config, all bool) error {
 
 // inherit gives a run's child its parent's settings. The run may choose the
 // child's agent and checks, but cannot loosen its limits.
-func (s *Service) inherit(ctx context.Context, p *plan) error {
-	parent, err := s.store.Task(ctx, s.Actor.Run.Task)
-	if err != nil {
-		return err
-	}
+func (p *plan) inherit(run fleet.Actor) (err error) {
+	parent := p.parent
 	for key := range p.Settings {
 		if key != "agent" && key != "model" && key != "check" {
-			return fleet.Conflict.Errorf("a task added by %s inherits its settings, so --%s cannot be given", s.Actor, config.FlagName(key))
+			return fleet.Conflict.Errorf("a task added by %s inherits its settings, so --%s cannot be given", run, config.FlagName(key))
 		}
 	}
 	// The project's file in the parent's worktree is the agent's to edit.
-	if p.config, err = LoadConfig(p.env, parent.Spec.Place.Root); err != nil {
-		return err
-	}
-	if err := p.config.ApplyFlags(p.Settings); err != nil {
+	if p.config, err = p.settings(parent.Spec.Place.Root, p.Settings); err != nil {
 		return err
 	}
 	p.config.Task.Limits = parent.Spec.Limits
@@ -167,7 +157,7 @@ func (p *plan) chooseAgent() (agent fleet.Agent, err error) {
 	case len(p.Command) > 0:
 		return config.Command(slices.Clone(p.Command)), nil
 	case name == "":
-		if name, err = firstInstalled(p.config, p.env); err != nil {
+		if name, err = p.defaultAgent(p.config); err != nil {
 			return agent, err
 		}
 	}
@@ -195,7 +185,7 @@ func (p *plan) shareResources() error {
 	if err != nil {
 		return err
 	}
-	found, err := p.env.LookPath(fallback.Command[0], p.checkout.Root)
+	found, err := p.lookPath(fallback.Command[0], p.checkout.Root)
 	if err != nil {
 		p.note("the task has no fallback: %s", missingProgram(fallback, err))
 		return nil
@@ -233,10 +223,10 @@ func (p *plan) findProgram(ctx context.Context) error {
 		from = ""
 	}
 	inTree := filepath.Join(from, program)
-	found, err := p.env.LookPath(program, filepath.Join(p.checkout.Root, from))
+	found, err := p.lookPath(program, filepath.Join(p.checkout.Root, from))
 	tracked := relative && !place.InPlace && filepath.IsLocal(inTree) && p.checkout.Tracks(ctx, place.Base, inTree)
 	switch {
-	case err != nil && relative && (len(p.spec.Setup) > 0 || len(p.After) > 0 || tracked && place.Pinned):
+	case err != nil && relative && (len(p.spec.Setup) > 0 || len(p.After)+len(p.Follows) > 0 || tracked && place.Pinned):
 		// Setup, a predecessor or another commit may yet provide it.
 	case err != nil:
 		return missingProgram(*agent, err)

@@ -46,7 +46,7 @@ func (s *Store) transact(ctx context.Context, write func(*writer)) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	w := &writer{ctx: ctx, tx: tx}
+	w := &writer{ctx: ctx, tx: tx, prepared: map[string]*sql.Stmt{}}
 	if write(w); w.err != nil {
 		_ = tx.Rollback()
 		return s.explain(w.err)
@@ -66,6 +66,9 @@ type writer struct {
 	tx     *sql.Tx
 	change fleet.Change
 	err    error
+	// Parsing a statement costs more than running it, and a change may run one
+	// 100,000 times under the write lock. They close with the transaction.
+	prepared map[string]*sql.Stmt
 }
 
 // exec reports whether the statement wrote a row.
@@ -73,7 +76,12 @@ func (w *writer) exec(query string, args ...any) bool {
 	if w.err != nil {
 		return false
 	}
-	result, err := w.tx.ExecContext(w.ctx, query, args...)
+	if w.prepared[query] == nil {
+		if w.prepared[query], w.err = w.tx.PrepareContext(w.ctx, query); w.err != nil {
+			return false
+		}
+	}
+	result, err := w.prepared[query].ExecContext(w.ctx, args...)
 	if err != nil {
 		w.err = err
 		return false

@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// memo asks each question once, and remembers a failure too.
+type memo[K comparable, V any] map[K]func() (V, error)
+
+func (m *memo[K, V]) get(key K, ask func() (V, error)) (V, error) {
+	if *m == nil {
+		*m = memo[K, V]{}
+	}
+	if (*m)[key] == nil {
+		v, err := ask()
+		(*m)[key] = func() (V, error) { return v, err }
+	}
+	return (*m)[key]()
+}
+
+// survey is what one request has learnt from git and the disk. It lets any
+// number of tasks cost as much as their distinct folders and programs, and has
+// them all start from the same commit.
+type survey struct {
+	env       proc.Env
+	checkouts memo[string, *surveyedCheckout]
+	configs   memo[[2]string, *config.Config]
+	programs  memo[[2]string, string]
+	agents    memo[*config.Config, string]
+	parent    fleet.Task // of the run that asks, if one does
+}
+
+func (s *survey) findCheckout(ctx context.Context, dir string) (*surveyedCheckout, error) {
+	return s.checkouts.get(dir, func() (*surveyedCheckout, error) {
+		found, err := worktree.Find(ctx, s.env, dir)
+		return &surveyedCheckout{Checkout: found}, err
+	})
+}
+
+// settings returns a project's settings under some flags, good until the next
+// call. Tasks that give the same keys share a Config, since each overwrites all
+// that the one before it has set.
+func (s *survey) settings(root string, flags config.Flags) (*config.Config, error) {
+	keys := strings.Join(slices.Sorted(maps.Keys(flags)), " ")
+	c, err := s.configs.get([2]string{root, keys}, func() (*config.Config, error) { return LoadConfig(s.env, root) })
+	if err != nil {
+		return nil, err
+	}
+	return c, c.ApplyFlags(flags)
+}
+
+func (s *survey) lookPath(program, dir string) (string, error) {
+	return s.programs.get([2]string{program, dir}, func() (string, error) { return s.env.LookPath(program, dir) })
+}
+
+func (s *survey) defaultAgent(c *config.Config) (string, error) {
+	return s.agents.get(c, func() (string, error) { return firstInstalled(c, s.env) })
+}
+
+// surveyedCheckout is a checkout that remembers its answers.
+type surveyedCheckout struct {
+	worktree.Checkout
+	commits   memo[string, string]
+	tracked   memo[[2]string, bool]
+	untracked memo[string, []string]
+	dirty     memo[struct{}, bool]
+	needs     memo[struct{}, worktree.Needs]
+}
+
+func (c *surveyedCheckout) Resolve(ctx context.Context, ref string) (string, error) {
+	return c.commits.get(ref, func() (string, error) { return c.Checkout.Resolve(ctx, ref) })
+}
+
+func (c *surveyedCheckout) Tracks(ctx context.Context, commit, path string) bool {
+	tracks, _ := c.tracked.get([2]string{commit, path}, func() (bool, error) { return c.Checkout.Tracks(ctx, commit, path), nil })
+	return tracks
+}
+
+func (c *surveyedCheckout) Untracked(ctx context.Context, globs []string) ([]string, error) {
+	return c.untracked.get(strings.Join(globs, "\x00"), func() ([]string, error) { return c.Checkout.Untracked(ctx, globs) })
+}
+
+func (c *surveyedCheckout) Dirty(ctx context.Context) (bool, error) {
+	return c.dirty.get(struct{}{}, func() (bool, error) { return c.Checkout.Dirty(ctx) })
+}
+
+func (c *surveyedCheckout) Needs(ctx context.Context) worktree.Needs {
+	needs, _ := c.needs.get(struct{}{}, func() (worktree.Needs, error) { return c.Checkout.Needs(ctx), nil })
+	return needs
+}

@@ -1,0 +1,191 @@
+package taskfile
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// noSeparator serves a table of one column, whose commas and semicolons are text.
+const noSeparator = '\x1f'
+
+// table is a file from its header on.
+type table struct {
+	content   string
+	above     int // how many lines came before it
+	separator rune
+}
+
+func (f *File) readCSV(content string) error {
+	if strings.TrimSpace(content) == "" {
+		return nil
+	}
+	t, found := findTable(content, givesWork)
+	if !found { // Then a misspelt column is likely, and the error should name it.
+		t, found = findTable(content, isColumn)
+	}
+	if !found {
+		return f.blame(1, fleet.Invalid.Errorf("no header names a prompt, prompt_file or command column").Try("put the columns' names above the tasks"))
+	}
+	if bad := t.brokenQuote(); bad != nil {
+		return f.blame(t.above+bad.StartLine, fleet.Invalid.Errorf("a quoted cell is not closed where it ends").Try(`within quotes, write a quote twice: ""`))
+	}
+	in := t.reader()
+	in.LazyQuotes = true
+	names, err := in.Read()
+	var header []column
+	if err == nil {
+		header, err = readHeader(names)
+	}
+	if err != nil {
+		return f.blame(t.above+1, err)
+	}
+	for {
+		cells, err := in.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fleet.Invalid.Errorf("%s: %w", f.Name, err)
+		}
+		if !slices.ContainsFunc(cells, filled) || slices.Equal(cells, names) { // Joined files repeat their header.
+			continue
+		}
+		line, _ := in.FieldPos(0)
+		d := draft{Row: Row{Line: t.above + line}}
+		if err := t.fill(&d, header, cells); err != nil {
+			return f.blame(d.Line, err)
+		}
+		if err := f.add(d.Row); err != nil {
+			return err
+		}
+	}
+}
+
+func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+func isColumn(cell string) bool { return columns[fold(cell)].set != nil }
+
+func givesWork(cell string) bool {
+	return slices.Contains([]string{"prompt", "prompt_file", "command"}, fold(cell))
+}
+
+var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\n])`)
+
+// findTable passes over a title and blank rows, to the first line with a telling cell.
+func findTable(content string, telling func(string) bool) (t table, found bool) {
+	stated := separatorLine.FindStringSubmatch(content)
+	t.content = content
+	for line := range strings.Lines(content) {
+		if stated != nil {
+			t.separator = []rune(stated[1])[0]
+			found = slices.ContainsFunc(cellsOf(line, t.separator), telling)
+		} else {
+			t.separator, found = separatorOf(line, telling)
+		}
+		if found {
+			return t, true
+		}
+		t.content, t.above = t.content[len(line):], t.above+1
+	}
+	return t, false
+}
+
+// separatorOf finds the separator that gives a line a telling cell.
+func separatorOf(line string, telling func(string) bool) (rune, bool) {
+	for _, separator := range []rune{',', ';', '\t', '|', noSeparator} {
+		possible := separator == noSeparator || strings.ContainsRune(line, separator)
+		if possible && slices.ContainsFunc(cellsOf(line, separator), telling) {
+			return separator, true
+		}
+	}
+	return 0, false
+}
+
+func cellsOf(line string, separator rune) []string {
+	cells, _ := table{content: line, separator: separator}.reader().Read() // What cannot be read is no header.
+	return cells
+}
+
+func (t table) reader() *csv.Reader {
+	in := csv.NewReader(strings.NewReader(t.content))
+	in.Comma, in.FieldsPerRecord = t.separator, -1
+	in.TrimLeadingSpace = t.separator != '\t' // It would take an empty cell's tab for space.
+	return in
+}
+
+// brokenQuote finds a cell that opens a quote and does not close it. Lazy quotes,
+// which let a typed cell hold a quote, would have that one swallow the rows below.
+func (t table) brokenQuote() *csv.ParseError {
+	for in := t.reader(); ; {
+		_, err := in.Read()
+		bad, malformed := errors.AsType[*csv.ParseError](err)
+		if errors.Is(err, csv.ErrQuote) || err != nil && !malformed {
+			return bad
+		}
+	}
+}
+
+// readHeader leaves a column with no name zero.
+func readHeader(names []string) (header []column, err error) {
+	header = make([]column, len(names))
+	for i, name := range names {
+		if filled(name) {
+			if header[i], err = findColumn("column", name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return header, nil
+}
+
+var (
+	decimalComma = regexp.MustCompile(`^\s*(\$?-?\d+),(\d+\D*)$`)
+	thousands    = regexp.MustCompile(`^\s*\$?-?[1-9]\d{0,2}[.,]\d{3}(\D|$)`)
+)
+
+func (t table) fill(d *draft, header []column, cells []string) error {
+	for i, cell := range cells {
+		if !filled(cell) {
+			continue
+		}
+		if i >= len(header) || header[i].set == nil {
+			return fleet.Invalid.Errorf("cell %d, %q, is in a column with no name", i+1, text.Line(cell, 40)).
+				Try("name the column, or put quotes around a cell that holds %q", t.separator)
+		}
+		v, err := t.value(header[i], cell)
+		if err == nil {
+			err = d.set(header[i], v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t table) value(c column, cell string) (value, error) {
+	switch c.shape {
+	case oneOrList, repeatable:
+		var words []string
+		if strings.HasPrefix(cell, "[") && json.Unmarshal([]byte(cell), &words) == nil {
+			return value{words, true}, nil
+		}
+	case oneNumber:
+		commaTaken := t.separator == ';' || t.separator == '\t' // as spreadsheets save where it marks decimals
+		if thousands.MatchString(cell) && (commaTaken || strings.Contains(cell, ",")) {
+			return value{}, fmt.Errorf("%s: %q may be thousands or a fraction; write it with no separator, or fewer decimals", c.name, text.Line(cell, 40))
+		}
+		if commaTaken {
+			cell = decimalComma.ReplaceAllString(cell, "$1.$2")
+		}
+	}
+	return word(strings.TrimSpace(cell)), nil
+}

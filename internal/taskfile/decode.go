@@ -1,0 +1,62 @@
+package taskfile
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// decode returns the file as UTF-8, with a newline for each line's end.
+func (f *File) decode(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(MaxSize)+1))
+	if err != nil {
+		return "", fleet.Invalid.Errorf("cannot read the tasks: %w", err)
+	}
+	if len(data) > int(MaxSize) {
+		return "", fleet.Invalid.Errorf("%s is over %s", f.Name, MaxSize).Try("split it")
+	}
+	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
+		return "", fleet.Invalid.Errorf("%s is a workbook or an archive, not text", f.Name).Try("save the sheet as CSV")
+	}
+	if data, _, err = transform.Bytes(unicode.BOMOverride(unmarked(data).NewDecoder()), data); err != nil {
+		return "", fleet.Invalid.Errorf("cannot read %s: %w", f.Name, err)
+	}
+	if singleByte(data) {
+		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // It has a character for every byte.
+		f.note("%s is not UTF-8, and was read as Windows-1252", f.Name)
+	}
+	content, number := lineEnds.Replace(string(data)), 0
+	for line := range strings.Lines(content) {
+		if number++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", f.blame(number, fleet.Invalid.Errorf("this is not UTF-8 text").Try("save the file as UTF-8"))
+		}
+	}
+	return content, nil
+}
+
+// unmarked tells UTF-16 with no byte-order mark by the zero in its first character.
+func unmarked(data []byte) encoding.Encoding {
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case 1:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	}
+	return encoding.Nop
+}
+
+// singleByte reports whether data goes beyond ASCII, and never as UTF-8 does.
+// That is how Excel saves plain CSV; a mixture is a damaged file.
+func singleByte(data []byte) bool {
+	return !utf8.Valid(data) && !bytes.ContainsFunc(data, func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError })
+}

@@ -1,0 +1,106 @@
+package taskfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// readJSON reads objects one after another, or lists of them. It goes by tokens,
+// since unmarshalling would lose the lines and let a repeated key pass.
+func (f *File) readJSON(content string) error {
+	in := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(content)), content: content}
+	in.UseNumber()
+	for inList := false; ; {
+		token, err := in.Token()
+		line := in.line()
+		switch {
+		case errors.Is(err, io.EOF) && !inList:
+			return nil
+		case err != nil:
+			return f.blame(line, notJSON(err))
+		case token == json.Delim('[') && !inList, token == json.Delim(']'):
+			inList = !inList
+			continue
+		case token != json.Delim('{'):
+			return f.blame(line, errors.New(`a task must be an object, such as {"prompt": "…"}`))
+		}
+		d := draft{Row: Row{Line: line}}
+		if err := in.object(&d); err != nil {
+			return f.blame(line, err)
+		}
+		if err := f.add(d.Row); err != nil {
+			return err
+		}
+	}
+}
+
+type jsonReader struct {
+	*json.Decoder
+	content           string
+	counted, newlines int
+}
+
+// line returns the line that the reader has come to.
+func (in *jsonReader) line() int {
+	offset := int(in.InputOffset())
+	in.newlines += strings.Count(in.content[in.counted:offset], "\n")
+	in.counted = offset
+	return in.newlines + 1
+}
+
+// object reads the rest of one whose brace has been read.
+func (in *jsonReader) object(d *draft) error {
+	for {
+		token, err := in.Token()
+		if err != nil {
+			return notJSON(err)
+		}
+		key, more := token.(string)
+		if !more {
+			return nil
+		}
+		c, err := findColumn("key", key)
+		if err != nil {
+			return err
+		}
+		v, err := in.value()
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		if err := d.set(c, v); err != nil {
+			return err
+		}
+	}
+}
+
+func (in *jsonReader) value() (v value, err error) {
+	for {
+		token, err := in.Token()
+		switch _, nested := token.(json.Delim); {
+		case err != nil:
+			return v, notJSON(err)
+		case token == json.Delim('[') && !v.list:
+			v.list = true
+		case token == json.Delim(']'):
+			return v, nil
+		case nested, token == nil && v.list:
+			return v, errors.New("it takes text, a number, true or false, or a list of those")
+		case token == nil:
+			return word(""), nil
+		case v.list:
+			v.words = append(v.words, fmt.Sprint(token))
+		default:
+			return word(fmt.Sprint(token)), nil
+		}
+	}
+}
+
+func notJSON(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return fmt.Errorf("this is not JSON: %w", err)
+}

@@ -84,7 +84,7 @@ linters:
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -111,6 +111,7 @@ linters:
             - github.com/midwatch/midwatch/internal/store
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
+            - github.com/midwatch/midwatch/internal/notify
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
         front-ends: # They reach the store through the service.

@@ -1,14 +1,199 @@
 package config
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// The channels that notifications can take.
+const (
+	ChannelSlack   = "slack"
+	ChannelNtfy    = "ntfy"
+	ChannelWebhook = "webhook"
+	ChannelCommand = "command"
+)
+
+// Channels lists them all, whether or not they are configured.
+func Channels() []string { return []string{ChannelSlack, ChannelNtfy, ChannelWebhook, ChannelCommand} }
 
 // Notify is the sections under [notify].
-type Notify struct{}
+type Notify struct {
+	Slack   Slack
+	Ntfy    Ntfy
+	Webhook Webhook
+	Command Hook
 
-func (n *Notify) names() []string { return nil }
-
-func (n *Notify) section(name string) ([]Setting, error) {
-	return nil, fmt.Errorf("unknown section [notify.%s]", name)
+	// On names the channels that have a section, in the order that they were met.
+	On []string
 }
 
-func (c *Config) checkNotify() error { return nil }
+// Slack is a bot if it has a channel, and else an incoming webhook.
+type Slack struct {
+	TokenEnv, Channel, URL string
+	WebhookURL, WebhookEnv string
+}
+
+// Ntfy is a topic on an ntfy server.
+type Ntfy struct{ URL, TokenEnv string }
+
+// Webhook is an address that takes JSON.
+type Webhook struct{ URL string }
+
+// Hook is a command: a script for the shell, or else a program and its arguments.
+type Hook struct {
+	Script string
+	Argv   []string
+}
+
+func (n *Notify) names() []string { return n.On }
+
+func (n *Notify) section(name string) (settings []Setting, err error) {
+	switch name {
+	case ChannelSlack:
+		settings = []Setting{
+			{"token_env", "the variable that holds a bot's token", variable{word{&n.Slack.TokenEnv}}},
+			{"channel", "where the bot posts", word{&n.Slack.Channel}},
+			{"url", "the API's address; with no channel, an incoming webhook's", address{word{&n.Slack.URL}}},
+			{"webhook_url", "an incoming webhook's address", address{word{&n.Slack.WebhookURL}}},
+			{"webhook_env", "the variable that holds that address", variable{word{&n.Slack.WebhookEnv}}},
+		}
+	case ChannelNtfy:
+		settings = []Setting{
+			{"url", "the topic's address", address{word{&n.Ntfy.URL}}},
+			{"token_env", "the variable that holds an access token", variable{word{&n.Ntfy.TokenEnv}}},
+		}
+	case ChannelWebhook:
+		settings = []Setting{{"url", "where the JSON is posted", address{word{&n.Webhook.URL}}}}
+	case ChannelCommand:
+		settings = []Setting{{"command", "a shell command, or a list of a program and its arguments", &n.Command}}
+	default:
+		return nil, fmt.Errorf("unknown section [notify.%s]; the nearest is [notify.%s]", name, text.Nearest(name, Channels()))
+	}
+	if !slices.Contains(n.On, name) {
+		n.On = append(n.On, name)
+	}
+	return settings, nil
+}
+
+// checkNotify finds a section that is incomplete, after all layers.
+func (c *Config) checkNotify() error {
+	for _, name := range c.Notify.On {
+		if key, flaw := sectionNotify+"."+name, c.Notify.flaw(name); flaw != "" {
+			return c.Source(key).blame(fmt.Errorf("[%s] %s", key, flaw))
+		}
+	}
+	return nil
+}
+
+func (n *Notify) flaw(name string) string {
+	switch {
+	case name == ChannelSlack:
+		return n.Slack.flaw()
+	case name == ChannelNtfy && !hasPath(n.Ntfy.URL):
+		return "needs a url that ends in a topic, such as https://ntfy.sh/TOPIC"
+	case name == ChannelWebhook && n.Webhook.URL == "":
+		return "needs a url"
+	case name == ChannelCommand && n.Command.program() == "":
+		return "needs a command"
+	}
+	return ""
+}
+
+func (s Slack) flaw() string {
+	webhooks := len(slices.DeleteFunc([]string{s.URL, s.WebhookURL, s.WebhookEnv}, func(v string) bool { return v == "" }))
+	switch bot := s.TokenEnv != "" || s.Channel != ""; {
+	case bot && s.WebhookURL+s.WebhookEnv != "":
+		return "is either a bot, with token_env and channel, or a webhook, but not both"
+	case bot && s.Channel == "":
+		return "needs a channel for its bot"
+	case bot && s.TokenEnv == "":
+		return "needs token_env, the name of the variable that holds its bot's token"
+	case !bot && webhooks != 1:
+		return "needs token_env and channel for a bot, or just one of webhook_url, webhook_env and url for a webhook"
+	}
+	return ""
+}
+
+func hasPath(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && strings.Trim(u.Path, "/") != ""
+}
+
+// ParseAddress reads a channel's URL. Its error does not quote it.
+func ParseAddress(s string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(s))
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("it is not a URL that starts with https:// or http://")
+	}
+	return u, nil
+}
+
+// address is a URL of which only the host is ever shown: a webhook's path and
+// an ntfy topic are passwords.
+type address struct{ word }
+
+func (v address) Get() any {
+	u, err := ParseAddress(*v.p)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + u.Host + "/…"
+}
+
+func (v address) set(in Input) error {
+	return parse(v.p, in, func(s string) (_ string, err error) {
+		if s = strings.TrimSpace(s); s != "" {
+			_, err = ParseAddress(s)
+		}
+		return s, err
+	})
+}
+
+// variable is the name of an environment variable. It refuses, without quoting
+// it, a secret that was pasted in its place.
+type variable struct{ word }
+
+var variableName = regexp.MustCompile(`^([A-Za-z_]\w*)?$`)
+
+func (v variable) set(in Input) error {
+	return parse(v.p, in, func(s string) (string, error) {
+		if ntfyToken := strings.HasPrefix(s, "tk_"); ntfyToken || in.Bare || !variableName.MatchString(s) {
+			return "", errors.New("it takes the name of a variable, with no $, and not the secret itself")
+		}
+		return s, nil
+	})
+}
+
+// Kind implements Value.
+func (*Hook) Kind() string { return "command" }
+
+// Get implements Value. It shows only the program, as arguments often hold a secret URL.
+func (h *Hook) Get() any { return h.program() + " …" }
+
+func (h *Hook) program() string {
+	if len(h.Argv) > 0 {
+		return h.Argv[0]
+	}
+	if end := strings.IndexAny(h.Script, " \t\n="); end > 0 {
+		return h.Script[:end]
+	}
+	return h.Script
+}
+
+func (h *Hook) set(in Input) error {
+	switch {
+	case in.Bare:
+		return errors.New("it takes a shell command in quotes, or a list of a program and its arguments")
+	case in.List:
+		*h = Hook{Argv: in.Words}
+	default:
+		*h = Hook{Script: strings.TrimSpace(in.Words[0])}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+const shell = "/bin/sh"
+
+func command(c config.Hook, env proc.Env) (sender, error) {
+	argv := c.Argv
+	if c.Script != "" {
+		argv = []string{shell, "-c", c.Script}
+	}
+	// The folder is the same for a daemon, wherever it was started, and for the doctor.
+	const dir = "/"
+	program, err := env.LookPath(argv[0], dir)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, n note) error {
+		input, err := json.Marshal(n)
+		if err != nil {
+			return err
+		}
+		group, end, err := newGroup()
+		if err != nil {
+			return fmt.Errorf("cannot start the command: %w", err)
+		}
+		defer end()
+		// Its output is dropped, as it may repeat a secret from its arguments.
+		cmd := exec.CommandContext(ctx, program, argv[1:]...)
+		cmd.Dir, cmd.Env, cmd.Stdin = dir, env.With(n.variables()...), bytes.NewReader(append(input, '\n'))
+		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true, Pgid: group}, time.Second
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("the command failed: %w", err)
+		}
+		return nil
+	}, nil
+}
+
+// variables stay clear of MIDWATCH_NOTIFY_*, which a midwatch that the command
+// calls would take for settings.
+func (n note) variables() []string {
+	var task string
+	if n.Task != nil {
+		task = n.Task.String()
+	}
+	return []string{
+		"MIDWATCH_MESSAGE=" + n.Message,
+		"MIDWATCH_MESSAGE_ID=" + n.ID,
+		"MIDWATCH_MESSAGE_KEY=" + n.Key,
+		"MIDWATCH_MESSAGE_TYPE=" + n.Type,
+		"MIDWATCH_MESSAGE_PRIORITY=" + n.Priority,
+		"MIDWATCH_MESSAGE_TASK=" + task,
+		"MIDWATCH_MESSAGE_HOST=" + n.Host,
+		"MIDWATCH_MESSAGE_AT=" + n.At.Format(time.RFC3339),
+	}
+}
+
+// newGroup makes a process group that cannot outlive us: its leader kills it
+// when our end of a pipe closes. The leader also keeps the group's id from
+// being reused until end has signalled it.
+func newGroup() (id int, end func(), err error) {
+	leader := exec.Command(shell, "-c", "read _; kill -s KILL 0") //nolint:noctx // Its pipe ends it.
+	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	if _, err := leader.StdinPipe(); err != nil {
+		return 0, nil, err
+	}
+	if err := leader.Start(); err != nil {
+		return 0, nil, err
+	}
+	return leader.Process.Pid, func() {
+		_ = syscall.Kill(-leader.Process.Pid, syscall.SIGKILL)
+		_ = leader.Wait()
+	}, nil
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Dir is a state folder's absolute path.
@@ -78,10 +79,12 @@ func (d Dir) Log() string { return d.path("daemon.log") }
 // `go run` and upgrades remove the original.
 func (d Dir) Binary() string { return d.path("bin", "midwatch") }
 
-// Step is the folder of one step of a run.
-func (d Dir) Step(run fleet.RunID, name string) string {
-	return d.path("runs", run.Task.String(), strconv.Itoa(run.Number), name)
+func (d Dir) run(id fleet.RunID) string {
+	return d.path("runs", id.Task.String(), strconv.Itoa(id.Number))
 }
+
+// Step is the folder of one step of a run.
+func (d Dir) Step(run fleet.RunID, name string) string { return filepath.Join(d.run(run), name) }
 
 // Worktree is the path for a worktree.
 func (d Dir) Worktree(name string) string { return d.path("worktrees", name) }
@@ -90,6 +93,54 @@ func (d Dir) Worktree(name string) string { return d.path("worktrees", name) }
 func (d Dir) HasRuns() bool {
 	runs, _ := os.ReadDir(d.path("runs"))
 	return len(runs) > 0
+}
+
+// TasksWithOutput lists the tasks that have folders of runs.
+func (d Dir) TasksWithOutput() (ids []fleet.TaskID) {
+	entries, _ := os.ReadDir(d.path("runs"))
+	for _, entry := range entries {
+		if id, err := fleet.ParseTaskID(entry.Name()); err == nil && entry.IsDir() {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// OutputSize adds up what can be read of the folders of a task's runs.
+func (d Dir) OutputSize(task fleet.TaskID) (total units.Size) {
+	_ = filepath.WalkDir(d.path("runs", task.String()), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				total += units.Size(info.Size())
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// prunedMark keeps HasRuns true when the last run's folder has gone.
+func (d Dir) prunedMark() string { return d.path("runs", "pruned") }
+
+// Prune removes the folders of a task's runs up to the given one, and so spares
+// a run that a retry starts meanwhile.
+func (d Dir) Prune(last fleet.RunID) error {
+	// Empty and unsynced, so that it can be made on a disk that is nearly full.
+	if err := os.WriteFile(d.prunedMark(), nil, 0o600); err != nil {
+		return err
+	}
+	for n := 1; n <= last.Number; n++ {
+		if err := os.RemoveAll(d.run(fleet.RunID{Task: last.Task, Number: n})); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(filepath.Dir(d.run(last))) // Only if it is empty.
+	return nil
+}
+
+// Pruned reports whether the output of a run that has ended is gone.
+func (d Dir) Pruned(run fleet.RunID) bool {
+	return files.Exists(d.prunedMark()) && !files.Exists(d.run(run))
 }
 
 // FirstTime reports true once for each name.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -40,6 +41,8 @@ type Log struct {
 	// newOutputs opens the outputs of a step.
 	newOutputs func(Origin, keeper.Folder) []output
 	onEvent    func(Event)
+	onPruned   func(from Origin, notice string)
+	pruned     fleet.RunID // the last run that onPruned was told of
 }
 
 // output reads what is new in a file; the last time, to its very end.
@@ -61,6 +64,7 @@ func (s *Service) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, 
 		}
 	}
 	l.onEvent = to.Event
+	l.onPruned = func(from Origin, notice string) { to.Item(from, fleet.Item{Kind: fleet.ItemNotice, Text: notice}) }
 	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return []output{read(from, adapter.Lines(folder.Stdout()))}
@@ -77,6 +81,7 @@ func (s *Service) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io
 		return nil, err
 	}
 	l.onEvent = func(Event) {}
+	l.onPruned = func(_ Origin, notice string) { fmt.Fprintln(stderr, "note:", notice) }
 	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return nil
@@ -136,7 +141,7 @@ func (l *Log) Read(ctx context.Context) (err error) {
 			l.open = nil
 		case e.Kind == fleet.EventStep:
 			name, _, _ := strings.Cut(e.Reason, ":")
-			l.open = l.newOutputs(Origin{Run: *e.Run, Step: name}, keeper.Folder(l.service.Home.Step(*e.Run, name)))
+			return l.openStep(ctx, Origin{Run: *e.Run, Step: name})
 		}
 		return nil
 	})
@@ -144,6 +149,20 @@ func (l *Log) Read(ctx context.Context) (err error) {
 		return err
 	}
 	return l.readOpen(ctx, false)
+}
+
+func (l *Log) openStep(ctx context.Context, from Origin) error {
+	l.open = l.newOutputs(from, keeper.Folder(l.service.Home.Step(from.Run, from.Step)))
+	if from.Run == l.pruned || !l.service.Home.Pruned(from.Run) {
+		return nil
+	}
+	// A live run may not have made its folder yet.
+	run, err := l.service.store.Run(ctx, from.Run)
+	if err == nil && run.State.Ended() && l.service.Home.Pruned(from.Run) {
+		l.pruned = from.Run
+		l.onPruned(from, fmt.Sprintf("the output of run %s was pruned; host.keep_output and host.max_kept_output say how much is kept", from.Run))
+	}
+	return err
 }
 
 // Follow reads until the run has ended or, for a whole task, until that is

@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// announceDrains puts a message in the outbox each time that the queue drains.
+func (d *daemon) announceDrains(ctx context.Context, t ticks) {
+	for t.next(ctx) {
+		var news fleet.Change
+		err := d.store.Update(ctx, func(r store.Reader) (_ fleet.Change, err error) {
+			news, err = drained(ctx, r)
+			return news, err
+		})
+		if !d.failed(ctx, "tell whether the queue has drained", err) && !news.Empty() {
+			d.home.Wake() // For the couriers.
+		}
+	}
+}
+
+// drained goes by the order of events, which survives a restart and a clock
+// that is set. With no run live, a run that has moved is one that has ended.
+func drained(ctx context.Context, r store.Reader) (none fleet.Change, err error) {
+	announced, err := r.LastEventOf(ctx, fleet.EventDrained)
+	if err != nil {
+		return none, err
+	}
+	if moved, err := r.LastEventOf(ctx, fleet.EventRun); err != nil || moved <= announced {
+		return none, err
+	}
+	if goesOn, err := r.CanGoOn(ctx); err != nil || goesOn {
+		return none, err
+	}
+	arrivals, err := r.Arrivals(ctx, announced)
+	return rules.Drained(moment(), arrivals), err
+}

@@ -1,0 +1,66 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+)
+
+const (
+	pruneInterval = time.Hour
+	// A pass measures all the output that is kept, so the rest after it grows
+	// with what it took.
+	pruneRest = 100
+)
+
+// pruneOutput makes a pass at the start, hourly, and when a run or the limits have changed.
+func (d *daemon) pruneOutput(ctx context.Context, t ticks) {
+	type occasion struct {
+		limits   rules.Retention
+		runEvent int64
+	}
+	var last occasion
+	var rested, due time.Time
+	for t.next(ctx) {
+		host, began := d.settings.get().Host, time.Now()
+		limits := rules.Retention{Age: host.KeepOutput, Size: host.MaxKeptOutput}
+		if limits == (rules.Retention{}) || began.Before(rested) {
+			continue
+		}
+		runEvent, err := d.store.LastEventOf(ctx, fleet.EventRun)
+		if now := (occasion{limits, runEvent}); err == nil && (now != last || began.After(due)) {
+			err = d.prune(ctx, limits)
+			last, rested, due = now, began.Add(min(pruneRest*time.Since(began), pruneInterval)), began.Add(pruneInterval)
+		}
+		d.failed(ctx, "prune output", err)
+	}
+}
+
+func (d *daemon) prune(ctx context.Context, limits rules.Retention) error {
+	var outputs []rules.Output
+	for _, id := range d.home.TasksWithOutput() {
+		switch t, err := d.store.Task(ctx, id); {
+		case fleet.NotFound.Of(err): // Not provably ours.
+		case err != nil:
+			return err
+		case rules.MayPrune(t):
+			outputs = append(outputs, rules.Output{Task: id, FinishedAt: t.MovedAt, Size: d.home.OutputSize(id)})
+		}
+	}
+	var failures error
+	for _, output := range limits.Prune(time.Now(), outputs) {
+		t, err := d.store.Task(ctx, output.Task)
+		switch {
+		case err != nil:
+			return err
+		case !t.MovedAt.Equal(output.FinishedAt): // It was retried meanwhile.
+		default:
+			d.Log.Info("pruning output", "task", t.ID, "size", output.Size)
+			failures = errors.Join(failures, d.home.Prune(t.LastRun()))
+		}
+	}
+	return failures
+}

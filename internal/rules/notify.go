@@ -1,0 +1,73 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+const (
+	firstRedelivery = time.Second
+	// messageLife is how long a message is worth trying to deliver.
+	messageLife = 24 * time.Hour
+)
+
+// Undelivered is a channel's failure to take a message.
+type Undelivered struct {
+	Message fleet.Message
+	Channel string
+	Why     string
+	Tries   int // that have failed, this one included
+
+	Final      bool          // the channel has refused it for good
+	RetryAfter time.Duration // what the channel asked for
+}
+
+// Redeliver returns the delay until a message's next try, or 0 to give it up.
+// The change warns of the first failure and of the last. It is no alert, whose
+// own message would take the same road.
+func Redeliver(m Moment, u Undelivered) (time.Duration, fleet.Change) {
+	d := m.draft()
+	warn := func(fate string) {
+		d.log(fleet.Event{Kind: fleet.EventWarning, Task: u.Message.Task,
+			Reason: fmt.Sprintf("notification %d did not reach [notify.%s], and %s: %s", u.Message.ID, u.Channel, fate, u.Why)})
+	}
+	left := messageLife - m.Now.Sub(u.Message.At)
+	switch {
+	case u.Final:
+		warn("is not tried again")
+		return 0, d.change
+	case left <= 0:
+		warn("is given up after a day")
+		return 0, d.change
+	case u.Tries == 1:
+		warn("will be tried again")
+	}
+	return max(backoff(firstRedelivery, u.Tries, m.Jitter), min(u.RetryAfter, left, messageLife)), d.change
+}
+
+// Drained announces that nothing is left that could run. It is given the tasks
+// that have moved since the last announcement, counted by their state.
+func Drained(m Moment, arrivals map[fleet.TaskState]int) fleet.Change {
+	done, blocked := arrivals[fleet.TaskDone], arrivals[fleet.TaskBlocked]
+	need, priority := "need", fleet.P3
+	if blocked == 1 {
+		need = "needs"
+	}
+	if blocked > 0 {
+		priority = fleet.P2
+	}
+	tally := fmt.Sprintf("%s done, %d %s you", text.Count(done, "task"), blocked, need)
+	if held := arrivals[fleet.TaskPending] + arrivals[fleet.TaskReady]; held > 0 {
+		tally += fmt.Sprintf(", %d held back", held)
+	}
+	d := m.draft()
+	d.log(fleet.Event{Kind: fleet.EventDrained, Reason: "the queue has drained: " + tally})
+	d.change.Messages = []fleet.Message{{
+		Key: "queue_drained", Type: "queue_drained", Priority: priority,
+		Text: fmt.Sprintf("The queue has drained: %s. `midwatch summary` tells the rest.", tally),
+	}}
+	return d.change
+}

@@ -1,0 +1,41 @@
+package rules
+
+import (
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func TestRedeliver(t *testing.T) {
+	sent := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		name       string
+		failure    Undelivered
+		age, delay time.Duration
+		warning    string
+	}{
+		{"first", Undelivered{Tries: 1}, 0, time.Second, "will be tried again: why"},
+		{"fourth", Undelivered{Tries: 4}, 0, 8 * time.Second, ""},
+		{"for hours", Undelivered{Tries: 200}, 23 * time.Hour, 5 * time.Minute, ""},
+		{"asked to wait", Undelivered{Tries: 2, RetryAfter: time.Hour}, 0, time.Hour, ""},
+		{"asked to wait too long", Undelivered{Tries: 2, RetryAfter: 99 * time.Hour}, 20 * time.Hour, 4 * time.Hour, ""},
+		{"refused", Undelivered{Tries: 1, Final: true}, 0, 0, "is not tried again: why"},
+		{"a day old", Undelivered{Tries: 300}, 24 * time.Hour, 0, "given up"},
+	} {
+		c.failure.Message.At, c.failure.Why = sent, "why"
+		delay, change := Redeliver(Moment{Now: sent.Add(c.age)}, c.failure)
+		equal(t, c.name+": delay", delay, c.delay)
+		equal(t, c.name+": is silent", change.Empty(), c.warning == "")
+		equal(t, c.name+": new messages", len(change.Messages)+len(change.Raise), 0)
+		for _, e := range change.Events {
+			mentions(t, c.name, e.Reason, c.warning)
+		}
+	}
+}
+
+func TestDrainedCountsWhatIsLeft(t *testing.T) {
+	change := Drained(Moment{}, map[fleet.TaskState]int{fleet.TaskDone: 5, fleet.TaskBlocked: 1, fleet.TaskPending: 2, fleet.TaskReady: 1, fleet.TaskCancelled: 9})
+	mentions(t, "the message", change.Messages[0].Text, "5 tasks done, 1 needs you, 3 held back. `midwatch summary`")
+	equal(t, "the event", change.Events[0].Kind, fleet.EventDrained)
+}

@@ -1,0 +1,33 @@
+package rules
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func TestRetentionPrunesTheOldestFirst(t *testing.T) {
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	outputs := []Output{{1, now.Add(-time.Hour), 50}, {2, now.Add(-3 * time.Hour), 10}, {3, now.Add(-2 * time.Hour), 40}}
+	for limits, want := range map[Retention]string{
+		{}:                             "[]",
+		{Age: 150 * time.Minute}:       "[2]",
+		{Size: 100}:                    "[]",
+		{Size: 89}:                     "[2 3]",
+		{Age: time.Minute, Size: 1000}: "[2 3 1]",
+	} {
+		var pruned []fleet.TaskID
+		for _, o := range limits.Prune(now, outputs) {
+			pruned = append(pruned, o.Task)
+		}
+		equal(t, fmt.Sprintf("pruned under %+v", limits), fmt.Sprint(pruned), want)
+	}
+}
+
+func TestOnlyFinishedOutputMayBePruned(t *testing.T) {
+	equal(t, "cancelled", MayPrune(fleet.Task{State: fleet.TaskCancelled}), true)
+	equal(t, "cancelled, with its run still live", MayPrune(fleet.Task{State: fleet.TaskCancelled, Live: true}), false)
+	equal(t, "blocked", MayPrune(fleet.Task{State: fleet.TaskBlocked}), false)
+}

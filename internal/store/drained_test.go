@@ -1,0 +1,49 @@
+package store
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func TestCanGoOn(t *testing.T) {
+	paused := func(t *fleet.Task) { t.Paused = true }
+	only := func(t fleet.Task) []fleet.Task { return []fleet.Task{t} }
+	ready := task(1, fleet.TaskReady)
+	for name, c := range map[string]struct {
+		state fleet.Change
+		want  bool
+	}{
+		"ready":            {fleet.Change{Tasks: only(ready)}, true},
+		"in a delay":       {fleet.Change{Tasks: only(task(1, fleet.TaskReady, waiting(time.Hour)))}, true},
+		"being cancelled":  {fleet.Change{Tasks: only(task(1, fleet.TaskCancelled, live)), Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}}, true},
+		"paused":           {fleet.Change{Tasks: only(task(1, fleet.TaskReady, paused))}, false},
+		"behind a gate":    {fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskBlocked), task(2, fleet.TaskPending, after(1))}}, false},
+		"behind a breaker": {fleet.Change{Tasks: only(ready), Breakers: []fleet.Breaker{{BreakerKey: ready.BreakerKey(), OpenedAt: noon}}}, false},
+	} {
+		f := fixture{t, openAt(t, tempPath(t))}
+		f.commit(c.state)
+		f.equal(name, read(f.store.CanGoOn(t.Context())).must(t), c.want)
+	}
+}
+
+func TestDrainsReadNoHistory(t *testing.T) {
+	f, ctx := fixture{t, openAt(t, tempPath(t))}, t.Context()
+	moved := func(id fleet.TaskID) fleet.Event { return fleet.Event{Kind: fleet.EventTask, Task: id} }
+	f.commit(fleet.Change{
+		Tasks:  []fleet.Task{task(1, fleet.TaskDone), task(2, fleet.TaskDone), task(3, fleet.TaskBlocked)},
+		Events: []fleet.Event{moved(1), {Kind: fleet.EventDrained}, moved(2), moved(2), moved(3)},
+	})
+	p := &planner{store: f.store}
+	r := Reader{p, f.store.explain}
+	since := read(r.LastEventOf(ctx, fleet.EventDrained)).must(t)
+	f.equal("arrivals", read(r.Arrivals(ctx, since)).must(t), map[fleet.TaskState]int{fleet.TaskDone: 1, fleet.TaskBlocked: 1})
+	read(r.CanGoOn(ctx)).must(t)
+	for _, step := range p.steps {
+		if strings.HasPrefix(step, "SCAN") && !liveIndex.MatchString(step) {
+			t.Errorf("a query reads history: %s", step)
+		}
+	}
+}

@@ -10,12 +10,18 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var notify bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that tasks could run here; exits 4 if not",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			checks := service.Doctor(cmd.Context(), a.env, "")
+			var checks []service.Check
+			if notify {
+				checks = service.TryChannels(cmd.Context(), a.env)
+			} else {
+				checks = service.Doctor(cmd.Context(), a.env, "")
+			}
 			var verdict error
 			for _, check := range checks {
 				if check.Status == service.Broken {
@@ -38,4 +44,6 @@ func (a *app) doctorCommand() *cobra.Command {
 			return verdict
 		},
 	}
+	cmd.Flags().BoolVar(&notify, "notify", false, "instead, send a test message through each notification channel")
+	return cmd
 }

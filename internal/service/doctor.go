@@ -53,6 +53,8 @@ func Doctor(ctx context.Context, env proc.Env, dir string) []Check {
 	}
 	d.agents(ctx, c, root)
 	d.state(ctx, c)
+	d.channels(c)
+	d.unattended(ctx, c)
 	return d.checks
 }
 

@@ -39,8 +39,8 @@ type Adapter struct {
 	wording wording
 	// echo matches a line of its standard error that repeats a tool or the model.
 	echo *regexp.Regexp
-	// logged reads a line of its standard error that may log a refusal. It may be nil.
-	logged func(line string) fleet.Item
+	// logged reads a line of its standard error, if that is an entry in its log. It may be nil.
+	logged func(line string) (fleet.Item, bool)
 }
 
 // Reports says when a CLI tells what it has used.
@@ -56,6 +56,14 @@ const (
 	Guarded        // at the end, but the CLI keeps to a cap by itself
 	Live
 )
+
+// Unguarded returns the timing for a cap that the CLI is not told of.
+func (t Timing) Unguarded() Timing {
+	if t == Guarded {
+		return AtEnd
+	}
+	return t
+}
 
 // Launch says how to start an agent.
 type Launch struct {

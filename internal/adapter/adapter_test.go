@@ -40,6 +40,14 @@ func TestArgv(t *testing.T) {
 		{name: "own sandbox under another name", cli: codex, command: "my-codex --sandbox read-only", want: exec},
 		{name: "a wrapper's flag is not its own", cli: codex, command: "timeout -s KILL 1h /opt/codex", want: exec + bypass},
 
+		{name: "resumed", cli: gemini, command: "gemini", model: "pro", resume: "id",
+			want: " --output-format stream-json --skip-trust --approval-mode yolo --model pro --resume id"},
+		{name: "own approvals", cli: gemini, command: "gemini", args: "--approval-mode=plan", want: " --output-format stream-json --skip-trust --approval-mode=plan"},
+
+		{name: "resumed", cli: opencode, command: "opencode", model: "a/b", resume: "id",
+			want: " run --format json --print-logs --log-level ERROR --auto --model a/b --session id"},
+		{name: "own flags", cli: opencode, command: "opencode", args: "--no-auto --log-level INFO", want: " run --format json --print-logs --no-auto --log-level INFO"},
+
 		{name: "nothing is added", cli: plain, command: "./job", args: "--fast", model: "opus", resume: "id", want: " --fast"},
 	} {
 		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
@@ -49,6 +57,15 @@ func TestArgv(t *testing.T) {
 				t.Errorf("\n got %q\nwant %q", got, want)
 			}
 		})
+	}
+}
+
+func TestOnlyClaudeIsToldItsBudget(t *testing.T) {
+	for _, cli := range All() {
+		added, _ := strings.CutPrefix(strings.Join(cli.Argv(Launch{MaxTurns: 3, MaxCostUSD: 0.25}), " "), strings.Join(cli.Argv(Launch{}), " "))
+		if want := map[string]string{"claude": " --max-turns 3 --max-budget-usd 0.25"}[cli.Name]; added != want {
+			t.Errorf("%s is given %q, want %q", cli.Name, added, want)
+		}
 	}
 }
 

@@ -166,11 +166,14 @@ func (it codexItem) call() (fleet.Item, bool) {
 }
 
 func (it codexItem) complete(emit func(fleet.Item)) {
-	_, isCall := it.call()
+	call, isCall := it.call()
 	switch {
 	case isCall:
 		failed := slices.Contains([]string{"failed", "declined"}, it.Status)
 		emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: it.ID, Text: cmp.Or(it.Output, string(it.Result)), Failed: failed})
+		if it.Status == "declined" {
+			emit(fleet.Item{Kind: fleet.ItemWarning, Text: "Codex was denied its tool " + call.Name})
+		}
 	case it.Type == "agent_message" && strings.TrimSpace(it.Text) != "":
 		emit(fleet.Item{Kind: fleet.ItemMessage, Text: it.Text})
 	case it.Type == "reasoning":

@@ -51,7 +51,7 @@ func TestDecode(t *testing.T) {
 		{"a field of an unexpected type", claude, `{"status":{"code":1},"type":"system","subtype":"init","session_id":"s"}`,
 			fleet.Item{Kind: fleet.ItemSession, ID: "s"}},
 
-		{"a declined command", codex, `{"type":"item.completed","item":{"id":"i","type":"command_execution","aggregated_output":"no","status":"declined"}}`,
+		{"a failed command", codex, `{"type":"item.completed","item":{"id":"i","type":"command_execution","aggregated_output":"no","status":"failed"}}`,
 			fleet.Item{Kind: fleet.ItemToolClosed, ID: "i", Text: "no", Failed: true}},
 		{"an MCP call", codex, `{"type":"item.started","item":{"id":"i","type":"mcp_tool_call","server":"db","tool":"ping","arguments":{"n":1}}}`,
 			fleet.Item{Kind: fleet.ItemToolOpened, ID: "i", Name: "db.ping", Text: `{"n":1}`}},
@@ -69,7 +69,7 @@ func TestDecode(t *testing.T) {
 }
 
 func TestWhatIsNotUnderstoodIsKept(t *testing.T) {
-	for _, cli := range []Adapter{claude, codex} {
+	for _, cli := range []Adapter{claude, codex, gemini, opencode} {
 		for _, line := range []string{`{"type":"new"}`, `{"type":"result","is_err`, `{"type":5}`, `[1]`, `null`, "npm warn", "\xff\x00"} {
 			want := []fleet.Item{{Kind: fleet.ItemUnknown, Text: line}}
 			if diff := cmp.Diff(want, decode(t, cli, "", line, " \r")); diff != "" {
@@ -89,6 +89,7 @@ func TestKeepAlivesAndRetriesAreNoProgress(t *testing.T) {
 		{claude, "usage-limit", `"rate_limit_event"`},
 		{codex, "no-network", "Reconnecting"},
 		{codex, "too-many-requests", "Reconnecting"},
+		{opencode, "stall", "step_start"},
 	} {
 		t.Run(tt.cli.Name+"/"+tt.recording, func(t *testing.T) {
 			data, err := os.ReadFile(recording(tt.cli, tt.recording))
@@ -125,6 +126,16 @@ func TestALimitInProseIsNoFault(t *testing.T) {
 			`{"type":"item.completed","item":{"type":"agent_message","text":` + prose + `}}`,
 			`{"type":"turn.completed"}`,
 		}},
+		{gemini, []string{
+			`{"type":"tool_result","status":"error","error":{"message":` + prose + `}}`,
+			`{"type":"message","role":"assistant","content":` + prose + `}`,
+			`{"type":"result","status":"success"}`,
+		}},
+		{opencode, []string{
+			`{"type":"tool_use","part":{"state":{"status":"error","error":` + prose + `}}}`,
+			`{"type":"text","part":{"text":` + prose + `}}`,
+			`{"type":"step_finish","part":{"reason":"stop"}}`,
+		}},
 	} {
 		t.Run(tt.cli.Name, func(t *testing.T) {
 			if tt.cli.Fault(prose, time.Now(), nil).Outcome == "" {
@@ -154,6 +165,7 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 		repeat        bool
 	}{
 		{"a command under a new label", claude, call(`{"command":"ls","description":"look"}`), call(`{"command":"ls","description":"again"}`), true},
+		{"a search under a new label", claude, call(`{"pattern":"a","description":"look"}`), call(`{"description":"again","pattern":"a"}`), true},
 		{"another command", claude, call(`{"command":"ls"}`), call(`{"command":"pwd"}`), false},
 		{"another edit of a file", claude, call(`{"file_path":"a","content":"1"}`), call(`{"file_path":"a","content":"2"}`), false},
 		{"an edit whose patch is not shown", codex, edit("1"), edit("2"), false},
@@ -161,5 +173,38 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 		if got := hear(t, tt.cli, tt.first, tt.second).Progress == 1; got != tt.repeat {
 			t.Errorf("%s: repeat = %t", tt.name, got)
 		}
+	}
+}
+
+func TestGeminisDeltasBecomeOneMessage(t *testing.T) {
+	got := decode(t, gemini,
+		`{"type":"message","role":"user","content":"Go."}`,
+		`{"type":"message","role":"assistant","content":"All ","delta":true}`,
+		`{"type":"message","role":"assistant","content":"done.","delta":true}`,
+		`{"type":"result","status":"success"}`)
+	want := []fleet.Item{{Kind: fleet.ItemStreaming}, {Kind: fleet.ItemStreaming}, {Kind: fleet.ItemMessage, Text: "All done."}, {Kind: fleet.ItemResult}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("items (-want +got):\n%s", diff)
+	}
+}
+
+func TestOpencodeIsNotFinishedIfItTakesAnotherStep(t *testing.T) {
+	const stop, start = `{"type":"step_finish","sessionID":"s","part":{"reason":"stop"}}`, `{"type":"step_start","sessionID":"s"}`
+	if before, after := hear(t, opencode, start, stop).Finished(), hear(t, opencode, start, stop, start).Finished(); !before || after {
+		t.Errorf("finished = %t before the step, and %t after", before, after)
+	}
+}
+
+func TestOpencodesCostOfZeroIsUnknown(t *testing.T) {
+	transcript := hear(t, opencode, `{"type":"step_finish","part":{"tokens":{"input":7},"cost":0}}`)
+	if got, want := spent(transcript.Usage()), "7 $?"; got != want {
+		t.Errorf("spent %s, want %s", got, want)
+	}
+}
+
+func TestCodexWarnsOfADeclinedCall(t *testing.T) {
+	transcript := hear(t, codex, `{"type":"item.completed","item":{"type":"command_execution","status":"declined"}}`)
+	if diff := cmp.Diff([]string{"Codex was denied its tool Shell"}, transcript.Warnings); diff != "" {
+		t.Errorf("warnings (-want +got):\n%s", diff)
 	}
 }

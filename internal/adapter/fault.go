@@ -3,13 +3,11 @@ package adapter
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // The classes of fault.
@@ -67,7 +65,7 @@ func statusFault(status int) fleet.Fault {
 // notice returns a CLI's own words as a limit if they are a refusal.
 func notice(words string, f fleet.Fault) fleet.Item {
 	if f.Outcome == "" {
-		return fleet.Item{Kind: fleet.ItemNotice, Text: words}
+		return fleet.Item{Kind: fleet.ItemNotice, Text: words, Fault: f}
 	}
 	return fleet.Item{Kind: fleet.ItemLimit, Text: words, Fault: f}
 }
@@ -78,44 +76,4 @@ func withReset(f fleet.Fault, words string, at time.Time, zone *time.Location) f
 		f.ResetsAt = resetTime(words, at.In(cmp.Or(zone, time.Local)))
 	}
 	return f
-}
-
-// Fault classifies what a CLI that gave no result wrote to its standard error
-// at a time. A nil zone is the local one.
-func (a Adapter) Fault(message string, at time.Time, zone *time.Location) fleet.Fault {
-	for _, line := range slices.Backward(strings.Split(message, "\n")) {
-		if f := a.wording.classify(line); f != (fleet.Fault{}) && !a.echoes(line) {
-			return withReset(f, line, at, zone)
-		}
-	}
-	return fleet.Fault{}
-}
-
-func (a Adapter) echoes(line string) bool { return a.echo != nil && a.echo.MatchString(line) }
-
-// A limit's message counts only at the start of a line: further in, it is being quoted.
-var bareLimit = regexp.MustCompile(`(?i)^(\w*error: )?(` +
-	`([\w-]+ ){0,3}limit reached|you['’](ve hit your|re out of)|you have (reached|exhausted) your|free usage exceeded)`)
-
-// ErrorStream returns a reader for the CLI's standard error, which gives an
-// ItemLimit for each refusal by the provider and nothing else.
-func (a Adapter) ErrorStream(path string) *Stream {
-	echoed := false
-	return &Stream{path: path, aside: true, decode: func(raw []byte, emit func(fleet.Item)) bool {
-		line := strings.TrimSpace(text.Clean(text.Head(string(raw), 64<<10)))
-		var item fleet.Item
-		switch {
-		case a.echoes(line):
-			echoed = true // An echo has no mark at its end, so any bare line may now be a tool's.
-		case !echoed && bareLimit.MatchString(line):
-			item = notice(line, a.wording.classify(line))
-		case a.logged != nil:
-			item = a.logged(line)
-		}
-		if item.Kind == fleet.ItemLimit {
-			item.Text = text.Line(item.Text, 500)
-			emit(item)
-		}
-		return true
-	}}
 }

@@ -14,7 +14,9 @@ var gemini = Adapter{
 	Name:    "gemini",
 	Install: "npm install -g @google/gemini-cli",
 	Billing: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-	Markers: []string{"GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH"},
+	Markers: []string{"GEMINI_CLI"},
+	// Otherwise it does its work in a second process, named only node, whose CPU would pass for a tool's.
+	Env:     []string{"GEMINI_CLI_NO_RELAUNCH=true"},
 	Reports: Reports{Tokens: AtEnd},
 	args:    geminiArgs,
 	decoder: func() decoder { return new(geminiDecoder).decode },
@@ -50,16 +52,16 @@ func geminiArgs(l Launch) []string {
 
 var geminiRetry = regexp.MustCompile(`^Attempt \d+ failed(?: with (?:status )?(\d{3}))?`)
 
-func geminiLogged(line string) fleet.Item {
+func geminiLogged(line string) (fleet.Item, bool) {
 	m := geminiRetry.FindStringSubmatch(line)
 	if m == nil {
-		return fleet.Item{}
+		return fleet.Item{}, false
 	}
 	f := geminiWording.refusal(line, number(m[1]))
 	if f == quota { // It retries only what lifts within minutes.
 		f = throttled
 	}
-	return notice(line, f)
+	return notice(line, f), true
 }
 
 type geminiEvent struct {

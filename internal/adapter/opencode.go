@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -12,6 +13,7 @@ import (
 var opencode = Adapter{
 	Name:    "opencode",
 	Install: "npm install -g opencode-ai",
+	Billing: []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
 	Markers: []string{"OPENCODE", "OPENCODE_PID"},
 	Reports: Reports{Tokens: Live, Cost: Live},
 	args:    opencodeArgs,
@@ -52,7 +54,22 @@ func opencodeArgs(l Launch) []string {
 	return append(args, l.Agent.Args...)
 }
 
-func opencodeLogged(string) fleet.Item { return fleet.Item{} }
+var opencodeRefusal = regexp.MustCompile(`^timestamp=\S+ level=ERROR [^"]*message="stream error" ([^"]*)error\.error=(".*?[^\\]")`)
+
+func opencodeLogged(line string) (fleet.Item, bool) {
+	m := opencodeRefusal.FindStringSubmatch(line)
+	switch {
+	case m == nil: // Other entries may quote a tool.
+		return fleet.Item{}, strings.HasPrefix(line, "timestamp=")
+	case strings.Contains(m[1], "small=true"): // The run does not wait for the model that writes titles.
+		return fleet.Item{}, true
+	}
+	message, err := strconv.Unquote(m[2])
+	if err != nil {
+		message = m[2]
+	}
+	return notice(message, opencodeWording.classify(message)), true
+}
 
 type opencodeEvent struct {
 	Type      string       `json:"type"`
@@ -82,8 +99,8 @@ type opencodePart struct {
 		} `json:"metadata"`
 	} `json:"state"`
 
-	Reason string   `json:"reason"`
-	Cost   *float64 `json:"cost"`
+	Reason string  `json:"reason"`
+	Cost   float64 `json:"cost"`
 	Tokens *struct {
 		Input, Output, Reasoning int64
 		Cache                    struct{ Read, Write int64 }
@@ -143,7 +160,10 @@ func (p *opencodePart) call(emit func(fleet.Item)) {
 func (d *opencodeDecoder) finishStep(p *opencodePart, emit func(fleet.Item)) {
 	if t := p.Tokens; t != nil {
 		tokens := t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write
-		usage := fleet.Usage{Tokens: &tokens, CostUSD: p.Cost}
+		usage := fleet.Usage{Tokens: &tokens}
+		if p.Cost > 0 { // It also gives 0 for a model whose price it does not know.
+			usage.CostUSD = &p.Cost
+		}
 		emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
 	}
 	switch p.Reason {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +81,27 @@ func TestRecordedRuns(t *testing.T) {
 		{codex, "overflow", 1, fleet.Failed, fleet.Spoiled, "? $?", "01a2aba3-3d58-7ef0-8d5d-0e6172d28a5d"},
 		{codex, "empty-reply", 0, fleet.Failed, fleet.Spoiled, "1050 $?", "01a2aba3-631f-70c3-8667-15b8e4e64058"},
 		{codex, "unknown-session", 1, fleet.Failed, fleet.Forgotten, "? $?", ""},
+
+		{gemini, "edit", 0, fleet.Success, "", "3150 $?", "b4fdb6e2-7722-403d-ac58-4164c8a3fbe8"},
+		{gemini, "subagent", 0, fleet.Success, "", "4200 $?", "74ba2e8d-c0a3-4df7-8a70-8a70682285f0"},
+		{gemini, "loop", 0, fleet.Looping, fleet.Spoiled, "4200 $?", "2b687346-a771-46eb-93ed-87d33333f4f2"},
+		{gemini, "usage-limit", 173, fleet.RateLimited, "", "1050 $?", "d96bebd8-2535-43e3-87f5-dfbafb7a4767"},
+		{gemini, "too-many-requests", 173, fleet.RateLimited, "", "0 $?", "e04c8880-2cdd-4e56-882f-c06861dfd258"},
+		{gemini, "server-error", 244, fleet.Unavailable, "", "0 $?", "482911b6-d622-4a1c-9904-39dc9ffc3fa9"},
+		{gemini, "bad-key", 145, fleet.Auth, "", "0 $?", "10167e55-1746-46b5-b060-1ce9a235aa14"},
+		{gemini, "turns", 53, fleet.OverBudget, "", "3150 $?", "15789554-1782-4dab-921b-6597c0442c01"},
+		{gemini, "overflow", 144, fleet.Failed, fleet.Spoiled, "3150 $?", "c5437e25-4b6d-4b9e-88e3-812f909406d1"},
+		{gemini, "empty-reply", 0, fleet.Failed, fleet.Spoiled, "4200 $?", "176b7477-c026-4fbb-a5bd-20643bf470fd"},
+		{gemini, "unknown-session", 42, fleet.Failed, fleet.Forgotten, "? $?", ""},
+
+		{opencode, "edit", 0, fleet.Success, "", "4650 $0.01377", "ses_d5455311bffeSGWkhV3I7vwNz6"},
+		{opencode, "subagent", 0, fleet.Success, "", "3100 $0.00918", "ses_d5450e3eeffemFOIuZPSJfMuqP"},
+		{opencode, "denied", 0, fleet.Failed, "", "4650 $0.01377", "ses_d54512313ffeRCtbAaYbBEAdT1"},
+		{opencode, "too-many-requests", 1, fleet.RateLimited, "", "? $?", "ses_d5455ff44ffePfYVbnTZYafFkS"},
+		{opencode, "server-error", 1, fleet.Unavailable, "", "? $?", "ses_d545596b2ffe4dHGPeNiqLw6E5"},
+		{opencode, "overflow", 1, fleet.Failed, fleet.Spoiled, "3100 $0.00918", "ses_d5454160effeVp2afVF1soWq0n"},
+		{opencode, "empty-reply", 0, fleet.Failed, fleet.Spoiled, "1550 $0.00459", "ses_d5452841bffet6nfGgZcuLARwy"},
+		{opencode, "unknown-session", 1, fleet.Failed, fleet.Forgotten, "? $?", ""},
 	} {
 		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
 			v, transcript := replay(t, tt.cli, tt.name, tt.exit, fleet.Conversation{})
@@ -114,5 +136,40 @@ func TestAResumedCodexRunIsChargedOnlyItsOwnTokens(t *testing.T) {
 	_, transcript := replay(t, codex, "resumed", 0, earlier)
 	if got, want := spent(transcript.Usage()), "1050 $?"; got != want {
 		t.Errorf("spent %s, want %s", got, want)
+	}
+}
+
+func TestRecordedSubAgentsAreMarked(t *testing.T) {
+	for cli, want := range map[*Adapter]string{&claude: "sub job", &codex: "spawn_agent", &gemini: "SUBTASK_PROMPT", &opencode: "sub"} {
+		var got []string
+		for _, item := range finish(t, cli.Stream(recording(*cli, "subagent"))) {
+			if item.Spawns {
+				got = append(got, item.Text)
+			}
+		}
+		if !slices.Equal(got, []string{want}) {
+			t.Errorf("%s started %q, want %q", cli.Name, got, want)
+		}
+	}
+}
+
+func TestDeniedToolsAreWarnedOf(t *testing.T) {
+	for cli, tool := range map[*Adapter]string{&gemini: "run_shell_command", &opencode: "read"} {
+		_, transcript := replay(t, *cli, "denied", 0, fleet.Conversation{})
+		if len(transcript.Warnings) == 0 || !strings.HasSuffix(transcript.Warnings[0], " "+tool) {
+			t.Errorf("%s: warnings = %q", cli.Name, transcript.Warnings)
+		}
+	}
+}
+
+func TestRecordedRefusalsOnStandardError(t *testing.T) {
+	for _, tt := range []struct {
+		cli  Adapter
+		name string
+		want int
+	}{{gemini, "too-many-requests", 10}, {gemini, "server-error", 10}, {gemini, "denied", 0}, {opencode, "usage-limit", 1}, {opencode, "denied", 0}} {
+		if got := finish(t, tt.cli.ErrorStream(filepath.Join("testdata", tt.cli.Name, tt.name+".stderr"))); len(got) != tt.want {
+			t.Errorf("%s/%s: %d items, want %d", tt.cli.Name, tt.name, len(got), tt.want)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
 )
 
@@ -59,11 +60,11 @@ func wantOutput(t *testing.T, got []fleet.Item, lines ...string) {
 }
 
 func TestChunkingDoesNotChangeTheItems(t *testing.T) {
-	for cli, name := range map[*Adapter]string{&claude: "subagent", &codex: "usage-limit"} {
+	for cli, name := range map[*Adapter]string{&claude: "subagent", &codex: "edit", &gemini: "edit", &opencode: "edit"} {
 		data, err := os.ReadFile(recording(*cli, name))
 		check(t, err)
 		want := decode(t, *cli, string(data))
-		for seed := range uint64(40) {
+		for seed := range uint64(20) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			s := cli.Stream(fileWith(t, ""))
 			var got []fleet.Item
@@ -123,8 +124,26 @@ func TestACancelledReadLosesNothing(t *testing.T) {
 	}
 }
 
+func TestCodexsLiveUsageIsReadOnceItsFileExists(t *testing.T) {
+	home := filepath.Join(t.TempDir(), "not a [pattern]")
+	env, day := proc.Env{"HOME=" + home}, filepath.Join(home, ".codex/sessions/2026/06/10")
+	check(t, os.MkdirAll(day, 0o700))
+	check(t, os.WriteFile(filepath.Join(day, "rollout-2026-06-10T12-00-00-ours.jsonl"), nil, 0o600))
+	if codex.UsageStream(env, "other") != nil || codex.UsageStream(env.With("CODEX_HOME="+t.TempDir()), "ours") != nil || claude.UsageStream(env, "ours") != nil {
+		t.Error("a file was found that is not the conversation's")
+	}
+	got := grow(t, codex.UsageStream(env, "ours"), `{"payload":{"type":"message","text":"token_count"}}
+{"payload":{"type":"token_count","info":null}}
+{"payload":{"type":"token_count","info":{"total_token_usage":{"input_tokens":1000,"cached_input_tokens":300,"output_tokens":50}}}}
+`)
+	want := []fleet.Item{{Kind: fleet.ItemSessionUsage, Usage: fleet.Usage{Tokens: new(int64(1050))}}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("items (-want +got):\n%s", diff)
+	}
+}
+
 func BenchmarkStream(b *testing.B) {
-	for _, cli := range []Adapter{claude, codex} {
+	for _, cli := range []Adapter{claude, codex, gemini, opencode} {
 		b.Run(cli.Name, func(b *testing.B) {
 			run, err := os.ReadFile(recording(cli, "edit"))
 			check(b, err)

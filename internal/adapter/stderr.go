@@ -1,0 +1,61 @@
+package adapter
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// stderrReader tells a CLI's own words on its standard error from those that it repeats.
+type stderrReader struct {
+	cli Adapter
+	// An echo has no mark at its end, so after one any bare line may be a tool's.
+	echoed bool
+}
+
+// read returns a line's class, and whether it is an entry in the CLI's log.
+func (r *stderrReader) read(line string) (item fleet.Item, logged bool) {
+	line = strings.TrimSpace(text.Clean(text.Head(line, 64<<10)))
+	if r.cli.logged != nil {
+		if item, ok := r.cli.logged(line); ok {
+			return item, true
+		}
+	}
+	r.echoed = r.echoed || r.cli.echo != nil && r.cli.echo.MatchString(line)
+	if r.echoed {
+		return fleet.Item{}, false
+	}
+	return notice(line, r.cli.wording.classify(line)), false
+}
+
+// Fault classifies what a CLI that gave no result wrote to its standard error
+// at a time. A nil zone is the local one.
+func (a Adapter) Fault(message string, at time.Time, zone *time.Location) (last fleet.Fault) {
+	r := stderrReader{cli: a}
+	for line := range strings.Lines(message) {
+		if item, _ := r.read(line); item.Fault != (fleet.Fault{}) {
+			last = withReset(item.Fault, item.Text, at, zone)
+		}
+	}
+	return last
+}
+
+// A limit's message counts only at the start of a line: further in, it is being quoted.
+var bareLimit = regexp.MustCompile(`(?i)^(\w*error: )?(` +
+	`([\w-]+ ){0,3}limit reached|you['’](ve hit your|re out of)|you have (reached|exhausted) your|free usage exceeded)`)
+
+// ErrorStream returns a reader for the CLI's standard error, which gives an
+// ItemLimit for each refusal by the provider and nothing else.
+func (a Adapter) ErrorStream(path string) *Stream {
+	r := stderrReader{cli: a}
+	return &Stream{path: path, aside: true, decode: func(line []byte, emit func(fleet.Item)) bool {
+		if item, logged := r.read(string(line)); item.Kind == fleet.ItemLimit && (logged || bareLimit.MatchString(item.Text)) {
+			item.Text = text.Line(item.Text, 500)
+			emit(item)
+		}
+		return true
+	}}
+}

@@ -22,6 +22,10 @@ func (p *plan) advise(ctx context.Context) {
 	if warning := billingWarning(p.spec.Agent.Adapter, p.env); warning != "" {
 		p.note("%s", warning)
 	}
+	p.adviseOnCaps(p.spec.Agent)
+	if p.spec.Fallback != nil {
+		p.adviseOnCaps(*p.spec.Fallback)
+	}
 	if p.spec.Place.InPlace {
 		if p.spec.Place.GitDir == "" && !p.InPlace && p.spec.Agent.Adapter != fleet.Plain {
 			p.note("%s is not in a git repository, so the agent edits it in place, with no branch and no snapshots", p.spec.Place.Root)
@@ -37,6 +41,36 @@ func (p *plan) advise(ctx context.Context) {
 		}
 	}
 	p.suggest(ctx)
+}
+
+// adviseOnCaps notes each cap that the agent reports too little, or too late, to keep.
+func (p *plan) adviseOnCaps(agent fleet.Agent) {
+	cli, _ := adapter.Named(agent.Adapter)
+	who, turns := agent.Name, adapter.Live
+	if !cli.Structured() {
+		who, turns = "a plain command", adapter.Never
+	}
+	limits, daily := p.spec.Limits, p.config.Host.Daily
+	for _, limit := range []struct {
+		key, figure string
+		set         bool
+		known       adapter.Timing
+	}{
+		{"max_turns", "turns", limits.MaxTurns > 0, turns},
+		{"max_tokens", "tokens", limits.Budget.Tokens > 0, cli.Reports.Tokens},
+		{"max_cost_usd", "cost", limits.Budget.CostUSD > 0, cli.Reports.Cost},
+		{"max_daily_tokens", "tokens", daily.Tokens > 0, cli.Reports.Tokens},
+		// A CLI guards only its own task's cap.
+		{"max_daily_cost_usd", "cost", daily.CostUSD > 0, cli.Reports.Cost.Unguarded()},
+	} {
+		switch {
+		case !limit.set:
+		case limit.known == adapter.Never:
+			p.note("%s does not report its %s, so %s does not limit it", who, limit.figure, limit.key)
+		case limit.known == adapter.AtEnd:
+			p.note("%s reports its %s only when a run ends, so a run can go past %s", who, limit.figure, limit.key)
+		}
+	}
 }
 
 // showProjectCommands lists what the project's file makes midwatch run, since

@@ -6,10 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
 )
 
 // realCLI is an agent CLI as its makers ship it.
@@ -19,8 +23,10 @@ type realCLI struct {
 	connect func(w *world, url string)
 }
 
+var npmArch = strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+
 var realCLIs = []realCLI{
-	{"claude", "@anthropic-ai/claude-code-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/claude", func(w *world, url string) {
+	{"claude", "@anthropic-ai/claude-code-linux-" + npmArch + "/claude", func(w *world, url string) {
 		w.env = w.env.With("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CONFIG_DIR="+filepath.Join(w.dir, "home", ".claude"),
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_ERROR_REPORTING=1", "DISABLE_AUTOUPDATER=1")
 	}},
@@ -38,12 +44,41 @@ env_key = "SCRIPTED_KEY"
 wire_api = "responses"
 `)
 	}},
+	{"gemini", ".bin/gemini", func(w *world, url string) {
+		// With a model named, it makes no request to choose one.
+		w.env = w.env.With("GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-pro")
+		w.write("home/.gemini/settings.json", `{
+	"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+	"privacy": {"usageStatisticsEnabled": false},
+	"telemetry": {"enabled": false},
+	"security": {"auth": {"selectedType": "gemini-api-key"}}
+}`)
+	}},
+	{"opencode", "opencode-linux-" + npmArch + "/bin/opencode", func(w *world, url string) {
+		w.env = w.env.With("ANTHROPIC_API_KEY=dummy", "npm_config_offline=true", "OPENCODE_DISABLE_AUTOUPDATE=1",
+			"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1")
+		w.write("home/.config/opencode/opencode.json", `{
+	"autoupdate": false,
+	"share": "disabled",
+	"model": "anthropic/claude-sonnet-4-5",
+	"provider": {"anthropic": {"options": {"baseURL": "`+url+`/v1"}}}
+}`)
+	}},
 }
 
-// withEachCLI runs a test once for each CLI, as the only one on PATH.
-func withEachCLI(t *testing.T, script []turn, test func(w *world, m *model, cli string)) {
+var (
+	allCLIs = []string{"claude", "codex", "gemini", "opencode"}
+	// The others take seconds to start, which a short idle limit cannot allow for.
+	quickCLIs = []string{"claude", "codex"}
+)
+
+// withCLIs runs a test once for each CLI that is named, as the only one on PATH.
+func withCLIs(t *testing.T, names []string, script []turn, test func(w *world, m *model, cli string)) {
 	t.Parallel()
 	for _, cli := range realCLIs {
+		if !slices.Contains(names, cli.name) {
+			continue
+		}
 		t.Run(cli.name, func(t *testing.T) {
 			binary := filepath.Join(os.Getenv(envCLIs), "node_modules", cli.binary)
 			if !filepath.IsAbs(binary) || !files.Exists(binary) {
@@ -53,8 +88,10 @@ func withEachCLI(t *testing.T, script []turn, test func(w *world, m *model, cli 
 			isolated(t, func() {
 				m := newModel(t, script...)
 				w := worldIn(t, t.TempDir())
-				w.must(os.Symlink(binary, filepath.Join(w.out, cli.name)))
-				w.env = w.env.With("PATH="+w.out+":"+tools, "SHELL="+filepath.Join(tools, "bash"))
+				bin := t.TempDir()
+				w.must(os.Symlink(binary, filepath.Join(bin, cli.name)))
+				// A CLI that believed a shell's PWD would edit the checkout instead of its worktree.
+				w.env = w.env.With("PATH="+bin+":"+tools, "SHELL="+filepath.Join(tools, "bash"), "PWD="+w.repo)
 				cli.connect(w, m.URL)
 				test(w, m, cli.name)
 			})
@@ -64,7 +101,7 @@ func withEachCLI(t *testing.T, script []turn, test func(w *world, m *model, cli 
 
 func TestRealCLIEditsAFile(t *testing.T) {
 	script := []turn{{shell: "echo hello > greeting.txt"}, {say: "I wrote the greeting."}}
-	withEachCLI(t, script, func(w *world, m *model, cli string) {
+	withCLIs(t, allCLIs, script, func(w *world, m *model, cli string) {
 		shown := w.midwatch("run", "Write a greeting")
 		got := w.await("1", "success")
 
@@ -72,7 +109,7 @@ func TestRealCLIEditsAFile(t *testing.T) {
 		equal(w, "the edit", w.file("midwatch/1-write-a-greeting", "greeting.txt"), "hello")
 		equal(w, "the result", got.Result, "I wrote the greeting.")
 		equal(w, "tokens", *got.Runs[0].Tokens, 2100)
-		equal(w, "the cost is known", got.Runs[0].CostUSD != nil, cli == "claude")
+		equal(w, "the cost is known", got.Runs[0].CostUSD != nil, cli == "claude" || cli == "opencode")
 		equal(w, "warnings", len(got.Runs[0].Warnings), 0)
 		w.contains("the first request", m.request(1), "Write a greeting")
 		w.contains("what run showed", shown, "echo hello > greeting.txt", "I wrote the greeting.", got.Branch, "1 file changed", "2,100 tokens", "midwatch diff 1")
@@ -81,7 +118,7 @@ func TestRealCLIEditsAFile(t *testing.T) {
 
 func TestRealCLIResumesAfterAStalledStream(t *testing.T) {
 	script := []turn{{shell: "echo one > first.txt; echo MARK-$((6*7))"}, {stall: true}, {shell: "echo two > second.txt"}, {say: "Both are written."}}
-	withEachCLI(t, script, func(w *world, m *model, _ string) {
+	withCLIs(t, quickCLIs, script, func(w *world, m *model, _ string) {
 		got := w.run("hung success", "Write two files", "--idle", "12s", "--grace", "5s")
 
 		w.contains("the verdict", got.Runs[0].Reason, "idle is 12s")
@@ -93,7 +130,7 @@ func TestRealCLIResumesAfterAStalledStream(t *testing.T) {
 
 func TestRealCLIFixesAFailingCheck(t *testing.T) {
 	script := []turn{{shell: "echo 41 > answer"}, {say: "First try."}, {shell: "echo 42 > answer"}, {say: "Fixed."}}
-	withEachCLI(t, script, func(w *world, m *model, _ string) {
+	withCLIs(t, allCLIs, script, func(w *world, m *model, _ string) {
 		got := w.run("check_failed success", "Write the answer", "--check", `grep -qx 42 answer || { echo "got $(cat answer) instead"; exit 1; }`)
 
 		w.contains("the request after the check", m.request(3), "got 41 instead", "First try.")
@@ -104,9 +141,49 @@ func TestRealCLIFixesAFailingCheck(t *testing.T) {
 
 func TestRealCLIStartsAfreshIfItsConversationIsGone(t *testing.T) {
 	script := []turn{{say: "First try."}, {shell: "touch ok"}, {say: "Fixed."}}
-	withEachCLI(t, script, func(w *world, m *model, _ string) {
+	withCLIs(t, quickCLIs, script, func(w *world, m *model, _ string) {
 		const check = `test -e ok || { rm -rf "$HOME/.claude/projects" "$HOME"/.codex/sessions "$HOME"/.codex/*.sqlite*; echo "ok is missing"; exit 1; }`
 		w.run("check_failed failed success", "Make it ok", "--check", check, "--attempts", "2")
 		w.contains("the new conversation", m.request(2), "Make it ok", "ok is missing")
+	})
+}
+
+func TestRealClaudeWaitsOutAUsageLimit(t *testing.T) {
+	script := []turn{{shell: "echo MARK-$((6*7))"}, {limit: 5 * time.Second}, {shell: "touch ok"}, {say: "Done."}}
+	withCLIs(t, []string{"claude"}, script, func(w *world, m *model, _ string) {
+		w.env = w.env.Without("ANTHROPIC_API_KEY").With("CLAUDE_CODE_OAUTH_TOKEN=sk-ant-oat01-dummy")
+		got := w.run("rate_limited success", "Make it ok", "--attempts", "1") // A strike would block it.
+
+		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
+		equal(w, "requests before the reset", m.refused(), 1)
+		w.contains("the request after the reset", m.request(3), "MARK-42")
+		equal(w, "the branch", w.tree(got.Branch), "README ok")
+	})
+}
+
+func TestRealCodexKeepsItsUsageWhereItIsLookedFor(t *testing.T) {
+	script := []turn{{shell: "touch ok"}, {say: "Done."}}
+	withCLIs(t, []string{"codex"}, script, func(w *world, _ *model, cli string) {
+		got := w.run("success", "Make it ok")
+
+		codex, err := adapter.Named(cli)
+		w.must(err)
+		stream := codex.UsageStream(w.env, got.Runs[0].SessionID)
+		if stream == nil {
+			w.Fatal("its file was not found")
+		}
+		var totals []int64
+		w.must(stream.Finish(w.Context(), func(item fleet.Item) { totals = append(totals, *item.Usage.Tokens) }))
+		if totals = slices.Compact(totals); !slices.Equal(totals, []int64{1050, 2100}) {
+			w.Errorf("the totals are %v, want one for each response", totals)
+		}
+	})
+}
+
+func TestRealGeminiIsOneProcess(t *testing.T) {
+	script := []turn{{shell: "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm > above"}, {say: "Done."}}
+	withCLIs(t, []string{"gemini"}, script, func(w *world, _ *model, _ string) {
+		got := w.run("success", "Look up")
+		equal(w, "the parent of the process that runs tools", w.file(got.Branch, "above"), "midwatch")
 	})
 }

@@ -3,30 +3,35 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
-// turn is one reply of the scripted model: a shell command, words, or a stall.
+// turn is one reply of the scripted model: a shell command, words, a stall
+// or a subscription's usage limit.
 type turn struct {
 	shell, say string
 	stall      bool
+	limit      time.Duration // until it resets
 }
 
-// model plays a script, a turn for each request, in the protocols of Anthropic
-// and OpenAI. Each reply reports 1,000 input and 50 output tokens.
+// model plays a script, a turn for each request, in the protocols of Anthropic,
+// OpenAI and Google. Each reply reports 1,000 input and 50 output tokens.
 type model struct {
 	*httptest.Server
 	script []turn
 
 	mu       sync.Mutex
 	requests []string
+	resetsAt time.Time
+	refusals int
 }
 
 func newModel(t testing.TB, script ...turn) *model {
@@ -34,6 +39,7 @@ func newModel(t testing.TB, script ...turn) *model {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", m.serve(anthropic))
 	mux.HandleFunc("POST /v1/responses", m.serve(openAI))
+	mux.HandleFunc("POST /v1beta/models/{method}", m.serve(google))
 	m.Server = httptest.NewServer(mux)
 	t.Cleanup(func() {
 		m.CloseClientConnections()
@@ -52,63 +58,75 @@ func (m *model) request(n int) string {
 	return m.requests[n-1]
 }
 
-// serve sends the frames that a protocol gives for the next turn. For a stall
-// it sends the first and then nothing.
-func (m *model) serve(protocol func(n int, t turn) []string) http.HandlerFunc {
+// refused returns how many requests have met a usage limit.
+func (m *model) refused() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.refusals
+}
+
+// next returns the turn that answers a request, and its number. Requests under
+// a usage limit do not advance the script.
+func (m *model) next(body string) (t turn, n int, resetsAt time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !time.Now().Before(m.resetsAt) {
+		m.requests = append(m.requests, body)
+		if n = len(m.requests); n <= len(m.script) {
+			t = m.script[n-1]
+		}
+		if t.limit == 0 {
+			return t, n, time.Time{}
+		}
+		m.resetsAt = time.Now().Add(t.limit).Truncate(time.Second)
+	}
+	m.refusals++
+	return t, n, m.resetsAt
+}
+
+// serve sends the frames that a protocol gives for the next turn.
+func (m *model) serve(protocol func(n int, t turn, request string) []string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		m.mu.Lock()
-		m.requests = append(m.requests, string(body))
-		n := len(m.requests)
-		m.mu.Unlock()
-		if n > len(m.script) {
-			http.Error(w, "the script has ended", http.StatusBadRequest)
+		data, _ := io.ReadAll(r.Body)
+		body := string(data)
+		if strings.Contains(body, "You are a title generator") { // opencode's, which is no turn.
+			stream(w, protocol(0, turn{say: "A title"}, body))
 			return
 		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		for _, frame := range protocol(n, m.script[n-1]) {
-			kind, _, _ := strings.Cut(strings.TrimPrefix(frame, `{"type":"`), `"`)
-			fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, frame)
-			_ = http.NewResponseController(w).Flush()
-			if m.script[n-1].stall {
-				<-r.Context().Done()
-				return
-			}
+		switch t, n, resetsAt := m.next(body); {
+		case !resetsAt.IsZero():
+			refuse(w, resetsAt)
+		case n > len(m.script):
+			http.Error(w, "the script has ended", http.StatusBadRequest)
+		case t.stall:
+			stream(w, protocol(n, t, body)[:1])
+			<-r.Context().Done()
+		default:
+			stream(w, protocol(n, t, body))
 		}
 	}
 }
 
-func quote(s string) string {
-	quoted, _ := json.Marshal(s) // A string always can be.
-	return string(quoted)
-}
-
-func anthropic(n int, t turn) []string {
-	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(t.say)+`}`, "end_turn"
-	if t.shell != "" {
-		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":"Bash","input":{}}`, n)
-		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(`{"command":`+quote(t.shell)+`}`)+`}`, "tool_use"
-	}
-	return []string{
-		fmt.Sprintf(`{"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"claude-opus-5-6",`+
-			`"content":[],"usage":{"input_tokens":1000,"output_tokens":1}}}`, n),
-		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
-		`{"type":"content_block_delta","index":0,"delta":` + delta + `}`,
-		`{"type":"content_block_stop","index":0}`,
-		`{"type":"message_delta","delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":50}}`,
-		`{"type":"message_stop"}`,
+func stream(w http.ResponseWriter, frames []string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, frame := range frames {
+		if rest, typed := strings.CutPrefix(frame, `{"type":"`); typed {
+			kind, _, _ := strings.Cut(rest, `"`)
+			fmt.Fprintf(w, "event: %s\n", kind)
+		}
+		fmt.Fprintf(w, "data: %s\n\n", frame)
+		_ = http.NewResponseController(w).Flush()
 	}
 }
 
-func openAI(n int, t turn) []string {
-	item := fmt.Sprintf(`{"type":"message","role":"assistant","id":"m%d","content":[{"type":"output_text","text":%s}]}`, n, quote(t.say))
-	if t.shell != "" {
-		code := "text(await tools.exec_command({cmd:" + quote(t.shell) + ",yield_time_ms:30000}))"
-		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":"c%d","name":"exec","input":%s}`, n, quote(code))
-	}
-	return []string{
-		fmt.Sprintf(`{"type":"response.created","response":{"id":"r%d"}}`, n),
-		`{"type":"response.output_item.done","item":` + item + `}`,
-		fmt.Sprintf(`{"type":"response.completed","response":{"id":"r%d","usage":{"input_tokens":1000,"output_tokens":50,"total_tokens":1050}}}`, n),
-	}
+// refuse answers as Anthropic does when a subscription's five hours are used up.
+func refuse(w http.ResponseWriter, resetsAt time.Time) {
+	const unified = "Anthropic-Ratelimit-Unified-"
+	h := w.Header()
+	h.Set("Content-Type", "application/json")
+	h.Set(unified+"Status", "rejected")
+	h.Set(unified+"Reset", strconv.FormatInt(resetsAt.Unix(), 10))
+	h.Set(unified+"Representative-Claim", "five_hour")
+	w.WriteHeader(http.StatusTooManyRequests)
+	fmt.Fprint(w, `{"type":"error","error":{"type":"rate_limit_error","message":"This request would exceed your account's rate limit."}}`)
 }

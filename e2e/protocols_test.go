@@ -1,0 +1,57 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+func quote(s string) string {
+	quoted, _ := json.Marshal(s) // A string always can be.
+	return string(quoted)
+}
+
+func anthropic(n int, t turn, request string) []string {
+	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(t.say)+`}`, "end_turn"
+	if t.shell != "" {
+		tool := "Bash"
+		if strings.Contains(request, `"name":"bash"`) { // opencode's
+			tool = "bash"
+		}
+		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, tool)
+		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(`{"description":"Run it","command":`+quote(t.shell)+`}`)+`}`, "tool_use"
+	}
+	return []string{
+		fmt.Sprintf(`{"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"claude-opus-5-6",`+
+			`"content":[],"usage":{"input_tokens":1000,"output_tokens":1}}}`, n),
+		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
+		`{"type":"content_block_delta","index":0,"delta":` + delta + `}`,
+		`{"type":"content_block_stop","index":0}`,
+		`{"type":"message_delta","delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":50}}`,
+		`{"type":"message_stop"}`,
+	}
+}
+
+func openAI(n int, t turn, _ string) []string {
+	item := fmt.Sprintf(`{"type":"message","role":"assistant","id":"m%d","content":[{"type":"output_text","text":%s}]}`, n, quote(t.say))
+	if t.shell != "" {
+		code := "text(await tools.exec_command({cmd:" + quote(t.shell) + ",yield_time_ms:30000}))"
+		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":"c%d","name":"exec","input":%s}`, n, quote(code))
+	}
+	return []string{
+		fmt.Sprintf(`{"type":"response.created","response":{"id":"r%d"}}`, n),
+		`{"type":"response.output_item.done","item":` + item + `}`,
+		fmt.Sprintf(`{"type":"response.completed","response":{"id":"r%d","usage":{"input_tokens":1000,"output_tokens":50,"total_tokens":1050}}}`, n),
+	}
+}
+
+func google(_ int, t turn, _ string) []string {
+	part := `{"text":` + quote(t.say) + `}`
+	if t.shell != "" {
+		part = `{"functionCall":{"name":"run_shell_command","args":{"command":` + quote(t.shell) + `}}}`
+	}
+	return []string{`{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}],` +
+		`"usageMetadata":{"promptTokenCount":1000,"candidatesTokenCount":50,"totalTokenCount":1050}}`}
+}

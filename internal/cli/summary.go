@@ -109,7 +109,7 @@ func summaryParts(r service.Summary) []summaryPart {
 	unfinished := summaryPart{title: cell{strong, "Running and waiting"}, columns: []string{"Task", "State", "Agent", "Title", "Doing"}}
 	unfinished.rows = taskRows(slices.Concat(r.Running, r.Waiting))
 	if more := r.Queued - len(r.Waiting); more > 0 {
-		unfinished.lines = []string{fmt.Sprintf("And %d more; `midwatch ls` lists them.", more)}
+		unfinished.lines = []string{fmt.Sprintf("And %d more; midwatch ls lists them.", more)}
 	}
 
 	lost := summaryPart{title: cell{strong, "Lost to limits"}, columns: []string{"Account", "Time"}}
@@ -137,6 +137,9 @@ func summaryNeeds(r service.Summary) summaryPart {
 			gate.Question += " (" + gate.Remedy + ")"
 		}
 		lines = append(lines, gate.Question)
+	}
+	if len(r.Gates) > 0 {
+		lines = append(lines, "For each task: midwatch show ID · midwatch retry ID · midwatch cancel ID")
 	}
 	if len(lines) == 0 {
 		return summaryPart{title: cell{strong, "Needs you"}, lines: []string{"Nothing."}}
@@ -188,11 +191,11 @@ func (s *screen) summaryMarkdown(title string, parts []summaryPart) {
 			s.say("\n| " + strings.Join(part.columns, " | ") + " |\n" + strings.Repeat("|---", len(part.columns)) + "|")
 		}
 		for _, row := range part.rows {
-			line := "|"
-			for _, c := range row {
-				line += " " + markdownText(c.words) + " |"
+			cells := make([]string, len(row))
+			for i, c := range row {
+				cells[i] = markdownText(c.words)
 			}
-			s.say(line)
+			s.say("| " + strings.Join(cells, " | ") + " |")
 		}
 		if len(part.lines) > 0 {
 			s.say("")

@@ -67,7 +67,7 @@ type writer struct {
 	change fleet.Change
 	err    error
 	// Parsing a statement costs more than running it, and a change may run one
-	// 100,000 times under the write lock. They close with the transaction.
+	// 100,000 times under the write lock.
 	prepared map[string]*sql.Stmt
 }
 
@@ -77,6 +77,7 @@ func (w *writer) exec(query string, args ...any) bool {
 		return false
 	}
 	if w.prepared[query] == nil {
+		//nolint:sqlclosecheck // It closes with the transaction.
 		if w.prepared[query], w.err = w.tx.PrepareContext(w.ctx, query); w.err != nil {
 			return false
 		}

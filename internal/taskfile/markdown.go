@@ -98,6 +98,8 @@ func (l *list) read(number int, line string) error {
 	case !inItem:
 		l.noteUnindented(number, words)
 		return l.endItem()
+	case isItem:
+		l.opensFence(number, m.rest)
 	}
 	if l.item != nil {
 		l.item.body = append(l.item.body, line)

@@ -25,6 +25,7 @@ func TestRead(t *testing.T) {
 		},
 		"lists that are no tasks": {content: "---\ntags:\n- x\n---\n<!--\n- old\n-->\n~~~\n- code\n~~~\n- a\n", want: []Row{prompt(11, "a")}},
 		"pasted":                  {content: "-\u00a0[\u00a0]\u00a0a\n\x1b[1m- b\x1b[0m\n", want: []Row{prompt(1, "a"), prompt(2, "b")}},
+		"code in a nested bullet": {content: "- a\n  - ```\n    x\n    ```\n- b\n", want: []Row{prompt(1, "a\n- ```\n  x\n  ```"), prompt(5, "b")}},
 		"unindented":              {content: "- a\nmore\n", want: []Row{prompt(1, "a")}, note: "f:2 is not indented"},
 		"all ticked":              {content: "- [x] a\n", note: "every item"},
 		"flags": {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -193,4 +194,16 @@ func TestACommandEndsWithItsChildren(t *testing.T) {
 	if _, err := io.ReadAll(child); err != nil {
 		t.Errorf("the child lives on: %v", err)
 	}
+}
+
+func TestATryHasADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent := Channel{func(ctx context.Context, _ note) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}}
+		if err := silent.Send(t.Context(), message, "box"); fmt.Sprint(err) != "it took more than 30s" {
+			t.Errorf("got %v, want the deadline named", err)
+		}
+	})
 }

@@ -84,7 +84,7 @@ linters:
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -131,6 +131,7 @@ linters:
             - *service
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
+            - github.com/midwatch/midwatch/internal/taskfile
   exclusions:
     rules:
       - linters: [forbidigo]

@@ -79,6 +79,11 @@ func TestNothingIsLeftRunning(t *testing.T) {
 	}{
 		"after success": {func(w *world, _ string) { w.cue("go") }, "success"},
 		"after cancel":  {func(w *world, id string) { w.midwatch("cancel", id) }, "cancelled"},
+		"after cancel with no daemon and no keeper": {func(w *world, id string) {
+			w.midwatch("stop")
+			w.kill(w.keeper("1.1", "agent"))
+			w.midwatch("cancel", id)
+		}, ""},
 		"after cancel with no daemon": {func(w *world, id string) {
 			w.midwatch("stop")
 			w.midwatch("cancel", id)

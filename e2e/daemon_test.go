@@ -22,7 +22,7 @@ func TestStopLeavesRunsAndSuspendsStarts(t *testing.T) {
 
 	w.cue("go")
 	w.eventually("the keeper has left", func() bool { return !w.alive(held) })
-	w.exits(6, "wait", "--timeout", "1ms")
+	w.contains("wait", w.exits(5, "wait").stderr, "midwatch serve")
 	equal(w, "a keeper or wait started a daemon", w.status().Daemon.Running, false)
 
 	w.add(script("true")...)
@@ -190,7 +190,7 @@ func TestDrill(t *testing.T) {
 		Promises []struct{ Kept bool }
 	}](w, w.midwatch("drill", "--json"))
 	equal(w, "ok", report.OK, true)
-	equal(w, "promises", len(report.Promises), 9)
+	equal(w, "promises", len(report.Promises), 11)
 	equal(w, "what it left in the temporary folder", w.sh(`ls "$TMPDIR"`), "")
 	equal(w, "it touched the user's state", files.Exists(w.state), false)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -40,7 +41,11 @@ type status struct {
 		PID              int
 		LastTickAt       string `json:"last_tick_at"`
 	}
-	Counts map[string]int
+	Counts   map[string]int
+	Accounts []struct {
+		Name        string
+		PausedUntil time.Time `json:"paused_until"`
+	}
 	Alerts []struct{ Type, Priority, Message string }
 }
 

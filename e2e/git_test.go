@@ -184,3 +184,28 @@ func TestCommitIsNotLostToMissingIdentityOrSigning(t *testing.T) {
 	equal(w, "the follower's branch", w.tree(both.Branch), "README one two")
 	equal(w, "the author", w.sh("git log -1 --format=%an "+one.Branch), "midwatch")
 }
+
+func TestFilesThatGitWasToldToOverlookAreSaved(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`mkdir in out far; touch in/a out/b far/c; git add .; git commit -qm more; git sparse-checkout set in`)
+	got := w.run("success", script(`mkdir out new; echo 1 > out/b; echo 2 > new/d; git update-index --assume-unchanged README; echo 3 > README`)...)
+	equal(w, "the edits", w.file(got.Branch, "out/b")+w.file(got.Branch, "new/d")+w.file(got.Branch, "README"), "123")
+	equal(w, "the branch", w.tree(got.Branch), "README far/c in/a new/d out/b")
+}
+
+func TestEditedCopyKeepsTheWorktree(t *testing.T) {
+	w := newWorld(t)
+	w.write("repo/notes.md", "draft\n")
+	equal(w, "with no edit", w.run("success", script("true", "--copy", "notes.md")...).WorktreeKept, "")
+	got := w.run("success", script("echo more >> notes.md", "--copy", "notes.md")...)
+	equal(w, "why it is kept", got.WorktreeKept, "the copied file notes.md was changed")
+	equal(w, "the branch", w.tree(got.Branch), "README")
+}
+
+func TestHooksInAnIgnoredFolderRun(t *testing.T) {
+	w := newWorld(t)
+	w.write("repo/.husky/_/.gitignore", "*\n")
+	w.write("repo/.husky/_/pre-commit", "#!/bin/sh\necho not so; exit 1\n")
+	w.sh("git config core.hooksPath .husky/_")
+	w.contains("the evidence", w.run("check_failed", script("touch file", "--attempts", "1")...).Runs[0].Evidence, "not so")
+}

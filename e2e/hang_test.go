@@ -50,9 +50,9 @@ func TestPromptForInputIsReportedOnce(t *testing.T) {
 
 func TestNoiseIsNotProgress(t *testing.T) {
 	for name, noise := range map[string]string{
-		"retry notices": `echo '{"type":"system","subtype":"api_retry","attempt":'$i',"error":"rate_limit"}'`,
+		"retry notices": `echo '{"type":"system","subtype":"api_retry","attempt":'$i',"error":"unknown"}'`,
 		"keep-alives":   `echo '{"type":"tool_progress","heartbeat":true}'; echo waiting $i >&2`,
-		"one same call": `call $i ls; answer $i same`,
+		"polling":       `call $i 'sleep 1; ls'; answer $i same`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -17,9 +17,9 @@ func (a *app) drillCommand() *cobra.Command {
 		Use:   "drill",
 		Short: "Rehearse a bad night, with no key and no tokens",
 		Long: `In a temporary repository and state folder, the real daemon supervises stand-in
-agents that succeed, hang, crash and leave a process behind, and is itself
-killed midway. Each promise is then checked against what happened. The exit
-code is 4 if one was broken.`,
+agents that succeed, hang, crash, loop, hit a usage limit and leave a process
+behind, and is itself killed midway. Each promise is then checked against what
+happened. The exit code is 4 if one was broken.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Whatever ends the drill, even a closed pipe, it cleans up first.

@@ -77,7 +77,7 @@ func spent(runs ...service.Run) string {
 
 // doing says what a task is up to, or else why it is where it is.
 func doing(t service.Task) string {
-	if t.State != fleet.TaskRunning || len(t.Runs) == 0 {
+	if t.State != fleet.TaskRunning || t.Paused || len(t.Runs) == 0 {
 		return t.Reason
 	}
 	run := t.Runs[len(t.Runs)-1]
@@ -93,14 +93,15 @@ func doing(t service.Task) string {
 	return strings.Join(parts, " · ")
 }
 
-func taskRow(t service.Task) []cell {
-	return []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, 40)), {faint, doing(t)}}
-}
-
-func taskRows(tasks []service.Task) [][]cell {
+// taskRows gives a narrow terminal's room to what a task is doing before its title.
+func (s *screen) taskRows(tasks []service.Task) [][]cell {
+	titleWidth := 40
+	if width := s.width(); width > 0 {
+		titleWidth = min(titleWidth, max(width/4, 12))
+	}
 	rows := make([][]cell, len(tasks))
 	for i, t := range tasks {
-		rows[i] = taskRow(t)
+		rows[i] = []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, titleWidth)), {faint, doing(t)}}
 	}
 	return rows
 }

@@ -40,7 +40,7 @@ func (a *app) lsCommand() *cobra.Command {
 		case a.json:
 			return printJSON(a.out, tasks)
 		case len(tasks) > 0:
-			a.out.table("", slices.Insert(taskRows(tasks), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
+			a.out.table("", slices.Insert(a.out.taskRows(tasks), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
 		case unfinishedOnly:
 			a.out.say("No task is unfinished; `midwatch ls --all` lists the rest.")
 		default:
@@ -59,7 +59,7 @@ func parseStates(names []string) ([]fleet.TaskState, error) {
 	var states []fleet.TaskState
 	for _, name := range names {
 		if !slices.Contains(valid, name) {
-			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", name, text.Nearest(name, valid)).Try("the states are %v", valid)
+			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", name, text.Nearest(name, valid)).Try("try pending, ready, running, blocked, done or cancelled")
 		}
 		states = append(states, fleet.TaskState(name))
 	}

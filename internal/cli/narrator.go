@@ -71,7 +71,7 @@ func (n *narrator) Item(from service.Origin, item fleet.Item) {
 		} else if item.Failed {
 			show(faint, "    ", "failed: "+text.Line(words, 150))
 		}
-	case fleet.ItemNotice:
+	case fleet.ItemNotice, fleet.ItemLimit:
 		show(warn, "", text.Line(item.Text, 300))
 	case fleet.ItemResult:
 		if !item.Failed && item.Text != "" && item.Text != n.said {

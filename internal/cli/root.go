@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -67,6 +69,9 @@ func Main(args []string) int {
 			args = args[:dash]
 		}
 		a.json = slices.Contains(args, "--json")
+		if number, ok := errors.AsType[*strconv.NumError](err); ok {
+			err = errors.New(strings.Replace(err.Error(), number.Error(), "it is not a whole number", 1))
+		}
 		err = fleet.Invalid.Errorf("%w", err).Try("see `%s --help`", cmd.CommandPath())
 	}
 	return a.exit(err)
@@ -91,9 +96,9 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.cancelCommand(), a.retryCommand()}},
+		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand(), a.lockCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
-		{"Decide", []*cobra.Command{a.breakerCommand()}},
+		{"Decide", []*cobra.Command{a.alertCommand(), a.breakerCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
@@ -104,7 +109,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		}
 	}
 	root.SetHelpCommandGroupID("Set up")
-	root.AddCommand(a.standInCommand())
+	root.AddCommand(a.standInCommand(), a.shimCommand())
 	return root
 }
 

@@ -109,7 +109,7 @@ func (a *app) conclude(t service.Detail) {
 	case fleet.TaskBlocked:
 		a.out.print(bad, "Task %d is blocked: %s", t.ID, t.Reason)
 	default:
-		a.out.print(warn, "Task %d cannot go on without you: it %s", t.ID, t.Reason)
+		a.out.print(warn, "Task %d is %s, and cannot go on without you: %s", t.ID, t.State, t.Reason)
 	}
 	a.workFields(t.Task)
 	if len(t.Runs) > 0 {
@@ -154,7 +154,7 @@ func (a *app) nextSteps(t service.Detail) {
 		next(fmt.Sprintf("midwatch cancel %d", t.ID), "give up")
 	case fleet.TaskCancelled:
 		next(fmt.Sprintf("midwatch retry %d", t.ID), "go on from where it was")
-	case fleet.TaskPending, fleet.TaskReady:
+	case fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning:
 		next("midwatch status", "see what holds it")
 	}
 	for _, gate := range t.Gates {

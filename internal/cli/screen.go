@@ -84,13 +84,22 @@ func (s *screen) tick(line string) {
 	fmt.Fprint(s.file, "\r\x1b[K"+s.paint(faint, s.fit(line, 0)))
 }
 
+// width is a terminal's, or 0.
+func (s *screen) width() int {
+	width, _, _ := term.GetSize(int(s.file.Fd()))
+	return width
+}
+
 // fit cuts a line to what a terminal has left after some columns.
 func (s *screen) fit(line string, used int) string {
-	width, _, err := term.GetSize(int(s.file.Fd()))
-	if room := max(width-used-1, 20); err == nil && width > 0 && lipgloss.Width(line) > room {
+	switch room := s.width() - used - 1; {
+	case s.width() == 0 || lipgloss.Width(line) <= room:
+		return line
+	case room < 2:
+		return ""
+	default:
 		return lipgloss.NewStyle().MaxWidth(room-1).Render(line) + "…"
 	}
-	return line
 }
 
 // cell is an entry of a table.

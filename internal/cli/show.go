@@ -29,6 +29,9 @@ func (a *app) showCommand() *cobra.Command {
 			if err == nil {
 				a.printDetail(t)
 			}
+			if err == nil && t.State == fleet.TaskRunning {
+				a.noteNoDaemon(s)
+			}
 			return err
 		}),
 	}
@@ -51,7 +54,7 @@ func (a *app) printDetail(t service.Detail) {
 	}
 	a.out.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
-		"service", t.Service, "priority", priority, "after", text.List(t.After), "parent", parent,
+		"service", t.Service, "pool", t.Pool, "priority", priority, "after", text.List(t.After), "parent", parent,
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "folder", folder,
 	)
 	a.workFields(t.Task)
@@ -87,10 +90,14 @@ func (a *app) printRun(run service.Run) {
 	for _, step := range run.Steps {
 		steps = append(steps, step.Name+" "+cmp.Or(text.Line(step.Ending, 60), "is running"))
 	}
+	var subAgents []string
+	for _, sub := range run.SubAgents {
+		subAgents = append(subAgents, fmt.Sprintf("%s: %s (%s)", sub.Title, cmp.Or(sub.Activity, "nothing seen yet"), ago(sub.ActiveAt)))
+	}
 	a.out.fields(
 		"reason", run.Reason,
 		"time", fmt.Sprintf("%s, from %s", units.About(run.Duration()), run.StartedAt.Local().Format(time.TimeOnly)),
 		"session", session, "spent", spent(run), "steps", strings.Join(steps, "\n"),
-		"warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence, 12),
+		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence, 12),
 	)
 }

@@ -3,13 +3,16 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -34,7 +37,8 @@ func (a *app) statusCommand() *cobra.Command {
 func (a *app) printStatus(s service.Status) {
 	waiting := s.Counts[fleet.TaskPending] + s.Counts[fleet.TaskReady]
 	daemon, amiss := daemonLine(s.Daemon, waiting+s.Counts[fleet.TaskRunning] > 0)
-	if amiss || len(s.Gates)+len(s.Alerts) > 0 {
+	s.Alerts = slices.DeleteFunc(s.Alerts, func(a service.Alert) bool { return a.Echo })
+	if amiss || s.Paused || len(s.Gates)+len(s.Alerts) > 0 {
 		a.out.print(bad, "Needs you")
 		if amiss {
 			a.out.print(normal, "  %s", daemon)
@@ -42,6 +46,7 @@ func (a *app) printStatus(s service.Status) {
 		a.printNeeds(s)
 		a.out.say("")
 	}
+	a.printAccounts(s.Accounts)
 	a.statusGroup("Running", s.Running, s.Counts[fleet.TaskRunning])
 	a.statusGroup("Waiting", s.Waiting, waiting)
 	a.statusGroup("Done in the last day", s.Finished, 0)
@@ -61,11 +66,27 @@ func (a *app) printStatus(s service.Status) {
 	}
 }
 
-func (a *app) printNeeds(s service.Status) {
-	for _, alert := range s.Alerts {
-		if !alert.Echo {
-			a.out.say("  " + a.out.paint(warn, alert.Priority) + " " + a.out.paint(normal, alert.Message))
+func (a *app) printAccounts(accounts []service.Account) {
+	if len(accounts) == 0 {
+		return
+	}
+	a.out.print(strong, "Paused")
+	for _, account := range accounts {
+		when := "being probed"
+		if left := time.Until(*account.PausedUntil); left > 0 {
+			when = fmt.Sprintf("until %s, in %s", account.PausedUntil.Local().Format("Mon 15:04"), units.About(left))
 		}
+		a.out.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
+	}
+	a.out.say("")
+}
+
+func (a *app) printNeeds(s service.Status) {
+	if s.Paused {
+		a.out.print(normal, "  The fleet is paused, until `midwatch resume`.")
+	}
+	for _, alert := range s.Alerts {
+		a.out.say("  " + a.out.paint(warn, alert.Priority) + " " + a.out.paint(normal, alert.Message))
 	}
 	for _, gate := range s.Gates {
 		a.out.print(normal, "  %s", gate.Question)
@@ -82,7 +103,7 @@ func (a *app) statusGroup(title string, tasks []service.Task, total int) {
 		return
 	}
 	a.out.print(strong, "%s", title)
-	rows := taskRows(tasks)
+	rows := a.out.taskRows(tasks)
 	for i, t := range tasks {
 		if t.State == fleet.TaskDone && t.Branch != "" {
 			rows[i][len(rows[i])-1].words = t.Branch + " · " + strings.TrimPrefix(t.Reason, "finished: ")

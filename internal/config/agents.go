@@ -18,6 +18,9 @@ func (c *Config) AgentNames() []string { return slices.Sorted(maps.Keys(c.agents
 // Agent returns a profile, with what it leaves out filled in.
 func (c *Config) Agent(name string) (fleet.Agent, error) {
 	profile, ok := c.agents[name]
+	if !ok && name == fleet.Plain {
+		return fleet.Agent{}, fleet.Invalid.Errorf("the plain agent runs a command, not a prompt").Try("give the command after --")
+	}
 	if !ok {
 		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, c.AgentNames())).
 			Try("the agents are %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "))

@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -41,18 +42,23 @@ func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, err
 		return home.TickInterval, nil
 	}
 	var change fleet.Change
-	var now time.Time
-	err := d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+	var capacity rules.Capacity
+	var more bool
+	err := d.store.Update(ctx, func(r store.Reader) (_ fleet.Change, err error) {
 		m := moment()
-		now = m.Now
-		queue, err := r.Queue(ctx, now, admitBatch)
+		if capacity, err = service.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || capacity.Paused() {
+			return fleet.Change{}, err
+		}
+		queue, err := r.Queue(ctx, m.Now, capacity.Full(), admitBatch)
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		launches, err := launches(ctx, r, queue[:d.room(host, queue)])
+		picked := capacity.Pick(queue)
+		launches, err := launches(ctx, r, capacity.Accounts, picked[:d.room(host, picked)])
 		if err != nil {
 			return fleet.Change{}, err
 		}
+		more = len(launches) > 0 && len(launches) < len(queue) || len(launches) == admitBatch
 		change, err = rules.Start(m, d.host, launches)
 		return change, err
 	})
@@ -63,17 +69,36 @@ func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, err
 		d.Log.Info("admitted", "run", run.ID)
 		d.drive(ctx, run, false)
 	}
+	next := capacity.Next(home.TickInterval)
 	switch {
-	case len(change.Runs) == admitBatch:
-		return 0, nil
 	case d.self.Hold != "":
-		return shortWait, nil
+		next = min(next, shortWait)
+	case more || len(change.Accounts) > 0: // What is full, or when it has room, has changed.
+		return 0, nil
 	}
-	due, waiting, err := d.store.NextDue(ctx, now)
+	due, waiting, err := d.store.NextDue(ctx, capacity.Now)
 	if waiting {
-		return min(time.Until(due), home.TickInterval), err
+		next = min(next, time.Until(due))
 	}
-	return home.TickInterval, err
+	return next, err
+}
+
+// fallBack hands the tasks that wait for a paused account to their other agents.
+func (d *daemon) fallBack(ctx context.Context, capacity rules.Capacity) error {
+	if !capacity.AnyPause() {
+		return nil
+	}
+	kinds, err := d.store.FallbackKinds(ctx)
+	for _, kind := range kinds {
+		if err == nil && capacity.ShouldFallBack(kind) {
+			err = d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+				tasks, err := r.WaitingLike(ctx, kind, admitBatch)
+				return capacity.FallBack(moment(), tasks), err
+			})
+			d.home.Wake() // There may be more.
+		}
+	}
+	return err
 }
 
 // room returns how many of the queue may start. It measures the live runs only
@@ -91,10 +116,10 @@ func (d *daemon) room(host rules.Host, queue []fleet.Task) (n int) {
 	return n
 }
 
-func launches(ctx context.Context, r store.Reader, tasks []fleet.Task) ([]rules.Launch, error) {
+func launches(ctx context.Context, r store.Reader, accounts fleet.Accounts, tasks []fleet.Task) ([]rules.Launch, error) {
 	launches := make([]rules.Launch, len(tasks))
 	for i, t := range tasks {
-		launches[i] = rules.Launch{Task: t, Marker: rand.Text()}
+		launches[i] = rules.Launch{Task: t, Marker: rand.Text(), Account: accounts.Get(t.Spec.Agent.Account), Agent: accounts.Get(fleet.AgentRecord(t.Spec.Agent.Name))}
 		if t.Parent == 0 {
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -22,11 +21,14 @@ func (r *driver) runAgent(ctx context.Context) error {
 		return err
 	}
 	s := r.newStep(string(fleet.StepAgent), fleet.StepAgent)
-	s.argv = cli.Argv(adapter.Launch{Agent: r.task.Spec.Agent, Resume: r.task.Conversation.ID, AsRoot: os.Geteuid() == 0})
+	s.argv = cli.Argv(adapter.Launch{
+		Agent: r.task.Spec.Agent, Resume: r.task.Conversation.ID, AsRoot: os.Geteuid() == 0,
+		MaxTurns: r.task.Spec.Limits.MaxTurns, MaxCostUSD: rules.CostLeft(r.task),
+	})
 	s.dir, s.env = filepath.Join(r.task.Work.Dir, r.task.Spec.Place.Subdir), cli.Env
 	s.stdin = rules.Prompt(r.task, prompt, r.run.Resumed)
 	if cli.Structured() {
-		s.cli, s.stream = cli, cli.Stream(s.folder.Stdout())
+		s.listener = newListener(cli, s.folder, r.savedEnv())
 		s.transcript.Earlier = r.task.Conversation
 	}
 
@@ -36,14 +38,14 @@ func (r *driver) runAgent(ctx context.Context) error {
 	}
 	v := rules.JudgeCommand(ending)
 	if cli.Structured() {
-		if err := s.stream.Finish(ctx, s.transcript.Add); err != nil {
+		if err := s.listen(ctx, true); err != nil {
 			return err
 		}
-		ending.Fault = cli.Fault(ending.Stderr, time.Now(), nil)
+		ending.Fault = cli.Fault(ending.Stderr, modified(s.folder.Stderr()), s.zone)
 		v = rules.JudgeAgent(ending, &s.transcript)
 	}
 	return r.record(ctx, func(j *rules.Journal) {
-		j.Hear(&s.transcript)
+		s.report(j)
 		j.Judged(v)
 	})
 }

@@ -80,7 +80,7 @@ func (r *driver) advance(ctx context.Context) (err error) {
 		switch r.run.State {
 		case fleet.RunInitializing:
 			err = r.initialize(ctx)
-		case fleet.RunRunning:
+		case fleet.RunRunning, fleet.RunPaused:
 			err = r.runAgent(ctx)
 		case fleet.RunCompleting:
 			err = r.complete(ctx)
@@ -116,9 +116,19 @@ func (r *driver) record(ctx context.Context, write func(*rules.Journal)) error {
 		}
 		j = rules.NewJournal(moment(), r.task, r.run)
 		write(j)
+		if j.Run.Answered && !r.run.Answered {
+			accounts, err := from.Accounts(ctx)
+			if err != nil {
+				return fleet.Change{}, err
+			}
+			j.Probed(accounts.Get(r.run.Account), accounts.Get(fleet.AgentRecord(r.run.Agent)))
+		}
 		return j.Change()
 	})
 	if err == nil {
+		if j.Run.Answered != r.run.Answered { // It may have released its account.
+			r.home.Wake()
+		}
 		r.task, r.run = j.Task, j.Run
 		r.trouble.Store(nil)
 	}

@@ -58,15 +58,15 @@ func prepare(ctx context.Context, tree *worktree.Tree, predecessors []fleet.Task
 	return tree.EnsureSubdir()
 }
 
-// env returns the environment of the shell that added the task, or else our own.
-func (r *driver) env() proc.Env {
+// savedEnv returns the environment of the shell that added the task, or else our own.
+func (r *driver) savedEnv() proc.Env {
 	if env, err := home.ReadEnv(r.home.EnvFile(r.task.Env)); err == nil {
 		return env
 	}
 	return r.Env
 }
 
-func (r *driver) tree() *worktree.Tree { return worktree.Of(r.task, r.store.ID(), r.env()) }
+func (r *driver) tree() *worktree.Tree { return worktree.Of(r.task, r.store.ID(), r.savedEnv()) }
 
 // withGit runs work under the deadline for git. If the daemon is leaving the
 // failure is no verdict, and the caller's next write to the store fails too.

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -37,9 +39,11 @@ type daemon struct {
 	store *store.Store
 
 	// Drivers use these too.
-	settings  settings
-	processes processes
-	ended     chan *driver
+	settings    settings
+	processes   processes
+	ended       chan *driver
+	fleetPaused atomic.Bool
+	overDaily   atomic.Pointer[string]
 
 	// These are the loop's alone.
 	lock      *files.Lock
@@ -92,12 +96,34 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 // tick observes, decides, commits and acts. It returns the time until the next is due.
 func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
 	settingsErr := d.settings.reload(d.Env)
-	if err := d.adopt(ctx); err != nil {
+	capacity, err := d.observeFleet(ctx)
+	if err == nil {
+		err = errors.Join(d.adopt(ctx), d.fallBack(ctx, capacity))
+	}
+	if err != nil {
 		return shortWait, err
 	}
 	host := d.observeHost()
 	next, admitErr := d.admit(ctx, host)
-	return next, errors.Join(admitErr, d.alert(ctx, append(host.Findings(), settingsFinding(settingsErr))))
+	if capacity.Daily != (fleet.Budget{}) && len(d.drivers) > 0 { // Spending rings no bell.
+		next = min(next, shortWait)
+	}
+	return next, errors.Join(admitErr, d.alert(ctx, append(host.Findings(), settingsFinding(settingsErr), capacity.DailyFinding())))
+}
+
+// observeFleet tells the drivers what holds for all runs.
+func (d *daemon) observeFleet(ctx context.Context) (rules.Capacity, error) {
+	capacity, err := service.Capacity(ctx, d.store.Reader, d.settings.get(), time.Now())
+	if err != nil {
+		return capacity, err
+	}
+	d.overDaily.Store(new(capacity.OverDaily()))
+	if d.fleetPaused.Swap(capacity.Paused()) != capacity.Paused() {
+		for _, driver := range d.drivers {
+			driver.poke()
+		}
+	}
+	return capacity, nil
 }
 
 // adopt gives every live run a driver, and tells those whose run has changed.

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
@@ -16,10 +14,8 @@ import (
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
-
-// unattended makes common tools fail or go on instead of asking.
-var unattended = []string{"GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_PAGER=cat", "DEBIAN_FRONTEND=noninteractive"}
 
 // step is one command of a run.
 type step struct {
@@ -30,10 +26,9 @@ type step struct {
 	argv, env  []string
 	dir, stdin string
 
-	// Set for an agent with a stream.
-	cli        adapter.Adapter
-	stream     *adapter.Stream
-	transcript rules.Transcript
+	*listener // for an agent with a stream
+
+	peak units.Size
 }
 
 func (r *driver) newStep(name string, kind fleet.StepKind) *step {
@@ -70,7 +65,13 @@ func (s *step) perform(ctx context.Context) (rules.Ending, error) {
 	if known == nil || known.Exit == nil {
 		exit, err := s.hold(ctx, known == nil)
 		if err == nil {
-			err = s.record(ctx, func(j *rules.Journal) { j.EndStep(s.Name, exit) })
+			err = s.record(ctx, func(j *rules.Journal) {
+				j.EndStep(s.Name, exit)
+				j.Run.Peak = max(j.Run.Peak, s.peak)
+				if started, _ := s.folder.Started(); started.Warning != "" {
+					j.Warn(started.Warning)
+				}
+			})
 		}
 		if err != nil {
 			return rules.Ending{}, err
@@ -102,6 +103,8 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 		case phase == keeper.Alive:
 			s.trouble.Store(nil)
 			w.look(ctx)
+		case s.frozen() && fresh: // It starts when it is resumed.
+			w = newWatcher(s)
 		default:
 			// Its folder says that it never ran, but someone may have deleted that.
 			if !fresh {
@@ -115,7 +118,7 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 			if s.run.Stop != nil {
 				return fleet.Exit{Stop: s.run.Stop}, nil
 			}
-			if exited, err = s.folder.Launch(ctx, keeper.Binary{Path: s.home.Binary(), Env: s.Env}, s.spec(), s.stdin); err != nil {
+			if exited, err = s.launch(ctx); err != nil {
 				return exit, err
 			}
 			launched, fresh = true, false
@@ -139,28 +142,15 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 	}
 }
 
-func (s *step) marker() string { return home.EnvMarker + "=" + s.run.Marker }
-
-func (s *step) spec() keeper.Spec {
-	limits := s.task.Spec.Limits
-	spec := keeper.Spec{
-		Argv: s.argv, Dir: s.dir, EnvFile: s.home.EnvFile(s.task.Env), Marker: s.marker(), OneStream: s.Kind != fleet.StepAgent,
-		Timeout: limits.Timeout, Grace: limits.Grace, MaxOutput: limits.MaxOutput, MaxMemory: limits.MaxMemory,
+// report puts what was seen of the step into its run's record.
+func (s *step) report(j *rules.Journal) {
+	j.Run.Peak = max(j.Run.Peak, s.peak)
+	if s.listener != nil {
+		j.Hear(&s.transcript)
 	}
-	path := cmp.Or(s.driver.env().Get("PATH"), "/usr/local/bin:/usr/bin:/bin")
-	spec.Env = slices.Concat(unattended, s.env, []string{
-		spec.Marker,
-		home.EnvHome + "=" + string(s.home),
-		home.EnvTask + "=" + s.id.Task.String(),
-		home.EnvRun + "=" + s.id.String(),
-		home.EnvAttempt + "=" + strconv.Itoa(s.id.Number),
-		"PATH=" + filepath.Dir(s.home.Binary()) + string(filepath.ListSeparator) + path,
-		"PWD=" + s.dir,
-	})
-	for _, earlier := range s.run.Steps {
-		if earlier.Exit != nil {
-			spec.Spent += earlier.Exit.Duration
-		}
-	}
-	return spec
 }
+
+// frozen reports whether a person has paused the task or the fleet.
+func (r *driver) frozen() bool { return r.run.Stop == nil && (r.task.Paused || r.fleetPaused.Load()) }
+
+func (s *step) marker() string { return home.EnvMarker + "=" + s.run.Marker }

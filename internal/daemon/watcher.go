@@ -9,18 +9,16 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 const (
 	// A new step is looked at sooner than its limits need, so that it soon has
 	// a session and an activity to show.
 	firstLook = 200 * time.Millisecond
-	// pulseInterval is the least time between two writes of what a run is doing.
-	pulseInterval = time.Second
-	lastWordsSize = 1 << 10
+	// closeLook is the time between looks at a run that spends against a budget, or may be looping.
+	closeLook = 250 * time.Millisecond
 )
 
 // watcher gathers what rules.Watch needs to know of a live step, and carries
@@ -28,6 +26,7 @@ const (
 type watcher struct {
 	*step
 	watch   rules.Watch
+	loop    loopCheck
 	started *keeper.Started
 	stop    *fleet.Stop // decided, and recorded
 
@@ -47,6 +46,11 @@ func newWatcher(s *step) *watcher {
 // next returns the time until the next look.
 func (w *watcher) next() time.Duration {
 	wait := min(w.watch.Next(), max(time.Since(w.began), firstLook))
+	limits := w.watch.Limits
+	metered := limits.MaxTurns > 0 || limits.Budget != fleet.Budget{} || w.settings.get().Host.Daily != fleet.Budget{}
+	if w.listener != nil && (metered || w.loop.OnTrial()) {
+		wait = min(wait, closeLook)
+	}
 	w.due = time.Now().Add(wait)
 	return wait
 }
@@ -66,17 +70,17 @@ func (w *watcher) observe(ctx context.Context) error {
 	if w.stop != nil {
 		return w.folder.Stop(*w.stop)
 	}
+	if err := w.freeze(ctx); err != nil {
+		return err
+	}
 	look, err := w.gather(ctx)
 	if err != nil {
 		return err
 	}
-	w.watch.Observe(look)
-	if w.watch.Idle() {
-		if age, changed := files.LastChange(w.task.Work.Dir, string(w.home), w.watch.Limits.Idle); changed {
-			w.watch.Touched(age)
-		}
+	stop, err := w.judge(ctx, look)
+	if err != nil {
+		return err
 	}
-	stop := w.watch.Verdict(w.lastWords())
 	if stop == nil {
 		return w.pulse(ctx)
 	}
@@ -87,9 +91,36 @@ func (w *watcher) observe(ctx context.Context) error {
 	return w.folder.Stop(*stop)
 }
 
+// freeze passes a pause, or its end, on to the keeper.
+func (w *watcher) freeze(ctx context.Context) error {
+	if frozen := w.frozen(); w.Kind == fleet.StepAgent && frozen != (w.run.State == fleet.RunPaused) {
+		if err := w.record(ctx, func(j *rules.Journal) { j.Frozen(w.frozen()) }); err != nil {
+			return err
+		}
+	}
+	return w.folder.SetPaused(w.frozen())
+}
+
+func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, error) {
+	w.watch.Observe(look)
+	if w.watch.Idle() {
+		if age, changed := files.LastChange(w.task.Work.Dir, string(w.home), w.watch.Limits.Idle); changed {
+			w.watch.Touched(age)
+		}
+	}
+	stop := w.watch.Verdict(w.lastWords())
+	if stop != nil || w.listener == nil || look.Paused || look.Finished {
+		return stop, nil
+	}
+	if stop := rules.OverBudget(w.task, &w.transcript, *w.overDaily.Load()); stop != nil {
+		return stop, nil
+	}
+	return w.looping(ctx, look.Elapsed)
+}
+
 func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 	now := time.Now()
-	look := rules.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due)}
+	look := rules.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due), Paused: w.frozen() || w.folder.Waiting()}
 	w.looked = now
 
 	var written int64
@@ -103,14 +134,17 @@ func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 	look.Output, w.written = written != w.written, written
 
 	switch {
-	case w.stream != nil:
+	case w.listener != nil:
 		t := &w.transcript
-		if err := w.stream.Read(ctx, t.Add); err != nil {
+		if err := w.listen(ctx, false); err != nil {
 			return look, err
 		}
 		look.Progress, w.progress = t.Progress != w.progress, t.Progress
 		look.Streaming, w.streamed = t.Streamed != w.streamed, t.Streamed
 		look.OpenTool, look.Finished = t.OpenTool(), t.Finished()
+		if look.Refusal = t.Refusal; t.Refusal != nil && !t.Refusal.Fault.ResetsAt.IsZero() {
+			look.ResetsIn = t.Refusal.Fault.ResetsAt.Sub(now)
+		}
 	case w.Kind == fleet.StepAgent:
 		look.Progress = look.Output
 	default: // A check is like a tool call: it may be silent for as long as busy allows.
@@ -123,15 +157,15 @@ func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 			w.keeper.Store(&started.Keeper)
 		}
 	}
-	if look.OpenTool == "" && w.watch.Limits.Idle > 0 {
-		look.CPU = w.toolCPU(look.Elapsed)
+	if look.OpenTool == "" && w.watch.Limits.Idle > 0 || w.task.Spec.Agent.Learns {
+		look.CPU = w.measure(look.Elapsed)
 	}
 	return look, nil
 }
 
-// toolCPU returns what the step's tools have used since it was last called, or
-// nil if that is unknown.
-func (w *watcher) toolCPU(elapsed time.Duration) *time.Duration {
+// measure notes the tree's memory, and returns the CPU that its tools have used
+// since it was last called, or nil if that is unknown.
+func (w *watcher) measure(elapsed time.Duration) *time.Duration {
 	if w.started == nil {
 		return nil
 	}
@@ -140,10 +174,11 @@ func (w *watcher) toolCPU(elapsed time.Duration) *time.Duration {
 	if err != nil || !found {
 		return nil
 	}
-	total := root.ReapedCPU
-	for _, p := range table.Descendants(root.Identity) {
+	tree, total := table.Descendants(root.Identity), root.ReapedCPU
+	w.peak = max(w.peak, proc.Resident(tree))
+	for _, p := range tree {
 		total += p.ReapedCPU
-		if w.stream == nil || p.Identity != w.started.Command && !w.cli.Owns(p) {
+		if w.isTool(p) {
 			total += p.CPU
 		}
 	}
@@ -152,47 +187,7 @@ func (w *watcher) toolCPU(elapsed time.Duration) *time.Duration {
 	return &used
 }
 
-// lastWords returns the end of whichever stream was written last. Of an agent's
-// own stream that is JSON, which ends in no question.
-func (w *watcher) lastWords() string {
-	path := w.folder.Stdout()
-	if stderr, err := os.Stat(w.folder.Stderr()); err == nil && stderr.Size() > 0 {
-		if stdout, err := os.Stat(path); err != nil || stdout.Size() == 0 || !stdout.ModTime().After(stderr.ModTime()) {
-			path = w.folder.Stderr()
-		}
-	}
-	return files.Tail(path, lastWordsSize)
-}
-
-// pulse records what the run is doing, if that has changed.
-func (w *watcher) pulse(ctx context.Context) error {
-	pulse := w.run.Pulse
-	switch {
-	case w.stream != nil:
-		pulse.Activity = w.transcript.Activity
-	case w.Kind == fleet.StepAgent:
-		pulse.Activity = text.Line(text.LastLine(w.lastWords()), 120)
-	}
-	turned := w.watch.Quiet() == pulse.QuietSince.IsZero()
-	if turned {
-		pulse.QuietSince = time.Time{}
-		if w.watch.Quiet() {
-			pulse.QuietSince = time.Now().Add(-w.watch.SinceProgress).UTC()
-		}
-	}
-	changed := pulse.Activity != w.run.Pulse.Activity ||
-		w.stream != nil && (w.transcript.Session != w.run.Session || !w.transcript.Usage().Equal(w.run.Usage))
-	if !turned && (!changed || time.Since(w.pulsed) < pulseInterval) {
-		return nil
-	}
-	w.pulsed = time.Now()
-	return w.record(ctx, func(j *rules.Journal) {
-		j.Run.Pulse = pulse
-		if w.stream != nil {
-			j.Hear(&w.transcript)
-		}
-		if turned && w.watch.Quiet() {
-			j.Note(fleet.EventWatch, "quiet: no progress for "+units.About(w.watch.SinceProgress))
-		}
-	})
+// isTool tells what an agent runs from the CLI itself. All of a plain command counts.
+func (w *watcher) isTool(p proc.Process) bool {
+	return w.listener == nil || p.Identity != w.started.Command && !w.cli.Owns(p)
 }

@@ -33,6 +33,8 @@ var cast = []struct{ part, title string }{
 	{crashes, "Crash every time"},
 	{litters, "Leave a detached child"},
 	{builds, "Run a long, silent build"},
+	{loops, "Loop once"},
+	{runsOut, "Hit a usage limit"},
 }
 
 // Report is the drill's result.
@@ -155,6 +157,8 @@ func (d *drill) narrateEvents(ctx context.Context) (err error) {
 		switch {
 		case e.Kind == fleet.EventWatch, e.Kind == fleet.EventRun && e.To == string(fleet.RunRunning):
 			d.say("run %s: %s", e.Run, reason)
+		case e.Kind == fleet.EventAccount:
+			d.say("%s: %s", e.To, reason)
 		case e.Kind == fleet.EventTask && e.From == string(fleet.TaskRunning):
 			d.say("task %s is %s: %s", e.Task, e.To, reason)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/proc"
 )
@@ -20,6 +21,7 @@ type entry struct {
 	Part    string        `json:"part"`
 	Process proc.Identity `json:"process"`
 	Resumed string        `json:"resumed"`
+	At      time.Time     `json:"at"`
 	// Overlap means that an earlier run of the part was alive as this one began.
 	Overlap bool `json:"overlap"`
 }
@@ -41,7 +43,7 @@ func (l ledger) enter(part, resumed string) error {
 	if err != nil {
 		return err
 	}
-	e := entry{part, self, resumed, slices.ContainsFunc(l.of(part), entry.alive)}
+	e := entry{part, self, resumed, time.Now(), slices.ContainsFunc(l.of(part), entry.alive)}
 	return errors.Join(json.NewEncoder(f).Encode(e), f.Close())
 }
 

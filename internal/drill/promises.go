@@ -79,6 +79,8 @@ func judge(f facts) Report {
 		{"Nothing is left running", nothingLeft},
 		{"Nothing else is touched", nothingElseTouched},
 		{"Healthy work is not killed, and stuck work is", onlyStuckKilled},
+		{"A loop is stopped, and not resumed", loopStopped},
+		{"A usage limit is waited out, at no strike", limitWaitedOut},
 		{"Unknown stays unknown", unknownStays},
 		{"Every change has a recorded reason", everyChangeExplained},
 		{"Recovery is mechanical, and judgement goes to a person", judgementToPerson},
@@ -146,6 +148,23 @@ func onlyStuckKilled(f facts) (bool, string) {
 	resumed := len(hang.starts) == 2 && hang.starts[1].Resumed == session(hangs)
 	kept := f.silence > idle && outcomes(build) == "success" && outcomes(hang) == "hung, success" && resumed
 	return kept, fmt.Sprintf("the build, silent for %s: %s; the hang: %s, in the same conversation: %s", units.About(f.silence), outcomes(build), outcomes(hang), yes(resumed))
+}
+
+func loopStopped(f facts) (bool, string) {
+	p := f.parts[loops]
+	afresh := len(p.starts) == 2 && p.starts[1].Resumed == ""
+	return afresh && outcomes(p) == "looping, success", fmt.Sprintf("its runs: %s; the second in a new conversation: %s", outcomes(p), yes(afresh))
+}
+
+func limitWaitedOut(f facts) (bool, string) {
+	p := f.parts[runsOut]
+	var waited time.Duration
+	var resumed bool
+	if len(p.starts) == 2 {
+		waited, resumed = p.starts[1].At.Sub(p.starts[0].At), p.starts[1].Resumed == session(runsOut)
+	}
+	kept := waited > limitLasts-time.Second && resumed && p.Strikes == 0 && outcomes(p) == "rate_limited, success"
+	return kept, fmt.Sprintf("its runs: %s, %s apart, in the same conversation: %s; its strikes: %d", outcomes(p), units.About(waited), yes(resumed), p.Strikes)
 }
 
 func unknownStays(f facts) (bool, string) {

@@ -59,7 +59,7 @@ func (s *stage) build(ctx context.Context) (err error) {
 	settings := fmt.Appendf(nil, "[task]\nidle = %q\nbackoff = \"200ms\"\ngrace = \"500ms\"\n"+
 		"[host]\nmin_free_memory = 0\ncritical_free_memory = 0\nmin_free_disk = 0\n", units.Duration(idle))
 	for _, role := range cast {
-		settings = fmt.Appendf(settings, "[agents.%s]\nadapter = \"claude\"\ncommand = %s\n", role.part, config.ListLiteral([]string{binary, StandInCommand, role.part}))
+		settings = fmt.Appendf(settings, "[agents.%[1]s]\nadapter = \"claude\"\naccount = %[1]q\ncommand = %s\n", role.part, config.ListLiteral([]string{binary, StandInCommand, role.part}))
 	}
 	err = errors.Join(s.service.Home.Install(), os.WriteFile(config.UserFile(s.env), settings, 0o600), os.Mkdir(s.repo, 0o700))
 	if err != nil {

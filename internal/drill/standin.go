@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -27,10 +28,16 @@ const (
 	crashes  = "crashes"
 	litters  = "litters"
 	builds   = "builds"
+	loops    = "loops"
+	runsOut  = "runs-out"
 
 	litter    = "litter"
 	bystander = "bystander"
 )
+
+// limitLasts is how far away a usage limit's reset is. It is stated in whole
+// seconds, so it is more than limitLasts less one away.
+const limitLasts = 4 * time.Second
 
 // lifetime ends a stand-in whose drill was killed before it could clean up.
 const lifetime = time.Minute
@@ -78,6 +85,12 @@ func (s standIn) act(attempt string) error {
 	switch {
 	case s.part == hangs && s.resumed == "":
 		time.Sleep(lifetime)
+	case s.part == loops && attempt == "1":
+		s.loop()
+	case s.part == runsOut && attempt == "1":
+		reset := time.Now().Add(limitLasts).Unix()
+		s.emit(event{Type: "result", Subtype: "success", IsError: true, Result: fmt.Sprintf("Claude AI usage limit reached|%d", reset)})
+		return errors.New("simulated usage limit")
 	case s.part == crashes:
 		return errors.New("simulated crash")
 	case s.part == litters:
@@ -93,6 +106,15 @@ func (s standIn) act(attempt string) error {
 	}
 	s.emit(event{Type: "result", Subtype: "success", Result: lastWords(s.part)})
 	return nil
+}
+
+func (s standIn) loop() {
+	for n := 0; ; n++ {
+		id := strconv.Itoa(n)
+		s.emit(message("assistant", block{Type: "tool_use", ID: id, Name: "Grep"}))
+		s.emit(message("user", block{Type: "tool_result", ToolUseID: id}))
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func lastWords(part string) string { return "The stand-in that " + part + " has finished." }
@@ -120,6 +142,7 @@ type event struct {
 	Type    string  `json:"type"`
 	Subtype string  `json:"subtype,omitempty"`
 	Session string  `json:"session_id,omitempty"`
+	IsError bool    `json:"is_error,omitempty"`
 	Result  string  `json:"result,omitempty"`
 	Message content `json:"message,omitzero"`
 }

@@ -29,10 +29,17 @@ func Acquire(ctx context.Context, path string) (*Lock, error) {
 		return &Lock{f}, nil
 	}
 	_ = f.Close()
-	if ctx.Err() != nil {
+	if errors.Is(err, ctx.Err()) {
 		err = ErrLocked
 	}
 	return nil, fmt.Errorf("lock %s: %w", path, err)
+}
+
+// TryAcquire takes a lock that nobody probes, or fails with ErrLocked.
+func TryAcquire(path string) (*Lock, error) {
+	over, cancel := context.WithCancel(context.Background())
+	cancel()
+	return Acquire(over, path)
 }
 
 // Release frees the lock, even if a child has inherited it.

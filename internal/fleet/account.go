@@ -43,6 +43,8 @@ type Pause struct {
 	Began   time.Time `json:"began"`  // the first refusal of the incident
 	Probes  int       `json:"probes"` // that were refused since
 	Wait    Wait      `json:"wait"`
+	// Prompted means that a person has asked for the next probe.
+	Prompted bool `json:"prompted,omitempty"`
 }
 
 // Ramp doubles an account's concurrency at each step after a pause.
@@ -61,4 +63,27 @@ type Throttle struct {
 type Suspects struct {
 	Failure string   `json:"failure"`
 	Tasks   []TaskID `json:"tasks"`
+}
+
+// Seat is what a live run takes of the fleet's limits.
+type Seat struct {
+	Agent, Account, Pool string
+	StartedAt            time.Time
+}
+
+// Full is what can take no further run.
+type Full struct {
+	Records []string // of accounts and agents
+	Pools   []string
+	Models  bool // nothing with an account
+}
+
+// Accounts holds records by name.
+type Accounts map[string]Account
+
+// Get returns a record. One that was never written has nothing against it.
+func (all Accounts) Get(name string) Account {
+	a := all[name]
+	a.Name = name
+	return a
 }

@@ -53,9 +53,9 @@ type Dossier struct {
 	Followers []Task // tasks that were added after it, and are not done
 	Gates     []Gate // open gates on it and on its followers
 	Breaker   Breaker
-	// Its agent's account, which a plain command lacks, and the agent's own record.
-	Account, Agent Account
-	Peers          int // live runs on that account, its own included
+	// Its agent's account, which a plain command lacks; the agent's own record, and the fleet's.
+	Account, Agent, Fleet Account
+	Peers                 int // live runs on that account, its own included
 }
 
 // Event is one line of the log. It is written with the change that it explains.

@@ -17,10 +17,14 @@ const (
 	EnvRun     = "MIDWATCH_RUN_ID"
 	EnvAttempt = "MIDWATCH_ATTEMPT"
 	EnvMarker  = "MIDWATCH_MARKER"
+	EnvStep    = "MIDWATCH_STEP" // its step's folder
+	EnvPools   = "MIDWATCH_HELD" // the pools in which it runs
 )
 
 // Unmarked leaves out what would make a process pass for part of a run.
-func Unmarked(env proc.Env) proc.Env { return env.Without(EnvTask, EnvRun, EnvAttempt, EnvMarker) }
+func Unmarked(env proc.Env) proc.Env {
+	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvMarker, EnvStep, EnvPools)
+}
 
 // SaveEnv keeps a shell's environment for a task's runs, and returns its name.
 // It holds secrets, so it stays out of the database.
@@ -57,3 +61,6 @@ func (d Dir) OldEnvs() []string {
 	}
 	return names
 }
+
+// Pool is the folder with the locks of a pool's slots.
+func (d Dir) Pool(name string) string { return d.path("pools", name) }

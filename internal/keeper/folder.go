@@ -62,6 +62,8 @@ type Spec struct {
 	Grace     time.Duration `json:"grace"`
 	MaxOutput units.Size    `json:"max_output,omitempty"`
 	MaxMemory units.Size    `json:"max_memory,omitempty"`
+	MaxCPU    float64       `json:"max_cpu,omitempty"`
+	Cgroup    string        `json:"cgroup,omitempty"` // a folder to make for the tree
 }
 
 // Started names a step's first processes.
@@ -69,6 +71,7 @@ type Started struct {
 	Version int           `json:"version"`
 	Keeper  proc.Identity `json:"keeper"`
 	Command proc.Identity `json:"command"`
+	Warning string        `json:"warning,omitempty"`
 }
 
 type control struct {

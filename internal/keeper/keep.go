@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,9 +57,9 @@ func Keep(f Folder) error {
 		return err
 	}
 
-	began := time.Now()
+	k.clock.set(true)
 	exit := k.run()
-	exit.Duration = time.Since(began)
+	exit.Duration = k.clock.read()
 	return k.record(exit)
 }
 
@@ -68,6 +69,10 @@ type keeper struct {
 	self    proc.Identity
 	bell    *files.Bell
 	signals chan os.Signal
+	find    proc.Finder // its tree
+	cgroup  cgroup
+	clock   stopwatch
+	frozen  bool
 
 	stdin, stdout, stderr *os.File
 }
@@ -84,6 +89,12 @@ func (f Folder) claim() error {
 }
 
 func (k *keeper) run() fleet.Exit {
+	started := Started{Version: version, Keeper: k.self}
+	var err error
+	if k.cgroup, err = makeCgroup(k.spec); err != nil {
+		started.Warning = fmt.Sprintf("host.cgroup cannot be used, so max_cpu is off and max_memory is only sampled: %v", err)
+	}
+	defer k.cgroup.remove()
 	pid, stop, err := k.start()
 	if err != nil {
 		return fleet.Exit{StartError: err.Error()}
@@ -92,14 +103,19 @@ func (k *keeper) run() fleet.Exit {
 		return fleet.Exit{Stop: stop}
 	}
 	// The child is not reaped yet, so its pid is still its own.
-	command, _ := proc.Identify(pid)
-	if err := writeJSON(k.folder.path(startedFile), Started{version, k.self, command}); err != nil {
+	started.Command, _ = proc.Identify(pid)
+	k.find = func(t proc.Table) []proc.Process { return t.Descendants(k.self) }
+	if !proc.Subreaper {
+		k.find = proc.Marked(k.spec.Marker, started.Command)
+	}
+	if err := writeJSON(k.folder.path(startedFile), started); err != nil {
 		fmt.Fprintln(os.Stderr, err) // The marker still finds the tree.
 	}
 
 	ended, childless := reap(pid)
 	exit := fleet.Exit{Stop: k.await(ended.done)}
-	exit.Swept = k.sweep(command, childless)
+	exit.Swept = k.sweep(childless)
+	exit.Stop = cmp.Or(exit.Stop, k.cgroup.verdict(k.spec))
 	switch {
 	case ended.status.Exited():
 		exit.Code = new(ended.status.ExitStatus())
@@ -111,23 +127,24 @@ func (k *keeper) run() fleet.Exit {
 
 // await sleeps until the command ends, or returns why it must be stopped.
 func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
-	var timeout <-chan time.Time
-	if k.spec.Timeout > 0 {
-		timeout = time.After(k.spec.Timeout - k.spec.Spent)
-	}
+	due := k.obeyPause()
 	gauge := k.newGauge()
 	for {
 		select {
 		case <-ended:
 			return gauge.output() // It may have flooded and left between two readings.
-		case <-timeout:
-			return k.timedOut()
+		case <-due:
+			if k.spec.Timeout > 0 && k.timeLeft() <= 0 {
+				return k.timedOut()
+			}
+			due = k.obeyPause()
 		case sig := <-k.signals:
 			return &fleet.Stop{Outcome: fleet.Lost, Reason: fmt.Sprintf("its keeper was told to end (%s)", sig)}
 		case <-k.bell.C:
 			if stop := k.folder.stopOrder(); stop != nil {
 				return stop
 			}
+			due = k.obeyPause()
 		case <-gauge.due:
 			if stop := gauge.read(); stop != nil {
 				return stop
@@ -173,11 +190,9 @@ func reap(pid int) (ended *ending, childless <-chan struct{}) {
 
 // sweep ends the whole tree. A subreaper with no children has no descendants,
 // so unlike any scan of the process table, childless is proof.
-func (k *keeper) sweep(command proc.Identity, childless <-chan struct{}) (swept int) {
-	find := func(t proc.Table) []proc.Process { return t.Descendants(k.self) }
+func (k *keeper) sweep(childless <-chan struct{}) (swept int) {
 	if !proc.Subreaper {
-		find = proc.Marked(k.spec.Marker, command)
-		swept, _ = proc.Sweep(context.Background(), find, k.spec.Grace)
+		swept, _ = proc.Sweep(context.Background(), k.find, k.spec.Grace)
 	}
 	deadline := time.Now().Add(k.spec.Grace)
 	for {
@@ -186,7 +201,7 @@ func (k *keeper) sweep(command proc.Identity, childless <-chan struct{}) (swept 
 			return swept
 		default:
 		}
-		n, _ := proc.Sweep(context.Background(), find, time.Until(deadline)) // Only its context can fail it.
+		n, _ := proc.Sweep(context.Background(), k.find, time.Until(deadline)) // Only its context can fail it.
 		swept += n
 		select {
 		case <-childless:

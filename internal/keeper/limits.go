@@ -71,7 +71,7 @@ func (g *gauge) memory() *fleet.Stop {
 	if err != nil {
 		return nil
 	}
-	tree := table.Descendants(g.self)
+	tree := g.find(table)
 	if proc.Resident(tree) <= g.spec.MaxMemory {
 		return nil
 	}

@@ -55,7 +55,8 @@ func (k *keeper) start() (pid int, stop *fleet.Stop, err error) {
 		}
 		path, err := env.LookPath(k.spec.Argv[0], k.spec.Dir)
 		if err == nil {
-			if pid, err = syscall.ForkExec(path, k.spec.Argv, attr); err == nil {
+			program, argv := k.cgroup.enter(path, k.spec.Argv)
+			if pid, err = syscall.ForkExec(program, argv, attr); err == nil {
 				return pid, nil, nil
 			}
 			err = explainExec(path, err)

@@ -83,13 +83,6 @@ func (h Host) diskShortage() string {
 	return ""
 }
 
-// Finding is the state of one possible alert: present if it has a message.
-type Finding struct {
-	Type     string
-	Priority fleet.Priority
-	Message  string
-}
-
 // Findings returns what could be judged of the host. A failed probe yields
 // nothing, so it neither opens an alert nor closes one.
 func (h Host) Findings() []Finding {
@@ -107,23 +100,4 @@ func (h Host) Findings() []Finding {
 		add("disk_full", fleet.P0, h.diskShortage())
 	}
 	return findings
-}
-
-// Alerts opens and closes a host's alerts to match its findings. The change
-// is empty when they match already.
-func Alerts(m Moment, host string, findings []Finding, open []fleet.Alert) fleet.Change {
-	isOpen := make(map[string]bool, len(open))
-	for _, alert := range open {
-		isOpen[alert.Key] = true
-	}
-	change := m.draft().change
-	for _, f := range findings {
-		switch key := f.Type + ":" + host; {
-		case f.Message != "" && !isOpen[key]:
-			change.Raise = append(change.Raise, fleet.Alert{Key: key, Type: f.Type, Priority: f.Priority, Message: f.Message})
-		case f.Message == "" && isOpen[key]:
-			change.Clear = append(change.Clear, key)
-		}
-	}
-	return change
 }

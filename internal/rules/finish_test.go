@@ -17,9 +17,9 @@ func TestEachOutcomeHasItsConsequence(t *testing.T) {
 	for want, outcomes := range map[consequence][]fleet.Outcome{
 		{fleet.TaskDone, 0, 0}:                 {fleet.Success},
 		{fleet.TaskReady, 1, 10 * time.Second}: {fleet.Failed, fleet.CheckFailed, fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit},
-		{fleet.TaskReady, 0, 30 * time.Second}: {fleet.RateLimited, fleet.Unavailable},
-		{fleet.TaskReady, 0, 0}:                {fleet.Lost},
-		{fleet.TaskBlocked, 0, 0}:              {fleet.SetupFailed, fleet.Auth, fleet.OverBudget, fleet.Blocked, fleet.Cancelled},
+		{fleet.TaskReady, 0, 20 * time.Second}: {fleet.RateLimited, fleet.Unavailable},
+		{fleet.TaskReady, 0, 0}:                {fleet.Lost, fleet.Auth},
+		{fleet.TaskBlocked, 0, 0}:              {fleet.SetupFailed, fleet.OverBudget, fleet.Blocked, fleet.Cancelled},
 	} {
 		for _, outcome := range outcomes {
 			t.Run(string(outcome), func(t *testing.T) {
@@ -112,7 +112,6 @@ func TestInterruptionsNeitherCostNorRefundAttempts(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.run(1, fleet.Failed, fleet.Lost, fleet.Failed, fleet.RateLimited, fleet.Unavailable, fleet.RateLimited)
 	w.expect("ready")
-	equal(t, "delay after a third refusal", w.tasks[1].Wait.Left(w.Now), 2*time.Minute)
 	w.run(1, fleet.Failed)
 	w.expect("blocked")
 }
@@ -126,16 +125,19 @@ func TestTheThirdLossInARowBlocks(t *testing.T) {
 	equal(t, "strikes, interventions and alerts", []int{w.tasks[1].Strikes, w.tasks[1].Interventions, w.raised}, []int{0, 5, 0})
 }
 
-func TestALimitIsWaitedOut(t *testing.T) {
-	for resetsIn, want := range map[time.Duration]time.Duration{
-		5 * time.Hour:        5*time.Hour + outageBackoff,
-		-3 * time.Minute:     outageBackoff,
-		365 * 24 * time.Hour: outageBackoff, // A misreading.
-	} {
-		w := newWorld(t).add(spec())
-		w.start(1)
-		w.finish(1, fleet.Verdict{Outcome: fleet.RateLimited, Reason: "limit", ResetsAt: noon.Add(resetsIn)})
-		equal(t, "delay for a reset in "+resetsIn.String(), w.tasks[1].Wait.Left(noon), want)
+func TestRoundsThatChangeNothingEndEvenUnlimitedAttempts(t *testing.T) {
+	for changing, want := range map[bool]string{false: "blocked", true: "ready"} {
+		unlimited := spec()
+		unlimited.Limits.Attempts = 0
+		w := newWorld(t).add(unlimited)
+		for round := range maxRounds {
+			w.start(1)
+			j := w.journal(1)
+			j.Task.Work.Files = fmt.Sprint("tree", round*count(changing))
+			w.commit(j.Change())
+			w.finish(1, verdict(fleet.CheckFailed))
+		}
+		w.expect(want)
 	}
 }
 

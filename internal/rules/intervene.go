@@ -46,7 +46,7 @@ func cancel(m Moment, c fleet.Dossier, reason string) (fleet.Change, error) {
 	}
 	d.moveTask(&t, fleet.TaskCancelled, reason)
 	t.Epoch++
-	t.Wait = fleet.Wait{}
+	t.Wait, t.Paused = fleet.Wait{}, false
 	d.putTask(t)
 	if c.Run != nil {
 		run := *c.Run
@@ -62,7 +62,7 @@ func cancel(m Moment, c fleet.Dossier, reason string) (fleet.Change, error) {
 }
 
 // Retry gives a task all its attempts again, and closes its breaker. One that
-// is only waiting out a delay starts now. c.Task may carry new settings.
+// is only waiting out a delay, or its account's pause, starts now. c.Task may carry new settings.
 func Retry(m Moment, c fleet.Dossier, advice string) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
 	if err := MayTouch(m.Actor, t); err != nil {
@@ -70,6 +70,9 @@ func Retry(m Moment, c fleet.Dossier, advice string) (fleet.Change, error) {
 	}
 	if m.Actor.Kind == fleet.ByRun && m.Actor.Run.Task == t.ID {
 		return fleet.Change{}, MayGovern(m.Actor, "retry its own task")
+	}
+	if over := overspent(t, fleet.Usage{}); over != "" {
+		return fleet.Change{}, fleet.Conflict.Errorf("task %d cannot run again: %s", t.ID, over).Try("%s", budgetRemedy)
 	}
 	reason := "retried by " + m.Actor.String()
 	switch {
@@ -79,7 +82,9 @@ func Retry(m Moment, c fleet.Dossier, advice string) (fleet.Change, error) {
 		if c.Task.State.Finished() {
 			d.recallFollowers(c)
 		}
-	case t.State == fleet.TaskReady && (t.Wait.Left(m.Now) > 0 || c.Breaker.Open()):
+	case t.State == fleet.TaskReady && (t.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
+		d.probeNow(c.Account)
+		d.probeNow(c.Agent)
 		t.Reason = reason
 		d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, Reason: reason})
 	default:
@@ -87,7 +92,7 @@ func Retry(m Moment, c fleet.Dossier, advice string) (fleet.Change, error) {
 			Try("`midwatch wait %d` waits for it, and `midwatch cancel %d` ends it", t.ID, t.ID)
 	}
 	t.Strikes, t.Losses, t.Outages, t.Wait = 0, 0, 0, fleet.Wait{}
-	t.Work.Kept = ""
+	t.Work.Kept, t.Rut, t.Paused = "", "", false
 	if advice != "" {
 		t.Advice = advice
 	}

@@ -36,8 +36,12 @@ func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
 	stderr := evidence(e.Stderr)
 	switch {
 	// However the process ended, a last result with nothing pending stands.
+	case !t.Finished() && stop != nil && t.Refusal != nil && stop.Outcome == t.Refusal.Fault.Outcome:
+		return faulted(t.Refusal.Fault, stop.Reason, stderr)
 	case !t.Finished() && stop != nil:
 		return stopped(*stop, stderr)
+	case result == nil && t.Refusal != nil:
+		return faulted(t.Refusal.Fault, t.Refusal.Text, stderr)
 	case result == nil:
 		reason := "the agent " + e.Exit.String()
 		if e.Exit.StartError == "" {
@@ -48,7 +52,7 @@ func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
 		return faulted(result.Fault, cmp.Or(text.Line(result.Text, 300), "the agent reported an error"), stderr)
 	case !t.Finished() && !e.Exit.OK():
 		return fleet.Verdict{Outcome: fleet.Failed, Reason: fmt.Sprintf("the agent %s with %s pending", e.Exit, t.OpenTool()), Detail: stderr}
-	case !t.worked && result.Text == "":
+	case !t.Answered && result.Text == "":
 		return fleet.Verdict{Outcome: fleet.Failed, Reason: "the agent ended without saying or doing anything", Flaw: fleet.Spoiled}
 	case !e.Exit.OK():
 		return fleet.Verdict{Outcome: fleet.Success, Reason: "the agent finished, and then " + e.Exit.String()}
@@ -100,17 +104,18 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 }
 
 func stopped(stop fleet.Stop, detail string) fleet.Verdict {
-	v := fleet.Verdict{Outcome: cmp.Or(stop.Outcome, fleet.Failed), Reason: stop.Reason, Detail: detail}
-	if v.Outcome == fleet.Blocked {
-		v.Remedy = "runs have no terminal; give the command a flag or setting that answers for you"
-	}
-	return v
+	return faulted(fleet.Fault{Outcome: stop.Outcome}, stop.Reason, detail)
 }
 
 func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
 	v := fleet.Verdict{Outcome: cmp.Or(f.Outcome, fleet.Failed), Reason: reason, Detail: detail, Flaw: f.Flaw, Cause: f.Cause, ResetsAt: f.ResetsAt}
-	if v.Outcome == fleet.Auth {
-		v.Remedy = "log in to the agent's CLI, or set its key or add credit, and retry from that shell"
+	switch v.Outcome {
+	case fleet.Blocked:
+		v.Remedy = "runs have no terminal; give the command a flag or setting that answers for you"
+	case fleet.OverBudget:
+		v.Remedy = budgetRemedy
+	case fleet.Looping:
+		v.Flaw = fleet.Spoiled
 	}
 	return v
 }

@@ -12,6 +12,8 @@ type Launch struct {
 	Task   fleet.Task
 	Marker string
 	Parent fleet.RunID
+	// The records of its account and its agent.
+	Account, Agent fleet.Account
 }
 
 // Start gives each admitted task a run on a host.
@@ -33,6 +35,8 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		d.moveTask(&t, fleet.TaskRunning, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)
 		d.moveRun(&run, fleet.RunInitializing, "preparing "+t.Work.Dir)
+		d.space(l.Account)
+		d.space(l.Agent)
 		d.putTask(t)
 		d.putRun(run)
 	}
@@ -116,12 +120,43 @@ func (j *Journal) stepEvent(step fleet.Step, to, detail string) {
 
 // Hear records what the agent's stream has told so far.
 func (j *Journal) Hear(t *Transcript) {
-	j.Run.Session, j.Run.Usage = t.Session, t.Usage()
+	j.Run.Session, j.Run.Usage, j.Run.Turns, j.Run.Answered = t.Session, t.Usage(), t.Turns, t.Answered
+	before := j.Run.SubAgents
+	j.Run.SubAgents = slices.Clone(t.SubAgents)
+	for i := range j.Run.SubAgents {
+		sub := &j.Run.SubAgents[i]
+		sub.ActiveAt = j.d.Now
+		if k := slices.IndexFunc(before, func(b fleet.SubAgent) bool { return b.ID == sub.ID && b.Steps == sub.Steps }); k >= 0 {
+			sub.ActiveAt = before[k].ActiveAt
+		}
+	}
 	j.Warn(t.Warnings...)
+}
+
+// Heard reports whether a run's record has all that Hear would add.
+func Heard(run fleet.Run, t *Transcript) bool {
+	same := func(a, b fleet.SubAgent) bool { return a.ID == b.ID && a.Steps == b.Steps }
+	return run.Session == t.Session && run.Usage.Equal(t.Usage()) && run.Turns == t.Turns && run.Answered == t.Answered &&
+		slices.EqualFunc(run.SubAgents, t.SubAgents, same)
+}
+
+// Probed releases those of the run's account and agent that were paused until
+// it got its answer.
+func (j *Journal) Probed(records ...fleet.Account) {
+	for _, a := range records {
+		if j.Run.Answered && a.Pause != nil && probes(j.Run, *a.Pause) {
+			j.d.answered(&a, j.Run)
+			j.d.change.Accounts = append(j.d.change.Accounts, a)
+		}
+	}
 }
 
 // Judged moves a run whose agent has ended on to saving its work.
 func (j *Journal) Judged(v fleet.Verdict) {
 	j.Run.Verdict = v
+	j.d.freeze(&j.Run, false, "its processes have ended")
+	if j.Task.Spec.Limits.Budget.CostUSD > 0 && j.Run.Answered && j.Run.Usage.CostUSD == nil {
+		j.Warn("this run's cost is unknown, so max_cost_usd does not count it")
+	}
 	j.d.moveRun(&j.Run, fleet.RunCompleting, v.Reason)
 }

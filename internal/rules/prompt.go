@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // A resumed conversation is reminded of a task up to this long. It holds a
@@ -38,12 +39,23 @@ func setback(v fleet.Verdict) string {
 	switch v.Outcome {
 	case fleet.CheckFailed:
 		lead = "The work was not accepted, and needs fixing"
-	case fleet.Hung:
+	case fleet.Looping:
+		lead = "The last run was stopped, so take another way than it did"
+	case fleet.Hung, fleet.OverBudget:
 		lead = "The last run was stopped"
 	case fleet.Lost, fleet.Cancelled, fleet.RateLimited, fleet.Unavailable, fleet.Auth:
 		lead = "The last run was interrupted, through no fault of yours"
 	}
 	return paragraphs(fmt.Sprintf("%s: %s.", lead, strings.TrimSuffix(v.Reason, ".")), v.Detail)
+}
+
+// handOver is all that an agent can be told of another's conversation.
+func handOver(from fleet.Agent, t fleet.Task) string {
+	note := fmt.Sprintf("You are taking over from another agent (%s), which cannot go on. See `git status` and `git log` for how far it came.", from.Name)
+	if t.Result != "" {
+		note = paragraphs(note, "Its last message was:", text.Head(t.Result, MaxEvidence))
+	}
+	return paragraphs(note, text.Head(t.Setback, 2*MaxEvidence))
 }
 
 func paragraphs(parts ...string) string {

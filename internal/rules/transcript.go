@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"cmp"
 	"hash/fnv"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -13,6 +15,7 @@ const (
 	// How many messages, calls and results are remembered to know a repeat.
 	recentItems  = 96
 	maxOpenCalls = 256
+	maxSubAgents = 50
 	maxResult    = 64 << 10
 	// How many responses may still have their usage corrected. Those of
 	// sub-agents that work side by side arrive interleaved.
@@ -28,13 +31,21 @@ type Transcript struct {
 	Activity string
 	Warnings []string
 
-	// Progress and Streamed only ever grow; a change is what matters.
-	Progress, Streamed int
+	// Answered is true once the model has said or done something.
+	Answered  bool
+	Turns     int
+	SubAgents []fleet.SubAgent
+	// Refusal is the provider's latest, unless the model has been heard since.
+	Refusal *fleet.Item
 
-	worked     bool // the model said or did something
+	// These only ever grow; a change is what matters. Streamed counts all that
+	// the model does, repeats too, and NewResults the calls with a new result.
+	Progress, Streamed, NewResults int
+
+	inTurn     bool
+	repeats    map[string]*repeats // by sub-agent
 	message    string
 	result     *fleet.Item // the last, unless more work followed it
-	limit      fleet.Fault
 	background int
 	open       []call
 	recent     []uint64
@@ -70,6 +81,7 @@ func (t *Transcript) Add(item fleet.Item) {
 		t.Progress++
 	case fleet.ItemStreaming:
 		t.Streamed++
+		t.Refusal = nil
 	case fleet.ItemMessage, fleet.ItemThought:
 		t.say(item)
 	case fleet.ItemToolOpened:
@@ -84,12 +96,10 @@ func (t *Transcript) Add(item fleet.Item) {
 	case fleet.ItemWarning:
 		t.warn(text.Line(item.Text, 300))
 	case fleet.ItemLimit:
-		t.limit = item.Fault
+		t.refuse(item)
 	case fleet.ItemResult:
 		t.Progress++
-		if item.Fault.Outcome == t.limit.Outcome && item.Fault.ResetsAt.IsZero() {
-			item.Fault.ResetsAt = t.limit.ResetsAt
-		}
+		item.Fault, t.Refusal = t.refine(item.Fault), nil
 		item.Text = text.Head(item.Text, maxResult)
 		t.result, t.open = &item, nil
 	case fleet.ItemMessageUsage, fleet.ItemTurnUsage, fleet.ItemSessionUsage:
@@ -97,8 +107,37 @@ func (t *Transcript) Add(item fleet.Item) {
 	}
 }
 
+func (t *Transcript) refuse(item fleet.Item) {
+	item.Fault, item.Text = t.refine(item.Fault), text.Line(item.Text, 300)
+	t.Refusal = &item
+}
+
+// refine adds to a fault what an earlier notice of the same refusal knew.
+func (t *Transcript) refine(f fleet.Fault) fleet.Fault {
+	if t.Refusal != nil && t.Refusal.Fault.Outcome == f.Outcome {
+		f.Cause = cmp.Or(f.Cause, t.Refusal.Fault.Cause)
+		// The first comes from a field, if any does, and the later ones from wording.
+		f.ResetsAt = cmp.Or(t.Refusal.Fault.ResetsAt, f.ResetsAt)
+	}
+	return f
+}
+
+// hear takes note of anything that the model says or does.
+func (t *Transcript) hear(item fleet.Item, activity string) {
+	t.Answered, t.Refusal = true, nil
+	t.Streamed++
+	if item.Agent == "" && !t.inTurn {
+		t.inTurn = true
+		t.Turns++
+	}
+	if i := slices.IndexFunc(t.SubAgents, func(s fleet.SubAgent) bool { return s.ID == item.Agent }); i >= 0 && activity != "" {
+		t.SubAgents[i].Activity = activity
+		t.SubAgents[i].Steps++
+	}
+}
+
 func (t *Transcript) say(item fleet.Item) {
-	t.worked = true
+	t.hear(item, text.Line(item.Text, 120))
 	t.countIfNew(digest(0, item.Text))
 	if item.Kind == fleet.ItemMessage && item.Agent == "" {
 		t.message, t.result = text.Head(item.Text, maxResult), nil
@@ -107,11 +146,15 @@ func (t *Transcript) say(item fleet.Item) {
 }
 
 func (t *Transcript) openCall(item fleet.Item) {
-	t.worked = true
 	if item.Agent == "" {
 		t.result = nil
 	}
 	c := call{item.ID, text.Line(item.Name+": "+item.Text, 120), digest(item.Digest, item.Name)}
+	t.hear(item, c.title)
+	if item.Spawns {
+		sub := fleet.SubAgent{ID: text.Line(item.ID, 100), Title: text.Line(item.Text, 120)}
+		t.SubAgents = append(t.SubAgents[max(len(t.SubAgents)+1-maxSubAgents, 0):], sub)
+	}
 	t.countIfNew(c.digest)
 	t.open = append(t.open[max(len(t.open)+1-maxOpenCalls, 0):], c)
 	t.Activity = c.title
@@ -121,21 +164,54 @@ func (t *Transcript) openCall(item fleet.Item) {
 }
 
 func (t *Transcript) closeCall(item fleet.Item) {
-	var of uint64
+	var c call
 	if i := slices.IndexFunc(t.open, func(c call) bool { return c.id == item.ID }); i >= 0 {
-		of = t.open[i].digest
+		c = t.open[i]
 		t.open = slices.Delete(t.open, i, i+1)
 	} else if item.Text == "" {
 		return
 	}
-	t.countIfNew(digest(of+1, item.Text))
+	if item.Agent == "" {
+		t.inTurn = false
+	}
+	pair := digest(c.digest+1, item.Text)
+	if t.countIfNew(pair) {
+		t.NewResults++
+	}
+
+	if item.ID != "" {
+		delete(t.repeats, item.ID) // If that call was a sub-agent, it is over.
+	}
+	if t.repeats[item.Agent] == nil {
+		if t.repeats == nil || len(t.repeats) > maxSubAgents {
+			t.repeats = map[string]*repeats{}
+		}
+		t.repeats[item.Agent] = &repeats{}
+	}
+	t.repeats[item.Agent].add(pair, c.title)
 }
 
-func (t *Transcript) countIfNew(d uint64) {
-	if !slices.Contains(t.recent, d) {
-		t.Progress++
-		t.recent = append(t.recent[max(len(t.recent)+1-recentItems, 0):], d)
+// Cycle returns the longest-running cycle of the agent or any of its sub-agents.
+func (t *Transcript) Cycle() (longest Cycle) {
+	for _, agent := range slices.Sorted(maps.Keys(t.repeats)) {
+		if cycle := t.repeats[agent].cycle; cycle.Times > longest.Times {
+			longest = cycle
+		}
 	}
+	return longest
+}
+
+// Waits reports whether the agent has a background job to wait for. Sub-agents
+// count as such jobs too, but what they do is seen.
+func (t *Transcript) Waits() bool { return t.background > len(t.SubAgents) }
+
+func (t *Transcript) countIfNew(d uint64) bool {
+	if slices.Contains(t.recent, d) {
+		return false
+	}
+	t.Progress++
+	t.recent = append(t.recent[max(len(t.recent)+1-recentItems, 0):], d)
+	return true
 }
 
 func digest(seed uint64, s string) uint64 {
@@ -148,38 +224,6 @@ func (t *Transcript) warn(warning string) {
 	if len(t.Warnings) < maxWarnings && !slices.Contains(t.Warnings, warning) {
 		t.Warnings = append(t.Warnings, warning)
 	}
-}
-
-func (t *Transcript) meter(item fleet.Item) {
-	switch {
-	case item.Kind == fleet.ItemMessageUsage:
-		t.meterResponse(item)
-		return
-	case item.Kind == fleet.ItemTurnUsage:
-		t.settled = t.settled.Plus(item.Usage)
-	case t.Session == t.Earlier.ID:
-		t.settled = item.Usage.Since(t.Earlier.Usage)
-	default:
-		t.settled = item.Usage
-	}
-	t.provisional, t.responses = fleet.Usage{}, nil
-}
-
-func (t *Transcript) meterResponse(item fleet.Item) {
-	t.responses = slices.DeleteFunc(t.responses, func(r fleet.Item) bool { return r.ID == item.ID })
-	if len(t.responses) == recentResponses {
-		t.provisional, t.responses = t.provisional.Plus(t.responses[0].Usage), t.responses[1:]
-	}
-	t.responses = append(t.responses, item)
-}
-
-// Usage returns what this run is known to have used.
-func (t *Transcript) Usage() fleet.Usage {
-	total := t.settled.Plus(t.provisional)
-	for _, response := range t.responses {
-		total = total.Plus(response.Usage)
-	}
-	return total
 }
 
 // OpenTool describes a call or background job that is under way, if one is.

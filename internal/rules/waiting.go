@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -12,15 +11,19 @@ import (
 // Queue is what holds tasks back from outside their own records. Reasons are
 // derived from it on reading, so that a long queue is never rewritten.
 type Queue struct {
-	Now          time.Time
+	Capacity
 	OpenBreakers map[fleet.BreakerKey]bool
-	// Hold is why the host admits nothing, if it does not.
-	Hold string
+	// HostHold is why the host admits nothing, if it does not.
+	HostHold string
 }
 
 // Reason says why a task is where it is, and what it waits for.
 func (q Queue) Reason(t fleet.Task) string {
 	switch {
+	case t.Paused && t.State != fleet.TaskBlocked:
+		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID)
+	case t.State == fleet.TaskRunning && q.Paused():
+		return "paused with the fleet, until `midwatch resume`"
 	case t.State == fleet.TaskPending:
 		return "waits for task " + text.List(t.Awaits)
 	case t.State != fleet.TaskReady:
@@ -29,10 +32,12 @@ func (q Queue) Reason(t fleet.Task) string {
 		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
 	case q.OpenBreakers[t.BreakerKey()]:
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
+	case q.Hold(t) != "":
+		return "waits, as " + q.Hold(t)
 	case t.Wait.Left(q.Now) > 0:
 		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason)
-	case q.Hold != "":
-		return "waits, as " + q.Hold
+	case q.HostHold != "":
+		return "waits, as " + q.HostHold
 	}
 	return "waits for its turn"
 }
@@ -40,5 +45,10 @@ func (q Queue) Reason(t fleet.Task) string {
 // NeedsPerson reports whether a task can go no further by itself, leaving
 // aside the tasks that it follows.
 func (q Queue) NeedsPerson(t fleet.Task) bool {
-	return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady && q.OpenBreakers[t.BreakerKey()]
+	if t.State != fleet.TaskReady || q.OpenBreakers[t.BreakerKey()] {
+		return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady
+	}
+	// Probes go on, but no probe logs anybody in, or repairs a CLI that stays broken.
+	p := q.pauseOf(t.Spec.Agent)
+	return p != nil && !p.Prompted && !q.ShouldFallBack(t) && (p.Outcome == fleet.Auth || p.Outcome == fleet.Failed && p.Probes >= alike)
 }

@@ -22,6 +22,12 @@ const (
 	workingShare = 0.01
 	workingCPU   = 20 * time.Millisecond
 
+	// How long a CLI may retry what its provider refuses. Their own rounds of
+	// retries end within the last of these.
+	limitPatience   = 3 * time.Second
+	loginPatience   = 15 * time.Second
+	refusalPatience = 4 * time.Minute
+
 	shortestLook = 20 * time.Millisecond
 	longestLook  = 5 * time.Second
 )
@@ -34,7 +40,8 @@ type Watch struct {
 	// How long ago the last byte, progress and sign of work were seen.
 	SinceOutput, SinceProgress, SinceWork time.Duration
 
-	last Look
+	last         Look
+	sinceRefusal time.Duration
 }
 
 // Look is what was seen of a step since the look before.
@@ -52,12 +59,22 @@ type Look struct {
 	CPU *time.Duration
 
 	Finished bool // the CLI has given its last result
+	Paused   bool // it is frozen, or waits for a pool
+
+	Refusal  *fleet.Item   // from the provider, with no answer since
+	ResetsIn time.Duration // if that says when it ends
 }
 
 // Observe advances the clocks.
 func (w *Watch) Observe(l Look) {
-	w.last = l
 	elapsed := max(l.Elapsed, 0)
+	if l.Paused || w.last.Paused { // The span in which a pause ends is part of it.
+		elapsed = 0
+	}
+	if w.sinceRefusal += elapsed; l.Refusal == nil || w.last.Refusal == nil || l.Progress {
+		w.sinceRefusal = 0
+	}
+	w.last = l
 	age := min(max(l.Age, 0), elapsed)
 	w.SinceOutput += elapsed
 	w.SinceProgress += elapsed
@@ -72,7 +89,7 @@ func (w *Watch) Observe(l Look) {
 		w.SinceProgress, w.SinceWork = age, age
 	case l.Streaming:
 		w.SinceWork = age
-	case l.CPU == nil || *l.CPU >= max(workingCPU, time.Duration(workingShare*float64(elapsed))):
+	case l.CPU == nil || Working(*l.CPU, elapsed):
 		w.SinceWork = 0 // What is unknown never kills; busy still bounds it.
 	}
 	if l.OpenTool != "" {
@@ -97,11 +114,27 @@ func (w *Watch) linger() time.Duration {
 	return linger
 }
 
+// patience is how long the CLI is left to its own retries. One that sleeps on a
+// limit would hold its memory for hours, and tell nobody.
+func (w *Watch) patience() time.Duration {
+	switch fault := w.last.Refusal.Fault; {
+	case fault.Outcome == fleet.Auth:
+		return loginPatience
+	case w.last.ResetsIn > refusalPatience, fault.Cause == fleet.Quota && fault.ResetsAt.IsZero():
+		return limitPatience
+	}
+	return refusalPatience
+}
+
 // Verdict returns why the step must be stopped, or nil. lastWords is the end of
 // what it wrote for a person to read.
 func (w *Watch) Verdict(lastWords string) *fleet.Stop {
 	var evidence string
 	switch {
+	case w.last.Paused:
+		return nil
+	case w.last.Refusal != nil && (w.sinceRefusal >= w.patience() || w.Idle()):
+		return &fleet.Stop{Outcome: w.last.Refusal.Fault.Outcome, Reason: w.last.Refusal.Text}
 	case w.last.Finished:
 		if w.SinceProgress < w.linger() {
 			return nil
@@ -138,6 +171,12 @@ func (w *Watch) Interval() time.Duration {
 // Next returns the time until the next look, which meets a limit on the dot.
 func (w *Watch) Next() time.Duration {
 	next := w.Interval()
+	if w.last.Refusal != nil {
+		next = min(next, w.patience()-w.sinceRefusal)
+	}
+	if w.last.Paused {
+		return w.Interval()
+	}
 	for _, left := range []time.Duration{w.Limits.Idle - w.SinceWork, w.Limits.Busy - w.SinceProgress, w.linger() - w.SinceProgress} {
 		if left > 0 {
 			next = min(next, left)

@@ -48,16 +48,19 @@ type world struct {
 	tasks    map[fleet.TaskID]fleet.Task
 	runs     map[fleet.RunID]fleet.Run
 	breakers map[fleet.BreakerKey]fleet.Breaker
+	accounts fleet.Accounts
 	gates    []fleet.Gate
 	alerts   map[string]fleet.Alert
 	raised   int
+	// lax leaves the audit of the whole state to the test, for a large fleet.
+	lax bool
 }
 
 func newWorld(t tester) *world {
 	return &world{
 		Moment: Moment{Now: noon, Actor: ada}, t: t,
 		tasks: map[fleet.TaskID]fleet.Task{}, runs: map[fleet.RunID]fleet.Run{},
-		breakers: map[fleet.BreakerKey]fleet.Breaker{}, alerts: map[string]fleet.Alert{},
+		breakers: map[fleet.BreakerKey]fleet.Breaker{}, alerts: map[string]fleet.Alert{}, accounts: fleet.Accounts{},
 	}
 }
 
@@ -78,6 +81,11 @@ func (w *world) commit(c fleet.Change, err error) {
 	for _, b := range c.Breakers {
 		w.breakers[b.BreakerKey] = b
 	}
+	for _, a := range c.Accounts {
+		equal(w.t, "revision of "+a.Name, a.Rev, w.accounts[a.Name].Rev)
+		a.Rev++
+		w.accounts[a.Name] = a
+	}
 	for _, g := range c.Gates {
 		if g.ID == 0 {
 			g.ID = int64(len(w.gates) + 1)
@@ -89,10 +97,14 @@ func (w *world) commit(c fleet.Change, err error) {
 		delete(w.alerts, key)
 	}
 	for _, a := range c.Raise {
-		w.alerts[a.Key] = a
-		w.raised++
+		if _, open := w.alerts[a.Key]; !open {
+			w.alerts[a.Key] = a
+			w.raised++
+		}
 	}
-	w.auditState()
+	if !w.lax {
+		w.auditState()
+	}
 }
 
 func (w *world) refuses(_ fleet.Change, err error) {
@@ -114,6 +126,11 @@ func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
 	t := w.tasks[id]
 	d := fleet.Dossier{Task: t, Gates: w.openGates(id), Breaker: w.breakers[t.BreakerKey()]}
 	d.Breaker.BreakerKey = t.BreakerKey()
+	d.Account, d.Agent = w.accounts.Get(t.Spec.Agent.Account), w.accounts.Get(fleet.AgentRecord(t.Spec.Agent.Name))
+	d.Fleet = w.accounts.Get(fleet.FleetRecord)
+	for _, seat := range w.capacity().Live {
+		d.Peers += count(seat.Account == t.Spec.Agent.Account)
+	}
 	if t.Live {
 		d.Run = new(w.runs[t.LastRun()])
 	}
@@ -126,8 +143,20 @@ func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
 	return d
 }
 
+func (w *world) capacity() Capacity {
+	c := Capacity{Now: w.Now, Accounts: w.accounts}
+	for _, t := range w.tasks {
+		if run := w.runs[t.LastRun()]; t.Live {
+			c.Live = append(c.Live, fleet.Seat{Agent: run.Agent, Account: run.Account, Pool: run.Pool, StartedAt: run.StartedAt})
+		}
+	}
+	return c
+}
+
+func profile(name string) fleet.Agent { return fleet.Agent{Name: name, Adapter: name, Account: name} }
+
 func spec(after ...fleet.TaskID) fleet.Spec {
-	return fleet.Spec{Agent: fleet.Agent{Name: "claude"}, After: after, Limits: fleet.Limits{Attempts: 3, Backoff: 10 * time.Second}}
+	return fleet.Spec{Agent: profile("claude"), After: after, Limits: fleet.Limits{Attempts: 3, Backoff: 10 * time.Second}}
 }
 
 func (w *world) tryAdd(s fleet.Spec) (fleet.Change, error) {
@@ -147,7 +176,8 @@ func (w *world) add(specs ...fleet.Spec) *world {
 }
 
 func (w *world) tryStart(id fleet.TaskID) (fleet.Change, error) {
-	return Start(w.Moment, "here", []Launch{{Task: w.tasks[id]}})
+	d := w.dossier(id)
+	return Start(w.Moment, "here", []Launch{{Task: d.Task, Account: d.Account, Agent: d.Agent}})
 }
 
 func (w *world) journal(id fleet.TaskID) *Journal {
@@ -168,10 +198,14 @@ func (w *world) start(id fleet.TaskID) {
 func (w *world) finish(id fleet.TaskID, v fleet.Verdict) {
 	w.t.Helper()
 	j := w.journal(id)
+	j.Run.Answered = j.Run.Answered || !refusal(v.Outcome) && v.Detail != atStart
 	j.Judged(v)
 	w.commit(j.Change())
 	w.commit(Finish(w.Moment, w.dossier(id), j.Run.ID, v))
 }
+
+// atStart is the Detail of a failure that comes before the model has answered.
+const atStart = "at its start"
 
 func verdict(o fleet.Outcome) fleet.Verdict { return fleet.Verdict{Outcome: o, Reason: "the cause"} }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
@@ -87,9 +88,14 @@ func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool,
 	defer cancel()
 	err = files.Poll(patience, func() (bool, error) {
 		run, err := s.store.Run(ctx, t.LastRun())
-		_, held := s.liveStep(&run)
-		stopped = run.State.Ended()
-		return stopped || !held && !s.Home.Daemon().Running, err
+		folder, held := s.liveStep(&run)
+		if stopped = run.State.Ended(); stopped || err != nil || held || s.Home.Daemon().Running {
+			return stopped, err
+		}
+		if folder != "" { // If its keeper is dead too, nobody else would.
+			_, err = folder.Recover(patience, home.EnvMarker+"="+run.Marker, t.Spec.Limits.Grace)
+		}
+		return true, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = nil

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -13,12 +14,19 @@ import (
 )
 
 func (s *Service) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (rules.Queue, error) {
-	q := rules.Queue{Now: time.Now(), Hold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}}
+	settings, err := LoadConfig(s.env, "")
+	if err != nil { // Looking at tasks must not depend on it.
+		settings = config.Defaults(nil)
+	}
+	q := rules.Queue{HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}}
+	if q.Capacity, err = Capacity(ctx, r, settings, time.Now()); err != nil {
+		return q, err
+	}
 	switch {
 	case !daemon.Running:
-		q.Hold = "the daemon is not running"
+		q.HostHold = "the daemon is not running"
 	case daemon.Stalled(q.Now):
-		q.Hold = "the daemon has stopped ticking"
+		q.HostHold = "the daemon has stopped ticking"
 	}
 	breakers, err := r.Breakers(ctx)
 	for _, b := range breakers {
@@ -42,6 +50,7 @@ func (s *Service) describe(ctx context.Context, r store.Reader, tasks ...fleet.T
 			}
 		}
 		described[i] = viewTask(t, queue.Reason(t), runs)
+		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
 	}
 	return described, nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -12,6 +13,7 @@ import (
 // Status is the fleet at a glance.
 type Status struct {
 	Daemon   Daemon                  `json:"daemon"`
+	Paused   bool                    `json:"paused"` // the whole fleet
 	Counts   map[fleet.TaskState]int `json:"counts"`
 	Accounts []Account               `json:"accounts"`
 	Gates    []Gate                  `json:"gates"`
@@ -34,13 +36,6 @@ type Daemon struct {
 	Trouble    string     `json:"trouble"`
 }
 
-// Account is a paused account.
-type Account struct {
-	Name        string     `json:"name"`
-	PausedUntil *time.Time `json:"paused_until"`
-	Reason      string     `json:"reason"`
-}
-
 // Daemon observes the daemon.
 func (s *Service) Daemon() Daemon {
 	d, order := s.Home.Daemon(), s.Home.Order()
@@ -56,7 +51,7 @@ func (s *Service) Daemon() Daemon {
 
 // Status returns the fleet at a glance. It needs no daemon.
 func (s *Service) Status(ctx context.Context) (Status, error) {
-	status := Status{Daemon: s.Daemon(), Accounts: []Account{}}
+	status := Status{Daemon: s.Daemon()}
 	err := s.store.View(ctx, func(r store.Reader) (err error) {
 		if status.Counts, err = r.Counts(ctx); err != nil {
 			return err
@@ -69,7 +64,13 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		if err != nil {
 			return err
 		}
-		status.Gates, status.Alerts = views(gates, viewGate), views(alerts, viewAlert)
+		accounts, err := r.Accounts(ctx)
+		if err != nil {
+			return err
+		}
+		status.Accounts, status.Paused = pausedAccounts(accounts), accounts[fleet.FleetRecord].Pause != nil
+		status.Gates = views(gates, viewGate)
+		status.Alerts = views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked }), viewAlert)
 		for _, group := range []struct {
 			into   *[]Task
 			filter store.Filter

@@ -8,6 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // The types here are the JSON that users' programs read. Fields may be added,
@@ -21,6 +22,8 @@ type Task struct {
 	Reason   string          `json:"reason"`
 	Agent    string          `json:"agent"`
 	Service  string          `json:"service"`
+	Pool     string          `json:"pool"`
+	Paused   bool            `json:"paused"`
 	Priority int             `json:"priority"`
 	After    []fleet.TaskID  `json:"after"`
 	Parent   *fleet.TaskID   `json:"parent"`
@@ -65,16 +68,20 @@ type Run struct {
 	ExitCode  *int           `json:"exit_code"`
 	SessionID string         `json:"session_id"`
 	Resumed   bool           `json:"resumed"`
+	Agent     string         `json:"agent"`
 	Host      string         `json:"host"`
 	StartedAt time.Time      `json:"started_at"`
 	EndedAt   *time.Time     `json:"ended_at"`
 	Tokens    *int64         `json:"tokens"`
 	CostUSD   *float64       `json:"cost_usd"`
 
-	Activity   string     `json:"activity"`
-	QuietSince *time.Time `json:"quiet_since"`
-	Warnings   []string   `json:"warnings"`
-	Steps      []Step     `json:"steps"`
+	Turns      int         `json:"turns"`
+	PeakMemory *units.Size `json:"peak_memory"`
+	SubAgents  []SubAgent  `json:"sub_agents"`
+	Activity   string      `json:"activity"`
+	QuietSince *time.Time  `json:"quiet_since"`
+	Warnings   []string    `json:"warnings"`
+	Steps      []Step      `json:"steps"`
 }
 
 // Duration is how long the run took, or has taken so far.
@@ -83,6 +90,13 @@ func (r Run) Duration() time.Duration {
 		return max(time.Since(r.StartedAt), 0)
 	}
 	return max(r.EndedAt.Sub(r.StartedAt), 0)
+}
+
+// SubAgent is an agent that a run's agent has started.
+type SubAgent struct {
+	Title    string    `json:"title"`
+	Activity string    `json:"activity"`
+	ActiveAt time.Time `json:"active_at"`
 }
 
 // Step is one command of a run.
@@ -113,6 +127,7 @@ type Alert struct {
 	Priority string    `json:"priority"`
 	Message  string    `json:"message"`
 	OpenedAt time.Time `json:"opened_at"`
+	Acked    bool      `json:"acked"`
 	// Echo marks one that says no more than its task's gate does.
 	Echo bool `json:"-"`
 }
@@ -144,7 +159,7 @@ type Event struct {
 func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 	v := Task{
 		ID: t.ID, Title: t.Title, State: t.State, Reason: text.Clean(reason),
-		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Priority: t.Spec.Priority,
+		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Pool: t.Spec.Pool, Priority: t.Spec.Priority,
 		After: listed(t.Spec.After), Parent: optional(t.Parent),
 		Branch: t.Work.Branch, Workdir: filepath.Join(t.Work.Dir, t.Spec.Place.Subdir),
 		HasWorktree: !t.Spec.Place.InPlace && t.Work.Tree != fleet.TreeAbsent, WorktreeKept: t.Work.Kept,
@@ -168,7 +183,9 @@ func viewRun(r fleet.Run) Run {
 		ID: r.ID, State: r.State, SessionID: r.Session, Resumed: r.Resumed, Host: r.Host,
 		StartedAt: r.StartedAt, EndedAt: optional(r.EndedAt), Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD,
 		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
-		Warnings: listed(r.Warnings), Steps: views(r.Steps, viewStep),
+		Agent: r.Agent, Turns: r.Turns, PeakMemory: optional(r.Peak),
+		SubAgents: views(r.SubAgents, func(s fleet.SubAgent) SubAgent { return SubAgent{s.Title, s.Activity, s.ActiveAt} }),
+		Warnings:  listed(r.Warnings), Steps: views(r.Steps, viewStep),
 	}
 	if r.State.Ended() {
 		v.Outcome, v.Reason, v.Evidence = r.Verdict.Outcome, r.Verdict.Reason, r.Verdict.Detail
@@ -193,7 +210,7 @@ func viewGate(g fleet.Gate) Gate {
 }
 
 func viewAlert(a fleet.Alert) Alert {
-	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, rules.GuardsOneTask(a)}
+	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, a.Acked, rules.GuardsOneTask(a)}
 }
 
 func viewBreaker(b fleet.Breaker) Breaker {

@@ -3,12 +3,16 @@ package service
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 )
+
+// After `midwatch stop` only a person starts a daemon, but may be just about to.
+const restartPatience = 10 * time.Second
 
 // Wait returns once each task is finished or cannot go on without a person.
 // With no ids it waits for all unfinished tasks, later ones included; for a
@@ -24,7 +28,8 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 			return nil, err
 		}
 	}
-	next := 0 // Those before it were settled when last seen.
+	var served time.Time // when there was last hope of a daemon
+	next := 0            // Those before it were settled when last seen.
 	err := files.Poll(ctx, func() (settled bool, err error) {
 		err = s.store.View(ctx, func(r store.Reader) error {
 			w, err := s.newWaiter(ctx, r)
@@ -46,6 +51,11 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 		})
 		if err != nil || settled {
 			return settled, err
+		}
+		if served.IsZero() || !s.Daemon().Stopped {
+			served = time.Now()
+		} else if time.Since(served) > restartPatience {
+			return true, nil
 		}
 		if err := s.Revive(ctx); err != nil || meanwhile == nil {
 			return false, err

@@ -100,10 +100,29 @@ func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, er
 // Queue returns the first tasks that only admission holds back: by priority,
 // then those that have been started before, then the oldest. Its test of a
 // wait is that of fleet.Wait.Left.
-func (r Reader) Queue(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE state = 'ready' AND live = 0 AND (wait_until <= $1 OR wait_since > $1)
+func (r Reader) Queue(ctx context.Context, now time.Time, full fleet.Full, limit int) ([]fleet.Task, error) {
+	var room strings.Builder
+	args := []any{nanos(now), limit}
+	leaveOut := func(column, name string) {
+		args = append(args, name)
+		fmt.Fprintf(&room, ` AND %s <> $%d`, column, len(args))
+	}
+	for _, name := range full.Records {
+		if agent, ok := strings.CutPrefix(name, fleet.AgentRecord("")); ok {
+			leaveOut("agent", agent)
+		} else {
+			leaveOut("account", name)
+		}
+	}
+	for _, name := range full.Pools {
+		leaveOut("pool", name)
+	}
+	if full.Models {
+		room.WriteString(` AND account = ''`)
+	}
+	return r.tasks(ctx, `WHERE state = 'ready' AND live = 0 AND paused = 0 AND (wait_until <= $1 OR wait_since > $1)`+room.String()+`
 		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
-		ORDER BY priority DESC, started DESC, id LIMIT $2`, nanos(now), limit)
+		ORDER BY priority DESC, started DESC, id LIMIT $2`, args...)
 }
 
 // NextDue returns when the next wait ends, if any task waits.
@@ -162,7 +181,15 @@ func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, 
 	if err != nil {
 		return d, err
 	}
-	d.Breaker, err = r.Breaker(ctx, d.Task.BreakerKey())
+	if d.Breaker, err = r.Breaker(ctx, d.Task.BreakerKey()); err != nil {
+		return d, err
+	}
+	accounts, err := r.Accounts(ctx)
+	agent := d.Task.Spec.Agent
+	d.Account, d.Agent, d.Fleet = accounts.Get(agent.Account), accounts.Get(fleet.AgentRecord(agent.Name)), accounts.Get(fleet.FleetRecord)
+	if err == nil && agent.Account != "" {
+		d.Peers, _, err = first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM runs WHERE live = 1 AND account = $1`, agent.Account)
+	}
 	return d, err
 }
 

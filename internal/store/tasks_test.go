@@ -12,8 +12,8 @@ func queueOrder(f fixture) {
 		return task(id, fleet.TaskReady, func(t *fleet.Task) { t.Spec.Priority, t.Runs = priority, runs })
 	}
 	f.put(ready(1, -1, 1), ready(2, 0, 0), ready(3, 0, 0), ready(4, 0, 1), ready(5, 0, 9), ready(6, 10, 0), ready(7, 2, 0))
-	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
-	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, 2)).must(f)), ids{6, 7})
+	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
+	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 2)).must(f)), ids{6, 7})
 }
 
 func queueExclusions(f fixture) {
@@ -37,7 +37,7 @@ func queueExclusions(f fixture) {
 		noon.Add(time.Minute):     {4, 6, 7},
 		noon.AddDate(-1, 0, 0):    {4, 6, 7},
 	} {
-		f.equal("queue at "+now.String(), idsOf(read(f.store.Queue(f.Context(), now, 99)).must(f)), want)
+		f.equal("queue at "+now.String(), idsOf(read(f.store.Queue(f.Context(), now, fleet.Full{}, 99)).must(f)), want)
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -67,7 +69,7 @@ func (t *Tree) attach(ctx context.Context, g git) (problem string, err error) {
 // formatter does, and reports whether there is anything to commit.
 func (t *Tree) Restage(ctx context.Context) (pending bool, err error) {
 	err = t.inTreeLock(ctx, func(g git, _ string) error {
-		if err := g.with("-c", "core.safecrlf=false").do(ctx, "add", "--update"); err != nil {
+		if err := g.with(addAnything...).do(ctx, "add", "--update"); err != nil {
 			return err
 		}
 		_, same, err := g.ask(ctx, "diff-index", "--cached", "--quiet", "HEAD")
@@ -81,11 +83,24 @@ func (t *Tree) Restage(ctx context.Context) (pending bool, err error) {
 // on its standard input, and what to add to its environment. It runs the
 // repository's hooks, which can do anything, so it belongs under a keeper.
 func (t *Tree) CommitCommand(ctx context.Context, sign bool) (argv, env []string) {
-	argv = slices.Concat([]string{"git"}, noDaemons, []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-"})
+	argv = slices.Concat([]string{"git"}, noDaemons, t.borrowedHooks(ctx), []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-"})
 	if !sign {
 		argv = append(argv, "--no-gpg-sign")
 	}
 	return argv, append(t.git.identity(ctx), "LANGUAGE=en")
+}
+
+// borrowedHooks points git at the checkout's hooks if they lie in an ignored
+// folder, as husky's do, which a worktree therefore lacks.
+func (t *Tree) borrowedHooks(ctx context.Context) []string {
+	asConfigured := t.git
+	asConfigured.flags = nil
+	dir, set, _ := asConfigured.ask(ctx, "config", "--type=path", "--get", "core.hooksPath")
+	theirs := filepath.Join(t.task.Spec.Place.Root, dir)
+	if !set || filepath.IsAbs(dir) || files.Exists(filepath.Join(t.Work.Dir, dir)) || !files.Exists(theirs) {
+		return nil
+	}
+	return []string{"-c", "core.hooksPath=" + theirs}
 }
 
 // SigningFailed reports whether a commit's output blames its signature, which

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -59,6 +60,26 @@ func (t *Tree) copyIn(ctx context.Context, admin string) error {
 func copied(admin string) []string {
 	list, _ := os.ReadFile(filepath.Join(admin, copiedFile)) // Absent if nothing was.
 	return splitNUL(string(list))
+}
+
+// editedCopy names a copied file that now differs from its source, which makes it
+// work that no commit holds. An ignored one is disposable, like any other.
+func (t *Tree) editedCopy(ctx context.Context, g git, admin string) (why string, err error) {
+	private := slices.Sorted(slices.Values(copied(admin)))
+	if len(private) == 0 {
+		return "", nil
+	}
+	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	for _, path := range untracked {
+		if _, isCopy := slices.BinarySearch(private, path); !isCopy {
+			continue
+		}
+		source := filepath.Join(t.task.Spec.Place.Root, path)
+		if _, same, _ := g.ask(ctx, "diff", "--no-index", "--quiet", "--no-ext-diff", "--", source, path); !same {
+			return fmt.Sprintf("the copied file %s was changed", path), nil
+		}
+	}
+	return "", err
 }
 
 func copyFile(fromDir string, into *os.Root, path string) error {

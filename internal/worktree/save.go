@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -96,76 +94,6 @@ func (t *Tree) history(ctx context.Context, g git, tip, ref string) ([]string, e
 	return unique, nil
 }
 
-// writeTree records the worktree's files through an index of its own.
-func (t *Tree) writeTree(ctx context.Context, g git, admin string) (string, error) {
-	scratch, err := os.MkdirTemp(admin, "midwatch-index-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(scratch)
-	index := filepath.Join(scratch, "index")
-	if err := copyIndex(filepath.Join(admin, "index"), index); err != nil {
-		return "", err
-	}
-	g = g.setting("GIT_INDEX_FILE=" + index)
-	if err := stage(ctx, g, admin); err != nil {
-		return "", err
-	}
-	return g.run(ctx, "write-tree")
-}
-
-// copyIndex spares git from reading every file again. The copy keeps its time,
-// by which git knows the entries that it cannot trust.
-func copyIndex(from, to string) error {
-	in, err := os.Open(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	return files.Replace(to, func(out *os.File) error {
-		_, err := io.Copy(out, in)
-		return errors.Join(err, os.Chtimes(out.Name(), info.ModTime(), info.ModTime()))
-	})
-}
-
-// stage adds all that is neither ignored nor copied in. A nested repository is
-// left out: git would record a link to nowhere, or fail if it has no commit.
-func stage(ctx context.Context, g git, admin string) error {
-	nested, err := nestedRepositories(ctx, g)
-	if err != nil {
-		return err
-	}
-	args := []string{"add", "--all", "--", "."}
-	for _, dir := range nested {
-		args = append(args, ":(exclude,literal)"+dir)
-	}
-	if err := g.with("-c", "core.safecrlf=false").do(ctx, args...); err != nil {
-		return err
-	}
-	if private := copied(admin); len(private) > 0 {
-		return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
-	}
-	return nil
-}
-
-func nestedRepositories(ctx context.Context, g git) ([]string, error) {
-	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	var nested []string
-	for _, path := range untracked {
-		if dir, ok := strings.CutSuffix(path, "/"); ok {
-			nested = append(nested, dir)
-		}
-	}
-	return nested, err
-}
-
 // unfinished names the git operation that is under way, if one is.
 func unfinished(admin string) string {
 	for _, op := range []struct{ file, name string }{
@@ -186,6 +114,9 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 		if op := unfinished(admin); op != "" {
 			why = "a " + op + " is unfinished"
 			return nil
+		}
+		if why, err = t.editedCopy(ctx, g, admin); why != "" || err != nil {
+			return err
 		}
 		nested, err := nestedRepositories(ctx, g)
 		if len(nested) > 0 {

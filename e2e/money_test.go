@@ -1,0 +1,89 @@
+//go:build linux
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+// spending gives a stand-in responses that each use 1,000 tokens.
+const spending = `
+spend() { echo '{"type":"assistant","message":{"id":"m'$1'","usage":{"input_tokens":1000},"content":[{"type":"text","text":"step '$1'"}]}}'; }
+price() { echo '{"type":"result","is_error":true,"result":"gave up","model_usage_since_last_result":{"m":{"inputTokens":1000,"costUSD":'$1'}}}'; }
+`
+
+func TestLoopIsStoppedAndStartedAfresh(t *testing.T) {
+	w := newWorld(t)
+	got := w.run("looping success", w.agent(`init; first_run || { say other; finish; exit; }
+		sub() { echo '{"type":"'$1'","parent_tool_use_id":"a","message":{"content":['"$2"']}}'; }
+		block assistant '{"type":"tool_use","id":"a","name":"Agent","input":{"description":"Find the config"}}'
+		i=0; while :; do i=$((i+1))
+			sub assistant '{"type":"tool_use","id":"'$i'","name":"Bash","input":{"command":"grep port","description":"try '$i'"}}'
+			sub user '{"type":"tool_result","tool_use_id":"'$i'","content":"nothing"}'; sleep 0.05
+		done`)...)
+
+	w.contains("the events", w.midwatch("events"), "keeps repeating itself")
+	w.contains("the retry's prompt", w.heard("prompt.2"), "Write the report", "take another way", "grep port")
+	equal(w, "the retry resumes", strings.Contains(w.heard("args.2"), "--resume"), false)
+	w.contains("show", w.midwatch("show", got.ID), "subagents Find the config: Bash: grep port (")
+}
+
+func TestPollingIsNoLoop(t *testing.T) {
+	for name, job := range map[string]string{
+		"a job that computes": `until [ -e "$OUT/go" ]; do :; done`,
+		"a job that writes":   `until [ -e "$OUT/go" ]; do echo x >> log; sleep 0.2; done`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.run("success", w.agent(`init; sh -c '`+job+`' &
+				i=0; while [ $i -lt 80 ]; do i=$((i+1)); call $i status; answer $i busy; sleep 0.05; done
+				touch "$OUT/go"; wait; finish`)...)
+			w.contains("the events", w.midwatch("events"), "keeps repeating itself")
+		})
+	}
+}
+
+func TestTokensAreMeteredLiveAndOverRuns(t *testing.T) {
+	w := newWorld(t)
+	got := w.run("failed over_budget", w.agent(spending+`init; spend 1; spend 1; spend 2; echo saved > work
+		case $MIDWATCH_ATTEMPT in 1) exit 1;; 2) sleep 600;; esac; finish`, "--max-tokens", "4000")...)
+
+	w.contains("the reason", got.Reason, "4000 tokens, and max_tokens is 4000")
+	equal(w, "the saved work", w.file(got.Snapshot, "work"), "saved")
+	w.contains("a retry", w.exits(2, "retry", got.ID).stderr, "--max-tokens")
+	w.midwatch("retry", got.ID, "--max-tokens", "9000")
+	w.await(got.ID, "failed over_budget success")
+}
+
+func TestCostIsSummedAndUnknownIsNotZero(t *testing.T) {
+	w := newWorld(t)
+	got := w.run("failed failed failed", w.agent(spending+`init; spend 1; [ $MIDWATCH_ATTEMPT = 2 ] || price 0.75; exit 1`, "--max-cost-usd", "1", "--attempts", "9")...)
+
+	w.contains("the reason", got.Reason, "$1.5, and max_cost_usd is 1")
+	w.contains("what the CLI is left", w.heard("args.3"), "--max-budget-usd 0.25")
+	equal(w, "the cost of the run that died", got.Runs[1].CostUSD, nil)
+	w.contains("its warning", strings.Join(got.Runs[1].Warnings, ""), "cost is unknown")
+}
+
+func TestTurnsAreCapped(t *testing.T) {
+	w := newWorld(t)
+	got := w.run("over_budget", w.agent(`init; for i in 1 2 3; do say "turn $i"; call $i "read $i"; answer $i ok; done; sleep 600`, "--max-turns", "2")...)
+	w.contains("the reason", got.Reason, "turn 3, and max_turns is 2")
+}
+
+func TestDailyCapStopsAgentsButNotCommands(t *testing.T) {
+	w := newWorld(t)
+	w.configure("max_daily_tokens = 1500")
+	args := w.agent(spending + `init; spend 1; [ $MIDWATCH_TASK_ID != 2 ] || sleep 600; finish`)
+	w.run("success", args...)
+	w.contains("the reason", w.run("over_budget", args...).Reason, "max_daily_tokens is 1500")
+
+	held := w.add(args...)
+	w.run("success", script("true")...)
+	w.contains("the reason", w.show(held).Reason, "waits, as in 24 hours the fleet has used 2000 tokens")
+	equal(w, "the alert", w.status().Alerts[0].Type, "daily_budget")
+
+	w.write("home/.config/midwatch/config.toml", settings)
+	w.await(held, "success")
+}

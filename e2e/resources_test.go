@@ -1,0 +1,144 @@
+//go:build linux
+
+package e2e
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+func TestOnlyTheRunOverItsMemoryIsStopped(t *testing.T) {
+	w := newWorld(t)
+	healthy := w.add(script(`tell healthy; await go`, "--max-memory", "20MiB")...)
+	w.told("healthy")
+	w.run("out_of_memory", script(`setsid sh -c 'x=$(yes | head -c 40000000); sleep 600; echo "$x"' & wait`, "--max-memory", "20MiB", "--attempts", "1")...)
+	w.cue("go")
+	w.await(healthy, "success")
+}
+
+// withCargo installs a cargo that tells when it builds, and calls itself once as build scripts do.
+func (w *world) withCargo() {
+	w.write("bin/cargo", "#!/bin/sh"+prelude+`[ "$1" = nested ] && exit
+		mkdir "$OUT/building" || tell overlap; cargo nested; tell builds $PPID; await built; rm -r "$OUT/building"; exit ${1:-0}`)
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
+}
+
+func (w *world) awaitPoolWait(run string) {
+	w.Helper()
+	w.eventually("run "+run+" waits for the pool", keeper.Folder(w.stepFolder(run, "agent")).Waiting)
+}
+
+func TestPooledCommandsQueueByThemselves(t *testing.T) {
+	w := newWorld(t)
+	w.withCargo()
+	first := w.add(script("cargo")...)
+	w.told("builds")
+	second := w.add(script(`cargo 7; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
+	w.awaitPoolWait("2.1")
+
+	w.outlive() // Longer than the waiting run's idle and timeout.
+	equal(w, "builds", w.count("builds"), 1)
+	w.cue("built")
+	w.await(first, "success")
+	w.await(second, "success")
+	equal(w, "overlaps", w.count("overlap"), 0)
+	equal(w, "cargo's exit status", w.heard("status"), "7\n")
+}
+
+func TestDeadHolderFreesItsSlot(t *testing.T) {
+	w := newWorld(t)
+	w.configure("[pools.db]\n[pools.gpu]")
+	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+`midwatch lock gpu -- midwatch lock db -- true; tell holder; exec sleep 600 >/dev/null 2>&1`)
+	child := w.told("holder")
+	id := w.add(script(`midwatch lock gpu -- true`)...)
+	w.awaitPoolWait("1.1")
+
+	w.must(process.Kill())
+	w.await(id, "success")
+	w.kill(child)
+	wait()
+	w.exits(9, "lock", "gpu", "--", "sh", "-c", "exit 9")
+	w.contains("a typo", w.exits(1, "lock", "gpus", "--", "true").stderr, `the nearest is "gpu"`)
+}
+
+func TestTaskPoolHoldsOnlyItsOwnTasks(t *testing.T) {
+	w := newWorld(t)
+	w.configure("[pools.gpu]\nsize = 2")
+	for range 3 {
+		w.add(script(`tell starts; await go`, "--pool", "gpu")...)
+	}
+	w.run("success", script("true")...)
+	w.eventually("two have started", func() bool { return w.count("starts") == 2 })
+	w.contains("the third's reason", w.show("3").Reason, "the pool gpu is full")
+	w.exits(1, "add", "--pool", "cpu", "--", "true")
+	w.cue("go")
+	w.midwatch("wait")
+}
+
+// A plain folder stands in for the kernel's, so this tests what midwatch writes
+// and reads there, and not that the kernel obeys.
+func TestCgroupLimits(t *testing.T) {
+	w := newWorld(t)
+	w.write("cgroup/cgroup.controllers", "cpu memory\n")
+	w.configure("cgroup = '" + filepath.Join(w.dir, "cgroup") + "'")
+	got := w.run("out_of_memory", script(`cd "$OUT"/../cgroup/midwatch-*; tell pid; cat cgroup.procs memory.max cpu.max > "$OUT/seen"
+		printf 'max 9\noom 1\noom_kill 1\n' > memory.events; kill -9 $$`, "--max-memory", "1GiB", "--max-cpu", "1.5", "--attempts", "1")...)
+	w.contains("the reason", got.Reason, "the kernel killed it")
+	equal(w, "its cgroup", w.heard("seen"), w.heard("pid")+"1073741824\n150000 100000\n")
+
+	w.run("failed", script(`kill -9 $$`, "--max-memory", "1GiB", "--attempts", "1")...)
+	w.sh("rm ../cgroup/cgroup.controllers")
+	w.contains("the warning", strings.Join(w.run("success", script("true", "--max-cpu", "1")...).Runs[0].Warnings, ""), "host.cgroup cannot be used")
+}
+
+func (w *world) awaitFrozen(id proc.Identity, frozen bool) {
+	w.Helper()
+	w.eventually("it is frozen, or not", func() bool {
+		return strings.Contains(w.sh("cat /proc/"+strconv.Itoa(id.PID)+"/stat"), ") T ") == frozen
+	})
+}
+
+func TestPauseFreezesATreeAndItsClocks(t *testing.T) {
+	w := newWorld(t)
+	id := w.add(script(`setsid sleep 600 & tell child $!; until [ -e "$OUT/go" ]; do echo x; sleep 0.1; done`, "--idle", "2s", "--timeout", "6s")...)
+	child := w.told("child")
+	w.midwatch("pause", id)
+	w.awaitFrozen(child, true)
+	equal(w, "the run's state", w.show(id).Runs[0].State, "paused")
+
+	w.cue("go")
+	w.kill(w.daemon())
+	w.outlive()
+	w.outlive() // By now past its idle and its timeout.
+	w.midwatch("resume", id)
+	w.await(id, "success")
+}
+
+func TestFleetPause(t *testing.T) {
+	w := newWorld(t)
+	first := w.add(script(`sleep 600 & tell child $!; await go`)...)
+	child := w.told("child")
+	w.midwatch("pause")
+	w.awaitFrozen(child, true)
+	second, doomed := w.add(script(`tell second`)...), w.add(script(`true`)...)
+	w.contains("status", w.midwatch("status"), "The fleet is paused")
+	w.exits(6, "wait", second, "--timeout", "500ms")
+	equal(w, "the second has started", files.Exists(filepath.Join(w.out, "second")), false)
+
+	w.midwatch("pause", doomed)
+	w.midwatch("resume")
+	w.awaitFrozen(child, false)
+	w.await(second, "success")
+	w.contains("a task's own pause", w.show(doomed).Reason, "paused")
+
+	w.midwatch("pause", first)
+	w.awaitFrozen(child, true)
+	w.midwatch("cancel", first)
+	equal(w, "a frozen child is alive after cancel", w.alive(child), false)
+}

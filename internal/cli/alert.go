@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) alertCommand() *cobra.Command {
+	var all bool
+	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		alerts, err := s.Alerts(ctx, all)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, alerts)
+		case len(alerts) == 0:
+			a.out.say("No alerts.")
+		}
+		for _, alert := range alerts {
+			about := alert.Type + ", " + ago(alert.OpenedAt)
+			if alert.Acked {
+				about += ", acknowledged"
+			}
+			a.out.say(alert.ID + "  " + a.out.paint(warn, alert.Priority) + "  " + a.out.paint(faint, about))
+			a.out.print(normal, "   %s", alert.Message)
+		}
+		return nil
+	})
+	cmd := &cobra.Command{
+		Use:   "alert",
+		Short: "List and acknowledge alerts",
+		Long: `An alert opens once, notifies once, and closes by itself when its cause is gone.
+Acknowledging one hides it until then.`,
+		Args: cobra.NoArgs,
+		RunE: list,
+	}
+	listing := &cobra.Command{Use: "list", Short: "List the open alerts", Args: cobra.NoArgs, RunE: list}
+	listing.Flags().BoolVarP(&all, "all", "a", false, "list acknowledged ones too")
+	cmd.AddCommand(listing, &cobra.Command{
+		Use:   "ack ALERT",
+		Short: "Acknowledge an alert, by its id or key",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+			alert, err := s.Ack(ctx, args[0])
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printJSON(a.out, alert)
+			}
+			a.out.print(normal, "Alert %s is acknowledged.", alert.ID)
+			return nil
+		}),
+	})
+	return cmd
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause [ID]",
+		Short: "Freeze a task, or with no id the whole fleet",
+		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
+id that is done to every task, later ones too. Frozen processes keep their
+memory, and a connection of theirs may time out meanwhile.`,
+		Args:              wantIDs(0, 1),
+		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
+		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+			return a.setPaused(ctx, s, args, true)
+		}),
+	}
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var account string
+	cmd := &cobra.Command{
+		Use:               "resume [ID | --account NAME]",
+		Short:             "Let a paused task go on, or with no id the fleet",
+		Args:              wantIDs(0, 1),
+		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
+	}
+	cmd.Flags().StringVar(&account, "account", "", "probe the paused account `NAME` now, as after logging in")
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		if account == "" {
+			return a.setPaused(ctx, s, args, false)
+		}
+		if len(args) > 0 {
+			return fleet.Invalid.Errorf("both a task and --account were given")
+		}
+		if err := s.ResumeAccount(ctx, account); err != nil {
+			return err
+		}
+		return a.confirm(ctx, s, 0, "One run will probe "+account+" now, and the rest follow if it gets an answer.")
+	})
+	return cmd
+}
+
+func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, paused bool) (err error) {
+	var id fleet.TaskID
+	subject, resume := "The fleet", "midwatch resume"
+	if len(args) == 0 {
+		err = s.PauseFleet(ctx, paused)
+	} else if id, err = fleet.ParseTaskID(args[0]); err == nil {
+		subject, resume = "Task "+id.String(), resume+" "+id.String()
+		err = s.Pause(ctx, id, paused)
+	}
+	switch {
+	case err != nil:
+		return err
+	case paused:
+		return a.confirm(ctx, s, id, subject+" is paused, until `"+resume+"`.")
+	}
+	return a.confirm(ctx, s, id, subject+" is resumed.")
+}
+
+// confirm says that something was done to a task, or with id 0 to the fleet.
+func (a *app) confirm(ctx context.Context, s *service.Service, id fleet.TaskID, done string) error {
+	if err := s.Revive(ctx); err != nil {
+		return err
+	}
+	if a.json && id != 0 {
+		return a.printTask(ctx, s, id)
+	}
+	status, err := s.Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return printJSON(a.out, status)
+	case id != 0 && status.Paused:
+		a.note("the whole fleet is paused, until `midwatch resume`")
+	}
+	a.out.print(normal, "%s", done)
+	return nil
+}

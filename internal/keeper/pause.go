@@ -1,0 +1,129 @@
+package keeper
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// These are apart from the control file because they have writers of their own.
+const (
+	pausedFile    = "paused"
+	waitingFolder = "waiting" // a lock for each of the step's processes that waits for a pool
+)
+
+// SetPaused tells the keeper to freeze its tree, or to let it go on.
+func (f Folder) SetPaused(paused bool) (err error) {
+	if paused == files.Exists(f.path(pausedFile)) {
+		return nil
+	}
+	defer files.Ring(f.path(bellFile))
+	if paused {
+		return os.WriteFile(f.path(pausedFile), nil, 0o600)
+	}
+	if err := os.Remove(f.path(pausedFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Wait stops the step's clocks until done is called or the caller dies. If that
+// cannot be arranged, as from inside a sandbox, the clocks go on.
+func (f Folder) Wait() (done func()) {
+	path := filepath.Join(f.path(waitingFolder), strconv.Itoa(os.Getpid()))
+	_ = os.Mkdir(filepath.Dir(path), 0o700)
+	lock, err := files.TryAcquire(path + ".new") // Under a name that no probe borrows.
+	if err != nil {
+		return func() {}
+	}
+	_ = os.Rename(path+".new", path)
+	files.Ring(f.path(bellFile))
+	return func() {
+		_ = os.Remove(path)
+		lock.Release()
+		files.Ring(f.path(bellFile))
+	}
+}
+
+// Waiting reports whether any of the step's processes waits for a pool.
+func (f Folder) Waiting() bool {
+	waiters, _ := os.ReadDir(f.path(waitingFolder))
+	return slices.ContainsFunc(waiters, func(waiter fs.DirEntry) bool {
+		if filepath.Ext(waiter.Name()) != "" {
+			return false
+		}
+		held, _ := files.Held(filepath.Join(f.path(waitingFolder), waiter.Name()))
+		return held
+	})
+}
+
+// stopwatch is the time that counts against a step's timeout.
+type stopwatch struct {
+	counted time.Duration
+	since   time.Time // zero while it is stopped
+}
+
+func (s *stopwatch) read() time.Duration {
+	if s.since.IsZero() {
+		return s.counted
+	}
+	return s.counted + time.Since(s.since)
+}
+
+func (s *stopwatch) set(running bool) {
+	s.counted, s.since = s.read(), time.Time{}
+	if running {
+		s.since = time.Now()
+	}
+}
+
+// obeyPause brings the tree and the stopwatch in line with the folder. It
+// returns when to look again, which is never while nothing is due.
+func (k *keeper) obeyPause() <-chan time.Time {
+	paused, waiting := files.Exists(k.folder.path(pausedFile)), k.folder.Waiting()
+	if paused != k.frozen {
+		sig := syscall.SIGCONT
+		if k.frozen = paused; paused {
+			sig = syscall.SIGSTOP
+		}
+		k.signalTree(sig)
+	}
+	k.clock.set(!paused && !waiting)
+	switch {
+	case paused:
+		return nil
+	case waiting: // A waiter that is killed rings no bell.
+		return time.After(time.Second)
+	case k.spec.Timeout > 0:
+		return time.After(k.timeLeft())
+	}
+	return nil
+}
+
+func (k *keeper) timeLeft() time.Duration { return k.spec.Timeout - k.spec.Spent - k.clock.read() }
+
+// signalTree goes on until a scan finds nobody new, since a process may fork
+// just before it is stopped. One that it may not signal could fork for ever,
+// so the rounds are bounded.
+func (k *keeper) signalTree(sig syscall.Signal) {
+	const rounds = 20
+	told := map[proc.Identity]bool{}
+	for round, more := 0, true; more && round < rounds; round++ {
+		table, err := proc.Scan()
+		more = err != nil
+		for _, p := range k.find(table) {
+			if !told[p.Identity] {
+				told[p.Identity], more = true, sig == syscall.SIGSTOP
+				_ = p.Signal(sig)
+			}
+		}
+	}
+}

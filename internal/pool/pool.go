@@ -1,0 +1,103 @@
+// Package pool queues commands on one host, such as builds that would each take
+// all of its memory. A slot is a kernel lock, so a holder that dies frees it.
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// Call is a command that must hold a slot while it runs.
+type Call struct {
+	Home home.Dir
+	Pool fleet.Pool
+	Path string // of the program
+	Argv []string
+	Env  proc.Env
+	// Waiting is called if no slot is free, and what it returns when one is.
+	Waiting func() (done func())
+}
+
+// Run waits for a slot, runs the command in it, and returns its status as a shell would.
+func (c Call) Run(ctx context.Context) (int, error) {
+	held := strings.Fields(c.Env.Get(home.EnvPools))
+	if c.Pool.Size > 0 && !slices.Contains(held, c.Pool.Name) {
+		// A caller that holds other pools waits only in the order of their
+		// names, which rules out a circle of waits. Out of order, it goes ahead.
+		mayWait := len(held) == 0 || c.Pool.Name > slices.Max(held)
+		slot, err := c.take(ctx, mayWait)
+		if err != nil {
+			return 0, fmt.Errorf("wait for the pool %s: %w", c.Pool.Name, err)
+		}
+		if slot != nil {
+			defer slot.Release()
+		}
+		held = append(held, c.Pool.Name)
+	}
+	return c.exec(c.Env.With(home.EnvPools + "=" + strings.Join(held, " ")))
+}
+
+func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err error) {
+	dir := c.Home.Pool(c.Pool.Name)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	try := func() (bool, error) {
+		for i := 0; i < c.Pool.Size && slot == nil; i++ {
+			if slot, err = files.TryAcquire(filepath.Join(dir, strconv.Itoa(i))); err != nil && !errors.Is(err, files.ErrLocked) {
+				return false, err
+			}
+		}
+		return slot != nil, nil
+	}
+	if taken, err := try(); taken || err != nil || !mayWait {
+		return slot, err
+	}
+	defer c.Waiting()()
+	err = files.Poll(ctx, try)
+	return slot, err
+}
+
+// exec keeps the lock to itself. Were it inherited, a build server that the
+// command leaves behind would hold the slot for good.
+func (c Call) exec(env proc.Env) (int, error) {
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Argv, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT)
+	defer signal.Stop(signals)
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case sig := <-signals:
+			if sig == syscall.SIGTERM || sig == syscall.SIGHUP { // A terminal sends the others to the command itself.
+				_ = cmd.Process.Signal(sig)
+			}
+		case err := <-ended:
+			if cmd.ProcessState == nil {
+				return 0, err
+			}
+			if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				return 128 + int(status.Signal()), nil
+			}
+			return cmd.ProcessState.ExitCode(), nil
+		}
+	}
+}

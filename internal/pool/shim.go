@@ -1,0 +1,75 @@
+package pool
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// ShimCommand is the hidden command of the midwatch binary that shims run.
+const ShimCommand = "shim"
+
+// Shim makes the pools' commands queue, for a step with an environment: it
+// writes a stand-in for each into dir, and returns the entries that put those
+// first on the step's PATH. A command that is not installed gets none, so that
+// it still looks absent.
+func Shim(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]string, error) {
+	scripts := map[string]string{}
+	for _, pool := range pools {
+		for _, command := range pool.Commands {
+			if _, err := env.LookPath(command, "/"); err == nil && pool.Size > 0 {
+				// It carries all that it needs, as it may be called with a cleared environment.
+				argv := []string{state.Binary(), ShimCommand, string(state), pool.Name, strconv.Itoa(pool.Size), command}
+				scripts[command] = fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", text.Shell(argv...))
+			}
+		}
+	}
+	if len(scripts) == 0 {
+		return nil, nil
+	}
+	entries := []string{"PATH=" + dir + ":" + env.Get("PATH")}
+	if bashEnv := env.Get("BASH_ENV"); bashEnv == "" || bashEnv == "$"+envBash {
+		// Some agents run their tools in a login shell, whose profile sets PATH
+		// anew. Bash reads BASH_ENV after that, and expands its value first.
+		scripts[".bash_env"] = fmt.Sprintf("case $PATH in %[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(dir))
+		entries = append(entries, "BASH_ENV=$"+envBash, envBash+"="+filepath.Join(dir, ".bash_env"))
+	}
+	err := os.MkdirAll(dir, 0o700)
+	for name, script := range scripts {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700))
+	}
+	return entries, err
+}
+
+const envBash = "MIDWATCH_BASH_ENV"
+
+// Shimmed returns the call that a shim's arguments stand for.
+func Shimmed(args []string, env proc.Env) (Call, error) {
+	const own = 3 // The rest is the command.
+	if len(args) <= own {
+		return Call{}, errors.New("a shim is written by the daemon, not by hand")
+	}
+	size, err := strconv.Atoi(args[2])
+	if err != nil {
+		return Call{}, err
+	}
+	c := Call{Home: home.Dir(args[0]), Pool: fleet.Pool{Name: args[1], Size: size}, Argv: args[own:], Env: env}
+	// A run's child, or a midwatch within a run, has others' shims on its PATH too.
+	folders := slices.DeleteFunc(filepath.SplitList(env.Get("PATH")), func(folder string) bool {
+		return filepath.Base(folder) == ShimFolder
+	})
+	c.Path, err = env.With("PATH="+strings.Join(folders, ":")).LookPath(c.Argv[0], ".")
+	return c, err
+}
+
+// ShimFolder is what a folder of shims is called.
+const ShimFolder = "midwatch-shims"

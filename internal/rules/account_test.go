@@ -1,0 +1,240 @@
+package rules
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func quota(resetsAt time.Time) fleet.Verdict {
+	return fleet.Verdict{Outcome: fleet.RateLimited, Cause: fleet.Quota, Reason: "the limit", ResetsAt: resetsAt}
+}
+
+func queued(t tester, n int) *world {
+	return newWorld(t).add(slices.Repeat([]fleet.Spec{spec()}, n)...)
+}
+
+func (w *world) pass(d time.Duration) { w.Now = w.Now.Add(d) }
+
+func (w *world) pauseLeft(record string) time.Duration {
+	w.t.Helper()
+	if w.accounts[record].Pause == nil {
+		w.t.Fatalf("%s is not paused", record)
+	}
+	return w.accounts[record].Pause.Wait.Left(w.Now)
+}
+
+// admit starts what the daemon would, and returns it.
+func (w *world) admit() (started ids) {
+	var queue []fleet.Task
+	for _, id := range w.ids() {
+		if t := w.tasks[id]; t.State == fleet.TaskReady && !t.Live && !t.Paused && t.Wait.Left(w.Now) == 0 {
+			queue = append(queue, t)
+		}
+	}
+	for _, t := range w.capacity().Pick(queue) {
+		w.start(t.ID)
+		started = append(started, t.ID)
+	}
+	return started
+}
+
+// admitFor admits once a second, and returns how many are live then.
+func (w *world) admitFor(seconds int) int {
+	for range seconds {
+		w.admit()
+		w.pass(time.Second)
+	}
+	return len(w.capacity().Live)
+}
+
+func (w *world) hearAnswer(id fleet.TaskID) {
+	j, d := w.journal(id), w.dossier(id)
+	j.Run.Answered = true
+	j.Probed(d.Account, d.Agent)
+	w.commit(j.Change())
+}
+
+func TestHowLongAnAccountIsPaused(t *testing.T) {
+	for name, c := range map[string]struct {
+		verdict fleet.Verdict
+		want    time.Duration
+		alerts  int
+	}{
+		"until its reset":        {quota(noon.Add(5 * time.Hour)), 5*time.Hour + 5*time.Second, 0},
+		"a weekly limit":         {quota(noon.Add(72 * time.Hour)), 72*time.Hour + 5*time.Second, 1},
+		"a reset just past":      {quota(noon.Add(-3 * time.Minute)), time.Minute, 0},
+		"no stated reset":        {quota(time.Time{}), time.Minute, 0},
+		"a reset a year away":    {quota(noon.AddDate(1, 0, 0)), time.Minute, 0},
+		"a bad login":            {verdict(fleet.Auth), time.Minute, 1},
+		"throttling, or a fault": {verdict(fleet.Unavailable), 10 * time.Second, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := queued(t, 2)
+			w.start(1)
+			w.finish(1, c.verdict)
+			equal(t, "pause", w.pauseLeft("claude"), c.want)
+			equal(t, "strikes and alerts", []int{w.tasks[1].Strikes, w.raised}, []int{0, c.alerts})
+			w.pass(c.want - 1)
+			equal(t, "started just before its end", w.admit(), nil)
+			w.pass(1)
+			equal(t, "started at its end", len(w.admit()), 1)
+		})
+	}
+}
+
+func TestOneProbeAndThenARamp(t *testing.T) {
+	w := queued(t, 40)
+	w.start(1)
+	w.finish(1, quota(noon.Add(time.Hour)))
+	w.pass(2 * time.Hour)
+	equal(t, "live while the probe has no answer", w.admitFor(60), 1)
+	equal(t, "the probe resumes its conversation", w.dossier(1).Run.Resumed, true)
+
+	w.hearAnswer(1)
+	for _, want := range []int{2, 4, 8, 16} {
+		equal(t, "started at one moment", len(w.admit()), 1)
+		equal(t, "live after a step", w.admitFor(10), want)
+	}
+	equal(t, "live after the ramp", w.admitFor(11), 40)
+}
+
+func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
+	w := queued(t, 10)
+	w.admit()
+	w.pass(time.Second)
+	for _, id := range w.ids() {
+		w.finish(id, verdict(fleet.Auth))
+	}
+	equal(t, "pause", w.pauseLeft("claude"), time.Minute)
+
+	for _, minutes := range []time.Duration{2, 4, 8, 16, 30, 30} {
+		w.pass(w.pauseLeft("claude"))
+		w.finish(w.admit()[0], verdict(fleet.Auth))
+		equal(t, "pause after a refused probe", w.pauseLeft("claude"), minutes*time.Minute)
+	}
+	equal(t, "alerts", w.raised, 1)
+	equal(t, "needs a person", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), true)
+
+	w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
+	equal(t, "needs a person after a resume", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), false)
+	w.hearAnswer(w.admit()[0])
+	equal(t, "open alerts after an answer", len(w.alerts), 0)
+}
+
+func TestAnOldRunsSuccessDoesNotEndAPause(t *testing.T) {
+	w := queued(t, 2)
+	w.admit()
+	w.pass(time.Second)
+	w.finish(1, quota(noon.Add(time.Hour)))
+	w.finish(2, verdict(fleet.Success))
+	equal(t, "paused", w.pauseLeft("claude") > 59*time.Minute, true)
+}
+
+func TestALongOutageAlertsOnce(t *testing.T) {
+	w := queued(t, 2)
+	for w.Now.Before(noon.Add(2 * time.Hour)) {
+		for _, id := range w.admit() {
+			w.finish(id, verdict(fleet.Unavailable))
+			equal(t, "alerts", w.raised, count(w.Now.Sub(noon) >= longOutage))
+		}
+		w.pass(10 * time.Second)
+	}
+	equal(t, "strikes", w.tasks[1].Strikes+w.tasks[2].Strikes, 0)
+}
+
+func TestThrottlingHalvesConcurrencyWhichRecovers(t *testing.T) {
+	w := queued(t, 30)
+	for id := range fleet.TaskID(8) {
+		w.start(id + 1)
+	}
+	w.pass(time.Second)
+	for id := range fleet.TaskID(8) {
+		w.finish(id+1, verdict(fleet.RateLimited))
+	}
+	w.pass(w.pauseLeft("claude"))
+	w.hearAnswer(w.admit()[0])
+	equal(t, "live at first", w.admitFor(119), 4)
+	equal(t, "live two minutes later", w.admitFor(120), 5)
+	w.pass(time.Hour)
+	equal(t, "live after an hour", w.admitFor(1), 30)
+}
+
+func TestARefusalIsAStrikeOnlyWhileOthersSucceed(t *testing.T) {
+	for name, c := range map[string]struct {
+		refusal fleet.Verdict
+		others  fleet.Outcome
+		strikes int
+	}{
+		"it alone is refused":   {verdict(fleet.Unavailable), fleet.Success, 1},
+		"all are refused":       {verdict(fleet.Unavailable), fleet.Unavailable, 0},
+		"a limit is never its":  {quota(time.Time{}), fleet.Success, 0},
+		"throttled twice, only": {verdict(fleet.RateLimited), fleet.Success, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := queued(t, 2)
+			w.start(1)
+			w.finish(1, c.refusal)
+			w.pass(time.Hour)
+			w.run(2, c.others)
+			w.pass(time.Hour)
+			w.start(1)
+			w.finish(1, c.refusal)
+			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+		})
+	}
+}
+
+func TestCollidingStartsArePacedForGood(t *testing.T) {
+	w := queued(t, 5)
+	w.start(1)
+	w.finish(1, fleet.Verdict{Outcome: fleet.Unavailable, Cause: fleet.Contention, Reason: "database is locked"})
+	equal(t, "strikes", w.tasks[1].Strikes, 0)
+	equal(t, "paused", w.accounts["claude"].Pause, nil)
+	w.pass(24 * time.Hour)
+	equal(t, "started at once", len(w.admit())+len(w.admit()), 1)
+	equal(t, "live a few seconds later", w.admitFor(5), 5)
+}
+
+func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
+	early := func(reason string) fleet.Verdict {
+		return fleet.Verdict{Outcome: fleet.Failed, Reason: reason, Detail: atStart}
+	}
+	same := []fleet.Verdict{early("no module /a/1"), early("no module /b/2"), early("no module /c/3")}
+	for name, c := range map[string]struct {
+		adapter  string
+		failures []fleet.Verdict
+		paused   bool
+	}{
+		"alike, at their start": {"claude", same, true},
+		"plain commands":        {fleet.Plain, same, false},
+		"each in its own way":   {"claude", []fleet.Verdict{early("this"), early("that"), early("this")}, false},
+		"after progress":        {"claude", slices.Repeat([]fleet.Verdict{verdict(fleet.Failed)}, 3), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := spec()
+			s.Agent.Adapter = c.adapter
+			w := newWorld(t).add(s, s, s, s)
+			for i, v := range c.failures {
+				w.start(fleet.TaskID(i + 1))
+				w.finish(fleet.TaskID(i+1), v)
+			}
+			equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
+			equal(t, "the third's strikes, and alerts", []int{w.tasks[3].Strikes, w.raised}, []int{count(!c.paused), count(c.paused)})
+			w.pass(time.Hour)
+			w.run(4, fleet.Success)
+			equal(t, "after a probe's success", w.accounts["agent:claude"].Pause, nil)
+		})
+	}
+}
+
+func TestOneTaskCannotCondemnItsAgent(t *testing.T) {
+	w := queued(t, 1)
+	for range 3 {
+		w.start(1)
+		w.finish(1, fleet.Verdict{Outcome: fleet.Failed, Reason: "bad flag", Detail: atStart})
+	}
+	w.expect("blocked")
+}

@@ -1,0 +1,69 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// reached says which part of a budget is used up, by the name of its setting.
+func reached(b fleet.Budget, spent fleet.Usage, prefix string) string {
+	switch tokens, cost := spent.Known(); {
+	case b.Tokens > 0 && tokens >= int64(b.Tokens):
+		return fmt.Sprintf("%d tokens, and %stokens is %d", tokens, prefix, b.Tokens)
+	case b.CostUSD > 0 && cost >= b.CostUSD:
+		return fmt.Sprintf("$%.4g, and %scost_usd is %g", cost, prefix, b.CostUSD)
+	}
+	return ""
+}
+
+// overspent says how a task has used up its budget, with a live run's usage added.
+func overspent(t fleet.Task, live fleet.Usage) string {
+	if how := reached(t.Spec.Limits.Budget, t.Spent.Plus(live), "max_"); how != "" {
+		return "it has used " + how
+	}
+	return ""
+}
+
+// OverDaily says how the fleet has used up its budget for the day, if it has.
+func (c Capacity) OverDaily() string {
+	if how := reached(c.Daily, c.Spent, "max_daily_"); how != "" {
+		return "in 24 hours the fleet has used " + how
+	}
+	return ""
+}
+
+// DailyFinding is the alert for the fleet's budget.
+func (c Capacity) DailyFinding() Finding {
+	finding := Finding{Type: "daily_budget", Priority: fleet.P1}
+	if over := c.OverDaily(); over != "" {
+		finding.Message = fmt.Sprintf("No agent can run: %s. Raise that in [host], or wait.", over)
+	}
+	return finding
+}
+
+// OverBudget returns why a live agent must be stopped, or nil. overDaily is
+// what Capacity.OverDaily last said. One that has its result is left to exit.
+func OverBudget(t fleet.Task, heard *Transcript, overDaily string) *fleet.Stop {
+	reason := overspent(t, heard.Usage())
+	switch most := t.Spec.Limits.MaxTurns; {
+	case heard.Finished():
+		return nil
+	case reason != "":
+	case most > 0 && heard.Turns > most:
+		reason = fmt.Sprintf("it has begun turn %d, and max_turns is %d", heard.Turns, most)
+	case overDaily != "":
+		reason = overDaily
+	default:
+		return nil
+	}
+	return &fleet.Stop{Outcome: fleet.OverBudget, Reason: reason}
+}
+
+// CostLeft is what a task's next run may still cost, or 0 if there is no limit.
+func CostLeft(t fleet.Task) float64 {
+	_, cost := t.Spent.Known()
+	return max(t.Spec.Limits.Budget.CostUSD-cost, 0)
+}
+
+const budgetRemedy = "`midwatch retry` with a higher --max-tokens, --max-cost-usd or --max-turns goes on from its saved work"

@@ -1,0 +1,235 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// After this many steps a ramp or a throttle no longer limits anything.
+const (
+	rampSteps     = 5
+	throttleSteps = 15
+)
+
+// Capacity is the limits that hold across the whole fleet, and what is using them.
+type Capacity struct {
+	Now      time.Time
+	Accounts fleet.Accounts // agents' and the fleet's records too
+	Live     []fleet.Seat
+
+	AccountRuns map[string]int // max_runs
+	PoolSizes   map[string]int
+	Daily       fleet.Budget
+	Spent       fleet.Usage // in the last 24 hours
+}
+
+// Paused reports whether a person has paused the fleet.
+func (c Capacity) Paused() bool { return c.Accounts[fleet.FleetRecord].Pause != nil }
+
+// AnyPause reports whether any account or agent is paused.
+func (c Capacity) AnyPause() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.Accounts)), func(a fleet.Account) bool { return a.Pause != nil })
+}
+
+// Hold says why a task may not start now, if it may not.
+func (c Capacity) Hold(t fleet.Task) string {
+	if c.Paused() {
+		return "the fleet is paused"
+	}
+	hold := cmp.Or(c.recordHold(t.Spec.Agent.Account), c.recordHold(fleet.AgentRecord(t.Spec.Agent.Name)), c.poolHold(t.Spec.Pool))
+	if t.Spec.Agent.Account != "" {
+		return cmp.Or(c.OverDaily(), hold)
+	}
+	return hold
+}
+
+// Pick returns those of the queue that fit, in order, each with its reservation
+// brought up to date. It passes over the rest: they wait for different things.
+func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
+	c.Live = slices.Clone(c.Live)
+	var picked []fleet.Task
+	for _, t := range queue {
+		if c.Hold(t) == "" {
+			agent := &t.Spec.Agent
+			agent.Reserve = reservation(*agent, c.Accounts[fleet.AgentRecord(agent.Name)].Peaks)
+			picked = append(picked, t)
+			c.Live = append(c.Live, fleet.Seat{Agent: agent.Name, Account: agent.Account, Pool: t.Spec.Pool, StartedAt: c.Now})
+		}
+	}
+	return picked
+}
+
+// Full lists what has no room, so that a query can leave its tasks out.
+func (c Capacity) Full() fleet.Full {
+	full := fleet.Full{Models: c.OverDaily() != ""}
+	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if c.recordHold(name) != "" {
+			full.Records = append(full.Records, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.PoolSizes)) {
+		if c.poolHold(name) != "" {
+			full.Pools = append(full.Pools, name)
+		}
+	}
+	return full
+}
+
+// Next returns how soon time alone may make room, within a limit.
+func (c Capacity) Next(within time.Duration) time.Duration {
+	for _, a := range c.Accounts {
+		lefts := []time.Duration{a.NextStart.Left(c.Now)}
+		if a.Pause != nil {
+			lefts = append(lefts, a.Pause.Wait.Left(c.Now))
+		}
+		if concurrency(a, c.Now) > 0 {
+			lefts = append(lefts, a.Ramp.Step)
+		}
+		for _, left := range lefts {
+			if left > 0 {
+				within = min(within, left)
+			}
+		}
+	}
+	return within
+}
+
+// recordHold says why an account or an agent can take no further run.
+func (c Capacity) recordHold(name string) string {
+	if name == "" {
+		return ""
+	}
+	a, subject := c.Accounts[name], Subject(name)
+	var live, probing, starting int
+	for _, seat := range c.Live {
+		if seat.Account != name && fleet.AgentRecord(seat.Agent) != name {
+			continue
+		}
+		live++
+		if a.Pause != nil && !seat.StartedAt.Before(a.Pause.Wait.Since) {
+			probing++
+		}
+		if seat.StartedAt.Equal(c.Now) {
+			starting++
+		}
+	}
+	switch limit := concurrency(a, c.Now); {
+	case a.Pause != nil && a.Pause.Wait.Left(c.Now) > 0:
+		return fmt.Sprintf("%s is paused for another %s: %s", subject, units.About(a.Pause.Wait.Left(c.Now)), a.Pause.Reason)
+	case probing > 0:
+		return subject + " is being probed by one run"
+	case c.AccountRuns[name] > 0 && live >= c.AccountRuns[name]:
+		return fmt.Sprintf("%s has %s, which is its max_runs", subject, text.Count(live, "run"))
+	case limit > 0 && live >= limit:
+		return fmt.Sprintf("%s is recovering, and held to %s for now", subject, text.Count(limit, "run"))
+	case paced(a, c.Now) && (starting > 0 || a.NextStart.Left(c.Now) > 0):
+		return subject + " starts its runs one by one"
+	}
+	return ""
+}
+
+// concurrency is how many runs a recovering account may have, or 0 for any
+// number. It follows from the time, so recovery needs no writes.
+func concurrency(a fleet.Account, now time.Time) (limit int) {
+	steps := func(r fleet.Ramp, last int) (int, bool) {
+		if r.Since.IsZero() || r.Step <= 0 {
+			return 0, false
+		}
+		n := int(now.Sub(r.Since) / r.Step)
+		return max(n, 0), n < last && n > -last // Far below zero, the clock was set back.
+	}
+	if n, on := steps(a.Ramp, rampSteps); on {
+		limit = 2 << n
+	}
+	if n, on := steps(a.Throttle.Ramp, throttleSteps); on && (limit == 0 || a.Throttle.Runs+n < limit) {
+		limit = a.Throttle.Runs + n
+	}
+	return limit
+}
+
+func paced(a fleet.Account, now time.Time) bool { return a.Paced || concurrency(a, now) > 0 }
+
+// space keeps a paced account's next start half a second to a second away.
+func (d *draft) space(a fleet.Account) {
+	if paced(a, d.Now) {
+		a.NextStart = fleet.Wait{Since: d.Now, Until: d.Now.Add(time.Duration((1 + d.Jitter) * float64(time.Second/2)))}
+		d.change.Accounts = append(d.change.Accounts, a)
+	}
+}
+
+func (c Capacity) poolHold(name string) string {
+	size, live := c.PoolSizes[name], 0
+	for _, seat := range c.Live {
+		if seat.Pool == name {
+			live++
+		}
+	}
+	if size > 0 && live >= size {
+		return fmt.Sprintf("the pool %s is full, with %s", name, text.Count(live, "task"))
+	}
+	return ""
+}
+
+const (
+	keptPeaks   = 10
+	enoughPeaks = 3
+)
+
+// reservation is a tenth over the second highest of an agent's recent peaks:
+// one odd build should not halve the fleet. Short runs are measured poorly, so
+// it falls no lower than a quarter of a CLI's default.
+func reservation(agent fleet.Agent, peaks []units.Size) units.Size {
+	if !agent.Learns || len(peaks) < enoughPeaks {
+		return agent.Reserve
+	}
+	floor := 128 * units.MiB
+	if agent.Adapter == fleet.Plain {
+		floor = 16 * units.MiB
+	}
+	peak := slices.Sorted(slices.Values(peaks))[len(peaks)-2]
+	return max((peak+peak/10)/units.MiB*units.MiB, floor)
+}
+
+// ShouldFallBack reports whether a waiting task is better off with its other
+// agent. A blip is not worth the loss of a conversation.
+func (c Capacity) ShouldFallBack(t fleet.Task) bool {
+	if t.Spec.Fallback == nil || c.pauseOf(*t.Spec.Fallback) != nil {
+		return false
+	}
+	p := c.pauseOf(t.Spec.Agent)
+	return p != nil && p.Wait.Left(c.Now) > 0 && (p.Cause == fleet.Quota || p.Outcome == fleet.Auth || p.Outcome == fleet.Failed || p.Probes >= 2)
+}
+
+func (c Capacity) pauseOf(a fleet.Agent) *fleet.Pause {
+	return cmp.Or(c.Accounts[a.Account].Pause, c.Accounts[fleet.AgentRecord(a.Name)].Pause)
+}
+
+// FallBack hands waiting tasks to their other agents. The two change places, so
+// a task can come back if the other account is paused in turn.
+func (c Capacity) FallBack(m Moment, tasks []fleet.Task) fleet.Change {
+	d := m.draft()
+	for _, t := range tasks {
+		if t.State != fleet.TaskReady || t.Live || !c.ShouldFallBack(t) {
+			continue
+		}
+		from, to := t.Spec.Agent, *t.Spec.Fallback
+		to.Prompt = cmp.Or(to.Prompt, from.Prompt)
+		t.Reason = fmt.Sprintf("handed from %s to %s: %s", from.Name, to.Name, c.pauseOf(from).Reason)
+		if t.Runs > 0 {
+			t.Setback = handOver(from, t)
+		}
+		t.Spec.Agent, t.Spec.Fallback = to, &from
+		t.Conversation, t.Wait, t.Outages = fleet.Conversation{}, fleet.Wait{}, 0
+		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: t.Reason})
+		d.putTask(t)
+	}
+	return d.change
+}

@@ -1,0 +1,145 @@
+package rules
+
+import (
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func TestPickPassesOverWhatIsFull(t *testing.T) {
+	task := func(id fleet.TaskID, account, pool string) fleet.Task {
+		return fleet.Task{ID: id, Spec: fleet.Spec{Agent: profile(account), Pool: pool}}
+	}
+	queue := []fleet.Task{task(1, "claude", ""), task(2, "claude", ""), task(3, "codex", "gpu"), task(4, "", "gpu"), task(5, "", "")}
+	for name, c := range map[string]struct {
+		capacity Capacity
+		picked   ids
+		full     fleet.Full
+	}{
+		"no limits":      {Capacity{}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
+		"max_runs":       {Capacity{AccountRuns: map[string]int{"claude": 1}}, ids{1, 3, 4, 5}, fleet.Full{}},
+		"a full account": {Capacity{AccountRuns: map[string]int{"claude": 1}, Live: []fleet.Seat{{Account: "claude"}}}, ids{3, 4, 5}, fleet.Full{Records: []string{"claude"}}},
+		"a pool":         {Capacity{PoolSizes: map[string]int{"gpu": 1}}, ids{1, 2, 3, 5}, fleet.Full{}},
+		"a full pool":    {Capacity{PoolSizes: map[string]int{"gpu": 1}, Live: []fleet.Seat{{Pool: "gpu"}}}, ids{1, 2, 5}, fleet.Full{Pools: []string{"gpu"}}},
+		"the daily cap":  {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: tokens(100)}, ids{4, 5}, fleet.Full{Models: true}},
+		"under that cap": {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: tokens(99)}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
+		"a paused fleet": {Capacity{Accounts: fleet.Accounts{fleet.FleetRecord: {Pause: &fleet.Pause{}}}}, nil, fleet.Full{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.capacity.Now = noon
+			var picked ids
+			for _, t := range c.capacity.Pick(queue) {
+				picked = append(picked, t.ID)
+			}
+			equal(t, "picked", picked, c.picked)
+			equal(t, "full", c.capacity.Full(), c.full)
+		})
+	}
+}
+
+func TestReservationsLearnFromPeaks(t *testing.T) {
+	for name, c := range map[string]struct {
+		learns bool
+		peaks  []units.Size
+		want   units.Size
+	}{
+		"too few runs":    {true, []units.Size{2000, 2000}, 512},
+		"a large agent":   {true, []units.Size{1900, 2000, 2100}, 2200},
+		"one odd build":   {true, []units.Size{200, 9000, 200}, 220},
+		"short runs":      {true, []units.Size{5, 5, 5}, 128},
+		"old peaks go":    {true, []units.Size{9000, 9000, 200, 200, 200, 200, 200, 200, 200, 200, 200}, 220},
+		"set by its user": {false, []units.Size{2000, 2000, 2000}, 512},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := spec()
+			s.Agent.Reserve, s.Agent.Learns = 512*units.MiB, c.learns
+			w := newWorld(t).add(s)
+			for _, peak := range c.peaks {
+				w.start(1)
+				j := w.journal(1)
+				j.Run.Peak = peak * units.MiB
+				w.commit(j.Change())
+				w.finish(1, verdict(fleet.Success))
+				w.retry(1)
+			}
+			equal(t, "reservation", w.capacity().Pick([]fleet.Task{w.tasks[1]})[0].Spec.Agent.Reserve, c.want*units.MiB)
+		})
+	}
+}
+
+func TestFallback(t *testing.T) {
+	for name, c := range map[string]struct {
+		refusal     fleet.Verdict
+		otherPaused bool
+		want        string
+	}{
+		"a usage limit":   {quota(noon.Add(time.Hour)), false, "codex"},
+		"a bad login":     {verdict(fleet.Auth), false, "codex"},
+		"a blip":          {verdict(fleet.Unavailable), false, "claude"},
+		"nowhere to turn": {quota(noon.Add(time.Hour)), true, "claude"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := spec()
+			s.Agent.Prompt, s.Fallback = "You review.", new(profile("codex"))
+			w := newWorld(t).add(s)
+			if c.otherPaused {
+				w.accounts["codex"] = fleet.Account{Name: "codex", Pause: &fleet.Pause{}}
+			}
+			w.start(1)
+			c.refusal.Result = "I have done half."
+			w.finish(1, c.refusal)
+			w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
+
+			task := w.tasks[1]
+			equal(t, "agent", task.Spec.Agent.Name, c.want)
+			if equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude"); c.want == "codex" {
+				for _, part := range []string{"You review.", "fix it", "taking over from another agent (claude)", "I have done half."} {
+					mentions(t, "prompt", Prompt(task, "fix it", false), part)
+				}
+				equal(t, "started", w.admit(), ids{1})
+			}
+		})
+	}
+}
+
+func TestBudgetsSpanRuns(t *testing.T) {
+	s := spec()
+	s.Limits.Attempts, s.Limits.Budget.Tokens = 0, 250
+	w := newWorld(t).add(s)
+	w.run(1, fleet.Failed, fleet.Lost) // Each uses 100 tokens.
+
+	live := func(n int64) *Transcript { return transcript(usage(fleet.ItemTurnUsage, "", n)) }
+	equal(t, "just under", OverBudget(w.tasks[1], live(49), ""), nil)
+	mentions(t, "at the cap", OverBudget(w.tasks[1], live(50), "").Reason, "250 tokens, and max_tokens is 250")
+	equal(t, "with no usage reported", OverBudget(w.tasks[1], transcript(), ""), nil)
+	equal(t, "over the fleet's", OverBudget(w.tasks[1], live(1), "the day").Outcome, fleet.OverBudget)
+
+	w.run(1, fleet.RateLimited)
+	w.expect("blocked")
+	w.refuses(Retry(w.Moment, w.dossier(1), ""))
+	raised := w.dossier(1)
+	raised.Task.Spec.Limits.Budget.Tokens = 301
+	w.commit(Retry(w.Moment, raised, ""))
+	w.run(1, fleet.Success)
+	w.expect("done")
+}
+
+func TestPauseAndResume(t *testing.T) {
+	w := queued(t, 2)
+	w.start(1)
+	state := func() fleet.RunState { return w.dossier(1).Run.State }
+	for _, id := range w.ids() {
+		w.commit(Pause(w.Moment, w.dossier(id), true))
+	}
+	equal(t, "the run", state(), fleet.RunPaused)
+	equal(t, "started", w.admit(), nil)
+
+	w.commit(PauseFleet(w.Moment, w.accounts.Get(fleet.FleetRecord), true))
+	w.commit(Pause(w.Moment, w.dossier(1), false))
+	equal(t, "the run while the fleet is paused", state(), fleet.RunPaused)
+
+	w.finish(1, verdict(fleet.Success)) // It may have been exiting just then.
+	w.refuses(Pause(w.Moment, w.dossier(1), true))
+}

@@ -1,0 +1,108 @@
+package rules
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+const (
+	longestCycle = 4 // calls
+	// A cycle is suspect after half of loopCycles, and a loop after all of them.
+	loopCycles = 10
+	// Calls that come further apart than this are polling, which busy bounds.
+	quickCall = 30 * time.Second
+	// A suspect is watched at least this long, to see whether anything else works.
+	loopTrial = time.Second
+	// Work on the side excuses a cycle for this long at most.
+	loopMemory = 5 * time.Minute
+)
+
+// Cycle is the calls and results that an agent has been repeating.
+type Cycle struct {
+	Times int
+	Calls int    // in all of those times
+	Last  string // the latest call
+}
+
+// repeats finds a cycle in one agent's calls, each digested with its result.
+type repeats struct {
+	latest  [longestCycle]uint64 // newest first
+	matches [longestCycle]int    // how many in a row were the same as 1, 2, … calls before
+	cycle   Cycle
+}
+
+var waitsOnPurpose = regexp.MustCompile(`(?i)\b(sleep|wait)\b`)
+
+func (r *repeats) add(digest uint64, title string) {
+	if waitsOnPurpose.MatchString(title) {
+		*r = repeats{}
+		return
+	}
+	r.cycle = Cycle{}
+	for i, earlier := range r.latest {
+		if r.matches[i]++; earlier != digest {
+			r.matches[i] = 0
+		}
+		length := i + 1
+		if times := r.matches[i]/length + 1; times > max(r.cycle.Times, 1) {
+			r.cycle = Cycle{times, r.matches[i] + length, title}
+		}
+	}
+	copy(r.latest[1:], r.latest[:])
+	r.latest[0] = digest
+}
+
+// LoopWatch tells a loop from polling.
+type LoopWatch struct {
+	// Age is how long the cycle has been seen to go on.
+	Age time.Duration
+
+	cycle   Cycle
+	atTrial Cycle // as its trial began, or zero
+	trial   time.Duration
+}
+
+// Observe takes in the agent's cycle at a look. elsewhere says that something
+// new was done since the last look, or that a background job is pending. It
+// reports whether a trial begins.
+func (w *LoopWatch) Observe(elapsed time.Duration, cycle Cycle, elsewhere bool) (suspect bool) {
+	if cycle.Times < w.cycle.Times || w.cycle.Times == 0 {
+		*w = LoopWatch{}
+	} else {
+		w.Age, w.trial = min(w.Age+elapsed, loopMemory), w.trial+elapsed
+	}
+	w.cycle = cycle
+	if elsewhere {
+		w.Excuse()
+		return false
+	}
+	if suspect = !w.OnTrial() && cycle.Times >= loopCycles/2; suspect {
+		w.atTrial, w.trial = cycle, 0
+	}
+	return suspect
+}
+
+// OnTrial reports whether a cycle is suspect.
+func (w *LoopWatch) OnTrial() bool { return w.atTrial.Times > 0 }
+
+// Excuse ends the trial, because something else works or changes.
+func (w *LoopWatch) Excuse() { w.atTrial = Cycle{} }
+
+// Verdict returns the stop for a loop, unless the caller can excuse it, or nil.
+func (w *LoopWatch) Verdict() *fleet.Stop {
+	calls := w.cycle.Calls - w.atTrial.Calls
+	if !w.OnTrial() || w.cycle.Times < max(loopCycles, w.atTrial.Times+2) || w.trial < loopTrial || w.trial > time.Duration(calls)*quickCall {
+		return nil
+	}
+	return &fleet.Stop{Outcome: fleet.Looping, Reason: fmt.Sprintf("looping: the same calls gave the same results %d times in %s, while nothing else changed; the last was %s",
+		w.cycle.Times, units.About(w.Age), w.cycle.Last)}
+}
+
+// Working reports whether a process that used some CPU over a span is at work.
+func Working(cpu, span time.Duration) bool {
+	return cpu >= max(workingCPU, time.Duration(workingShare*float64(span)))
+}

@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// exchange is the nth call of an agent, and its result.
+type exchange func(n int) (agent, command, output string)
+
+// calls plays exchanges at a steady pace, and returns how many were made before
+// the verdict, or 0 if there was none.
+func calls(next exchange, every time.Duration, before ...fleet.Item) int {
+	heard, results := transcript(before...), 0
+	var w LoopWatch
+	for n := 1; n <= 200; n++ {
+		agent, command, output := next(n)
+		id := fmt.Sprint("call", n)
+		heard.Add(fleet.Item{Kind: fleet.ItemMessage, Agent: agent, Text: "Attempt " + id})
+		heard.Add(fleet.Item{Kind: fleet.ItemToolOpened, Agent: agent, ID: id, Name: "Bash", Text: command, Digest: digest(0, command)})
+		heard.Add(fleet.Item{Kind: fleet.ItemToolClosed, Agent: agent, ID: id, Text: output})
+		w.Observe(every, heard.Cycle(), heard.NewResults != results || heard.Waits())
+		if results = heard.NewResults; w.Verdict() != nil {
+			return n
+		}
+	}
+	return 0
+}
+
+func TestLoopsAndPolling(t *testing.T) {
+	same := func(int) (string, string, string) { return "", "grep x", "nothing" }
+	const quick = 8 * time.Second
+	for name, c := range map[string]struct {
+		next   exchange
+		every  time.Duration
+		before []fleet.Item
+		want   int
+	}{
+		"one call":             {same, quick, nil, 10},
+		"the same, slowly":     {same, time.Minute, nil, 0},
+		"the same, with a job": {same, quick, []fleet.Item{{Kind: fleet.ItemBackground, Pending: 1}}, 0},
+
+		"two calls in turn":     {func(n int) (string, string, string) { return "", fmt.Sprint("ls ", n%2), "" }, quick, nil, 20},
+		"an answer that grows":  {func(n int) (string, string, string) { return "", "status", fmt.Sprint(n, "%") }, quick, nil, 0},
+		"sleeping and checking": {func(int) (string, string, string) { return "", "sleep 5; status", "busy" }, quick, nil, 0},
+		"a test between edits":  {func(n int) (string, string, string) { return "", fmt.Sprint("edit ", n*(n%2)), "" }, quick, nil, 0},
+
+		"a sub-agent": {func(int) (string, string, string) { return "sub", "grep x", "" }, quick, nil, 10},
+		"two sub-agents, each in its own loop": {func(n int) (string, string, string) {
+			return fmt.Sprint("sub", n%2), fmt.Sprint("grep ", n%2), ""
+		}, quick, nil, 19},
+		"one that polls while another works": {func(n int) (string, string, string) {
+			return fmt.Sprint("sub", n%2), fmt.Sprint("read ", n*(n%2)), ""
+		}, quick, nil, 0},
+	} {
+		t.Run(name, func(t *testing.T) { equal(t, "stopped at call", calls(c.next, c.every, c.before...), c.want) })
+	}
+}
+
+func TestHowLongACLIMayRetryARefusal(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault    fleet.Fault
+		resetsIn time.Duration
+		want     time.Duration
+	}{
+		"sleeping on a limit": {fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: noon}, time.Hour, limitPatience},
+		"a monthly quota":     {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota}, 0, limitPatience},
+		"a retry in 5s":       {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota, ResetsAt: noon}, 5 * time.Second, refusalPatience},
+		"a bad login":         {fleet.Fault{Outcome: fleet.Auth}, 0, loginPatience},
+		"reconnecting":        {fleet.Fault{Outcome: fleet.Unavailable}, 0, refusalPatience},
+	} {
+		t.Run(name, func(t *testing.T) {
+			after, stop := endure(&Watch{Limits: limits}, Look{CPU: noCPU, Refusal: &fleet.Item{Fault: c.fault}, ResetsIn: c.resetsIn}, false)
+			equal(t, "stopped after it was first seen", after-longestLook, c.want)
+			equal(t, "outcome", stop.Outcome, c.fault.Outcome)
+		})
+	}
+}
+
+func TestAnAnswerEndsARefusal(t *testing.T) {
+	limit := fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited}}
+	equal(t, "refused", transcript(limit).Refusal != nil, true)
+	equal(t, "refused after an answer", transcript(limit, fleet.Item{Kind: fleet.ItemMessage, Text: "hi"}).Refusal, nil)
+}
+
+func TestPausedTimeDoesNotCount(t *testing.T) {
+	w := Watch{Limits: limits}
+	for _, look := range []Look{{Elapsed: idle - 1}, {Elapsed: never, Paused: true}, {Elapsed: never}} {
+		look.CPU = noCPU
+		w.Observe(look)
+		equal(t, "verdict", w.Verdict(""), nil)
+	}
+	w.Observe(Look{Elapsed: 1, CPU: noCPU})
+	equal(t, "outcome", w.Verdict("").Outcome, fleet.Hung)
+}

@@ -1,0 +1,39 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func (t *Transcript) meter(item fleet.Item) {
+	switch {
+	case item.Kind == fleet.ItemMessageUsage:
+		t.meterResponse(item)
+		return
+	case item.Kind == fleet.ItemTurnUsage:
+		t.settled = t.settled.Plus(item.Usage)
+	case t.Session == t.Earlier.ID:
+		t.settled = item.Usage.Since(t.Earlier.Usage)
+	default:
+		t.settled = item.Usage
+	}
+	t.provisional, t.responses = fleet.Usage{}, nil
+}
+
+func (t *Transcript) meterResponse(item fleet.Item) {
+	t.responses = slices.DeleteFunc(t.responses, func(r fleet.Item) bool { return r.ID == item.ID })
+	if len(t.responses) == recentResponses {
+		t.provisional, t.responses = t.provisional.Plus(t.responses[0].Usage), t.responses[1:]
+	}
+	t.responses = append(t.responses, item)
+}
+
+// Usage returns what this run is known to have used.
+func (t *Transcript) Usage() fleet.Usage {
+	total := t.settled.Plus(t.provisional)
+	for _, response := range t.responses {
+		total = total.Plus(response.Usage)
+	}
+	return total
+}

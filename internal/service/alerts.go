@@ -1,0 +1,36 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Alerts returns the open alerts, with or without those that were acknowledged.
+func (s *Service) Alerts(ctx context.Context, acked bool) ([]Alert, error) {
+	alerts, err := s.store.OpenAlerts(ctx)
+	return views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked && !acked }), viewAlert), err
+}
+
+// Ack acknowledges an open alert, by its id or its key.
+func (s *Service) Ack(ctx context.Context, which string) (Alert, error) {
+	var alert fleet.Alert
+	err := s.update(ctx, func(r store.Reader) (fleet.Change, error) {
+		open, err := r.OpenAlerts(ctx)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		i := slices.IndexFunc(open, func(a fleet.Alert) bool { return strconv.FormatInt(a.ID, 10) == which || a.Key == which })
+		if i < 0 {
+			return fleet.Change{}, fleet.NotFound.Errorf("there is no open alert %q", which).Try("`midwatch alert list --all` lists them")
+		}
+		alert = open[i]
+		return rules.Ack(s.moment(), alert)
+	})
+	alert.Acked = true
+	return viewAlert(alert), err
+}

@@ -1,0 +1,51 @@
+package service
+
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/pool"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// Lock runs a command in a slot of a pool, and returns its exit status. It
+// calls waiting, with the pool's name, if it has to wait. It needs no daemon.
+func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting func(string)) (int, error) {
+	settings, err := LoadConfig(env, "")
+	if err != nil {
+		return 0, err
+	}
+	call := pool.Call{Argv: argv, Env: env}
+	if call.Pool, err = settings.Pool(name); err != nil {
+		return 0, err
+	}
+	if call.Path, err = env.LookPath(argv[0], "."); err != nil {
+		return 0, fleet.Invalid.Errorf("cannot run %s: %w", argv[0], err)
+	}
+	if call.Home, err = home.Find(env); err != nil {
+		return 0, err
+	}
+	return queue(ctx, call, waiting)
+}
+
+// Shim is Lock for a pool's command that a run has called by its own name.
+func Shim(ctx context.Context, env proc.Env, args []string, waiting func(string)) (int, error) {
+	call, err := pool.Shimmed(args, env)
+	if err != nil {
+		return 0, err
+	}
+	return queue(ctx, call, waiting)
+}
+
+func queue(ctx context.Context, call pool.Call, waiting func(string)) (int, error) {
+	call.Waiting = func() func() {
+		waiting(call.Pool.Name)
+		if step := call.Env.Get(home.EnvStep); step != "" {
+			return keeper.Folder(step).Wait()
+		}
+		return func() {}
+	}
+	return call.Run(ctx)
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Accounts returns the records of accounts, agents and the fleet. They are as
+// few as the names in users' settings.
+func (r Reader) Accounts(ctx context.Context) (fleet.Accounts, error) {
+	records, err := collect(ctx, r, func(rows *sql.Rows) (a fleet.Account, err error) {
+		err = scanRecord(rows, &a, &a.Rev)
+		return a, err
+	}, `SELECT body, rev FROM accounts`)
+	all := make(fleet.Accounts, len(records))
+	for _, a := range records {
+		all[a.Name] = a
+	}
+	return all, err
+}
+
+// Seats returns what the live runs on all hosts take.
+func (r Reader) Seats(ctx context.Context) ([]fleet.Seat, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (s fleet.Seat, err error) {
+		var started int64
+		err = rows.Scan(&s.Agent, &s.Account, &s.Pool, &started)
+		s.StartedAt = time.Unix(0, started).UTC()
+		return s, err
+	}, `SELECT agent, account, pool, started_at FROM runs WHERE live = 1 ORDER BY task_id`)
+}
+
+// SpentSince adds up what is known of the usage of the runs that are live, or
+// have ended since a time.
+func (r Reader) SpentSince(ctx context.Context, since time.Time) (fleet.Usage, error) {
+	usage, _, err := first(ctx, r, func(rows *sql.Rows) (u fleet.Usage, err error) {
+		err = rows.Scan(&u.Tokens, &u.CostUSD)
+		return u, err
+	}, `SELECT SUM(tokens), SUM(cost_usd) FROM runs WHERE ended_at = 0 OR ended_at >= $1`, nanos(since))
+	return usage, err
+}
+
+const movable = `state = 'ready' AND fallback <> '' AND live = 0`
+
+// FallbackKinds returns one waiting task for each pair of an agent and its fallback.
+func (r Reader) FallbackKinds(ctx context.Context) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+movable+` GROUP BY agent, fallback)`)
+}
+
+// WaitingLike returns waiting tasks with the same agent and fallback as one that has a fallback.
+func (r Reader) WaitingLike(ctx context.Context, t fleet.Task, limit int) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE `+movable+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
+}

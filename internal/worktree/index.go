@@ -1,0 +1,109 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// writeTree records the worktree's files through an index of its own.
+func (t *Tree) writeTree(ctx context.Context, g git, admin string) (string, error) {
+	scratch, err := os.MkdirTemp(admin, "midwatch-index-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	index := filepath.Join(scratch, "index")
+	if err := copyIndex(filepath.Join(admin, "index"), index); err != nil {
+		return "", err
+	}
+	g = g.setting("GIT_INDEX_FILE=" + index)
+	if err := stage(ctx, g, admin); err != nil {
+		return "", err
+	}
+	return g.run(ctx, "write-tree")
+}
+
+// copyIndex spares git from reading every file again. The copy keeps its time,
+// by which git knows the entries that it cannot trust.
+func copyIndex(from, to string) error {
+	in, err := os.Open(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	return files.Replace(to, func(out *os.File) error {
+		_, err := io.Copy(out, in)
+		return errors.Join(err, os.Chtimes(out.Name(), info.ModTime(), info.ModTime()))
+	})
+}
+
+// stage adds all that is neither ignored nor copied in. A nested repository is
+// left out: git would record a link to nowhere, or fail if it has no commit.
+func stage(ctx context.Context, g git, admin string) error {
+	nested, err := nestedRepositories(ctx, g)
+	if err != nil {
+		return err
+	}
+	if g, err = unhide(ctx, g); err != nil {
+		return err
+	}
+	args := []string{"add", "--all", "--", "."}
+	for _, dir := range nested {
+		args = append(args, ":(exclude,literal)"+dir)
+	}
+	if err := g.do(ctx, args...); err != nil {
+		return err
+	}
+	if private := copied(admin); len(private) > 0 {
+		return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+	}
+	return nil
+}
+
+// addAnything lifts the settings under which git refuses to add a file.
+var addAnything = []string{"-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false"}
+
+// unhide makes git see every file that is there, whatever it was told to assume
+// or to leave out of a sparse checkout. It returns the git to add them with.
+func unhide(ctx context.Context, g git) (git, error) {
+	g = g.with(addAnything...)
+	entries, err := g.list(ctx, "ls-files", "-z", "-v")
+	var hidden []string
+	for _, entry := range entries {
+		tag, path, _ := strings.Cut(entry, " ")
+		if tag == "h" || strings.EqualFold(tag, "s") && files.Exists(filepath.Join(g.dir, path)) {
+			hidden = append(hidden, path)
+		}
+	}
+	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} { // It takes one at a time.
+		if err == nil && len(hidden) > 0 {
+			err = g.reading(hidden...).do(ctx, "update-index", flag, "-z", "--stdin")
+		}
+	}
+	return g, err
+}
+
+func nestedRepositories(ctx context.Context, g git) ([]string, error) {
+	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	var nested []string
+	for _, path := range untracked {
+		if dir, ok := strings.CutSuffix(path, "/"); ok {
+			nested = append(nested, dir)
+		}
+	}
+	return nested, err
+}

@@ -23,7 +23,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			own, _ := env.T().(testing.TB)
 			w := worldIn(scriptT{own, env}, env.WorkDir)
-			env.Vars, env.Cd, env.Values[worldKey{}] = append(w.env, "WORK="+env.WorkDir), w.repo, w
+			env.Vars, env.Cd, env.Values[worldKey{}] = w.env.With("WORK="+env.WorkDir), w.repo, w
 			return os.WriteFile(w.out+"/prelude", []byte(prelude), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

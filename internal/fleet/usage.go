@@ -43,8 +43,8 @@ func plus[N int64 | float64](a, b *N) *N {
 }
 
 func since[N int64 | float64](total, earlier *N) *N {
-	if total == nil || earlier == nil || *earlier > *total { // A lower total has started again.
+	if total == nil || earlier == nil {
 		return total
 	}
-	return new(*total - *earlier)
+	return new(max(*total-*earlier, 0))
 }

@@ -73,7 +73,7 @@ func (w *world) auditState() {
 			"is stranded by just the cancelled tasks":    slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
 			"goes nowhere while it awaits anything":      idle || len(t.Awaits) == 0,
 			"has a delay only if ready":                  t.State == fleet.TaskReady || t.Wait == fleet.Wait{},
-			"can say why it is where it is":              Queue{Now: w.Now}.Reason(t) != "",
+			"can say why it is where it is":              Queue{Capacity: Capacity{Now: w.Now}}.Reason(t) != "",
 		} {
 			if !holds {
 				w.t.Fatalf("not true of task %d: it %s\n%+v", id, claim, t)

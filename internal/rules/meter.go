@@ -13,10 +13,17 @@ func (t *Transcript) meter(item fleet.Item) {
 		return
 	case item.Kind == fleet.ItemTurnUsage:
 		t.settled = t.settled.Plus(item.Usage)
-	case t.Session == t.Earlier.ID:
-		t.settled = item.Usage.Since(t.Earlier.Usage)
 	default:
-		t.settled = item.Usage
+		var earlier fleet.Usage
+		if t.Session == t.Earlier.ID {
+			earlier = t.Earlier.Usage
+		}
+		// A CLI may replay the conversation's older totals, which are no news.
+		total, _ := item.Usage.Known()
+		if known, _ := earlier.Plus(t.settled).Known(); total < known {
+			return
+		}
+		t.settled = item.Usage.Since(earlier)
 	}
 	t.provisional, t.responses = fleet.Usage{}, nil
 }

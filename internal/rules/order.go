@@ -8,18 +8,6 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Add puts a new task in the queue, behind its predecessors.
-func Add(m Moment, t fleet.Task, prompt string, predecessors []fleet.Task) (fleet.Change, error) {
-	in := NewIntake(m, 1)
-	for _, p := range predecessors {
-		if err := in.Follow(&t, p); err != nil {
-			return fleet.Change{}, err
-		}
-	}
-	in.Add(t, prompt)
-	return in.Change()
-}
-
 // Intake puts new tasks in the queue, as one change.
 type Intake struct {
 	d        *draft

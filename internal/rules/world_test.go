@@ -160,11 +160,14 @@ func spec(after ...fleet.TaskID) fleet.Spec {
 }
 
 func (w *world) tryAdd(s fleet.Spec) (fleet.Change, error) {
-	var predecessors []fleet.Task
+	in, t := NewIntake(w.Moment, 1), fleet.Task{ID: fleet.TaskID(len(w.tasks) + 1), Spec: s}
 	for _, id := range s.After {
-		predecessors = append(predecessors, w.tasks[id])
+		if err := in.Follow(&t, w.tasks[id]); err != nil {
+			return fleet.Change{}, err
+		}
 	}
-	return Add(w.Moment, fleet.Task{ID: fleet.TaskID(len(w.tasks) + 1), Spec: s}, "fix it", predecessors)
+	in.Add(t, "fix it")
+	return in.Change()
 }
 
 func (w *world) add(specs ...fleet.Spec) *world {

@@ -33,8 +33,8 @@ type Origin struct {
 // and its end. Each call goes on from where the last one stopped.
 type Log struct {
 	service *Service
-	run     fleet.RunID // with number 0 for all runs
-	adapter adapter.Adapter
+	run     fleet.RunID     // with number 0 for all runs
+	adapter adapter.Adapter // of the run that is being read
 	cursor  int64
 	open    []output // of the step that has not ended
 
@@ -92,15 +92,11 @@ func (s *Service) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io
 }
 
 func (s *Service) newLog(ctx context.Context, run fleet.RunID) (*Log, error) {
-	t, err := s.store.Task(ctx, run.Task)
+	_, err := s.store.Task(ctx, run.Task)
 	if err == nil && run.Number != 0 {
 		_, err = s.store.Run(ctx, run)
 	}
-	if err != nil {
-		return nil, err
-	}
-	a, err := adapter.Named(t.Spec.Agent.Adapter)
-	return &Log{service: s, run: run, adapter: a}, err
+	return &Log{service: s, run: run}, err
 }
 
 func relay(path string, to io.Writer) output {
@@ -136,6 +132,13 @@ func (l *Log) Read(ctx context.Context) (err error) {
 			return err
 		}
 		l.onEvent(e)
+		if e.Kind == fleet.EventRun && e.To == string(fleet.RunCreated) { // A fallback has an adapter of its own.
+			run, err := l.service.store.Run(ctx, *e.Run)
+			if err == nil {
+				l.adapter, err = adapter.Named(run.Adapter)
+			}
+			return err
+		}
 		switch {
 		case ended:
 			l.open = nil

@@ -27,6 +27,8 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"queue exclusions":            queueExclusions,
 		"next due":                    nextDue,
 		"dossier":                     dossier,
+		"a queue with parts full":     queueLeavesOutWhatIsFull,
+		"what was spent":              spentSince,
 		"filter":                      filter,
 		"has work":                    hasWork,
 		"env in use":                  envInUse,

@@ -104,8 +104,8 @@ func migrate(ctx context.Context, db *sql.DB) error {
 
 func source(path string) string {
 	// Writers take the lock as they begin: one that upgrades from reading fails
-	// at once instead of waiting.
-	const options = "mode=rw&_txlock=immediate&_pragma=busy_timeout(15000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
+	// at once instead of waiting. They wait long enough for the largest file of tasks.
+	const options = "mode=rw&_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }
 

@@ -78,7 +78,10 @@ func dossier(f fixture) {
 	f.equal("breaker", d.Breaker, breaker)
 
 	d = read(f.store.Dossier(f.Context(), 3)).must(f)
-	f.equal("a task with nothing around it", d, fleet.Dossier{Task: d.Task, Breaker: fleet.Breaker{BreakerKey: d.Task.BreakerKey()}})
+	f.equal("a task with nothing around it", d, fleet.Dossier{
+		Task: d.Task, Breaker: fleet.Breaker{BreakerKey: d.Task.BreakerKey()},
+		Agent: fleet.Account{Name: "agent:claude"}, Fleet: fleet.Account{Name: fleet.FleetRecord},
+	})
 }
 
 func filter(f fixture) {

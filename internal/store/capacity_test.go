@@ -1,0 +1,45 @@
+package store
+
+import (
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func queueLeavesOutWhatIsFull(f fixture) {
+	of := func(agent, account, pool string) func(*fleet.Task) {
+		return func(t *fleet.Task) { t.Spec.Agent, t.Spec.Pool = fleet.Agent{Name: agent, Account: account}, pool }
+	}
+	f.commit(fleet.Change{Tasks: []fleet.Task{
+		task(1, fleet.TaskReady, of("claude", "claude", "")), task(2, fleet.TaskReady, of("review", "claude", "")),
+		task(3, fleet.TaskReady, of("codex", "codex", "gpu")), task(4, fleet.TaskReady, of("plain", "", "")),
+		task(5, fleet.TaskReady, func(t *fleet.Task) { t.Paused = true }),
+	}})
+	for name, c := range map[string]struct {
+		full fleet.Full
+		want ids
+	}{
+		"nothing":             {fleet.Full{}, ids{1, 2, 3, 4}},
+		"an account":          {fleet.Full{Records: []string{"claude"}}, ids{3, 4}},
+		"an agent and a pool": {fleet.Full{Records: []string{"agent:claude"}, Pools: []string{"gpu"}}, ids{2, 4}},
+		"the day's budget":    {fleet.Full{Models: true}, ids{4}},
+	} {
+		f.equal("without "+name, idsOf(read(f.store.Queue(f.Context(), noon, c.full, 99)).must(f)), c.want)
+	}
+}
+
+func spentSince(f fixture) {
+	spent := func(number int, ended time.Time, usage fleet.Usage) fleet.Run {
+		r := run(1, number, fleet.RunFailed)
+		if r.EndedAt, r.Usage = ended, usage; ended.IsZero() {
+			r.State = fleet.RunRunning
+		}
+		return r
+	}
+	f.commit(fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)}, Runs: []fleet.Run{
+		spent(1, noon.Add(-1), fleet.Usage{Tokens: new(int64(1)), CostUSD: new(1.0)}),
+		spent(2, noon, fleet.Usage{Tokens: new(int64(10)), CostUSD: new(0.5)}),
+		spent(3, time.Time{}, fleet.Usage{Tokens: new(int64(100))}),
+	}})
+	f.equal("spent", read(f.store.SpentSince(f.Context(), noon)).must(f), fleet.Usage{Tokens: new(int64(110)), CostUSD: new(0.5)})
+}

@@ -84,7 +84,7 @@ linters:
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,pool,taskfile}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -112,6 +112,7 @@ linters:
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
             - github.com/midwatch/midwatch/internal/notify
+            - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
         front-ends: # They reach the store through the service.
@@ -128,6 +129,7 @@ linters:
             - *home
             - *keeper
             - *worktree
+            - *pool
             - *service
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill

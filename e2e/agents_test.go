@@ -187,3 +187,12 @@ func TestRealGeminiIsOneProcess(t *testing.T) {
 		equal(w, "the parent of the process that runs tools", w.file(got.Branch, "above"), "midwatch")
 	})
 }
+
+// Some CLIs run their tools in a login shell, which sets PATH anew.
+func TestRealCLIsCommandsQueueForTheirPool(t *testing.T) {
+	script := []turn{{shell: "env | grep MIDWATCH_HELD > held"}, {say: "Done."}}
+	withCLIs(t, allCLIs, script, func(w *world, _ *model, _ string) {
+		w.configure("[pools.mine]\ncommands = ['env']")
+		equal(w, "what the command saw", w.file(w.run("success", "Look around").Branch, "held"), "MIDWATCH_HELD=mine")
+	})
+}

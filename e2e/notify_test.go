@@ -92,7 +92,7 @@ func (w *world) keepsSecret() {
 	}
 	w.midwatch("stop")
 	w.must(filepath.WalkDir(w.state, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && filepath.Dir(path) != filepath.Join(w.state, "env") {
+		if err == nil && entry.Type().IsRegular() {
 			content, _ := os.ReadFile(path)
 			check(path, string(content))
 		}

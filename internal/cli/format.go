@@ -93,10 +93,11 @@ func doing(t service.Task) string {
 	return strings.Join(parts, " · ")
 }
 
-// taskRows gives a narrow terminal's room to what a task is doing before its title.
-func (s *screen) taskRows(tasks []service.Task) [][]cell {
+// taskRows gives the room of a narrow terminal to what a task is doing before its
+// title. A width of 0 is no terminal.
+func taskRows(tasks []service.Task, width int) [][]cell {
 	titleWidth := 40
-	if width := s.width(); width > 0 {
+	if width > 0 {
 		titleWidth = min(titleWidth, max(width/4, 12))
 	}
 	rows := make([][]cell, len(tasks))

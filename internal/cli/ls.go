@@ -40,7 +40,7 @@ func (a *app) lsCommand() *cobra.Command {
 		case a.json:
 			return printJSON(a.out, tasks)
 		case len(tasks) > 0:
-			a.out.table("", slices.Insert(a.out.taskRows(tasks), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
+			a.out.table("", slices.Insert(taskRows(tasks, a.out.width()), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
 		case unfinishedOnly:
 			a.out.say("No task is unfinished; `midwatch ls --all` lists the rest.")
 		default:

@@ -103,7 +103,7 @@ func (a *app) statusGroup(title string, tasks []service.Task, total int) {
 		return
 	}
 	a.out.print(strong, "%s", title)
-	rows := a.out.taskRows(tasks)
+	rows := taskRows(tasks, a.out.width())
 	for i, t := range tasks {
 		if t.State == fleet.TaskDone && t.Branch != "" {
 			rows[i][len(rows[i])-1].words = t.Branch + " · " + strings.TrimPrefix(t.Reason, "finished: ")

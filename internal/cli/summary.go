@@ -107,7 +107,7 @@ func summaryParts(r service.Summary) []summaryPart {
 	}
 
 	unfinished := summaryPart{title: cell{strong, "Running and waiting"}, columns: []string{"Task", "State", "Agent", "Title", "Doing"}}
-	unfinished.rows = a.out.taskRows(slices.Concat(r.Running, r.Waiting))
+	unfinished.rows = taskRows(slices.Concat(r.Running, r.Waiting), 0)
 	if more := r.Queued - len(r.Waiting); more > 0 {
 		unfinished.lines = []string{fmt.Sprintf("And %d more; midwatch ls lists them.", more)}
 	}

@@ -62,7 +62,7 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 		if len(tasks) == 0 {
 			a.out.say("No task is unfinished.")
 		}
-		a.out.table("", a.out.taskRows(tasks))
+		a.out.table("", taskRows(tasks, a.out.width()))
 		return verdict
 	})
 	return cmd

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -49,6 +50,12 @@ type Webhook struct{ URL string }
 type Hook struct {
 	Script string
 	Argv   []string
+}
+
+// Conceal leaves out of an environment all that would let its holder post to the channels.
+func (n *Notify) Conceal(env proc.Env) proc.Env {
+	env = env.Without(n.Slack.TokenEnv, n.Slack.WebhookEnv, n.Ntfy.TokenEnv)
+	return slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_NOTIFY_") })
 }
 
 func (n *Notify) names() []string { return n.On }

@@ -51,6 +51,7 @@ type daemon struct {
 	drivers   map[fleet.RunID]*driver
 	chores    *chores
 	idleSince time.Time
+	drainedAt time.Time
 }
 
 func moment() rules.Moment {
@@ -177,8 +178,9 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return ""
 	}
 	if d.home.Order() != home.Serve {
-		return leaveDrained
+		return d.leaveWhenSent()
 	}
+	d.drainedAt = time.Time{}
 	if work, err := d.store.HasWork(ctx); work || err != nil || d.chores.busy() || !d.OnDemand {
 		d.idleSince = time.Time{}
 	} else if d.idleSince.IsZero() {
@@ -187,4 +189,15 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return leaveIdle
 	}
 	return ""
+}
+
+// leaveWhenSent gives what the last runs had to say a moment to go out.
+func (d *daemon) leaveWhenSent() string {
+	if d.drainedAt.IsZero() {
+		d.drainedAt = time.Now()
+	}
+	if d.chores.busy() && time.Since(d.drainedAt) < home.TickInterval {
+		return ""
+	}
+	return leaveDrained
 }

@@ -57,7 +57,7 @@ func (s *stage) build(ctx context.Context) (err error) {
 	binary := s.service.Home.Binary()
 	// The stand-ins are tiny, so a small or crowded host can hold the drill too.
 	settings := fmt.Appendf(nil, "[task]\nidle = %q\nbackoff = \"200ms\"\ngrace = \"500ms\"\n"+
-		"[host]\nmin_free_memory = 0\ncritical_free_memory = 0\nmin_free_disk = 0\n", units.Duration(idle))
+		"[host]\nkeep_awake = false\nmin_free_memory = 0\ncritical_free_memory = 0\nmin_free_disk = 0\n", units.Duration(idle))
 	for _, role := range cast {
 		settings = fmt.Appendf(settings, "[agents.%[1]s]\nadapter = \"claude\"\naccount = %[1]q\ncommand = %s\n", role.part, config.ListLiteral([]string{binary, StandInCommand, role.part}))
 	}

@@ -13,15 +13,15 @@ func priced(n int64, usd float64) Usage { return Usage{&n, &usd} }
 func TestUsageArithmetic(t *testing.T) {
 	var unknown Usage
 	for name, c := range map[string]struct{ got, want Usage }{
-		"sum":                       {priced(1, 0.25).Plus(priced(2, 0.5)), priced(3, 0.75)},
-		"sum of unknowns":           {unknown.Plus(unknown), unknown},
-		"sum with no price":         {tokens(1).Plus(tokens(2)), tokens(3)},
-		"sum of what each knows":    {tokens(1).Plus(cost(0.5)), priced(1, 0.5)},
-		"difference":                {priced(5, 1).Since(priced(2, 0.25)), priced(3, 0.75)},
-		"no more used":              {tokens(5).Since(tokens(5)), tokens(0)},
-		"since an unknown":          {tokens(5).Since(unknown), tokens(5)},
-		"an unknown total":          {unknown.Since(priced(2, 1)), unknown},
-		"a total that began afresh": {tokens(2).Since(tokens(5)), tokens(2)},
+		"sum":                    {priced(1, 0.25).Plus(priced(2, 0.5)), priced(3, 0.75)},
+		"sum of unknowns":        {unknown.Plus(unknown), unknown},
+		"sum with no price":      {tokens(1).Plus(tokens(2)), tokens(3)},
+		"sum of what each knows": {tokens(1).Plus(cost(0.5)), priced(1, 0.5)},
+		"difference":             {priced(5, 1).Since(priced(2, 0.25)), priced(3, 0.75)},
+		"no more used":           {tokens(5).Since(tokens(5)), tokens(0)},
+		"since an unknown":       {tokens(5).Since(unknown), tokens(5)},
+		"an unknown total":       {unknown.Since(priced(2, 1)), unknown},
+		"an older total":         {tokens(2).Since(tokens(5)), tokens(0)},
 	} {
 		// Field by field, or cmp would trust the Equal method.
 		if diff := cmp.Diff(c.want.Tokens, c.got.Tokens) + cmp.Diff(c.want.CostUSD, c.got.CostUSD); diff != "" {

@@ -87,7 +87,7 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 	if err != nil {
 		return nil, nil, err
 	}
-	env, err := s.Home.SaveEnv(ownEnv(s.env))
+	env, err := s.saveEnv()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -128,7 +128,7 @@ func (s *Service) Retry(ctx context.Context, again Retry) error {
 	if err != nil {
 		return err
 	}
-	env, err := s.Home.SaveEnv(ownEnv(s.env))
+	env, err := s.saveEnv()
 	if err != nil {
 		return err
 	}

@@ -192,6 +192,15 @@ func (q request) answered(task fleet.TaskID) *fleet.Request {
 	return &fleet.Request{ID: q.ID, Digest: q.Digest, Task: task}
 }
 
+// saveEnv keeps the caller's environment for a task, less midwatch's own secrets.
+func (s *Service) saveEnv() (string, error) {
+	env := ownEnv(s.env)
+	if settings, err := LoadConfig(s.env, ""); err == nil {
+		env = settings.Notify.Conceal(env)
+	}
+	return s.Home.SaveEnv(env)
+}
+
 // ForgetEnv removes a saved environment once no run can need it.
 func ForgetEnv(ctx context.Context, r store.Reader, dir home.Dir, name string) {
 	if used, err := r.EnvInUse(context.WithoutCancel(ctx), name); err == nil && !used {

@@ -50,7 +50,7 @@ func outbox(f fixture) {
 	messages := []fleet.Message{{ID: 1, Key: "z", Priority: fleet.P2, Text: "older", At: noon}, {ID: 2, Key: "a", Text: "newer", At: noon}}
 	f.equal("oldest", read(f.store.Unsent(ctx, 1)).must(f), messages[:1])
 
-	if err := f.store.MarkSent(ctx, 1, noon); err != nil {
+	if err := f.store.Settle(ctx, 1, nil, nil, fleet.Change{At: noon}); err != nil {
 		f.Fatal(err)
 	}
 	f.equal("unsent", read(f.store.Unsent(ctx, 99)).must(f), messages[1:])

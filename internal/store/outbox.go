@@ -42,8 +42,3 @@ func (s *Store) Settle(ctx context.Context, id int64, some, all []string, why fl
 		each(why.Events, w.event)
 	})
 }
-
-// MarkSent takes a message out of the outbox.
-func (s *Store) MarkSent(ctx context.Context, id int64, at time.Time) error {
-	return s.transact(ctx, func(w *writer) { w.exec(`UPDATE outbox SET sent_at = $1 WHERE id = $2`, nanos(at), id) })
-}

@@ -81,7 +81,7 @@ func TestNothingIsLeftRunning(t *testing.T) {
 		"after cancel":  {func(w *world, id string) { w.midwatch("cancel", id) }, "cancelled"},
 		"after cancel with no daemon and no keeper": {func(w *world, id string) {
 			w.midwatch("stop")
-			w.kill(w.keeper("1.1", "agent"))
+			w.kill(w.firstKeeper())
 			w.midwatch("cancel", id)
 		}, ""},
 		"after cancel with no daemon": {func(w *world, id string) {
@@ -106,7 +106,7 @@ func TestSurvivorsOfAKilledKeeperAreSweptBeforeTheRetry(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`if first_run; then echo half > work; ` + litter + `tell agent; sleep 600; fi; tell second; await go`)...)
 	left := append(w.litter(), w.told("agent"))
-	w.kill(w.keeper("1.1", "agent"))
+	w.kill(w.firstKeeper())
 
 	w.told("second")
 	w.requireGone(left)
@@ -121,7 +121,7 @@ func TestDeletedRunFolderDoesNotStartASecondCopy(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`if first_run; then tell agent; sleep 600; fi; tell second; await go`)...)
 	agent := w.told("agent")
-	w.keeper("1.1", "agent")
+	w.firstKeeper()
 	w.midwatch("stop")
 	w.must(os.RemoveAll(filepath.Join(w.state, "runs", "1")))
 	w.add(script("true")...)
@@ -176,11 +176,11 @@ func TestReusedPIDIsNeverSignalled(t *testing.T) {
 
 	id := w.add(script(`if first_run; then tell agent; exec sleep 600; fi`)...)
 	agent := w.told("agent")
-	held := w.keeper("1.1", "agent")
+	held := w.firstKeeper()
 	w.kill(w.daemon())
 	w.kill(held)
 	w.kill(agent)
-	w.must(files.WriteJSON(filepath.Join(w.stepFolder("1.1", "agent"), "started.json"), keeper.Started{Version: 1, Keeper: earlier, Command: earlier}))
+	w.must(files.WriteJSON(filepath.Join(w.stepFolder("1.1"), "started.json"), keeper.Started{Version: 1, Keeper: earlier, Command: earlier}))
 	stale, err := json.Marshal(earlier)
 	w.must(err)
 	w.write("state/daemon.json", `{"process":`+string(stale)+`}`)
@@ -205,7 +205,7 @@ func TestSlowCrashesUseUpTheirAttemptsAcrossRestarts(t *testing.T) {
 func TestBinaryThatIsMissingForAMomentCostsNothing(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(w.agent(`init; say hi; finish`, "--setup", prelude+`mv "$OUT/../agent" "$OUT/updating"`)...)
-	w.eventually("its keeper looks for it", func() bool { return files.Exists(filepath.Join(w.stepFolder("1.1", "agent"), "claimed")) })
+	w.eventually("its keeper looks for it", func() bool { return files.Exists(filepath.Join(w.stepFolder("1.1"), "claimed")) })
 	w.must(os.Rename(filepath.Join(w.out, "updating"), filepath.Join(w.dir, "agent")))
 	w.await(id, "success")
 }

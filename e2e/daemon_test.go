@@ -16,7 +16,7 @@ func TestStopLeavesRunsAndSuspendsStarts(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`tell agent; await go`)...)
 	agent := w.told("agent")
-	held := w.keeper("1.1", "agent")
+	held := w.firstKeeper()
 	w.contains("stop", w.midwatch("stop"), "run 1.1")
 	equal(w, "the agent is alive", w.alive(agent), true)
 

@@ -56,7 +56,7 @@ func TestUnknownLivenessNeverKills(t *testing.T) {
 	w.midwatch("stop")
 
 	// A link to itself makes the probe of the keeper's lock fail, even for root.
-	lock := filepath.Join(w.stepFolder("1.1", "agent"), "lock")
+	lock := filepath.Join(w.stepFolder("1.1"), "lock")
 	w.must(os.Rename(lock, lock+".real"))
 	w.must(os.Symlink("lock", lock))
 	w.outlive()

@@ -141,15 +141,16 @@ func (w *world) daemon() proc.Identity {
 	return id
 }
 
-func (w *world) stepFolder(run, step string) string {
-	return filepath.Join(w.state, "runs", strings.Replace(run, ".", "/", 1), step)
+func (w *world) stepFolder(run string) string {
+	return filepath.Join(w.state, "runs", strings.Replace(run, ".", "/", 1), "agent")
 }
 
-func (w *world) keeper(run, step string) proc.Identity {
+// firstKeeper returns the keeper of the first run's agent.
+func (w *world) firstKeeper() proc.Identity {
 	w.Helper()
 	var started keeper.Started
 	w.eventually("its keeper has started it", func() bool {
-		started, _ = keeper.Folder(w.stepFolder(run, step)).Started()
+		started, _ = keeper.Folder(w.stepFolder("1.1")).Started()
 		return started.Keeper.PID != 0
 	})
 	return started.Keeper

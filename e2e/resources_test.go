@@ -31,7 +31,7 @@ func (w *world) withCargo() {
 
 func (w *world) awaitPoolWait(run string) {
 	w.Helper()
-	w.eventually("run "+run+" waits for the pool", keeper.Folder(w.stepFolder(run, "agent")).Waiting)
+	w.eventually("run "+run+" waits for the pool", keeper.Folder(w.stepFolder(run)).Waiting)
 }
 
 func TestPooledCommandsQueueByThemselves(t *testing.T) {

@@ -18,7 +18,8 @@ func queued(t tester, n int) *world {
 
 func (w *world) pass(d time.Duration) { w.Now = w.Now.Add(d) }
 
-func (w *world) pauseLeft(record string) time.Duration {
+func (w *world) pauseLeft() time.Duration {
+	const record = "claude"
 	w.t.Helper()
 	if w.accounts[record].Pause == nil {
 		w.t.Fatalf("%s is not paused", record)
@@ -75,7 +76,7 @@ func TestHowLongAnAccountIsPaused(t *testing.T) {
 			w := queued(t, 2)
 			w.start(1)
 			w.finish(1, c.verdict)
-			equal(t, "pause", w.pauseLeft("claude"), c.want)
+			equal(t, "pause", w.pauseLeft(), c.want)
 			equal(t, "strikes and alerts", []int{w.tasks[1].Strikes, w.raised}, []int{0, c.alerts})
 			w.pass(c.want - 1)
 			equal(t, "started just before its end", w.admit(), nil)
@@ -108,12 +109,12 @@ func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
 	for _, id := range w.ids() {
 		w.finish(id, verdict(fleet.Auth))
 	}
-	equal(t, "pause", w.pauseLeft("claude"), time.Minute)
+	equal(t, "pause", w.pauseLeft(), time.Minute)
 
-	for _, minutes := range []time.Duration{2, 4, 8, 16, 30, 30} {
-		w.pass(w.pauseLeft("claude"))
+	for _, minutes := range []int{2, 4, 8, 16, 30, 30} {
+		w.pass(w.pauseLeft())
 		w.finish(w.admit()[0], verdict(fleet.Auth))
-		equal(t, "pause after a refused probe", w.pauseLeft("claude"), minutes*time.Minute)
+		equal(t, "pause after a refused probe", w.pauseLeft(), time.Duration(minutes)*time.Minute)
 	}
 	equal(t, "alerts", w.raised, 1)
 	equal(t, "needs a person", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), true)
@@ -130,7 +131,7 @@ func TestAnOldRunsSuccessDoesNotEndAPause(t *testing.T) {
 	w.pass(time.Second)
 	w.finish(1, quota(noon.Add(time.Hour)))
 	w.finish(2, verdict(fleet.Success))
-	equal(t, "paused", w.pauseLeft("claude") > 59*time.Minute, true)
+	equal(t, "paused", w.pauseLeft() > 59*time.Minute, true)
 }
 
 func TestALongOutageAlertsOnce(t *testing.T) {
@@ -154,7 +155,7 @@ func TestThrottlingHalvesConcurrencyWhichRecovers(t *testing.T) {
 	for id := range fleet.TaskID(8) {
 		w.finish(id+1, verdict(fleet.RateLimited))
 	}
-	w.pass(w.pauseLeft("claude"))
+	w.pass(w.pauseLeft())
 	w.hearAnswer(w.admit()[0])
 	equal(t, "live at first", w.admitFor(119), 4)
 	equal(t, "live two minutes later", w.admitFor(120), 5)

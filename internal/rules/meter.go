@@ -7,11 +7,11 @@ import (
 )
 
 func (t *Transcript) meter(item fleet.Item) {
-	switch {
-	case item.Kind == fleet.ItemMessageUsage:
+	switch item.Kind {
+	case fleet.ItemMessageUsage:
 		t.meterResponse(item)
 		return
-	case item.Kind == fleet.ItemTurnUsage:
+	case fleet.ItemTurnUsage:
 		t.settled = t.settled.Plus(item.Usage)
 	default:
 		var earlier fleet.Usage

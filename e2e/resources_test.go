@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -85,6 +87,8 @@ func TestTaskPoolHoldsOnlyItsOwnTasks(t *testing.T) {
 // and reads there, and not that the kernel obeys.
 func TestCgroupLimits(t *testing.T) {
 	w := newWorld(t)
+	w.contains("add", w.exits(0, "add", "--max-cpu", "1", "--", "true").stderr, "host.cgroup is not set")
+	w.await("1", "success")
 	w.write("cgroup/cgroup.controllers", "cpu memory\n")
 	w.configure("cgroup = '" + filepath.Join(w.dir, "cgroup") + "'")
 	got := w.run("out_of_memory", script(`cd "$OUT"/../cgroup/midwatch-*; tell pid; cat cgroup.procs memory.max cpu.max > "$OUT/seen"
@@ -95,6 +99,39 @@ func TestCgroupLimits(t *testing.T) {
 	w.run("failed", script(`kill -9 $$`, "--max-memory", "1GiB", "--attempts", "1")...)
 	w.sh("rm ../cgroup/cgroup.controllers")
 	w.contains("the warning", strings.Join(w.run("success", script("true", "--max-cpu", "1")...).Runs[0].Warnings, ""), "host.cgroup cannot be used")
+}
+
+func TestNearlyFullDiskStopsStartsButNoRun(t *testing.T) {
+	w := newWorld(t)
+	live := w.add(script(`tell agent; await go`)...)
+	w.told("agent")
+	w.write("home/.config/midwatch/config.toml", strings.Replace(settings, "min_free_disk = 0", "min_free_disk = '1000PB'", 1))
+	held := w.add(script("true")...)
+	w.eventually("the task says why", func() bool { return strings.Contains(w.show(held).Reason, "min_free_disk") })
+	w.cue("go")
+	w.await(live, "success")
+	equal(w, "the alert", w.status().Alerts[0].Type, "disk_full")
+
+	w.write("home/.config/midwatch/config.toml", settings)
+	w.await(held, "success")
+}
+
+// A limit of zero on the size of its files fails the daemon's every write, as a full disk would.
+func TestDaemonOutwaitsFailingWrites(t *testing.T) {
+	w := newWorld(t)
+	id := w.add(script(`tell starts; await go; echo precious > file`)...)
+	w.told("starts")
+	held, daemon := w.firstKeeper(), w.daemon()
+	var before unix.Rlimit
+	w.must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: unix.RLIM_INFINITY}, &before))
+	w.cue("go")
+	w.eventually("the agent has ended", func() bool { return !w.alive(held) })
+	w.exits(6, "wait", id, "--timeout", "2s")
+
+	w.must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &before, nil))
+	equal(w, "the edit", w.file(w.await(id, "success").Branch, "file"), "precious")
+	equal(w, "starts", w.count("starts"), 1)
+	equal(w, "the daemon", w.daemon(), daemon)
 }
 
 func (w *world) awaitFrozen(id proc.Identity, frozen bool) {

@@ -178,7 +178,7 @@ func (s *Service) firstUse(specs []fleet.Spec) []string {
 		return nil
 	}
 	return []string{"the agent runs unattended, and can run any command as you, with your files, keys and network. " +
-		"A worktree keeps its edits apart, but is not a sandbox. (This is said once.)"}
+		"A worktree keeps its edits apart, but is not a sandbox. (This is said once for each agent.)"}
 }
 
 func (n NewTask) check() error {

@@ -26,6 +26,9 @@ func (p *plan) advise(ctx context.Context) {
 	if p.spec.Fallback != nil {
 		p.adviseOnCaps(*p.spec.Fallback)
 	}
+	if p.spec.Limits.MaxCPU > 0 && p.config.Host.Cgroup == "" {
+		p.note("host.cgroup is not set, so max_cpu does not limit the task")
+	}
 	if p.spec.Place.InPlace {
 		if p.spec.Place.GitDir == "" && !p.InPlace && p.spec.Agent.Adapter != fleet.Plain {
 			p.note("%s is not in a git repository, so the agent edits it in place, with no branch and no snapshots", p.spec.Place.Root)
@@ -37,7 +40,7 @@ func (p *plan) advise(ctx context.Context) {
 	}
 	for _, glob := range p.spec.Copy {
 		if matches, err := p.checkout.Untracked(ctx, []string{glob}); err == nil && len(matches) == 0 {
-			p.note("copy: %q matches no ignored file", glob)
+			p.note("copy: %q matches no file that git does not track", glob)
 		}
 	}
 	p.suggest(ctx)

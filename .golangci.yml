@@ -84,7 +84,7 @@ linters:
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,pool,taskfile}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -97,7 +97,7 @@ linters:
             - &rules github.com/midwatch/midwatch/internal/rules
         service:
           list-mode: lax
-          files: ["**/internal/{service,daemon}/*.go", "!$test"]
+          files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
           deny: *module
           allow:
             - *text

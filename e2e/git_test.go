@@ -53,6 +53,19 @@ func TestEditsAndStrayCommitsSurviveACrashAndCleanUp(t *testing.T) {
 	w.sh("git reflog expire --expire=now --all; git gc -q --prune=now; git cat-file -e " + w.heard("stray"))
 }
 
+func TestRestoreThatFailsHalfwayIsDoneAgain(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`echo ignored > .gitignore; git add .; git commit -qm ignore; echo copied > ignored`)
+	id := w.add(script(`first_run && { echo edit > file; exit 1; }; cat ignored set-up >> file`, "--copy", "ignored", "--setup", "echo yes > set-up", "--attempts", "1")...)
+	w.must(os.RemoveAll(w.await(id, "failed").Workdir))
+
+	w.write("slow/git", "#!/bin/sh"+prelude+`case "$*" in *read-tree*) exit 128;; esac; exec `+tools+`/git "$@"`)
+	w.sh(`PATH="$OUT/../slow:$PATH" midwatch retry ` + id)
+	w.await(id, "failed setup_failed")
+	w.midwatch("retry", id)
+	equal(w, "the work", w.file(w.await(id, "failed setup_failed success").Branch, "file"), "edit\ncopied\nyes")
+}
+
 func TestWorktreeStaysIfSavingFails(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`git config filter.broken.clean false; git config filter.broken.required true; echo '*.bin filter=broken' > .git/info/attributes`)

@@ -179,3 +179,24 @@ func TestFleetPause(t *testing.T) {
 	w.midwatch("cancel", first)
 	equal(w, "a frozen child is alive after cancel", w.alive(child), false)
 }
+
+func TestRunDoesNotWaitForItselfForEver(t *testing.T) {
+	w := newWorld(t)
+	w.run("success", script(`midwatch lock rust -- sh -c 'touch "$OUT/server"; exec sleep 600' & await server; midwatch lock rust -- true`)...)
+}
+
+func TestWaitingForAPoolDoesNotSuspendABudget(t *testing.T) {
+	w := newWorld(t)
+	w.add(script(`midwatch lock rust -- sh -c 'echo $$ > "$OUT/holder"; exec sleep 600'`)...)
+	w.told("holder")
+	id := w.add(w.agent(spending+`init; midwatch lock rust -- true & await go; spend 1; sleep 600`, "--max-tokens", "10")...)
+	w.awaitPoolWait("2.1")
+	w.cue("go")
+	w.await(id, "over_budget")
+}
+
+func TestParentThatWaitsForItsChildHoldsNoSlot(t *testing.T) {
+	w := newWorld(t)
+	w.configure("max_runs = 1")
+	w.run("success", script(`midwatch wait $(midwatch add --pool rust -- true)`, "--pool", "rust")...)
+}

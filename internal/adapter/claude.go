@@ -76,9 +76,11 @@ type claudeEvent struct {
 		Type string `json:"type"`
 	} `json:"event"`
 
-	Tasks    []struct{} `json:"tasks"`
-	Status   string     `json:"status"`
-	ToolName string     `json:"tool_name"`
+	Tasks []struct {
+		Type string `json:"task_type"`
+	} `json:"tasks"`
+	Status   string `json:"status"`
+	ToolName string `json:"tool_name"`
 
 	Limit claudeLimit `json:"rate_limit_info"`
 	claudeRetry
@@ -189,7 +191,13 @@ func (e *claudeEvent) system(emit func(fleet.Item)) {
 	case "init":
 		emit(fleet.Item{Kind: fleet.ItemSession, ID: e.SessionID})
 	case "background_tasks_changed":
-		emit(fleet.Item{Kind: fleet.ItemBackground, Pending: len(e.Tasks)})
+		item := fleet.Item{Kind: fleet.ItemBackground, Pending: len(e.Tasks)}
+		for _, task := range e.Tasks {
+			if task.Type == "local_agent" {
+				item.PendingAgents++
+			}
+		}
+		emit(item)
 	case "api_retry":
 		emit(e.retry())
 	case "permission_denied":

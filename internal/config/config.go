@@ -109,7 +109,7 @@ func (h *Host) settings() []Setting {
 		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},
 		{"min_free_disk", "below this much room for the state folder, nothing starts", size{&h.MinFreeDisk}},
 		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
-		{"git_timeout", "how long preparing, saving or removing a worktree may take", duration{&h.GitTimeout}},
+		{"git_timeout", "how long one of midwatch's own git commands may take", duration{&h.GitTimeout}},
 		{"max_daily_tokens", "how many tokens the fleet may use in 24 hours", count{&h.Daily.Tokens}},
 		{"max_daily_cost_usd", "how many dollars the fleet may cost in 24 hours", number{&h.Daily.CostUSD}},
 		{"cgroup", "a delegated cgroup v2 folder, below which runs are limited", word{&h.Cgroup}},

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -26,6 +27,9 @@ func (d *daemon) observeHost() rules.Host {
 func (d *daemon) footprints(table proc.Table) []rules.Footprint {
 	var all []rules.Footprint
 	for _, driver := range d.drivers {
+		if driver.yields.Load() {
+			continue
+		}
 		footprint := rules.Footprint{Reserved: driver.reserve}
 		if keeper := driver.keeper.Load(); keeper != nil {
 			footprint.Used = proc.Resident(table.Descendants(*keeper))
@@ -49,6 +53,9 @@ func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, err
 		if capacity, err = service.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || capacity.Paused() {
 			return fleet.Change{}, err
 		}
+		capacity.Live = slices.DeleteFunc(capacity.Live, func(seat fleet.Seat) bool {
+			return d.drivers[seat.Run] != nil && d.drivers[seat.Run].yields.Load()
+		})
 		queue, err := r.Queue(ctx, m.Now, capacity.Full(), admitBatch)
 		if err != nil {
 			return fleet.Change{}, err

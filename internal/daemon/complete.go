@@ -41,18 +41,13 @@ func (r *driver) save(ctx context.Context) error {
 	tree, v := r.tree(), r.run.Verdict
 	var warnings []string
 	var problem string
-	failure := r.withGit(ctx, func(ctx context.Context) (err error) {
-		if err := tree.Save(ctx, r.run.Epoch); err != nil {
-			return err
-		}
-		if tree.Stashed(ctx) {
-			warnings = append(warnings, rules.StashWarning)
-		}
-		if r.passing() {
-			problem, err = tree.Stage(ctx)
-		}
-		return err
-	})
+	failure := tree.Save(ctx, r.run.Epoch)
+	if failure == nil && tree.Stashed(ctx) {
+		warnings = append(warnings, rules.StashWarning)
+	}
+	if failure == nil && r.passing() {
+		problem, failure = tree.Stage(ctx)
+	}
 	switch {
 	case failure != nil && r.passing():
 		v = r.unsaved(failure)
@@ -94,22 +89,17 @@ func (r *driver) accept(ctx context.Context) error {
 		return err
 	}
 	done := v.Outcome == fleet.Success && r.run.Stop == nil
-	failure := r.withGit(ctx, func(ctx context.Context) (err error) {
-		// Checks and hooks may have changed files too.
-		if steps := r.run.Steps; len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent || done {
-			if err := tree.Save(ctx, r.run.Epoch); err != nil {
-				return err
-			}
-		}
-		if !done {
-			return nil
-		}
-		if err := tree.MeasureBranch(ctx); err != nil {
-			return err
-		}
-		tree.Work.Kept, err = tree.Unsaved(ctx)
-		return err
-	})
+	var failure error
+	// Checks and hooks may have changed files too.
+	if steps := r.run.Steps; done || len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent {
+		failure = tree.Save(ctx, r.run.Epoch)
+	}
+	if done && failure == nil {
+		failure = tree.MeasureBranch(ctx)
+	}
+	if done && failure == nil {
+		tree.Work.Kept, failure = tree.Unsaved(ctx)
+	}
 	switch {
 	case !done:
 	case failure != nil:
@@ -129,13 +119,10 @@ func (r *driver) accept(ctx context.Context) error {
 func (r *driver) commit(ctx context.Context, tree *worktree.Tree) (fleet.Verdict, error) {
 	name := string(fleet.StepCommit)
 	if r.run.Step(name) == nil {
-		var pending bool
-		failure := r.withGit(ctx, func(ctx context.Context) (err error) {
-			if r.run.Stop == nil {
-				pending, err = tree.Restage(ctx)
-			}
-			return err
-		})
+		if r.run.Stop != nil {
+			return r.run.Verdict, nil
+		}
+		pending, failure := tree.Restage(ctx)
 		if failure != nil {
 			return r.unsaved(failure), ctx.Err()
 		}
@@ -163,10 +150,7 @@ func (r *driver) commitStep(ctx context.Context, tree *worktree.Tree, name strin
 	if r.task.Spec.Agent.Adapter == fleet.Plain { // Its last line is no summary.
 		s.stdin = fmt.Sprintf("%s\n\nMidwatch-Task: %d\n", r.task.Title, r.task.ID)
 	}
-	_ = r.withGit(ctx, func(ctx context.Context) error {
-		s.argv, s.env = tree.CommitCommand(ctx, sign)
-		return nil
-	})
+	s.argv, s.env = tree.CommitCommand(ctx, sign)
 	ending, err := s.perform(ctx)
 	return rules.JudgeScript(s.Step, ending), err
 }
@@ -175,7 +159,7 @@ func (r *driver) commitStep(ctx context.Context, tree *worktree.Tree, name strin
 // checked out by the time the task is done.
 func (r *driver) release(ctx context.Context) error {
 	if r.task.Work.Tree == fleet.TreeAbsent {
-		if failure := r.withGit(ctx, r.tree().Remove); failure != nil {
+		if failure := r.tree().Remove(ctx); failure != nil {
 			warning := "its work is saved, but its worktree could not be removed: " + text.Line(failure.Error(), 300)
 			if err := r.record(ctx, func(j *rules.Journal) { j.Warn(warning) }); err != nil {
 				return err

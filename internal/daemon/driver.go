@@ -24,6 +24,7 @@ type driver struct {
 	// The loop reads these.
 	reserve units.Size
 	keeper  atomic.Pointer[proc.Identity]
+	yields  atomic.Bool // its slot, while it waits for its children
 	trouble atomic.Pointer[string]
 
 	// As last read or written.

@@ -2,14 +2,14 @@ package daemon
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
@@ -17,17 +17,12 @@ import (
 // before any token is spent.
 func (r *driver) initialize(ctx context.Context) error {
 	if len(r.run.Steps) == 0 && !r.task.Spec.Place.InPlace && r.run.Stop == nil {
-		predecessors, err := r.store.TasksByID(ctx, r.task.Spec.After)
+		failure, err := r.prepare(ctx)
 		if err != nil {
 			return err
 		}
-		tree := r.tree()
-		failure := r.withGit(ctx, func(ctx context.Context) error { return prepare(ctx, tree, predecessors) })
-		if err := r.record(ctx, func(j *rules.Journal) { j.Task.Work = tree.Work }); err != nil {
-			return err
-		}
 		if failure != nil {
-			return r.finish(ctx, gitVerdict(fleet.SetupFailed, "its worktree could not be prepared", failure))
+			return r.finish(ctx, *failure)
 		}
 	}
 	if r.task.Work.Tree != fleet.TreeSetUp {
@@ -45,17 +40,34 @@ func (r *driver) initialize(ctx context.Context) error {
 	return r.record(ctx, (*rules.Journal).Initialized)
 }
 
-func prepare(ctx context.Context, tree *worktree.Tree, predecessors []fleet.Task) (err error) {
-	switch {
-	case !tree.Exists():
-		err = tree.Create(ctx, predecessors)
-	case tree.Work.Tree == fleet.TreeCreated: // A retry may have new globs, or the files may exist now.
-		err = tree.CopyIn(ctx)
+// prepare makes or completes the worktree, or returns why it cannot be.
+func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
+	predecessors, err := r.store.TasksByID(ctx, r.task.Spec.After)
+	if err == nil && r.task.Work.Tree != fleet.TreeAbsent && !r.tree().Exists() {
+		// First, or one that is only half restored would pass for whole.
+		err = r.record(ctx, func(j *rules.Journal) { j.Task.Work.Tree, j.Task.Work.Vanished = fleet.TreeAbsent, true })
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return tree.EnsureSubdir()
+	tree := r.tree()
+	var failure error
+	switch tree.Work.Tree {
+	case fleet.TreeAbsent:
+		failure = tree.Create(ctx, predecessors)
+	case fleet.TreeCreated: // A retry may have new globs, or the files may exist now.
+		failure = tree.CopyIn(ctx)
+	}
+	if failure == nil {
+		failure = tree.EnsureSubdir()
+	}
+	if errors.Is(failure, files.ErrLocked) { // Others' checkouts are ahead of it, which is no fault of its own.
+		return nil, failure
+	}
+	if err := r.record(ctx, func(j *rules.Journal) { j.Task.Work = tree.Work }); err != nil || failure == nil {
+		return nil, err
+	}
+	return new(gitVerdict(fleet.SetupFailed, "its worktree could not be prepared", failure)), nil
 }
 
 // savedEnv returns the environment of the shell that added the task, or else our own.
@@ -66,17 +78,10 @@ func (r *driver) savedEnv() proc.Env {
 	return r.Env
 }
 
-func (r *driver) tree() *worktree.Tree { return worktree.Of(r.task, r.store.ID(), r.savedEnv()) }
-
-// withGit runs work under the deadline for git. If the daemon is leaving the
-// failure is no verdict, and the caller's next write to the store fails too.
-func (r *driver) withGit(ctx context.Context, work func(context.Context) error) error {
-	if limit := r.settings.get().Host.GitTimeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("git_timeout is %s", units.Duration(limit)))
-		defer cancel()
-	}
-	return work(ctx)
+// tree returns the task's worktree. If the daemon is leaving, a failure of git is
+// no verdict; it never becomes one, as the next write to the store fails too.
+func (r *driver) tree() *worktree.Tree {
+	return worktree.Of(r.task, r.store.ID(), r.savedEnv(), r.settings.get().Host.GitTimeout)
 }
 
 func gitVerdict(outcome fleet.Outcome, what string, err error) fleet.Verdict {

@@ -73,7 +73,7 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	o.Log.Info("serving", "pid", os.Getpid(), "state", dir)
 	why := d.loop(ctx, bell)
 	o.Log.Info("leaving", "reason", why)
-	return why == leaveIdle, nil
+	return why == leaveIdle || why == leaveDrained, nil
 }
 
 func takeLock(ctx context.Context, dir home.Dir) (lock *files.Lock, err error) {

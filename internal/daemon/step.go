@@ -88,6 +88,7 @@ func (s *step) perform(ctx context.Context) (rules.Ending, error) {
 // daemon can have launched it before.
 func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 	defer s.keeper.Store(nil)
+	defer s.yields.Store(false)
 	var exited <-chan struct{} // Nil for an adopted keeper, which is no child of ours.
 	launched := false
 	w := newWatcher(s)

@@ -109,7 +109,7 @@ func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, erro
 		}
 	}
 	stop := w.watch.Verdict(w.lastWords())
-	if stop != nil || w.listener == nil || look.Paused || look.Finished {
+	if stop != nil || w.listener == nil || w.frozen() || look.Finished {
 		return stop, nil
 	}
 	if stop := rules.OverBudget(w.task, &w.transcript, *w.overDaily.Load()); stop != nil {
@@ -122,6 +122,9 @@ func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 	now := time.Now()
 	look := rules.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due), Paused: w.frozen() || w.folder.Waiting()}
 	w.looked = now
+	if yields := w.folder.Shows(keeper.WaitsForTasks); w.yields.Swap(yields) != yields {
+		w.home.Wake()
+	}
 
 	var written int64
 	look.Age = look.Elapsed

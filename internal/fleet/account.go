@@ -67,6 +67,7 @@ type Suspects struct {
 
 // Seat is what a live run takes of the fleet's limits.
 type Seat struct {
+	Run                  RunID
 	Agent, Account, Pool string
 	StartedAt            time.Time
 }

@@ -19,9 +19,10 @@ type Item struct {
 	// Spawns marks a call that starts a sub-agent.
 	Spawns bool
 
-	Pending int   // of ItemBackground
-	Usage   Usage // of the usage items
-	Fault   Fault // of an ItemLimit or a failed ItemResult
+	Pending       int   // of ItemBackground
+	PendingAgents int   // how many of those are sub-agents
+	Usage         Usage // of the usage items
+	Fault         Fault // of an ItemLimit or a failed ItemResult
 }
 
 // ItemKind says what an item is.

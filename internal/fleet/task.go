@@ -107,8 +107,10 @@ type Work struct {
 	Head     string    `json:"head,omitempty"`     // the branch's commit after the last run
 	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot
 	Changes  *Diffstat `json:"changes,omitempty"`  // from Start, after the last run
-	Files    string    `json:"files,omitempty"`    // git's id for the files in the last snapshot
-	Kept     string    `json:"kept,omitempty"`     // why a done task still has its worktree
+	// Vanished means that the worktree was deleted by others, and is yet to be restored.
+	Vanished bool   `json:"vanished,omitempty"`
+	Files    string `json:"files,omitempty"` // git's id for the files in the last snapshot
+	Kept     string `json:"kept,omitempty"`  // why a done task still has its worktree
 }
 
 // TreeState says how far a task's worktree has come.

@@ -33,7 +33,15 @@ func (d Dir) Started() { _ = os.Remove(d.path("failed-starts")) }
 
 // Start makes sure of a daemon, and waits until it is ready. One that was
 // started on demand from an older binary is replaced.
-func (d Dir) Start(ctx context.Context, env proc.Env) error {
+func (d Dir) Start(ctx context.Context, env proc.Env) error { return d.start(ctx, env, d.Install) }
+
+// Restart is Start from the binary that the folder has. A keeper may be older
+// than that, and must not put itself in its place.
+func (d Dir) Restart(ctx context.Context, env proc.Env) error {
+	return d.start(ctx, env, func() error { return nil })
+}
+
+func (d Dir) start(ctx context.Context, env proc.Env, install func() error) error {
 	if d.Daemon().current() {
 		return nil
 	}
@@ -52,7 +60,10 @@ func (d Dir) Start(ctx context.Context, env proc.Env) error {
 			return err
 		}
 	}
-	if err := d.spawn(ctx, env); err != nil {
+	if err = install(); err == nil {
+		err = d.spawn(ctx, env)
+	}
+	if err != nil {
 		_ = appendTo(d.path("failed-starts"), ".")
 		return fleet.Failure.Errorf("cannot start the daemon: %w", err).Try("`midwatch doctor` may find the cause; its log is %s", d.Log())
 	}
@@ -79,9 +90,6 @@ func (d Dir) Halt(ctx context.Context) error {
 func (d Daemon) current() bool { return d.Running && (!d.OnDemand || !d.Built.Before(Built())) }
 
 func (d Dir) spawn(ctx context.Context, env proc.Env) error {
-	if err := d.Install(); err != nil {
-		return err
-	}
 	if info, err := os.Stat(d.Log()); err == nil && info.Size() > maxLogSize {
 		_ = os.Rename(d.Log(), d.Log()+".old")
 	}

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -14,11 +11,8 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// These are apart from the control file because they have writers of their own.
-const (
-	pausedFile    = "paused"
-	waitingFolder = "waiting" // a lock for each of the step's processes that waits for a pool
-)
+// pausedFile is apart from the control file, since a pause and a stop can come at once.
+const pausedFile = "paused"
 
 // SetPaused tells the keeper to freeze its tree, or to let it go on.
 func (f Folder) SetPaused(paused bool) (err error) {
@@ -33,36 +27,6 @@ func (f Folder) SetPaused(paused bool) (err error) {
 		return err
 	}
 	return nil
-}
-
-// Wait stops the step's clocks until done is called or the caller dies. If that
-// cannot be arranged, as from inside a sandbox, the clocks go on.
-func (f Folder) Wait() (done func()) {
-	path := filepath.Join(f.path(waitingFolder), strconv.Itoa(os.Getpid()))
-	_ = os.Mkdir(filepath.Dir(path), 0o700)
-	lock, err := files.TryAcquire(path + ".new") // Under a name that no probe borrows.
-	if err != nil {
-		return func() {}
-	}
-	_ = os.Rename(path+".new", path)
-	files.Ring(f.path(bellFile))
-	return func() {
-		_ = os.Remove(path)
-		lock.Release()
-		files.Ring(f.path(bellFile))
-	}
-}
-
-// Waiting reports whether any of the step's processes waits for a pool.
-func (f Folder) Waiting() bool {
-	waiters, _ := os.ReadDir(f.path(waitingFolder))
-	return slices.ContainsFunc(waiters, func(waiter fs.DirEntry) bool {
-		if filepath.Ext(waiter.Name()) != "" {
-			return false
-		}
-		held, _ := files.Held(filepath.Join(f.path(waitingFolder), waiter.Name()))
-		return held
-	})
 }
 
 // stopwatch is the time that counts against a step's timeout.

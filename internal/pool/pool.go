@@ -14,12 +14,18 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
 )
+
+// selfPatience is how long a run that holds a slot waits for another. The holder
+// may be a server that the waiter is meant to talk to, and would never end.
+const selfPatience = 15 * time.Second
 
 // Call is a command that must hold a slot while it runs.
 type Call struct {
@@ -28,8 +34,8 @@ type Call struct {
 	Path string // of the program
 	Argv []string
 	Env  proc.Env
-	// Waiting is called if no slot is free, and what it returns when one is.
-	Waiting func() (done func())
+	// Waiting is called if no slot is free.
+	Waiting func()
 }
 
 // Run waits for a slot, runs the command in it, and returns its status as a shell would.
@@ -45,6 +51,7 @@ func (c Call) Run(ctx context.Context) (int, error) {
 		}
 		if slot != nil {
 			defer slot.Release()
+			defer c.step().Post(keeper.HoldsSlot)()
 		}
 		held = append(held, c.Pool.Name)
 	}
@@ -67,10 +74,20 @@ func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err err
 	if taken, err := try(); taken || err != nil || !mayWait {
 		return slot, err
 	}
-	defer c.Waiting()()
-	err = files.Poll(ctx, try)
+	c.Waiting()
+	defer c.step().Post(keeper.WaitsForPool)()
+	emptyHanded := time.Now()
+	err = files.Poll(ctx, func() (bool, error) {
+		if !c.step().Shows(keeper.HoldsSlot) {
+			emptyHanded = time.Now()
+		}
+		taken, err := try()
+		return taken || time.Since(emptyHanded) > selfPatience, err
+	})
 	return slot, err
 }
+
+func (c Call) step() keeper.Folder { return keeper.Folder(c.Env.Get(home.EnvStep)) }
 
 // exec keeps the lock to itself. Were it inherited, a build server that the
 // command leaves behind would hold the slot for good.

@@ -35,19 +35,20 @@ func pace(t fleet.Task) time.Duration { return max(t.Spec.Limits.Backoff, 50*tim
 // refused handles a run that the provider turned away. It reports false if the
 // fault is the task's own after all.
 func (d *draft) refused(account *fleet.Account, c fleet.Dossier, t *fleet.Task, v fleet.Verdict) bool {
-	if blamed(*account, *t, v) {
+	own := blamed(*account, *t, v)
+	t.Outages++
+	t.RefusedAt = d.Now // So each strike takes a new success, and a real outage gives one at most.
+	if own {
 		return false
 	}
-	t.Outages++
-	t.RefusedAt = d.Now
 	reason := fmt.Sprintf("%s, which is no strike: %s", v.Outcome, v.Reason)
-	own := backoff(pace(*t), t.Outages, d.Jitter)
+	delay := backoff(pace(*t), t.Outages, d.Jitter)
 	if v.Cause == fleet.Contention {
 		if !account.Paced {
 			d.accountEvent(*account, "paced", "its CLIs collided on starting together, so from now on they start apart")
 		}
 		account.Paced = true
-		d.delay(t, own, reason)
+		d.delay(t, delay, reason)
 		return true
 	}
 
@@ -57,14 +58,14 @@ func (d *draft) refused(account *fleet.Account, c fleet.Dossier, t *fleet.Task, 
 	if v.Cause == fleet.Quota || v.Outcome == fleet.Auth {
 		d.moveTask(t, fleet.TaskReady, reason)
 	} else { // The next probe is left to another task, in case this one is the trouble.
-		d.delay(t, min(account.Pause.Wait.Left(d.Now), maxBackoff)+own, reason)
+		d.delay(t, min(account.Pause.Wait.Left(d.Now), maxBackoff)+delay, reason)
 	}
 	return true
 }
 
 // blamed reports whether a task is refused again and again while others succeed.
 func blamed(account fleet.Account, t fleet.Task, v fleet.Verdict) bool {
-	if v.Outcome == fleet.Auth || v.Cause == fleet.Quota || account.Pause != nil || !account.LastSuccess.After(t.RefusedAt) {
+	if v.Cause == fleet.Quota || account.Pause != nil || !account.LastSuccess.After(t.RefusedAt) {
 		return false
 	}
 	// Throttling and collisions pick their victims by chance, so those need a longer streak.

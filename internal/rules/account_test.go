@@ -188,6 +188,27 @@ func TestARefusalIsAStrikeOnlyWhileOthersSucceed(t *testing.T) {
 	}
 }
 
+func TestAnOutageGivesOneStrikeAtMost(t *testing.T) {
+	w := queued(t, 2)
+	w.run(1, fleet.Unavailable)
+	w.pass(time.Hour)
+	w.run(2, fleet.Success)
+	w.pass(time.Hour)
+	w.run(1, slices.Repeat([]fleet.Outcome{fleet.Unavailable}, 5)...)
+	equal(t, "strikes", w.tasks[1].Strikes, 1)
+}
+
+func TestOneTasksBadKeyDoesNotHoldTheAccount(t *testing.T) {
+	w := queued(t, 2)
+	w.run(1, fleet.Auth)
+	w.pass(time.Hour)
+	equal(t, "the probe", w.admit(), ids{2})
+	w.finish(2, verdict(fleet.Success))
+	w.run(1, fleet.Auth)
+	equal(t, "strikes", w.tasks[1].Strikes, 1)
+	equal(t, "the pause", w.accounts["claude"].Pause, nil)
+}
+
 func TestCollidingStartsArePacedForGood(t *testing.T) {
 	w := queued(t, 5)
 	w.start(1)

@@ -55,6 +55,16 @@ func (c Capacity) Hold(t fleet.Task) string {
 func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	c.Live = slices.Clone(c.Live)
 	var picked []fleet.Task
+	// A task has the keys of the shell that added it, so a bad login may be its
+	// alone. The probe goes to the task that was refused least.
+	queue = slices.Clone(queue)
+	refusals := func(t fleet.Task) int {
+		if p := c.pauseOf(t.Spec.Agent); p != nil && p.Outcome == fleet.Auth {
+			return t.Outages
+		}
+		return 0
+	}
+	slices.SortStableFunc(queue, func(a, b fleet.Task) int { return refusals(a) - refusals(b) })
 	for _, t := range queue {
 		if c.Hold(t) == "" {
 			agent := &t.Spec.Agent
@@ -201,7 +211,11 @@ func reservation(agent fleet.Agent, peaks []units.Size) units.Size {
 // ShouldFallBack reports whether a waiting task is better off with its other
 // agent. A blip is not worth the loss of a conversation.
 func (c Capacity) ShouldFallBack(t fleet.Task) bool {
-	if t.Spec.Fallback == nil || c.pauseOf(*t.Spec.Fallback) != nil {
+	if t.Spec.Fallback == nil {
+		return false
+	}
+	// A limit that has run out stays on record until some task comes to probe it.
+	if p := c.pauseOf(*t.Spec.Fallback); p != nil && (p.Wait.Left(c.Now) > 0 || p.Cause != fleet.Quota) {
 		return false
 	}
 	p := c.pauseOf(t.Spec.Agent)

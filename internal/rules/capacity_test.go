@@ -104,6 +104,19 @@ func TestFallback(t *testing.T) {
 	}
 }
 
+func TestATaskFallsBackAgainOnceItsFirstLimitIsOver(t *testing.T) {
+	s := spec()
+	s.Fallback = new(profile("codex"))
+	w := newWorld(t).add(s)
+	for _, want := range []string{"codex", "claude"} {
+		w.start(1)
+		w.finish(1, quota(w.Now.Add(time.Hour)))
+		w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
+		equal(t, "agent", w.tasks[1].Spec.Agent.Name, want)
+		w.pass(2 * time.Hour)
+	}
+}
+
 func TestBudgetsSpanRuns(t *testing.T) {
 	s := spec()
 	s.Limits.Attempts, s.Limits.Budget.Tokens = 0, 250

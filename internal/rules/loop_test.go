@@ -39,9 +39,10 @@ func TestLoopsAndPolling(t *testing.T) {
 		before []fleet.Item
 		want   int
 	}{
-		"one call":             {same, quick, nil, 10},
-		"the same, slowly":     {same, time.Minute, nil, 0},
-		"the same, with a job": {same, quick, []fleet.Item{{Kind: fleet.ItemBackground, Pending: 1}}, 0},
+		"one call":                   {same, quick, nil, 10},
+		"the same, slowly":           {same, time.Minute, nil, 0},
+		"the same, with a job":       {same, quick, []fleet.Item{{Kind: fleet.ItemBackground, Pending: 1}}, 0},
+		"the same, with a sub-agent": {same, quick, []fleet.Item{{Kind: fleet.ItemBackground, Pending: 1, PendingAgents: 1}}, 10},
 
 		"two calls in turn":     {func(n int) (string, string, string) { return "", fmt.Sprint("ls ", n%2), "" }, quick, nil, 20},
 		"an answer that grows":  {func(n int) (string, string, string) { return "", "status", fmt.Sprint(n, "%") }, quick, nil, 0},

@@ -42,13 +42,14 @@ type Transcript struct {
 	// the model does, repeats too, and NewResults the calls with a new result.
 	Progress, Streamed, NewResults int
 
-	inTurn     bool
-	repeats    map[string]*repeats // by sub-agent
-	message    string
-	result     *fleet.Item // the last, unless more work followed it
-	background int
-	open       []call
-	recent     []uint64
+	inTurn           bool
+	repeats          map[string]*repeats // by sub-agent
+	message          string
+	result           *fleet.Item // the last, unless more work followed it
+	background       int
+	backgroundAgents int
+	open             []call
+	recent           []uint64
 
 	settled     fleet.Usage
 	responses   []fleet.Item // the usage of the newest responses since settled
@@ -92,7 +93,7 @@ func (t *Transcript) Add(item fleet.Item) {
 		if item.Pending < t.background {
 			t.Progress++ // A job has ended, and the model may have more to say.
 		}
-		t.background = item.Pending
+		t.background, t.backgroundAgents = item.Pending, item.PendingAgents
 	case fleet.ItemWarning:
 		t.warn(text.Line(item.Text, 300))
 	case fleet.ItemLimit:
@@ -201,9 +202,8 @@ func (t *Transcript) Cycle() (longest Cycle) {
 	return longest
 }
 
-// Waits reports whether the agent has a background job to wait for. Sub-agents
-// count as such jobs too, but what they do is seen.
-func (t *Transcript) Waits() bool { return t.background > len(t.SubAgents) }
+// Waits reports whether the agent has a background command to wait for.
+func (t *Transcript) Waits() bool { return t.background > t.backgroundAgents }
 
 func (t *Transcript) countIfNew(d uint64) bool {
 	if slices.Contains(t.recent, d) {

@@ -18,31 +18,33 @@ func (s *Service) Summon(ctx context.Context) error {
 	if err := s.Home.SetOrder(home.Serve); err != nil {
 		return err
 	}
-	return autostart(ctx, s.Home, s.env)
+	return autostart(ctx, s.Home, s.env, s.Home.Start)
 }
 
 // Revive starts the daemon if it is absent and nobody has said otherwise.
 func (s *Service) Revive(ctx context.Context) error {
-	if s.Actor.Kind == fleet.ByRun {
+	if s.Actor.Kind == fleet.ByRun || !missed(s.Home) {
 		return nil
 	}
-	return Revive(ctx, s.Home, s.env)
+	return autostart(ctx, s.Home, s.env, s.Home.Start)
 }
 
 // Revive is Service.Revive for a keeper, which has no need to open the store.
 func Revive(ctx context.Context, dir home.Dir, env proc.Env) error {
-	if dir.Daemon().Running || dir.Suspended() {
+	if !missed(dir) {
 		return nil
 	}
-	return autostart(ctx, dir, env)
+	return autostart(ctx, dir, env, dir.Restart)
 }
 
-func autostart(ctx context.Context, dir home.Dir, env proc.Env) error {
+func missed(dir home.Dir) bool { return !dir.Daemon().Running && !dir.Suspended() }
+
+func autostart(ctx context.Context, dir home.Dir, env proc.Env, start func(context.Context, proc.Env) error) error {
 	// Bad settings are the daemon's to report, and count as its failed start.
 	if c, err := LoadConfig(env, ""); err == nil && !c.Host.Autostart {
 		return nil
 	}
-	return dir.Start(ctx, DaemonEnv(env, dir))
+	return start(ctx, DaemonEnv(env, dir))
 }
 
 // StopMode says what becomes of live runs when the daemon stops.

@@ -49,6 +49,11 @@ func (s *Service) Cancel(ctx context.Context, id fleet.TaskID, requestID string)
 }
 
 func (s *Service) cancel(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
+	if id == s.Actor.Run.Task { // Afterwards the caller has no rights, and soon no life.
+		if err := s.cancelChildren(ctx, id); err != nil {
+			return err
+		}
+	}
 	if err := s.decide(ctx, id, q, rule); err != nil {
 		return err
 	}
@@ -56,12 +61,21 @@ func (s *Service) cancel(ctx context.Context, id fleet.TaskID, q request, rule d
 	if err != nil || dossier.Task.State != fleet.TaskCancelled {
 		return err
 	}
-	children, err := s.store.Children(ctx, id)
-	for _, child := range children {
-		err = errors.Join(err, s.cancel(ctx, child.ID, request{}, rules.CancelChild))
-	}
+	err = s.cancelChildren(ctx, id)
 	if folder, live := s.liveStep(dossier.Run); live && dossier.Run.Stop != nil {
 		err = errors.Join(err, folder.Stop(*dossier.Run.Stop))
+	}
+	return err
+}
+
+func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
+	children, err := s.store.Children(ctx, id)
+	for _, child := range children {
+		if child.State.Finished() {
+			err = errors.Join(err, s.cancelChildren(ctx, child.ID))
+		} else {
+			err = errors.Join(err, s.cancel(ctx, child.ID, request{}, rules.CancelChild))
+		}
 	}
 	return err
 }

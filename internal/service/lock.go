@@ -5,7 +5,6 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/pool"
 	"github.com/midwatch/midwatch/internal/proc"
 )
@@ -27,7 +26,8 @@ func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting
 	if call.Home, err = home.Find(env); err != nil {
 		return 0, err
 	}
-	return queue(ctx, call, waiting)
+	call.Waiting = func() { waiting(call.Pool.Name) }
+	return call.Run(ctx)
 }
 
 // Shim is Lock for a pool's command that a run has called by its own name.
@@ -36,16 +36,6 @@ func Shim(ctx context.Context, env proc.Env, args []string, waiting func(string)
 	if err != nil {
 		return 0, err
 	}
-	return queue(ctx, call, waiting)
-}
-
-func queue(ctx context.Context, call pool.Call, waiting func(string)) (int, error) {
-	call.Waiting = func() func() {
-		waiting(call.Pool.Name)
-		if step := call.Env.Get(home.EnvStep); step != "" {
-			return keeper.Folder(step).Wait()
-		}
-		return func() {}
-	}
+	call.Waiting = func() { waiting(call.Pool.Name) }
 	return call.Run(ctx)
 }

@@ -154,5 +154,5 @@ func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat b
 	case t.Work.Start == "":
 		return fleet.Diffstat{}, nil
 	}
-	return worktree.Of(t, s.store.ID(), s.env).Diff(ctx, w, stat)
+	return worktree.Of(t, s.store.ID(), s.env, 0).Diff(ctx, w, stat)
 }

@@ -58,6 +58,7 @@ func Create(ctx context.Context, env proc.Env) (*Service, error) {
 
 func open(ctx context.Context, dir home.Dir, env proc.Env) (*Service, error) {
 	s := &Service{Home: dir, env: env}
+	older := dir.Daemon()
 	err := files.Poll(ctx, func() (done bool, err error) {
 		if s.store, err = store.Open(ctx, dir.Database()); !errors.Is(err, store.ErrNeedsMigration) {
 			return true, err
@@ -67,7 +68,10 @@ func open(ctx context.Context, dir home.Dir, env proc.Env) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Actor, err = s.whoCalls(ctx); err != nil {
+	if s.Actor, err = s.whoCalls(ctx); err == nil && older.Running && older.Schema < store.Schema {
+		err = s.Revive(ctx) // It was dismissed for the migration.
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -89,6 +93,11 @@ func (s *Service) migrate(ctx context.Context) error {
 		return err
 	}
 	defer lock.Release()
+	if s.Home.HasRuns() { // Old keepers start the daemon from that copy, which must know the new schema.
+		if err := s.Home.Install(); err != nil {
+			return err
+		}
+	}
 	return Migrate(ctx, s.Home)
 }
 

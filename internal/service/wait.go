@@ -7,6 +7,8 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 )
@@ -24,9 +26,16 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 		if id == s.Actor.Run.Task {
 			return nil, fleet.Conflict.Errorf("%s cannot wait for its own task", s.Actor)
 		}
-		if _, err := s.store.Task(ctx, id); err != nil {
+		t, err := s.store.Task(ctx, id)
+		if err == nil {
+			err = rules.MayTouch(s.Actor, t)
+		}
+		if err != nil {
 			return nil, err
 		}
+	}
+	if s.Actor.Kind == fleet.ByRun {
+		defer keeper.Folder(s.env.Get(home.EnvStep)).Post(keeper.WaitsForTasks)()
 	}
 	var served time.Time // when there was last hope of a daemon
 	next := 0            // Those before it were settled when last seen.

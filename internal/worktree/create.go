@@ -19,12 +19,11 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
 	if _, err := os.Stat(t.task.Spec.Place.GitDir); err != nil {
 		return fmt.Errorf("its repository is gone: %w", err)
 	}
-	vanished := t.Work.Tree != fleet.TreeAbsent
 	err := t.inRepoLock(ctx, func(common, inside git) error {
 		if t.Work.Start == "" {
 			return t.createBranch(ctx, common, inside, predecessors)
 		}
-		return t.reopenBranch(ctx, common, inside, vanished)
+		return t.reopenBranch(ctx, common, inside)
 	})
 	if err != nil {
 		return err
@@ -36,7 +35,7 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
 		return t.copyIn(ctx, admin)
 	})
 	if err == nil {
-		t.Work.Tree = fleet.TreeCreated
+		t.Work.Tree, t.Work.Vanished = fleet.TreeCreated, false
 	}
 	return err
 }
@@ -143,7 +142,7 @@ func (t *Tree) merge(ctx context.Context, inside git, starts []start) error {
 
 // reopenBranch checks out the task's own branch again. If the worktree vanished
 // behind our back, the edits of its last snapshot come back too.
-func (t *Tree) reopenBranch(ctx context.Context, common, inside git, vanished bool) error {
+func (t *Tree) reopenBranch(ctx context.Context, common, inside git) error {
 	tip, err := common.commit(ctx, t.branchRef())
 	if err == nil && tip == "" {
 		tip, err = t.Work.Head, common.do(ctx, "update-ref", t.branchRef(), t.Work.Head, "")
@@ -157,7 +156,7 @@ func (t *Tree) reopenBranch(ctx context.Context, common, inside git, vanished bo
 		}
 		return err
 	}
-	if !vanished || t.Work.Snapshot == "" {
+	if !t.Work.Vanished || t.Work.Snapshot == "" {
 		return nil
 	}
 	if head, err := common.commit(ctx, t.Work.Snapshot+"^"); err != nil || head != tip {

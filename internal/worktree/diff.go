@@ -35,7 +35,7 @@ func (t *Tree) latest(ctx context.Context) (string, error) {
 		if admin, err := t.admin(); err == nil && t.Exists() {
 			return t.writeTree(ctx, t.git, admin)
 		}
-		if t.Work.Tree != fleet.TreeAbsent && t.Work.Snapshot != "" {
+		if (t.Work.Tree != fleet.TreeAbsent || t.Work.Vanished) && t.Work.Snapshot != "" {
 			return t.Work.Snapshot, nil
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Unbound removes the variables that tie git to one repository. A task added
@@ -33,12 +34,14 @@ var noDaemons = []string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c"
 
 // git is one way to call git. Its methods that return a git leave it unchanged.
 type git struct {
-	env    proc.Env
-	dir    string
-	flags  []string
-	lock   *files.Lock
-	stdin  string
-	stdout io.Writer
+	env   proc.Env
+	dir   string
+	flags []string
+	lock  *files.Lock
+	// timeout bounds each command and each wait for a lock, if it is not 0.
+	timeout time.Duration
+	stdin   string
+	stdout  io.Writer
 }
 
 // newGit calls git with no hooks, prompts or optional locks.
@@ -61,13 +64,22 @@ func (g git) reading(paths ...string) git { g.stdin = strings.Join(paths, "\x00"
 // locked runs work under a lock that git's own processes hold too, so that it
 // lasts while they do, even if this process is killed.
 func (g git) locked(ctx context.Context, path string, work func(git) error) error {
-	lock, err := files.Acquire(ctx, path)
+	patience, cancel := g.bounded(ctx)
+	defer cancel()
+	lock, err := files.Acquire(patience, path)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
 	g.lock = lock
 	return work(g)
+}
+
+func (g git) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if g.timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("git_timeout is %s", units.Duration(g.timeout)))
 }
 
 // gitError is a git that ran and failed.
@@ -89,6 +101,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", fleet.Invalid.Errorf("%w", err).Try("install git")
 	}
+	ctx, cancel := g.bounded(ctx)
+	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, slices.Concat(g.flags, args)...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = g.dir, g.env, &stdout, &stderr

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -26,14 +27,16 @@ type Tree struct {
 	git    git    // in the worktree
 }
 
-// Of returns a task's worktree. store is the id of the store that has the task.
-func Of(t fleet.Task, store string, env proc.Env) *Tree {
-	gitDir := t.Spec.Place.GitDir
+// Of returns a task's worktree. store is the id of the store that has the task,
+// and timeout bounds each call of git unless it is 0.
+func Of(t fleet.Task, store string, env proc.Env, timeout time.Duration) *Tree {
+	g, gitDir := newGit(env, t.Work.Dir), t.Spec.Place.GitDir
+	g.timeout = timeout
 	return &Tree{
 		Work: t.Work, task: t,
 		refs:   fmt.Sprintf("refs/midwatch/%s/%d/", store, t.ID),
-		common: newGit(env, gitDir).with("--git-dir=" + gitDir),
-		git:    newGit(env, t.Work.Dir),
+		common: g.in(gitDir).with("--git-dir=" + gitDir),
+		git:    g,
 	}
 }
 

@@ -1,0 +1,61 @@
+package keeper
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// Sign is something that a step's own processes say of themselves. Each holds a
+// lock for as long as it is so, and so one that dies says it no longer.
+type Sign string
+
+// The signs.
+const (
+	WaitsForPool  Sign = "waits-for-pool"
+	WaitsForTasks Sign = "waits-for-tasks"
+	HoldsSlot     Sign = "holds-slot"
+)
+
+// Post shows a sign until done is called. If that cannot be arranged, as from
+// inside a sandbox or outside any step, it shows nothing.
+func (f Folder) Post(sign Sign) (done func()) {
+	if f == "" {
+		return func() {}
+	}
+	path := filepath.Join(f.path(string(sign)), strconv.Itoa(os.Getpid()))
+	_ = os.Mkdir(filepath.Dir(path), 0o700)
+	lock, err := files.TryAcquire(path + ".new") // Under a name that no probe borrows.
+	if err != nil {
+		return func() {}
+	}
+	_ = os.Rename(path+".new", path)
+	files.Ring(f.path(bellFile))
+	return func() {
+		_ = os.Remove(path)
+		lock.Release()
+		files.Ring(f.path(bellFile))
+	}
+}
+
+// Shows reports whether any of the step's processes shows a sign.
+func (f Folder) Shows(sign Sign) bool {
+	if f == "" {
+		return false
+	}
+	posts, _ := os.ReadDir(f.path(string(sign)))
+	return slices.ContainsFunc(posts, func(post fs.DirEntry) bool {
+		if filepath.Ext(post.Name()) != "" {
+			return false
+		}
+		held, _ := files.Held(filepath.Join(f.path(string(sign)), post.Name()))
+		return held
+	})
+}
+
+// Waiting reports whether the step waits for others, which stops its clocks.
+func (f Folder) Waiting() bool { return f.Shows(WaitsForPool) || f.Shows(WaitsForTasks) }

@@ -214,8 +214,9 @@ func (c Capacity) ShouldFallBack(t fleet.Task) bool {
 	if t.Spec.Fallback == nil {
 		return false
 	}
-	// A limit that has run out stays on record until some task comes to probe it.
-	if p := c.pauseOf(*t.Spec.Fallback); p != nil && (p.Wait.Left(c.Now) > 0 || p.Cause != fleet.Quota) {
+	// A limit that has run out, or a pause that a person has ended, stays on
+	// record until some task comes to probe it.
+	if p := c.pauseOf(*t.Spec.Fallback); p != nil && (p.Wait.Left(c.Now) > 0 || p.Cause != fleet.Quota && !p.Prompted) {
 		return false
 	}
 	p := c.pauseOf(t.Spec.Agent)

@@ -117,6 +117,39 @@ func TestATaskFallsBackAgainOnceItsFirstLimitIsOver(t *testing.T) {
 	}
 }
 
+func TestATaskLeavesADeadFallback(t *testing.T) {
+	for name, c := range map[string]struct {
+		refusal fleet.Verdict
+		after   time.Duration
+		resumed bool
+		want    string
+	}{
+		"its limit holds":      {quota(noon.Add(time.Hour)), time.Minute, false, "codex"},
+		"its limit has reset":  {quota(noon.Add(time.Hour)), 2 * time.Hour, false, "claude"},
+		"its limit is resumed": {quota(noon.Add(time.Hour)), time.Minute, true, "claude"},
+		"its login is bad":     {verdict(fleet.Auth), 2 * time.Hour, false, "codex"},
+		"its login is resumed": {verdict(fleet.Auth), time.Second, true, "claude"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := spec()
+			s.Fallback = new(profile("codex"))
+			w := newWorld(t).add(s)
+			fallBack := func() { w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil) }
+			w.start(1)
+			w.finish(1, c.refusal)
+			fallBack()
+			w.pass(c.after)
+			w.run(1, fleet.Auth)
+			if c.resumed {
+				w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
+			}
+			fallBack()
+			equal(t, "agent", w.tasks[1].Spec.Agent.Name, c.want)
+			equal(t, "starts", len(w.admit()) == 1, c.want == "claude")
+		})
+	}
+}
+
 func TestBudgetsSpanRuns(t *testing.T) {
 	s := spec()
 	s.Limits.Attempts, s.Limits.Budget.Tokens = 0, 250

@@ -52,6 +52,20 @@ func TestUsageLimitPausesTheAccountAcrossARestart(t *testing.T) {
 	equal(w, "paused accounts", len(w.pausedAccounts()), 0)
 }
 
+func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
+	w := newWorld(t)
+	probe := w.add(w.agent(refusals + `init; first_run && limit ` + epoch(time.Hour) + `; tell probe; sleep 600`)...)
+	w.awaitPause("claude")
+	w.midwatch("resume", "--account", "claude")
+	w.told("probe")
+	w.contains("status", w.midwatch("status"), "claude, being probed")
+
+	w.midwatch("pause", probe)
+	w.contains("status", w.midwatch("status"), "claude, until its next run gets an answer")
+	w.run("success", w.agent(`init; say ok; finish`)...)
+	equal(w, "paused accounts", len(w.pausedAccounts()), 0)
+}
+
 func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {
 	for name, c := range map[string]struct{ notice, outcome string }{
 		"a limit in its stream": {`retrying '"error_status":429,"error":"rate_limit","retry_delay_ms":7199000'`, "rate_limited"},

@@ -72,9 +72,11 @@ func (a *app) printAccounts(accounts []service.Account) {
 	}
 	a.out.print(strong, "Paused")
 	for _, account := range accounts {
-		when := "being probed"
+		when := "until its next run gets an answer"
 		if left := time.Until(*account.PausedUntil); left > 0 {
 			when = fmt.Sprintf("until %s, in %s", account.PausedUntil.Local().Format("Mon 15:04"), units.About(left))
+		} else if account.Probing {
+			when = "being probed"
 		}
 		a.out.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
 	}

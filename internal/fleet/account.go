@@ -70,7 +70,11 @@ type Seat struct {
 	Run                  RunID
 	Agent, Account, Pool string
 	StartedAt            time.Time
+	Frozen               bool // its task is paused
 }
+
+// Takes reports whether the run is on the account, or the agent, with a record's name.
+func (s Seat) Takes(record string) bool { return s.Account == record || AgentRecord(s.Agent) == record }
 
 // Full is what can take no further run.
 type Full struct {

@@ -102,6 +102,21 @@ func TestOneProbeAndThenARamp(t *testing.T) {
 	equal(t, "live after the ramp", w.admitFor(11), 40)
 }
 
+func TestAFrozenRunIsNoProbe(t *testing.T) {
+	for name, refusal := range map[string]fleet.Verdict{"a limit": quota(time.Time{}), "throttled to one run": verdict(fleet.RateLimited)} {
+		t.Run(name, func(t *testing.T) {
+			w := queued(t, 3)
+			w.start(1)
+			w.finish(1, refusal)
+			w.pass(w.pauseLeft())
+			w.commit(Pause(w.Moment, w.dossier(w.admit()[0]), true))
+			equal(t, "probing", w.capacity().Probing("claude"), false)
+			equal(t, "live, with one more probe", w.admitFor(10), 2)
+			equal(t, "probing then", w.capacity().Probing("claude"), true)
+		})
+	}
+}
+
 func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
 	w := queued(t, 10)
 	w.admit()

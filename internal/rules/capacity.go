@@ -118,14 +118,14 @@ func (c Capacity) recordHold(name string) string {
 		return ""
 	}
 	a, subject := c.Accounts[name], Subject(name)
-	var live, probing, starting int
+	var live, awake, starting int
 	for _, seat := range c.Live {
-		if seat.Account != name && fleet.AgentRecord(seat.Agent) != name {
+		if !seat.Takes(name) {
 			continue
 		}
 		live++
-		if a.Pause != nil && !seat.StartedAt.Before(a.Pause.Wait.Since) {
-			probing++
+		if !seat.Frozen { // A frozen run asks nothing of the provider.
+			awake++
 		}
 		if seat.StartedAt.Equal(c.Now) {
 			starting++
@@ -134,16 +134,24 @@ func (c Capacity) recordHold(name string) string {
 	switch limit := concurrency(a, c.Now); {
 	case a.Pause != nil && a.Pause.Wait.Left(c.Now) > 0:
 		return fmt.Sprintf("%s is paused for another %s: %s", subject, units.About(a.Pause.Wait.Left(c.Now)), a.Pause.Reason)
-	case probing > 0:
+	case c.Probing(name):
 		return subject + " is being probed by one run"
 	case c.AccountRuns[name] > 0 && live >= c.AccountRuns[name]:
 		return fmt.Sprintf("%s has %s, which is its max_runs", subject, text.Count(live, "run"))
-	case limit > 0 && live >= limit:
+	case limit > 0 && awake >= limit:
 		return fmt.Sprintf("%s is recovering, and held to %s for now", subject, text.Count(limit, "run"))
 	case paced(a, c.Now) && (starting > 0 || a.NextStart.Left(c.Now) > 0):
 		return subject + " starts its runs one by one"
 	}
 	return ""
+}
+
+// Probing reports whether a run is finding out if a paused account or agent works again.
+func (c Capacity) Probing(name string) bool {
+	p := c.Accounts[name].Pause
+	return p != nil && !c.Paused() && slices.ContainsFunc(c.Live, func(seat fleet.Seat) bool {
+		return seat.Takes(name) && !seat.Frozen && !seat.StartedAt.Before(p.Wait.Since)
+	})
 }
 
 // concurrency is how many runs a recovering account may have, or 0 for any

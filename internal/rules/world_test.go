@@ -147,7 +147,7 @@ func (w *world) capacity() Capacity {
 	c := Capacity{Now: w.Now, Accounts: w.accounts}
 	for _, t := range w.tasks {
 		if run := w.runs[t.LastRun()]; t.Live {
-			c.Live = append(c.Live, fleet.Seat{Agent: run.Agent, Account: run.Account, Pool: run.Pool, StartedAt: run.StartedAt})
+			c.Live = append(c.Live, fleet.Seat{Agent: run.Agent, Account: run.Account, Pool: run.Pool, StartedAt: run.StartedAt, Frozen: t.Paused})
 		}
 	}
 	return c

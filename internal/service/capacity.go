@@ -35,15 +35,20 @@ type Account struct {
 	PausedUntil *time.Time    `json:"paused_until"`
 	Reason      string        `json:"reason"`
 	Outcome     fleet.Outcome `json:"outcome"`
+	Probing     bool          `json:"probing"`
 }
 
 // pausedAccounts lists what is paused, less the fleet.
-func pausedAccounts(all fleet.Accounts) []Account {
-	paused := []Account{}
+func pausedAccounts(ctx context.Context, r store.Reader, all fleet.Accounts) ([]Account, error) {
+	live, err := r.Seats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	paused, capacity := []Account{}, rules.Capacity{Accounts: all, Live: live}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if p := all[name].Pause; p != nil && name != fleet.FleetRecord {
-			paused = append(paused, Account{name, &p.Wait.Until, p.Reason, p.Outcome})
+			paused = append(paused, Account{name, &p.Wait.Until, p.Reason, p.Outcome, capacity.Probing(name)})
 		}
 	}
-	return paused
+	return paused, nil
 }

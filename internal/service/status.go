@@ -68,7 +68,10 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		if err != nil {
 			return err
 		}
-		status.Accounts, status.Paused = pausedAccounts(accounts), accounts[fleet.FleetRecord].Pause != nil
+		if status.Accounts, err = pausedAccounts(ctx, r, accounts); err != nil {
+			return err
+		}
+		status.Paused = accounts[fleet.FleetRecord].Pause != nil
 		status.Gates = views(gates, viewGate)
 		status.Alerts = views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked }), viewAlert)
 		for _, group := range []struct {

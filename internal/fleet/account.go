@@ -17,6 +17,7 @@ type Account struct {
 	// Pause stays after its wait is over, until a probe gets an answer.
 	Pause       *Pause    `json:"pause,omitempty"`
 	LastSuccess time.Time `json:"last_success,omitzero"`
+	Probation   Probation `json:"probation,omitzero"`
 
 	Ramp     Ramp     `json:"ramp,omitzero"`
 	Throttle Throttle `json:"throttle,omitzero"`
@@ -45,6 +46,13 @@ type Pause struct {
 	Wait    Wait      `json:"wait"`
 	// Prompted means that a person has asked for the next probe.
 	Prompted bool `json:"prompted,omitempty"`
+}
+
+// Probation lasts from a probe's first answer to its end. One answer proves
+// little, so a refusal meanwhile backs off from where the last pause left off.
+type Probation struct {
+	Run    RunID `json:"run"`
+	Probes int   `json:"probes"` // of that pause, this one included
 }
 
 // Ramp doubles an account's concurrency at each step after a pause.

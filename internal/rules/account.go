@@ -78,7 +78,7 @@ func blamed(account fleet.Account, t fleet.Task, v fleet.Verdict) bool {
 // pause stops an account or an agent until its next probe. It reports false for
 // a run that started before the pause: ten that fail together are one incident.
 func (d *draft) pause(a *fleet.Account, run fleet.Run, pace time.Duration, v fleet.Verdict) (news bool) {
-	p := fleet.Pause{Outcome: v.Outcome, Cause: v.Cause, Reason: v.Reason, Began: d.Now}
+	p := fleet.Pause{Outcome: v.Outcome, Cause: v.Cause, Reason: v.Reason, Began: d.Now, Probes: a.Probation.Probes}
 	old := a.Pause
 	news = old == nil || probes(run, *old)
 	if old != nil {
@@ -97,7 +97,7 @@ func (d *draft) pause(a *fleet.Account, run fleet.Run, pace time.Duration, v fle
 		return false
 	}
 	p.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}
-	a.Pause, a.Ramp = &p, fleet.Ramp{Step: pace}
+	a.Pause, a.Ramp, a.Probation = &p, fleet.Ramp{Step: pace}, fleet.Probation{}
 	d.accountEvent(*a, "paused", fmt.Sprintf("for %s: %s", units.About(delay), v.Reason))
 	d.alertOnPause(*a)
 	return news
@@ -135,12 +135,17 @@ func pauseAlertKey(a fleet.Account, o fleet.Outcome) string {
 // answered releases an account or an agent whose probe has got an answer, onto its ramp.
 func (d *draft) answered(a *fleet.Account, run fleet.Run) {
 	a.Suspects = fleet.Suspects{}
-	if a.Pause == nil || !probes(run, *a.Pause) {
-		return
+	if a.Pause != nil && probes(run, *a.Pause) {
+		d.accountEvent(*a, "released", fmt.Sprintf("run %s got an answer, after %s", run.ID, units.About(d.Now.Sub(a.Pause.Began))))
+		d.change.Clear = append(d.change.Clear, pauseAlertKey(*a, fleet.Auth), pauseAlertKey(*a, ""))
+		if refusal(a.Pause.Outcome) {
+			a.Probation = fleet.Probation{Run: run.ID, Probes: a.Pause.Probes + 1}
+		}
+		a.Pause, a.Ramp.Since = nil, d.Now
 	}
-	d.accountEvent(*a, "released", fmt.Sprintf("run %s got an answer, after %s", run.ID, units.About(d.Now.Sub(a.Pause.Began))))
-	d.change.Clear = append(d.change.Clear, pauseAlertKey(*a, fleet.Auth), pauseAlertKey(*a, ""))
-	a.Pause, a.Ramp.Since = nil, d.Now
+	if run.ID == a.Probation.Run && !run.EndedAt.IsZero() && !refusal(run.Verdict.Outcome) {
+		a.Probation = fleet.Probation{}
+	}
 }
 
 // What differs between two reports of one fault: numbers, ids and paths.

@@ -140,6 +140,39 @@ func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
 	equal(t, "open alerts after an answer", len(w.alerts), 0)
 }
 
+func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
+	limit := quota(time.Time{})
+	for name, c := range map[string]struct {
+		then    func(w *world, probe fleet.TaskID)
+		minutes []time.Duration
+	}{
+		"it is refused": {func(w *world, probe fleet.TaskID) { w.finish(probe, limit) }, []time.Duration{2, 4, 8}},
+		"a run beside it is refused first": {func(w *world, probe fleet.TaskID) {
+			other := w.admit()[0]
+			w.pass(time.Second)
+			w.finish(other, limit)
+			w.finish(probe, limit)
+		}, []time.Duration{2, 4, 8}},
+		"it succeeds, and the next is refused": {func(w *world, probe fleet.TaskID) {
+			w.finish(probe, verdict(fleet.Success))
+			w.finish(w.admit()[0], limit)
+		}, []time.Duration{1, 1, 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := queued(t, 5)
+			w.start(1)
+			w.finish(1, limit)
+			for _, want := range c.minutes {
+				w.pass(w.pauseLeft())
+				probe := w.admit()[0]
+				w.hearAnswer(probe)
+				c.then(w, probe)
+				equal(t, "pause", w.pauseLeft(), want*time.Minute)
+			}
+		})
+	}
+}
+
 func TestAnOldRunsSuccessDoesNotEndAPause(t *testing.T) {
 	w := queued(t, 2)
 	w.admit()

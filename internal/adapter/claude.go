@@ -169,7 +169,7 @@ func (d *claudeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 		}
 	case "result":
 		if usage, known := e.usage(); known {
-			emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
+			emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage, TotalCostUSD: *cmp.Or(e.TotalCost, new(0.0))})
 		}
 		emit(e.verdict(d.resetsAt))
 	case "rate_limit_event":

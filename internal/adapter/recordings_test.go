@@ -139,6 +139,13 @@ func TestAResumedCodexRunIsChargedOnlyItsOwnTokens(t *testing.T) {
 	}
 }
 
+func TestAResumedClaudeRunIsChargedForTheOneThatWasStopped(t *testing.T) {
+	_, transcript := replay(t, claude, "resumed-after-stop", 0, fleet.Conversation{ID: "587b3c3c-4e95-4f43-b912-d6296a23d6b7"})
+	if got, want := spent(transcript.Usage()), "1550 $0.01818"; got != want {
+		t.Errorf("spent %s, want %s", got, want)
+	}
+}
+
 func TestRecordedSubAgentsAreMarked(t *testing.T) {
 	for cli, want := range map[*Adapter]string{&claude: "sub job", &codex: "spawn_agent", &gemini: "SUBTASK_PROMPT", &opencode: "sub"} {
 		var got []string

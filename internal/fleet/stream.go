@@ -23,6 +23,8 @@ type Item struct {
 	PendingAgents int   // how many of those are sub-agents
 	Usage         Usage // of the usage items
 	Fault         Fault // of an ItemLimit or a failed ItemResult
+	// TotalCostUSD, of an ItemTurnUsage, is the whole conversation's, or 0.
+	TotalCostUSD float64
 }
 
 // ItemKind says what an item is.

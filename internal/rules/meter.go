@@ -12,7 +12,7 @@ func (t *Transcript) meter(item fleet.Item) {
 		t.meterResponse(item)
 		return
 	case fleet.ItemTurnUsage:
-		t.settled = t.settled.Plus(item.Usage)
+		t.settled, t.totalCost = t.settled.Plus(item.Usage), max(t.totalCost, item.TotalCostUSD)
 	default:
 		var earlier fleet.Usage
 		if t.Session == t.Earlier.ID {
@@ -36,11 +36,21 @@ func (t *Transcript) meterResponse(item fleet.Item) {
 	t.responses = append(t.responses, item)
 }
 
-// Usage returns what this run is known to have used.
+// roundingUSD is less than any response costs, and more than sums of floats differ by.
+const roundingUSD = 1e-9
+
+// Usage returns what this run is known to have used. A run that was stopped
+// reports no cost, so the one that resumes it takes on whatever the
+// conversation's total has that was not counted yet.
 func (t *Transcript) Usage() fleet.Usage {
 	total := t.settled.Plus(t.provisional)
 	for _, response := range t.responses {
 		total = total.Plus(response.Usage)
+	}
+	_, own := total.Known()
+	_, counted := t.Earlier.Usage.Known()
+	if resumed := t.Session != "" && t.Session == t.Earlier.ID; resumed && t.totalCost-counted > own+roundingUSD {
+		total.CostUSD = new(t.totalCost - counted)
 	}
 	return total
 }

@@ -54,6 +54,7 @@ type Transcript struct {
 	settled     fleet.Usage
 	responses   []fleet.Item // the usage of the newest responses since settled
 	provisional fleet.Usage  // and that of the older ones
+	totalCost   float64      // of the conversation, earlier runs too
 }
 
 type call struct {

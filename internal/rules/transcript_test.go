@@ -105,6 +105,29 @@ func TestUsageIsCountedOnce(t *testing.T) {
 	}
 }
 
+func TestAStoppedRunsCostIsCountedOnce(t *testing.T) {
+	turn := func(own, total float64) fleet.Item {
+		return fleet.Item{Kind: fleet.ItemTurnUsage, Usage: fleet.Usage{CostUSD: &own}, TotalCostUSD: total}
+	}
+	for name, c := range map[string]struct {
+		counted *float64
+		stream  items
+		want    *float64
+	}{
+		"after a stop":              {nil, items{session("old"), turn(1, 3)}, new(3.0)},
+		"after a result and a stop": {new(4.0), items{session("old"), turn(1, 7)}, new(3.0)},
+		"after a result":            {new(0.1), items{session("old"), turn(0.2, 0.30000000000000004)}, new(0.2)},
+		"after a kill":              {new(4.0), items{session("old"), turn(1, 1)}, new(1.0)},
+		"two results, one total":    {nil, items{session("old"), turn(1, 4), turn(1, 4)}, new(4.0)},
+		"refused at once":           {nil, items{session("old"), turn(0, 2)}, new(2.0)},
+		"stopped in its turn":       {new(4.0), items{session("old")}, nil},
+		"another conversation":      {nil, items{session("new"), turn(1, 3)}, new(1.0)},
+	} {
+		tr := &Transcript{Earlier: fleet.Conversation{ID: "old", Usage: fleet.Usage{CostUSD: c.counted}}}
+		equal(t, name, tr.addAll(c.stream).Usage().CostUSD, c.want)
+	}
+}
+
 func TestTranscriptStaysSmall(t *testing.T) {
 	const rounds = 2000
 	tr := new(Transcript)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -25,10 +26,12 @@ func overspent(t fleet.Task, live fleet.Usage) string {
 	return ""
 }
 
+const fleetHasUsed = "in 24 hours the fleet has used "
+
 // OverDaily says how the fleet has used up its budget for the day, if it has.
 func (c Capacity) OverDaily() string {
 	if how := reached(c.Daily, c.Spent, "max_daily_"); how != "" {
-		return "in 24 hours the fleet has used " + how
+		return fleetHasUsed + how
 	}
 	return ""
 }
@@ -67,3 +70,11 @@ func CostLeft(t fleet.Task) float64 {
 }
 
 const budgetRemedy = "`midwatch retry` with a higher --max-tokens, --max-cost-usd or --max-turns goes on from its saved work"
+
+// overBudgetRemedy goes by the reason, which is all that a stop keeps of its cause.
+func overBudgetRemedy(reason string) string {
+	if strings.HasPrefix(reason, fleetHasUsed) {
+		return "raise host.max_daily_tokens or host.max_daily_cost_usd, or wait; then `midwatch retry` goes on from its saved work"
+	}
+	return budgetRemedy
+}

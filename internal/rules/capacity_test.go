@@ -172,6 +172,18 @@ func TestBudgetsSpanRuns(t *testing.T) {
 	w.expect("done")
 }
 
+func TestTheRemedyNamesTheBudgetThatWasReached(t *testing.T) {
+	heard := transcript(usage(fleet.ItemTurnUsage, "", 100))
+	for want, c := range map[string]struct{ own, daily fleet.Budget }{
+		"--max-tokens":          {own: fleet.Budget{Tokens: 100}},
+		"host.max_daily_tokens": {daily: fleet.Budget{Tokens: 100}},
+	} {
+		task := fleet.Task{Spec: fleet.Spec{Limits: fleet.Limits{Budget: c.own}}}
+		stop := OverBudget(task, heard, Capacity{Daily: c.daily, Spent: heard.Usage()}.OverDaily())
+		mentions(t, "remedy", JudgeAgent(Ending{Exit: fleet.Exit{Stop: stop}}, heard).Remedy, want)
+	}
+}
+
 func TestPauseAndResume(t *testing.T) {
 	w := queued(t, 2)
 	w.start(1)

@@ -113,7 +113,7 @@ func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
 	case fleet.Blocked:
 		v.Remedy = "runs have no terminal; give the command a flag or setting that answers for you"
 	case fleet.OverBudget:
-		v.Remedy = budgetRemedy
+		v.Remedy = overBudgetRemedy(reason)
 	case fleet.Looping:
 		v.Flaw = fleet.Spoiled
 	}

@@ -72,6 +72,17 @@ func TestTurnsAreCapped(t *testing.T) {
 	w.contains("the reason", got.Reason, "turn 3, and max_turns is 2")
 }
 
+func TestBudgetsWaitForTheNextDaemon(t *testing.T) {
+	w := newWorld(t)
+	id := w.add(w.agent(spending+`init; tell agent; await go; spend 1; sleep 600`, "--max-tokens", "10")...)
+	w.told("agent")
+	w.contains("stop", w.midwatch("stop"), "no token, turn or cost budget")
+	w.cue("go")
+	w.run("success", script("true")...)
+	w.await(id, "over_budget")
+	equal(w, "stop warns with no live run", strings.Contains(w.midwatch("stop"), "budget"), false)
+}
+
 func TestDailyCapStopsAgentsButNotCommands(t *testing.T) {
 	w := newWorld(t)
 	w.configure("max_daily_tokens = 1500")

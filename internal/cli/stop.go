@@ -49,6 +49,7 @@ Queued tasks stay queued.`,
 		}
 		if len(stopped.LiveRuns) > 0 {
 			a.out.print(normal, "Still live, for the next daemon to adopt: run %s.", text.List(stopped.LiveRuns))
+			a.out.print(normal, "Until then midwatch enforces no token, turn or cost budget, and notices no hang or loop; `midwatch stop --cancel` ends them.")
 		}
 		return nil
 	})

@@ -292,6 +292,7 @@ func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
 				w.finish(fleet.TaskID(i+1), v)
 			}
 			equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
+			equal(t, "the first two's strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 1})
 			equal(t, "the third's strikes, and alerts", []int{w.tasks[3].Strikes, w.raised}, []int{count(!c.paused), count(c.paused)})
 			w.pass(time.Hour)
 			w.run(4, fleet.Success)

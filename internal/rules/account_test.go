@@ -144,19 +144,19 @@ func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
 	limit := quota(time.Time{})
 	for name, c := range map[string]struct {
 		then    func(w *world, probe fleet.TaskID)
-		minutes []time.Duration
+		minutes []int
 	}{
-		"it is refused": {func(w *world, probe fleet.TaskID) { w.finish(probe, limit) }, []time.Duration{2, 4, 8}},
+		"it is refused": {func(w *world, probe fleet.TaskID) { w.finish(probe, limit) }, []int{2, 4, 8}},
 		"a run beside it is refused first": {func(w *world, probe fleet.TaskID) {
 			other := w.admit()[0]
 			w.pass(time.Second)
 			w.finish(other, limit)
 			w.finish(probe, limit)
-		}, []time.Duration{2, 4, 8}},
+		}, []int{2, 4, 8}},
 		"it succeeds, and the next is refused": {func(w *world, probe fleet.TaskID) {
 			w.finish(probe, verdict(fleet.Success))
 			w.finish(w.admit()[0], limit)
-		}, []time.Duration{1, 1, 1}},
+		}, []int{1, 1, 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := queued(t, 5)
@@ -167,7 +167,7 @@ func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
 				probe := w.admit()[0]
 				w.hearAnswer(probe)
 				c.then(w, probe)
-				equal(t, "pause", w.pauseLeft(), want*time.Minute)
+				equal(t, "pause", w.pauseLeft(), time.Duration(want)*time.Minute)
 			}
 		})
 	}

@@ -22,17 +22,8 @@ const restartPatience = 10 * time.Second
 // an error, and calls meanwhile, if that is not nil, between looks.
 func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() error) ([]fleet.TaskID, error) {
 	all := len(ids) == 0
-	for _, id := range ids {
-		if id == s.Actor.Run.Task {
-			return nil, fleet.Conflict.Errorf("%s cannot wait for its own task", s.Actor)
-		}
-		t, err := s.store.Task(ctx, id)
-		if err == nil {
-			err = rules.MayTouch(s.Actor, t)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := s.mayWaitFor(ctx, ids); err != nil {
+		return nil, err
 	}
 	if s.Actor.Kind == fleet.ByRun {
 		defer keeper.Folder(s.env.Get(home.EnvStep)).Post(keeper.WaitsForTasks)()
@@ -72,6 +63,22 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 		return false, meanwhile()
 	})
 	return ids, err
+}
+
+func (s *Service) mayWaitFor(ctx context.Context, ids []fleet.TaskID) error {
+	for _, id := range ids {
+		if id == s.Actor.Run.Task {
+			return fleet.Conflict.Errorf("%s cannot wait for its own task", s.Actor)
+		}
+		t, err := s.store.Task(ctx, id)
+		if err == nil {
+			err = rules.MayTouch(s.Actor, t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Service) withUnfinished(ctx context.Context, r store.Reader, ids []fleet.TaskID) ([]fleet.TaskID, error) {

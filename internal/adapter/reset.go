@@ -59,6 +59,11 @@ func resetTime(message string, now time.Time) time.Time {
 	return time.Time{}
 }
 
+var limitEpoch = regexp.MustCompile(`(limit reached)\|\d{10}\b`)
+
+// withoutEpoch drops a reset time that is written for programs, not for people.
+func withoutEpoch(message string) string { return limitEpoch.ReplaceAllString(message, "$1") }
+
 func readEpoch(m []string, _ time.Time) time.Time { return time.Unix(int64(number(m[1])), 0) }
 
 func readNumericDate(m []string, now time.Time) time.Time {

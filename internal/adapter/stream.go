@@ -135,5 +135,8 @@ func (s *Stream) endLine(emit func(fleet.Item)) {
 
 func (s *Stream) dated(item fleet.Item) fleet.Item {
 	item.Fault = withReset(item.Fault, item.Text, s.written, s.Zone)
+	if item.Fault.Outcome != "" {
+		item.Text = withoutEpoch(item.Text)
+	}
 	return item
 }

@@ -157,3 +157,15 @@ func BenchmarkStream(b *testing.B) {
 		})
 	}
 }
+
+func TestALimitsEpochIsReadButNotShown(t *testing.T) {
+	const words = "Claude AI usage limit reached"
+	for name, s := range map[string]*Stream{
+		"a result": claude.Stream(fileWith(t, `{"type":"result","is_error":true,"result":"`+words+`|1766000000"}`)),
+		"stderr":   claude.ErrorStream(fileWith(t, words+"|1766000000")),
+	} {
+		if got := finish(t, s); len(got) != 1 || got[0].Text != words || got[0].Fault.ResetsAt.Unix() != 1766000000 {
+			t.Errorf("%s gave %+v", name, got)
+		}
+	}
+}

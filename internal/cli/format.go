@@ -96,10 +96,16 @@ func doing(t service.Task) string {
 // taskRows gives the room of a narrow terminal to what a task is doing before its
 // title. A width of 0 is no terminal.
 func taskRows(tasks []service.Task, width int) [][]cell {
-	titleWidth := 40
 	if width > 0 {
-		titleWidth = min(titleWidth, max(width/4, 12))
+		return titledRows(tasks, min(shortTitle, max(width/4, 12)))
 	}
+	return titledRows(tasks, shortTitle)
+}
+
+// shortTitle is the most room that a title gets in aligned columns.
+const shortTitle = 40
+
+func titledRows(tasks []service.Task, titleWidth int) [][]cell {
 	rows := make([][]cell, len(tasks))
 	for i, t := range tasks {
 		rows[i] = []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, titleWidth)), {faint, doing(t)}}

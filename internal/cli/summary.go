@@ -46,9 +46,9 @@ func (a *app) summaryCommand() *cobra.Command {
 			case "json":
 				return printJSON(a.out, report)
 			case "markdown":
-				a.out.summaryMarkdown(title, summaryParts(report))
+				a.out.summaryMarkdown(title, summaryParts(report, summaryLineWidth))
 			default:
-				a.out.summaryText(title, summaryParts(report))
+				a.out.summaryText(title, summaryParts(report, shortTitle))
 			}
 			return nil
 		}),
@@ -81,14 +81,14 @@ type summaryPart struct {
 	lines   []string
 }
 
-func summaryParts(r service.Summary) []summaryPart {
+func summaryParts(r service.Summary, titleWidth int) []summaryPart {
 	finished := summaryPart{title: cell{strong, "Finished"}, columns: []string{"Task", "Title", "Branch", "Changes"}}
 	for _, t := range r.Finished {
 		changes := ""
 		if t.Changes != nil {
 			changes = t.Changes.String()
 		}
-		finished.rows = append(finished.rows, []cell{plain(t.ID), plain(text.Line(t.Title, 40)), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
+		finished.rows = append(finished.rows, []cell{plain(t.ID), plain(text.Line(t.Title, titleWidth)), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
 	}
 	if len(r.Finished) == 0 {
 		finished.lines = []string{"Nothing."}
@@ -103,11 +103,11 @@ func summaryParts(r service.Summary) []summaryPart {
 
 	recovered := summaryPart{title: cell{strong, "Recovered"}, columns: []string{"Task", "Title", "Now", "Went on after"}}
 	for _, t := range r.Recovered {
-		recovered.rows = append(recovered.rows, []cell{plain(t.Task), plain(text.Line(t.Title, 40)), {stateTone(t.State), string(t.State)}, plain(text.List(t.Outcomes))})
+		recovered.rows = append(recovered.rows, []cell{plain(t.Task), plain(text.Line(t.Title, titleWidth)), {stateTone(t.State), string(t.State)}, plain(text.List(t.Outcomes))})
 	}
 
 	unfinished := summaryPart{title: cell{strong, "Running and waiting"}, columns: []string{"Task", "State", "Agent", "Title", "Doing"}}
-	unfinished.rows = taskRows(slices.Concat(r.Running, r.Waiting), 0)
+	unfinished.rows = titledRows(slices.Concat(r.Running, r.Waiting), titleWidth)
 	if more := r.Queued - len(r.Waiting); more > 0 {
 		unfinished.lines = []string{fmt.Sprintf("And %d more; midwatch ls lists them.", more)}
 	}

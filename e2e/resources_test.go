@@ -41,7 +41,7 @@ func TestPooledCommandsQueueByThemselves(t *testing.T) {
 	w.withCargo()
 	first := w.add(script("cargo")...)
 	w.told("builds")
-	second := w.add(script(`cargo 7; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
+	second := w.add(script(`cargo 7 2>"$OUT/said"; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
 	w.awaitPoolWait("2.1")
 
 	w.outlive() // Longer than the waiting run's idle and timeout.
@@ -51,6 +51,7 @@ func TestPooledCommandsQueueByThemselves(t *testing.T) {
 	w.await(second, "success")
 	equal(w, "overlaps", w.count("overlap"), 0)
 	equal(w, "cargo's exit status", w.heard("status"), "7\n")
+	w.contains("what the waiter said", w.heard("said"), "pool rust, held by cargo in run 1.1")
 }
 
 func TestDeadHolderFreesItsSlot(t *testing.T) {
@@ -58,8 +59,9 @@ func TestDeadHolderFreesItsSlot(t *testing.T) {
 	w.configure("[pools.db]\n[pools.gpu]")
 	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+`midwatch lock gpu -- midwatch lock db -- true; tell holder; exec sleep 600 >/dev/null 2>&1`)
 	child := w.told("holder")
-	id := w.add(script(`midwatch lock gpu -- true`)...)
+	id := w.add(script(`midwatch lock gpu -- true 2>"$OUT/said"`)...)
 	w.awaitPoolWait("1.1")
+	w.contains("what the waiter said", w.heard("said"), "held by sh under pid "+strconv.Itoa(process.Pid))
 
 	w.must(process.Kill())
 	w.await(id, "success")
@@ -178,6 +180,16 @@ func TestFleetPause(t *testing.T) {
 	w.awaitFrozen(child, true)
 	w.midwatch("cancel", first)
 	equal(w, "a frozen child is alive after cancel", w.alive(child), false)
+}
+
+func TestFleetIsPausedBeforeItsFirstTask(t *testing.T) {
+	w := newWorld(t)
+	w.exits(3, "pause", "1")
+	w.midwatch("pause")
+	id := w.add(script(`true`)...)
+	w.contains("the reason", w.show(id).Reason, "paused")
+	w.midwatch("resume")
+	w.await(id, "success")
 }
 
 func TestRunDoesNotWaitForItselfForEver(t *testing.T) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +41,12 @@ func (a *app) shimCommand() *cobra.Command {
 	}
 }
 
-func (a *app) noteWait(name string) { a.note("waiting for a slot of midwatch's pool %s", name) }
+func (a *app) noteWait(name string, holders []string) {
+	if len(holders) > 0 {
+		name += ", held by " + strings.Join(holders, " and ")
+	}
+	a.note("waiting for a slot of midwatch's pool %s", name)
+}
 
 func passOn(status int, err error) error {
 	if err != nil {

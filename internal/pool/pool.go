@@ -21,6 +21,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // selfPatience is how long a run that holds a slot waits for another. The holder
@@ -34,8 +35,8 @@ type Call struct {
 	Path string // of the program
 	Argv []string
 	Env  proc.Env
-	// Waiting is called if no slot is free.
-	Waiting func()
+	// Waiting is called if no slot is free, with the holders that are known.
+	Waiting func(pool string, holders []string)
 }
 
 // Run waits for a slot, runs the command in it, and returns its status as a shell would.
@@ -51,6 +52,7 @@ func (c Call) Run(ctx context.Context) (int, error) {
 		}
 		if slot != nil {
 			defer slot.Release()
+			c.sign(slot)
 			defer c.step().Post(keeper.HoldsSlot)()
 		}
 		held = append(held, c.Pool.Name)
@@ -74,7 +76,7 @@ func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err err
 	if taken, err := try(); taken || err != nil || !mayWait {
 		return slot, err
 	}
-	c.Waiting()
+	c.Waiting(c.Pool.Name, c.holders(dir))
 	defer c.step().Post(keeper.WaitsForPool)()
 	emptyHanded := time.Now()
 	err = files.Poll(ctx, func() (bool, error) {
@@ -85,6 +87,28 @@ func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err err
 		return taken || time.Since(emptyHanded) > selfPatience, err
 	})
 	return slot, err
+}
+
+// sign tells waiters who has a slot. It leaves out the arguments, which may be
+// secret, and a failure costs only that courtesy.
+func (c Call) sign(slot *files.Lock) {
+	where := fmt.Sprint("under pid ", os.Getpid())
+	if run := c.Env.Get(home.EnvRun); run != "" {
+		where = "in run " + run
+	}
+	if slot.File.Truncate(0) == nil {
+		_, _ = slot.File.WriteString(filepath.Base(c.Path) + " " + where)
+	}
+}
+
+func (c Call) holders(dir string) (known []string) {
+	const width = 200
+	for i := range c.Pool.Size {
+		if holder := text.Line(files.Tail(filepath.Join(dir, strconv.Itoa(i)), width), width); holder != "" {
+			known = append(known, holder)
+		}
+	}
+	return known
 }
 
 func (c Call) step() keeper.Folder { return keeper.Folder(c.Env.Get(home.EnvStep)) }

@@ -10,8 +10,8 @@ import (
 )
 
 // Lock runs a command in a slot of a pool, and returns its exit status. It
-// calls waiting, with the pool's name, if it has to wait. It needs no daemon.
-func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting func(string)) (int, error) {
+// calls waiting if it has to wait. It needs no daemon.
+func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting func(pool string, holders []string)) (int, error) {
 	settings, err := LoadConfig(env, "")
 	if err != nil {
 		return 0, err
@@ -26,16 +26,16 @@ func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting
 	if call.Home, err = home.Find(env); err != nil {
 		return 0, err
 	}
-	call.Waiting = func() { waiting(call.Pool.Name) }
+	call.Waiting = waiting
 	return call.Run(ctx)
 }
 
 // Shim is Lock for a pool's command that a run has called by its own name.
-func Shim(ctx context.Context, env proc.Env, args []string, waiting func(string)) (int, error) {
+func Shim(ctx context.Context, env proc.Env, args []string, waiting func(pool string, holders []string)) (int, error) {
 	call, err := pool.Shimmed(args, env)
 	if err != nil {
 		return 0, err
 	}
-	call.Waiting = func() { waiting(call.Pool.Name) }
+	call.Waiting = waiting
 	return call.Run(ctx)
 }

@@ -148,6 +148,7 @@ func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
 	}{
 		"it is refused": {func(w *world, probe fleet.TaskID) { w.finish(probe, limit) }, []int{2, 4, 8}},
 		"a run beside it is refused first": {func(w *world, probe fleet.TaskID) {
+			w.pass(time.Second) // Starts on a ramp are spaced.
 			other := w.admit()[0]
 			w.pass(time.Second)
 			w.finish(other, limit)

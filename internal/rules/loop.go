@@ -3,9 +3,11 @@ package rules
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -35,10 +37,50 @@ type repeats struct {
 	cycle   Cycle
 }
 
-var waitsOnPurpose = regexp.MustCompile(`(?i)\b(sleep|wait)\b`)
+var (
+	waitTool  = regexp.MustCompile(`(?i)(^|[^a-z])(sleep|a?wait)`)
+	shellTool = regexp.MustCompile(`(?i)bash|shell|exec|command|terminal|monitor`)
+	// Quotes are not parsed, since a wait that is missed costs more than a loop that is.
+	waitCommand = regexp.MustCompile(`(?i)` + commandStart + `[\s'"]*(\w+=\S*\s+)*(\S*/)?(start-)?(sleep|wait)\b` +
+		`|\b(kubectl|oc|docker|podman|aws|az|gcloud|midwatch|ssh|timeout|env|xargs)\s[^;&|\n]*\b(sleep|wait)\b` +
+		`|\s--wait\b|\b(sleep|wait)\(|\bsleep\s+[\d$]`)
+)
 
-func (r *repeats) add(digest uint64, title string) {
-	if waitsOnPurpose.MatchString(title) {
+const commandStart = `(^|[;&|({\n\x60]|(^|[\s/\x27"])(do|then|else|if|while|until|time|exec|command|sudo|run|bash|sh)\s|sh\s+-\w*c\s)`
+
+// waitsOnPurpose reports whether a call waits, rather than only mentions waiting.
+func waitsOnPurpose(call fleet.Item) bool {
+	if call.Name == "Agent" && !call.Spawns { // Its text is what is done with a sub-agent.
+		return waitTool.MatchString(call.Text)
+	}
+	return waitTool.MatchString(call.Name) || shellTool.MatchString(call.Name) && waitCommand.MatchString(text.Head(call.Text, maxResult))
+}
+
+var (
+	// Whole seconds and longer are more often the age of a job that is polled.
+	timing = regexp.MustCompile(`\b(\d+\.\d+ ?(s|secs?|seconds)|\d+(\.\d+)? ?[mµun]s|\d+m\d+\.\d+s|took \d+ ?(s|secs?|seconds))\b`)
+	// On such a line the time is the news: a job's clock, or a benchmark's.
+	timeIsNews = regexp.MustCompile(`(?i)\b(elapsed|eta|remaining|left|ago|running|waiting|uptime)\b|s/(op|it)`)
+)
+
+// untimed returns a call's result less the times that things took, which differ
+// whenever it is repeated. A very long one is not worth the search.
+func untimed(result string) string {
+	if len(result) > maxResult {
+		return result
+	}
+	var rest strings.Builder
+	for line := range strings.Lines(result) {
+		if timing.MatchString(line) && !timeIsNews.MatchString(line) {
+			line = timing.ReplaceAllString(line, "")
+		}
+		rest.WriteString(line)
+	}
+	return rest.String()
+}
+
+func (r *repeats) add(digest uint64, c call) {
+	if c.waits {
 		*r = repeats{}
 		return
 	}
@@ -49,7 +91,7 @@ func (r *repeats) add(digest uint64, title string) {
 		}
 		length := i + 1
 		if times := r.matches[i]/length + 1; times > max(r.cycle.Times, 1) {
-			r.cycle = Cycle{times, r.matches[i] + length, title}
+			r.cycle = Cycle{times, r.matches[i] + length, c.title}
 		}
 	}
 	copy(r.latest[1:], r.latest[:])

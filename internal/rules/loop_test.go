@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +50,10 @@ func TestLoopsAndPolling(t *testing.T) {
 		"sleeping and checking": {func(int) (string, string, string) { return "", "sleep 5; status", "busy" }, quick, nil, 0},
 		"a test between edits":  {func(n int) (string, string, string) { return "", fmt.Sprint("edit ", n*(n%2)), "" }, quick, nil, 0},
 
+		"a search for a word":     {func(int) (string, string, string) { return "", "grep -r wait .", "" }, quick, nil, 10},
+		"only the timings differ": {func(n int) (string, string, string) { return "", "go test", fmt.Sprintf("FAIL pkg 0.%03ds", n) }, quick, nil, 10},
+		"a count beside a timing": {func(n int) (string, string, string) { return "", "status", fmt.Sprintf("%d done in %dms", n, n) }, quick, nil, 0},
+
 		"a sub-agent": {func(int) (string, string, string) { return "sub", "grep x", "" }, quick, nil, 10},
 		"two sub-agents, each in its own loop": {func(n int) (string, string, string) {
 			return fmt.Sprint("sub", n%2), fmt.Sprint("grep ", n%2), ""
@@ -58,6 +63,46 @@ func TestLoopsAndPolling(t *testing.T) {
 		}, quick, nil, 0},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, "stopped at call", calls(c.next, c.every, c.before...), c.want) })
+	}
+}
+
+func TestWhichCallsWait(t *testing.T) {
+	for want, commands := range map[bool][]string{
+		true: {
+			"sleep 5", "status && /bin/sleep 1", "job &\nwait", "/bin/bash -lc 'wait $pid'", "until up; do sleep .5; done",
+			"timeout 9 sleep .5", "kubectl -n x wait pod/a", "midwatch wait 3", "helm install --wait x", "PORT=1 ./wait-for-it.sh db",
+			"python -c 'import time; time.sleep(5)'", "status " + strings.Repeat("x", 200) + "; sleep 5",
+		},
+		false: {"grep -r wait .", "grep -c sleep a.go", `/bin/bash -lc 'rg "wait" src'`, "cat internal/wait.go", "go test -run Wait ./wait", "waitress-serve"},
+	} {
+		for _, command := range commands {
+			equal(t, command, waitsOnPurpose(opens("1", command)), want)
+		}
+	}
+	for call, want := range map[fleet.Item]bool{
+		{Name: "Sleep"}:                             true,
+		{Name: "mcp__browser__wait_for"}:            true,
+		{Name: "Agent", Text: "wait"}:               true,
+		{Name: "Agent", Text: "wait", Spawns: true}: false,
+		{Name: "Grep", Text: "wait"}:                false,
+		{Name: "Read", Text: "/src/wait.go"}:        false,
+	} {
+		equal(t, call.Name+" "+call.Text, waitsOnPurpose(call), want)
+	}
+}
+
+func TestWhichResultsAreTheSame(t *testing.T) {
+	for same, forms := range map[bool][]string{
+		true:  {"FAIL\tpkg\t0.0%ds", "--- FAIL: TestX (%d.00s)", "took %dms", "took %d s", "real 0m0.%ds", "1 failed in 0.%d seconds", "%dµs"},
+		false: {"%d%%", "%d/90 in 0.5s", "%d tests", "0.%d steps", "v1.%d", "pod Pending %ds", "elapsed: %d.5s", "ETA %d.0s", "%d ns/op"},
+	} {
+		for _, form := range forms {
+			heard := transcript(opens("1", "x"), closes("1", fmt.Sprintf(form, 12)))
+			progress := heard.Progress
+			heard.addAll(items{opens("2", "x"), closes("2", fmt.Sprintf(form, 31))})
+			equal(t, form, heard.NewResults == 1, same)
+			equal(t, "progress of "+form, heard.Progress, progress+1)
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ type Transcript struct {
 	background       int
 	backgroundAgents int
 	open             []call
-	recent           []uint64
+	recent, results  memory
 
 	settled     fleet.Usage
 	responses   []fleet.Item // the usage of the newest responses since settled
@@ -60,6 +60,7 @@ type Transcript struct {
 type call struct {
 	id, title string
 	digest    uint64
+	waits     bool
 }
 
 // A session's id comes from the agent and goes onto a command line, where it
@@ -151,7 +152,7 @@ func (t *Transcript) openCall(item fleet.Item) {
 	if item.Agent == "" {
 		t.result = nil
 	}
-	c := call{item.ID, text.Line(item.Name+": "+item.Text, 120), digest(item.Digest, item.Name)}
+	c := call{item.ID, text.Line(item.Name+": "+item.Text, 120), digest(item.Digest, item.Name), waitsOnPurpose(item)}
 	t.hear(item, c.title)
 	if item.Spawns {
 		sub := fleet.SubAgent{ID: text.Line(item.ID, 100), Title: text.Line(item.Text, 120)}
@@ -176,8 +177,10 @@ func (t *Transcript) closeCall(item fleet.Item) {
 	if item.Agent == "" {
 		t.inTurn = false
 	}
-	pair := digest(c.digest+1, item.Text)
-	if t.countIfNew(pair) {
+	// A new timing is still progress: it shows that the run is not hung.
+	t.countIfNew(digest(c.digest+1, item.Text))
+	pair := digest(c.digest+1, untimed(item.Text))
+	if t.results.learn(pair) {
 		t.NewResults++
 	}
 
@@ -190,7 +193,7 @@ func (t *Transcript) closeCall(item fleet.Item) {
 		}
 		t.repeats[item.Agent] = &repeats{}
 	}
-	t.repeats[item.Agent].add(pair, c.title)
+	t.repeats[item.Agent].add(pair, c)
 }
 
 // Cycle returns the longest-running cycle of the agent or any of its sub-agents.
@@ -206,12 +209,21 @@ func (t *Transcript) Cycle() (longest Cycle) {
 // Waits reports whether the agent has a background command to wait for.
 func (t *Transcript) Waits() bool { return t.background > t.backgroundAgents }
 
-func (t *Transcript) countIfNew(d uint64) bool {
-	if slices.Contains(t.recent, d) {
+func (t *Transcript) countIfNew(d uint64) {
+	if t.recent.learn(d) {
+		t.Progress++
+	}
+}
+
+// memory holds the latest digests that were new.
+type memory []uint64
+
+// learn reports whether d is new.
+func (m *memory) learn(d uint64) bool {
+	if slices.Contains(*m, d) {
 		return false
 	}
-	t.Progress++
-	t.recent = append(t.recent[max(len(t.recent)+1-recentItems, 0):], d)
+	*m = append((*m)[max(len(*m)+1-recentItems, 0):], d)
 	return true
 }
 

@@ -22,8 +22,9 @@ import (
 
 const (
 	idle = 2 * time.Second
-	// After patience the drill judges what it has, which breaks some promise.
-	patience = 25 * time.Second
+	// After patience the drill judges what it has, which breaks some promise. It
+	// is generous, since a crowded host is slow without breaking any.
+	patience = 90 * time.Second
 )
 
 // cast lists the agents, in the order of their tasks.
@@ -108,12 +109,13 @@ func (d *drill) play(ctx context.Context) error {
 	}
 
 	// The hang is found by the clock that would also condemn the build, were it
-	// not told apart, so the build goes on for a good while longer.
+	// not told apart, so the build goes on for a good while longer. On a slow
+	// host the hang may be found before the build has begun.
 	if err := d.until(ctx, func() bool { return len(d.ledger.of(hangs)) > 1 }); err != nil {
 		return err
 	}
 	found := time.Now()
-	if err := d.until(ctx, func() bool { return time.Since(found) > idle/2 }); err != nil {
+	if err := d.until(ctx, func() bool { return time.Since(found) > idle/2 && time.Since(silent) > idle*3/2 }); err != nil {
 		return err
 	}
 	d.silence = time.Since(silent)

@@ -40,7 +40,7 @@ const (
 const limitLasts = 4 * time.Second
 
 // lifetime ends a stand-in whose drill was killed before it could clean up.
-const lifetime = time.Minute
+const lifetime = patience + 30*time.Second
 
 // StandIn plays a part, given as its first argument. An agent speaks Claude
 // Code's stream format, so that the real adapter reads it.

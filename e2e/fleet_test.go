@@ -21,8 +21,22 @@ type task struct {
 	ID, State, Reason, Agent, Branch, Workdir, Result, Snapshot string
 	WorktreeKept                                                string `json:"worktree_kept"`
 	Strikes                                                     int
-	Runs                                                        []run
-	Gates                                                       []struct{ Question, Why string }
+	Runs, Landings                                              []run
+	Gates                                                       []gate
+	Evidence                                                    struct {
+		Commit, Reviewer string
+		LandedOn         string `json:"landed_on"`
+		Waived           bool
+		Checks           []struct {
+			Command  string
+			ExitCode *int `json:"exit_code"`
+		}
+	}
+}
+
+type gate struct {
+	ID, Kind, Question, Why, Recommendation, Answer string
+	Options, Tasks                                  []string
 }
 
 type run struct {
@@ -49,9 +63,11 @@ type status struct {
 	Alerts []struct{ Type, Priority, Message string }
 }
 
-func (t task) outcomes() string {
+func (t task) outcomes() string { return outcomes(t.Runs) }
+
+func outcomes(runs []run) string {
 	var all []string
-	for _, r := range t.Runs {
+	for _, r := range runs {
 		all = append(all, r.Outcome)
 	}
 	return strings.Join(all, " ")

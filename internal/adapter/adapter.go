@@ -31,6 +31,10 @@ type Adapter struct {
 	Reports Reports
 
 	args func(Launch) []string
+	// guide is its flag that adds to the system prompt, if it has one.
+	guide string
+	// reopen comes before a conversation's id, to open that for a person.
+	reopen []string
 	// decoder returns a new one for its standard output. Nil means that it has no stream.
 	decoder func() decoder
 	// usage finds a file with live usage that its stream lacks. It may be nil.
@@ -70,6 +74,8 @@ type Launch struct {
 	Agent  fleet.Agent
 	Resume string // a conversation's id, or empty for a new one
 	AsRoot bool
+	Prompt string
+	Guide  string // what the model should know beside its task
 	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
 	MaxTurns   int
 	MaxCostUSD float64
@@ -95,8 +101,30 @@ func Named(name string) (Adapter, error) {
 	return Adapter{}, fleet.Invalid.Errorf("unknown adapter %q", name)
 }
 
-// Argv returns the command line. The prompt goes to standard input.
-func (a Adapter) Argv(l Launch) []string { return slices.Concat(l.Agent.Command, a.args(l)) }
+// Command returns the command line, and its standard input.
+func (a Adapter) Command(l Launch) (argv []string, stdin string) {
+	switch {
+	case l.Guide == "" || !a.Structured():
+	case a.guide != "" && !hasFlag(l.Agent, a.Name, a.guide, a.guide+"-file"):
+		l.Agent.Args = slices.Concat([]string{a.guide, l.Guide}, l.Agent.Args)
+	case l.Resume == "":
+		l.Prompt += "\n\n" + l.Guide
+	}
+	return slices.Concat(l.Agent.Command, a.args(l)), l.Prompt
+}
+
+// Interactive returns the command line that opens the CLI for a person, on a
+// conversation if there is one. A profile's args are for unattended runs, and are left out.
+func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
+	argv := slices.Clone(agent.Command)
+	if conversation != "" {
+		argv = append(append(argv, a.reopen...), conversation)
+	}
+	if agent.Model != "" {
+		argv = append(argv, "--model", agent.Model)
+	}
+	return argv
+}
 
 // Structured reports whether the CLI writes a stream of events.
 func (a Adapter) Structured() bool { return a.decoder != nil }

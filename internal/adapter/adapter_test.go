@@ -52,7 +52,7 @@ func TestArgv(t *testing.T) {
 	} {
 		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
 			agent := fleet.Agent{Command: strings.Fields(tt.command), Args: strings.Fields(tt.args), Model: tt.model}
-			got := tt.cli.Argv(Launch{Agent: agent, Resume: tt.resume, AsRoot: tt.root})
+			got, _ := tt.cli.Command(Launch{Agent: agent, Resume: tt.resume, AsRoot: tt.root})
 			if want := strings.Fields(tt.command + tt.want); !slices.Equal(got, want) {
 				t.Errorf("\n got %q\nwant %q", got, want)
 			}
@@ -60,9 +60,30 @@ func TestArgv(t *testing.T) {
 	}
 }
 
+func TestWhereTheGuideGoes(t *testing.T) {
+	for name, c := range map[string]struct {
+		cli          Adapter
+		args, resume string
+		want         string
+	}{
+		"a system prompt":       {cli: claude, want: "argv"},
+		"the profile's own one": {cli: claude, args: "--append-system-prompt=mine", want: "stdin"},
+		"no such flag":          {cli: codex, want: "stdin"},
+		"it has heard it":       {cli: codex, resume: "id"},
+		"no model":              {cli: plain},
+	} {
+		argv, stdin := c.cli.Command(Launch{Agent: fleet.Agent{Args: strings.Fields(c.args)}, Resume: c.resume, Prompt: "task", Guide: "guide"})
+		if slices.Contains(argv, "guide") != (c.want == "argv") || (stdin != "task") != (c.want == "stdin") {
+			t.Errorf("%s: got %q and %q, want the guide in %q", name, argv, stdin, c.want)
+		}
+	}
+}
+
 func TestOnlyClaudeIsToldItsBudget(t *testing.T) {
 	for _, cli := range All() {
-		added, _ := strings.CutPrefix(strings.Join(cli.Argv(Launch{MaxTurns: 3, MaxCostUSD: 0.25}), " "), strings.Join(cli.Argv(Launch{}), " "))
+		capped, _ := cli.Command(Launch{MaxTurns: 3, MaxCostUSD: 0.25})
+		free, _ := cli.Command(Launch{})
+		added, _ := strings.CutPrefix(strings.Join(capped, " "), strings.Join(free, " "))
 		if want := map[string]string{"claude": " --max-turns 3 --max-budget-usd 0.25"}[cli.Name]; added != want {
 			t.Errorf("%s is given %q, want %q", cli.Name, added, want)
 		}

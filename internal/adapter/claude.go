@@ -19,6 +19,8 @@ var claude = Adapter{
 	Markers: []string{"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"},
 	Reports: Reports{Tokens: Live, Cost: Guarded},
 	args:    claudeArgs,
+	guide:   "--append-system-prompt",
+	reopen:  []string{"--resume"},
 	decoder: func() decoder { return new(claudeDecoder).decode },
 	wording: claudeWording,
 }

@@ -23,6 +23,7 @@ var codex = Adapter{
 	Markers: []string{"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
 	Reports: Reports{Tokens: Live},
 	args:    codexArgs,
+	reopen:  []string{"resume"},
 	decoder: func() decoder { return decodeCodex },
 	usage:   codexRollout,
 	wording: codexWording,

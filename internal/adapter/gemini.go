@@ -19,6 +19,7 @@ var gemini = Adapter{
 	Env:     []string{"GEMINI_CLI_NO_RELAUNCH=true"},
 	Reports: Reports{Tokens: AtEnd},
 	args:    geminiArgs,
+	reopen:  []string{"--resume"},
 	decoder: func() decoder { return new(geminiDecoder).decode },
 	wording: geminiWording,
 	echo:    regexp.MustCompile(`^Error executing tool `),

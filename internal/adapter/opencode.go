@@ -17,6 +17,7 @@ var opencode = Adapter{
 	Markers: []string{"OPENCODE", "OPENCODE_PID"},
 	Reports: Reports{Tokens: Live, Cost: Live},
 	args:    opencodeArgs,
+	reopen:  []string{"--session"},
 	decoder: func() decoder { return new(opencodeDecoder).decode },
 	wording: opencodeWording,
 	echo:    regexp.MustCompile(`permission requested: `),

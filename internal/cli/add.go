@@ -72,7 +72,8 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
 	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
-	flags.StringVar(&given.requestID, "request-id", "", "a repeat with the same `ID` returns the first result")
+	landingFlags(cmd, &n.Landing, "when it is done, land it on `BRANCH`")
+	requestFlag(cmd, &given.requestID)
 	n.Settings = settingFlags(cmd)
 	flags.SortFlags = false
 

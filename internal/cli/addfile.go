@@ -123,8 +123,14 @@ func overlay(n service.NewTask, row taskfile.Row) service.NewTask {
 	}
 	if row.InPlace != nil {
 		if n.InPlace = *row.InPlace; n.InPlace {
-			n.Base = ""
+			n.Base, n.Landing = "", service.Landing{}
 		}
+	}
+	if n.Landing.Into = cmp.Or(row.Into, n.Landing.Into); len(row.Review) > 0 {
+		n.Landing.Review = row.Review
+	}
+	if row.Squash != nil {
+		n.Landing.Squash = *row.Squash
 	}
 	n.Title, n.Dir, n.Base = cmp.Or(row.Title, n.Title), cmp.Or(row.Repo, n.Dir), cmp.Or(row.Base, n.Base)
 	n.Service, n.Pool = cmp.Or(row.Service, n.Service), cmp.Or(row.Pool, n.Pool)

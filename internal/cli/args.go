@@ -65,6 +65,10 @@ func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 	}
 }
 
+func requestFlag(cmd *cobra.Command, id *string) {
+	cmd.Flags().StringVar(id, "request-id", "", "a repeat with the same `ID` gets the first result, and changes nothing")
+}
+
 // settingFlags gives a command a flag for each key of [task], less some.
 func settingFlags(cmd *cobra.Command, except ...string) config.Flags {
 	given := config.Flags{}

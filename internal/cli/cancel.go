@@ -17,7 +17,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
-	cmd.Flags().StringVar(&requestID, "request-id", "", "a repeat with the same `ID` does nothing")
+	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if err := s.Cancel(ctx, id, requestID); err != nil {
 			return err

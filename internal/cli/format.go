@@ -30,7 +30,7 @@ func ago(t time.Time) string { return units.About(time.Since(t).Round(time.Secon
 
 func indented(by, words string) string { return by + strings.ReplaceAll(words, "\n", "\n"+by) }
 
-// firstLines and lastLines keep n lines, and count the rest.
+// firstLines keeps n lines, and counts the rest.
 func firstLines(words string, n int) string {
 	lines := strings.SplitN(strings.TrimRight(words, "\n"), "\n", n+1)
 	var more string
@@ -44,7 +44,9 @@ func firstLines(words string, n int) string {
 	return strings.Join(lines, "\n") + more
 }
 
-func lastLines(words string, n int) string {
+// lastLines is firstLines for evidence, whose end matters most.
+func lastLines(words string) string {
+	const n = 12
 	lines := strings.Split(strings.TrimRight(words, "\n"), "\n")
 	if len(lines) <= n {
 		return firstLines(words, n)
@@ -77,10 +79,16 @@ func spent(runs ...service.Run) string {
 
 // doing says what a task is up to, or else why it is where it is.
 func doing(t service.Task) string {
-	if t.State != fleet.TaskRunning || t.Paused || len(t.Runs) == 0 {
+	runs := t.Runs
+	if t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing {
+		runs = t.Landings
+	} else if t.State != fleet.TaskRunning {
 		return t.Reason
 	}
-	run := t.Runs[len(t.Runs)-1]
+	if t.Paused || len(runs) == 0 || runs[len(runs)-1].EndedAt != nil {
+		return t.Reason
+	}
+	run := runs[len(runs)-1]
 	parts := []string{units.About(run.Duration().Round(time.Second))}
 	if run.QuietSince != nil {
 		parts = append(parts, "quiet for "+units.About(time.Since(*run.QuietSince).Round(time.Second)))

@@ -40,10 +40,25 @@ func (n *narrator) Event(e service.Event) {
 	case fleet.EventWarning:
 		n.print(warn, "! %s", e.Reason)
 	case fleet.EventTask:
-		if e.From == string(fleet.TaskRunning) && e.To == string(fleet.TaskReady) {
-			why, _, _ := strings.Cut(e.Reason, ": ") // The rest was said when the run ended.
-			n.print(warn, "· it will be retried (%s)", why)
+		n.move(fleet.TaskState(e.From), fleet.TaskState(e.To), e.Reason)
+	case fleet.EventGate:
+		if e.To != "" {
+			n.print(warn, "· gate %s: %s", e.To, e.Reason)
 		}
+	}
+}
+
+// move tells those of a task's moves that its runs do not.
+func (n *narrator) move(from, to fleet.TaskState, reason string) {
+	validated := from == fleet.TaskValidating || from == fleet.TaskReviewing
+	switch {
+	case to == fleet.TaskReady && (validated || from == fleet.TaskRunning):
+		why, _, _ := strings.Cut(reason, ": ") // The rest was said when the run ended.
+		n.print(warn, "· it will be retried (%s)", why)
+	case to == fleet.TaskDone && validated:
+		n.print(good, "✓ %s", reason)
+	case to == "" || to == fleet.TaskCandidate && validated:
+		n.print(faint, "· %s", reason)
 	}
 }
 

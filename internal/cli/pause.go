@@ -19,16 +19,13 @@ memory, and a connection of theirs may time out meanwhile.`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			open := service.Open
+			with := a.withState
 			if len(args) == 0 { // The fleet may be paused before its first task.
-				open = service.Create
+				with = a.withNewState
 			}
-			s, err := open(cmd.Context(), a.env)
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			return a.setPaused(cmd.Context(), s, args, true)
+			return with(func(ctx context.Context, s *service.Service, args []string) error {
+				return a.setPaused(ctx, s, args, true)
+			})(cmd, args)
 		},
 	}
 }

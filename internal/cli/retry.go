@@ -22,7 +22,7 @@ given here replace the task's own; the others stay.`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskBlocked, fleet.TaskCancelled),
 	}
 	cmd.Flags().StringVar(&again.Note, "note", "", "`TEXT` for the agent to read")
-	cmd.Flags().StringVar(&again.RequestID, "request-id", "", "a repeat with the same `ID` does nothing")
+	requestFlag(cmd, &again.RequestID)
 	again.Settings = settingFlags(cmd, "agent")
 	cmd.Flags().SortFlags = false
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
@@ -30,15 +30,20 @@ given here replace the task's own; the others stay.`,
 		if err := s.Retry(ctx, again); err != nil {
 			return err
 		}
-		if err := s.Revive(ctx); err != nil {
-			return err
-		}
-		a.noteNoDaemon(s)
-		if a.json {
-			return a.printTask(ctx, s, id)
-		}
-		a.out.print(normal, "Task %d is queued again; `midwatch logs -f %d` follows it.", id, id)
-		return nil
+		return a.queued(ctx, s, id, "is queued again")
 	})
 	return cmd
+}
+
+// queued sees that a daemon will run a task, and says so.
+func (a *app) queued(ctx context.Context, s *service.Service, id fleet.TaskID, what string) error {
+	if err := s.Revive(ctx); err != nil {
+		return err
+	}
+	a.noteNoDaemon(s)
+	if a.json {
+		return a.printTask(ctx, s, id)
+	}
+	a.out.print(normal, "Task %d %s; `midwatch logs -f %d` follows it.", id, what, id)
+	return nil
 }

@@ -97,8 +97,9 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		commands []*cobra.Command
 	}{
 		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand(), a.lockCommand()}},
+		{"Afterwards", []*cobra.Command{a.replyCommand(), a.takeoverCommand(), a.landCommand(), a.cleanCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
-		{"Decide", []*cobra.Command{a.alertCommand(), a.breakerCommand()}},
+		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
@@ -118,8 +119,17 @@ type action func(ctx context.Context, s *service.Service, args []string) error
 
 // withState opens the state for an action.
 func (a *app) withState(act action) func(*cobra.Command, []string) error {
+	return a.with(service.Open, act)
+}
+
+// withNewState is withState, but makes the state if there is none.
+func (a *app) withNewState(act action) func(*cobra.Command, []string) error {
+	return a.with(service.Create, act)
+}
+
+func (a *app) with(open func(context.Context, proc.Env) (*service.Service, error), act action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := service.Open(cmd.Context(), a.env)
+		s, err := open(cmd.Context(), a.env)
 		if err != nil {
 			return err
 		}

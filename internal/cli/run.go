@@ -56,7 +56,11 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 	if err != nil {
 		return err
 	}
+	return a.outcome(ctx, s, id)
+}
 
+// outcome says how a task that was waited for has ended, and gives the exit code for that.
+func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 	t, err := s.Show(ctx, id)
 	switch {
 	case err != nil:
@@ -98,7 +102,7 @@ func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID,
 // conclude says how a task has ended, and what to type next.
 func (a *app) conclude(t service.Detail) {
 	var took time.Duration
-	for _, run := range t.Runs {
+	for _, run := range t.AllRuns() {
 		took += run.Duration()
 	}
 	switch t.State {
@@ -113,15 +117,20 @@ func (a *app) conclude(t service.Detail) {
 	}
 	a.workFields(t.Task)
 	if len(t.Runs) > 0 {
-		a.out.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spent(t.Runs...))
+		a.out.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spent(t.AllRuns()...))
 	}
 	a.nextSteps(t)
 }
 
 func (a *app) workFields(t service.Task) {
-	var branch, changes, worktree string
-	if t.BaseCommit != "" {
+	var branch, changes, worktree, landed string
+	if t.Cleaned && t.Branch != "" {
+		branch = t.Branch + " (removed by clean)"
+	} else if t.BaseCommit != "" {
 		branch = t.Branch
+	}
+	if e := t.Evidence; e != nil && e.LandedOn != "" {
+		landed = "on " + e.LandedOn
 	}
 	if t.Changes != nil {
 		changes = t.Changes.String()
@@ -132,7 +141,7 @@ func (a *app) workFields(t service.Task) {
 	if t.WorktreeKept != "" {
 		worktree += "\nkept, because " + t.WorktreeKept
 	}
-	a.out.fields("branch", branch, "changes", changes, "worktree", worktree)
+	a.out.fields("branch", branch, "changes", changes, "landed", landed, "worktree", worktree)
 }
 
 func (a *app) nextSteps(t service.Detail) {
@@ -142,22 +151,33 @@ func (a *app) nextSteps(t service.Detail) {
 	if changed {
 		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")
 	}
-	if changed && t.State == fleet.TaskDone {
-		next("git merge "+t.Branch, "take it")
+	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" {
+		next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
+		next("git merge "+t.Branch, "or take it yourself")
 	}
 	if len(t.Runs) > 0 {
 		next(fmt.Sprintf("midwatch logs %d", t.ID), "read the transcript")
 	}
 	switch t.State {
+	case fleet.TaskDone:
+		next(fmt.Sprintf("midwatch reply %d \"…\"", t.ID), "ask for more")
 	case fleet.TaskBlocked:
-		next(fmt.Sprintf("midwatch retry %d --note \"…\"", t.ID), "try again, with a hint")
-		next(fmt.Sprintf("midwatch cancel %d", t.ID), "give up")
+		for _, gate := range t.Gates {
+			next(resolveLine(gate), "answer its gate")
+		}
+		if len(t.Runs) > 0 {
+			next(fmt.Sprintf("midwatch reply %d \"…\"", t.ID), "or tell it what to do")
+			next(fmt.Sprintf("midwatch takeover %d", t.ID), "or go on yourself")
+		}
 	case fleet.TaskCancelled:
 		next(fmt.Sprintf("midwatch retry %d", t.ID), "go on from where it was")
-	case fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning:
+	default:
 		next("midwatch status", "see what holds it")
 	}
 	for _, gate := range t.Gates {
+		if gate.Kind == fleet.GateQuestion {
+			a.out.fields("question", firstLines(gate.Question, 30), "why", lastLines(gate.Why), "advice", gate.Recommendation)
+		}
 		a.out.fields("remedy", gate.Remedy)
 	}
 	if len(rows) > 0 {

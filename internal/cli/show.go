@@ -55,14 +55,16 @@ func (a *app) printDetail(t service.Detail) {
 	a.out.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
 		"service", t.Service, "pool", t.Pool, "priority", priority, "after", text.List(t.After), "parent", parent,
+		"into", t.Into, "review", text.List(t.Review),
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "folder", folder,
 	)
 	a.workFields(t.Task)
 	a.out.fields(
 		"snapshot", t.Snapshot, "setup", strings.Join(t.Setup, "\n"), "checks", strings.Join(t.Checks, "\n"),
-		"spent", spent(t.Runs...), "prompt", firstLines(t.Prompt, 12), "result", strings.TrimSpace(t.Result),
+		"spent", spent(t.AllRuns()...), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
+		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence),
 	)
-	for _, run := range t.Runs {
+	for _, run := range t.AllRuns() {
 		a.printRun(run)
 	}
 	if len(t.Gates) > 0 {
@@ -71,6 +73,29 @@ func (a *app) printDetail(t service.Detail) {
 	if t.State.Finished() || t.State == fleet.TaskBlocked {
 		a.nextSteps(t)
 	}
+}
+
+func evidenceLines(e *service.Evidence) string {
+	if e == nil {
+		return ""
+	}
+	lines := []string{"run " + e.Run.String()}
+	if e.Commit != "" {
+		lines[0] = fmt.Sprintf("commit %.12s, in %s", e.Commit, lines[0])
+	}
+	for _, check := range e.Checks {
+		lines = append(lines, text.Line(check.Command, 80)+" "+check.Ending)
+	}
+	switch {
+	case e.Waived:
+		lines = append(lines, "a person waived its checks")
+	case len(e.Checks) == 0:
+		lines = append(lines, "it has no checks")
+	}
+	if e.Reviewer != "" {
+		lines = append(lines, e.Reviewer+" approved it")
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (a *app) printRun(run service.Run) {
@@ -98,6 +123,6 @@ func (a *app) printRun(run service.Run) {
 		"reason", run.Reason,
 		"time", fmt.Sprintf("%s, from %s", units.About(run.Duration()), run.StartedAt.Local().Format(time.TimeOnly)),
 		"session", session, "spent", spent(run), "steps", strings.Join(steps, "\n"),
-		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence, 12),
+		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence),
 	)
 }

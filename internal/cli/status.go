@@ -11,7 +11,6 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -36,7 +35,8 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printStatus(s service.Status) {
 	waiting := s.Counts[fleet.TaskPending] + s.Counts[fleet.TaskReady]
-	daemon, amiss := daemonLine(s.Daemon, waiting+s.Counts[fleet.TaskRunning] > 0)
+	landing := s.Counts[fleet.TaskCandidate] + s.Counts[fleet.TaskValidating] + s.Counts[fleet.TaskReviewing]
+	daemon, amiss := daemonLine(s.Daemon, waiting+landing+s.Counts[fleet.TaskRunning] > 0)
 	s.Alerts = slices.DeleteFunc(s.Alerts, func(a service.Alert) bool { return a.Echo })
 	if amiss || s.Paused || len(s.Gates)+len(s.Alerts) > 0 {
 		a.out.print(bad, "Needs you")
@@ -48,6 +48,7 @@ func (a *app) printStatus(s service.Status) {
 	}
 	a.printAccounts(s.Accounts)
 	a.statusGroup("Running", s.Running, s.Counts[fleet.TaskRunning])
+	a.statusGroup("Landing", s.Landing, landing)
 	a.statusGroup("Waiting", s.Waiting, waiting)
 	a.statusGroup("Done in the last day", s.Finished, 0)
 
@@ -91,12 +92,11 @@ func (a *app) printNeeds(s service.Status) {
 		a.out.say("  " + a.out.paint(warn, alert.Priority) + " " + a.out.paint(normal, alert.Message))
 	}
 	for _, gate := range s.Gates {
-		a.out.print(normal, "  %s", gate.Question)
+		a.out.print(normal, "  %s", gateLine(gate))
 		if gate.Remedy != "" {
 			a.out.print(faint, "    %s", gate.Remedy)
 		}
-		id := text.List(gate.Tasks)
-		a.out.print(faint, "    midwatch show %s · midwatch retry %s · midwatch cancel %s", id, id, id)
+		a.out.print(faint, "    %s", resolveLine(gate))
 	}
 }
 

@@ -88,6 +88,9 @@ func summaryParts(r service.Summary, titleWidth int) []summaryPart {
 		if t.Changes != nil {
 			changes = t.Changes.String()
 		}
+		if t.Evidence != nil && t.Evidence.LandedOn != "" {
+			changes += ", landed on " + t.Evidence.LandedOn
+		}
 		finished.rows = append(finished.rows, []cell{plain(t.ID), plain(text.Line(t.Title, titleWidth)), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
 	}
 	if len(r.Finished) == 0 {
@@ -133,13 +136,11 @@ func summaryNeeds(r service.Summary) summaryPart {
 		}
 	}
 	for _, gate := range r.Gates {
+		line := gateLine(gate)
 		if gate.Remedy != "" {
-			gate.Question += " (" + gate.Remedy + ")"
+			line += " (" + gate.Remedy + ")"
 		}
-		lines = append(lines, gate.Question)
-	}
-	if len(r.Gates) > 0 {
-		lines = append(lines, "For each task: midwatch show ID · midwatch retry ID · midwatch cancel ID")
+		lines = append(lines, line+" → "+resolveLine(gate))
 	}
 	if len(lines) == 0 {
 		return summaryPart{title: cell{strong, "Needs you"}, lines: []string{"Nothing."}}

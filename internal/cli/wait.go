@@ -28,44 +28,48 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 		if err != nil {
 			return err
 		}
-		ranOut := errors.New("the timeout ran out")
-		began, warned := time.Now(), false
-		ids, err = s.Wait(ctx, ids, func() error {
-			if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
-				return ranOut
-			}
-			if !warned && time.Since(began) > time.Second {
-				warned = true
-				a.noteNoDaemon(s)
-			}
-			return nil
-		})
-		var verdict error
-		if errors.Is(err, ranOut) {
-			a.note("%s after %s; the tasks go on", ranOut, &timeout)
-			verdict = exitCode(exitTimeout)
-		} else if err != nil {
-			return err
-		}
-		tasks, err := s.Tasks(ctx, ids...)
-		if err != nil {
-			return err
-		}
-		for _, t := range tasks {
-			if t.State != fleet.TaskDone && verdict == nil {
-				verdict = exitCode(exitNeedsPerson)
-			}
-		}
-		if a.json {
-			return errors.Join(printJSON(a.out, tasks), verdict)
-		}
-		if len(tasks) == 0 {
-			a.out.say("No task is unfinished.")
-		}
-		a.out.table("", taskRows(tasks, a.out.width()))
-		return verdict
+		return a.await(ctx, s, ids, timeout)
 	})
 	return cmd
+}
+
+func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {
+	ranOut := errors.New("the timeout ran out")
+	began, warned := time.Now(), false
+	ids, err := s.Wait(ctx, ids, func() error {
+		if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
+			return ranOut
+		}
+		if !warned && time.Since(began) > time.Second {
+			warned = true
+			a.noteNoDaemon(s)
+		}
+		return nil
+	})
+	var verdict error
+	if errors.Is(err, ranOut) {
+		a.note("%s after %s; the tasks go on", ranOut, &timeout)
+		verdict = exitCode(exitTimeout)
+	} else if err != nil {
+		return err
+	}
+	tasks, err := s.Tasks(ctx, ids...)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if t.State != fleet.TaskDone && verdict == nil {
+			verdict = exitCode(exitNeedsPerson)
+		}
+	}
+	if a.json {
+		return errors.Join(printJSON(a.out, tasks), verdict)
+	}
+	if len(tasks) == 0 {
+		a.out.say("No task is unfinished.")
+	}
+	a.out.table("", taskRows(tasks, a.out.width()))
+	return verdict
 }
 
 // durationFlag reads durations as the settings do.

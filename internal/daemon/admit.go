@@ -60,12 +60,18 @@ func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, err
 		if err != nil {
 			return fleet.Change{}, err
 		}
+		// Landings go first: each one that waits lets more work start from an old target.
+		candidates, err := r.Candidates(ctx, m.Now)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		queue = append(candidates, queue...)
 		picked := capacity.Pick(queue)
 		launches, err := launches(ctx, r, capacity.Accounts, picked[:d.room(host, picked)])
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		more = len(launches) > 0 && len(launches) < len(queue) || len(launches) == admitBatch
+		more = len(launches) > 0 && len(launches) < len(queue) || len(launches) >= admitBatch
 		change, err = rules.Start(m, d.host, launches)
 		return change, err
 	})
@@ -126,7 +132,8 @@ func (d *daemon) room(host rules.Host, queue []fleet.Task) (n int) {
 func launches(ctx context.Context, r store.Reader, accounts fleet.Accounts, tasks []fleet.Task) ([]rules.Launch, error) {
 	launches := make([]rules.Launch, len(tasks))
 	for i, t := range tasks {
-		launches[i] = rules.Launch{Task: t, Marker: rand.Text(), Account: accounts.Get(t.Spec.Agent.Account), Agent: accounts.Get(fleet.AgentRecord(t.Spec.Agent.Name))}
+		agent := t.Acting()
+		launches[i] = rules.Launch{Task: t, Marker: rand.Text(), Account: accounts.Get(agent.Account), Agent: accounts.Get(fleet.AgentRecord(agent.Name))}
 		if t.Parent == 0 {
 			continue
 		}

@@ -10,26 +10,38 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 )
 
-// runAgent runs the agent's step and judges it.
-func (r *driver) runAgent(ctx context.Context) error {
-	cli, err := adapter.Named(r.task.Spec.Agent.Adapter)
-	if err != nil {
-		return err
+// work runs the task's agent, unless a person has done its part.
+func (r *driver) work(ctx context.Context) error {
+	if r.run.ByHand != "" {
+		return r.record(ctx, func(j *rules.Journal) {
+			j.Judged(fleet.Verdict{Outcome: fleet.Success, Reason: "a person finished it"})
+		})
 	}
 	prompt, err := r.store.Prompt(ctx, r.task.ID)
 	if err != nil {
 		return err
 	}
+	var commits string
+	if r.task.Runs > 1 && !r.task.Spec.Place.InPlace {
+		commits = r.tree().NewCommits(ctx)
+	}
+	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Spec.Agent, Prompt: rules.Prompt(r.task, r.run, prompt, commits), Guide: rules.Guide}, r.task.Conversation)
+}
+
+// runAgent runs the step of an agent or a reviewer, and judges it.
+func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.Conversation) error {
+	cli, err := adapter.Named(r.run.Adapter)
+	if err != nil {
+		return err
+	}
 	s := r.newStep(string(fleet.StepAgent), fleet.StepAgent)
-	s.argv = cli.Argv(adapter.Launch{
-		Agent: r.task.Spec.Agent, Resume: r.task.Conversation.ID, AsRoot: os.Geteuid() == 0,
-		MaxTurns: r.task.Spec.Limits.MaxTurns, MaxCostUSD: rules.CostLeft(r.task),
-	})
-	s.dir, s.env = filepath.Join(r.task.Work.Dir, r.task.Spec.Place.Subdir), cli.Env
-	s.stdin = rules.Prompt(r.task, prompt, r.run.Resumed)
+	l.Resume, l.AsRoot = earlier.ID, os.Geteuid() == 0
+	l.MaxTurns, l.MaxCostUSD = r.task.Spec.Limits.MaxTurns, rules.CostLeft(r.task)
+	s.argv, s.stdin = cli.Command(l)
+	s.dir, s.env = filepath.Join(r.workdir(), r.task.Spec.Place.Subdir), cli.Env
 	if cli.Structured() {
 		s.listener = newListener(cli, s.folder, r.savedEnv())
-		s.transcript.Earlier = r.task.Conversation
+		s.transcript.Earlier = earlier
 	}
 
 	ending, err := s.perform(ctx)
@@ -43,6 +55,9 @@ func (r *driver) runAgent(ctx context.Context) error {
 		}
 		ending.Fault = cli.Fault(ending.Stderr, modified(s.folder.Stderr()), s.zone)
 		v = rules.JudgeAgent(ending, &s.transcript)
+	}
+	if r.id.Lands() {
+		v = rules.JudgeReview(r.run.Agent, v, ending, cli.Structured())
 	}
 	return r.record(ctx, func(j *rules.Journal) {
 		s.report(j)

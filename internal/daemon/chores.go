@@ -40,6 +40,7 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 	for _, channel := range config.Channels() {
 		start((&courier{daemon: d, channel: channel, carrying: &c.carrying}).run)
 	}
+	start(d.moveTargets)
 	start(d.announceDrains)
 	start(d.pruneOutput)
 	start(func(ctx context.Context, t ticks) {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -68,7 +67,7 @@ func (r *driver) unsaved(err error) fleet.Verdict {
 
 // check runs the task's checks, if the agent has succeeded.
 func (r *driver) check(ctx context.Context) (fleet.Verdict, error) {
-	if r.run.Verdict.Outcome != fleet.Success {
+	if r.run.Verdict.Outcome != fleet.Success || r.run.ByHand == fleet.Unchecked {
 		return r.run.Verdict, nil
 	}
 	v, err := r.runScripts(ctx, fleet.StepCheck, r.task.Spec.Checks)
@@ -146,10 +145,7 @@ func (r *driver) commit(ctx context.Context, tree *worktree.Tree) (fleet.Verdict
 func (r *driver) commitStep(ctx context.Context, tree *worktree.Tree, name string, sign bool) (fleet.Verdict, error) {
 	s := r.newStep(name, fleet.StepCommit)
 	s.Command, s.dir = "git commit", r.task.Work.Dir
-	s.stdin = fmt.Sprintf("%s\n\n%s\n\nMidwatch-Task: %d\n", r.task.Title, text.Head(r.run.Verdict.Result, 4000), r.task.ID)
-	if r.task.Spec.Agent.Adapter == fleet.Plain { // Its last line is no summary.
-		s.stdin = fmt.Sprintf("%s\n\nMidwatch-Task: %d\n", r.task.Title, r.task.ID)
-	}
+	s.stdin = rules.CommitMessage(r.task, r.run.Verdict.Result)
 	s.argv, s.env = tree.CommitCommand(ctx, sign)
 	ending, err := s.perform(ctx)
 	return rules.JudgeScript(s.Step, ending), err

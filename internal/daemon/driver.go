@@ -77,20 +77,26 @@ func (r *driver) persist(ctx context.Context, adopted bool) {
 }
 
 func (r *driver) advance(ctx context.Context) (err error) {
+	initialize, work, complete := r.initialize, r.work, r.complete
+	if r.id.Lands() {
+		initialize, work, complete = r.assemble, r.validate, r.dismantle
+	}
 	for err == nil && !r.run.State.Ended() {
 		switch r.run.State {
 		case fleet.RunInitializing:
-			err = r.initialize(ctx)
+			err = initialize(ctx)
 		case fleet.RunRunning, fleet.RunPaused:
-			err = r.runAgent(ctx)
+			err = work(ctx)
 		case fleet.RunCompleting:
-			err = r.complete(ctx)
+			err = complete(ctx)
 		default:
 			err = fmt.Errorf("this version cannot drive a run that is %s", r.run.State)
 		}
 	}
 	return err
 }
+
+func (r *driver) workdir() string { return rules.Dir(r.task, r.id) }
 
 func (r *driver) read(ctx context.Context, from store.Reader) (err error) {
 	task, err := from.Task(ctx, r.id.Task)

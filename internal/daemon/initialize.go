@@ -58,6 +58,9 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 	case fleet.TreeCreated: // A retry may have new globs, or the files may exist now.
 		failure = tree.CopyIn(ctx)
 	}
+	if failure == nil && r.run.ByHand == "" {
+		failure = tree.CatchUp(ctx)
+	}
 	if failure == nil {
 		failure = tree.EnsureSubdir()
 	}
@@ -71,17 +74,25 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 }
 
 // savedEnv returns the environment of the shell that added the task, or else our own.
-func (r *driver) savedEnv() proc.Env {
-	if env, err := home.ReadEnv(r.home.EnvFile(r.task.Env)); err == nil {
+func (r *driver) savedEnv() proc.Env { return r.envOf(r.task) }
+
+func (d *daemon) envOf(t fleet.Task) proc.Env {
+	if env, err := home.ReadEnv(d.home.EnvFile(t.Env)); err == nil {
 		return env
 	}
-	return r.Env
+	return d.Env
 }
 
-// tree returns the task's worktree. If the daemon is leaving, a failure of git is
+// tree returns the run's worktree. If the daemon is leaving, a failure of git is
 // no verdict; it never becomes one, as the next write to the store fails too.
 func (r *driver) tree() *worktree.Tree {
-	return worktree.Of(r.task, r.store.ID(), r.savedEnv(), r.settings.get().Host.GitTimeout)
+	t := r.task
+	t.Work.Dir = r.workdir()
+	return r.treeOf(t)
+}
+
+func (d *daemon) treeOf(t fleet.Task) *worktree.Tree {
+	return worktree.Of(t, d.store.ID(), d.envOf(t), d.settings.get().Host.GitTimeout)
 }
 
 func gitVerdict(outcome fleet.Outcome, what string, err error) fleet.Verdict {

@@ -41,7 +41,7 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 		home.EnvHome+"="+string(s.home),
 		home.EnvTask+"="+s.id.Task.String(),
 		home.EnvRun+"="+s.id.String(),
-		home.EnvAttempt+"="+strconv.Itoa(s.id.Number),
+		home.EnvAttempt+"="+strconv.Itoa(s.task.Runs),
 		home.EnvStep+"="+string(s.folder),
 		"PATH="+filepath.Dir(s.home.Binary())+":"+path,
 		"PWD="+s.dir,

@@ -34,7 +34,7 @@ func (w *watcher) looping(ctx context.Context, elapsed time.Duration) (*fleet.St
 	if stop == nil {
 		return nil, nil
 	}
-	if _, changed := files.LastChange(w.task.Work.Dir, string(w.home), l.Age); changed || w.worksOnTheSide() {
+	if _, changed := files.LastChange(w.workdir(), string(w.home), l.Age); changed || w.worksOnTheSide() {
 		l.Excuse()
 		return nil, nil
 	}

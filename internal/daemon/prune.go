@@ -59,7 +59,7 @@ func (d *daemon) prune(ctx context.Context, limits rules.Retention) error {
 		case !t.MovedAt.Equal(output.FinishedAt): // It was retried meanwhile.
 		default:
 			d.Log.Info("pruning output", "task", t.ID, "size", output.Size)
-			failures = errors.Join(failures, d.home.Prune(t.LastRun()))
+			failures = errors.Join(failures, d.home.Prune(t))
 		}
 	}
 	return failures

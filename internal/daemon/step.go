@@ -40,7 +40,7 @@ func (r *driver) runScripts(ctx context.Context, kind fleet.StepKind, scripts []
 	for i, script := range scripts {
 		s := r.newStep(fmt.Sprintf("%s-%d", kind, i+1), kind)
 		s.Command, s.argv = script.Command, []string{"/bin/sh", "-c", script.Command}
-		s.dir, s.env = filepath.Join(r.task.Work.Dir, script.Dir), adapter.PlainEnv()
+		s.dir, s.env = filepath.Join(r.workdir(), script.Dir), adapter.PlainEnv()
 		ending, err := s.perform(ctx)
 		if v := rules.JudgeScript(s.Step, ending); err != nil || v.Outcome != fleet.Success {
 			return v, err

@@ -104,7 +104,7 @@ func (w *watcher) freeze(ctx context.Context) error {
 func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, error) {
 	w.watch.Observe(look)
 	if w.watch.Idle() {
-		if age, changed := files.LastChange(w.task.Work.Dir, string(w.home), w.watch.Limits.Idle); changed {
+		if age, changed := files.LastChange(w.workdir(), string(w.home), w.watch.Limits.Idle); changed {
 			w.watch.Touched(age)
 		}
 	}

@@ -5,27 +5,6 @@ import (
 	"time"
 )
 
-// Gate is a question for a person. It holds the tasks that it names.
-type Gate struct {
-	ID       int64    `json:"-"`
-	Rev      Revision `json:"-"`
-	Question string   `json:"question"`
-	Why      string   `json:"why,omitempty"`
-	Remedy   string   `json:"remedy,omitempty"`
-	Options  []string `json:"options"`
-	Tasks    []TaskID `json:"tasks"`
-
-	OpenedAt   time.Time `json:"opened_at"`
-	ResolvedAt time.Time `json:"resolved_at,omitzero"`
-	Answer     string    `json:"answer,omitempty"`
-}
-
-// The options of a blocked task's gate.
-const (
-	OptionRetry  = "retry"
-	OptionCancel = "cancel"
-)
-
 // Priority ranks alerts, from P0, the most urgent, to P4.
 type Priority int
 

@@ -43,7 +43,7 @@ type Prompt struct {
 type Request struct {
 	ID     string
 	Digest string // of what was asked
-	Task   TaskID // the result
+	Result string // JSON
 }
 
 // Dossier is a task with all that a decision about it may touch.
@@ -53,7 +53,9 @@ type Dossier struct {
 	Followers []Task // tasks that were added after it, and are not done
 	Gates     []Gate // open gates on it and on its followers
 	Breaker   Breaker
-	// Its agent's account, which a plain command lacks; the agent's own record, and the fleet's.
+	// Attended means that a person has its worktree or its conversation open.
+	Attended bool
+	// The account of its live or next run, which a plain command lacks; that agent's own record, and the fleet's.
 	Account, Agent, Fleet Account
 	Peers                 int // live runs on that account, its own included
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -29,24 +28,35 @@ func (id *TaskID) UnmarshalText(b []byte) (err error) {
 	return err
 }
 
-// RunID names a task's nth run, as "12.3".
+// RunID names a task's nth run, as "12.3". The runs that land its work are no
+// attempts at it, and are counted apart: number -1 is "12.L1".
 type RunID struct {
 	Task   TaskID
 	Number int
 }
 
+// Lands reports whether the run is a landing.
+func (id RunID) Lands() bool { return id.Number < 0 }
+
+// Name is the part of the id that follows the task's.
+func (id RunID) Name() string { return strings.Replace(strconv.Itoa(id.Number), "-", "L", 1) }
+
 // ParseRunID reads an id such as "12.3".
 func ParseRunID(s string) (RunID, error) {
 	task, number, _ := strings.Cut(s, ".")
 	id, taskErr := ParseTaskID(task)
+	number, lands := strings.CutPrefix(strings.ToUpper(number), "L")
 	n, err := strconv.Atoi(number)
 	if taskErr != nil || err != nil || n < 1 {
 		return RunID{}, Invalid.Errorf("%q is not a run id", s).Try("the third run of task 12 is 12.3")
 	}
+	if lands {
+		n = -n
+	}
 	return RunID{id, n}, nil
 }
 
-func (id RunID) String() string { return fmt.Sprintf("%d.%d", id.Task, id.Number) }
+func (id RunID) String() string { return id.Task.String() + "." + id.Name() }
 
 // MarshalText implements encoding.TextMarshaler.
 func (id RunID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }

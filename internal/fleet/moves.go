@@ -24,6 +24,9 @@ func UnfinishedStates() []TaskState {
 	return []TaskState{TaskPending, TaskReady, TaskRunning, TaskCandidate, TaskValidating, TaskReviewing, TaskBlocked}
 }
 
+// LandingStates lists the states of finished work on its way to its target.
+func LandingStates() []TaskState { return []TaskState{TaskCandidate, TaskValidating, TaskReviewing} }
+
 // TaskStates lists all states of a task.
 func TaskStates() []TaskState { return append(UnfinishedStates(), TaskDone, TaskCancelled) }
 
@@ -34,17 +37,17 @@ var taskMoves = map[TaskState][]TaskState{
 	TaskReady:      {TaskRunning, TaskBlocked, TaskCancelled},
 	TaskRunning:    {TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
 	TaskCandidate:  {TaskValidating, TaskReady, TaskBlocked, TaskCancelled},
-	TaskValidating: {TaskReviewing, TaskDone, TaskReady, TaskBlocked, TaskCancelled},
-	TaskReviewing:  {TaskDone, TaskReady, TaskBlocked, TaskCancelled},
-	TaskBlocked:    {TaskPending, TaskReady, TaskCandidate, TaskCancelled},
-	TaskDone:       {TaskReady},
-	TaskCancelled:  {TaskPending, TaskReady},
+	TaskValidating: {TaskReviewing, TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
+	TaskReviewing:  {TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
+	TaskBlocked:    {TaskPending, TaskReady, TaskCandidate, TaskDone, TaskCancelled},
+	TaskDone:       {TaskReady, TaskCandidate, TaskBlocked},
+	TaskCancelled:  {TaskPending, TaskReady, TaskBlocked},
 }
 
 // CanMove reports whether a task may go from s to another state.
 func (s TaskState) CanMove(to TaskState) bool { return slices.Contains(taskMoves[s], to) }
 
-// Finished reports whether only a person's retry could give the task more runs.
+// Finished reports whether only a person could give the task more runs.
 func (s TaskState) Finished() bool { return s == TaskDone || s == TaskCancelled }
 
 // RunState is where a run stands.

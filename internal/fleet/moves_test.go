@@ -13,10 +13,10 @@ func TestTaskMoves(t *testing.T) {
 		for claim, holds := range map[string]bool{
 			"is finished or unfinished":           s.Finished() != unfinished,
 			"can be cancelled only if unfinished": s.CanMove(TaskCancelled) == unfinished,
-			"can block only if under way":         s.CanMove(TaskBlocked) == (unfinished && s != TaskBlocked),
+			"can be held by a gate":               s.CanMove(TaskBlocked) == (s != TaskBlocked),
 			"runs only if ready":                  s.CanMove(TaskRunning) == (s == TaskReady),
 			"can become ready":                    s.CanMove(TaskReady) == (s != TaskReady),
-			"is done only after work":             s.CanMove(TaskDone) == (s == TaskRunning || s == TaskValidating || s == TaskReviewing),
+			"is done only after work":             s.CanMove(TaskDone) == (s == TaskRunning || s == TaskValidating || s == TaskReviewing || s == TaskBlocked),
 			"is the first state only if pending":  TaskState("").CanMove(s) == (s == TaskPending),
 			"does not move to itself":             !s.CanMove(s),
 			"can be reached":                      reaches(taskMoves, "", s),

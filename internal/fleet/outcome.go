@@ -11,6 +11,8 @@ const (
 
 	Failed      Outcome = "failed"
 	CheckFailed Outcome = "check_failed"
+	Conflicted  Outcome = "conflict"
+	Rejected    Outcome = "rejected"
 	Hung        Outcome = "hung"
 	Looping     Outcome = "looping"
 	Timeout     Outcome = "timeout"
@@ -26,6 +28,7 @@ const (
 	OverBudget  Outcome = "over_budget"
 	Blocked     Outcome = "blocked"
 	Cancelled   Outcome = "cancelled"
+	Interrupted Outcome = "interrupted" // by a reply, a gate or a takeover
 )
 
 // Verdict is an outcome with its grounds.

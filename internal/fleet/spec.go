@@ -19,6 +19,8 @@ type Spec struct {
 	Place Place `json:"place"`
 	Keep  bool  `json:"keep,omitempty"` // keep the worktree when done
 
+	Landing Landing `json:"landing,omitzero"`
+
 	Setup  []Script `json:"setup,omitempty"`
 	Checks []Script `json:"checks,omitempty"`
 	Copy   []string `json:"copy,omitempty"`
@@ -52,6 +54,7 @@ type Place struct {
 	// Base is the commit that it was added at. The results of predecessors
 	// replace it, unless it was Pinned by name.
 	Base    string `json:"base,omitempty"`
+	Branch  string `json:"branch,omitempty"` // that Base was taken from, if any
 	Pinned  bool   `json:"pinned,omitempty"`
 	InPlace bool   `json:"in_place,omitempty"`
 }

@@ -32,14 +32,18 @@ type Task struct {
 	// from an earlier epoch can no longer move the task.
 	Epoch int64 `json:"epoch"`
 	Runs  int   `json:"runs"`
+	// Landings counts the runs that land its work, and Lands says that the last run is one.
+	Landings int  `json:"landings,omitempty"`
+	Lands    bool `json:"lands,omitempty"`
 	// Live is true until the last run's processes are proven gone, which may
 	// be after the task was cancelled. No run starts meanwhile.
 	Live bool `json:"live"`
 
 	Strikes       int  `json:"strikes,omitempty"`
 	Interventions int  `json:"interventions,omitempty"`
-	Losses        int  `json:"losses,omitempty"`  // lost runs in a row
-	Outages       int  `json:"outages,omitempty"` // runs in a row that the provider refused
+	Losses        int  `json:"losses,omitempty"`     // lost runs in a row
+	Outages       int  `json:"outages,omitempty"`    // runs in a row that the provider refused
+	Rejections    int  `json:"rejections,omitempty"` // by its reviewer, in a row
 	Wait          Wait `json:"wait,omitzero"`
 
 	RefusedAt time.Time `json:"refused_at,omitzero"` // the end of the last of those
@@ -52,17 +56,40 @@ type Task struct {
 	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
 
 	Conversation Conversation `json:"conversation,omitzero"`
-	// Setback and Advice are told to the next run: what went wrong, and what a
-	// person said about it.
+	// Setback is what went wrong, for the next run to be told.
 	Setback string `json:"setback,omitempty"`
-	Advice  string `json:"advice,omitempty"`
+	// Notes are what people have said since it was added. A new conversation gets
+	// them all, and a resumed one all but the first Told, which a run has seen through.
+	Notes []string `json:"notes,omitempty"`
+	Told  int      `json:"told,omitempty"`
+	// ByHand, if set, has the next run take the work as a person has left it.
+	ByHand ByHand `json:"by_hand,omitempty"`
+
+	// Asked is a landing that was asked for later. It stands in for Spec.Landing, once.
+	Asked     Landing   `json:"asked,omitzero"`
+	Candidate Candidate `json:"candidate,omitzero"`
+	Proof     Proof     `json:"proof,omitzero"`
 
 	Work   Work   `json:"work"`
 	Result string `json:"result,omitempty"` // the agent's last message
 }
 
 // LastRun names the task's latest run.
-func (t Task) LastRun() RunID { return RunID{t.ID, t.Runs} }
+func (t Task) LastRun() RunID {
+	if t.Lands {
+		return RunID{t.ID, -t.Landings}
+	}
+	return RunID{t.ID, t.Runs}
+}
+
+// ByHand says how work that a person has finished is taken.
+type ByHand string
+
+// The ways to take it.
+const (
+	Checked   ByHand = "checked"
+	Unchecked ByHand = "unchecked"
+)
 
 // OwnService begins the name of the service that a task without one is. No
 // user's service can have a colon.
@@ -111,6 +138,9 @@ type Work struct {
 	Vanished bool   `json:"vanished,omitempty"`
 	Files    string `json:"files,omitempty"` // git's id for the files in the last snapshot
 	Kept     string `json:"kept,omitempty"`  // why a done task still has its worktree
+	// Target is a branch that the task's own must catch up with before it can land.
+	Target  string `json:"target,omitempty"`
+	Cleaned bool   `json:"cleaned,omitempty"` // its branch, snapshots and output were removed
 }
 
 // TreeState says how far a task's worktree has come.

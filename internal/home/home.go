@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -50,7 +49,7 @@ func resolve(path string) string {
 
 // Create makes the folder, for its owner alone: it holds environments and transcripts.
 func (d Dir) Create() error {
-	for _, sub := range []string{"bin", "env", "notices", "runs", "worktrees"} {
+	for _, sub := range []string{"bin", "env", "notices", "runs", "takeovers", "worktrees"} {
 		if err := os.MkdirAll(d.path(sub), 0o700); err != nil {
 			return fleet.Failure.Errorf("cannot make the state folder: %w", err).Try("set %s to a folder that you can write", EnvHome)
 		}
@@ -80,7 +79,7 @@ func (d Dir) Log() string { return d.path("daemon.log") }
 func (d Dir) Binary() string { return d.path("bin", "midwatch") }
 
 func (d Dir) run(id fleet.RunID) string {
-	return d.path("runs", id.Task.String(), strconv.Itoa(id.Number))
+	return d.path("runs", id.Task.String(), id.Name())
 }
 
 // Step is the folder of one step of a run.
@@ -122,19 +121,19 @@ func (d Dir) OutputSize(task fleet.TaskID) (total units.Size) {
 // prunedMark keeps HasRuns true when the last run's folder has gone.
 func (d Dir) prunedMark() string { return d.path("runs", "pruned") }
 
-// Prune removes the folders of a task's runs up to the given one, and so spares
-// a run that a retry starts meanwhile.
-func (d Dir) Prune(last fleet.RunID) error {
+// Prune removes the folders of the runs that a task has had, and so spares one
+// that a retry starts meanwhile.
+func (d Dir) Prune(t fleet.Task) error {
 	// Empty and unsynced, so that it can be made on a disk that is nearly full.
 	if err := os.WriteFile(d.prunedMark(), nil, 0o600); err != nil {
 		return err
 	}
-	for n := 1; n <= last.Number; n++ {
-		if err := os.RemoveAll(d.run(fleet.RunID{Task: last.Task, Number: n})); err != nil {
+	for n := -t.Landings; n <= t.Runs; n++ {
+		if err := os.RemoveAll(d.run(fleet.RunID{Task: t.ID, Number: n})); err != nil {
 			return err
 		}
 	}
-	_ = os.Remove(filepath.Dir(d.run(last))) // Only if it is empty.
+	_ = os.Remove(d.path("runs", t.ID.String())) // Only if it is empty.
 	return nil
 }
 

@@ -56,7 +56,7 @@ func (d *draft) refused(account *fleet.Account, c fleet.Dossier, t *fleet.Task, 
 		account.Throttle = fleet.Throttle{Ramp: fleet.Ramp{Since: account.Pause.Wait.Until, Step: throttleStep * pace(*t)}, Runs: max(c.Peers/2, 1)}
 	}
 	if v.Cause == fleet.Quota || v.Outcome == fleet.Auth {
-		d.moveTask(t, fleet.TaskReady, reason)
+		d.again(t, reason)
 	} else { // The next probe is left to another task, in case this one is the trouble.
 		d.delay(t, min(account.Pause.Wait.Left(d.Now), maxBackoff)+delay, reason)
 	}

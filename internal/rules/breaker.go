@@ -19,17 +19,18 @@ func ResetBreaker(m Moment, b fleet.Breaker) (fleet.Change, error) {
 }
 
 func (d *draft) resetBreaker(b fleet.Breaker, reason string) {
-	if b.Open() {
+	if b = d.breaker(b); b.Open() {
 		d.log(fleet.Event{Kind: fleet.EventBreaker, Task: b.Task, From: "open", To: "closed", Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)})
 		d.change.Clear = append(d.change.Clear, breakerAlertKey(b))
 	}
 	if b.Open() || b.Strikes > 0 {
-		d.change.Breakers = append(d.change.Breakers, fleet.Breaker{BreakerKey: b.BreakerKey, Rev: b.Rev})
+		d.putBreaker(fleet.Breaker{BreakerKey: b.BreakerKey, Rev: b.Rev})
 	}
 }
 
 // strikeBreaker counts a strike, and opens the breaker if it was the task's last.
 func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last bool) {
+	b = d.breaker(b)
 	b.Strikes++
 	if !b.Open() {
 		b.LastError, b.Task = reason, t.ID
@@ -47,7 +48,7 @@ func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last
 				b.Service, b.Agent, text.Count(t.Strikes, "strike"), t.ID, reason, remedy),
 		})
 	}
-	d.change.Breakers = append(d.change.Breakers, b)
+	d.putBreaker(b)
 }
 
 // GuardsOneTask reports whether an alert is of a breaker that holds no task but

@@ -63,6 +63,19 @@ func OverBudget(t fleet.Task, heard *Transcript, overDaily string) *fleet.Stop {
 	return &fleet.Stop{Outcome: fleet.OverBudget, Reason: reason}
 }
 
+// extended doubles what a task has used of each part of its budget that it has used up.
+func extended(t fleet.Task) fleet.Budget {
+	b := t.Spec.Limits.Budget
+	tokens, cost := t.Spent.Known()
+	if b.Tokens > 0 && tokens >= int64(b.Tokens) {
+		b.Tokens = 2 * int(tokens)
+	}
+	if b.CostUSD > 0 && cost >= b.CostUSD {
+		b.CostUSD = 2 * cost
+	}
+	return b
+}
+
 // CostLeft is what a task's next run may still cost, or 0 if there is no limit.
 func CostLeft(t fleet.Task) float64 {
 	_, cost := t.Spent.Known()
@@ -71,10 +84,12 @@ func CostLeft(t fleet.Task) float64 {
 
 const budgetRemedy = "`midwatch retry` with a higher --max-tokens, --max-cost-usd or --max-turns goes on from its saved work"
 
+const extendRemedy = "extend allows as much again as it has used; " + budgetRemedy
+
 // overBudgetRemedy goes by the reason, which is all that a stop keeps of its cause.
 func overBudgetRemedy(reason string) string {
 	if strings.HasPrefix(reason, fleetHasUsed) {
 		return "raise host.max_daily_tokens or host.max_daily_cost_usd, or wait; then `midwatch retry` goes on from its saved work"
 	}
-	return budgetRemedy
+	return extendRemedy
 }

@@ -43,8 +43,9 @@ func (c Capacity) Hold(t fleet.Task) string {
 	if c.Paused() {
 		return "the fleet is paused"
 	}
-	hold := cmp.Or(c.recordHold(t.Spec.Agent.Account), c.recordHold(fleet.AgentRecord(t.Spec.Agent.Name)), c.poolHold(t.Spec.Pool))
-	if t.Spec.Agent.Account != "" {
+	agent := t.Acting()
+	hold := cmp.Or(c.recordHold(agent.Account), c.recordHold(fleet.AgentRecord(agent.Name)), c.poolHold(t.Spec.Pool))
+	if agent.Account != "" {
 		return cmp.Or(c.OverDaily(), hold)
 	}
 	return hold
@@ -59,7 +60,7 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	// alone. The probe goes to the task that was refused least.
 	queue = slices.Clone(queue)
 	refusals := func(t fleet.Task) int {
-		if p := c.pauseOf(t.Spec.Agent); p != nil && p.Outcome == fleet.Auth {
+		if p := c.pauseOf(t.Acting()); p != nil && p.Outcome == fleet.Auth {
 			return t.Outages
 		}
 		return 0
@@ -67,8 +68,8 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	slices.SortStableFunc(queue, func(a, b fleet.Task) int { return refusals(a) - refusals(b) })
 	for _, t := range queue {
 		if c.Hold(t) == "" {
-			agent := &t.Spec.Agent
-			agent.Reserve = reservation(*agent, c.Accounts[fleet.AgentRecord(agent.Name)].Peaks)
+			own, agent := &t.Spec.Agent, t.Acting()
+			own.Reserve = reservation(*own, c.Accounts[fleet.AgentRecord(own.Name)].Peaks)
 			picked = append(picked, t)
 			c.Live = append(c.Live, fleet.Seat{Agent: agent.Name, Account: agent.Account, Pool: t.Spec.Pool, StartedAt: c.Now})
 		}
@@ -219,7 +220,7 @@ func reservation(agent fleet.Agent, peaks []units.Size) units.Size {
 // ShouldFallBack reports whether a waiting task is better off with its other
 // agent. A blip is not worth the loss of a conversation.
 func (c Capacity) ShouldFallBack(t fleet.Task) bool {
-	if t.Spec.Fallback == nil {
+	if t.Spec.Fallback == nil || t.Offered() || t.ByHand != "" {
 		return false
 	}
 	// A limit that has run out, or a pause that a person has ended, stays on

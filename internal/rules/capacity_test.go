@@ -96,7 +96,7 @@ func TestFallback(t *testing.T) {
 			equal(t, "agent", task.Spec.Agent.Name, c.want)
 			if equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude"); c.want == "codex" {
 				for _, part := range []string{"You review.", "fix it", "taking over from another agent (claude)", "I have done half."} {
-					mentions(t, "prompt", Prompt(task, "fix it", false), part)
+					mentions(t, "prompt", Prompt(task, fleet.Run{}, "fix it", ""), part)
 				}
 				equal(t, "started", w.admit(), ids{1})
 			}

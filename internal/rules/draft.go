@@ -4,7 +4,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,14 +20,24 @@ type Moment struct {
 
 // draft collects a change. Every move goes through it, so every move is legal
 // and has its event. The first illegal one spoils the whole.
+//
+// A record may be put more than once, and is written as it was put last.
 type draft struct {
 	Moment
 	change fleet.Change
 	err    error
+	tasks  map[fleet.TaskID]int // where each is in the change
 }
 
 func (m Moment) draft() *draft {
-	return &draft{Moment: m, change: fleet.Change{At: m.Now, Actor: m.Actor}}
+	return &draft{Moment: m, change: fleet.Change{At: m.Now, Actor: m.Actor}, tasks: map[fleet.TaskID]int{}}
+}
+
+// refuse spoils the change, unless err is nil.
+func (d *draft) refuse(err error) {
+	if d.err == nil {
+		d.err = err
+	}
 }
 
 func (d *draft) done() (fleet.Change, error) {
@@ -40,55 +49,66 @@ func (d *draft) done() (fleet.Change, error) {
 
 func (d *draft) log(e fleet.Event) { d.change.Events = append(d.change.Events, e) }
 
-func (d *draft) putTask(t fleet.Task) { d.change.Tasks = append(d.change.Tasks, t) }
-func (d *draft) putRun(r fleet.Run)   { d.change.Runs = append(d.change.Runs, r) }
+func (d *draft) putTask(t fleet.Task) {
+	if i, known := d.tasks[t.ID]; known {
+		d.change.Tasks[i] = t
+		return
+	}
+	d.tasks[t.ID] = len(d.change.Tasks)
+	d.change.Tasks = append(d.change.Tasks, t)
+}
+
+func (d *draft) putRun(r fleet.Run) { d.change.Runs = append(d.change.Runs, r) }
+
+func (d *draft) putGate(g fleet.Gate) {
+	d.change.Gates = put(d.change.Gates, g, func(other fleet.Gate) bool { return other.ID == g.ID })
+}
+
+func (d *draft) putBreaker(b fleet.Breaker) {
+	d.change.Breakers = put(d.change.Breakers, b, func(other fleet.Breaker) bool { return other.BreakerKey == b.BreakerKey })
+}
+
+func put[T any](records []T, record T, same func(T) bool) []T {
+	if i := slices.IndexFunc(records, same); i >= 0 {
+		records[i] = record
+		return records
+	}
+	return append(records, record)
+}
+
+// task returns a task that was read as the change has left it so far.
+func (d *draft) task(read fleet.Task) fleet.Task {
+	if i, known := d.tasks[read.ID]; known {
+		return d.change.Tasks[i]
+	}
+	return read
+}
+
+func (d *draft) breaker(read fleet.Breaker) fleet.Breaker {
+	if i := slices.IndexFunc(d.change.Breakers, func(b fleet.Breaker) bool { return b.BreakerKey == read.BreakerKey }); i >= 0 {
+		return d.change.Breakers[i]
+	}
+	return read
+}
 
 func (d *draft) moveTask(t *fleet.Task, to fleet.TaskState, reason string) {
-	if !t.State.CanMove(to) && d.err == nil {
-		d.err = fleet.Conflict.Errorf("task %d is %s and cannot become %s", t.ID, t.State, to)
+	if !t.State.CanMove(to) {
+		d.refuse(fleet.Conflict.Errorf("task %d is %s and cannot become %s", t.ID, t.State, to))
 	}
 	d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, From: string(t.State), To: string(to), Reason: reason})
 	t.State, t.Reason, t.MovedAt = to, reason, d.Now
 }
 
 func (d *draft) moveRun(r *fleet.Run, to fleet.RunState, reason string) {
-	if !r.State.CanMove(to) && d.err == nil {
-		d.err = fleet.Conflict.Errorf("run %s is %s and cannot become %s", r.ID, r.State, to)
+	if !r.State.CanMove(to) {
+		d.refuse(fleet.Conflict.Errorf("run %s is %s and cannot become %s", r.ID, r.State, to))
 	}
 	d.log(fleet.Event{Kind: fleet.EventRun, Task: r.ID.Task, Run: r.ID.Number, From: string(r.State), To: string(to), Reason: reason})
 	r.State = to
 }
 
-// block is the only way into the blocked state, so every blocked task has a gate.
-func (d *draft) block(t *fleet.Task, v fleet.Verdict) {
-	d.moveTask(t, fleet.TaskBlocked, v.Reason)
-	d.ask(fleet.Gate{Options: []string{fleet.OptionRetry, fleet.OptionCancel}, Tasks: []fleet.TaskID{t.ID}, OpenedAt: d.Now}, t.ID, v)
-}
-
-// reblock gives a blocked task, and its gate, another reason.
-func (d *draft) reblock(gates []fleet.Gate, t *fleet.Task, v fleet.Verdict) {
-	t.Reason = v.Reason
-	for _, gate := range gates {
-		if slices.Contains(gate.Tasks, t.ID) {
-			d.ask(gate, t.ID, v)
-		}
-	}
-}
-
-func (d *draft) ask(gate fleet.Gate, id fleet.TaskID, v fleet.Verdict) {
-	gate.Question = fmt.Sprintf("Task %d is blocked: %s. Retry it or cancel it?", id, v.Reason)
-	gate.Why, gate.Remedy = v.Detail, v.Remedy
-	d.change.Gates = append(d.change.Gates, gate)
-	d.log(fleet.Event{Kind: fleet.EventGate, Task: id, To: "open", Reason: gate.Question})
-}
-
-// answer resolves the gates that hold a task.
-func (d *draft) answer(gates []fleet.Gate, id fleet.TaskID, option string) {
-	for _, gate := range gates {
-		if slices.Contains(gate.Tasks, id) {
-			gate.ResolvedAt, gate.Answer = d.Now, option
-			d.change.Gates = append(d.change.Gates, gate)
-			d.log(fleet.Event{Kind: fleet.EventGate, Task: id, From: "open", To: "resolved", Reason: option})
-		}
-	}
+// restate gives a task that stays where it is another reason.
+func (d *draft) restate(t *fleet.Task, reason string) {
+	t.Reason = reason
+	d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, Reason: reason})
 }

@@ -1,22 +1,12 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-)
-
-const (
-	maxBackoff = 5 * time.Minute
-	// A task whose runs keep vanishing may be what kills the host.
-	maxLosses = 3
-	// An agent that ends this many runs in a row with the same files and the
-	// same failing check will not find its way, however many attempts are left.
-	maxRounds = 5
 )
 
 // Finish ends a run whose processes are gone, and decides what becomes of its
@@ -26,7 +16,7 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 		return fleet.Change{}, fleet.Conflict.Errorf("run %s has already ended", id)
 	}
 	d, t, run := m.draft(), c.Task, *c.Run
-	if run.Stop != nil {
+	if v = unlessAsked(run, v); run.Stop != nil {
 		v = fleet.Verdict{Outcome: run.Stop.Outcome, Reason: run.Stop.Reason, Result: v.Result, Flaw: v.Flaw}
 	}
 	run.Verdict, run.EndedAt, run.Pulse = v, m.Now, fleet.Pulse{}
@@ -38,9 +28,12 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 	d.putRun(run)
 
 	t.Live = false
-	remember(&t, run)
+	t.Spent = t.Spent.Plus(run.Usage)
+	if !id.Lands() {
+		remember(&t, run)
+	}
 	d.credit(&c, t, run)
-	if run.Epoch == t.Epoch {
+	if c.Run = &run; run.Epoch == t.Epoch {
 		d.follow(&c, &t, v)
 	}
 	d.putTask(t)
@@ -51,6 +44,15 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 		d.change.Accounts = append(d.change.Accounts, c.Agent)
 	}
 	return d.done()
+}
+
+// unlessAsked returns how a run has ended, unless it has asked a question. Then
+// its work is unfinished, and however it left is no fault.
+func unlessAsked(run fleet.Run, v fleet.Verdict) fleet.Verdict {
+	if run.Asked == "" || refusal(v.Outcome) || v.Outcome == fleet.OverBudget {
+		return v
+	}
+	return fleet.Verdict{Outcome: fleet.Blocked, Reason: "it asks: " + run.Asked, Result: v.Result, Flaw: v.Flaw}
 }
 
 // credit tells the records of a run's account and agent what it has proved of them.
@@ -65,7 +67,7 @@ func (d *draft) credit(c *fleet.Dossier, t fleet.Task, run fleet.Run) {
 		c.Account.LastSuccess = d.Now
 	}
 	// A run that was stopped for its size would teach the wrong lesson.
-	if peaks := c.Agent.Peaks; t.Spec.Agent.Learns && run.Peak > 0 && run.Verdict.Outcome != fleet.OutOfMemory {
+	if peaks := c.Agent.Peaks; t.Spec.Agent.Learns && !run.ID.Lands() && run.Peak > 0 && run.Verdict.Outcome != fleet.OutOfMemory {
 		c.Agent.Peaks = append(slices.Clone(peaks[max(len(peaks)+1-keptPeaks, 0):]), run.Peak)
 	}
 }
@@ -73,7 +75,6 @@ func (d *draft) credit(c *fleet.Dossier, t fleet.Task, run fleet.Run) {
 // remember keeps what the task's next run must know of this one.
 func remember(t *fleet.Task, run fleet.Run) {
 	v := run.Verdict
-	t.Spent = t.Spent.Plus(run.Usage)
 	switch {
 	case v.Flaw != "":
 		t.Conversation = fleet.Conversation{}
@@ -85,12 +86,15 @@ func remember(t *fleet.Task, run fleet.Run) {
 	if v.Result != "" {
 		t.Result = v.Result
 	}
+	if v.Outcome == fleet.Success && run.ByHand == "" {
+		t.Told = run.Told
+	}
 	switch {
 	case v.Outcome == fleet.Success:
-		t.Setback, t.Advice = "", ""
-	case run.Step(string(fleet.StepAgent)) == nil || v.Flaw == fleet.Forgotten:
+		t.Setback = ""
+	case run.Step(string(fleet.StepAgent)) == nil && run.ByHand == "" || v.Flaw == fleet.Forgotten:
 		// No agent has heard the earlier setback yet.
-	case !run.Answered && refusal(v.Outcome) && t.Setback != "":
+	case !run.Answered && (refusal(v.Outcome) || v.Outcome == fleet.Interrupted) && t.Setback != "":
 	default:
 		t.Setback = setback(v)
 	}
@@ -108,95 +112,90 @@ func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	if c.Run.Answered || !refusal(v.Outcome) {
 		t.Outages = 0
 	}
-	switch v.Outcome {
-	case fleet.Success:
-		t.Paused = false
-		d.moveTask(t, fleet.TaskDone, doneReason(*t))
-		d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
-		d.releaseFollowers(*c)
-		return
-	case fleet.SetupFailed, fleet.OverBudget, fleet.Blocked, fleet.Cancelled:
-		d.block(t, v)
+	switch run, over := *c.Run, overspent(*t, fleet.Usage{}); {
+	case v.Outcome == fleet.Success && run.ID.Lands():
+		d.validated(*c, t)
+	case v.Outcome == fleet.Success:
+		d.succeed(*c, t)
+	case v.Outcome == fleet.OverBudget:
+		d.block(t, fleet.GateBudget, v)
+	case run.ByHand != "" && v.Outcome != fleet.Lost:
+		t.ByHand, v.Remedy = "", cmp.Or(v.Remedy, "accept takes it as it is, without its checks; "+takeoverRemedy(*t))
+		d.block(t, fleet.GateTakeover, v, fleet.OptionAccept)
+	case v.Outcome == fleet.Blocked && run.Asked != "" && over == "":
+		d.awaitAnswer(*c, t, v)
+	case !run.ID.Lands() && run.Asked == "" && (v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Blocked || v.Outcome == fleet.Cancelled):
+		d.block(t, fleet.GateFailure, v)
+	case over != "" && !run.ID.Lands():
+		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its last run: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy})
+	default:
+		d.recover(c, t, v)
+	}
+}
+
+// recover deals with a run that went wrong in a way that another run may not.
+func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	run := *c.Run
+	if refusal(v.Outcome) && !d.refused(&c.Account, *c, t, v) {
+		v.Reason += " (while other tasks on its account succeed)"
+	} else if refusal(v.Outcome) {
+		d.holdIfAsked(*c, t)
 		return
 	}
-	switch over := overspent(*t, fleet.Usage{}); {
-	case over != "":
-		d.block(t, fleet.Verdict{Reason: over + "; its last run: " + v.Reason, Detail: v.Detail, Remedy: budgetRemedy})
+	switch {
 	case v.Outcome == fleet.Lost:
 		d.lose(t, v)
-	case refusal(v.Outcome):
-		if !d.refused(&c.Account, *c, t, v) {
-			v.Reason += " (while other tasks on its account succeed)"
-			d.strike(c.Breaker, t, v)
-		}
-	case v.Flaw == fleet.Forgotten && c.Run.Resumed: // The agent never got its turn.
-		d.moveTask(t, fleet.TaskReady, "its conversation is gone, so it starts a new one")
-	case !d.broken(&c.Agent, *c.Run, t, v):
+	case run.ID.Lands():
+		d.invalidated(*c, t, v)
+	case v.Flaw == fleet.Forgotten && run.Resumed: // The agent never got its turn.
+		d.again(t, "its conversation is gone, so it starts a new one")
+	case !d.broken(&c.Agent, run, t, v):
 		d.strike(c.Breaker, t, v)
 	}
+	d.holdIfAsked(*c, t)
 }
 
-func (d *draft) lose(t *fleet.Task, v fleet.Verdict) {
-	t.Losses++
-	t.Interventions++
-	if t.Losses < maxLosses {
-		d.moveTask(t, fleet.TaskReady, "its run was lost, which is no strike: "+v.Reason)
-		return
+// holdIfAsked keeps a task from its next run while its last one's question is open.
+func (d *draft) holdIfAsked(c fleet.Dossier, t *fleet.Task) {
+	if gates := d.holding(c.Gates, t.ID); t.State == fleet.TaskReady && len(gates) > 0 {
+		d.halt(t, heldBy(gates[0]))
 	}
-	v.Reason = fmt.Sprintf("%d runs in a row were lost; the last: %s", t.Losses, v.Reason)
-	d.block(t, v)
 }
 
-// inRut counts a round, and reports whether the task has had too many alike.
-func inRut(t *fleet.Task, v fleet.Verdict) bool {
-	var rut string
-	if v.Outcome == fleet.CheckFailed && t.Work.Files != "" {
-		rut = t.Work.Files + " " + v.Reason
-	}
-	if rut == "" || rut != t.Rut {
-		t.Rut, t.Rounds = rut, 0
-	}
-	t.Rounds++
-	return t.Rounds >= maxRounds
-}
-
-func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
-	t.Strikes++
-	attempts := t.Spec.Limits.Attempts
-	stuck := inRut(t, v)
-	last := stuck || attempts > 0 && t.Strikes >= attempts
-	if last {
-		final := v
-		final.Reason = fmt.Sprintf("%s failed; the last: %s", text.Count(t.Strikes, "attempt"), v.Reason)
-		if stuck {
-			final.Reason = fmt.Sprintf("%d runs in a row changed nothing; the last: %s", t.Rounds, v.Reason)
-		} else if t.Strikes == 1 {
-			final.Reason = "its only attempt failed: " + v.Reason
-		}
-		d.block(t, final)
+func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	if len(d.holding(c.Gates, t.ID)) > 0 {
+		d.halt(t, v.Reason)
 	} else {
-		count := fmt.Sprintf("strike %d", t.Strikes)
-		if attempts > 0 {
-			count += fmt.Sprintf(" of %d", attempts)
-		}
-		d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+		d.again(t, "its question has been answered")
 	}
-	d.strikeBreaker(b, *t, v.Reason, last)
 }
 
-func (d *draft) delay(t *fleet.Task, delay time.Duration, reason string) {
-	d.moveTask(t, fleet.TaskReady, reason)
-	t.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}
+// succeed finishes a task whose run has passed, or offers its work.
+func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
+	t.Proof, t.ByHand = proof(*c.Run, t.Work.Head), ""
+	if t.Landing().Asked() {
+		t.Candidate = fleet.Candidate{Since: d.Now}
+		d.offer(t, doneReason(*t))
+	} else {
+		d.conclude(c, t, doneReason(*t))
+	}
 }
 
-// backoff is the delay after the nth failure: first, doubled each time up to
-// maxBackoff, and shortened by up to a quarter.
-func backoff(first time.Duration, n int, jitter float64) time.Duration {
-	delay := first
-	for ; n > 1 && delay > 0 && delay < maxBackoff; n-- {
-		delay = min(2*delay, maxBackoff)
+func proof(run fleet.Run, commit string) fleet.Proof {
+	checks := slices.DeleteFunc(slices.Clone(run.Steps), func(s fleet.Step) bool { return s.Kind != fleet.StepCheck })
+	return fleet.Proof{Run: run.ID, Commit: commit, Checks: checks, Waived: run.ByHand == fleet.Unchecked, Merge: run.Merge}
+}
+
+// conclude is the only way into the done state, so every done task has its evidence.
+func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
+	if !t.Proof.Exists() {
+		d.refuse(fleet.Conflict.Errorf("task %d has never passed its checks, so it cannot be done", t.ID))
 	}
-	return delay - time.Duration(float64(delay)*jitter/4)
+	d.rewind(t)
+	t.Candidate, t.Asked, t.Paused, t.Setback, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, "", 0
+	d.moveTask(t, fleet.TaskDone, reason)
+	d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
+	d.releaseFollowers(c)
 }
 
 func doneReason(t fleet.Task) string {

@@ -1,6 +1,14 @@
 package rules
 
-import "github.com/midwatch/midwatch/internal/fleet"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
 
 // MayTouch refuses an actor that has no rights over a task. This guards
 // against accidents, not against a hostile agent.
@@ -19,84 +27,159 @@ func MayGovern(a fleet.Actor, what string) error {
 	return nil
 }
 
+// unattended refuses what could resume a conversation that a person has open.
+func unattended(c fleet.Dossier) error {
+	if c.Attended {
+		return fleet.Conflict.Errorf("a person has task %d open", c.Task.ID).Try("end that `midwatch takeover` first")
+	}
+	return nil
+}
+
 // Cancel ends a task at once. Its run, if it has one, is evicted and stays live
 // until its processes are gone. Cancelling twice changes nothing.
 func Cancel(m Moment, c fleet.Dossier) (fleet.Change, error) {
-	if err := MayTouch(m.Actor, c.Task); err != nil {
-		return fleet.Change{}, err
+	d := m.draft()
+	d.refuse(MayTouch(m.Actor, c.Task))
+	if m.Actor.Run.Task != c.Task.ID {
+		d.refuse(d.mayPassGates(c))
 	}
-	return cancel(m, c, "cancelled by "+m.Actor.String())
+	d.cancel(c, "cancelled by "+m.Actor.String())
+	return d.done()
 }
 
 // CancelChild ends a task whose parent was cancelled, unless it has finished.
 func CancelChild(m Moment, c fleet.Dossier) (fleet.Change, error) {
-	if c.Task.State.Finished() {
-		return fleet.Change{}, nil
+	d := m.draft()
+	if !c.Task.State.Finished() {
+		d.cancel(c, "cancelled with its parent, task "+c.Task.Parent.String())
 	}
-	return cancel(m, c, "cancelled with its parent, task "+c.Task.Parent.String())
+	return d.done()
 }
 
-func cancel(m Moment, c fleet.Dossier, reason string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+func (d *draft) cancel(c fleet.Dossier, reason string) {
+	t := c.Task
 	switch t.State {
 	case fleet.TaskCancelled:
-		return d.done()
+		return
 	case fleet.TaskDone:
-		return fleet.Change{}, fleet.Conflict.Errorf("task %d is already done", t.ID)
+		d.refuse(fleet.Conflict.Errorf("task %d is already done", t.ID))
+		return
 	}
+	d.evict(c, &t, fleet.Cancelled, reason)
 	d.moveTask(&t, fleet.TaskCancelled, reason)
-	t.Epoch++
-	t.Wait, t.Paused = fleet.Wait{}, false
+	t.Wait, t.Paused, t.ByHand = fleet.Wait{}, false, ""
+	t.Candidate, t.Asked = fleet.Candidate{}, fleet.Landing{}
 	d.putTask(t)
-	if c.Run != nil {
-		run := *c.Run
-		run.Stop = &fleet.Stop{Outcome: fleet.Cancelled, Reason: reason}
-		d.putRun(run)
-	}
-	d.answer(c.Gates, t.ID, fleet.OptionCancel)
+	d.withdraw(c.Gates, t.ID, fleet.OptionCancel, "")
 	d.blockFollowers(c)
 	if t.Spec.Service == "" {
 		d.resetBreaker(c.Breaker, reason)
 	}
-	return d.done()
+}
+
+// mayPassGates lets a run deal with its children's failures, and with no other gate.
+func (d *draft) mayPassGates(c fleet.Dossier) error {
+	for _, gate := range d.holding(c.Gates, c.Task.ID) {
+		if gate.Kind != fleet.GateFailure && gate.Kind != fleet.GateStranded {
+			return MayGovern(d.Actor, fmt.Sprintf("resolve gate %d, which holds task %d", gate.ID, c.Task.ID))
+		}
+	}
+	return nil
+}
+
+// mayRestart refuses an actor who may not give a task another run, and a task that may not have one.
+func (d *draft) mayRestart(c fleet.Dossier, verb string) error {
+	t := c.Task
+	if d.Actor.Kind == fleet.ByRun && d.Actor.Run.Task == t.ID {
+		return MayGovern(d.Actor, verb+" its own task")
+	}
+	if err := cmp.Or(MayTouch(d.Actor, t), d.mayPassGates(c), unattended(c)); err != nil {
+		return err
+	}
+	if over := overspent(t, fleet.Usage{}); over != "" {
+		return fleet.Conflict.Errorf("task %d cannot run again: %s", t.ID, over).Try("%s", budgetRemedy)
+	}
+	return nil
 }
 
 // Retry gives a task all its attempts again, and closes its breaker. One that
 // is only waiting out a delay, or its account's pause, starts now. c.Task may carry new settings.
-func Retry(m Moment, c fleet.Dossier, advice string) (fleet.Change, error) {
+func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
-	if err := MayTouch(m.Actor, t); err != nil {
-		return fleet.Change{}, err
-	}
-	if m.Actor.Kind == fleet.ByRun && m.Actor.Run.Task == t.ID {
-		return fleet.Change{}, MayGovern(m.Actor, "retry its own task")
-	}
-	if over := overspent(t, fleet.Usage{}); over != "" {
-		return fleet.Change{}, fleet.Conflict.Errorf("task %d cannot run again: %s", t.ID, over).Try("%s", budgetRemedy)
-	}
+	d.refuse(d.mayRestart(c, "retry"))
 	reason := "retried by " + m.Actor.String()
+	d.renew(c, &t, note, reason)
 	switch {
 	case t.State == fleet.TaskBlocked || t.State.Finished():
-		d.answer(c.Gates, t.ID, fleet.OptionRetry)
-		d.requeue(&t, reason)
-		if c.Task.State.Finished() {
-			d.recallFollowers(c)
-		}
-	case t.State == fleet.TaskReady && (t.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
+		d.reopen(c, &t, fleet.OptionRetry, note, reason)
+	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
 		d.probeNow(c.Account)
 		d.probeNow(c.Agent)
-		t.Reason = reason
-		d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, Reason: reason})
+		d.restate(&t, reason)
 	default:
-		return fleet.Change{}, fleet.Conflict.Errorf("task %d is %s, so there is nothing to retry", t.ID, t.State).
-			Try("`midwatch wait %d` waits for it, and `midwatch cancel %d` ends it", t.ID, t.ID)
-	}
-	t.Strikes, t.Losses, t.Outages, t.Wait = 0, 0, 0, fleet.Wait{}
-	t.Work.Kept, t.Rut, t.Paused = "", "", false
-	if advice != "" {
-		t.Advice = advice
+		d.refuse(fleet.Conflict.Errorf("task %d is %s, so there is nothing to retry", t.ID, t.State).
+			Try("`midwatch wait %d` waits for it, and `midwatch cancel %d` ends it", t.ID, t.ID))
 	}
 	d.putTask(t)
-	d.resetBreaker(c.Breaker, reason)
 	return d.done()
+}
+
+// Reply has a task's agent go on in its conversation, with a person's words.
+// A run that is under way is stopped, since no CLI listens while it works.
+func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
+	d, t := m.draft(), c.Task
+	d.refuse(d.mayRestart(c, "reply to"))
+	reason := "a reply from " + m.Actor.String()
+	d.evict(c, &t, fleet.Interrupted, "stopped for "+reason)
+	t.ByHand = ""
+	switch {
+	case t.State == fleet.TaskPending || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked:
+		d.tell(&t, words)
+		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its first run"})
+	case t.State == fleet.TaskReady:
+		d.renew(c, &t, words, reason)
+		d.restate(&t, reason)
+	default:
+		d.renew(c, &t, words, reason)
+		d.reopen(c, &t, "reply", words, reason)
+	}
+	d.putTask(t)
+	return d.done()
+}
+
+// renew wipes a task's slate. With a note for its agent, its work is no longer a candidate.
+func (d *draft) renew(c fleet.Dossier, t *fleet.Task, note, reason string) {
+	t.Strikes, t.Losses, t.Outages, t.Rejections, t.Wait = 0, 0, 0, 0, fleet.Wait{}
+	t.Work.Kept, t.Rut, t.Paused, t.Candidate.Mishaps = "", "", false, 0
+	if note != "" || unapproved(*t) {
+		t.Candidate = fleet.Candidate{}
+	}
+	d.tell(t, note)
+	d.resetBreaker(c.Breaker, reason)
+}
+
+// reopen sends a task on, past all its gates.
+func (d *draft) reopen(c fleet.Dossier, t *fleet.Task, answer, note, reason string) {
+	d.withdraw(c.Gates, t.ID, answer, note)
+	if len(t.Stranded) > 0 {
+		reason += ", without the cancelled task " + text.List(t.Stranded)
+	}
+	dropStranded(t)
+	d.release(c.Gates, t, reason)
+	if c.Task.State.Finished() {
+		d.recallFollowers(c)
+	}
+}
+
+// maxNotes bounds, in bytes, all that a task is told. Its record holds them.
+const maxNotes = 1 << 20
+
+func (d *draft) tell(t *fleet.Task, note string) {
+	if note == "" {
+		return
+	}
+	t.Notes = append(slices.Clip(t.Notes), note)
+	if len(strings.Join(t.Notes, "")) > maxNotes {
+		d.refuse(fleet.Invalid.Errorf("the notes and replies of task %d would be over 1MiB together", t.ID).Try("add a new task, with --after %d", t.ID))
+	}
 }

@@ -54,10 +54,11 @@ func TestRetryGivesAllAttemptsAgain(t *testing.T) {
 	w.expect("ready")
 	w.retry(1)
 	equal(t, "delay", w.tasks[1].Wait.Left(w.Now), 0)
-	equal(t, "advice", w.tasks[1].Advice, "use the v2 API")
+	equal(t, "advice", w.tasks[1].Notes, []string{"use the v2 API"})
 
 	w.run(1, fleet.Success)
-	equal(t, "advice and setback after success", w.tasks[1].Advice+w.tasks[1].Setback, "")
+	equal(t, "notes told, after success", w.tasks[1].Told, 1)
+	equal(t, "setback after success", w.tasks[1].Setback, "")
 }
 
 func TestRetryRefusesATaskThatIsOnItsWay(t *testing.T) {

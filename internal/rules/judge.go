@@ -94,7 +94,7 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 	}
 	if stop := e.Exit.Stop; stop != nil {
 		switch {
-		case stop.Outcome == fleet.Lost || stop.Outcome == fleet.Cancelled:
+		case stop.Outcome == fleet.Lost || stop.Outcome == fleet.Cancelled || stop.Outcome == fleet.Interrupted:
 			return stopped(*stop, "")
 		case step.Kind != fleet.StepSetup && stop.Outcome != fleet.Hung:
 			v.Outcome = stop.Outcome

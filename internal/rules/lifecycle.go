@@ -24,23 +24,36 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		if t.Live {
 			return fleet.Change{}, fleet.Conflict.Errorf("run %s is still live", t.LastRun())
 		}
-		t.Runs++
+		agent, state := t.Acting(), fleet.TaskRunning
+		if t.Lands = t.Offered(); t.Lands {
+			t.Landings, state = t.Landings+1, fleet.TaskValidating
+		} else {
+			t.Runs, t.Work.Cleaned = t.Runs+1, false
+		}
 		t.Epoch++
 		t.Live, t.Wait = true, fleet.Wait{}
 		run := fleet.Run{
-			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker,
-			Reserve: t.Spec.Agent.Reserve, StartedAt: m.Now, Resumed: t.Conversation.ID != "",
-			Agent: t.Spec.Agent.Name, Adapter: t.Spec.Agent.Adapter, Account: t.Spec.Agent.Account, Pool: t.Spec.Pool,
+			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
+			Agent: agent.Name, Adapter: agent.Adapter, Account: agent.Account, Reserve: agent.Reserve, Pool: t.Spec.Pool,
+			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), ByHand: t.ByHand,
 		}
-		d.moveTask(&t, fleet.TaskRunning, fmt.Sprintf("run %s was admitted", run.ID))
+		d.moveTask(&t, state, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)
-		d.moveRun(&run, fleet.RunInitializing, "preparing "+t.Work.Dir)
+		d.moveRun(&run, fleet.RunInitializing, "preparing "+Dir(t, run.ID))
 		d.space(l.Account)
 		d.space(l.Agent)
 		d.putTask(t)
 		d.putRun(run)
 	}
 	return d.done()
+}
+
+// Dir is where a run works. A landing has a scratch worktree beside its task's.
+func Dir(t fleet.Task, run fleet.RunID) string {
+	if run.Lands() {
+		return t.Work.Dir + "-landing"
+	}
+	return t.Work.Dir
 }
 
 // Journal records what happens within a live run. Edits to Task and Run are
@@ -82,14 +95,21 @@ func (j *Journal) Warn(warnings ...string) {
 	}
 }
 
-// Initialized moves a run whose worktree is set up on to its agent.
+// Initialized moves a run whose working directory is set up on to its work.
 func (j *Journal) Initialized() {
-	j.Task.Work.Tree = fleet.TreeSetUp
-	j.d.moveRun(&j.Run, fleet.RunReady, "its working directory is set up")
-	reason := "starting " + j.Task.Spec.Agent.Name
-	if j.Run.Resumed {
-		reason = "resuming the conversation of " + j.Task.Spec.Agent.Name
+	reason := "starting " + j.Run.Agent
+	switch run := j.Run; {
+	case run.ID.Lands():
+		reason = fmt.Sprintf("validating %.12s", run.Merge.Commit)
+	case run.ByHand != "":
+		reason = "taking the work as a person has left it"
+	case run.Resumed:
+		reason = "resuming the conversation of " + run.Agent
 	}
+	if !j.Run.ID.Lands() {
+		j.Task.Work.Tree = fleet.TreeSetUp
+	}
+	j.d.moveRun(&j.Run, fleet.RunReady, "its working directory is set up")
 	j.d.moveRun(&j.Run, fleet.RunRunning, reason)
 }
 
@@ -99,6 +119,9 @@ func (j *Journal) BeginStep(step fleet.Step) {
 	j.Run.Pulse = fleet.Pulse{}
 	if step.Kind != fleet.StepAgent {
 		j.Run.Pulse.Activity = fmt.Sprintf("%s: %s", step.Kind, step.Command)
+	}
+	if step.Kind == fleet.StepAgent && j.Task.State == fleet.TaskValidating && j.Run.Stop == nil {
+		j.d.moveTask(&j.Task, fleet.TaskReviewing, j.Run.Agent+" is reviewing it")
 	}
 	j.stepEvent(step, fleet.StepStarted, step.Command)
 }
@@ -153,6 +176,7 @@ func (j *Journal) Probed(records ...fleet.Account) {
 
 // Judged moves a run whose agent has ended on to saving its work.
 func (j *Journal) Judged(v fleet.Verdict) {
+	v = unlessAsked(j.Run, v)
 	j.Run.Verdict = v
 	j.d.freeze(&j.Run, false, "its processes have ended")
 	if j.Task.Spec.Limits.Budget.CostUSD > 0 && j.Run.Answered && j.Run.Usage.CostUSD == nil {

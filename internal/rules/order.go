@@ -56,16 +56,8 @@ func (in *Intake) Add(t fleet.Task, prompt string) {
 // Change returns all that has been added.
 func (in *Intake) Change() (fleet.Change, error) { return in.d.done() }
 
-// requeue sends a task back to wait for its predecessors, or else for its
-// turn. It no longer follows those that were cancelled.
+// requeue sends a task back to wait for its predecessors, or else for its turn.
 func (d *draft) requeue(t *fleet.Task, reason string) {
-	if len(t.Stranded) > 0 {
-		reason += ", without the cancelled task " + text.List(t.Stranded)
-	}
-	for _, id := range t.Stranded {
-		t.Awaits, t.Spec.After = without(t.Awaits, id), without(t.Spec.After, id)
-	}
-	t.Stranded = nil
 	if len(t.Awaits) > 0 {
 		d.moveTask(t, fleet.TaskPending, reason)
 	} else {
@@ -73,10 +65,18 @@ func (d *draft) requeue(t *fleet.Task, reason string) {
 	}
 }
 
+// dropStranded has a task no longer follow those that were cancelled.
+func dropStranded(t *fleet.Task) {
+	for _, id := range t.Stranded {
+		t.Awaits, t.Spec.After = without(t.Awaits, id), without(t.Spec.After, id)
+	}
+	t.Stranded = nil
+}
+
 // releaseFollowers tells a task's followers that it is done.
 func (d *draft) releaseFollowers(c fleet.Dossier) {
 	for _, f := range c.Followers {
-		if !slices.Contains(f.Awaits, c.Task.ID) {
+		if f = d.task(f); !slices.Contains(f.Awaits, c.Task.ID) {
 			continue
 		}
 		f.Awaits = without(f.Awaits, c.Task.ID)
@@ -89,48 +89,53 @@ func (d *draft) releaseFollowers(c fleet.Dossier) {
 
 // blockFollowers stops those that wait for a task which was cancelled.
 func (d *draft) blockFollowers(c fleet.Dossier) {
+	for _, f := range c.Followers {
+		if f = d.task(f); slices.Contains(f.Awaits, c.Task.ID) {
+			f.Stranded = append(slices.Clone(f.Stranded), c.Task.ID)
+			d.strand(c.Gates, &f)
+		}
+	}
+}
+
+// recallFollowers makes those that have not become ready wait again for a task
+// that is no longer finished.
+func (d *draft) recallFollowers(c fleet.Dossier) {
 	id := c.Task.ID
 	for _, f := range c.Followers {
-		if !slices.Contains(f.Awaits, id) {
+		if f = d.task(f); len(f.Awaits) == 0 || !slices.Contains(f.Spec.After, id) {
 			continue
 		}
-		f.Stranded = append(slices.Clone(f.Stranded), id)
-		switch f.State {
-		case fleet.TaskPending:
-			d.block(&f, stranded(f))
-		case fleet.TaskBlocked:
-			d.reblock(c.Gates, &f, stranded(f))
+		f.Awaits = append(without(f.Awaits, id), id)
+		if slices.Contains(f.Stranded, id) {
+			f.Stranded = without(f.Stranded, id)
+			d.strand(c.Gates, &f)
 		}
 		d.putTask(f)
 	}
+}
+
+// strand gives a task the one gate that its cancelled predecessors call for, or none.
+func (d *draft) strand(read []fleet.Gate, t *fleet.Task) {
+	gates := d.holding(read, t.ID)
+	i := slices.IndexFunc(gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateStranded })
+	switch {
+	case t.State == fleet.TaskCancelled:
+	case i < 0:
+		d.block(t, fleet.GateStranded, stranded(*t))
+	case len(t.Stranded) > 0:
+		t.Reason = stranded(*t).Reason
+		d.pose(gates[i], stranded(*t))
+	default:
+		d.close(gates[i], fleet.OptionContinue, "")
+		d.release(read, t, "the task that it follows is no longer cancelled")
+	}
+	d.putTask(*t)
 }
 
 func stranded(t fleet.Task) fleet.Verdict {
 	return fleet.Verdict{
 		Reason: fmt.Sprintf("it follows task %s, which was cancelled", text.List(t.Stranded)),
-		Remedy: fmt.Sprintf("`midwatch retry %d` brings both back; `midwatch retry %d` goes on without it", t.Stranded[0], t.ID),
-	}
-}
-
-// recallFollowers makes those that have not become ready wait again for a task
-// that is retried.
-func (d *draft) recallFollowers(c fleet.Dossier) {
-	id := c.Task.ID
-	for _, f := range c.Followers {
-		if len(f.Awaits) == 0 || !slices.Contains(f.Spec.After, id) {
-			continue
-		}
-		f.Awaits = append(without(f.Awaits, id), id)
-		freed := f.State == fleet.TaskBlocked && slices.Contains(f.Stranded, id)
-		f.Stranded = without(f.Stranded, id)
-		switch {
-		case freed && len(f.Stranded) > 0:
-			d.reblock(c.Gates, &f, stranded(f))
-		case freed:
-			d.answer(c.Gates, f.ID, fleet.OptionRetry)
-			d.moveTask(&f, fleet.TaskPending, fmt.Sprintf("task %d was retried", id))
-		}
-		d.putTask(f)
+		Remedy: fmt.Sprintf("`midwatch retry %d` brings both back", t.Stranded[0]),
 	}
 }
 

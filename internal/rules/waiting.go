@@ -13,6 +13,7 @@ import (
 type Queue struct {
 	Capacity
 	OpenBreakers map[fleet.BreakerKey]bool
+	Slots        map[string]fleet.TaskID // who holds each
 	// HostHold is why the host admits nothing, if it does not.
 	HostHold string
 }
@@ -26,11 +27,13 @@ func (q Queue) Reason(t fleet.Task) string {
 		return "paused with the fleet, until `midwatch resume`"
 	case t.State == fleet.TaskPending:
 		return "waits for task " + text.List(t.Awaits)
-	case t.State != fleet.TaskReady:
+	case t.State != fleet.TaskReady && t.State != fleet.TaskCandidate:
 		return t.Reason
 	case t.Live:
 		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
-	case q.OpenBreakers[t.BreakerKey()]:
+	case q.Slots[t.Slot()] != 0:
+		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()])
+	case q.broken(t):
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
 	case q.Hold(t) != "":
 		return "waits, as " + q.Hold(t)
@@ -39,16 +42,24 @@ func (q Queue) Reason(t fleet.Task) string {
 	case q.HostHold != "":
 		return "waits, as " + q.HostHold
 	}
+	if t.Slot() != "" {
+		return "waits for its turn to land on " + t.Landing().Into
+	}
 	return "waits for its turn"
+}
+
+// broken reports whether a breaker keeps the task's agent from it.
+func (q Queue) broken(t fleet.Task) bool {
+	return q.OpenBreakers[t.BreakerKey()] && !t.Offered() && t.Acting().Name == t.Spec.Agent.Name
 }
 
 // NeedsPerson reports whether a task can go no further by itself, leaving
 // aside the tasks that it follows.
 func (q Queue) NeedsPerson(t fleet.Task) bool {
-	if t.State != fleet.TaskReady || q.OpenBreakers[t.BreakerKey()] {
+	if t.State != fleet.TaskReady && t.State != fleet.TaskCandidate || q.broken(t) {
 		return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady
 	}
 	// Probes go on, but no probe logs anybody in, or repairs a CLI that stays broken.
-	p := q.pauseOf(t.Spec.Agent)
+	p := q.pauseOf(t.Acting())
 	return p != nil && !p.Prompted && !q.ShouldFallBack(t) && (p.Outcome == fleet.Auth || p.Outcome == fleet.Failed && p.Probes >= alike)
 }

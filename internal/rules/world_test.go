@@ -87,7 +87,7 @@ func (w *world) commit(c fleet.Change, err error) {
 		w.accounts[a.Name] = a
 	}
 	for _, g := range c.Gates {
-		if g.ID == 0 {
+		if g.ID < 0 || g.ID > int64(len(w.gates)) {
 			g.ID = int64(len(w.gates) + 1)
 			w.gates = append(w.gates, g)
 		}
@@ -126,13 +126,15 @@ func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
 	t := w.tasks[id]
 	d := fleet.Dossier{Task: t, Gates: w.openGates(id), Breaker: w.breakers[t.BreakerKey()]}
 	d.Breaker.BreakerKey = t.BreakerKey()
-	d.Account, d.Agent = w.accounts.Get(t.Spec.Agent.Account), w.accounts.Get(fleet.AgentRecord(t.Spec.Agent.Name))
-	d.Fleet = w.accounts.Get(fleet.FleetRecord)
-	for _, seat := range w.capacity().Live {
-		d.Peers += count(seat.Account == t.Spec.Agent.Account)
-	}
+	agent := t.Acting()
 	if t.Live {
 		d.Run = new(w.runs[t.LastRun()])
+		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}
+	}
+	d.Account, d.Agent = w.accounts.Get(agent.Account), w.accounts.Get(fleet.AgentRecord(agent.Name))
+	d.Fleet = w.accounts.Get(fleet.FleetRecord)
+	for _, seat := range w.capacity().Live {
+		d.Peers += count(seat.Account == agent.Account)
 	}
 	for _, other := range w.ids() {
 		if f := w.tasks[other]; slices.Contains(f.Spec.After, id) && f.State != fleet.TaskDone {

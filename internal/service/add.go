@@ -20,6 +20,7 @@ import (
 const (
 	MaxPrompt      = 10 * units.MiB
 	maxNote        = 64 * units.KiB
+	maxReply       = 512 * units.KiB
 	maxTitle       = 200
 	maxPredecessor = 1000
 )
@@ -38,6 +39,7 @@ type NewTask struct {
 	After    []fleet.TaskID
 	InPlace  bool
 	Keep     bool
+	Landing  Landing
 	Settings config.Flags
 
 	// Follows holds the indexes of its predecessors among the tasks added with it.
@@ -71,16 +73,13 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 	if err != nil {
 		return nil, nil, err
 	}
-	q, err := newRequest(requestID, b.tasks)
-	if err != nil {
-		return nil, nil, err
-	}
+	q := newRequest(requestID, "add", b.tasks)
 	// Before anything is resolved: a repeat gets its answer even if the
 	// repository has moved on.
-	first, err := q.replay(ctx, s.store.Reader)
+	first, found, err := replay[fleet.TaskID](ctx, s.store.Reader, q)
 	if err != nil {
 		return nil, nil, err
-	} else if first != 0 {
+	} else if found {
 		return b.ids(first), nil, nil
 	}
 	specs, notes, err := s.resolveAll(ctx, b.tasks)
@@ -93,16 +92,11 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 	}
 	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
 
-	err = s.update(ctx, func(r store.Reader) (change fleet.Change, err error) {
-		if first, err = q.replay(ctx, r); first != 0 || err != nil {
-			return change, err
+	first, err = once(ctx, s, q, func(r store.Reader) (change fleet.Change, first fleet.TaskID, err error) {
+		if first, err = r.NextTaskID(ctx); err == nil {
+			change, err = s.enqueue(ctx, r, b, specs, first, env)
 		}
-		if first, err = r.NextTaskID(ctx); err != nil {
-			return change, err
-		}
-		change, err = s.enqueue(ctx, r, b, specs, first, env)
-		change.Request = q.answered(first)
-		return change, err
+		return change, first, err
 	})
 	if err != nil {
 		return nil, nil, err
@@ -206,6 +200,14 @@ func (n NewTask) check() error {
 		return config.CheckName("a service", n.Service)
 	}
 	return nil
+}
+
+// checkWords refuses what is too long, or is no text.
+func checkWords(what, words string, limit units.Size) error {
+	if len(words) > int(limit) {
+		return fleet.Invalid.Errorf("%s is over %s", what, limit)
+	}
+	return checkText(what, words)
 }
 
 // checkText refuses what would not come back from the store as it went in.

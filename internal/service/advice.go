@@ -89,10 +89,15 @@ func (p *plan) showProjectCommands() {
 		}
 	}
 	show("setup", p.spec.Setup)
-	if agent := p.spec.Agent; fromProject("agents."+agent.Name+".command") || fromProject("agents."+agent.Name+".args") {
-		lines = append(lines, "agent: "+strings.TrimSpace(text.Shell(agent.Command...)+" "+text.Shell(agent.Args...)))
+	showAgent := func(role string, agent *fleet.Agent) {
+		if agent != nil && (fromProject("agents."+agent.Name+".command") || fromProject("agents."+agent.Name+".args")) {
+			lines = append(lines, role+": "+strings.TrimSpace(text.Shell(agent.Command...)+" "+text.Shell(agent.Args...)))
+		}
 	}
+	showAgent("agent", &p.spec.Agent)
+	showAgent("fallback", p.spec.Fallback)
 	show("check", p.spec.Checks)
+	showAgent("review", p.spec.Landing.Reviewer)
 	if len(lines) > 0 {
 		p.note("these commands come from the project's .midwatch/config.toml:\n  %s", strings.Join(lines, "\n  "))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
@@ -23,29 +24,36 @@ type decision func(rules.Moment, fleet.Dossier) (fleet.Change, error)
 func (s *Service) decide(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
 	var env string
 	defer func() { ForgetEnv(ctx, s.store.Reader, s.Home, env) }()
-	return s.update(ctx, func(r store.Reader) (change fleet.Change, err error) {
-		if before, err := q.replay(ctx, r); before != 0 || err != nil {
-			return change, err
-		}
-		dossier, err := r.Dossier(ctx, id)
+	return s.apply(ctx, q, func(r store.Reader) (fleet.Change, error) {
+		dossier, err := s.dossier(ctx, r, id)
 		if err != nil {
-			return change, err
+			return fleet.Change{}, err
 		}
 		env = dossier.Task.Env
-		change, err = rule(s.moment(), dossier)
-		change.Request = q.answered(id)
-		return change, err
+		return rule(s.moment(), dossier)
+	})
+}
+
+// reopen is decide for a rule that may give a finished task more runs. Such a
+// task has given up its environment, and gets the caller's.
+func (s *Service) reopen(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
+	env, err := s.saveEnv()
+	if err != nil {
+		return err
+	}
+	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
+	return s.decide(ctx, id, q, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		if d.Task.State.Finished() {
+			d.Task.Env = env
+		}
+		return rule(m, d)
 	})
 }
 
 // Cancel ends a task and the tasks that it added. Their processes are told to
 // stop, with or without a daemon; AwaitStop waits until they have.
 func (s *Service) Cancel(ctx context.Context, id fleet.TaskID, requestID string) error {
-	q, err := newRequest(requestID, struct{ Cancel fleet.TaskID }{id})
-	if err != nil {
-		return err
-	}
-	return s.cancel(ctx, id, q, rules.Cancel)
+	return s.cancel(ctx, id, newRequest(requestID, "cancel", id), rules.Cancel)
 }
 
 func (s *Service) cancel(ctx context.Context, id fleet.TaskID, q request, rule decision) error {
@@ -57,6 +65,11 @@ func (s *Service) cancel(ctx context.Context, id fleet.TaskID, q request, rule d
 	if err := s.decide(ctx, id, q, rule); err != nil {
 		return err
 	}
+	return s.followCancel(ctx, id)
+}
+
+// followCancel ends what belongs to a task, if that is cancelled.
+func (s *Service) followCancel(ctx context.Context, id fleet.TaskID) error {
 	dossier, err := s.store.Dossier(ctx, id)
 	if err != nil || dossier.Task.State != fleet.TaskCancelled {
 		return err
@@ -127,10 +140,7 @@ type Retry struct {
 
 // Retry requeues a task, with the caller's environment.
 func (s *Service) Retry(ctx context.Context, again Retry) error {
-	if len(again.Note) > int(maxNote) {
-		return fleet.Invalid.Errorf("the note is over %s", maxNote)
-	}
-	if err := checkText("the note", again.Note); err != nil {
+	if err := checkWords("the note", again.Note, maxNote); err != nil {
 		return err
 	}
 	if len(again.Settings) > 0 {
@@ -138,21 +148,35 @@ func (s *Service) Retry(ctx context.Context, again Retry) error {
 			return err
 		}
 	}
-	q, err := newRequest(again.RequestID, again)
-	if err != nil {
-		return err
-	}
 	env, err := s.saveEnv()
 	if err != nil {
 		return err
 	}
 	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
-	return s.decide(ctx, again.Task, q, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+	return s.decide(ctx, again.Task, newRequest(again.RequestID, "retry", again), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		d.Task.Env = env
 		if err := resettle(&d.Task, again.Settings); err != nil {
 			return fleet.Change{}, err
 		}
 		return rules.Retry(m, d, again.Note)
+	})
+}
+
+// Reply gives a task's agent a person's words, in its conversation.
+func (s *Service) Reply(ctx context.Context, id fleet.TaskID, words, requestID string) error {
+	if strings.TrimSpace(words) == "" {
+		return fleet.Invalid.Errorf("the reply is empty").Try("say what to do, in quotes or with --prompt-file")
+	}
+	if err := checkWords("the reply", words, maxReply); err != nil {
+		return err
+	}
+	q := newRequest(requestID, "reply", [2]string{id.String(), words})
+	return s.reopen(ctx, id, q, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		change, err := rules.Reply(m, d, words)
+		if err == nil {
+			err = s.tree(d.Task).Elsewhere(ctx)
+		}
+		return change, err
 	})
 }
 

@@ -163,7 +163,7 @@ func (l *Log) openStep(ctx context.Context, from Origin) error {
 	run, err := l.service.store.Run(ctx, from.Run)
 	if err == nil && run.State.Ended() && l.service.Home.Pruned(from.Run) {
 		l.pruned = from.Run
-		l.onPruned(from, fmt.Sprintf("the output of run %s was pruned; host.keep_output and host.max_kept_output say how much is kept", from.Run))
+		l.onPruned(from, fmt.Sprintf("the output of run %s was pruned, by `midwatch clean` or by host.keep_output and host.max_kept_output", from.Run))
 	}
 	return err
 }

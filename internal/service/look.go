@@ -18,7 +18,7 @@ func (s *Service) queue(ctx context.Context, r store.Reader, daemon home.Daemon)
 	if err != nil { // Looking at tasks must not depend on it.
 		settings = config.Defaults(nil)
 	}
-	q := rules.Queue{HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}}
+	q := rules.Queue{HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}, Slots: map[string]fleet.TaskID{}}
 	if q.Capacity, err = Capacity(ctx, r, settings, time.Now()); err != nil {
 		return q, err
 	}
@@ -27,6 +27,15 @@ func (s *Service) queue(ctx context.Context, r store.Reader, daemon home.Daemon)
 		q.HostHold = "the daemon is not running"
 	case daemon.Stalled(q.Now):
 		q.HostHold = "the daemon has stopped ticking"
+	}
+	active, err := r.Validating(ctx)
+	if err != nil {
+		return q, err
+	}
+	for _, t := range active {
+		if slot := t.Slot(); slot != "" {
+			q.Slots[slot] = t.ID
+		}
 	}
 	breakers, err := r.Breakers(ctx)
 	for _, b := range breakers {
@@ -82,10 +91,9 @@ func (s *Service) Show(ctx context.Context, id fleet.TaskID) (d Detail, err erro
 		if err != nil {
 			return err
 		}
-		command := func(s fleet.Script) string { return s.Command }
 		d = Detail{
 			Task: described[0], Command: t.Spec.Agent.Command, Gates: views(gates, viewGate),
-			Setup: views(t.Spec.Setup, command), Checks: views(t.Spec.Checks, command),
+			Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf), Notes: listed(t.Notes),
 		}
 		d.Prompt, err = r.Prompt(ctx, id)
 		return err
@@ -97,12 +105,8 @@ func (s *Service) Show(ctx context.Context, id fleet.TaskID) (d Detail, err erro
 // dir is not empty, they are those that were added in the checkout which holds it.
 func (s *Service) List(ctx context.Context, states []fleet.TaskState, dir string) (described []Task, err error) {
 	filter := store.Filter{States: states}
-	if dir != "" {
-		checkout, err := worktree.Find(ctx, s.env, dir)
-		if err != nil {
-			return nil, err
-		}
-		filter.Root = checkout.Root
+	if filter.Root, err = s.rootOf(ctx, dir); err != nil {
+		return nil, err
 	}
 	err = s.store.View(ctx, func(r store.Reader) error {
 		tasks, err := r.Tasks(ctx, filter)
@@ -112,6 +116,15 @@ func (s *Service) List(ctx context.Context, states []fleet.TaskState, dir string
 		return err
 	})
 	return described, err
+}
+
+// rootOf returns the top of the checkout that holds dir, or nothing if that is empty.
+func (s *Service) rootOf(ctx context.Context, dir string) (string, error) {
+	if dir == "" {
+		return "", nil
+	}
+	checkout, err := worktree.Find(ctx, s.env, dir)
+	return checkout.Root, err
 }
 
 // Breakers returns the breakers that have strikes.
@@ -154,5 +167,5 @@ func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat b
 	case t.Work.Start == "":
 		return fleet.Diffstat{}, nil
 	}
-	return worktree.Of(t, s.store.ID(), s.env, 0).Diff(ctx, w, stat)
+	return s.tree(t).Diff(ctx, w, stat)
 }

@@ -44,6 +44,9 @@ func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan,
 	if err != nil {
 		return nil, err
 	}
+	if err := p.chooseTarget(ctx, s.Actor); err != nil {
+		return nil, err
+	}
 	if err := p.findProgram(ctx); err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (p *plan) choosePlace(ctx context.Context) (err error) {
 	}
 	switch {
 	case !place.InPlace:
-		place.Pinned = p.Base != ""
+		place.Pinned, place.Branch = p.Base != "", p.checkout.BranchOf(ctx, p.Base)
 		place.Base, err = p.checkout.Resolve(ctx, p.Base)
 	case p.Base != "":
 		err = fleet.Invalid.Errorf("--base needs a git repository, and %s is not in one", place.Root)
@@ -132,7 +135,8 @@ func (p *plan) inherit(run fleet.Actor) (err error) {
 	p.config.Task.Limits = parent.Spec.Limits
 	p.spec.Service = cmp.Or(p.spec.Service, parent.Spec.Service)
 	if p.spec.Place.GitDir == parent.Spec.Place.GitDir && !p.spec.Place.InPlace {
-		p.spec.Place.Root = parent.Spec.Place.Root // The parent's worktree may go first.
+		// The parent's worktree may go first, and its branch is no target.
+		p.spec.Place.Root, p.spec.Place.Branch = parent.Spec.Place.Root, parent.Spec.Place.Branch
 		p.spec.Setup, p.spec.Copy, p.spec.Checks = parent.Spec.Setup, parent.Spec.Copy, parent.Spec.Checks
 	}
 	if err := applySettings(&p.spec, p.config, false); err != nil {
@@ -185,16 +189,25 @@ func (p *plan) shareResources() error {
 	if err != nil {
 		return err
 	}
-	found, err := p.lookPath(fallback.Command[0], p.checkout.Root)
-	if err != nil {
-		p.note("the task has no fallback: %s", missingProgram(fallback, err))
+	if fallback, err = p.pinProgram(fallback, p.checkout.Root); err != nil {
+		p.note("the task has no fallback: %s", err)
 		return nil
-	}
-	if strings.Contains(fallback.Command[0], "/") {
-		fallback.Command = slices.Concat([]string{found}, fallback.Command[1:])
 	}
 	p.spec.Fallback = &fallback
 	return nil
+}
+
+// pinProgram finds the program of an agent other than the task's own. One that
+// is named by a path is run from the checkout, where the task cannot change it.
+func (s *survey) pinProgram(agent fleet.Agent, root string) (fleet.Agent, error) {
+	found, err := s.lookPath(agent.Command[0], root)
+	if err != nil {
+		return agent, missingProgram(agent, err)
+	}
+	if strings.Contains(agent.Command[0], "/") {
+		agent.Command = slices.Concat([]string{found}, agent.Command[1:])
+	}
+	return agent, nil
 }
 
 func firstInstalled(c *config.Config, env proc.Env) (string, error) {

@@ -4,10 +4,7 @@ package service
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"time"
@@ -159,46 +156,15 @@ func (s *Service) update(ctx context.Context, decide func(store.Reader) (fleet.C
 			if err != nil {
 				return fleet.Change{}, err
 			}
+			if s.Actor.Run.Lands() {
+				return fleet.Change{}, fleet.Conflict.Errorf("%s only validates its task, and may change nothing", s.Actor)
+			}
 			if own.State != fleet.TaskRunning || own.LastRun() != s.Actor.Run {
 				return fleet.Change{}, fleet.Conflict.Errorf("%s no longer holds its task", s.Actor)
 			}
 		}
 		return decide(r)
 	})
-}
-
-// request is an operation under the id that its caller chose, if it chose one.
-type request fleet.Request
-
-func newRequest[T any](id string, asked T) (request, error) {
-	const maxID = 200
-	if len(id) > maxID {
-		return request{}, fleet.Invalid.Errorf("the request id is over %d bytes", maxID)
-	}
-	if id == "" {
-		return request{}, nil
-	}
-	data, err := json.Marshal(asked)
-	return request{ID: id, Digest: fmt.Sprintf("%x", sha256.Sum256(data))}, err
-}
-
-// replay returns the result that the request had before, or 0 if it is new.
-func (q request) replay(ctx context.Context, r store.Reader) (fleet.TaskID, error) {
-	if q.ID == "" {
-		return 0, nil
-	}
-	first, found, err := r.Request(ctx, q.ID)
-	if found && first.Digest != q.Digest {
-		return 0, fleet.Conflict.Errorf("the request id %q was used for a different request, on task %d", q.ID, first.Task).Try("choose a new id")
-	}
-	return first.Task, err
-}
-
-func (q request) answered(task fleet.TaskID) *fleet.Request {
-	if q.ID == "" {
-		return nil
-	}
-	return &fleet.Request{ID: q.ID, Digest: q.Digest, Task: task}
 }
 
 // saveEnv keeps the caller's environment for a task, less midwatch's own secrets.
@@ -208,6 +174,26 @@ func (s *Service) saveEnv() (string, error) {
 		env = settings.Notify.Conceal(env)
 	}
 	return s.Home.SaveEnv(env)
+}
+
+// tree returns a task's worktree, for the caller to work on.
+func (s *Service) tree(t fleet.Task) *worktree.Tree { return worktree.Of(t, s.store.ID(), s.env, 0) }
+
+// dossier also observes what the store cannot know.
+func (s *Service) dossier(ctx context.Context, r store.Reader, id fleet.TaskID) (fleet.Dossier, error) {
+	d, err := r.Dossier(ctx, id)
+	d.Attended = s.Home.Attended(id)
+	return d, err
+}
+
+func (s *Service) dossiers(ctx context.Context, r store.Reader, ids []fleet.TaskID) (all []fleet.Dossier, err error) {
+	all = make([]fleet.Dossier, len(ids))
+	for i, id := range ids {
+		if all[i], err = s.dossier(ctx, r, id); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // ForgetEnv removes a saved environment once no run can need it.

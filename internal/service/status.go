@@ -21,6 +21,7 @@ type Status struct {
 
 	// The latest few tasks of each kind.
 	Running  []Task `json:"running"`
+	Landing  []Task `json:"landing"`
 	Waiting  []Task `json:"waiting"`
 	Finished []Task `json:"finished"`
 }
@@ -79,6 +80,7 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 			filter store.Filter
 		}{
 			{&status.Running, store.Filter{States: []fleet.TaskState{fleet.TaskRunning}, Last: 30}},
+			{&status.Landing, store.Filter{States: fleet.LandingStates(), Last: 10}},
 			{&status.Waiting, store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady}, Last: 10}},
 			{&status.Finished, store.Filter{States: []fleet.TaskState{fleet.TaskDone}, MovedSince: time.Now().Add(-24 * time.Hour), Last: 10}},
 		} {

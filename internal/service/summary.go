@@ -92,7 +92,10 @@ func readHistories(ctx context.Context, r store.Reader, since time.Time) ([]hist
 
 func (report *Summary) recount(window span, histories []history) {
 	report.Lost, report.Spending = window.lostTime(histories), window.spending(histories)
-	groups := map[fleet.TaskState]*[]Task{fleet.TaskDone: &report.Finished, fleet.TaskCancelled: &report.Cancelled, fleet.TaskRunning: &report.Running}
+	groups := map[fleet.TaskState]*[]Task{
+		fleet.TaskDone: &report.Finished, fleet.TaskCancelled: &report.Cancelled,
+		fleet.TaskRunning: &report.Running, fleet.TaskValidating: &report.Running, fleet.TaskReviewing: &report.Running,
+	}
 	for _, h := range histories {
 		t := h.task
 		if group := groups[t.State]; group != nil {
@@ -116,7 +119,7 @@ func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
 }
 
 func (s *Service) readWaiting(ctx context.Context, r store.Reader, report *Summary) error {
-	waiting := store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady}, Last: 5}
+	waiting := store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady, fleet.TaskCandidate}, Last: 5}
 	for _, state := range waiting.States {
 		n, err := r.Count(ctx, state)
 		if err != nil {

@@ -69,6 +69,8 @@ func (s *survey) defaultAgent(c *config.Config) (string, error) {
 type surveyedCheckout struct {
 	worktree.Checkout
 	commits   memo[string, string]
+	branches  memo[string, string]
+	tips      memo[string, string]
 	tracked   memo[[2]string, bool]
 	untracked memo[string, []string]
 	dirty     memo[struct{}, bool]
@@ -77,6 +79,15 @@ type surveyedCheckout struct {
 
 func (c *surveyedCheckout) Resolve(ctx context.Context, ref string) (string, error) {
 	return c.commits.get(ref, func() (string, error) { return c.Checkout.Resolve(ctx, ref) })
+}
+
+func (c *surveyedCheckout) BranchOf(ctx context.Context, ref string) string {
+	branch, _ := c.branches.get(ref, func() (string, error) { return c.Checkout.BranchOf(ctx, ref), nil })
+	return branch
+}
+
+func (c *surveyedCheckout) BranchTip(ctx context.Context, name string) (string, error) {
+	return c.tips.get(name, func() (string, error) { return c.Checkout.BranchTip(ctx, name) })
 }
 
 func (c *surveyedCheckout) Tracks(ctx context.Context, commit, path string) bool {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -37,6 +38,12 @@ type Task struct {
 	Commit       string          `json:"commit"`
 	Snapshot     string          `json:"snapshot"`
 	Changes      *fleet.Diffstat `json:"changes"`
+	Cleaned      bool            `json:"cleaned"`
+
+	Into     string    `json:"into"` // where it is to land
+	Squash   bool      `json:"squash"`
+	Review   []string  `json:"review"`
+	Evidence *Evidence `json:"evidence"`
 
 	Result   string    `json:"result"`
 	Strikes  int       `json:"strikes"`
@@ -46,6 +53,23 @@ type Task struct {
 	AddedAt  time.Time `json:"added_at"`
 	MovedAt  time.Time `json:"updated_at"`
 	Runs     []Run     `json:"runs"`
+	Landings []Run     `json:"landings"`
+}
+
+// AllRuns returns the task's runs and landings, oldest first.
+func (t Task) AllRuns() []Run {
+	return slices.SortedStableFunc(slices.Values(slices.Concat(t.Runs, t.Landings)), func(a, b Run) int { return a.StartedAt.Compare(b.StartedAt) })
+}
+
+// Evidence is what a task's work last passed.
+type Evidence struct {
+	Run      fleet.RunID `json:"run"`
+	Commit   string      `json:"commit"`
+	Checks   []Step      `json:"checks"`
+	Waived   bool        `json:"waived"`
+	Reviewer string      `json:"reviewer"`
+	Review   string      `json:"review"`
+	LandedOn string      `json:"landed_on"`
 }
 
 // Detail is a task with what only `show` has room for.
@@ -55,6 +79,7 @@ type Detail struct {
 	Command []string `json:"command"`
 	Setup   []string `json:"setup"`
 	Checks  []string `json:"checks"`
+	Notes   []string `json:"notes"`
 	Gates   []Gate   `json:"gates"`
 }
 
@@ -110,13 +135,21 @@ type Step struct {
 
 // Gate is a question for a person.
 type Gate struct {
-	ID       string         `json:"id"`
-	Question string         `json:"question"`
-	Why      string         `json:"why"`
-	Remedy   string         `json:"remedy"`
-	Options  []string       `json:"options"`
-	Tasks    []fleet.TaskID `json:"tasks"`
-	OpenedAt time.Time      `json:"opened_at"`
+	ID             string         `json:"id"`
+	Kind           fleet.GateKind `json:"kind"`
+	Question       string         `json:"question"`
+	Why            string         `json:"why"`
+	Remedy         string         `json:"remedy"`
+	Options        []string       `json:"options"`
+	Recommendation string         `json:"recommendation"`
+	Tasks          []fleet.TaskID `json:"tasks"`
+	OpenedAt       time.Time      `json:"opened_at"`
+	OpenedBy       string         `json:"opened_by"`
+
+	ResolvedAt *time.Time `json:"resolved_at"`
+	ResolvedBy string     `json:"resolved_by"`
+	Answer     string     `json:"answer"`
+	Note       string     `json:"note"`
 }
 
 // Alert is an open finding.
@@ -157,6 +190,7 @@ type Event struct {
 }
 
 func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
+	landing := t.Landing()
 	v := Task{
 		ID: t.ID, Title: t.Title, State: t.State, Reason: text.Clean(reason),
 		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Pool: t.Spec.Pool, Priority: t.Spec.Priority,
@@ -165,14 +199,28 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		HasWorktree: !t.Spec.Place.InPlace && t.Work.Tree != fleet.TreeAbsent, WorktreeKept: t.Work.Kept,
 		BaseCommit: t.Work.Start, Commit: t.Work.Head, Snapshot: t.Work.Snapshot, Changes: t.Work.Changes,
 		Result: t.Result, Strikes: t.Strikes, Attempts: t.Spec.Limits.Attempts,
-		AddedAt: t.AddedAt, MovedAt: t.MovedAt, Runs: views(runs, viewRun),
+		AddedAt: t.AddedAt, MovedAt: t.MovedAt, Runs: []Run{}, Landings: []Run{},
+		Cleaned: t.Work.Cleaned, Into: landing.Into, Squash: landing.Squash, Review: []string{},
+	}
+	if landing.Human {
+		v.Review = append(v.Review, Human)
+	}
+	if landing.Reviewer != nil {
+		v.Review = append(v.Review, landing.Reviewer.Name)
+	}
+	if p := t.Proof; p.Exists() {
+		v.Evidence = &Evidence{p.Run, p.Commit, views(p.Checks, viewStep), p.Waived, p.Reviewer, p.Review, p.Merge.Into}
 	}
 	if t.Spec.Place.GitDir != "" {
 		v.Repo = t.Spec.Place.Root
 	}
 	var usage fleet.Usage
 	for _, run := range runs {
-		usage = usage.Plus(run.Usage)
+		if usage = usage.Plus(run.Usage); run.ID.Lands() {
+			v.Landings = append(v.Landings, viewRun(run))
+		} else {
+			v.Runs = append(v.Runs, viewRun(run))
+		}
 	}
 	v.Tokens, v.CostUSD = usage.Tokens, usage.CostUSD
 	return v
@@ -206,8 +254,14 @@ func viewStep(s fleet.Step) Step {
 }
 
 func viewGate(g fleet.Gate) Gate {
-	return Gate{strconv.FormatInt(g.ID, 10), g.Question, g.Why, g.Remedy, g.Options, g.Tasks, g.OpenedAt}
+	return Gate{
+		ID: strconv.FormatInt(g.ID, 10), Kind: g.Kind, Question: text.Clean(g.Question), Why: text.Clean(g.Why), Remedy: g.Remedy,
+		Options: g.Options, Recommendation: g.Recommended, Tasks: listed(g.Tasks), OpenedAt: g.OpenedAt, OpenedBy: g.OpenedBy,
+		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note,
+	}
 }
+
+func commandOf(s fleet.Script) string { return s.Command }
 
 func viewAlert(a fleet.Alert) Alert {
 	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, a.Acked, rules.GuardsOneTask(a)}

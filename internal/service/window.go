@@ -28,7 +28,7 @@ func (window span) spending(histories []history) Spending {
 	var usage fleet.Usage
 	for _, h := range histories {
 		for _, run := range h.runs {
-			if !window.holds(run) {
+			if !window.holds(run) || run.ID.Lands() && run.Adapter == fleet.Plain {
 				continue
 			}
 			total.Runs++
@@ -60,7 +60,7 @@ func (window span) recoveries(h history) (outcomes []fleet.Outcome) {
 }
 
 var (
-	setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
+	setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Conflicted, fleet.Rejected, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
 	refusals = []fleet.Outcome{fleet.RateLimited, fleet.Unavailable, fleet.Auth}
 )
 

@@ -7,21 +7,6 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// OpenGates returns the gates that wait for an answer, oldest first.
-func (r Reader) OpenGates(ctx context.Context) ([]fleet.Gate, error) { return r.gates(ctx, "") }
-
-// GatesOn returns the open gates that hold a task.
-func (r Reader) GatesOn(ctx context.Context, id fleet.TaskID) ([]fleet.Gate, error) {
-	return r.gates(ctx, `AND id IN (SELECT gate_id FROM gate_tasks WHERE task_id = $1)`, id)
-}
-
-func (r Reader) gates(ctx context.Context, and string, args ...any) ([]fleet.Gate, error) {
-	return collect(ctx, r, func(rows *sql.Rows) (g fleet.Gate, err error) {
-		err = scanRecord(rows, &g, &g.ID, &g.Rev)
-		return g, err
-	}, `SELECT body, id, rev FROM gates WHERE is_open = 1 `+and+` ORDER BY id`, args...)
-}
-
 // OpenAlerts returns the alerts whose cause is not gone, oldest first.
 func (r Reader) OpenAlerts(ctx context.Context) ([]fleet.Alert, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (a fleet.Alert, err error) {

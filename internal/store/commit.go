@@ -125,18 +125,20 @@ func (w *writer) task(t fleet.Task) {
 		env = ""
 	}
 	var fallback string
-	if t.Spec.Fallback != nil {
+	agent := t.Acting()
+	if t.Spec.Fallback != nil && agent.Name == t.Spec.Agent.Name {
 		fallback = t.Spec.Fallback.Name
 	}
 	w.put(t.Rev,
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
-		 account, fallback, pool, paused) VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		 account, fallback, pool, paused, slot, offered_at)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
-		 account = $16, fallback = $17, pool = $18, paused = $19 WHERE id = $2 AND rev = $1`,
+		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Runs > 0), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
-		t.BreakerKey().Service, t.Spec.Agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		t.Spec.Agent.Account, fallback, t.Spec.Pool, flag(t.Paused))
+		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since))
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, after, t.ID)
@@ -167,13 +169,13 @@ func (w *writer) account(a fleet.Account) {
 }
 
 func (w *writer) gate(g fleet.Gate) {
-	if g.Rev == 0 {
+	if g.ID <= 0 {
 		g.ID = w.nextID("gates")
 	}
 	w.put(g.Rev,
 		`INSERT INTO gates (rev, id, is_open, body) VALUES ($1 + 1, $2, $3, $4)`,
 		`UPDATE gates SET rev = $1 + 1, is_open = $3, body = $4 WHERE id = $2 AND rev = $1`,
-		g.ID, flag(g.ResolvedAt.IsZero()), body(w, g))
+		g.ID, flag(g.Open()), body(w, g))
 	if g.Rev == 0 {
 		for _, task := range g.Tasks {
 			w.exec(`INSERT INTO gate_tasks (task_id, gate_id) VALUES ($1, $2)`, task, g.ID)
@@ -219,6 +221,6 @@ func (w *writer) clear(key string) {
 
 func (w *writer) request(r *fleet.Request) {
 	if r != nil {
-		w.exec(`INSERT INTO requests (id, digest, task_id, at) VALUES ($1, $2, $3, $4)`, r.ID, r.Digest, r.Task, nanos(w.change.At))
+		w.exec(`INSERT INTO requests (id, digest, result, at) VALUES ($1, $2, $3, $4)`, r.ID, r.Digest, r.Result, nanos(w.change.At))
 	}
 }

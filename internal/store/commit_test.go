@@ -146,9 +146,9 @@ func viewsStandStill(f fixture) {
 }
 
 func requestsAreRememberedOnce(f fixture) {
-	want := fleet.Request{ID: "r", Digest: "add", Task: 1}
+	want := fleet.Request{ID: "r", Digest: "add", Result: "1"}
 	f.commit(fleet.Change{Request: &want})
-	if err := f.store.Commit(f.Context(), fleet.Change{Request: &fleet.Request{ID: "r", Task: 2}}); !errors.Is(err, ErrStale) {
+	if err := f.store.Commit(f.Context(), fleet.Change{Request: &fleet.Request{ID: "r", Result: "2"}}); !errors.Is(err, ErrStale) {
 		f.Errorf("a repeat: got %v, want ErrStale", err)
 	}
 	if got, found, err := f.store.Request(f.Context(), "r"); got != want || !found || err != nil {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -21,9 +23,11 @@ func (r Reader) Run(ctx context.Context, id fleet.RunID) (fleet.Run, error) {
 	return run, err
 }
 
-// Runs returns a task's runs, oldest first.
+// Runs returns a task's runs and landings, oldest first.
 func (r Reader) Runs(ctx context.Context, id fleet.TaskID) ([]fleet.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT body, rev FROM runs WHERE task_id = $1 ORDER BY number`, id)
+	runs, err := collect(ctx, r, scanRun, `SELECT body, rev FROM runs WHERE task_id = $1 ORDER BY number`, id)
+	slices.SortFunc(runs, func(a, b fleet.Run) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	return runs, err
 }
 
 // LiveRuns returns the runs that have not ended, on any host.

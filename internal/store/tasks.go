@@ -185,7 +185,10 @@ func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, 
 		return d, err
 	}
 	accounts, err := r.Accounts(ctx)
-	agent := d.Task.Spec.Agent
+	agent := d.Task.Acting()
+	if d.Run != nil {
+		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}
+	}
 	d.Account, d.Agent, d.Fleet = accounts.Get(agent.Account), accounts.Get(fleet.AgentRecord(agent.Name)), accounts.Get(fleet.FleetRecord)
 	if err == nil && agent.Account != "" {
 		d.Peers, _, err = first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM runs WHERE live = 1 AND account = $1`, agent.Account)
@@ -196,7 +199,7 @@ func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, 
 // Request returns what is remembered under a request id, if anything is.
 func (r Reader) Request(ctx context.Context, id string) (fleet.Request, bool, error) {
 	return first(ctx, r, func(rows *sql.Rows) (q fleet.Request, err error) {
-		err = rows.Scan(&q.ID, &q.Digest, &q.Task)
+		err = rows.Scan(&q.ID, &q.Digest, &q.Result)
 		return q, err
-	}, `SELECT id, digest, task_id FROM requests WHERE id = $1`, id)
+	}, `SELECT id, digest, result FROM requests WHERE id = $1`, id)
 }

@@ -14,7 +14,7 @@ func (r Reader) Active(ctx context.Context, since time.Time) ([]fleet.Task, erro
 		SELECT task_id FROM runs WHERE ended_at >= $1
 		UNION ALL SELECT task_id FROM runs WHERE ended_at = 0
 		UNION ALL SELECT id FROM tasks WHERE state IN ('done', 'cancelled') AND moved_at >= $1
-		UNION ALL SELECT id FROM tasks WHERE state IN ('pending', 'ready', 'blocked') AND started = 1
+		UNION ALL SELECT id FROM tasks WHERE state IN ('pending', 'ready', 'candidate', 'validating', 'reviewing', 'blocked') AND started = 1
 	) ORDER BY id`, nanos(since))
 }
 

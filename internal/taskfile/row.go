@@ -24,7 +24,9 @@ type Row struct {
 
 	Title, Repo, Base, Service, Pool string
 	Priority                         *int
-	InPlace, Keep                    *bool
+	InPlace, Keep, Squash            *bool
+	Into                             string
+	Review                           []string
 	Settings                         config.Flags
 
 	After   []fleet.TaskID // tasks that exist
@@ -82,6 +84,13 @@ func allColumns() map[string]column {
 	addText("base", func(r *Row) *string { return &r.Base })
 	addText("service", func(r *Row) *string { return &r.Service })
 	addText("pool", func(r *Row) *string { return &r.Pool })
+	addText("into", func(r *Row) *string { return &r.Into })
+	add("review", repeatable, func(r *Row, v value) error {
+		for _, names := range v.words {
+			r.Review = append(r.Review, strings.FieldsFunc(names, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })...)
+		}
+		return nil
+	})
 	add("prompt", oneText, func(r *Row, v value) error {
 		r.Prompt = v.words[0]
 		return nil
@@ -100,14 +109,15 @@ func allColumns() map[string]column {
 		r.Priority, err = parseInt(v.words[0])
 		return err
 	})
-	add("in_place", oneSwitch, func(r *Row, v value) (err error) {
-		r.InPlace, err = parseSwitch(v.words[0])
-		return err
-	})
-	add("keep", oneSwitch, func(r *Row, v value) (err error) {
-		r.Keep, err = parseSwitch(v.words[0])
-		return err
-	})
+	addSwitch := func(name string, field func(*Row) **bool) {
+		add(name, oneSwitch, func(r *Row, v value) (err error) {
+			*field(r), err = parseSwitch(v.words[0])
+			return err
+		})
+	}
+	addSwitch("in_place", func(r *Row) **bool { return &r.InPlace })
+	addSwitch("keep", func(r *Row) **bool { return &r.Keep })
+	addSwitch("squash", func(r *Row) **bool { return &r.Squash })
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		add(setting.Key, shapeOf(setting.Value), func(r *Row, v value) error {
 			if r.Settings == nil {

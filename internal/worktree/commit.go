@@ -52,7 +52,7 @@ func (t *Tree) attach(ctx context.Context, g git) (problem string, err error) {
 	}
 	ahead := false
 	if head != "" {
-		if _, ahead, err = g.ask(ctx, "merge-base", "--is-ancestor", cmp.Or(tip, t.Work.Start), head); err != nil {
+		if ahead, err = g.contains(ctx, head, cmp.Or(tip, t.Work.Start)); err != nil {
 			return "", err
 		}
 	}

@@ -3,6 +3,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Create makes the worktree: on a new branch that starts from the task's base
@@ -25,19 +25,23 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
 		}
 		return t.reopenBranch(ctx, common, inside)
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = t.furnish(ctx)
 	}
-	err = t.inTreeLock(ctx, func(g git, admin string) error {
+	if err == nil {
+		t.Work.Tree, t.Work.Vanished, t.Work.Cleaned = fleet.TreeCreated, false, false
+	}
+	return err
+}
+
+// furnish adds to a new worktree what git's checkout leaves out.
+func (t *Tree) furnish(ctx context.Context) error {
+	return t.inTreeLock(ctx, func(g git, admin string) error {
 		if err := initSubmodules(ctx, g, t.task.Spec.Place.Root); err != nil {
 			return err
 		}
 		return t.copyIn(ctx, admin)
 	})
-	if err == nil {
-		t.Work.Tree, t.Work.Vanished = fleet.TreeCreated, false
-	}
-	return err
 }
 
 // createBranch makes the branch last, and in one step with attaching HEAD to
@@ -99,7 +103,8 @@ func freeBranch(ctx context.Context, common git, name string) (string, error) {
 type start struct{ commit, of string }
 
 // starts goes by the tips of the predecessors' branches, so that what a person
-// has committed there since counts too.
+// has committed there since counts too. Of one that has landed since then, it
+// takes the result: after a squash, the branch itself would conflict with that.
 func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task) ([]start, error) {
 	place := t.task.Spec.Place
 	var starts []start
@@ -107,11 +112,14 @@ func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task
 		if p.Spec.Place.GitDir != place.GitDir || p.Work.Head == "" {
 			continue
 		}
-		tip, err := common.commit(ctx, "refs/heads/"+p.Work.Branch)
+		tip, err := common.commit(ctx, heads+p.Work.Branch)
 		if err != nil {
 			return nil, err
 		}
-		starts = append(starts, start{cmp.Or(tip, p.Work.Head), fmt.Sprintf("task %d (%s)", p.ID, p.Work.Branch)})
+		if tip = cmp.Or(tip, p.Work.Head); tip == p.Proof.Merge.Head {
+			tip = p.Proof.Merge.Commit
+		}
+		starts = append(starts, start{tip, fmt.Sprintf("task %d (%s)", p.ID, p.Work.Branch)})
 	}
 	if len(starts) == 0 || place.Pinned {
 		starts = slices.Insert(starts, 0, start{place.Base, fmt.Sprintf("the base %.12s", place.Base)})
@@ -120,20 +128,14 @@ func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task
 }
 
 func (t *Tree) merge(ctx context.Context, inside git, starts []start) error {
-	if len(starts) < 2 {
-		return nil
-	}
-	inside = inside.setting(inside.identity(ctx)...).with("-c", "rerere.enabled=false")
 	merged := []string{starts[0].of}
 	for _, s := range starts[1:] {
-		err := inside.do(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "-m", "Merge "+s.of, s.commit)
-		if err != nil {
-			paths, _ := inside.list(ctx, "diff", "-z", "--name-only", "--diff-filter=U")
-			if len(paths) == 0 {
-				return err
-			}
-			return fleet.Conflict.Errorf("the work of %s conflicts with that of %s, in %s", s.of, strings.Join(merged, " and "), text.List(paths)).
+		err := inside.merge(ctx, "-m", "Merge "+s.of, s.commit)
+		if conflict, ok := errors.AsType[*Conflict](err); ok {
+			return fleet.Conflict.Errorf("the work of %s conflicts with that of %s, in %w", s.of, strings.Join(merged, " and "), conflict).
 				Try("merge one of those branches into the other, then `midwatch retry %d`", t.task.ID)
+		} else if err != nil {
+			return err
 		}
 		merged = append(merged, s.of)
 	}

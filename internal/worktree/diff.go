@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"strconv"
@@ -30,7 +29,7 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, stat bool) (fleet.Diffstat
 }
 
 func (t *Tree) latest(ctx context.Context) (string, error) {
-	if t.task.State != fleet.TaskDone {
+	if t.task.State != fleet.TaskDone && !t.task.Offered() {
 		// The worktree's lock is not needed for an index of one's own.
 		if admin, err := t.admin(); err == nil && t.Exists() {
 			return t.writeTree(ctx, t.git, admin)
@@ -39,8 +38,7 @@ func (t *Tree) latest(ctx context.Context) (string, error) {
 			return t.Work.Snapshot, nil
 		}
 	}
-	tip, err := t.common.commit(ctx, t.branchRef())
-	return cmp.Or(tip, t.Work.Head), err
+	return t.tip(ctx)
 }
 
 func (t *Tree) diffArgs(end string, format ...string) []string {

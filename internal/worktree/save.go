@@ -46,6 +46,7 @@ func (t *Tree) Save(ctx context.Context, epoch int64) error {
 		if tip != "" {
 			t.Work.Head = tip
 		}
+		t.advanceStart(ctx, g)
 		return t.measure(ctx, tree)
 	})
 }

@@ -55,7 +55,7 @@ func Branch(t fleet.Task) string {
 	return fmt.Sprintf("midwatch/%d-%s", t.ID, slug)
 }
 
-func (t *Tree) branchRef() string { return "refs/heads/" + t.Work.Branch }
+func (t *Tree) branchRef() string { return heads + t.Work.Branch }
 
 // Exists reports whether the worktree was made and its folder is still there.
 func (t *Tree) Exists() bool { return t.Work.Tree != fleet.TreeAbsent && files.Exists(t.Work.Dir) }
@@ -82,16 +82,25 @@ func (t *Tree) inTreeLock(ctx context.Context, work func(g git, admin string) er
 // admin returns git's own folder for the worktree. It fails if the worktree's
 // link to it is gone, when git would go on to find some repository further up.
 func (t *Tree) admin() (string, error) {
-	link, err := os.ReadFile(filepath.Join(t.Work.Dir, ".git"))
-	admin := strings.TrimPrefix(strings.TrimSuffix(string(link), "\n"), "gitdir: ")
-	if !filepath.IsAbs(admin) {
-		admin = filepath.Join(t.Work.Dir, admin)
-	}
-	if err != nil || !files.Exists(filepath.Join(admin, "commondir")) {
+	admin := adminOf(t.Work.Dir)
+	if !files.Exists(filepath.Join(admin, "commondir")) {
 		return "", fleet.Failure.Errorf("%s is no longer a worktree of %s", t.Work.Dir, t.task.Spec.Place.Root).
 			Try("its files are untouched; try `git worktree repair %s`, or move the folder away and retry", text.Shell(t.Work.Dir))
 	}
 	return admin, nil
+}
+
+// adminOf follows a checkout's .git, if that is a link and not the folder itself.
+func adminOf(dir string) string {
+	link, err := os.ReadFile(filepath.Join(dir, ".git"))
+	if err != nil {
+		return filepath.Join(dir, ".git")
+	}
+	admin := strings.TrimPrefix(strings.TrimSuffix(string(link), "\n"), "gitdir: ")
+	if !filepath.IsAbs(admin) {
+		admin = filepath.Join(dir, admin)
+	}
+	return admin
 }
 
 // Remove deletes the worktree, whatever is in it. The caller has saved that,

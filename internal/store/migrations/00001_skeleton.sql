@@ -17,11 +17,13 @@ CREATE TABLE tasks (
     wait_since BIGINT NOT NULL,
     wait_until BIGINT NOT NULL,
     service    TEXT NOT NULL,
-    agent      TEXT NOT NULL,
+    agent      TEXT NOT NULL, -- of its next run
     account    TEXT NOT NULL,
     fallback   TEXT NOT NULL, -- the agent that could take it over
     pool       TEXT NOT NULL,
     paused     INTEGER NOT NULL,
+    slot       TEXT NOT NULL, -- the target that a candidate queues for
+    offered_at BIGINT NOT NULL,
     repo       TEXT NOT NULL,
     parent     BIGINT NOT NULL,
     env        TEXT NOT NULL, -- empty once no run can need it
@@ -32,6 +34,9 @@ CREATE INDEX tasks_by_state ON tasks (state, moved_at);
 -- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
 CREATE INDEX tasks_in_turn ON tasks (state, priority DESC, started DESC, id) WHERE state = 'ready';
 CREATE INDEX tasks_movable ON tasks (state, agent, fallback) WHERE state = 'ready' AND fallback <> '';
+CREATE INDEX tasks_in_line ON tasks (state, slot, offered_at, id) WHERE state = 'candidate';
+-- One candidate at a time is validated for a target.
+CREATE UNIQUE INDEX tasks_in_slot ON tasks (slot) WHERE slot <> '' AND state IN ('validating', 'reviewing');
 CREATE INDEX tasks_waiting ON tasks (wait_until) WHERE wait_until > 0;
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent > 0;
 CREATE INDEX tasks_by_env ON tasks (env) WHERE env <> '';
@@ -81,6 +86,7 @@ CREATE TABLE gates (
 );
 CREATE INDEX gates_open ON gates (id) WHERE is_open = 1;
 
+-- Every task that a gate has held. Its body says which it still does.
 CREATE TABLE gate_tasks (
     task_id BIGINT NOT NULL REFERENCES tasks (id),
     gate_id BIGINT NOT NULL REFERENCES gates (id),
@@ -131,6 +137,6 @@ CREATE INDEX events_by_kind ON events (kind, id);
 CREATE TABLE requests (
     id      TEXT PRIMARY KEY,
     digest  TEXT NOT NULL,
-    task_id BIGINT NOT NULL,
+    result  TEXT NOT NULL,
     at      BIGINT NOT NULL
 );

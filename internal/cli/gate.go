@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (a *app) gateCommand() *cobra.Command {
+	var all bool
+	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		gates, err := s.Gates(ctx, all)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, gates)
+		case len(gates) == 0:
+			a.out.say("No gate is open.")
+		}
+		for i, gate := range gates {
+			if i > 0 {
+				a.out.say("")
+			}
+			a.printGate(gate)
+		}
+		return nil
+	})
+	cmd := &cobra.Command{
+		Use:   "gate",
+		Short: "List, answer and ask the questions that hold tasks",
+		Long: `A gate is a question for a person, with options. Every blocked task has one. It
+holds only the tasks that it names, and all other work goes on.`,
+		Args: cobra.NoArgs,
+		RunE: list,
+	}
+	listing := &cobra.Command{Use: "list", Short: "List the open gates", Args: cobra.NoArgs, RunE: list}
+	listing.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
+	cmd.AddCommand(listing, a.gateOpenCommand(), a.gateResolveCommand())
+	return cmd
+}
+
+func (a *app) printGate(gate service.Gate) {
+	a.out.say(a.out.paint(strong, "Gate "+gate.ID+": ") + a.out.paint(normal, firstLines(gate.Question, 30)))
+	a.out.fields(
+		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
+		"why", lastLines(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
+	)
+	if gate.ResolvedAt != nil {
+		a.out.fields("answer", gate.Answer+", by "+gate.ResolvedBy, "note", gate.Note)
+	} else {
+		a.out.fields("answer", resolveLine(gate))
+	}
+}
+
+func taskList(ids []fleet.TaskID) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	return "task " + text.List(ids)
+}
+
+// gateLine puts a gate's question on one line. midwatch's own name their task already.
+func gateLine(gate service.Gate) string {
+	line := text.Line(gate.Question, 600)
+	if gate.Kind == fleet.GateQuestion && len(gate.Tasks) > 0 {
+		line = "About " + taskList(gate.Tasks) + ": " + line
+	}
+	if gate.Recommendation != "" {
+		line += " (recommended: " + gate.Recommendation + ")"
+	}
+	return line
+}
+
+// resolveLine is the command that answers a gate, with each option as a shell would need it.
+func resolveLine(gate service.Gate) string {
+	options := make([]string, len(gate.Options))
+	for i, option := range gate.Options {
+		options[i] = text.Shell(option)
+	}
+	return fmt.Sprintf("midwatch gate resolve %s {%s}", gate.ID, strings.Join(options, " | "))
+}
+
+func (a *app) gateOpenCommand() *cobra.Command {
+	var n service.NewGate
+	var listed, tasks []string
+	cmd := &cobra.Command{
+		Use:   "open QUESTION",
+		Short: "Ask a person a question, and print the gate's id",
+		Long: `Ask a question, and hold tasks until it is answered. Their agents are told the
+answer; the option "cancel" cancels them instead. Inside a run it holds that
+run's task, whose agent should then end its turn.`,
+		Example: `  midwatch gate open "Which database?" --why "The spec names both" \
+    --option postgres --option sqlite --recommend sqlite --task 12`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&n.Question, "question", "", "the question as `TEXT`, instead of an argument")
+	flags.StringVar(&n.Why, "why", "", "`TEXT` that says why it matters")
+	flags.StringArrayVar(&n.Options, "option", nil, "a possible `ANSWER` (repeatable; default: continue and cancel)")
+	flags.StringSliceVar(&listed, "options", nil, "several `ANSWERS`, with commas")
+	flags.StringVar(&n.Recommended, "recommend", "", "the `ANSWER` that you would choose")
+	flags.StringArrayVar(&tasks, "task", nil, "hold task `ID`, and stop its run (repeatable)")
+	requestFlag(cmd, &n.RequestID)
+	flags.SortFlags = false
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { // Agents guess at names.
+		aliases := map[string]string{"recommendation": "recommend", "recommended": "recommend", "tasks": "task", "hold": "task"}
+		return pflag.NormalizedName(cmp.Or(aliases[name], name))
+	})
+	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if len(args) > 0 && n.Question != "" {
+			return fleet.Invalid.Errorf("the question was given twice")
+		}
+		n.Question, n.Options = n.Question+strings.Join(args, ""), append(n.Options, listed...)
+		if n.Tasks, err = taskIDs(tasks); err != nil {
+			return err
+		}
+		gate, err := s.OpenGate(ctx, n)
+		if err == nil {
+			err = s.Revive(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case slices.Contains(gate.Tasks, s.Actor.Run.Task):
+			a.note("your question is with a person. End your turn now, and do not wait: you will be resumed with the answer")
+		}
+		if a.json {
+			return printJSON(a.out, gate)
+		}
+		a.out.say(gate.ID)
+		return nil
+	})
+	return cmd
+}
+
+func (a *app) gateResolveCommand() *cobra.Command {
+	var answer service.Answer
+	cmd := &cobra.Command{
+		Use:               "resolve GATE OPTION [--note TEXT]",
+		Short:             "Answer a gate, so that its tasks go on",
+		Example:           `  midwatch gate resolve 3 sqlite --note "Keep the schema portable"`,
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: a.completeAnswers,
+	}
+	cmd.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the agent to read")
+	requestFlag(cmd, &answer.RequestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		answer.Gate, answer.Option = args[0], args[1]
+		gate, err := s.ResolveGate(ctx, answer)
+		if err == nil {
+			err = s.Revive(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, gate)
+		}
+		a.out.print(normal, "Gate %s is resolved: %s.", gate.ID, gate.Answer)
+		tasks, err := s.Tasks(ctx, gate.Tasks...)
+		a.out.table("  ", taskRows(tasks, a.out.width()))
+		return err
+	})
+	return cmd
+}
+
+// completeAnswers offers the open gates, and then the options of the one chosen.
+func (a *app) completeAnswers(cmd *cobra.Command, args []string, _ string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+	if s, err := service.Open(cmd.Context(), a.env); err == nil {
+		defer s.Close()
+		gates, _ := s.Gates(cmd.Context(), false) // A shell is no place for an error.
+		for _, gate := range gates {
+			if len(args) == 0 {
+				offers = append(offers, cobra.CompletionWithDesc(gate.ID, text.Line(gate.Question, 80)))
+			} else if len(args) == 1 && args[0] == gate.ID {
+				offers = gate.Options
+			}
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
+}

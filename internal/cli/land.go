@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func landingFlags(cmd *cobra.Command, l *service.Landing, into string) {
+	cmd.Flags().StringVar(&l.Into, "into", "", into)
+	cmd.Flags().BoolVar(&l.Squash, "squash", false, "land it as one commit")
+	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
+}
+
+func (a *app) landCommand() *cobra.Command {
+	var landing service.Landing
+	var wait bool
+	var requestID string
+	cmd := &cobra.Command{
+		Use:   "land ID… [--into BRANCH] [--squash]",
+		Short: "Merge done tasks into a branch, each checked again first",
+		Long: `Queue done tasks to land, in the order given. Each is merged with its target in a
+scratch worktree and checked there, and the target moves to exactly the commit
+that passed. A conflict or a failed check goes back to the task's agent.`,
+		Example:           "  midwatch land 12 13 14 --into main --squash --wait",
+		Args:              wantIDs(1, 0),
+		ValidArgsFunction: a.completeTasks(fleet.TaskDone),
+	}
+	landingFlags(cmd, &landing, "land on `BRANCH` (default: the one that each task was added on)")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until they have landed; the exit code is 5 if any needs you")
+	requestFlag(cmd, &requestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		ids, err := taskIDs(args)
+		if err != nil {
+			return err
+		}
+		before, err := s.Land(ctx, ids, landing, requestID)
+		if err == nil {
+			err = s.Revive(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if len(before) > 0 {
+			a.note("%s had landed already", taskList(before))
+		}
+		if wait {
+			return a.await(ctx, s, ids, 0)
+		}
+		a.noteNoDaemon(s)
+		tasks, err := s.Tasks(ctx, ids...)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, tasks)
+		}
+		a.out.table("", taskRows(tasks, a.out.width()))
+		a.out.print(faint, "`midwatch wait %s` waits until that is through.", strings.Join(args, " "))
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) replyCommand() *cobra.Command {
+	var file, requestID string
+	cmd := &cobra.Command{
+		Use:   "reply ID TEXT",
+		Short: "Continue a task's conversation, on the same branch",
+		Long: `Tell a task's agent more, whether the task is running, blocked or done. It goes on
+in the same conversation, branch and worktree path, with all its attempts, and
+keeps the commits that you have made since. A live run is stopped and resumed.`,
+		Example: `  midwatch reply 12 "Good. Now add a test for the empty case."`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return wantIDs(1, 1)(cmd, args[:min(len(args), 1)])
+		},
+		ValidArgsFunction: a.completeTasks(),
+	}
+	cmd.Flags().StringVar(&file, "prompt-file", "", "read the text from `FILE`; - is standard input")
+	requestFlag(cmd, &requestID)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+			words, err := readPrompt(args[1:], file)
+			if err == nil {
+				err = s.Reply(ctx, id, words, requestID)
+			}
+			if err != nil {
+				return err
+			}
+			return a.queued(ctx, s, id, "has your reply")
+		})(cmd, args)
+	}
+	return cmd
+}

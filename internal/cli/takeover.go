@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// hold is the choice to leave a takeover's gate open.
+const hold = "hold"
+
+var takeoverChoices = []string{fleet.OptionDone, fleet.OptionHandBack, hold}
+
+func (a *app) takeoverCommand() *cobra.Command {
+	var then string
+	cmd := &cobra.Command{
+		Use:   "takeover ID",
+		Short: "Stop a task's run, and go on in its conversation yourself",
+		Long: `Stop a task's run, save its work, hold the task, and open its agent's CLI on its
+conversation, in its worktree; a plain command gets a shell. When you leave, you
+choose: it is done (its checks run, and your edits are committed), you hand it
+back to the agent, or it stays held.`,
+		Args:              wantIDs(1, 1),
+		ValidArgsFunction: a.completeTasks(),
+	}
+	cmd.Flags().StringVar(&then, "then", "", "make that `CHOICE` now: done, hand-back or hold")
+	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+		if then != "" && !slices.Contains(takeoverChoices, then) {
+			return fleet.Invalid.Errorf("--then: %q is none of %s", then, text.List(takeoverChoices))
+		}
+		gate, err := a.takeOver(ctx, s, id)
+		if err != nil {
+			return err
+		}
+		// A Ctrl-C that was meant for the other program has ended ctx.
+		ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
+		defer stop()
+		answer := service.Answer{Gate: gate, Option: then}
+		if then == "" {
+			answer.Option, answer.Note = a.askAfterTakeover(ctx, id)
+		}
+		return a.afterTakeover(ctx, s, id, answer)
+	})
+	return cmd
+}
+
+// takeOver returns, with the task's gate, when the person has left.
+func (a *app) takeOver(ctx context.Context, s *service.Service, id fleet.TaskID) (gate string, err error) {
+	a.err.tick("stopping its run, and saving its work")
+	over, err := s.TakeOver(ctx, id)
+	if a.err.tick(""); err != nil {
+		return "", err
+	}
+	defer over.Close()
+	for _, note := range over.Notes {
+		a.note("%s", note)
+	}
+	a.err.print(faint, "Task %d is held for you. Opening %s in %s", id, text.Shell(over.Command...), over.Dir)
+
+	// The terminal's keys are the other program's now. Ignoring them would be inherited.
+	keys := make(chan os.Signal, 1)
+	signal.Notify(keys, os.Interrupt, syscall.SIGQUIT)
+	defer signal.Stop(keys)
+	stdout := os.Stdout
+	if a.json {
+		stdout = os.Stderr
+	}
+	return over.Gate, over.Work(context.WithoutCancel(ctx), os.Stdin, stdout, os.Stderr)
+}
+
+// askAfterTakeover takes no answer for hold, which decides nothing.
+func (a *app) askAfterTakeover(ctx context.Context, id fleet.TaskID) (choice, note string) {
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+			lines <- strings.TrimSpace(in.Text())
+		}
+	}()
+	ask := func(question string) string {
+		fmt.Fprint(a.err.file, question)
+		select {
+		case line, ok := <-lines:
+			if ok {
+				return line
+			}
+		case <-ctx.Done():
+		}
+		a.err.say("")
+		return ""
+	}
+	for {
+		switch strings.ToLower(ask(fmt.Sprintf("\nTask %d: is it [d]one, do you hand it [b]ack, or [k]eep holding it? [k] ", id))) {
+		case "d", "done":
+			return fleet.OptionDone, ""
+		case "b", "back", "hand-back", "hand back", "handback":
+			if note = ask("A note for the agent, if any: "); ctx.Err() != nil {
+				return hold, ""
+			}
+			return fleet.OptionHandBack, note
+		case "", "k", "keep", "hold":
+			return hold, ""
+		}
+	}
+}
+
+func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.TaskID, answer service.Answer) error {
+	if answer.Option != hold {
+		if _, err := s.ResolveGate(ctx, answer); err != nil {
+			return err
+		}
+	}
+	switch answer.Option {
+	case fleet.OptionHandBack:
+		return a.queued(ctx, s, id, "is back with its agent")
+	case fleet.OptionDone:
+		a.err.tick("checking and committing your work")
+		_, err := s.Wait(ctx, []fleet.TaskID{id}, nil)
+		if a.err.tick(""); err != nil {
+			return err
+		}
+		return a.outcome(ctx, s, id)
+	}
+	if ctx = context.WithoutCancel(ctx); a.json {
+		return a.printTask(ctx, s, id)
+	}
+	a.out.print(normal, "Task %d stays held. `midwatch takeover %d` opens it again, and `midwatch gate resolve %s done` or `hand-back` ends that.", id, id, answer.Gate)
+	return nil
+}

@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// moveTargets lands the candidates that have passed. One whose target's checkout
+// is dirty is looked at again at each tick.
+func (d *daemon) moveTargets(ctx context.Context, t ticks) {
+	for t.next(ctx) {
+		active, err := d.store.Validating(ctx)
+		d.failed(ctx, "read the candidates", err)
+		for _, task := range active {
+			if task.Candidate.Passed.Exists() {
+				d.failed(ctx, "land task "+task.ID.String(), d.land(ctx, task))
+			}
+		}
+	}
+}
+
+// land records its intent before it moves the target, and looks before both.
+// So after a crash at any point, it finds out what was done and does the rest.
+func (d *daemon) land(ctx context.Context, t fleet.Task) error {
+	tree, merge, env := d.treeOf(t), t.Candidate.Passed.Merge, t.Env
+	defer service.ForgetEnv(ctx, d.store.Reader, d.home, env)
+	var failure error
+	for tries := 0; ; tries++ {
+		found, err := tree.Inspect(ctx, merge)
+		if ctx.Err() != nil || errors.Is(err, files.ErrLocked) {
+			return err
+		}
+		// An editor's `git status` may hold a lock for a moment, so one failure is not the end.
+		if err != nil || tries >= moveTries && found == (fleet.Target{}) {
+			found.Failure = new(gitVerdict(fleet.SetupFailed, merge.Into+" could not be moved", cmp.Or(err, failure, errRestless)))
+		}
+		if t, err = d.recordTarget(ctx, t.ID, merge, found); err != nil || !t.Candidate.Moving {
+			return err
+		}
+		failure = tree.Move(ctx, merge)
+	}
+}
+
+const moveTries = 3
+
+var errRestless = errors.New("it keeps changing")
+
+func (d *daemon) recordTarget(ctx context.Context, id fleet.TaskID, merge fleet.Merge, found fleet.Target) (fleet.Task, error) {
+	var change fleet.Change
+	err := d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+		dossier, err := r.Dossier(ctx, id)
+		if err == nil {
+			change, err = rules.Advance(moment(), dossier, merge, found)
+		}
+		return change, err
+	})
+	if err != nil {
+		return fleet.Task{}, err
+	}
+	if !change.Empty() {
+		d.home.Wake()
+	}
+	return d.store.Task(ctx, id)
+}

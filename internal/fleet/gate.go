@@ -1,0 +1,58 @@
+package fleet
+
+import "time"
+
+// Gate is a question for a person. It holds the tasks that it names: each goes
+// on when the last gate that holds it is resolved.
+type Gate struct {
+	// ID is negative in a change that leaves the numbering of a new gate to the store.
+	ID   int64    `json:"-"`
+	Rev  Revision `json:"-"`
+	Kind GateKind `json:"kind"`
+
+	Question    string   `json:"question"`
+	Why         string   `json:"why,omitempty"`
+	Remedy      string   `json:"remedy,omitempty"`
+	Options     []string `json:"options"`
+	Recommended string   `json:"recommended,omitempty"`
+	Tasks       []TaskID `json:"tasks"`
+
+	OpenedAt time.Time `json:"opened_at"`
+	OpenedBy string    `json:"opened_by"`
+
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+	ResolvedBy string    `json:"resolved_by,omitempty"`
+	Answer     string    `json:"answer,omitempty"`
+	Note       string    `json:"note,omitempty"`
+}
+
+// Open reports whether the gate waits for its answer.
+func (g Gate) Open() bool { return g.ResolvedAt.IsZero() }
+
+// GateKind says what a gate's options mean.
+type GateKind string
+
+// The kinds of gate.
+const (
+	GateQuestion GateKind = "question" // from an agent or a person, with options of their own
+	GateFailure  GateKind = "failure"
+	GateStranded GateKind = "stranded" // it follows a task that was cancelled
+	GateBudget   GateKind = "budget"
+	GateLanding  GateKind = "landing" // its landing fails for a cause that its agent cannot mend
+	GateReview   GateKind = "review"
+	GateTakeover GateKind = "takeover"
+)
+
+// The options that midwatch offers. Of a question's, only OptionCancel means anything to it.
+const (
+	OptionRetry    = "retry"
+	OptionCancel   = "cancel"
+	OptionContinue = "continue"
+	OptionExtend   = "extend"
+	OptionKeep     = "keep" // done, on its own branch
+	OptionApprove  = "approve"
+	OptionReject   = "reject"
+	OptionDone     = "done"
+	OptionAccept   = "accept" // done, with its checks waived
+	OptionHandBack = "hand-back"
+)

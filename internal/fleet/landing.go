@@ -1,0 +1,96 @@
+package fleet
+
+import "time"
+
+// Landing is what is asked for a task's work once its agent has finished.
+type Landing struct {
+	Into     string `json:"into,omitempty"` // the target; with none, the work is only reviewed
+	Squash   bool   `json:"squash,omitempty"`
+	Human    bool   `json:"human,omitempty"` // a person approves it first
+	Reviewer *Agent `json:"reviewer,omitempty"`
+}
+
+// Asked reports whether anything is.
+func (l Landing) Asked() bool { return l != Landing{} }
+
+// Candidate is finished work on its way to its target.
+type Candidate struct {
+	Since    time.Time `json:"since"` // its place in the queue
+	Approved bool      `json:"approved,omitempty"`
+	Mishaps  int       `json:"mishaps,omitempty"` // reviews that gave no verdict
+
+	// Passed is set once only the target's move is left.
+	Passed Proof `json:"passed,omitzero"`
+	// Hold says why the target cannot move yet.
+	Hold string `json:"hold,omitempty"`
+	// Moving is the intent to move the target. Until it is known whether that
+	// happened, nothing else may be done to the task.
+	Moving bool `json:"moving,omitempty"`
+}
+
+// Merge is a task's work put together with its target.
+type Merge struct {
+	Into   string `json:"into,omitempty"`
+	Base   string `json:"base"`   // where the target stood
+	Head   string `json:"head"`   // where the task's branch stood
+	Commit string `json:"commit"` // the result, which is Base if the target has it all
+	Squash bool   `json:"squash,omitempty"`
+}
+
+// Empty reports whether the target has all of the work already.
+func (m Merge) Empty() bool { return m.Into != "" && m.Commit == m.Base }
+
+// Target is what was found of a branch that is to move to a merge.
+type Target struct {
+	Has   bool   // the merge's commit
+	Moved bool   // away from the merge's base
+	Hold  string // why its checkout cannot follow
+	// Failure is why git could not tell, or could not move it.
+	Failure *Verdict
+}
+
+// Proof is the evidence that a task is done.
+type Proof struct {
+	Run    RunID  `json:"run,omitzero"`
+	Commit string `json:"commit,omitempty"` // that was checked; a task in place has none
+	Checks []Step `json:"checks,omitempty"`
+	Waived bool   `json:"waived,omitempty"` // by a person
+
+	Reviewer string `json:"reviewer,omitempty"`
+	Review   string `json:"review,omitempty"`
+	Merge    Merge  `json:"merge,omitzero"`
+}
+
+// Exists reports whether there is any evidence.
+func (p Proof) Exists() bool { return p.Run != RunID{} }
+
+// Landing returns what is to become of the task's work.
+func (t Task) Landing() Landing {
+	if t.Asked.Asked() {
+		return t.Asked
+	}
+	return t.Spec.Landing
+}
+
+// Offered reports whether the task's work is a candidate, though a gate may hold it.
+func (t Task) Offered() bool { return !t.Candidate.Since.IsZero() }
+
+// Slot names the target for which a candidate queues, if it has one. One at a time holds it.
+func (t Task) Slot() string {
+	if into := t.Landing().Into; t.Offered() && into != "" {
+		return t.Spec.Place.GitDir + ":" + into // No branch's name has a colon.
+	}
+	return ""
+}
+
+// Acting returns the agent of the task's next run. One that only runs checks
+// takes the task's memory, and no account.
+func (t Task) Acting() Agent {
+	switch reviewer := t.Landing().Reviewer; {
+	case t.Offered() && reviewer != nil:
+		return *reviewer
+	case t.Offered() || t.ByHand != "":
+		return Agent{Name: Plain, Adapter: Plain, Reserve: t.Spec.Agent.Reserve}
+	}
+	return t.Spec.Agent
+}

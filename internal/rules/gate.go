@@ -1,0 +1,136 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// maxQuestions bounds the gates that hold one task, against an agent that keeps asking.
+const maxQuestions = 20
+
+// Ask opens a gate with a question of the actor's own, and holds some tasks
+// behind it. A run that asks is left to end by itself; any other is evicted.
+func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) {
+	d := m.draft()
+	gate.Kind, gate.OpenedAt, gate.OpenedBy = fleet.GateQuestion, m.Now, m.Actor.String()
+	if len(gate.Options) == 0 {
+		gate.Options = []string{fleet.OptionContinue, fleet.OptionCancel}
+	}
+	if gate.Recommended != "" {
+		var err error
+		gate.Recommended, err = choose(gate, gate.Recommended)
+		d.refuse(err)
+	}
+	gate.Tasks = nil
+	for _, c := range held {
+		gate.Tasks = append(gate.Tasks, c.Task.ID)
+		d.holdFor(gate, c)
+	}
+	d.putGate(gate)
+	d.gateEvent(gate, "", "open", text.Line(gate.Question, 1000))
+	d.announce(m.Actor.Run.Task, fmt.Sprintf("Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers.",
+		gate.ID, m.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
+	return d.done()
+}
+
+func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {
+	t := c.Task
+	d.refuse(MayTouch(d.Actor, t))
+	switch {
+	case t.State.Finished():
+		d.refuse(fleet.Conflict.Errorf("task %d is %s, so no gate can hold it", t.ID, t.State))
+	case len(d.holding(c.Gates, t.ID)) >= maxQuestions:
+		d.refuse(fleet.Conflict.Errorf("%d gates hold task %d already", maxQuestions, t.ID))
+	case d.Actor.Run.Task == t.ID:
+		run := *c.Run
+		run.Asked = text.Line(gate.Question, 300)
+		d.putRun(run)
+	case t.State != fleet.TaskBlocked:
+		d.evict(c, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
+		d.halt(&t, heldBy(gate))
+	}
+	d.putTask(t)
+}
+
+// choose returns the gate's own spelling of an option.
+func choose(gate fleet.Gate, option string) (string, error) {
+	i := slices.Index(gate.Options, option)
+	if i < 0 {
+		i = slices.IndexFunc(gate.Options, func(o string) bool { return strings.EqualFold(o, strings.TrimSpace(option)) })
+	}
+	if i < 0 {
+		return "", fleet.Invalid.Errorf("%q is not one of the gate's options", text.Line(option, 100)).Try("they are: %s", text.List(gate.Options))
+	}
+	return gate.Options[i], nil
+}
+
+// Resolve answers a gate, and applies the answer to the tasks that it holds.
+// The same answer again changes nothing.
+func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note string) (fleet.Change, error) {
+	if err := MayGovern(m.Actor, "resolve a gate"); err != nil {
+		return fleet.Change{}, err
+	}
+	option, err := choose(gate, option)
+	switch {
+	case err != nil:
+		return fleet.Change{}, err
+	case gate.Open():
+	case option != gate.Answer:
+		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved as %q, by %s", gate.ID, gate.Answer, gate.ResolvedBy)
+	case note != "" && note != gate.Note:
+		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved, without this note", gate.ID).Try("`midwatch reply ID TEXT` tells a task more")
+	default:
+		return fleet.Change{}, nil
+	}
+	d := m.draft()
+	d.close(gate, option, note)
+	for _, c := range held {
+		c.Task = d.task(c.Task)
+		if option == fleet.OptionCancel {
+			d.cancel(c, fmt.Sprintf("cancelled by %s, at gate %d", m.Actor, gate.ID))
+		} else {
+			d.refuse(unattended(c))
+			d.obey(c, gate, option, note)
+		}
+	}
+	return d.done()
+}
+
+func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
+	t, reason := c.Task, fmt.Sprintf("%s chose %q at gate %d", d.Actor, option, gate.ID)
+	defer func() { d.putTask(t) }()
+	if gate.Kind == fleet.GateQuestion {
+		d.tell(&t, answerNote(gate, option, note))
+		if t.State == fleet.TaskBlocked {
+			d.release(c.Gates, &t, reason)
+		}
+		return
+	}
+	switch option {
+	case fleet.OptionKeep:
+		d.withdraw(c.Gates, t.ID, option, note)
+		d.conclude(c, &t, "kept on its branch by "+d.Actor.String())
+		return
+	case fleet.OptionApprove:
+		t.Candidate = fleet.Candidate{Since: d.Now, Approved: true}
+		d.release(c.Gates, &t, "approved by "+d.Actor.String())
+		return
+	case fleet.OptionReject:
+		note = "I have reviewed your work, and do not accept it yet. " + cmp.Or(note, "Look it over against the task, and improve it.")
+	case fleet.OptionExtend:
+		t.Spec.Limits.Budget = extended(t)
+	case fleet.OptionDone:
+		t.ByHand = fleet.Checked
+	case fleet.OptionAccept:
+		t.ByHand = fleet.Unchecked
+	case fleet.OptionContinue:
+		dropStranded(&t)
+	}
+	d.renew(c, &t, note, reason)
+	d.release(c.Gates, &t, reason)
+}

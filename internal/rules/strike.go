@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+const (
+	maxBackoff = 5 * time.Minute
+	// A task whose runs keep vanishing may be what kills the host.
+	maxLosses = 3
+	// An agent that ends this many runs in a row with the same files and the
+	// same failing check will not find its way, however many attempts are left.
+	maxRounds = 5
+	// Nor will one whose work this many reviews in a row have rejected.
+	maxRejections = 3
+)
+
+func (d *draft) lose(t *fleet.Task, v fleet.Verdict) {
+	t.Losses++
+	t.Interventions++
+	if t.Losses < maxLosses {
+		d.again(t, "its run was lost, which is no strike: "+v.Reason)
+		return
+	}
+	v.Reason = fmt.Sprintf("%d runs in a row were lost; the last: %s", t.Losses, v.Reason)
+	if t.Offered() {
+		d.block(t, fleet.GateLanding, v)
+	} else {
+		d.block(t, fleet.GateFailure, v)
+	}
+}
+
+// inRut counts a round, and reports whether the task has had too many alike.
+func inRut(t *fleet.Task, v fleet.Verdict) bool {
+	var rut string
+	if (v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Conflicted) && t.Work.Files != "" {
+		rut = t.Work.Files + " " + v.Reason
+	}
+	if rut == "" || rut != t.Rut {
+		t.Rut, t.Rounds = rut, 0
+	}
+	t.Rounds++
+	return t.Rounds >= maxRounds
+}
+
+func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
+	t.Strikes++
+	attempts := t.Spec.Limits.Attempts
+	stuck := inRut(t, v)
+	last := stuck || t.Rejections >= maxRejections || attempts > 0 && t.Strikes >= attempts
+	if last {
+		final := v
+		final.Reason = fmt.Sprintf("%s failed; the last: %s", text.Count(t.Strikes, "attempt"), v.Reason)
+		if stuck {
+			final.Reason = fmt.Sprintf("%d runs in a row changed nothing; the last: %s", t.Rounds, v.Reason)
+		} else if t.Strikes == 1 {
+			final.Reason = "its only attempt failed: " + v.Reason
+		}
+		var more []string
+		if t.Lands { // Its branch has passed, and only its landing has not.
+			more = []string{fleet.OptionKeep}
+		}
+		d.block(t, fleet.GateFailure, final, more...)
+	} else {
+		count := fmt.Sprintf("strike %d", t.Strikes)
+		if attempts > 0 {
+			count += fmt.Sprintf(" of %d", attempts)
+		}
+		d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+	}
+	d.strikeBreaker(b, *t, v.Reason, last)
+}
+
+// again queues a task for another run of the kind that it has just had.
+func (d *draft) again(t *fleet.Task, reason string) {
+	if t.Offered() {
+		d.moveTask(t, fleet.TaskCandidate, reason)
+	} else {
+		d.moveTask(t, fleet.TaskReady, reason)
+	}
+}
+
+func (d *draft) delay(t *fleet.Task, delay time.Duration, reason string) {
+	d.again(t, reason)
+	t.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}
+}
+
+// backoff is the delay after the nth failure: first, doubled each time up to
+// maxBackoff, and shortened by up to a quarter.
+func backoff(first time.Duration, n int, jitter float64) time.Duration {
+	delay := first
+	for ; n > 1 && delay > 0 && delay < maxBackoff; n-- {
+		delay = min(2*delay, maxBackoff)
+	}
+	return delay - time.Duration(float64(delay)*jitter/4)
+}

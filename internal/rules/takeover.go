@@ -1,0 +1,45 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// TakeOver holds a task for a person who is about to work on it, and evicts its run.
+func TakeOver(m Moment, c fleet.Dossier) (fleet.Change, error) {
+	d, t := m.draft(), c.Task
+	d.refuse(MayGovern(m.Actor, "take a task over"))
+	if t.Runs == 0 || len(t.Awaits) > 0 {
+		d.refuse(fleet.Conflict.Errorf("task %d has not run yet, so there is nothing to take over", t.ID))
+	}
+	reason := "taken over by " + m.Actor.String()
+	d.evict(c, &t, fleet.Interrupted, reason)
+	t.Candidate, t.ByHand, t.Paused = fleet.Candidate{}, "", false
+	if !slices.ContainsFunc(d.holding(c.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
+		d.withdraw(c.Gates, t.ID, "takeover", "")
+		d.block(&t, fleet.GateTakeover, fleet.Verdict{Reason: reason, Remedy: takeoverRemedy(t)})
+	}
+	if c.Task.State.Finished() {
+		d.recallFollowers(c)
+	}
+	d.putTask(t)
+	return d.done()
+}
+
+func takeoverRemedy(t fleet.Task) string {
+	return fmt.Sprintf("`midwatch takeover %d` opens it again", t.ID)
+}
+
+// Attend records where a task's work is, before or after a person has had it.
+func Attend(m Moment, t fleet.Task, work fleet.Work, what string) (fleet.Change, error) {
+	d := m.draft()
+	if t.Work = work; !strings.HasPrefix(t.Setback, handedBack) {
+		t.Setback = paragraphs(handedBack, t.Setback)
+	}
+	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: m.Actor.String() + " " + what})
+	d.putTask(t)
+	return d.done()
+}

@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// OpenGates returns the gates that wait for an answer, oldest first.
+func (r Reader) OpenGates(ctx context.Context) ([]fleet.Gate, error) { return r.gates(ctx, "") }
+
+// GatesOn returns the open gates that hold a task.
+func (r Reader) GatesOn(ctx context.Context, id fleet.TaskID) ([]fleet.Gate, error) {
+	gates, err := r.gates(ctx, `AND id IN (SELECT gate_id FROM gate_tasks WHERE task_id = $1)`, id)
+	return slices.DeleteFunc(gates, func(g fleet.Gate) bool { return !slices.Contains(g.Tasks, id) }), err
+}
+
+func (r Reader) gates(ctx context.Context, and string, args ...any) ([]fleet.Gate, error) {
+	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates WHERE is_open = 1 `+and+` ORDER BY id`, args...)
+}
+
+func scanGate(rows *sql.Rows) (g fleet.Gate, err error) {
+	err = scanRecord(rows, &g, &g.ID, &g.Rev)
+	return g, err
+}
+
+// AllGates returns the resolved gates too, oldest first.
+func (r Reader) AllGates(ctx context.Context) ([]fleet.Gate, error) {
+	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates ORDER BY id`)
+}
+
+// Gate returns one gate, open or not.
+func (r Reader) Gate(ctx context.Context, id int64) (fleet.Gate, error) {
+	g, found, err := first(ctx, r, scanGate, `SELECT body, id, rev FROM gates WHERE id = $1`, id)
+	if err == nil && !found {
+		err = fleet.NotFound.Errorf("there is no gate %d", id).Try("`midwatch gate list` lists them")
+	}
+	return g, err
+}
+
+// NextGateID is NextTaskID for a gate.
+func (r Reader) NextGateID(ctx context.Context) (int64, error) {
+	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM gates`)
+	return id, err
+}

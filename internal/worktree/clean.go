@@ -1,0 +1,122 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Remains is what git has of a finished task.
+type Remains struct {
+	Tip        string // of its branch
+	MergedInto string // a branch that has all its work
+	Unmerged   string // or else what would be lost
+
+	// Start and Head stand for its work once the branch is gone. Both are empty if that is lost.
+	Start, Head string
+}
+
+// Remains finds out whether the task's branch and snapshots hold anything that no other branch does.
+func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
+	if t.Work.Start == "" {
+		return r, nil
+	}
+	if r.Tip, err = t.tip(ctx); err != nil {
+		return r, err
+	}
+	if r.Unmerged, err = t.uncommitted(ctx, r.Tip); err != nil || r.Unmerged != "" {
+		return r, err
+	}
+	holders, err := t.common.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains", r.Tip, heads, "refs/remotes/")
+	if err != nil {
+		return r, err
+	}
+	others := slices.DeleteFunc(strings.Fields(holders), func(name string) bool { return notATarget.MatchString(name) })
+	landed, targets := t.task.Proof.Merge, []string{t.task.Proof.Merge.Into, t.task.Spec.Place.Branch}
+	switch i := slices.IndexFunc(targets, func(name string) bool { return slices.Contains(others, name) }); {
+	case i >= 0:
+		r.MergedInto, r.Start, r.Head = targets[i], t.Work.Start, r.Tip
+	case len(others) > 0:
+		r.MergedInto, r.Start, r.Head = others[0], t.Work.Start, r.Tip
+	case r.Tip == t.Work.Start: // It has no work of its own.
+		r.Start, r.Head = r.Tip, r.Tip
+	case t.Landed(ctx, landed.Into):
+		r.MergedInto, r.Start, r.Head = landed.Into, landed.Base, landed.Commit
+	default:
+		t.findSquashed(ctx, &r, targets)
+	}
+	return r, nil
+}
+
+// notATarget matches tasks' branches, pushed copies of them, and a remote's HEAD.
+var notATarget = regexp.MustCompile(`(^|/)midwatch[/-]\d|/HEAD$`)
+
+// findSquashed looks for a branch that merging the task's would not change.
+// That takes git 2.38; with an older one, such work counts as unmerged.
+func (t *Tree) findSquashed(ctx context.Context, r *Remains, targets []string) {
+	for _, name := range targets {
+		tip, err := branchTip(ctx, t.common, name)
+		if err != nil {
+			continue
+		}
+		before, _ := t.common.run(ctx, "rev-parse", tip+"^{tree}")
+		if after, clean, _ := t.common.ask(ctx, "merge-tree", "--write-tree", tip, r.Tip); clean && after == before {
+			r.MergedInto, r.Start, r.Head = name, tip, tip
+			return
+		}
+	}
+	r.Unmerged = "its branch is not merged"
+}
+
+// uncommitted says what the task has beside its branch.
+func (t *Tree) uncommitted(ctx context.Context, tip string) (string, error) {
+	have := t.Work.Files
+	// What a done task's last snapshot has beyond its branch was left by its checks.
+	accounted := t.task.State == fleet.TaskDone || t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
+	if t.Exists() {
+		if why, err := t.Unsaved(ctx); why != "" || err != nil {
+			return why, err
+		}
+		admin, err := t.admin()
+		if err != nil {
+			return "", err
+		}
+		if head, err := t.git.commit(ctx, "HEAD"); head != tip || err != nil {
+			return "its worktree has left its branch", err
+		}
+		if have, err = t.writeTree(ctx, t.git, admin); err != nil {
+			return "", err
+		}
+	}
+	committed, err := t.common.run(ctx, "rev-parse", tip+"^{tree}")
+	if err != nil || have == "" || have == committed || accounted && have == t.Work.Files {
+		return "", err
+	}
+	return "it has edits that were never committed", nil
+}
+
+// Clean removes the worktree, the snapshots, and the branch if that is still at tip.
+func (t *Tree) Clean(ctx context.Context, tip string) error {
+	if err := t.Remove(ctx); err != nil {
+		return err
+	}
+	return t.inRepoLock(ctx, func(common, _ git) error {
+		script, err := common.run(ctx, "for-each-ref", "--format=delete %(refname)", t.refs)
+		if err != nil {
+			return err
+		}
+		if now, err := common.commit(ctx, t.branchRef()); err != nil {
+			return err
+		} else if now != "" && tip != "" {
+			script += fmt.Sprintf("\ndelete %s %s", t.branchRef(), tip)
+		}
+		if common.stdin = strings.TrimSpace(script) + "\n"; script == "" {
+			return nil
+		}
+		return common.do(ctx, "update-ref", "--stdin") // All or none.
+	})
+}

@@ -1,0 +1,151 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Conflict is the failure of a merge that only edits can mend.
+type Conflict struct{ Paths []string }
+
+func (c *Conflict) Error() string {
+	const most = 20
+	if more := len(c.Paths) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", text.List(c.Paths[:most]), more)
+	}
+	return text.List(c.Paths)
+}
+
+// merge runs git's, whatever the user's settings would have it do.
+func (g git) merge(ctx context.Context, args ...string) error {
+	g = g.setting(g.identity(ctx)...).with("-c", "rerere.enabled=false")
+	err := g.do(ctx, append([]string{"merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash"}, args...)...)
+	if err != nil {
+		if paths, _ := g.list(ctx, "diff", "-z", "--name-only", "--diff-filter=U"); len(paths) > 0 {
+			return &Conflict{paths}
+		}
+	}
+	return err
+}
+
+// contains reports whether one commit has another in its history, or is that.
+func (g git) contains(ctx context.Context, commit, other string) (bool, error) {
+	_, yes, err := g.ask(ctx, "merge-base", "--is-ancestor", other, commit)
+	return yes, err
+}
+
+// tip returns the commit of the task's branch, even if a person has deleted that.
+func (t *Tree) tip(ctx context.Context) (string, error) {
+	tip, err := t.common.commit(ctx, t.branchRef())
+	return cmp.Or(tip, t.Work.Head), err
+}
+
+// Assemble makes this tree a scratch worktree that holds the task's branch merged
+// with its target, or with no target the branch alone. It leaves out the files if
+// the target has all the work already. message is that of a commit that it makes.
+func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m fleet.Merge, err error) {
+	m = fleet.Merge{Into: l.Into, Base: t.Work.Start, Squash: l.Squash}
+	if m.Head, err = t.tip(ctx); err != nil {
+		return m, err
+	}
+	m.Commit = m.Head
+	err = t.inRepoLock(ctx, func(common, inside git) (err error) {
+		if l.Into == "" {
+			return t.add(ctx, common, "--detach", m.Head)
+		}
+		if m.Base, err = branchTip(ctx, common, l.Into); err != nil {
+			return err
+		}
+		if has, err := common.contains(ctx, m.Base, m.Head); has || err != nil {
+			m.Commit = m.Base
+			return err
+		}
+		if err := t.add(ctx, common, "--detach", m.Base); err != nil {
+			return err
+		}
+		if m.Commit, err = combine(ctx, inside, m, message); err != nil {
+			return err
+		}
+		return common.do(ctx, "update-ref", t.refs+"landing", m.Commit) // It outlasts this worktree.
+	})
+	if err != nil || m.Empty() {
+		return m, err
+	}
+	return m, cmp.Or(t.furnish(ctx), t.EnsureSubdir())
+}
+
+func combine(ctx context.Context, g git, m fleet.Merge, message string) (commit string, err error) {
+	if !m.Squash {
+		subject, body, _ := strings.Cut(message, "\n")
+		if err := g.merge(ctx, "-m", "Merge: "+subject+"\n"+body, m.Head); err != nil {
+			return "", err
+		}
+		return g.commit(ctx, "HEAD")
+	}
+	if err := g.merge(ctx, "--squash", m.Head); err != nil {
+		return "", err
+	}
+	if _, same, err := g.ask(ctx, "diff-index", "--cached", "--quiet", "HEAD"); same || err != nil {
+		return m.Base, err
+	}
+	if err := g.setting(g.identity(ctx)...).do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message); err != nil {
+		return "", err
+	}
+	return g.commit(ctx, "HEAD")
+}
+
+// CatchUp merges Work.Target into the task's branch, if that takes no judgement,
+// so that the agent sees what its landing saw. A conflict is left for it to meet.
+func (t *Tree) CatchUp(ctx context.Context) error {
+	if t.Work.Target == "" {
+		return nil
+	}
+	return t.inTreeLock(ctx, func(g git, admin string) error {
+		on, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+		if err != nil || on != t.branchRef() || unfinished(admin) != "" {
+			return err
+		}
+		if edits, err := edited(ctx, g); edits || err != nil {
+			return err
+		}
+		if g.merge(ctx, "-m", "Merge "+t.Work.Target, heads+t.Work.Target) != nil && unfinished(admin) != "" {
+			return g.do(ctx, "merge", "--abort")
+		}
+		return nil
+	})
+}
+
+// edited reports whether any tracked file differs from HEAD.
+func edited(ctx context.Context, g git) (bool, error) {
+	status, err := g.run(ctx, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
+	return status != "", err
+}
+
+// advanceStart moves Work.Start past what the branch has taken from its target, which
+// is no change of the task's.
+func (t *Tree) advanceStart(ctx context.Context, g git) {
+	if t.Work.Target == "" {
+		return
+	}
+	// On a failure the task's diff is only larger than it need be.
+	if shared, found, _ := g.ask(ctx, "merge-base", heads+t.Work.Target, t.Work.Head); found {
+		if later, _ := g.contains(ctx, shared, t.Work.Start); later {
+			t.Work.Start = shared
+		}
+	}
+}
+
+// NewCommits lists those that the branch has gained since the task's last run, a line each.
+func (t *Tree) NewCommits(ctx context.Context) string {
+	// They are only for the agent to read about.
+	log, _ := t.common.run(ctx, "log", "--first-parent", "--max-count=20", "--no-show-signature", "--format=%h %<(200,trunc)%s", t.Work.Head+".."+t.branchRef(), "--")
+	return trailingSpace.ReplaceAllString(log, "")
+}
+
+var trailingSpace = regexp.MustCompile(`(?m) +$`)

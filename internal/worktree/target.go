@@ -1,0 +1,166 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+const heads = "refs/heads/"
+
+func branchTip(ctx context.Context, g git, name string) (string, error) {
+	// Unlike rev-parse, it takes no "main~1" or "main@{u}" for a branch.
+	if _, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", heads+name); err != nil {
+		return "", err
+	} else if !exists {
+		return "", fleet.NotFound.Errorf("there is no branch %q to land on", name).Try("`git branch` lists the branches, and `git branch NAME` makes one")
+	}
+	return g.commit(ctx, heads+name)
+}
+
+// BranchTip returns the commit of a local branch.
+func (c Checkout) BranchTip(ctx context.Context, name string) (string, error) {
+	return branchTip(ctx, c.git, name)
+}
+
+// BranchOf returns the local branch that ref is, or HEAD if that is empty. It
+// returns nothing for a tag or a commit.
+func (c Checkout) BranchOf(ctx context.Context, ref string) string {
+	full, _, _ := c.git.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", cmp.Or(ref, "HEAD"))
+	if name, ok := strings.CutPrefix(full, heads); ok {
+		return name
+	}
+	return ""
+}
+
+// BranchTip returns the commit of a branch of the task's repository.
+func (t *Tree) BranchTip(ctx context.Context, name string) (string, error) {
+	return branchTip(ctx, t.common, name)
+}
+
+// checkoutsOf returns the folders in which a branch is checked out, or is being rebased.
+func checkoutsOf(ctx context.Context, common git, branch string) ([]string, error) {
+	list, err := common.run(ctx, "worktree", "list", "--porcelain")
+	var dirs []string
+	for entry := range strings.SplitSeq(list, "\n\n") {
+		lines := strings.Split(entry, "\n")
+		dir := strings.TrimPrefix(lines[0], "worktree ")
+		if slices.Contains(lines, "branch "+heads+branch) || slices.Contains(lines, "detached") && rebases(dir, branch) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs, err
+}
+
+func rebases(dir, branch string) bool {
+	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply"}, func(state string) bool {
+		name, _ := os.ReadFile(filepath.Join(adminOf(dir), state, "head-name")) // Absent if it does not.
+		return strings.TrimSpace(string(name)) == heads+branch
+	})
+}
+
+// Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
+func (t *Tree) Elsewhere(ctx context.Context) error {
+	if t.Work.Start == "" {
+		return nil
+	}
+	dirs, err := checkoutsOf(ctx, t.common, t.Work.Branch)
+	if i := slices.IndexFunc(dirs, func(dir string) bool { return dir != t.Work.Dir }); i >= 0 {
+		return fleet.Conflict.Errorf("the branch of task %d is checked out in %s", t.task.ID, dirs[i]).Try("commit what you have there, and switch to another branch")
+	}
+	return err
+}
+
+// Inspect finds out whether a merge's target can move to it. It waits for any
+// git that a killed daemon has left at work, so what it finds stays true.
+func (t *Tree) Inspect(ctx context.Context, m fleet.Merge) (found fleet.Target, err error) {
+	err = t.inRepoLock(ctx, func(common, _ git) (err error) {
+		found, _, err = t.inspect(ctx, common, m)
+		return err
+	})
+	return found, err
+}
+
+// inspect also returns the git of the target's checkout, if it has one.
+func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fleet.Target, checkout *git, err error) {
+	tip, err := branchTip(ctx, common, m.Into)
+	if err != nil {
+		return found, nil, err
+	}
+	if found.Moved = tip != m.Base; found.Moved {
+		found.Has, err = common.contains(ctx, tip, m.Commit)
+		return found, nil, err
+	}
+	dirs, err := checkoutsOf(ctx, common, m.Into)
+	switch {
+	case err != nil || len(dirs) == 0:
+	case len(dirs) > 1:
+		found.Hold = "it is checked out in more than one place: " + text.List(dirs)
+	default:
+		checkout = new(t.git.in(dirs[0]))
+		checkout.lock = common.lock
+		found.Hold, err = obstacle(ctx, *checkout, m)
+	}
+	return found, checkout, err
+}
+
+// obstacle says why a checkout cannot be fast-forwarded without harm. Untracked
+// files are none, unless the merge would overwrite one.
+func obstacle(ctx context.Context, g git, m fleet.Merge) (string, error) {
+	where, admin := "its checkout in "+g.dir, adminOf(g.dir)
+	switch op := unfinished(admin); {
+	case !files.Exists(filepath.Join(g.dir, ".git")):
+		return where + " is missing (`git worktree prune` forgets it)", nil
+	case op != "":
+		return fmt.Sprintf("%s is dirty, with a %s unfinished", where, op), nil
+	case files.Exists(filepath.Join(admin, "index.lock")):
+		return where + " is locked by another git (index.lock)", nil
+	}
+	if edits, err := edited(ctx, g); edits || err != nil {
+		return where + " is dirty, with uncommitted changes", err
+	}
+	added, err := g.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", m.Base, m.Commit)
+	for _, path := range added {
+		if info, err := os.Lstat(filepath.Join(g.dir, path)); err == nil && !info.IsDir() {
+			return fmt.Sprintf("%s is dirty, with an untracked %s that would be overwritten", where, path), nil
+		}
+	}
+	return "", err
+}
+
+// Move moves a merge's target from its base to its commit, if Inspect would
+// find nothing against that.
+func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
+	return t.inRepoLock(ctx, func(common, _ git) error {
+		found, checkout, err := t.inspect(ctx, common, m)
+		if err != nil || found.Moved || found.Hold != "" {
+			return err
+		}
+		// Stopped midway, a fast-forward would leave the user's checkout half changed.
+		ctx, why := context.WithoutCancel(ctx), fmt.Sprintf("midwatch: land task %d", t.task.ID)
+		if checkout == nil {
+			return common.do(ctx, "update-ref", "--create-reflog", "-m", why, heads+m.Into, m.Commit, m.Base)
+		}
+		return checkout.setting("GIT_REFLOG_ACTION="+why).with("-c", "branch."+m.Into+".mergeoptions=").
+			merge(ctx, "--ff-only", "--no-overwrite-ignore", m.Commit)
+	})
+}
+
+// Landed reports whether a branch has the task's work through its last landing,
+// with nothing added since.
+func (t *Tree) Landed(ctx context.Context, into string) bool {
+	m := t.task.Proof.Merge
+	if tip, err := t.tip(ctx); err != nil || into == "" || m.Into != into || m.Head != tip {
+		return false
+	}
+	has, _ := t.common.contains(ctx, heads+into, m.Commit) // Unknown is not landed.
+	return has
+}

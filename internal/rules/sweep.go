@@ -1,0 +1,213 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Board is what a tick has observed, in terms that fit another tool's files as well as our store.
+type Board struct {
+	Now    time.Time
+	Limits fleet.Thresholds
+	Items  []Item
+	Sets   []Set // those that are active
+	Gates  []OpenGate
+}
+
+// Item is a task on the board.
+type Item struct {
+	ID    string
+	State fleet.TaskState
+	// Spared means that something is known to be at work on it, or that it waits
+	// for what no retry would hasten, such as a dirty checkout.
+	Spared bool
+	// LeaseEnds, of a running item, and ReviewBegan, of one in review, are zero if unknown.
+	LeaseEnds, ReviewBegan time.Time
+	MissingGate            string // what it waits for, if no such gate is open
+
+	Fingerprints                      []string // of its attempts' findings
+	Age                               time.Duration
+	Handoffs, Interventions, Attempts int
+}
+
+// Set is candidates that hold a slot together.
+type Set struct {
+	ID       string
+	Items    []string
+	ActiveAt time.Time // zero if unknown
+}
+
+// OpenGate is a gate on the board.
+type OpenGate struct {
+	ID       string
+	Item     string // that it holds, if just one
+	OpenedAt time.Time
+}
+
+// Sweep is what a tick makes of a board.
+type Sweep struct {
+	Recoveries []Recovery
+	Demoted    []string // sets, whose slots are now free
+	// Concerns are all that hold after those recoveries. An alert is opened for
+	// each that has none, and any other alert of these types is closed.
+	Concerns []Concern
+	Healthy  []string // the unfinished items that are in neither
+}
+
+// Recovery sends an item back to ready, and counts an intervention.
+type Recovery struct {
+	Item   string
+	Cause  Staleness
+	Reason string
+}
+
+// Staleness says what has run out.
+type Staleness string
+
+// What can run out.
+const (
+	StaleLease     Staleness = "lease expired"
+	StaleReview    Staleness = "review timeout"
+	StaleCandidate Staleness = "candidate timeout"
+)
+
+// Concern is something for a person to know. Its type, item, gate and measure identify it.
+type Concern struct {
+	Type       string
+	Item, Gate string
+	Measure    string // of a budget or an escalation
+	Message    string
+}
+
+// The types of concern.
+const (
+	LongOpenGate    = "long_open_gate"
+	MissingGate     = "missing_gate"
+	RepeatedFailure = "repeated_failure"
+	BudgetExceeded  = "budget_exceeded"
+)
+
+// Escalates reports whether the item will not come right without a person.
+func (c Concern) Escalates() bool { return c.Type == RepeatedFailure || c.Type == MissingGate }
+
+// Sweep judges the board. What is unknown is left alone.
+func (b Board) Sweep() Sweep {
+	var s Sweep
+	recovered := b.recover(&s)
+	for _, gate := range b.Gates {
+		if b.outlasts(gate.OpenedAt, b.Limits.Gate) {
+			message := fmt.Sprintf("Gate %s has been open for over %s.", gate.ID, units.Duration(b.Limits.Gate))
+			s.Concerns = append(s.Concerns, Concern{Type: LongOpenGate, Item: gate.Item, Gate: gate.ID, Message: message})
+		}
+	}
+	for _, item := range b.Items {
+		if item.State.Finished() {
+			continue
+		}
+		if recovered[item.ID] {
+			item.Interventions++
+		}
+		concerns := slices.Concat(b.escalations(item), b.overruns(item))
+		if s.Concerns = append(s.Concerns, concerns...); len(concerns) == 0 && !recovered[item.ID] {
+			s.Healthy = append(s.Healthy, item.ID)
+		}
+	}
+	return s
+}
+
+func (b Board) outlasts(since time.Time, limit time.Duration) bool {
+	return limit > 0 && !since.IsZero() && b.Now.Sub(since) > limit
+}
+
+func (b Board) recover(s *Sweep) map[string]bool {
+	recovered, items := map[string]bool{}, map[string]Item{}
+	requeue := func(item Item, cause Staleness, detail string) {
+		recovered[item.ID] = true
+		s.Recoveries = append(s.Recoveries, Recovery{item.ID, cause, fmt.Sprintf("%s: %s", cause, detail)})
+	}
+	for _, item := range b.Items {
+		switch items[item.ID] = item; {
+		case item.Spared:
+		case item.State == fleet.TaskRunning && !item.LeaseEnds.IsZero() && !b.Now.Before(item.LeaseEnds):
+			requeue(item, StaleLease, "it ended at "+item.LeaseEnds.UTC().Format(time.RFC3339))
+		case item.State == fleet.TaskReviewing && b.outlasts(item.ReviewBegan, b.Limits.Review):
+			requeue(item, StaleReview, "it was in review for over "+units.Duration(b.Limits.Review))
+		}
+	}
+	for _, set := range b.Sets {
+		// A review has a limit of its own. One that is within it must not lose a set that has passed.
+		busy := func(id string) bool {
+			item := items[id]
+			return item.Spared || item.State == fleet.TaskReviewing && !recovered[id] && !item.ReviewBegan.IsZero()
+		}
+		abandoned := slices.ContainsFunc(set.Items, func(id string) bool { return recovered[id] && items[id].State == fleet.TaskReviewing })
+		if slices.ContainsFunc(set.Items, busy) || !abandoned && !b.outlasts(set.ActiveAt, b.Limits.Candidate) {
+			continue
+		}
+		s.Demoted = append(s.Demoted, set.ID)
+		detail := "its candidate was active for over " + units.Duration(b.Limits.Candidate)
+		if abandoned {
+			detail = "the review of its candidate was given up"
+		}
+		for _, id := range set.Items {
+			if item := items[id]; !recovered[id] && slices.Contains(fleet.LandingStates(), item.State) {
+				requeue(item, StaleCandidate, detail)
+			}
+		}
+	}
+	return recovered
+}
+
+func (b Board) escalations(item Item) (concerns []Concern) {
+	raise := func(kind, measure, what string) {
+		concerns = append(concerns, Concern{Type: kind, Item: item.ID, Measure: measure, Message: fmt.Sprintf("Task %s %s.", item.ID, what)})
+	}
+	if item.MissingGate != "" {
+		raise(MissingGate, "", fmt.Sprintf("waits for %s, which is missing", item.MissingGate))
+	}
+	if fingerprint, n := commonest(item.Fingerprints); b.Limits.Repeats > 0 && n >= b.Limits.Repeats {
+		raise(RepeatedFailure, "fingerprint", fmt.Sprintf("has failed %d times with the same finding: %s", n, text.Line(fingerprint, 200)))
+	}
+	if b.Limits.Interventions > 0 && item.Interventions >= b.Limits.Interventions {
+		raise(RepeatedFailure, "interventions", "has needed "+text.Count(item.Interventions, "intervention"))
+	}
+	return concerns
+}
+
+func commonest(fingerprints []string) (commonest string, most int) {
+	counts := map[string]int{}
+	for _, f := range fingerprints {
+		if counts[f]++; f != "" && counts[f] > most {
+			commonest, most = f, counts[f]
+		}
+	}
+	return commonest, most
+}
+
+func (b Board) overruns(item Item) (concerns []Concern) {
+	raise := func(measure, used, budget string) {
+		message := fmt.Sprintf("Task %s has taken %s, and its budget is %s.", item.ID, used, budget)
+		concerns = append(concerns, Concern{Type: BudgetExceeded, Item: item.ID, Measure: measure, Message: message})
+	}
+	if b.Limits.MaxAge > 0 && item.Age > b.Limits.MaxAge {
+		raise("wall_clock", units.About(item.Age)+" since its first claim", units.Duration(b.Limits.MaxAge))
+	}
+	for _, budget := range []struct {
+		measure, noun string
+		used, most    int
+	}{
+		{"handoffs", "handoff", item.Handoffs, b.Limits.MaxHandoffs},
+		{"watchdog_interventions", "intervention", item.Interventions, b.Limits.MaxInterventions},
+		{"attempts", "attempt", item.Attempts, b.Limits.MaxAttempts},
+	} {
+		if budget.most > 0 && budget.used > budget.most {
+			raise(budget.measure, text.Count(budget.used, budget.noun), fmt.Sprint(budget.most))
+		}
+	}
+	return concerns
+}

@@ -72,6 +72,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
 	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
+	flags.BoolVar(&n.External, "external", false, "leave the task for an outside worker to claim")
 	landingFlags(cmd, &n.Landing, "when it is done, land it on `BRANCH`")
 	requestFlag(cmd, &given.requestID)
 	n.Settings = settingFlags(cmd)
@@ -118,7 +119,9 @@ func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []servic
 		}
 		return nil, fmt.Errorf("task %d is queued, but %w", ids[0], err)
 	}
-	a.noteNoDaemon(s)
+	if slices.ContainsFunc(tasks, func(n service.NewTask) bool { return !n.External }) {
+		a.noteNoDaemon(s)
+	}
 	return ids, nil
 }
 
@@ -133,18 +136,23 @@ func readPrompt(args []string, file string) (string, error) {
 	case len(args) == 0 && file == "":
 		return "", nil
 	}
+	return readText("the prompt", file)
+}
+
+// readText reads a file, or standard input, up to just past the largest prompt.
+func readText(what, file string) (string, error) {
 	in := os.Stdin
 	if file != "" && file != "-" {
 		var err error
 		if in, err = os.Open(file); err != nil {
-			return "", fleet.Invalid.Errorf("cannot read the prompt: %w", err)
+			return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
 		}
 		defer in.Close()
 	}
 	var prompt strings.Builder
 	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	if _, err := io.Copy(&prompt, io.LimitReader(decoded, int64(service.MaxPrompt)+1)); err != nil {
-		return "", fleet.Invalid.Errorf("cannot read the prompt: %w", err)
+		return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
 	}
 	return prompt.String(), nil
 }

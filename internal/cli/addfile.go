@@ -118,8 +118,11 @@ func overlay(n service.NewTask, row taskfile.Row) service.NewTask {
 	if row.Priority != nil {
 		n.Priority = *row.Priority
 	}
-	if row.Keep != nil {
-		n.Keep = *row.Keep
+	n.Keep, n.External = *cmp.Or(row.Keep, &n.Keep), *cmp.Or(row.External, &n.External)
+	if row.External != nil && n.External {
+		if n.Pool = ""; len(row.Settings["agent"]) == 0 {
+			delete(n.Settings, "agent")
+		}
 	}
 	if row.InPlace != nil {
 		if n.InPlace = *row.InPlace; n.InPlace {

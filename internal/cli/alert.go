@@ -40,12 +40,13 @@ Acknowledging one hides it until then.`,
 	}
 	listing := &cobra.Command{Use: "list", Short: "List the open alerts", Args: cobra.NoArgs, RunE: list}
 	listing.Flags().BoolVarP(&all, "all", "a", false, "list acknowledged ones too")
-	cmd.AddCommand(listing, &cobra.Command{
+	var requestID string
+	ack := &cobra.Command{
 		Use:   "ack ALERT",
 		Short: "Acknowledge an alert, by its id or key",
 		Args:  cobra.ExactArgs(1),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
-			alert, err := s.Ack(ctx, args[0])
+			alert, err := s.Ack(ctx, args[0], requestID)
 			switch {
 			case err != nil:
 				return err
@@ -55,6 +56,8 @@ Acknowledging one hides it until then.`,
 			a.out.print(normal, "Alert %s is acknowledged.", alert.ID)
 			return nil
 		}),
-	})
+	}
+	requestFlag(ack, &requestID)
+	cmd.AddCommand(listing, ack)
 	return cmd
 }

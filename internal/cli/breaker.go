@@ -19,7 +19,7 @@ task is retried. A task with no --service is its own service, task:ID.`,
 		Args: cobra.NoArgs,
 		RunE: a.withState(a.listBreakers),
 	}
-	var agent string
+	var agent, requestID string
 	reset := &cobra.Command{
 		Use:   "reset SERVICE [AGENT]",
 		Short: "Close a service's breakers, so that its tasks go on",
@@ -29,10 +29,11 @@ task is retried. A task with no --service is its own service, task:ID.`,
 			if of != "" {
 				agent = of
 			}
-			return a.resetBreakers(ctx, s, name, agent)
+			return a.resetBreakers(ctx, s, name, agent, requestID)
 		}),
 	}
 	reset.Flags().StringVar(&agent, "agent", "", "close only this agent's breaker")
+	requestFlag(reset, &requestID)
 	cmd.AddCommand(reset, &cobra.Command{
 		Use:   "list",
 		Short: "List the breakers that have strikes",
@@ -65,8 +66,8 @@ func (a *app) listBreakers(ctx context.Context, s *service.Service, _ []string) 
 	return nil
 }
 
-func (a *app) resetBreakers(ctx context.Context, s *service.Service, name, agent string) error {
-	breakers, err := s.ResetBreakers(ctx, name, agent)
+func (a *app) resetBreakers(ctx context.Context, s *service.Service, name, agent, requestID string) error {
+	breakers, err := s.ResetBreakers(ctx, name, agent, requestID)
 	if err == nil {
 		err = s.Revive(ctx)
 	}

@@ -79,6 +79,9 @@ func spent(runs ...service.Run) string {
 
 // doing says what a task is up to, or else why it is where it is.
 func doing(t service.Task) string {
+	if t.Owner != "" {
+		return strings.TrimSuffix(fmt.Sprintf("%s · heartbeat %s · %s", t.Owner, ago(*t.HeartbeatAt), t.Progress), " · ")
+	}
 	runs := t.Runs
 	if t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing {
 		runs = t.Landings

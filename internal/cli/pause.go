@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) pauseCommand() *cobra.Command {
-	return &cobra.Command{
+	var requestID string
+	cmd := &cobra.Command{
 		Use:   "pause [ID]",
 		Short: "Freeze a task, or with no id the whole fleet",
 		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
@@ -24,14 +25,16 @@ memory, and a connection of theirs may time out meanwhile.`,
 				with = a.withNewState
 			}
 			return with(func(ctx context.Context, s *service.Service, args []string) error {
-				return a.setPaused(ctx, s, args, true)
+				return a.setPaused(ctx, s, args, true, requestID)
 			})(cmd, args)
 		},
 	}
+	requestFlag(cmd, &requestID)
+	return cmd
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	var account string
+	var account, requestID string
 	cmd := &cobra.Command{
 		Use:               "resume [ID | --account NAME]",
 		Short:             "Let a paused task go on, or with no id the fleet",
@@ -39,14 +42,15 @@ func (a *app) resumeCommand() *cobra.Command {
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 	}
 	cmd.Flags().StringVar(&account, "account", "", "probe the paused account `NAME` now, as after logging in")
+	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		if account == "" {
-			return a.setPaused(ctx, s, args, false)
+			return a.setPaused(ctx, s, args, false, requestID)
 		}
 		if len(args) > 0 {
 			return fleet.Invalid.Errorf("both a task and --account were given")
 		}
-		if err := s.ResumeAccount(ctx, account); err != nil {
+		if err := s.ResumeAccount(ctx, account, requestID); err != nil {
 			return err
 		}
 		return a.confirm(ctx, s, 0, "One run will probe "+account+" now, and the rest follow if it gets an answer.")
@@ -54,14 +58,14 @@ func (a *app) resumeCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, paused bool) (err error) {
+func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, paused bool, requestID string) (err error) {
 	var id fleet.TaskID
 	subject, resume := "The fleet", "midwatch resume"
 	if len(args) == 0 {
-		err = s.PauseFleet(ctx, paused)
+		err = s.PauseFleet(ctx, paused, requestID)
 	} else if id, err = fleet.ParseTaskID(args[0]); err == nil {
 		subject, resume = "Task "+id.String(), resume+" "+id.String()
-		err = s.Pause(ctx, id, paused)
+		err = s.Pause(ctx, id, paused, requestID)
 	}
 	switch {
 	case err != nil:

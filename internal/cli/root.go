@@ -96,11 +96,12 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand(), a.lockCommand()}},
+		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand()}},
 		{"Afterwards", []*cobra.Command{a.replyCommand(), a.takeoverCommand(), a.landCommand(), a.cleanCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
 		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
-		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
+		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.lockCommand()}},
+		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

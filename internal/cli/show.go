@@ -29,7 +29,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err == nil {
 				a.printDetail(t)
 			}
-			if err == nil && t.State == fleet.TaskRunning {
+			if err == nil && t.State == fleet.TaskRunning && t.Owner == "" {
 				a.noteNoDaemon(s)
 			}
 			return err
@@ -49,7 +49,7 @@ func (a *app) printDetail(t service.Detail) {
 	if t.Priority != 0 {
 		priority = fmt.Sprint(t.Priority)
 	}
-	if t.Branch == "" {
+	if t.Branch == "" && t.BaseCommit == "" {
 		folder = t.Workdir + " (in place)"
 	}
 	a.out.fields(
@@ -67,6 +67,11 @@ func (a *app) printDetail(t service.Detail) {
 	for _, run := range t.AllRuns() {
 		a.printRun(run)
 	}
+	for _, c := range t.Claims {
+		a.out.say("\n" + a.out.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
+		a.out.fields("time", fmt.Sprintf("%s, from %s", units.About(c.EndedAt.Sub(c.ClaimedAt)), c.ClaimedAt.Local().Format(time.TimeOnly)),
+			"reason", lastLines(c.Reason), "finding", c.Fingerprint, "commit", c.Commit)
+	}
 	if len(t.Gates) > 0 {
 		a.out.say("")
 	}
@@ -79,16 +84,19 @@ func evidenceLines(e *service.Evidence) string {
 	if e == nil {
 		return ""
 	}
-	lines := []string{"run " + e.Run.String()}
+	lines := []string{"submitted by " + e.Worker}
+	if e.Run != nil {
+		lines[0] = "in run " + e.Run.String()
+	}
 	if e.Commit != "" {
-		lines[0] = fmt.Sprintf("commit %.12s, in %s", e.Commit, lines[0])
+		lines[0] = fmt.Sprintf("commit %.12s, %s", e.Commit, lines[0])
 	}
 	for _, check := range e.Checks {
 		lines = append(lines, text.Line(check.Command, 80)+" "+check.Ending)
 	}
 	switch {
 	case e.Waived:
-		lines = append(lines, "a person waived its checks")
+		lines = append(lines, "its checks were not run")
 	case len(e.Checks) == 0:
 		lines = append(lines, "it has no checks")
 	}

@@ -2,13 +2,42 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 )
+
+func (a *app) tickCommand() *cobra.Command {
+	var requestID string
+	cmd := &cobra.Command{
+		Use:   "tick",
+		Short: "Sweep once for expired leases, stale landings and tasks that need you",
+		Long: `Make one mechanical sweep, as the daemon does all the time: requeue expired leases
+and stale reviews and candidates, and raise alerts for old gates, repeated
+failures and overrun budgets. It needs no daemon and starts none, so cron can call
+it. The thresholds are in [watchdog].`,
+		Args: cobra.NoArgs,
+		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			result, err := s.Tick(ctx, requestID)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printJSON(a.out, result)
+			}
+			a.printTick(result)
+			return nil
+		}),
+	}
+	requestFlag(cmd, &requestID)
+	return cmd
+}
 
 func (a *app) printTick(t service.Tick) {
 	var recovered, alerted, escalated []string

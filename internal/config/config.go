@@ -17,9 +17,10 @@ import (
 
 // Config is the settings in force.
 type Config struct {
-	Task   Task
-	Host   Host
-	Notify Notify
+	Task     Task
+	Host     Host
+	Notify   Notify
+	Watchdog fleet.Thresholds
 
 	accounts map[string]*int // max_runs
 	pools    map[string]*fleet.Pool
@@ -60,6 +61,7 @@ func Defaults(adapters []string) *Config {
 			Autostart:  true, GitTimeout: 10 * time.Minute,
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
+		Watchdog: fleet.DefaultThresholds(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
 		accounts: map[string]*int{},
 		pools:    map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
@@ -119,6 +121,21 @@ func (h *Host) settings() []Setting {
 	}
 }
 
+func watchdogSettings(t *fleet.Thresholds) []Setting {
+	return []Setting{
+		{"lease", "how long an outside worker's lease lasts after a heartbeat", duration{&t.Lease}},
+		{"review_timeout", "how long a review may stand with nothing at work on it", duration{&t.Review}},
+		{"candidate_timeout", "how long a candidate may hold its slot with nothing at work on it", duration{&t.Candidate}},
+		{"gate_warn_after", "how long a gate may be open before an alert", duration{&t.Gate}},
+		{"escalate_repeats", "how many failures with one fingerprint escalate a task", count{&t.Repeats}},
+		{"escalate_interventions", "how many interventions escalate a task", count{&t.Interventions}},
+		{"max_wall_clock", "how long a task may take from its first claim before an alert", duration{&t.MaxAge}},
+		{"max_handoffs", "how many claims a task may have before an alert", count{&t.MaxHandoffs}},
+		{"max_interventions", "how many interventions a task may need before an alert", count{&t.MaxInterventions}},
+		{"max_attempts", "how many of a task's attempts may fail before an alert", count{&t.MaxAttempts}},
+	}
+}
+
 func agentSettings(a *fleet.Agent) []Setting {
 	return []Setting{
 		{"adapter", "which CLI it is", word{&a.Adapter}},
@@ -147,6 +164,7 @@ const (
 	sectionTask     = "task"
 	sectionAgents   = "agents"
 	sectionHost     = "host"
+	sectionWatchdog = "watchdog"
 	sectionAccounts = "accounts"
 	sectionPools    = "pools"
 	sectionNotify   = "notify"
@@ -163,8 +181,11 @@ func CheckName(of, name string) error {
 		Try("use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit")
 }
 
-// families are the sections that hold named tables.
-var families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
+// A section is a single table, or a family of named ones.
+var (
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog}
+	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
+)
 
 // section returns the keys of the table at a path, making a named one if need be.
 func (c *Config) section(path []string) ([]Setting, error) {
@@ -173,6 +194,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Task.Settings(), nil
 	case slices.Equal(path, []string{sectionHost}):
 		return c.Host.settings(), nil
+	case slices.Equal(path, []string{sectionWatchdog}):
+		return watchdogSettings(&c.Watchdog), nil
 	case len(path) != 2:
 	case path[0] == sectionAgents:
 		return named(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
@@ -183,7 +206,7 @@ func (c *Config) section(path []string) ([]Setting, error) {
 	case path[0] == sectionNotify:
 		return c.Notify.section(path[1])
 	}
-	name, valid := strings.Join(path, "."), []string{sectionTask, sectionHost}
+	name, valid := strings.Join(path, "."), slices.Clone(singles)
 	for _, family := range families {
 		valid = append(valid, family+"."+cmp.Or(strings.Join(path[1:], "."), "NAME"))
 	}
@@ -244,6 +267,7 @@ func (c *Config) Entries() []Entry {
 		add(sectionAgents+"."+name, agentSettings(&agent))
 	}
 	add(sectionHost, c.Host.settings())
+	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
 	for _, name := range slices.Sorted(maps.Keys(c.accounts)) {
 		add(sectionAccounts+"."+name, accountSettings(c.accounts[name]))
 	}

@@ -136,7 +136,7 @@ func (c *Config) readEnv(env proc.Env) error {
 		path := []string{section, key}
 		if slices.Contains(families, section) {
 			path = c.namedPath(section, key)
-		} else if section != sectionTask && section != sectionHost {
+		} else if !slices.Contains(singles, section) {
 			continue
 		}
 		in := Input{Words: []string{value}}

@@ -41,6 +41,7 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 		start((&courier{daemon: d, channel: channel, carrying: &c.carrying}).run)
 	}
 	start(d.moveTargets)
+	start(d.sweepStore)
 	start(d.announceDrains)
 	start(d.pruneOutput)
 	start(func(ctx context.Context, t ticks) {

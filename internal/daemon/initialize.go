@@ -87,7 +87,7 @@ func (d *daemon) envOf(t fleet.Task) proc.Env {
 // no verdict; it never becomes one, as the next write to the store fails too.
 func (r *driver) tree() *worktree.Tree {
 	t := r.task
-	t.Work.Dir = r.workdir()
+	t.Work.Dir, t.Spec = r.workdir(), t.Validation()
 	return r.treeOf(t)
 }
 

@@ -34,6 +34,8 @@ func (w *watcher) lastWords() string {
 func (w *watcher) pulse(ctx context.Context) error {
 	pulse := w.run.Pulse
 	switch {
+	case w.reported != "":
+		pulse.Activity = w.reported
 	case w.listener != nil:
 		pulse.Activity = w.transcript.Activity
 	case w.Kind == fleet.StepAgent:

@@ -35,8 +35,8 @@ func (r *driver) assemble(ctx context.Context) error {
 			return err
 		}
 	}
-	if !r.run.Merge.Empty() {
-		v, err := r.runScripts(ctx, fleet.StepSetup, r.task.Spec.Setup)
+	if !r.run.Merge.Empty {
+		v, err := r.runScripts(ctx, fleet.StepSetup, r.task.Validation().Setup)
 		if err != nil {
 			return err
 		}
@@ -53,8 +53,8 @@ func (r *driver) assemble(ctx context.Context) error {
 // validate checks the merge, and has it reviewed.
 func (r *driver) validate(ctx context.Context) (err error) {
 	v := fleet.Verdict{Outcome: fleet.Success, Reason: "there is nothing to merge"}
-	if !r.run.Merge.Empty() {
-		if v, err = r.runScripts(ctx, fleet.StepCheck, r.task.Spec.Checks); err != nil {
+	if !r.run.Merge.Empty {
+		if v, err = r.runScripts(ctx, fleet.StepCheck, r.task.Validation().Checks); err != nil {
 			return err
 		}
 		// An evicted task may have forgotten its reviewer, whose step must still be seen to its end.
@@ -62,7 +62,7 @@ func (r *driver) validate(ctx context.Context) (err error) {
 			return r.review(ctx)
 		}
 	}
-	v.Reason = cmp.Or(v.Reason, fmt.Sprintf("%.12s has passed %s", r.run.Merge.Commit, text.Count(len(r.task.Spec.Checks), "check")))
+	v.Reason = cmp.Or(v.Reason, fmt.Sprintf("%.12s has passed %s", r.run.Merge.Commit, text.Count(len(r.task.Validation().Checks), "check")))
 	return r.record(ctx, func(j *rules.Journal) { j.Judged(v) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 const (
@@ -31,6 +32,10 @@ type watcher struct {
 	stop    *fleet.Stop // decided, and recorded
 
 	began, looked, due, pulsed time.Time
+
+	// Its last heartbeat with progress, whose words stand until the step says more.
+	reported   string
+	reportedAt time.Time
 
 	// Totals at the last look.
 	written            int64
@@ -152,6 +157,13 @@ func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 		look.Progress = look.Output
 	default: // A check is like a tool call: it may be silent for as long as busy allows.
 		look.Progress, look.OpenTool = look.Output, fmt.Sprintf("its %s", w.Kind)
+	}
+
+	if progress, at := w.folder.Reported(); !at.Equal(w.reportedAt) {
+		w.reported, w.reportedAt = text.Line(progress, 120), at
+		look.Progress, look.Age = true, min(look.Age, now.Sub(at))
+	} else if look.Progress {
+		w.reported = ""
 	}
 
 	if w.started == nil {

@@ -21,13 +21,15 @@ func (p Priority) String() string { return fmt.Sprintf("P%d", int(p)) }
 
 // Alert is a finding. At most one is open for each key.
 type Alert struct {
-	ID       int64     `json:"-"`
+	ID       int64     `json:"-"` // 0 leaves the numbering of a new one to the store
 	Key      string    `json:"key"`
 	Type     string    `json:"type"`
 	Priority Priority  `json:"priority"`
 	Message  string    `json:"message"`
 	Task     TaskID    `json:"task,omitzero"`
 	OpenedAt time.Time `json:"opened_at"`
+	// Quiet means that its task's gate has said it all, so it sends no message.
+	Quiet bool `json:"quiet,omitempty"`
 	// Acked means that a person has seen it. It stays open, and so cannot open again.
 	Acked bool `json:"-"`
 }

@@ -53,6 +53,7 @@ type Dossier struct {
 	Followers []Task // tasks that were added after it, and are not done
 	Gates     []Gate // open gates on it and on its followers
 	Breaker   Breaker
+	Set       []Dossier // the other tasks of its candidate set
 	// Attended means that a person has its worktree or its conversation open.
 	Attended bool
 	// The account of its live or next run, which a plain command lacks; that agent's own record, and the fleet's.

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Landing is what is asked for a task's work once its agent has finished.
 type Landing struct {
@@ -19,6 +22,15 @@ type Candidate struct {
 	Approved bool      `json:"approved,omitempty"`
 	Mishaps  int       `json:"mishaps,omitempty"` // reviews that gave no verdict
 
+	ActiveAt time.Time `json:"active_at,omitzero"` // when it last had its turn
+
+	// Set lists the tasks that were submitted together, if more than one was. The
+	// first leads: its landing is theirs, and also gets what they add to its settings.
+	Set    []TaskID `json:"set,omitempty"`
+	Setup  []Script `json:"setup,omitempty"`
+	Checks []Script `json:"checks,omitempty"`
+	Copy   []string `json:"copy,omitempty"`
+
 	// Passed is set once only the target's move is left.
 	Passed Proof `json:"passed,omitzero"`
 	// Hold says why the target cannot move yet.
@@ -35,10 +47,9 @@ type Merge struct {
 	Head   string `json:"head"`   // where the task's branch stood
 	Commit string `json:"commit"` // the result, which is Base if the target has it all
 	Squash bool   `json:"squash,omitempty"`
+	// Empty means that there is nothing to land, and nothing that is yet to be checked.
+	Empty bool `json:"empty,omitempty"`
 }
-
-// Empty reports whether the target has all of the work already.
-func (m Merge) Empty() bool { return m.Into != "" && m.Commit == m.Base }
 
 // Target is what was found of a branch that is to move to a merge.
 type Target struct {
@@ -54,7 +65,8 @@ type Proof struct {
 	Run    RunID  `json:"run,omitzero"`
 	Commit string `json:"commit,omitempty"` // that was checked; a task in place has none
 	Checks []Step `json:"checks,omitempty"`
-	Waived bool   `json:"waived,omitempty"` // by a person
+	Waived bool   `json:"waived,omitempty"` // its checks were not run
+	Worker string `json:"worker,omitempty"` // who submitted it
 
 	Reviewer string `json:"reviewer,omitempty"`
 	Review   string `json:"review,omitempty"`
@@ -62,7 +74,7 @@ type Proof struct {
 }
 
 // Exists reports whether there is any evidence.
-func (p Proof) Exists() bool { return p.Run != RunID{} }
+func (p Proof) Exists() bool { return p.Run != RunID{} || p.Worker != "" }
 
 // Landing returns what is to become of the task's work.
 func (t Task) Landing() Landing {
@@ -75,9 +87,19 @@ func (t Task) Landing() Landing {
 // Offered reports whether the task's work is a candidate, though a gate may hold it.
 func (t Task) Offered() bool { return !t.Candidate.Since.IsZero() }
 
+// Led reports whether the task lands with another's landing.
+func (t Task) Led() bool { return len(t.Candidate.Set) > 0 && t.Candidate.Set[0] != t.ID }
+
+// Validation returns the settings that the task's landing goes by.
+func (t Task) Validation() Spec {
+	s, k := t.Spec, t.Candidate
+	s.Setup, s.Checks, s.Copy = slices.Concat(s.Setup, k.Setup), slices.Concat(s.Checks, k.Checks), slices.Concat(s.Copy, k.Copy)
+	return s
+}
+
 // Slot names the target for which a candidate queues, if it has one. One at a time holds it.
 func (t Task) Slot() string {
-	if into := t.Landing().Into; t.Offered() && into != "" {
+	if into := t.Landing().Into; t.Offered() && !t.Led() && into != "" {
 		return t.Spec.Place.GitDir + ":" + into // No branch's name has a colon.
 	}
 	return ""

@@ -19,7 +19,8 @@ type Spec struct {
 	Place Place `json:"place"`
 	Keep  bool  `json:"keep,omitempty"` // keep the worktree when done
 
-	Landing Landing `json:"landing,omitzero"`
+	Landing  Landing `json:"landing,omitzero"`
+	External bool    `json:"external,omitempty"` // left for outside workers
 
 	Setup  []Script `json:"setup,omitempty"`
 	Checks []Script `json:"checks,omitempty"`

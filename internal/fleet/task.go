@@ -39,6 +39,10 @@ type Task struct {
 	// be after the task was cancelled. No run starts meanwhile.
 	Live bool `json:"live"`
 
+	Lease  Lease   `json:"lease,omitzero"`
+	Claims []Claim `json:"claims,omitempty"` // the latest
+	Tally  Tally   `json:"tally,omitzero"`
+
 	Strikes       int  `json:"strikes,omitempty"`
 	Interventions int  `json:"interventions,omitempty"`
 	Losses        int  `json:"losses,omitempty"`     // lost runs in a row
@@ -138,6 +142,8 @@ type Work struct {
 	Vanished bool   `json:"vanished,omitempty"`
 	Files    string `json:"files,omitempty"` // git's id for the files in the last snapshot
 	Kept     string `json:"kept,omitempty"`  // why a done task still has its worktree
+	// Submitted is an outside worker's own name for Head. While it is set, no branch is the task's.
+	Submitted string `json:"submitted,omitempty"`
 	// Target is a branch that the task's own must catch up with before it can land.
 	Target  string `json:"target,omitempty"`
 	Cleaned bool   `json:"cleaned,omitempty"` // its branch, snapshots and output were removed

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 )
@@ -59,3 +60,22 @@ func (f Folder) Shows(sign Sign) bool {
 
 // Waiting reports whether the step waits for others, which stops its clocks.
 func (f Folder) Waiting() bool { return f.Shows(WaitsForPool) || f.Shows(WaitsForTasks) }
+
+const progressFile = "progress"
+
+// Report tells the daemon that the step makes progress, and what that is.
+func (f Folder) Report(progress string) error {
+	return files.Replace(f.path(progressFile), func(file *os.File) error {
+		_, err := file.WriteString(progress)
+		return err
+	})
+}
+
+// Reported returns the step's last report, and when it was made. That is zero if none was.
+func (f Folder) Reported() (progress string, at time.Time) {
+	info, err := os.Stat(f.path(progressFile))
+	if err != nil {
+		return "", time.Time{}
+	}
+	return files.Tail(f.path(progressFile), 1<<10), info.ModTime()
+}

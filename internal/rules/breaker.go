@@ -8,13 +8,15 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// ResetBreaker lets the tasks that a breaker holds go on.
-func ResetBreaker(m Moment, b fleet.Breaker) (fleet.Change, error) {
+// ResetBreakers lets the tasks that some breakers hold go on.
+func ResetBreakers(m Moment, breakers ...fleet.Breaker) (fleet.Change, error) {
 	if err := MayGovern(m.Actor, "reset a breaker"); err != nil {
 		return fleet.Change{}, err
 	}
 	d := m.draft()
-	d.resetBreaker(b, "reset by "+m.Actor.String())
+	for _, b := range breakers {
+		d.resetBreaker(b, "reset by "+m.Actor.String())
+	}
 	return d.done()
 }
 

@@ -50,6 +50,7 @@ func (d *draft) done() (fleet.Change, error) {
 func (d *draft) log(e fleet.Event) { d.change.Events = append(d.change.Events, e) }
 
 func (d *draft) putTask(t fleet.Task) {
+	t.Tally = wind(t, d.Now)
 	if i, known := d.tasks[t.ID]; known {
 		d.change.Tasks[i] = t
 		return
@@ -58,7 +59,9 @@ func (d *draft) putTask(t fleet.Task) {
 	d.change.Tasks = append(d.change.Tasks, t)
 }
 
-func (d *draft) putRun(r fleet.Run) { d.change.Runs = append(d.change.Runs, r) }
+func (d *draft) putRun(r fleet.Run) {
+	d.change.Runs = put(d.change.Runs, r, func(other fleet.Run) bool { return other.ID == r.ID })
+}
 
 func (d *draft) putGate(g fleet.Gate) {
 	d.change.Gates = put(d.change.Gates, g, func(other fleet.Gate) bool { return other.ID == g.ID })
@@ -96,6 +99,9 @@ func (d *draft) moveTask(t *fleet.Task, to fleet.TaskState, reason string) {
 		d.refuse(fleet.Conflict.Errorf("task %d is %s and cannot become %s", t.ID, t.State, to))
 	}
 	d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, From: string(t.State), To: string(to), Reason: reason})
+	if t.State.Finished() { // A person has given it a new life.
+		t.Tally, t.Interventions = fleet.Tally{}, 0
+	}
 	t.State, t.Reason, t.MovedAt = to, reason, d.Now
 }
 

@@ -67,8 +67,8 @@ func (d *draft) credit(c *fleet.Dossier, t fleet.Task, run fleet.Run) {
 		c.Account.LastSuccess = d.Now
 	}
 	// A run that was stopped for its size would teach the wrong lesson.
-	if peaks := c.Agent.Peaks; t.Spec.Agent.Learns && !run.ID.Lands() && run.Peak > 0 && run.Verdict.Outcome != fleet.OutOfMemory {
-		c.Agent.Peaks = append(slices.Clone(peaks[max(len(peaks)+1-keptPeaks, 0):]), run.Peak)
+	if t.Spec.Agent.Learns && !run.ID.Lands() && run.Peak > 0 && run.Verdict.Outcome != fleet.OutOfMemory {
+		c.Agent.Peaks = appendLast(c.Agent.Peaks, run.Peak, keptPeaks)
 	}
 }
 
@@ -119,7 +119,7 @@ func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 		d.succeed(*c, t)
 	case v.Outcome == fleet.OverBudget:
 		d.block(t, fleet.GateBudget, v)
-	case run.ByHand != "" && v.Outcome != fleet.Lost:
+	case run.ByHand != "" && v.Outcome != fleet.Lost && !t.Spec.External:
 		t.ByHand, v.Remedy = "", cmp.Or(v.Remedy, "accept takes it as it is, without its checks; "+takeoverRemedy(*t))
 		d.block(t, fleet.GateTakeover, v, fleet.OptionAccept)
 	case v.Outcome == fleet.Blocked && run.Asked != "" && over == "":
@@ -150,7 +150,7 @@ func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	case v.Flaw == fleet.Forgotten && run.Resumed: // The agent never got its turn.
 		d.again(t, "its conversation is gone, so it starts a new one")
 	case !d.broken(&c.Agent, run, t, v):
-		d.strike(c.Breaker, t, v)
+		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 	}
 	d.holdIfAsked(*c, t)
 }
@@ -172,7 +172,7 @@ func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 
 // succeed finishes a task whose run has passed, or offers its work.
 func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
-	t.Proof, t.ByHand = proof(*c.Run, t.Work.Head), ""
+	t.Proof, t.ByHand = proof(*t, *c.Run, t.Work.Head), ""
 	if t.Landing().Asked() {
 		t.Candidate = fleet.Candidate{Since: d.Now}
 		d.offer(t, doneReason(*t))
@@ -181,15 +181,26 @@ func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
 	}
 }
 
-func proof(run fleet.Run, commit string) fleet.Proof {
+func proof(t fleet.Task, run fleet.Run, commit string) fleet.Proof {
+	var worker string
+	if run.ID.Lands() || t.Spec.External {
+		worker = t.Proof.Worker
+	}
 	checks := slices.DeleteFunc(slices.Clone(run.Steps), func(s fleet.Step) bool { return s.Kind != fleet.StepCheck })
-	return fleet.Proof{Run: run.ID, Commit: commit, Checks: checks, Waived: run.ByHand == fleet.Unchecked, Merge: run.Merge}
+	return fleet.Proof{Run: run.ID, Commit: commit, Checks: checks, Waived: run.ByHand == fleet.Unchecked, Worker: worker, Merge: run.Merge}
 }
 
 // conclude is the only way into the done state, so every done task has its evidence.
 func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 	if !t.Proof.Exists() {
 		d.refuse(fleet.Conflict.Errorf("task %d has never passed its checks, so it cannot be done", t.ID))
+	}
+	for _, mate := range d.mates(c, *t) {
+		o := mate.Task
+		o.Proof, o.Candidate = t.Proof, fleet.Candidate{}
+		d.moveTask(&o, fleet.TaskValidating, fmt.Sprintf("its set, led by task %d, has had its turn", t.ID))
+		d.conclude(mate, &o, reason)
+		d.putTask(o)
 	}
 	d.rewind(t)
 	t.Candidate, t.Asked, t.Paused, t.Setback, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, "", 0

@@ -81,7 +81,7 @@ func TestWhatClosesABreaker(t *testing.T) {
 	}{
 		"another task's success":    {"api", func(w *world) { w.finish(2, verdict(fleet.Success)) }, true},
 		"a retry":                   {"api", func(w *world) { w.retry(1) }, true},
-		"a reset":                   {"api", func(w *world) { w.commit(ResetBreaker(w.Moment, w.dossier(1).Breaker)) }, true},
+		"a reset":                   {"api", func(w *world) { w.commit(ResetBreakers(w.Moment, w.dossier(1).Breaker)) }, true},
 		"cancelling its only task":  {"", func(w *world) { w.cancel(1) }, true},
 		"cancelling one of several": {"api", func(w *world) { w.cancel(1) }, false},
 		"an unrelated success":      {"", func(w *world) { w.finish(2, verdict(fleet.Success)) }, false},

@@ -26,12 +26,13 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 		gate.Recommended, err = choose(gate, gate.Recommended)
 		d.refuse(err)
 	}
-	gate.Tasks = nil
 	for _, c := range held {
 		gate.Tasks = append(gate.Tasks, c.Task.ID)
-		d.holdFor(gate, c)
 	}
 	d.putGate(gate)
+	for _, c := range held {
+		d.holdFor(gate, c)
+	}
 	d.gateEvent(gate, "", "open", text.Line(gate.Question, 1000))
 	d.announce(m.Actor.Run.Task, fmt.Sprintf("Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers.",
 		gate.ID, m.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
@@ -39,12 +40,12 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 }
 
 func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {
-	t := c.Task
+	t := d.task(c.Task)
 	d.refuse(MayTouch(d.Actor, t))
 	switch {
 	case t.State.Finished():
 		d.refuse(fleet.Conflict.Errorf("task %d is %s, so no gate can hold it", t.ID, t.State))
-	case len(d.holding(c.Gates, t.ID)) >= maxQuestions:
+	case len(d.holding(c.Gates, t.ID)) > maxQuestions:
 		d.refuse(fleet.Conflict.Errorf("%d gates hold task %d already", maxQuestions, t.ID))
 	case d.Actor.Run.Task == t.ID:
 		run := *c.Run
@@ -52,6 +53,9 @@ func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {
 		d.putRun(run)
 	case t.State != fleet.TaskBlocked:
 		d.evict(c, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
+		if t.Led() { // Or it would land while it is held.
+			d.retract(c, &t)
+		}
 		d.halt(&t, heldBy(gate))
 	}
 	d.putTask(t)
@@ -117,7 +121,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 		d.conclude(c, &t, "kept on its branch by "+d.Actor.String())
 		return
 	case fleet.OptionApprove:
-		t.Candidate = fleet.Candidate{Since: d.Now, Approved: true}
+		t.Candidate.Since, t.Candidate.Approved = d.Now, true
 		d.release(c.Gates, &t, "approved by "+d.Actor.String())
 		return
 	case fleet.OptionReject:

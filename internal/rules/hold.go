@@ -101,7 +101,7 @@ func (d *draft) withdraw(read []fleet.Gate, id fleet.TaskID, answer, note string
 func (d *draft) release(read []fleet.Gate, t *fleet.Task, reason string) {
 	switch others := d.holding(read, t.ID); {
 	case len(others) > 0:
-		d.restate(t, heldBy(others[0]))
+		d.halt(t, heldBy(others[0]))
 	case t.Offered():
 		d.offer(t, reason)
 	default:
@@ -114,12 +114,13 @@ func heldBy(gate fleet.Gate) string {
 }
 
 // evict takes the task from its run, which stays live until its processes are
-// gone, and from a landing that is under way.
+// gone; from an outside worker; and from a landing that is under way.
 func (d *draft) evict(c fleet.Dossier, t *fleet.Task, outcome fleet.Outcome, reason string) {
 	if t.Candidate.Moving {
 		d.refuse(fleet.Conflict.Errorf("task %d is landing on %s just now", t.ID, t.Landing().Into).Try("`midwatch wait %d` sees that through", t.ID))
 	}
 	d.rewind(t)
+	d.endLease(t, fleet.Claim{Outcome: outcome, Reason: reason})
 	t.Epoch++
 	if c.Run != nil && c.Run.Stop == nil {
 		run := *c.Run

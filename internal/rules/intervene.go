@@ -68,7 +68,8 @@ func (d *draft) cancel(c fleet.Dossier, reason string) {
 	d.evict(c, &t, fleet.Cancelled, reason)
 	d.moveTask(&t, fleet.TaskCancelled, reason)
 	t.Wait, t.Paused, t.ByHand = fleet.Wait{}, false, ""
-	t.Candidate, t.Asked = fleet.Candidate{}, fleet.Landing{}
+	d.retract(c, &t)
+	t.Asked = fleet.Landing{}
 	d.putTask(t)
 	d.withdraw(c.Gates, t.ID, fleet.OptionCancel, "")
 	d.blockFollowers(c)
@@ -152,7 +153,7 @@ func (d *draft) renew(c fleet.Dossier, t *fleet.Task, note, reason string) {
 	t.Strikes, t.Losses, t.Outages, t.Rejections, t.Wait = 0, 0, 0, 0, fleet.Wait{}
 	t.Work.Kept, t.Rut, t.Paused, t.Candidate.Mishaps = "", "", false, 0
 	if note != "" || unapproved(*t) {
-		t.Candidate = fleet.Candidate{}
+		d.retract(c, t)
 	}
 	d.tell(t, note)
 	d.resetBreaker(c.Breaker, reason)

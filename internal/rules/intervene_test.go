@@ -24,7 +24,7 @@ func TestRights(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := Moment{Now: noon, Actor: c.actor}
 			may := func(_ fleet.Change, err error) bool { return err == nil }
-			equal(t, "rights", rights{may(Cancel(m, d)), may(Retry(m, d, "")), may(ResetBreaker(m, d.Breaker))}, c.want)
+			equal(t, "rights", rights{may(Cancel(m, d)), may(Retry(m, d, "")), may(ResetBreakers(m, d.Breaker))}, c.want)
 		})
 	}
 }

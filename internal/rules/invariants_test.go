@@ -63,17 +63,25 @@ func (w *world) auditState() {
 		}
 		underWay := awaited(func(s fleet.TaskState) bool { return !s.Finished() })
 		cancelled := awaited(func(s fleet.TaskState) bool { return s == fleet.TaskCancelled })
+		asking := t.State == fleet.TaskRunning && t.Live && w.runs[t.LastRun()].Asked != ""
 		idle := t.State == fleet.TaskPending || t.State == fleet.TaskBlocked || t.State == fleet.TaskCancelled
 		for claim, holds := range map[string]bool{
-			"has one live run if live, or else none":     live[id] == count(t.Live),
-			"is live if running":                         t.Live || t.State != fleet.TaskRunning,
-			"has one open gate if blocked, or else none": len(w.openGates(id)) == count(t.State == fleet.TaskBlocked),
-			"if pending, awaits only tasks under way":    t.State != fleet.TaskPending || len(underWay) > 0 && len(cancelled) == 0,
-			"awaits nothing that is done":                len(underWay)+len(cancelled) == len(t.Awaits),
-			"is stranded by just the cancelled tasks":    slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
-			"goes nowhere while it awaits anything":      idle || len(t.Awaits) == 0,
-			"has a delay only if ready":                  t.State == fleet.TaskReady || t.Wait == fleet.Wait{},
-			"can say why it is where it is":              Queue{Capacity: Capacity{Now: w.Now}}.Reason(t) != "",
+			"has one live run if live, or else none":  live[id] == count(t.Live),
+			"has a run or a lease if running":         t.Live != t.Lease.Held() || t.State != fleet.TaskRunning,
+			"has a lease only if running":             !t.Lease.Held() || t.State == fleet.TaskRunning,
+			"has a gate just if blocked, or asking":   len(w.openGates(id)) > 0 == (t.State == fleet.TaskBlocked) || asking,
+			"is offered if it is landing":             t.Offered() == slices.Contains(fleet.LandingStates(), t.State) || t.State == fleet.TaskBlocked,
+			"is approved before it queues":            !unapproved(t) || t.State == fleet.TaskBlocked,
+			"has passed only while it has its turn":   !t.Candidate.Passed.Exists() || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing,
+			"is in a set only with all the rest":      !slices.ContainsFunc(t.Candidate.Set, func(o fleet.TaskID) bool { return !slices.Equal(w.tasks[o].Candidate.Set, t.Candidate.Set) }),
+			"is led only while no gate holds it":      !t.Led() || t.State == fleet.TaskCandidate,
+			"has evidence if done":                    t.Proof.Exists() || t.State != fleet.TaskDone,
+			"if pending, awaits only tasks under way": t.State != fleet.TaskPending || len(underWay) > 0 && len(cancelled) == 0,
+			"awaits nothing that is done":             len(underWay)+len(cancelled) == len(t.Awaits),
+			"is stranded by just the cancelled tasks": slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
+			"goes nowhere while it awaits anything":   idle || len(t.Awaits) == 0,
+			"has a delay only if queued":              t.State == fleet.TaskReady || t.State == fleet.TaskCandidate || t.Wait == fleet.Wait{},
+			"can say why it is where it is":           Queue{Capacity: Capacity{Now: w.Now}}.Reason(t) != "",
 		} {
 			if !holds {
 				w.t.Fatalf("not true of task %d: it %s\n%+v", id, claim, t)

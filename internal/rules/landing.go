@@ -47,7 +47,9 @@ func MayLand(c fleet.Dossier) error {
 	return unattended(c)
 }
 
-func unapproved(t fleet.Task) bool { return t.Offered() && t.Landing().Human && !t.Candidate.Approved }
+func unapproved(t fleet.Task) bool {
+	return t.Offered() && !t.Led() && t.Landing().Human && !t.Candidate.Approved
+}
 
 // offer puts a candidate in its queue. One that a person must approve waits
 // outside it, where it keeps nobody from the slot.
@@ -73,12 +75,12 @@ func holdAlertKey(t fleet.Task) string { return "landing_held:" + t.ID.String() 
 // validated takes a landing run that has passed. The task keeps the slot until the target has moved.
 func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
 	run := *c.Run
-	passed := proof(run, run.Merge.Commit)
+	passed := proof(*t, run, run.Merge.Commit)
 	if run.Step(string(fleet.StepAgent)) != nil {
 		passed.Reviewer, passed.Review = run.Agent, text.Tail(run.Verdict.Result, MaxEvidence)
 	}
 	switch merge := run.Merge; {
-	case merge.Empty(): // Nothing new was checked, so the old evidence stands.
+	case merge.Empty: // Nothing new was checked, so the old evidence stands.
 		t.Proof.Merge = merge
 		d.conclude(c, t, merge.Into+" has all of its work already")
 	case merge.Into == "":
@@ -105,19 +107,27 @@ func (d *draft) invalidated(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Candidate.Mishaps, d.Jitter), v.Reason)
 		}
 	default:
-		if reviewed {
-			t.Rejections++
+		for _, mate := range d.mates(c, *t) {
+			d.sendBack(mate.Breaker, &mate.Task, v)
+			d.putTask(mate.Task)
 		}
-		into := t.Landing().Into
-		if into != "" && !reviewed && v.Outcome != fleet.Conflicted {
-			v.Reason = fmt.Sprintf("merged with %s, %s", into, v.Reason)
-		}
-		t.Setback, t.Work.Target, t.Candidate = landingSetback(v, into), into, fleet.Candidate{}
-		if over := overspent(*t, fleet.Usage{}); over != "" {
-			d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}, fleet.OptionKeep)
-		} else {
-			d.strike(c.Breaker, t, v)
-		}
+		d.sendBack(c.Breaker, t, v)
+	}
+}
+
+// sendBack gives a candidate back to whoever made it, as a strike.
+func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
+	into, fingerprint := t.Landing().Into, Fingerprint(v, t.Work.Dir)
+	if v.Outcome == fleet.Rejected {
+		t.Rejections++
+	} else if into != "" && v.Outcome != fleet.Conflicted {
+		v.Reason = fmt.Sprintf("merged with %s, %s", into, v.Reason)
+	}
+	t.Setback, t.Work.Target, t.Candidate = landingSetback(v, into), into, fleet.Candidate{}
+	if over := overspent(*t, fleet.Usage{}); over != "" {
+		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}, fleet.OptionKeep)
+	} else {
+		d.strike(b, t, v, fingerprint)
 	}
 }
 

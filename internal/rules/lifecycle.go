@@ -26,7 +26,7 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		}
 		agent, state := t.Acting(), fleet.TaskRunning
 		if t.Lands = t.Offered(); t.Lands {
-			t.Landings, state = t.Landings+1, fleet.TaskValidating
+			t.Landings, t.Candidate.ActiveAt, state = t.Landings+1, m.Now, fleet.TaskValidating
 		} else {
 			t.Runs, t.Work.Cleaned = t.Runs+1, false
 		}
@@ -48,10 +48,12 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 	return d.done()
 }
 
+const scratch = "-landing"
+
 // Dir is where a run works. A landing has a scratch worktree beside its task's.
 func Dir(t fleet.Task, run fleet.RunID) string {
 	if run.Lands() {
-		return t.Work.Dir + "-landing"
+		return t.Work.Dir + scratch
 	}
 	return t.Work.Dir
 }

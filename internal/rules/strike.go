@@ -47,8 +47,10 @@ func inRut(t *fleet.Task, v fleet.Verdict) bool {
 	return t.Rounds >= maxRounds
 }
 
-func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
+func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerprint string) {
 	t.Strikes++
+	t.ByHand = ""
+	attempted(t, fingerprint)
 	attempts := t.Spec.Limits.Attempts
 	stuck := inRut(t, v)
 	last := stuck || t.Rejections >= maxRejections || attempts > 0 && t.Strikes >= attempts
@@ -70,7 +72,11 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 		if attempts > 0 {
 			count += fmt.Sprintf(" of %d", attempts)
 		}
-		d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+		if t.Outside() { // Its workers set their own pace.
+			d.again(t, count+": "+v.Reason)
+		} else {
+			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+		}
 	}
 	d.strikeBreaker(b, *t, v.Reason, last)
 }

@@ -12,12 +12,13 @@ import (
 func TakeOver(m Moment, c fleet.Dossier) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
 	d.refuse(MayGovern(m.Actor, "take a task over"))
-	if t.Runs == 0 || len(t.Awaits) > 0 {
-		d.refuse(fleet.Conflict.Errorf("task %d has not run yet, so there is nothing to take over", t.ID))
+	if t.Runs == 0 || t.Spec.External || len(t.Awaits) > 0 {
+		d.refuse(fleet.Conflict.Errorf("no agent has run task %d, so there is nothing to take over", t.ID))
 	}
 	reason := "taken over by " + m.Actor.String()
 	d.evict(c, &t, fleet.Interrupted, reason)
-	t.Candidate, t.ByHand, t.Paused = fleet.Candidate{}, "", false
+	d.retract(c, &t)
+	t.ByHand, t.Paused = "", false
 	if !slices.ContainsFunc(d.holding(c.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
 		d.withdraw(c.Gates, t.ID, "takeover", "")
 		d.block(&t, fleet.GateTakeover, fleet.Verdict{Reason: reason, Remedy: takeoverRemedy(t)})

@@ -23,7 +23,7 @@ func (q Queue) Reason(t fleet.Task) string {
 	switch {
 	case t.Paused && t.State != fleet.TaskBlocked:
 		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID)
-	case t.State == fleet.TaskRunning && q.Paused():
+	case t.State == fleet.TaskRunning && t.Live && q.Paused():
 		return "paused with the fleet, until `midwatch resume`"
 	case t.State == fleet.TaskPending:
 		return "waits for task " + text.List(t.Awaits)
@@ -31,10 +31,14 @@ func (q Queue) Reason(t fleet.Task) string {
 		return t.Reason
 	case t.Live:
 		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
+	case t.Led():
+		return fmt.Sprintf("lands together with task %d", t.Candidate.Set[0])
 	case q.Slots[t.Slot()] != 0:
 		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()])
 	case q.broken(t):
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
+	case t.Outside() && !q.Paused():
+		return "waits for an outside worker to claim it" + afterward(t)
 	case q.Hold(t) != "":
 		return "waits, as " + q.Hold(t)
 	case t.Wait.Left(q.Now) > 0:
@@ -46,6 +50,13 @@ func (q Queue) Reason(t fleet.Task) string {
 		return "waits for its turn to land on " + t.Landing().Into
 	}
 	return "waits for its turn"
+}
+
+func afterward(t fleet.Task) string {
+	if !t.Started() {
+		return ""
+	}
+	return " again; " + t.Reason
 }
 
 // broken reports whether a breaker keeps the task's agent from it.

@@ -90,6 +90,8 @@ func (w *world) commit(c fleet.Change, err error) {
 		if g.ID < 0 || g.ID > int64(len(w.gates)) {
 			g.ID = int64(len(w.gates) + 1)
 			w.gates = append(w.gates, g)
+		} else if !w.gates[g.ID-1].Open() {
+			w.t.Fatalf("gate %d was changed after its answer", g.ID)
 		}
 		w.gates[g.ID-1] = g
 	}
@@ -123,6 +125,19 @@ func (w *world) openGates(id fleet.TaskID) []fleet.Gate {
 }
 
 func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
+	d := w.ownDossier(id)
+	d.Set = w.dossiers(without(d.Task.Candidate.Set, id), w.ownDossier)
+	return d
+}
+
+func (w *world) dossiers(of ids, read func(fleet.TaskID) fleet.Dossier) (all []fleet.Dossier) {
+	for _, id := range of {
+		all = append(all, read(id))
+	}
+	return all
+}
+
+func (w *world) ownDossier(id fleet.TaskID) fleet.Dossier {
 	t := w.tasks[id]
 	d := fleet.Dossier{Task: t, Gates: w.openGates(id), Breaker: w.breakers[t.BreakerKey()]}
 	d.Breaker.BreakerKey = t.BreakerKey()
@@ -194,9 +209,13 @@ func (w *world) start(id fleet.TaskID) {
 	w.t.Helper()
 	w.commit(w.tryStart(id))
 	j := w.journal(id)
-	j.Initialized()
-	j.BeginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
-	j.Hear(transcript(session("chat"), usage(fleet.ItemTurnUsage, "", 100)))
+	if j.Task.Work.Head = "head"; j.Run.ID.Lands() {
+		j.Run.Merge = fleet.Merge{Into: j.Task.Landing().Into, Base: "base", Head: "head", Commit: j.Run.ID.String()}
+	}
+	if j.Initialized(); j.Run.Agent != fleet.Plain || !j.Run.ID.Lands() && j.Run.ByHand == "" {
+		j.BeginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
+		j.Hear(transcript(session("chat"), usage(fleet.ItemTurnUsage, "", 100)))
+	}
 	w.commit(j.Change())
 }
 

@@ -39,6 +39,7 @@ type NewTask struct {
 	After    []fleet.TaskID
 	InPlace  bool
 	Keep     bool
+	External bool
 	Landing  Landing
 	Settings config.Flags
 
@@ -163,7 +164,7 @@ func (s *Service) place(t fleet.Task) fleet.Work {
 func (s *Service) firstUse(specs []fleet.Spec) []string {
 	first, seen := false, map[string]bool{}
 	for _, spec := range specs {
-		if name := spec.Agent.Name; !seen[name] {
+		if name := spec.Agent.Name; !seen[name] && !spec.External {
 			seen[name] = true
 			first = s.Home.FirstTime("agent-"+name) || first
 		}
@@ -187,6 +188,8 @@ func (n NewTask) check() error {
 		return fleet.Invalid.Errorf("the title is over %d characters", maxTitle)
 	case len(n.After)+len(n.Follows) > maxPredecessor:
 		return fleet.Invalid.Errorf("a task can follow at most %d others", maxPredecessor)
+	case n.External && (n.Pool != "" || len(n.Settings["agent"]) > 0):
+		return fleet.Invalid.Errorf("--external leaves the task to outside workers, so it takes no --agent or --pool")
 	case n.InPlace && n.Base != "":
 		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")
 	}

@@ -18,7 +18,9 @@ func (p *plan) note(format string, args ...any) {
 
 // advise notes what might surprise the task's owner. None of it stops the task.
 func (p *plan) advise(ctx context.Context) {
-	p.showProjectCommands()
+	if p.showProjectCommands(); p.External {
+		return
+	}
 	if warning := billingWarning(p.spec.Agent.Adapter, p.env); warning != "" {
 		p.note("%s", warning)
 	}

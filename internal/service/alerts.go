@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -17,20 +18,15 @@ func (s *Service) Alerts(ctx context.Context, acked bool) ([]Alert, error) {
 }
 
 // Ack acknowledges an open alert, by its id or its key.
-func (s *Service) Ack(ctx context.Context, which string) (Alert, error) {
-	var alert fleet.Alert
-	err := s.update(ctx, func(r store.Reader) (fleet.Change, error) {
+func (s *Service) Ack(ctx context.Context, which, requestID string) (Alert, error) {
+	return once(ctx, s, newRequest(requestID, "alert-ack", which), func(r store.Reader) (fleet.Change, Alert, error) {
 		open, err := r.OpenAlerts(ctx)
-		if err != nil {
-			return fleet.Change{}, err
-		}
 		i := slices.IndexFunc(open, func(a fleet.Alert) bool { return strconv.FormatInt(a.ID, 10) == which || a.Key == which })
 		if i < 0 {
-			return fleet.Change{}, fleet.NotFound.Errorf("there is no open alert %q", which).Try("`midwatch alert list --all` lists them")
+			return fleet.Change{}, Alert{}, cmp.Or[error](err, fleet.NotFound.Errorf("there is no open alert %q", which).Try("`midwatch alert list --all` lists them"))
 		}
-		alert = open[i]
-		return rules.Ack(s.moment(), alert)
+		change, err := rules.Ack(s.moment(), open[i])
+		open[i].Acked = true
+		return change, viewAlert(open[i]), err
 	})
-	alert.Acked = true
-	return viewAlert(alert), err
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -197,26 +198,14 @@ func resettle(t *fleet.Task, flags config.Flags) error {
 
 // ResetBreakers closes a service's breakers, or only that of one agent, and
 // returns them as they were.
-func (s *Service) ResetBreakers(ctx context.Context, service, agent string) ([]Breaker, error) {
-	all, err := s.Breakers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	chosen := slices.DeleteFunc(all, func(b Breaker) bool { return b.Service != service || agent != "" && b.Agent != agent })
-	if len(chosen) == 0 {
-		return nil, fleet.NotFound.Errorf("no breaker of the service %q has strikes", service).Try("`midwatch breaker list` shows those that do")
-	}
-	for _, b := range chosen {
-		err := s.update(ctx, func(r store.Reader) (fleet.Change, error) {
-			current, err := r.Breaker(ctx, fleet.BreakerKey{Service: b.Service, Agent: b.Agent})
-			if err != nil {
-				return fleet.Change{}, err
-			}
-			return rules.ResetBreaker(s.moment(), current)
-		})
-		if err != nil {
-			return nil, err
+func (s *Service) ResetBreakers(ctx context.Context, service, agent, requestID string) ([]Breaker, error) {
+	return once(ctx, s, newRequest(requestID, "breaker-reset", [2]string{service, agent}), func(r store.Reader) (fleet.Change, []Breaker, error) {
+		all, err := r.Breakers(ctx)
+		chosen := slices.DeleteFunc(all, func(b fleet.Breaker) bool { return b.Service != service || agent != "" && b.Agent != agent })
+		if len(chosen) == 0 {
+			return fleet.Change{}, nil, cmp.Or[error](err, fleet.NotFound.Errorf("no breaker of the service %q has strikes", service).Try("`midwatch breaker list` shows those that do"))
 		}
-	}
-	return chosen, nil
+		change, err := rules.ResetBreakers(s.moment(), chosen...)
+		return change, views(chosen, viewBreaker), err
+	})
 }

@@ -53,7 +53,7 @@ func (s *Service) describe(ctx context.Context, r store.Reader, tasks ...fleet.T
 	described := make([]Task, len(tasks))
 	for i, t := range tasks {
 		var runs []fleet.Run
-		if t.Runs > 0 {
+		if t.Runs+t.Landings > 0 {
 			if runs, err = r.Runs(ctx, t.ID); err != nil {
 				return nil, err
 			}
@@ -83,22 +83,26 @@ func (s *Service) Show(ctx context.Context, id fleet.TaskID) (d Detail, err erro
 		if err != nil {
 			return err
 		}
-		described, err := s.describe(ctx, r, t)
-		if err != nil {
-			return err
-		}
-		gates, err := r.GatesOn(ctx, id)
-		if err != nil {
-			return err
-		}
-		d = Detail{
-			Task: described[0], Command: t.Spec.Agent.Command, Gates: views(gates, viewGate),
-			Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf), Notes: listed(t.Notes),
-		}
-		d.Prompt, err = r.Prompt(ctx, id)
+		d, err = s.detail(ctx, r, t)
 		return err
 	})
 	return d, err
+}
+
+func (s *Service) detail(ctx context.Context, r store.Reader, t fleet.Task) (Detail, error) {
+	described, err := s.describe(ctx, r, t)
+	if err != nil {
+		return Detail{}, err
+	}
+	gates, err := r.GatesOn(ctx, t.ID)
+	if err != nil {
+		return Detail{}, err
+	}
+	prompt, err := r.Prompt(ctx, t.ID)
+	return Detail{
+		Task: described[0], Prompt: prompt, Command: listed(t.Spec.Agent.Command), Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf),
+		Notes: listed(t.Notes), Setback: t.Setback, Gates: views(gates, viewGate), Claims: views(t.Claims, viewClaim),
+	}, err
 }
 
 // List returns the tasks in any of the states, or in all if none is given. If

@@ -10,8 +10,8 @@ import (
 )
 
 // Pause freezes a task's processes and keeps it from starting, or undoes that.
-func (s *Service) Pause(ctx context.Context, id fleet.TaskID, paused bool) error {
-	err := s.decide(ctx, id, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Pause(m, d, paused) })
+func (s *Service) Pause(ctx context.Context, id fleet.TaskID, paused bool, requestID string) error {
+	err := s.decide(ctx, id, newRequest(requestID, pauseOrResume(paused), id), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Pause(m, d, paused) })
 	if err != nil {
 		return err
 	}
@@ -19,8 +19,8 @@ func (s *Service) Pause(ctx context.Context, id fleet.TaskID, paused bool) error
 }
 
 // PauseFleet is Pause for every task, those that are added later too.
-func (s *Service) PauseFleet(ctx context.Context, paused bool) error {
-	err := s.decideOn(ctx, fleet.FleetRecord, func(m rules.Moment, a fleet.Account) (fleet.Change, error) { return rules.PauseFleet(m, a, paused) })
+func (s *Service) PauseFleet(ctx context.Context, paused bool, requestID string) error {
+	err := s.decideOn(ctx, fleet.FleetRecord, newRequest(requestID, pauseOrResume(paused), fleet.FleetRecord), func(m rules.Moment, a fleet.Account) (fleet.Change, error) { return rules.PauseFleet(m, a, paused) })
 	if err != nil {
 		return err
 	}
@@ -29,6 +29,13 @@ func (s *Service) PauseFleet(ctx context.Context, paused bool) error {
 		err = errors.Join(err, s.tellKeeper(ctx, run.ID.Task))
 	}
 	return err
+}
+
+func pauseOrResume(paused bool) string {
+	if paused {
+		return "pause"
+	}
+	return "resume"
 }
 
 // tellKeeper does what the daemon would, so that pausing needs none.
@@ -41,15 +48,15 @@ func (s *Service) tellKeeper(ctx context.Context, id fleet.TaskID) error {
 }
 
 // ResumeAccount has a paused account, or agent, probed at once.
-func (s *Service) ResumeAccount(ctx context.Context, name string) error {
+func (s *Service) ResumeAccount(ctx context.Context, name, requestID string) error {
 	if name == fleet.FleetRecord {
-		return s.PauseFleet(ctx, false)
+		return s.PauseFleet(ctx, false, requestID)
 	}
-	return s.decideOn(ctx, name, rules.ProbeNow)
+	return s.decideOn(ctx, name, newRequest(requestID, "resume", name), rules.ProbeNow)
 }
 
-func (s *Service) decideOn(ctx context.Context, record string, rule func(rules.Moment, fleet.Account) (fleet.Change, error)) error {
-	return s.update(ctx, func(r store.Reader) (fleet.Change, error) {
+func (s *Service) decideOn(ctx context.Context, record string, q request, rule func(rules.Moment, fleet.Account) (fleet.Change, error)) error {
+	return s.apply(ctx, q, func(r store.Reader) (fleet.Change, error) {
 		accounts, err := r.Accounts(ctx)
 		if err != nil {
 			return fleet.Change{}, err

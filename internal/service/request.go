@@ -15,7 +15,9 @@ import (
 // request is an operation under the id that its caller chose, if it chose one.
 type request struct {
 	id, digest string
-	err        error // with the id; it is reported when the request is made
+	// contended says that many callers race for the same record.
+	contended bool
+	err       error // with the id; it is reported when the request is made
 }
 
 // newRequest tells one operation from another by its name and all that is asked.
@@ -28,7 +30,7 @@ func newRequest[T any](id, operation string, asked T) request {
 		return request{}
 	}
 	data, err := json.Marshal(asked)
-	return request{id, fmt.Sprintf("%s %x", operation, sha256.Sum256(data)), cmp.Or(checkText("the request id", id), err)}
+	return request{id: id, digest: fmt.Sprintf("%s %x", operation, sha256.Sum256(data)), err: cmp.Or(checkText("the request id", id), err)}
 }
 
 // replay returns the result that a request had before, if it had one.
@@ -49,9 +51,17 @@ func replay[R any](ctx context.Context, r store.Reader, q request) (result R, fo
 
 // once commits a decision together with its result, which a repeat of the request gets instead.
 func once[R any](ctx context.Context, s *Service, q request, decide func(store.Reader) (fleet.Change, R, error)) (result R, err error) {
-	err = s.update(ctx, func(r store.Reader) (change fleet.Change, err error) {
+	defer s.Home.Wake()
+	update := s.store.Update
+	if q.contended {
+		update = s.store.Exclusive
+	}
+	err = update(ctx, func(r store.Reader) (change fleet.Change, err error) {
 		var found bool
 		if result, found, err = replay[R](ctx, r, q); found || err != nil {
+			return change, err
+		}
+		if err := s.mayWrite(ctx, r); err != nil {
 			return change, err
 		}
 		if change, result, err = decide(r); err != nil || q.id == "" {

@@ -28,7 +28,7 @@ type plan struct {
 // resolve turns a request into settings that will hold for the task's whole life.
 func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan, error) {
 	p := &plan{NewTask: n, survey: known}
-	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep}
+	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External}
 	var err error
 	if p.checkout, err = p.findCheckout(ctx, n.Dir); err != nil {
 		return nil, err
@@ -142,7 +142,7 @@ func (p *plan) inherit(run fleet.Actor) (err error) {
 	if err := applySettings(&p.spec, p.config, false); err != nil {
 		return err
 	}
-	if len(p.Command) == 0 && len(p.Settings["agent"]) == 0 && parent.Spec.Agent.Name != fleet.Plain {
+	if !p.External && len(p.Command) == 0 && len(p.Settings["agent"]) == 0 && parent.Spec.Agent.Name != fleet.Plain {
 		p.spec.Agent = parent.Spec.Agent
 		if len(p.Settings["model"]) > 0 {
 			p.spec.Agent.Model = p.config.Task.Model
@@ -156,6 +156,10 @@ func (p *plan) inherit(run fleet.Actor) (err error) {
 func (p *plan) chooseAgent() (agent fleet.Agent, err error) {
 	name := p.config.Task.Agent
 	switch {
+	case p.External:
+		agent = config.Command(slices.Clone(p.Command))
+		agent.Name = fleet.External
+		return agent, nil
 	case len(p.Command) > 0 && len(p.Settings["agent"]) > 0 && name != fleet.Plain:
 		return agent, fleet.Invalid.Errorf("both --agent and a command were given").Try("put the prompt before any --, in quotes")
 	case len(p.Command) > 0:
@@ -228,6 +232,9 @@ func firstInstalled(c *config.Config, env proc.Env) (string, error) {
 
 // findProgram makes sure that the agent's program will be there when it starts.
 func (p *plan) findProgram(ctx context.Context) error {
+	if p.External {
+		return nil
+	}
 	agent, place := &p.spec.Agent, p.spec.Place
 	program := agent.Command[0]
 	relative := strings.Contains(program, "/") && !filepath.IsAbs(program)

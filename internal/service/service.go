@@ -147,24 +147,20 @@ func (s *Service) moment() rules.Moment {
 	return rules.Moment{Now: time.Now().UTC(), Actor: s.Actor, Jitter: rand.Float64()}
 }
 
-// update commits a decision, if the actor still has the right to make one.
-func (s *Service) update(ctx context.Context, decide func(store.Reader) (fleet.Change, error)) error {
-	defer s.Home.Wake()
-	return s.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
-		if s.Actor.Kind == fleet.ByRun {
-			own, err := r.Task(ctx, s.Actor.Run.Task)
-			if err != nil {
-				return fleet.Change{}, err
-			}
-			if s.Actor.Run.Lands() {
-				return fleet.Change{}, fleet.Conflict.Errorf("%s only validates its task, and may change nothing", s.Actor)
-			}
-			if own.State != fleet.TaskRunning || own.LastRun() != s.Actor.Run {
-				return fleet.Change{}, fleet.Conflict.Errorf("%s no longer holds its task", s.Actor)
-			}
-		}
-		return decide(r)
-	})
+// mayWrite refuses a run that has lost its task.
+func (s *Service) mayWrite(ctx context.Context, r store.Reader) error {
+	if s.Actor.Kind != fleet.ByRun {
+		return nil
+	}
+	switch own, err := r.Task(ctx, s.Actor.Run.Task); {
+	case err != nil:
+		return err
+	case s.Actor.Run.Lands():
+		return fleet.Conflict.Errorf("%s only validates its task, and may change nothing", s.Actor)
+	case own.State != fleet.TaskRunning || !own.Live || own.LastRun() != s.Actor.Run:
+		return fleet.Conflict.Errorf("%s no longer holds its task", s.Actor)
+	}
+	return nil
 }
 
 // saveEnv keeps the caller's environment for a task, less midwatch's own secrets.

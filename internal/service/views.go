@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -45,6 +46,17 @@ type Task struct {
 	Review   []string  `json:"review"`
 	Evidence *Evidence `json:"evidence"`
 
+	External       bool           `json:"external"`
+	Owner          string         `json:"owner"`
+	HeartbeatAt    *time.Time     `json:"last_heartbeat_at"`
+	LeaseExpiresAt *time.Time     `json:"lease_expires_at"`
+	Progress       string         `json:"progress"`
+	Set            []fleet.TaskID `json:"set"`
+	Handoffs       int            `json:"handoff_count"`
+	FailedAttempts int            `json:"attempt_count"`
+	Interventions  int            `json:"stale_requeue_count"`
+	Fingerprint    string         `json:"last_finding_fingerprint"`
+
 	Result   string    `json:"result"`
 	Strikes  int       `json:"strikes"`
 	Attempts int       `json:"attempts"`
@@ -63,25 +75,41 @@ func (t Task) AllRuns() []Run {
 
 // Evidence is what a task's work last passed.
 type Evidence struct {
-	Run      fleet.RunID `json:"run"`
-	Commit   string      `json:"commit"`
-	Checks   []Step      `json:"checks"`
-	Waived   bool        `json:"waived"`
-	Reviewer string      `json:"reviewer"`
-	Review   string      `json:"review"`
-	LandedOn string      `json:"landed_on"`
+	Run      *fleet.RunID `json:"run"`
+	Worker   string       `json:"worker"`
+	Commit   string       `json:"commit"`
+	Checks   []Step       `json:"checks"`
+	Waived   bool         `json:"waived"`
+	Reviewer string       `json:"reviewer"`
+	Review   string       `json:"review"`
+	LandedOn string       `json:"landed_on"`
 }
 
 // Detail is a task with what only `show` has room for.
 type Detail struct {
 	Task
-	Prompt  string   `json:"prompt"`
-	Command []string `json:"command"`
-	Setup   []string `json:"setup"`
-	Checks  []string `json:"checks"`
-	Notes   []string `json:"notes"`
-	Gates   []Gate   `json:"gates"`
+	Prompt  string       `json:"prompt"`
+	Command []string     `json:"command"`
+	Setup   []string     `json:"setup"`
+	Checks  []string     `json:"checks"`
+	Notes   []string     `json:"notes"`
+	Setback string       `json:"setback"` // what went wrong last, as its next run or worker is told
+	Gates   []Gate       `json:"gates"`
+	Claims  []EndedClaim `json:"claims"`
 }
+
+// EndedClaim is an outside worker's attempt.
+type EndedClaim struct {
+	Owner       string        `json:"owner"`
+	ClaimedAt   time.Time     `json:"claimed_at"`
+	EndedAt     time.Time     `json:"ended_at"`
+	Outcome     fleet.Outcome `json:"outcome"`
+	Reason      string        `json:"reason"`
+	Fingerprint string        `json:"fingerprint"`
+	Commit      string        `json:"commit"`
+}
+
+func viewClaim(c fleet.Claim) EndedClaim { return EndedClaim(c) }
 
 // Run is a run as users see it.
 type Run struct {
@@ -201,6 +229,15 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		Result: t.Result, Strikes: t.Strikes, Attempts: t.Spec.Limits.Attempts,
 		AddedAt: t.AddedAt, MovedAt: t.MovedAt, Runs: []Run{}, Landings: []Run{},
 		Cleaned: t.Work.Cleaned, Into: landing.Into, Squash: landing.Squash, Review: []string{},
+		External: t.Spec.External, Owner: t.Lease.Owner, HeartbeatAt: optional(t.Lease.HeartbeatAt), LeaseExpiresAt: optional(t.Lease.Ends()),
+		Progress: t.Lease.Progress, Set: listed(t.Candidate.Set), Handoffs: t.Tally.Handoffs, FailedAttempts: t.Tally.Attempts, Interventions: t.Interventions,
+	}
+	if n := len(t.Tally.Findings); n > 0 {
+		v.Fingerprint = t.Tally.Findings[n-1]
+	}
+	if t.Spec.External || t.Work.Submitted != "" { // No branch or worktree is midwatch's.
+		v.Branch, v.Workdir = t.Work.Submitted, filepath.Join(t.Spec.Place.Root, t.Spec.Place.Subdir)
+		v.BaseCommit = cmp.Or(v.BaseCommit, t.Spec.Place.Base)
 	}
 	if landing.Human {
 		v.Review = append(v.Review, Human)
@@ -209,7 +246,7 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		v.Review = append(v.Review, landing.Reviewer.Name)
 	}
 	if p := t.Proof; p.Exists() {
-		v.Evidence = &Evidence{p.Run, p.Commit, views(p.Checks, viewStep), p.Waived, p.Reviewer, p.Review, p.Merge.Into}
+		v.Evidence = &Evidence{optional(p.Run), p.Worker, p.Commit, views(p.Checks, viewStep), p.Waived, p.Reviewer, p.Review, p.Merge.Into}
 	}
 	if t.Spec.Place.GitDir != "" {
 		v.Repo = t.Spec.Place.Root
@@ -264,7 +301,7 @@ func viewGate(g fleet.Gate) Gate {
 func commandOf(s fleet.Script) string { return s.Command }
 
 func viewAlert(a fleet.Alert) Alert {
-	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, a.Acked, rules.GuardsOneTask(a)}
+	return Alert{strconv.FormatInt(a.ID, 10), a.Key, a.Type, a.Priority.String(), a.Message, a.OpenedAt, a.Acked, a.Quiet || rules.GuardsOneTask(a)}
 }
 
 func viewBreaker(b fleet.Breaker) Breaker {

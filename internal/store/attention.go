@@ -15,6 +15,12 @@ func (r Reader) OpenAlerts(ctx context.Context) ([]fleet.Alert, error) {
 	}, `SELECT body, id, acked FROM alerts WHERE closed_at = 0 ORDER BY +id`)
 }
 
+// NextAlertID is NextTaskID for an alert.
+func (r Reader) NextAlertID(ctx context.Context) (int64, error) {
+	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM alerts`)
+	return id, err
+}
+
 func scanBreaker(rows *sql.Rows) (b fleet.Breaker, err error) {
 	err = scanRecord(rows, &b, &b.Rev)
 	return b, err

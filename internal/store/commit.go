@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -16,21 +17,36 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 	if c.Empty() {
 		return nil
 	}
-	return s.transact(ctx, func(w *writer) {
-		w.change = c
-		w.request(c.Request)
-		each(c.Tasks, w.task)
-		each(c.Prompts, w.prompt)
-		each(c.Runs, w.run)
-		each(c.Gates, w.gate)
-		each(c.Breakers, w.breaker)
-		each(c.Accounts, w.account)
-		each(c.Events, w.event)
-		each(c.Messages, w.message)
-		each(c.Ack, w.ack)
-		each(c.Clear, w.clear)
-		each(c.Raise, w.raise)
+	return s.transact(ctx, func(w *writer) { w.write(c) })
+}
+
+// Exclusive is Update for a decision that many race to make about the same
+// record. It decides under the write lock, so that none has to try again.
+func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change, error)) error {
+	var refusal error
+	err := s.transact(ctx, func(w *writer) {
+		var change fleet.Change
+		if change, refusal = decide(Reader{w.tx, s.explain}); refusal == nil {
+			w.write(change)
+		}
 	})
+	return cmp.Or(refusal, err)
+}
+
+func (w *writer) write(c fleet.Change) {
+	w.change = c
+	w.request(c.Request)
+	each(c.Tasks, w.task)
+	each(c.Prompts, w.prompt)
+	each(c.Runs, w.run)
+	each(c.Gates, w.gate)
+	each(c.Breakers, w.breaker)
+	each(c.Accounts, w.account)
+	each(c.Events, w.event)
+	each(c.Messages, w.message)
+	each(c.Ack, w.ack)
+	each(c.Clear, w.clear)
+	each(c.Raise, w.raise)
 }
 
 func (s *Store) transact(ctx context.Context, write func(*writer)) error {
@@ -131,14 +147,14 @@ func (w *writer) task(t fleet.Task) {
 	}
 	w.put(t.Rev,
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
-		 account, fallback, pool, paused, slot, offered_at)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`,
+		 account, fallback, pool, paused, slot, offered_at, outside)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
-		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21 WHERE id = $2 AND rev = $1`,
-		t.ID, t.State, t.Spec.Priority, flag(t.Runs > 0), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
+		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22 WHERE id = $2 AND rev = $1`,
+		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since))
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()))
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, after, t.ID)
@@ -198,12 +214,17 @@ func (w *writer) event(e fleet.Event) {
 
 func (w *writer) raise(a fleet.Alert) {
 	a.OpenedAt = w.change.At
-	if !w.exec(`INSERT INTO alerts (id, alert_key, closed_at, body) VALUES ($1, $2, 0, $3)
-		ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`, w.nextID("alerts"), a.Key, body(w, a)) {
+	insert := `INSERT INTO alerts (id, alert_key, closed_at, body) VALUES ($1, $2, 0, $3)`
+	if a.ID == 0 { // One who has numbered it has read the alerts, and must find the change stale.
+		a.ID, insert = w.nextID("alerts"), insert+` ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`
+	}
+	if !w.exec(insert, a.ID, a.Key, body(w, a)) {
 		return
 	}
 	w.event(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "open", Reason: fmt.Sprintf("%s %s", a.Priority, a.Message)})
-	w.message(fleet.Message{Key: a.Key, Type: a.Type, Task: a.Task, Priority: a.Priority, Text: a.Message})
+	if !a.Quiet {
+		w.message(fleet.Message{Key: a.Key, Type: a.Type, Task: a.Task, Priority: a.Priority, Text: a.Message})
+	}
 }
 
 func (w *writer) message(m fleet.Message) {

@@ -18,8 +18,8 @@ func (r Reader) LastEventOf(ctx context.Context, kind fleet.EventKind) (int64, e
 // follows does.
 func (r Reader) CanGoOn(ctx context.Context) (bool, error) {
 	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1
-		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing')
-		UNION ALL SELECT 1 FROM tasks t WHERE state = 'ready' AND paused = 0
+		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing') AND (outside = 0 OR state = 'running')
+		UNION ALL SELECT 1 FROM tasks t WHERE state = 'ready' AND outside = 0 AND paused = 0
 			AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
 		LIMIT 1`)
 	return found, err

@@ -43,6 +43,9 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 		maySort bool // since its rows are few
 	}{
 		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, fleet.Full{}, 64)).err }, "tasks_in_turn", false},
+		{"Unclaimed", func(r Reader) error { return read(r.Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
+		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon)).err }, "tasks_in_line", false},
+		{"Watched", func(r Reader) error { return read(r.Watched(ctx)).err }, "tasks_begun", false},
 		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},
 		{"LiveOn", func(r Reader) error { return read(r.LiveOn(ctx, "here")).err }, "runs_live", false},
 		{"HasWork", func(r Reader) error { return read(r.HasWork(ctx)).err }, "tasks_by_state", false},

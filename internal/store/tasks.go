@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -120,9 +121,26 @@ func (r Reader) Queue(ctx context.Context, now time.Time, full fleet.Full, limit
 	if full.Models {
 		room.WriteString(` AND account = ''`)
 	}
-	return r.tasks(ctx, `WHERE state = 'ready' AND live = 0 AND paused = 0 AND (wait_until <= $1 OR wait_since > $1)`+room.String()+`
-		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
-		ORDER BY priority DESC, started DESC, id LIMIT $2`, args...)
+	return r.tasks(ctx, `WHERE outside = 0 AND `+mayStart+room.String()+inTurn, args...)
+}
+
+const (
+	mayStart = `state = 'ready' AND live = 0 AND paused = 0 AND (wait_until <= $1 OR wait_since > $1)
+		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)`
+	inTurn = ` ORDER BY priority DESC, started DESC, id LIMIT $2`
+)
+
+// Unclaimed is Queue for the tasks that are left for outside workers.
+func (r Reader) Unclaimed(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE outside = 1 AND `+mayStart+inTurn, nanos(now), limit)
+}
+
+// Watched returns, by id, the unfinished tasks that have been started or are blocked.
+func (r Reader) Watched(ctx context.Context) ([]fleet.Task, error) {
+	tasks, err := r.tasks(ctx, `WHERE state IN ('running', 'candidate', 'validating', 'reviewing', 'blocked')
+		UNION ALL SELECT body, rev FROM tasks WHERE state = 'ready' AND started = 1`)
+	slices.SortFunc(tasks, func(a, b fleet.Task) int { return cmp.Compare(a.ID, b.ID) })
+	return tasks, err
 }
 
 // NextDue returns when the next wait ends, if any task waits.
@@ -161,7 +179,19 @@ func (r Reader) EnvInUse(ctx context.Context, name string) (bool, error) {
 }
 
 // Dossier returns a task with all that a decision about it may touch.
-func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, err error) {
+func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (fleet.Dossier, error) {
+	d, err := r.dossier(ctx, id)
+	for _, other := range d.Task.Candidate.Set {
+		if other != id && err == nil {
+			var mate fleet.Dossier
+			mate, err = r.dossier(ctx, other)
+			d.Set = append(d.Set, mate)
+		}
+	}
+	return d, err
+}
+
+func (r Reader) dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, err error) {
 	if d.Task, err = r.Task(ctx, id); err != nil {
 		return d, err
 	}

@@ -24,7 +24,7 @@ type Row struct {
 
 	Title, Repo, Base, Service, Pool string
 	Priority                         *int
-	InPlace, Keep, Squash            *bool
+	InPlace, Keep, Squash, External  *bool
 	Into                             string
 	Review                           []string
 	Settings                         config.Flags
@@ -117,6 +117,7 @@ func allColumns() map[string]column {
 	}
 	addSwitch("in_place", func(r *Row) **bool { return &r.InPlace })
 	addSwitch("keep", func(r *Row) **bool { return &r.Keep })
+	addSwitch("external", func(r *Row) **bool { return &r.External })
 	addSwitch("squash", func(r *Row) **bool { return &r.Squash })
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		add(setting.Key, shapeOf(setting.Value), func(r *Row, v value) error {

@@ -111,7 +111,7 @@ func (t *Tree) Clean(ctx context.Context, tip string) error {
 		}
 		if now, err := common.commit(ctx, t.branchRef()); err != nil {
 			return err
-		} else if now != "" && tip != "" {
+		} else if now != "" && t.hasBranch() {
 			script += fmt.Sprintf("\ndelete %s %s", t.branchRef(), tip)
 		}
 		if common.stdin = strings.TrimSpace(script) + "\n"; script == "" {

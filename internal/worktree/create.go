@@ -20,7 +20,7 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
 		return fmt.Errorf("its repository is gone: %w", err)
 	}
 	err := t.inRepoLock(ctx, func(common, inside git) error {
-		if t.Work.Start == "" {
+		if !t.hasBranch() {
 			return t.createBranch(ctx, common, inside, predecessors)
 		}
 		return t.reopenBranch(ctx, common, inside)
@@ -72,7 +72,7 @@ func (t *Tree) createBranch(ctx context.Context, common, inside git, predecessor
 	}
 	start, err := inside.commit(ctx, "HEAD")
 	if err == nil {
-		t.Work.Branch, t.Work.Start, t.Work.Head = branch, start, start
+		t.Work.Branch, t.Work.Start, t.Work.Head, t.Work.Submitted = branch, cmp.Or(t.Work.Start, start), start, ""
 	}
 	return err
 }
@@ -106,20 +106,23 @@ type start struct{ commit, of string }
 // has committed there since counts too. Of one that has landed since then, it
 // takes the result: after a squash, the branch itself would conflict with that.
 func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task) ([]start, error) {
+	if t.Work.Submitted != "" && t.Work.Head != "" {
+		return []start{{t.Work.Head, t.Work.Submitted}}, nil
+	}
 	place := t.task.Spec.Place
 	var starts []start
 	for _, p := range predecessors {
 		if p.Spec.Place.GitDir != place.GitDir || p.Work.Head == "" {
 			continue
 		}
-		tip, err := common.commit(ctx, heads+p.Work.Branch)
+		tip, err := (&Tree{Work: p.Work, common: common}).tip(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if tip = cmp.Or(tip, p.Work.Head); tip == p.Proof.Merge.Head {
+		if tip == p.Proof.Merge.Head {
 			tip = p.Proof.Merge.Commit
 		}
-		starts = append(starts, start{tip, fmt.Sprintf("task %d (%s)", p.ID, p.Work.Branch)})
+		starts = append(starts, start{tip, fmt.Sprintf("task %d (%s)", p.ID, cmp.Or(p.Work.Submitted, p.Work.Branch))})
 	}
 	if len(starts) == 0 || place.Pinned {
 		starts = slices.Insert(starts, 0, start{place.Base, fmt.Sprintf("the base %.12s", place.Base)})

@@ -42,6 +42,9 @@ func (g git) contains(ctx context.Context, commit, other string) (bool, error) {
 
 // tip returns the commit of the task's branch, even if a person has deleted that.
 func (t *Tree) tip(ctx context.Context) (string, error) {
+	if t.Work.Submitted != "" {
+		return t.Work.Head, nil
+	}
 	tip, err := t.common.commit(ctx, t.branchRef())
 	return cmp.Or(tip, t.Work.Head), err
 }
@@ -62,8 +65,9 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 		if m.Base, err = branchTip(ctx, common, l.Into); err != nil {
 			return err
 		}
-		if has, err := common.contains(ctx, m.Base, m.Head); has || err != nil {
-			m.Commit = m.Base
+		has, err := common.contains(ctx, m.Base, m.Head)
+		checked := t.Work.Submitted == "" || t.task.Proof.Run != fleet.RunID{}
+		if m.Commit, m.Empty = m.Base, has && checked; m.Empty || err != nil {
 			return err
 		}
 		if err := t.add(ctx, common, "--detach", m.Base); err != nil {
@@ -72,9 +76,10 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 		if m.Commit, err = combine(ctx, inside, m, message); err != nil {
 			return err
 		}
+		m.Empty = m.Commit == m.Base && checked
 		return common.do(ctx, "update-ref", t.refs+"landing", m.Commit) // It outlasts this worktree.
 	})
-	if err != nil || m.Empty() {
+	if err != nil || m.Empty {
 		return m, err
 	}
 	return m, cmp.Or(t.furnish(ctx), t.EnsureSubdir())

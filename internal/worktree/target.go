@@ -69,7 +69,7 @@ func rebases(dir, branch string) bool {
 
 // Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
 func (t *Tree) Elsewhere(ctx context.Context) error {
-	if t.Work.Start == "" {
+	if !t.hasBranch() {
 		return nil
 	}
 	dirs, err := checkoutsOf(ctx, t.common, t.Work.Branch)
@@ -95,7 +95,7 @@ func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fl
 	if err != nil {
 		return found, nil, err
 	}
-	if found.Moved = tip != m.Base; found.Moved {
+	if found.Moved = tip != m.Base; found.Moved || tip == m.Commit {
 		found.Has, err = common.contains(ctx, tip, m.Commit)
 		return found, nil, err
 	}
@@ -141,7 +141,7 @@ func obstacle(ctx context.Context, g git, m fleet.Merge) (string, error) {
 func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 	return t.inRepoLock(ctx, func(common, _ git) error {
 		found, checkout, err := t.inspect(ctx, common, m)
-		if err != nil || found.Moved || found.Hold != "" {
+		if err != nil || found != (fleet.Target{}) {
 			return err
 		}
 		// Stopped midway, a fast-forward would leave the user's checkout half changed.

@@ -57,6 +57,9 @@ func Branch(t fleet.Task) string {
 
 func (t *Tree) branchRef() string { return heads + t.Work.Branch }
 
+// hasBranch reports whether Work.Branch is ours, and not just a name that we may take.
+func (t *Tree) hasBranch() bool { return t.Work.Start != "" && t.Work.Submitted == "" }
+
 // Exists reports whether the worktree was made and its folder is still there.
 func (t *Tree) Exists() bool { return t.Work.Tree != fleet.TreeAbsent && files.Exists(t.Work.Dir) }
 

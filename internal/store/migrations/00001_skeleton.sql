@@ -22,6 +22,7 @@ CREATE TABLE tasks (
     fallback   TEXT NOT NULL, -- the agent that could take it over
     pool       TEXT NOT NULL,
     paused     INTEGER NOT NULL,
+    outside    INTEGER NOT NULL, -- its next step is not the daemon's to start
     slot       TEXT NOT NULL, -- the target that a candidate queues for
     offered_at BIGINT NOT NULL,
     repo       TEXT NOT NULL,
@@ -32,7 +33,8 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_state ON tasks (state, moved_at);
 -- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
-CREATE INDEX tasks_in_turn ON tasks (state, priority DESC, started DESC, id) WHERE state = 'ready';
+CREATE INDEX tasks_in_turn ON tasks (state, outside, priority DESC, started DESC, id) WHERE state = 'ready';
+CREATE INDEX tasks_begun ON tasks (state, started) WHERE state = 'ready' AND started = 1;
 CREATE INDEX tasks_movable ON tasks (state, agent, fallback) WHERE state = 'ready' AND fallback <> '';
 CREATE INDEX tasks_in_line ON tasks (state, slot, offered_at, id) WHERE state = 'candidate';
 -- One candidate at a time is validated for a target.

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func (a *app) claimCommand() *cobra.Command {
+	var claim service.Claim
+	cmd := &cobra.Command{
+		Use:   "claim [ID] --owner NAME [--lease 90m]",
+		Short: "Lease a ready task, as an outside worker",
+		Long: `Lease a ready task: the one named, or else the first that was added with
+--external. The token that it prints is needed for heartbeat, submit and requeue.
+With nothing ready the exit code is 0, and under --json the task is null.`,
+		Args:              wantIDs(0, 1),
+		ValidArgsFunction: a.completeTasks(fleet.TaskReady),
+	}
+	cmd.Flags().StringVar(&claim.Owner, "owner", "", "the worker's `NAME`")
+	leaseFlag(cmd, &claim.Lease, "the `DURATION` that the lease lasts after each heartbeat (default: watchdog.lease, 90m)")
+	requestFlag(cmd, &claim.RequestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if len(args) > 0 {
+			if claim.Task, err = fleet.ParseTaskID(args[0]); err != nil {
+				return err
+			}
+		}
+		leased, err := s.Claim(ctx, claim)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, leased)
+		case leased.Task == nil:
+			a.out.say("No task is ready for an outside worker.")
+			return nil
+		}
+		t := leased.Task
+		a.out.print(strong, "Task %d: %s", t.ID, t.Title)
+		a.out.fields("token", *leased.Token, "expires", expiry(leased), "folder", t.Workdir, "base", t.BaseCommit,
+			"checks", strings.Join(t.Checks, "\n"), "command", text.Shell(t.Command...),
+			"prompt", strings.TrimSpace(t.Prompt), "notes", strings.Join(t.Notes, "\n"), "setback", t.Setback)
+		return nil
+	})
+	return cmd
+}
+
+func leaseFlag(cmd *cobra.Command, length **time.Duration, usage string) {
+	cmd.Flags().Func("lease", usage, func(s string) error {
+		parsed, err := units.ParseDuration(s)
+		*length = &parsed
+		return err
+	})
+}
+
+func expiry(l service.Leased) string {
+	if l.ExpiresAt == nil {
+		return "never"
+	}
+	return l.ExpiresAt.Local().Format(time.DateTime)
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) heartbeatCommand() *cobra.Command {
+	var beat service.Heartbeat
+	cmd := &cobra.Command{
+		Use:   "heartbeat ID --token TOKEN [--progress [TEXT]]",
+		Short: "Renew a lease, or report a run's progress",
+		Long: `Renew an outside worker's lease. Inside a supervised run it needs no id or token,
+and --progress counts as progress, so silent work is not taken for a hang.`,
+		Example: `  midwatch heartbeat 12 --token "$token" --progress "3 of 7 files"
+  midwatch heartbeat --progress    # inside a run`,
+		Args: cobra.MaximumNArgs(2),
+	}
+	// The text is optional, so given apart it is parsed as the next argument.
+	const bare = "some"
+	textAt := -1
+	cmd.Flags().StringVar(&beat.Token, "token", "", "the `TOKEN` from claim")
+	cmd.Flags().Func("progress", "report progress, which `TEXT` may describe", func(s string) error {
+		if beat.Progress = &s; s == bare {
+			beat.Progress, textAt = new(""), cmd.Flags().NArg()
+		}
+		return nil
+	})
+	cmd.Flags().Lookup("progress").NoOptDefVal = bare
+	leaseFlag(cmd, &beat.Lease, "the `DURATION` that the lease lasts from now on (default: as claimed)")
+	requestFlag(cmd, &beat.RequestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if needsID := beat.Token != "" && len(args) == 1; textAt >= 0 && textAt < len(args) && !needsID {
+			beat.Progress, args = new(args[textAt]), slices.Delete(args, textAt, textAt+1)
+		}
+		switch {
+		case len(args) > 1, len(args) == 0 && beat.Token != "":
+			return fleet.Invalid.Errorf("heartbeat takes one task's id")
+		case len(args) == 1:
+			if beat.Task, err = fleet.ParseTaskID(args[0]); err != nil {
+				return err
+			}
+		}
+		leased, err := s.Heartbeat(ctx, beat)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, leased)
+		case leased.Token != nil: // Inside a run, output would itself count as progress.
+			a.out.print(normal, "The lease on task %d expires: %s.", leased.Task.ID, expiry(leased))
+		}
+		return nil
+	})
+	return cmd
+}

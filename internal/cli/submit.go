@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) submitCommand() *cobra.Command {
+	var sub service.Submission
+	var resultFile string
+	cmd := &cobra.Command{
+		Use:   "submit ID… --token TOKEN [--result TEXT] [--branch BRANCH] [--commit COMMIT]",
+		Short: "End a lease with a result, or with a commit to check and land",
+		Long: `End a lease. With a result alone the task is done. With a branch or a commit it
+becomes a candidate: midwatch runs its checks on that commit, and lands it if the
+task asks for that. Several tasks are one set, which lands whole or not at all.`,
+		Example: `  midwatch submit 12 --token "$token" --result "Nothing needed changing"
+  midwatch submit 13 14 --token "$a" --token "$b" --branch fix --commit 3f2a9c1`,
+		Args:              wantIDs(1, 0),
+		ValidArgsFunction: a.completeTasks(fleet.TaskRunning),
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&sub.Tokens, "token", nil, "the `TOKEN` from claim (one for each task)")
+	flags.StringVar(&sub.Result, "result", "", "`TEXT` that says what was done")
+	flags.StringVar(&resultFile, "result-file", "", "read that from `FILE`; - is standard input")
+	flags.StringVar(&sub.Branch, "branch", "", "the `BRANCH` with the work, in the task's repository")
+	flags.StringVar(&sub.Commit, "commit", "", "the `COMMIT` to take (default: that branch's tip)")
+	requestFlag(cmd, &sub.RequestID)
+	flags.SortFlags = false
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if sub.Tasks, err = taskIDs(args); err != nil {
+			return err
+		}
+		if resultFile != "" && sub.Result != "" {
+			return fleet.Invalid.Errorf("both --result and --result-file were given")
+		} else if resultFile != "" {
+			if sub.Result, err = readText("the result", resultFile); err != nil {
+				return err
+			}
+		}
+		tasks, err := s.Submit(ctx, sub)
+		if err != nil {
+			return err
+		}
+		return a.printAfterLease(ctx, s, tasks...)
+	})
+	return cmd
+}
+
+// printAfterLease also sees that a daemon will take the next step. The lease has
+// ended whether or not one starts, so that is no failure.
+func (a *app) printAfterLease(ctx context.Context, s *service.Service, tasks ...service.Detail) error {
+	if err := s.Revive(ctx); err != nil {
+		a.note("%s", err)
+	}
+	switch {
+	case a.json && len(tasks) == 1:
+		return printJSON(a.out, tasks[0])
+	case a.json:
+		return printJSON(a.out, tasks)
+	}
+	for _, t := range tasks {
+		a.out.print(normal, "Task %d is %s: %s.", t.ID, t.State, t.Reason)
+	}
+	return nil
+}

@@ -27,9 +27,10 @@ func (w *world) tryResolve(gate int64, option, note string) (fleet.Change, error
 	return Resolve(w.Moment, g, w.dossiers(g.Tasks, w.dossier), option, note)
 }
 
-func (w *world) resolve(id fleet.TaskID, option string) {
+// resolve answers the oldest gate of the first task.
+func (w *world) resolve(option string) {
 	w.t.Helper()
-	w.commit(w.tryResolve(w.openGates(id)[0].ID, option, ""))
+	w.commit(w.tryResolve(w.openGates(1)[0].ID, option, ""))
 }
 
 func (w *world) tryAdvance(id fleet.TaskID, found fleet.Target) (fleet.Change, error) {
@@ -67,7 +68,7 @@ func TestEachOptionOfEachGate(t *testing.T) {
 				option, state, _ := strings.Cut(lead, ":")
 				gate := w.openGates(1)[0]
 				equal(t, "the gate", []string{string(gate.Kind), gate.Options[i]}, []string{string(kind), option})
-				w.resolve(1, option)
+				w.resolve(option)
 				w.expect(state)
 				if state == "ready" {
 					equal(t, "what keeps it from running", overspent(w.tasks[1], fleet.Usage{})+fmt.Sprint(w.dossier(1).Breaker.Open()), "false")
@@ -108,12 +109,12 @@ func TestARunThatAsks(t *testing.T) {
 			w.commit(w.tryAsk(runOf(w, 1), 1))
 			w.expect("running")
 			if answeredFirst {
-				w.resolve(1, "a")
+				w.resolve("a")
 			}
 			w.finish(1, verdict(outcome))
 			if !answeredFirst {
 				w.expect("blocked")
-				w.resolve(1, "a")
+				w.resolve("a")
 			}
 			w.expect("ready")
 			equal(t, "its outcome", w.runs[w.tasks[1].LastRun()].Verdict.Outcome, want)
@@ -181,9 +182,9 @@ func TestNothingResumesWhatAPersonHasOpen(t *testing.T) {
 	w.refuses(Reply(w.Moment, open, "more"))
 	w.refuses(Resolve(w.Moment, w.gates[0], []fleet.Dossier{open}, fleet.OptionHandBack, ""))
 
-	w.resolve(1, fleet.OptionDone)
+	w.resolve(fleet.OptionDone)
 	w.run(1, fleet.CheckFailed)
-	w.resolve(1, fleet.OptionAccept)
+	w.resolve(fleet.OptionAccept)
 	w.run(1, fleet.Success)
 	equal(t, "its checks were waived", w.tasks[1].Proof.Waived, true)
 	equal(t, "the agent of that run", w.runs[w.tasks[1].LastRun()].Agent, fleet.Plain)

@@ -56,7 +56,7 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 		ending.Fault = cli.Fault(ending.Stderr, modified(s.folder.Stderr()), s.zone)
 		v = rules.JudgeAgent(ending, &s.transcript)
 	}
-	if r.id.Lands() {
+	if r.id.Lands() && r.run.Review == nil {
 		v = rules.JudgeReview(r.run.Agent, v, ending, cli.Structured())
 	}
 	return r.record(ctx, func(j *rules.Journal) {

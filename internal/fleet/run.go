@@ -39,10 +39,14 @@ type Run struct {
 	Turns     int        `json:"turns,omitempty"`
 	SubAgents []SubAgent `json:"sub_agents,omitempty"`
 
-	Told   int    `json:"told,omitempty"`  // how many of its task's notes it was given
-	Asked  string `json:"asked,omitempty"` // the question that holds its task once it has ended
-	ByHand ByHand `json:"by_hand,omitempty"`
-	Merge  Merge  `json:"merge,omitzero"` // of a landing
+	Told  int    `json:"told,omitempty"`  // how many of its task's notes it was given
+	Asked string `json:"asked,omitempty"` // the question that holds its task once it has ended
+	// Status and Review are the last of each that it has reported.
+	Status  Status  `json:"status,omitzero"`
+	Review  *Review `json:"review,omitempty"`
+	Reviews bool    `json:"reviews,omitempty"` // that is what it is for
+	ByHand  ByHand  `json:"by_hand,omitempty"`
+	Merge   Merge   `json:"merge,omitzero"` // of a landing
 
 	Steps []Step `json:"steps,omitempty"`
 	// Stop is set when the run has lost its right to go on.

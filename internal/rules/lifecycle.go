@@ -35,7 +35,7 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		run := fleet.Run{
 			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
 			Agent: agent.Name, Adapter: agent.Adapter, Account: agent.Account, Reserve: agent.Reserve, Pool: t.Spec.Pool,
-			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), ByHand: t.ByHand,
+			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), Reviews: t.Lands, ByHand: t.ByHand,
 		}
 		d.moveTask(&t, state, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)
@@ -178,7 +178,7 @@ func (j *Journal) Probed(records ...fleet.Account) {
 
 // Judged moves a run whose agent has ended on to saving its work.
 func (j *Journal) Judged(v fleet.Verdict) {
-	v = unlessAsked(j.Run, v)
+	v = unlessAsked(j.Run, byReports(j.Run, v))
 	j.Run.Verdict = v
 	j.d.freeze(&j.Run, false, "its processes have ended")
 	if j.Task.Spec.Limits.Budget.CostUSD > 0 && j.Run.Answered && j.Run.Usage.CostUSD == nil {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // ReviewPrompt composes what a reviewer reads on standard input.
@@ -39,4 +41,32 @@ func JudgeReview(name string, v fleet.Verdict, e Ending, structured bool) fleet.
 		return fleet.Verdict{Outcome: fleet.Failed, Reason: name + " wrote no VERDICT line", Detail: evidence(words), Result: words}
 	}
 	return fleet.Verdict{Outcome: fleet.Success, Reason: "its reviewer, " + name + ", approved it", Result: words}
+}
+
+// byReports lets what a run has reported overrule a good ending. It never
+// improves on a bad one: an agent that crashes after saying DONE has crashed.
+func byReports(run fleet.Run, v fleet.Verdict) fleet.Verdict {
+	switch {
+	case v.Outcome != fleet.Success && v.Outcome != fleet.Failed:
+	case run.Review != nil && !run.Review.Passed && run.Reviews:
+		return fleet.Verdict{Outcome: fleet.Rejected, Reason: "the review by " + run.Agent + " has failed", Detail: findings(*run.Review), Result: v.Result}
+	case run.Status.Keyword == fleet.StatusFailed:
+		return fleet.Verdict{Outcome: fleet.Failed, Reason: "it reported FAILED: " + text.Line(run.Status.Details, 300), Detail: run.Status.Details, Result: v.Result}
+	case run.Reviews && !run.ID.Lands() && run.Review == nil && v.Outcome == fleet.Success:
+		return fleet.Verdict{Outcome: fleet.Failed, Reason: "its review ended with no valid report", Detail: howToReview, Result: v.Result}
+	}
+	return v
+}
+
+const howToReview = "When you have finished, report your verdict with this command. Without it the review has failed.\n\n" +
+	`midwatch report review '{"verdict": "pass", "summary": "…", "findings": []}'` + "\n\n" +
+	`If something must change, the verdict is "fail", and each finding is {"severity": "high", "file": "…", "line": 1, "message": "what is wrong, and how to mend it"}. ` +
+	"The JSON may also come on standard input."
+
+func findings(r fleet.Review) string {
+	var list strings.Builder
+	for _, finding := range r.Findings {
+		fmt.Fprintf(&list, "- %s\n", finding)
+	}
+	return text.Head(paragraphs(r.Summary, strings.TrimSpace(list.String())), 8*MaxEvidence)
 }

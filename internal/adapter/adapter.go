@@ -35,6 +35,8 @@ type Adapter struct {
 	guide string
 	// reopen comes before a conversation's id, to open that for a person.
 	reopen []string
+	// attended is added whenever it is opened for a person.
+	attended []string
 	// decoder returns a new one for its standard output. Nil means that it has no stream.
 	decoder func() decoder
 	// usage finds a file with live usage that its stream lacks. It may be nil.
@@ -123,7 +125,7 @@ func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
 	if agent.Model != "" {
 		argv = append(argv, "--model", agent.Model)
 	}
-	return argv
+	return append(argv, a.attended...)
 }
 
 // Structured reports whether the CLI writes a stream of events.

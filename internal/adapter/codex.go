@@ -28,6 +28,9 @@ var codex = Adapter{
 	usage:   codexRollout,
 	wording: codexWording,
 	echo:    regexp.MustCompile(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
+
+	// Its shared server would keep the conversation after the person has left, and no run could resume it.
+	attended: []string{"--no-daemon"},
 }
 
 // Codex gives no error codes, only prose.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -43,29 +44,37 @@ is merged, by midwatch or by you. Its record, result and evidence stay.`,
 	return cmd
 }
 
+// printCleanings groups tasks by their fate, since a branch and a reason do not fit on one line.
 func (a *app) printCleanings(done []service.Cleaning, dryRun bool) {
-	removed, tally := cell{good, "removed"}, "Cleaned %s, with %s of output."
-	if dryRun {
-		removed.words, tally = "would remove", "Would clean %s, with %s of output. Nothing was changed."
-	}
-	var rows [][]cell
-	var n int
-	var output units.Size
-	for _, c := range done {
-		action := cell{warn, "kept"}
-		if c.Removed {
-			action, n, output = removed, n+1, output+c.Output
-		}
-		reason := strings.TrimPrefix(c.Reason, fmt.Sprintf("task %d is kept, as ", c.Task))
-		rows = append(rows, []cell{plain(c.Task), action, plain(c.Branch), {faint, fmt.Sprintf("%.8s", c.Commit)}, plain(reason)})
-	}
-	if len(rows) == 0 {
+	if len(done) == 0 {
 		a.out.say("Nothing to clean.")
 		return
 	}
-	a.out.table("", rows)
+	removed, tally := cell{good, "Removed"}, "Cleaned %s, with %s of output."
+	if dryRun {
+		removed.words, tally = "Would remove", "Would clean %s, with %s of output. Nothing was changed."
+	}
+	var fates []cell
+	rows := map[cell][][]cell{}
+	var n int
+	var output units.Size
+	for _, c := range done {
+		fate := cell{warn, "Kept"}
+		if c.Removed {
+			fate, n, output = removed, n+1, output+c.Output
+		}
+		fate.words += ": " + strings.TrimPrefix(c.Reason, fmt.Sprintf("task %d is kept, as ", c.Task))
+		if rows[fate] == nil {
+			fates = append(fates, fate)
+		}
+		rows[fate] = append(rows[fate], []cell{plain(c.Task), {faint, fmt.Sprintf("%.12s", c.Commit)}, plain(cmp.Or(c.Branch, c.Title))})
+	}
+	for _, fate := range fates {
+		a.out.print(fate.tone, "%s", fate.words)
+		a.out.table("  ", rows[fate])
+	}
 	a.out.print(normal, tally, text.Count(n, "task"), output.About())
 	if n < len(done) {
-		a.out.print(faint, "`midwatch land ID` merges a task's work, and `midwatch clean ID --force` gives it up.")
+		a.out.print(faint, "`midwatch land ID` merges a done task; `midwatch clean ID --force` gives one up.")
 	}
 }

@@ -34,7 +34,7 @@ type Cleaning struct {
 }
 
 // Clean removes the branches, worktrees, snapshots and output of tasks whose work
-// is merged. Their records stay. Tasks that are named are cleaned all or none.
+// is merged. Their records stay. If a task that is named must stay, none is cleaned.
 func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
 	if err := rules.MayGovern(s.Actor, "clean tasks"); err != nil {
 		return nil, err
@@ -46,9 +46,12 @@ func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
 	done := []Cleaning{}
 	for _, t := range tasks {
 		cleaning, err := s.clean(ctx, t, c)
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return done, ctx.Err()
-		} else if err != nil {
+		case err != nil && len(c.Tasks) > 0 && !c.DryRun:
+			return done, fmt.Errorf("cleaning stopped at task %d: %w", t.ID, err)
+		case err != nil:
 			cleaning.Removed, cleaning.Reason = false, err.Error()
 		}
 		done = append(done, cleaning)
@@ -91,9 +94,23 @@ func (s *Service) remainsOf(ctx context.Context, id fleet.TaskID, attended, forc
 		return d.Task, remains, fmt.Errorf("cannot tell whether task %d is merged: %w", id, err)
 	}
 	if remains.Unmerged != "" && !force {
-		return d.Task, remains, fleet.Conflict.Errorf("task %d is kept, as %s", id, remains.Unmerged).Try("`midwatch land %d` merges it, and --force gives it up", id)
+		return d.Task, remains, fleet.Conflict.Errorf("task %d is kept, as %s", id, remains.Unmerged).Try("%s, and --force gives it up", rescue(d.Task, remains))
 	}
-	return d.Task, remains, cmp.Or(rules.MayClean(d, remains.Unmerged != ""), tree.Elsewhere(ctx))
+	if err = rules.MayClean(d, remains.Unmerged != ""); err == nil && !remains.Gone {
+		err = tree.Elsewhere(ctx)
+	}
+	return d.Task, remains, err
+}
+
+// rescue says how to keep what cleaning would lose.
+func rescue(t fleet.Task, remains worktree.Remains) string {
+	switch {
+	case remains.Gone:
+		return "it was in " + t.Spec.Place.Root
+	case remains.Edited || t.State != fleet.TaskDone: // A landing would leave the edits out, or be refused.
+		return fmt.Sprintf("`midwatch takeover %d` lets you finish it", t.ID)
+	}
+	return fmt.Sprintf("`midwatch land %d` merges it", t.ID)
 }
 
 func (s *Service) clean(ctx context.Context, t fleet.Task, c Cleanup) (Cleaning, error) {
@@ -119,6 +136,9 @@ func (s *Service) clean(ctx context.Context, t fleet.Task, c Cleanup) (Cleaning,
 	}
 	if err != nil || c.DryRun {
 		return done, err
+	}
+	if remains.Edited {
+		done.Commit = cmp.Or(s.tree(t).LastState(ctx), done.Commit)
 	}
 	return done, s.remove(ctx, t, remains)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -15,6 +16,8 @@ type Remains struct {
 	Tip        string // of its branch
 	MergedInto string // a branch that has all its work
 	Unmerged   string // or else what would be lost
+	Edited     bool   // that is not on its branch
+	Gone       bool   // the repository itself is
 
 	// Start and Head stand for its work once the branch is gone. Both are empty if that is lost.
 	Start, Head string
@@ -25,10 +28,15 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	if t.Work.Start == "" {
 		return r, nil
 	}
+	if r.Gone = t.orphaned(); r.Gone {
+		r.Unmerged = "its repository is gone"
+		return r, nil
+	}
 	if r.Tip, err = t.tip(ctx); err != nil {
 		return r, err
 	}
-	if r.Unmerged, err = t.uncommitted(ctx, r.Tip); err != nil || r.Unmerged != "" {
+	r.Unmerged, err = t.uncommitted(ctx, r.Tip)
+	if r.Edited = r.Unmerged != ""; r.Edited || err != nil {
 		return r, err
 	}
 	holders, err := t.common.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains", r.Tip, heads, "refs/remotes/")
@@ -51,6 +59,8 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	}
 	return r, nil
 }
+
+func (t *Tree) orphaned() bool { return !files.Exists(t.task.Spec.Place.GitDir) }
 
 // notATarget matches tasks' branches, pushed copies of them, and a remote's HEAD.
 var notATarget = regexp.MustCompile(`(^|/)midwatch[/-]\d|/HEAD$`)
@@ -99,8 +109,24 @@ func (t *Tree) uncommitted(ctx context.Context, tip string) (string, error) {
 	return "it has edits that were never committed", nil
 }
 
+// LastState returns a commit with the task's files as they are now, from which a
+// person can undo a forced Clean until git collects it. It is empty if there is none.
+func (t *Tree) LastState(ctx context.Context) string {
+	if t.Exists() {
+		_ = t.Save(ctx, t.task.Epoch) // A worktree that is beyond saving may still be given up.
+	}
+	if t.Work.Snapshot == "" {
+		return ""
+	}
+	commit, _ := t.common.commit(ctx, t.Work.Snapshot)
+	return commit
+}
+
 // Clean removes the worktree, the snapshots, and the branch if that is still at tip.
 func (t *Tree) Clean(ctx context.Context, tip string) error {
+	if t.orphaned() {
+		return removeAll(t.Work.Dir)
+	}
 	if err := t.Remove(ctx); err != nil {
 		return err
 	}

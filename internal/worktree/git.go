@@ -130,6 +130,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("git %s did not finish: %w", args[0], context.Cause(ctx))
 	case exited:
 		return "", &gitError{args[0], strings.TrimSpace(stderr.String()), exit.ExitCode()}
+	case !files.Exists(g.dir): // The system's error names git instead.
+		return "", fmt.Errorf("%s is gone", g.dir)
 	}
 	return "", fmt.Errorf("git %s: %w", args[0], err)
 }

@@ -44,7 +44,9 @@ holds only the tasks that it names, and all other work goes on.`,
 		RunE: list,
 	}
 	listing := &cobra.Command{Use: "list", Short: "List the open gates", Args: cobra.NoArgs, RunE: list}
-	listing.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
+	for _, lister := range []*cobra.Command{cmd, listing} {
+		lister.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
+	}
 	cmd.AddCommand(listing, a.gateOpenCommand(), a.gateResolveCommand())
 	return cmd
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,7 +13,12 @@ import (
 )
 
 func landingFlags(cmd *cobra.Command, l *service.Landing, into string) {
-	cmd.Flags().StringVar(&l.Into, "into", "", into)
+	cmd.Flags().Func("into", into, func(branch string) error {
+		if l.Into = branch; branch == "" { // A script's unset variable must not mean the default target.
+			return errors.New("it names no branch")
+		}
+		return nil
+	})
 	cmd.Flags().BoolVar(&l.Squash, "squash", false, "land it as one commit")
 	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
 }
@@ -60,7 +67,11 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 			return printJSON(a.out, tasks)
 		}
 		a.out.table("", taskRows(tasks, a.out.width()))
-		a.out.print(faint, "`midwatch wait %s` waits until that is through.", strings.Join(args, " "))
+		if slices.ContainsFunc(tasks, func(t service.Task) bool { return t.State == fleet.TaskBlocked }) {
+			a.out.print(faint, "`midwatch gate list` shows what waits for you.")
+		} else if slices.ContainsFunc(tasks, func(t service.Task) bool { return !t.State.Finished() }) {
+			a.out.print(faint, "`midwatch wait %s` waits until that is through.", strings.Join(args, " "))
+		}
 		return nil
 	})
 	return cmd

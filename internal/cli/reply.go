@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,9 @@ in the same conversation, branch and worktree path, with all its attempts, and
 keeps the commits that you have made since. A live run is stopped and resumed.`,
 		Example: `  midwatch reply 12 "Good. Now add a test for the empty case."`,
 		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 2 {
+				return errors.New("the reply must be one argument, so put it in quotes")
+			}
 			return wantIDs(1, 1)(cmd, args[:min(len(args), 1)])
 		},
 		ValidArgsFunction: a.completeTasks(),
@@ -33,6 +37,9 @@ keeps the commits that you have made since. A live run is stopped and resumed.`,
 			}
 			if err != nil {
 				return err
+			}
+			if tasks, err := s.Tasks(ctx, id); err == nil && tasks[0].State == fleet.TaskBlocked {
+				a.note("task %d stays blocked, as %s; `midwatch gate list` has the options", id, tasks[0].Reason)
 			}
 			return a.queued(ctx, s, id, "has your reply")
 		})(cmd, args)

@@ -125,8 +125,15 @@ func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.Ta
 	case fleet.OptionHandBack:
 		return a.queued(ctx, s, id, "is back with its agent")
 	case fleet.OptionDone:
-		a.err.tick("checking and committing your work")
-		_, err := s.Wait(ctx, []fleet.TaskID{id}, nil)
+		_, err := s.Wait(ctx, []fleet.TaskID{id}, func() error {
+			tasks, err := s.Tasks(ctx, id)
+			if err == nil && tasks[0].State == fleet.TaskRunning {
+				a.err.tick("checking and committing your work")
+			} else if err == nil { // A pause, say, or a landing's queue.
+				a.err.tick(text.Line(tasks[0].Reason, 200))
+			}
+			return err
+		})
 		if a.err.tick(""); err != nil {
 			return err
 		}

@@ -161,6 +161,31 @@ func TestRealClaudeWaitsOutAUsageLimit(t *testing.T) {
 	})
 }
 
+func TestRealClaudeAsksAndTakesAReply(t *testing.T) {
+	script := []turn{
+		{shell: `midwatch gate open "Which database?" --option postgres --option sqlite --recommend sqlite`}, {say: "I have asked."},
+		{shell: "echo sqlite > database"}, {say: "It uses SQLite."},
+		{shell: "touch schema"}, {say: "The schema is there."},
+	}
+	withCLIs(t, []string{"claude"}, script, func(w *world, m *model, _ string) {
+		asked := w.run("blocked", "Set up storage", "--attempts", "1", "--check", "test -e database")
+		w.contains("what it is told at first", m.request(1), "midwatch gate open")
+		w.contains("what asking prints", m.request(2), "End your turn now")
+		equal(w, "the question", asked.Gates[0].Question, "Which database?")
+
+		w.midwatch("gate", "resolve", asked.Gates[0].ID, "sqlite", "--note", "Keep it portable")
+		answered := w.await("1", "blocked success")
+		w.contains("the request after the answer", m.request(3), "I have asked.", "The answer is: sqlite", "Keep it portable")
+
+		w.midwatch("reply", "1", "Now add a schema")
+		got := w.await("1", "blocked success success")
+		w.contains("the request after the reply", m.request(5), "I have asked.", "It uses SQLite.", "Now add a schema")
+		equal(w, "the session", got.Runs[2].SessionID, got.Runs[0].SessionID)
+		equal(w, "the commit before the last", w.sh("git rev-parse "+got.Branch+"^"), answered.Evidence.Commit)
+		equal(w, "the branch", w.tree(got.Branch), "README database schema")
+	})
+}
+
 func TestRealCodexKeepsItsUsageWhereItIsLookedFor(t *testing.T) {
 	script := []turn{{shell: "touch ok"}, {say: "Done."}}
 	withCLIs(t, []string{"codex"}, script, func(w *world, _ *model, cli string) {

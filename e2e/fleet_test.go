@@ -121,7 +121,7 @@ func script(body string, flags ...string) []string {
 // agent returns the arguments that add a task for a stand-in of Claude Code.
 // It leaves its arguments and prompt in $OUT/args.N and $OUT/prompt.N.
 func (w *world) agent(body string, flags ...string) []string {
-	w.write("agent", "#!/bin/sh"+prelude+`echo "$@" > "$OUT/args.$MIDWATCH_ATTEMPT"; cat > "$OUT/prompt.$MIDWATCH_ATTEMPT"`+"\n"+body)
+	w.write("agent", "#!/bin/sh"+prelude+`echo "$@" > "$OUT/args.$MIDWATCH_ATTEMPT"; [ -t 0 ] || cat > "$OUT/prompt.$MIDWATCH_ATTEMPT"`+"\n"+body)
 	w.env = w.env.With("MIDWATCH_AGENTS_CLAUDE_COMMAND=" + fmt.Sprintf("[%q]", filepath.Join(w.dir, "agent")))
 	return append([]string{"Write the report"}, flags...)
 }

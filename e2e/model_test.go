@@ -89,7 +89,8 @@ func (m *model) serve(protocol func(n int, t turn, request string) []string) htt
 	return func(w http.ResponseWriter, r *http.Request) {
 		data, _ := io.ReadAll(r.Body)
 		body := string(data)
-		if strings.Contains(body, "You are a title generator") { // opencode's, which is no turn.
+		// opencode, and Codex on a terminal, ask for a title, which is no turn.
+		if strings.Contains(body, "You are a title generator") || strings.Contains(body, `Do not answer the request.\n\nUser prompt:`) {
 			stream(w, protocol(0, turn{say: "A title"}, body))
 			return
 		}

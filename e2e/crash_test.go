@@ -104,7 +104,7 @@ func TestNothingIsLeftRunning(t *testing.T) {
 
 func TestSurvivorsOfAKilledKeeperAreSweptBeforeTheRetry(t *testing.T) {
 	w := newWorld(t)
-	id := w.add(script(`if first_run; then echo half > work; ` + litter + `tell agent; sleep 600; fi; tell second; await go`)...)
+	id := w.add(script(`if first_run; then echo half > work; ` + litter + `tell agent; sleep 600; else tell second; await go; fi`)...)
 	left := append(w.litter(), w.told("agent"))
 	w.kill(w.firstKeeper())
 

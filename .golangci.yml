@@ -84,7 +84,7 @@ linters:
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -112,6 +112,8 @@ linters:
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
             - github.com/midwatch/midwatch/internal/notify
+            - github.com/midwatch/midwatch/internal/formula
+            - github.com/midwatch/midwatch/internal/taskfile
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
@@ -133,7 +135,6 @@ linters:
             - *service
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
-            - github.com/midwatch/midwatch/internal/taskfile
   exclusions:
     rules:
       - linters: [forbidigo]

@@ -3,14 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
@@ -109,9 +104,7 @@ func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []servic
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	for _, note := range notes {
-		a.note("%s", note)
-	}
+	a.notes(notes)
 	// The tasks exist now, so Ctrl-C must not leave them unmentioned.
 	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
 		if len(ids) > 1 {
@@ -136,25 +129,7 @@ func readPrompt(args []string, file string) (string, error) {
 	case len(args) == 0 && file == "":
 		return "", nil
 	}
-	return readText("the prompt", file)
-}
-
-// readText reads a file, or standard input, up to just past the largest prompt.
-func readText(what, file string) (string, error) {
-	in := os.Stdin
-	if file != "" && file != "-" {
-		var err error
-		if in, err = os.Open(file); err != nil {
-			return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
-		}
-		defer in.Close()
-	}
-	var prompt strings.Builder
-	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	if _, err := io.Copy(&prompt, io.LimitReader(decoded, int64(service.MaxPrompt)+1)); err != nil {
-		return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
-	}
-	return prompt.String(), nil
+	return service.ReadText("the prompt", file)
 }
 
 func (a *app) noteNoDaemon(s *service.Service) {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // taskIDs reads ids, given apart or with commas.
@@ -67,6 +69,15 @@ func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 
 func requestFlag(cmd *cobra.Command, id *string) {
 	cmd.Flags().StringVar(id, "request-id", "", "a repeat with the same `ID` gets the first result, and changes nothing")
+}
+
+// optionalDuration adds a flag whose value stays nil unless it is given.
+func optionalDuration(cmd *cobra.Command, name string, length **time.Duration, usage string) {
+	cmd.Flags().Func(name, usage, func(s string) error {
+		parsed, err := units.ParseDuration(s)
+		*length = &parsed
+		return err
+	})
 }
 
 // settingFlags gives a command a flag for each key of [task], less some.

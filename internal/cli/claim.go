@@ -10,7 +10,6 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 func (a *app) claimCommand() *cobra.Command {
@@ -25,7 +24,7 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskReady),
 	}
 	cmd.Flags().StringVar(&claim.Owner, "owner", "", "the worker's `NAME`")
-	leaseFlag(cmd, &claim.Lease, "the `DURATION` that the lease lasts after each heartbeat (default: watchdog.lease, 90m)")
+	optionalDuration(cmd, "lease", &claim.Lease, "the `DURATION` that the lease lasts after each heartbeat (default: watchdog.lease, 90m)")
 	requestFlag(cmd, &claim.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
 		if len(args) > 0 {
@@ -51,14 +50,6 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 		return nil
 	})
 	return cmd
-}
-
-func leaseFlag(cmd *cobra.Command, length **time.Duration, usage string) {
-	cmd.Flags().Func("lease", usage, func(s string) error {
-		parsed, err := units.ParseDuration(s)
-		*length = &parsed
-		return err
-	})
 }
 
 func expiry(l service.Leased) string {

@@ -32,7 +32,7 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 		return nil
 	})
 	cmd.Flags().Lookup("progress").NoOptDefVal = bare
-	leaseFlag(cmd, &beat.Lease, "the `DURATION` that the lease lasts from now on (default: as claimed)")
+	optionalDuration(cmd, "lease", &beat.Lease, "the `DURATION` that the lease lasts from now on (default: as claimed)")
 	requestFlag(cmd, &beat.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
 		if needsID := beat.Token != "" && len(args) == 1; textAt >= 0 && textAt < len(args) && !needsID {

@@ -22,6 +22,7 @@ given here replace the task's own; the others stay.`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskBlocked, fleet.TaskCancelled),
 	}
 	cmd.Flags().StringVar(&again.Note, "note", "", "`TEXT` for the agent to read")
+	cmd.Flags().BoolVar(&again.Rollback, "rollback", false, "save its work, and start again from its base commit, in a new conversation")
 	requestFlag(cmd, &again.RequestID)
 	again.Settings = settingFlags(cmd, "agent")
 	cmd.Flags().SortFlags = false

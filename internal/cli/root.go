@@ -102,6 +102,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
 		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.lockCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand()}},
+		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -38,7 +38,7 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 		if resultFile != "" && sub.Result != "" {
 			return fleet.Invalid.Errorf("both --result and --result-file were given")
 		} else if resultFile != "" {
-			if sub.Result, err = readText("the result", resultFile); err != nil {
+			if sub.Result, err = service.ReadText("the result", resultFile); err != nil {
 				return err
 			}
 		}

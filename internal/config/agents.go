@@ -12,8 +12,10 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// AgentNames lists the agents that exist.
-func (c *Config) AgentNames() []string { return slices.Sorted(maps.Keys(c.agents)) }
+// AgentNames lists the agents that have a CLI or a command of their own.
+func (c *Config) AgentNames() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.agents)), c.IsRole)
+}
 
 // Agent returns a profile, with what it leaves out filled in.
 func (c *Config) Agent(name string) (fleet.Agent, error) {
@@ -21,11 +23,15 @@ func (c *Config) Agent(name string) (fleet.Agent, error) {
 	if !ok && name == fleet.Plain {
 		return fleet.Agent{}, fleet.Invalid.Errorf("the plain agent runs a command, not a prompt").Try("give the command after --")
 	}
+	if c.IsRole(name) {
+		return fleet.Agent{}, fleet.Invalid.Errorf("%s is a role, with no CLI of its own", name).Try("give [agents.%s] an adapter", name)
+	}
 	if !ok {
-		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, c.AgentNames())).
-			Try("the agents are %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "))
+		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, append(c.AgentNames(), Roles()...))).
+			Try("the agents are %s, and the roles %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "), strings.Join(Roles(), ", "))
 	}
 	a := *profile
+	a.Prompt = c.RolePrompt(name)
 	a.Adapter = cmp.Or(a.Adapter, fleet.Plain)
 	if a.Adapter != fleet.Plain {
 		a.Account = cmp.Or(a.Account, a.Adapter)
@@ -57,10 +63,10 @@ func (c *Config) checkAgents() error {
 		a, _ := c.Agent(name)
 		key := sectionAgents + "." + name
 		if !slices.Contains(c.adapters, a.Adapter) {
-			return c.Source(key + ".adapter").blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
+			return c.Source(key + ".adapter").Blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
 		}
 		if len(a.Command) == 0 || a.Command[0] == "" {
-			return c.Source(key).blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
+			return c.Source(key).Blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
 		}
 		if a.Fallback == "" {
 			continue
@@ -70,7 +76,7 @@ func (c *Config) checkAgents() error {
 			err = fmt.Errorf("%s cannot be its own fallback", name)
 		}
 		if err != nil {
-			return c.Source(key + ".fallback").blame(err)
+			return c.Source(key + ".fallback").Blame(err)
 		}
 	}
 	return nil

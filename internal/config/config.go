@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -27,6 +28,7 @@ type Config struct {
 	adapters []string
 	agents   map[string]*fleet.Agent
 	sources  map[string]Source
+	vars     map[string]*string
 }
 
 // Task is the section [task]: the defaults for tasks.
@@ -63,8 +65,8 @@ func Defaults(adapters []string) *Config {
 		},
 		Watchdog: fleet.DefaultThresholds(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
-		accounts: map[string]*int{},
-		pools:    map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
+		accounts: map[string]*int{}, vars: map[string]*string{},
+		pools: map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
 	}
 	for _, name := range adapters {
 		if name != fleet.Plain {
@@ -79,6 +81,26 @@ type Setting struct {
 	Key   string
 	Help  string
 	Value Value
+}
+
+// Assign gives the setting a value.
+func (s Setting) Assign(in Input) error {
+	if slices.ContainsFunc(in.Words, func(w string) bool { return strings.ContainsRune(w, 0) }) {
+		return errors.New("it holds a NUL character")
+	}
+	return s.Value.set(in)
+}
+
+// Find returns the setting with a key, among those of a table.
+func Find(settings []Setting, table, key string) (Setting, error) {
+	var keys []string
+	for _, s := range settings {
+		if s.Key == key {
+			return s, nil
+		}
+		keys = append(keys, s.Key)
+	}
+	return Setting{}, fmt.Errorf("unknown key %q in %s; the nearest is %q", key, table, text.Nearest(key, keys))
 }
 
 // Settings lists the keys of [task].
@@ -149,6 +171,21 @@ func agentSettings(a *fleet.Agent) []Setting {
 	}
 }
 
+func (c *Config) varSettings() (settings []Setting) {
+	for _, name := range slices.Sorted(maps.Keys(c.vars)) {
+		settings = append(settings, Setting{name, "a variable of formulas", Scalar(c.vars[name])})
+	}
+	return settings
+}
+
+// Var returns what [vars] gives a formula's variable.
+func (c *Config) Var(name string) (value string, set bool) {
+	if v := c.vars[name]; v != nil {
+		return *v, true
+	}
+	return "", false
+}
+
 func accountSettings(maxRuns *int) []Setting {
 	return []Setting{{"max_runs", "how many of its runs may be live at once", count{maxRuns}}}
 }
@@ -165,6 +202,7 @@ const (
 	sectionAgents   = "agents"
 	sectionHost     = "host"
 	sectionWatchdog = "watchdog"
+	sectionVars     = "vars"
 	sectionAccounts = "accounts"
 	sectionPools    = "pools"
 	sectionNotify   = "notify"
@@ -183,7 +221,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionVars}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
 )
 
@@ -196,6 +234,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Host.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
 		return watchdogSettings(&c.Watchdog), nil
+	case slices.Equal(path, []string{sectionVars}):
+		return c.varSettings(), nil
 	case len(path) != 2:
 	case path[0] == sectionAgents:
 		return named(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
@@ -232,18 +272,14 @@ func (c *Config) find(path []string) (Setting, error) {
 		}
 		return Setting{}, fmt.Errorf("key %q is outside any section; the nearest is %s", key, text.Nearest(sectionTask+"."+key, keys))
 	}
+	if table[0] == sectionVars && c.vars[key] == nil { // Formulas say which there are.
+		c.vars[key] = new("")
+	}
 	settings, err := c.section(table)
 	if err != nil {
 		return Setting{}, err
 	}
-	var keys []string
-	for _, s := range settings {
-		if s.Key == key {
-			return s, nil
-		}
-		keys = append(keys, s.Key)
-	}
-	return Setting{}, fmt.Errorf("unknown key %q in [%s]; the nearest is %q", key, strings.Join(table, "."), text.Nearest(key, keys))
+	return Find(settings, "["+strings.Join(table, ".")+"]", key)
 }
 
 // Entry is a setting in force.
@@ -262,8 +298,12 @@ func (c *Config) Entries() []Entry {
 		}
 	}
 	add(sectionTask, c.Task.Settings())
-	for _, name := range c.AgentNames() {
-		agent, _ := c.Agent(name)
+	add(sectionVars, c.varSettings())
+	for _, name := range slices.Sorted(maps.Keys(c.agents)) {
+		agent, err := c.Agent(name)
+		if err != nil { // A role, which has only what it is given.
+			agent = *c.agents[name]
+		}
 		add(sectionAgents+"."+name, agentSettings(&agent))
 	}
 	add(sectionHost, c.Host.settings())

@@ -24,14 +24,43 @@ import (
 
 const maxFileSize = units.MiB
 
+// Document takes in a TOML file, a piece at a time. Walk adds the file and line to its errors.
+type Document interface {
+	// Table begins a table, which is the next of a list if many is set.
+	Table(path []string, many bool, at Source) error
+	Set(path []string, in Input, at Source) error
+}
+
 func (c *Config) readFile(path string, layer Layer) error {
-	data, err := readText(path)
+	data, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
 	if err != nil {
 		return fleet.Invalid.Errorf("cannot read settings: %w", err)
 	}
+	return Walk(path, data, layer, settingsFile{c})
+}
+
+type settingsFile struct{ *Config }
+
+func (f settingsFile) Set(path []string, in Input, at Source) error { return f.set(path, in, at) }
+
+func (f settingsFile) Table(path []string, many bool, at Source) error {
+	name := strings.Join(path, ".")
+	if many {
+		return fmt.Errorf("[[%s]] has a pair of brackets too many", name)
+	}
+	if slices.Contains(families, name) {
+		return nil
+	}
+	_, err := f.section(path)
+	f.sources[name] = at
+	return err
+}
+
+// Walk reads a file's content into a document.
+func Walk(path string, data []byte, layer Layer, doc Document) (err error) {
 	at := func(line int) Source { return Source{layer, fmt.Sprintf("%s:%d", path, line)} }
 
 	// The decoder knows all the rules of TOML, but only the parser below knows
@@ -41,11 +70,11 @@ func (c *Config) readFile(path string, layer Layer) error {
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := e.Position()
 			cause = nameCharacter(cause, data, line, column)
-			return at(line).blame(fleet.Invalid.Errorf("%w", cause).Try(`the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`))
+			return at(line).Blame(fleet.Invalid.Errorf("%w", cause).Try(`the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`))
 		}
-		return Source{layer, path}.blame(cause)
+		return Source{layer, path}.Blame(cause)
 	}
-	r := fileReader{config: c, at: at}
+	r := fileReader{doc: doc, at: at}
 	r.parser.Reset(data)
 	var table []string
 	for r.parser.NextExpression() && err == nil {
@@ -79,8 +108,8 @@ func nameCharacter(cause error, data []byte, line, column int) error {
 	}
 }
 
-// readText also takes the byte-order marks and UTF-16 that Windows editors write.
-func readText(path string) ([]byte, error) {
+// ReadText also takes the byte-order marks and UTF-16 that Windows editors write.
+func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -98,7 +127,7 @@ func readText(path string) ([]byte, error) {
 }
 
 type fileReader struct {
-	config *Config
+	doc    Document
 	parser unstable.Parser
 	at     func(line int) Source
 }
@@ -114,18 +143,7 @@ func (r *fileReader) key(table []string, node *unstable.Node) (path []string, fr
 
 func (r *fileReader) header(node *unstable.Node) ([]string, error) {
 	path, from := r.key(nil, node)
-	name := strings.Join(path, ".")
-	if node.Kind == unstable.ArrayTable {
-		return nil, from.blame(fmt.Errorf("[[%s]] has a pair of brackets too many", name))
-	}
-	if slices.Contains(families, name) {
-		return path, nil
-	}
-	if _, err := r.config.section(path); err != nil {
-		return nil, from.blame(err)
-	}
-	r.config.sources[name] = from
-	return path, nil
+	return path, from.Blame(r.doc.Table(path, node.Kind == unstable.ArrayTable, from))
 }
 
 func (r *fileReader) keyValue(table []string, node *unstable.Node) error {
@@ -154,7 +172,7 @@ func (r *fileReader) keyValue(table []string, node *unstable.Node) error {
 	} else {
 		add(value)
 	}
-	return r.config.set(path, in, from)
+	return from.Blame(r.doc.Set(path, in, from))
 }
 
 // parseList reads a variable's value as a TOML list, if it is one. A shell

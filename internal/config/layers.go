@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -31,7 +30,11 @@ type Source struct {
 	Where string // a file and line, a variable or a flag
 }
 
-func (s Source) blame(err error) error {
+// Blame says where an error comes from, unless that is nil.
+func (s Source) Blame(err error) error {
+	if err == nil {
+		return nil
+	}
 	_, remedy := fleet.Explain(err)
 	return fleet.Invalid.Errorf("%s: %w", s.Where, err).Try("%s", remedy)
 }
@@ -92,8 +95,9 @@ func FlagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
 func (c *Config) ApplyFlags(flags Flags) error {
 	for _, key := range slices.Sorted(maps.Keys(flags)) {
 		in := Input{Words: flags[key], List: len(flags[key]) != 1}
-		if err := c.set([]string{sectionTask, key}, in, Source{Flag, "--" + FlagName(key)}); err != nil {
-			return err
+		from := Source{Flag, "--" + FlagName(key)}
+		if err := c.set([]string{sectionTask, key}, in, from); err != nil {
+			return from.Blame(err)
 		}
 	}
 	return nil
@@ -102,22 +106,16 @@ func (c *Config) ApplyFlags(flags Flags) error {
 func (c *Config) set(path []string, in Input, from Source) error {
 	setting, err := c.find(path)
 	if err != nil {
-		return from.blame(err)
+		return err
 	}
 	key := strings.Join(path, ".")
-	if from.Layer == Project && path[0] != sectionTask && path[0] != sectionAgents {
-		return from.blame(fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is"))
+	if from.Layer == Project && !slices.Contains([]string{sectionTask, sectionAgents, sectionVars}, path[0]) {
+		return fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is")
 	}
-	if slices.ContainsFunc(in.Words, func(w string) bool { return strings.ContainsRune(w, 0) }) {
-		err = errors.New("it holds a NUL character")
-	} else {
-		err = setting.Value.set(in)
-	}
-	if err != nil && from.Layer == Flag {
-		return from.blame(err)
-	}
-	if err != nil {
-		return from.blame(fmt.Errorf("%s: %w", key, err))
+	if err := setting.Assign(in); err != nil && from.Layer == Flag {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", key, err)
 	}
 	c.sources[key] = from
 	c.sources[strings.Join(path[:len(path)-1], ".")] = from
@@ -143,8 +141,9 @@ func (c *Config) readEnv(env proc.Env) error {
 		if words, ok := parseList(value); ok {
 			in = Input{Words: words, List: true}
 		}
-		if err := c.set(path, in, Source{Environment, name}); err != nil {
-			return err
+		from := Source{Environment, name}
+		if err := c.set(path, in, from); err != nil {
+			return from.Blame(err)
 		}
 	}
 	return nil

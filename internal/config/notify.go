@@ -92,7 +92,7 @@ func (n *Notify) section(name string) (settings []Setting, err error) {
 func (c *Config) checkNotify() error {
 	for _, name := range c.Notify.On {
 		if key, flaw := sectionNotify+"."+name, c.Notify.flaw(name); flaw != "" {
-			return c.Source(key).blame(fmt.Errorf("[%s] %s", key, flaw))
+			return c.Source(key).Blame(fmt.Errorf("[%s] %s", key, flaw))
 		}
 	}
 	return nil

@@ -32,7 +32,7 @@ func (c *Config) checkPools() error {
 	for _, pool := range c.Pools() {
 		for _, command := range pool.Commands {
 			if command != filepath.Base(command) || !filepath.IsLocal(command) || command == "." || command == "midwatch" {
-				return c.Source(sectionPools + "." + pool.Name + ".commands").blame(fmt.Errorf("%q is not the bare name of a program to queue", command))
+				return c.Source(sectionPools + "." + pool.Name + ".commands").Blame(fmt.Errorf("%q is not the bare name of a program to queue", command))
 			}
 		}
 	}

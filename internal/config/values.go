@@ -46,6 +46,25 @@ func parse[T any](into *T, in Input, read func(string) (T, error)) error {
 	return err
 }
 
+// Text binds a field that takes text.
+func Text(p *string) Value { return word{p} }
+
+// Scalar is Text that may also be written as a number or a boolean.
+func Scalar(p *string) Value { return scalar{word{p}} }
+
+// List binds a field that takes a list of text.
+func List(p *[]string) Value { return list{p} }
+
+// Switch binds a field that takes true or false.
+func Switch(p *bool) Value { return boolean{p} }
+
+// Duration binds a field that takes a duration.
+func Duration(p *time.Duration) Value { return duration{p} }
+
+type scalar struct{ word }
+
+func (v scalar) set(in Input) error { return v.word.set(Input{Words: in.Words, List: in.List}) }
+
 type word struct{ p *string }
 
 func (word) Kind() string { return "string" }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -20,6 +21,20 @@ func (r *driver) work(ctx context.Context) error {
 	prompt, err := r.store.Prompt(ctx, r.task.ID)
 	if err != nil {
 		return err
+	}
+	if r.task.Spec.Part.Pipeline != 0 {
+		brief, err := r.brief(ctx)
+		if err != nil {
+			return err
+		}
+		if r.task.Spec.Part.Merge && len(brief.Unmerged) == 0 && r.task.Setback == "" && r.run.Told == r.task.Told && r.run.Step(string(fleet.StepAgent)) == nil {
+			return r.record(ctx, func(j *rules.Journal) {
+				j.Judged(fleet.Verdict{Outcome: fleet.Success, Reason: "it all merged, with no agent needed"})
+			})
+		}
+		if prompt != "" {
+			prompt = strings.TrimSpace(prompt + "\n\n" + brief.For(r.task))
+		}
 	}
 	var commits string
 	if r.task.Runs > 1 && !r.task.Spec.Place.InPlace {

@@ -42,6 +42,8 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 	}
 	start(d.moveTargets)
 	start(d.sweepStore)
+	start(d.conduct)
+	start(d.keepSchedules)
 	start(d.announceDrains)
 	start(d.pruneOutput)
 	start(func(ctx context.Context, t ticks) {

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -44,8 +45,14 @@ func (r *driver) save(ctx context.Context) error {
 	if failure == nil && tree.Stashed(ctx) {
 		warnings = append(warnings, rules.StashWarning)
 	}
-	if failure == nil && r.passing() {
+	if failure == nil && r.passing() && !r.task.Spec.Part.ReadOnly {
 		problem, failure = tree.Stage(ctx)
+	}
+	if failure == nil && r.passing() && problem == "" {
+		var unmerged []string
+		if unmerged, failure = r.unmerged(ctx); len(unmerged) > 0 {
+			problem = "it has not merged " + strings.Join(unmerged, "; ")
+		}
 	}
 	switch {
 	case failure != nil && r.passing():
@@ -81,13 +88,15 @@ func (r *driver) check(ctx context.Context) (fleet.Verdict, error) {
 func (r *driver) accept(ctx context.Context) error {
 	tree := r.tree()
 	v, err := r.check(ctx)
-	if err == nil && v.Outcome == fleet.Success {
+	if err == nil && v.Outcome == fleet.Success && !r.task.Spec.Part.ReadOnly {
 		v, err = r.commit(ctx, tree)
 	}
 	if err != nil {
 		return err
 	}
-	done := v.Outcome == fleet.Success && r.run.Stop == nil
+	// A step that only judges has no use for its worktree once it has its verdict.
+	judged := r.task.Spec.Part.ReadOnly && r.task.Spec.Part.OnFailure != fleet.Retry && rules.FindsFault(r.run, v)
+	done := (v.Outcome == fleet.Success || judged) && r.run.Stop == nil
 	var failure error
 	// Checks and hooks may have changed files too.
 	if steps := r.run.Steps; done || len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent {

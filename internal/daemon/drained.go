@@ -5,6 +5,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -33,6 +34,9 @@ func drained(ctx context.Context, r store.Reader) (none fleet.Change, err error)
 		return none, err
 	}
 	if goesOn, err := r.CanGoOn(ctx); err != nil || goesOn {
+		return none, err
+	}
+	if goesOn, err := service.WillMend(ctx, r); err != nil || goesOn {
 		return none, err
 	}
 	arrivals, err := r.Arrivals(ctx, announced)

@@ -42,6 +42,11 @@ func (r *driver) initialize(ctx context.Context) error {
 
 // prepare makes or completes the worktree, or returns why it cannot be.
 func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
+	if r.task.Restart != "" {
+		if failure, err := r.restart(ctx); failure != nil || err != nil {
+			return failure, err
+		}
+	}
 	predecessors, err := r.store.TasksByID(ctx, r.task.Spec.After)
 	if err == nil && r.task.Work.Tree != fleet.TreeAbsent && !r.tree().Exists() {
 		// First, or one that is only half restored would pass for whole.
@@ -71,6 +76,29 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 		return nil, err
 	}
 	return new(gitVerdict(fleet.SetupFailed, "its worktree could not be prepared", failure)), nil
+}
+
+// restart gives up the task's worktree and branch, once all their work is saved.
+func (r *driver) restart(ctx context.Context) (*fleet.Verdict, error) {
+	tree, from := r.tree(), r.task.Restart
+	ref, failure := tree.SetAside(ctx, r.run.Epoch)
+	if failure == nil {
+		tree.Work.Tree, tree.Work.Vanished = fleet.TreeAbsent, false
+		if err := r.record(ctx, func(j *rules.Journal) { j.Task.Work = tree.Work }); err != nil {
+			return nil, err
+		}
+		failure = tree.Rewind(ctx, from)
+	}
+	if errors.Is(failure, files.ErrLocked) {
+		return nil, failure
+	} else if failure != nil {
+		return new(gitVerdict(fleet.SetupFailed, "it could not start afresh", failure)), nil
+	}
+	return nil, r.record(ctx, func(j *rules.Journal) {
+		if j.Task.Work, j.Task.Restart = tree.Work, ""; ref != "" && from == fleet.FromBase {
+			j.Warn("the work that was rolled back is saved as " + ref)
+		}
+	})
 }
 
 // savedEnv returns the environment of the shell that added the task, or else our own.

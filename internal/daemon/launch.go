@@ -36,7 +36,7 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 
 	saved := s.savedEnv()
 	path := cmp.Or(saved.Get("PATH"), "/usr/local/bin:/usr/bin:/bin")
-	env := proc.Env(slices.Concat(unattended, s.env)).With(
+	env := proc.Env(slices.Concat(unattended, s.env, s.task.Spec.Env)).With(
 		spec.Marker,
 		home.EnvHome+"="+string(s.home),
 		home.EnvTask+"="+s.id.Task.String(),
@@ -44,6 +44,7 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 		home.EnvAttempt+"="+strconv.Itoa(s.task.Runs),
 		home.EnvStep+"="+string(s.folder),
 		"PATH="+filepath.Dir(s.home.Binary())+":"+path,
+		home.EnvCommit+"="+cmp.Or(s.run.Merge.Commit, s.task.Work.Start),
 		"PWD="+s.dir,
 	)
 	shims, err := pool.Shim(s.home, filepath.Join(string(s.folder), pool.ShimFolder), settings.Pools(), saved.With(env...))

@@ -8,14 +8,17 @@ type Change struct {
 	At    time.Time
 	Actor Actor
 
-	Tasks    []Task
-	Prompts  []Prompt
-	Runs     []Run
-	Gates    []Gate
-	Breakers []Breaker
-	Accounts []Account
-	Events   []Event
-	Messages []Message // beside those that alerts send
+	Tasks     []Task
+	Prompts   []Prompt
+	Follows   []Follow // of tasks that are stored already
+	Pipelines []Pipeline
+	Schedules []Schedule
+	Runs      []Run
+	Gates     []Gate
+	Breakers  []Breaker
+	Accounts  []Account
+	Events    []Event
+	Messages  []Message // beside those that alerts send
 
 	// Raise opens alerts and Clear closes them by key. Both ignore an alert
 	// that is that way already, which is what makes one incident one message.
@@ -28,9 +31,12 @@ type Change struct {
 
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
-	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts)
+	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) + len(c.Pipelines) + len(c.Schedules)
 	return records+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
 }
+
+// Follow is a predecessor that a task has gained.
+type Follow struct{ Task, After TaskID }
 
 // Prompt is the whole text of a new task.
 type Prompt struct {
@@ -79,16 +85,17 @@ type EventKind string
 
 // The kinds of event.
 const (
-	EventTask    EventKind = "task"    // a task moved
-	EventRun     EventKind = "run"     // a run moved
-	EventStep    EventKind = "step"    // a step began or ended
-	EventWatch   EventKind = "watch"   // a run was adopted, went quiet or is being stopped
-	EventWarning EventKind = "warning" // something that a person may want to know
-	EventGate    EventKind = "gate"
-	EventAlert   EventKind = "alert"
-	EventBreaker EventKind = "breaker"
-	EventAccount EventKind = "account" // an account, an agent or the fleet was paused or released
-	EventDrained EventKind = "drained" // nothing is left that could run
+	EventTask     EventKind = "task"    // a task moved
+	EventRun      EventKind = "run"     // a run moved
+	EventStep     EventKind = "step"    // a step began or ended
+	EventWatch    EventKind = "watch"   // a run was adopted, went quiet or is being stopped
+	EventWarning  EventKind = "warning" // something that a person may want to know
+	EventGate     EventKind = "gate"
+	EventAlert    EventKind = "alert"
+	EventBreaker  EventKind = "breaker"
+	EventAccount  EventKind = "account" // an account, an agent or the fleet was paused or released
+	EventPipeline EventKind = "pipeline"
+	EventDrained  EventKind = "drained" // nothing is left that could run
 )
 
 // What an EventStep has for To. Its Reason begins with the step's name and a colon.

@@ -41,6 +41,7 @@ const (
 	GateLanding  GateKind = "landing" // its landing fails for a cause that its agent cannot mend
 	GateReview   GateKind = "review"
 	GateTakeover GateKind = "takeover"
+	GateApproval GateKind = "approval" // of a pipeline's step, before it starts
 )
 
 // The options that midwatch offers. Of a question's, only OptionCancel means anything to it.

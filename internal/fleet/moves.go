@@ -35,12 +35,12 @@ var taskMoves = map[TaskState][]TaskState{
 	"":             {TaskPending},
 	TaskPending:    {TaskReady, TaskBlocked, TaskCancelled},
 	TaskReady:      {TaskRunning, TaskBlocked, TaskCancelled},
-	TaskRunning:    {TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
+	TaskRunning:    {TaskDone, TaskCandidate, TaskPending, TaskReady, TaskBlocked, TaskCancelled},
 	TaskCandidate:  {TaskValidating, TaskReady, TaskBlocked, TaskCancelled},
 	TaskValidating: {TaskReviewing, TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
 	TaskReviewing:  {TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},
 	TaskBlocked:    {TaskPending, TaskReady, TaskCandidate, TaskDone, TaskCancelled},
-	TaskDone:       {TaskReady, TaskCandidate, TaskBlocked},
+	TaskDone:       {TaskPending, TaskReady, TaskCandidate, TaskBlocked},
 	TaskCancelled:  {TaskPending, TaskReady, TaskBlocked},
 }
 

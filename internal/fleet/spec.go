@@ -19,8 +19,10 @@ type Spec struct {
 	Place Place `json:"place"`
 	Keep  bool  `json:"keep,omitempty"` // keep the worktree when done
 
-	Landing  Landing `json:"landing,omitzero"`
-	External bool    `json:"external,omitempty"` // left for outside workers
+	Landing  Landing  `json:"landing,omitzero"`
+	External bool     `json:"external,omitempty"` // left for outside workers
+	Part     Part     `json:"part,omitzero"`
+	Env      []string `json:"env,omitempty"` // its pipeline's variables
 
 	Setup  []Script `json:"setup,omitempty"`
 	Checks []Script `json:"checks,omitempty"`

@@ -69,6 +69,14 @@ type Task struct {
 	// ByHand, if set, has the next run take the work as a person has left it.
 	ByHand ByHand `json:"by_hand,omitempty"`
 
+	Restart Restart `json:"restart,omitempty"`
+
+	// Findings is what it last found wrong with its pipeline's work. Mending says
+	// that it waits for their fix to be added.
+	Findings string `json:"findings,omitempty"`
+	Mending  bool   `json:"mending,omitempty"`
+	Gated    bool   `json:"gated,omitempty"` // its step's gate has been opened
+
 	// Asked is a landing that was asked for later. It stands in for Spec.Landing, once.
 	Asked     Landing   `json:"asked,omitzero"`
 	Candidate Candidate `json:"candidate,omitzero"`

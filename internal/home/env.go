@@ -16,6 +16,7 @@ const (
 	EnvTask    = "MIDWATCH_TASK_ID"
 	EnvRun     = "MIDWATCH_RUN_ID"
 	EnvAttempt = "MIDWATCH_ATTEMPT"
+	EnvCommit  = "MIDWATCH_COMMIT" // that its worktree began at
 	EnvMarker  = "MIDWATCH_MARKER"
 	EnvStep    = "MIDWATCH_STEP" // its step's folder
 	EnvPools   = "MIDWATCH_HELD" // the pools in which it runs
@@ -23,7 +24,7 @@ const (
 
 // Unmarked leaves out what would make a process pass for part of a run.
 func Unmarked(env proc.Env) proc.Env {
-	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvMarker, EnvStep, EnvPools)
+	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvCommit, EnvMarker, EnvStep, EnvPools)
 }
 
 // SaveEnv keeps a shell's environment for a task's runs, and returns its name.

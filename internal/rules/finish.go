@@ -29,7 +29,7 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 
 	t.Live = false
 	t.Spent = t.Spent.Plus(run.Usage)
-	if !id.Lands() {
+	if !id.Lands() && t.Restart == "" {
 		remember(&t, run)
 	}
 	d.credit(&c, t, run)
@@ -149,6 +149,8 @@ func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 		d.invalidated(*c, t, v)
 	case v.Flaw == fleet.Forgotten && run.Resumed: // The agent never got its turn.
 		d.again(t, "its conversation is gone, so it starts a new one")
+	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && FindsFault(run, v):
+		d.fault(*c, t, v)
 	case !d.broken(&c.Agent, run, t, v):
 		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 	}
@@ -172,7 +174,7 @@ func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 
 // succeed finishes a task whose run has passed, or offers its work.
 func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
-	t.Proof, t.ByHand = proof(*t, *c.Run, t.Work.Head), ""
+	t.Proof, t.ByHand, t.Findings = proof(*t, *c.Run, t.Work.Head), "", ""
 	if t.Landing().Asked() {
 		t.Candidate = fleet.Candidate{Since: d.Now}
 		d.offer(t, doneReason(*t))
@@ -211,6 +213,8 @@ func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 
 func doneReason(t fleet.Task) string {
 	switch changes := t.Work.Changes; {
+	case t.Spec.Part.ReadOnly && !t.Proof.Waived:
+		return "passed"
 	case changes == nil:
 		return "finished"
 	case changes.Files == 0 && t.Work.Kept != "" && !t.Spec.Keep:

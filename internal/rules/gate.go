@@ -121,7 +121,11 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 		d.conclude(c, &t, "kept on its branch by "+d.Actor.String())
 		return
 	case fleet.OptionApprove:
-		t.Candidate.Since, t.Candidate.Approved = d.Now, true
+		if t.Offered() {
+			t.Candidate.Since, t.Candidate.Approved = d.Now, true
+		} else {
+			d.tell(&t, note)
+		}
 		d.release(c.Gates, &t, "approved by "+d.Actor.String())
 		return
 	case fleet.OptionReject:
@@ -131,7 +135,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 	case fleet.OptionDone:
 		t.ByHand = fleet.Checked
 	case fleet.OptionAccept:
-		t.ByHand = fleet.Unchecked
+		t.ByHand, t.Mending = fleet.Unchecked, false
 	case fleet.OptionContinue:
 		dropStranded(&t)
 	}

@@ -21,6 +21,7 @@ var offers = map[fleet.GateKind]struct {
 	fleet.GateBudget:   {"Extend its budget, or cancel it?", []string{fleet.OptionExtend, fleet.OptionCancel}},
 	fleet.GateLanding:  {"Retry the landing, keep the work on its branch, or cancel it?", []string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel}},
 	fleet.GateReview:   {"Approve it, reject it with a note, keep it on its branch, or cancel it?", []string{fleet.OptionApprove, fleet.OptionReject, fleet.OptionKeep, fleet.OptionCancel}},
+	fleet.GateApproval: {"Approve it or cancel it?", []string{fleet.OptionApprove, fleet.OptionCancel}},
 	fleet.GateTakeover: {"Is it done, or do you hand it back or cancel it?", []string{fleet.OptionDone, fleet.OptionHandBack, fleet.OptionCancel}},
 }
 
@@ -47,6 +48,7 @@ func (d *draft) halt(t *fleet.Task, reason string) {
 // pose words one of midwatch's own gates, which hold one task each.
 func (d *draft) pose(gate fleet.Gate, v fleet.Verdict) {
 	gate.Question = fmt.Sprintf("Task %d is blocked: %s. %s", gate.Tasks[0], strings.TrimSuffix(v.Reason, "."), offers[gate.Kind].ask)
+	gate.Question = strings.Replace(gate.Question, "?. ", "? ", 1)
 	gate.Why, gate.Remedy = v.Detail, v.Remedy
 	d.putGate(gate)
 	d.log(fleet.Event{Kind: fleet.EventGate, Task: gate.Tasks[0], To: "open", Reason: gate.Question})

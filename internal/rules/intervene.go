@@ -125,6 +125,32 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	return d.done()
 }
 
+// Rollback is Retry from the commit that the task's branch began at. Its next run
+// sets the work so far aside first.
+func Rollback(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
+	d, t := m.draft(), c.Task
+	d.refuse(d.mayRestart(c, "roll back"))
+	switch {
+	case t.Spec.Place.InPlace:
+		d.refuse(fleet.Conflict.Errorf("task %d works in place, so its work cannot be saved and rolled back", t.ID))
+	case t.Runs == 0 || len(t.Awaits) > 0 || t.Spec.External:
+		d.refuse(fleet.Conflict.Errorf("task %d has no work of its agent's to roll back", t.ID))
+	}
+	reason := "rolled back by " + m.Actor.String()
+	d.evict(c, &t, fleet.Interrupted, reason)
+	d.retract(c, &t)
+	d.renew(c, &t, note, reason)
+	t.Mending = false
+	restart(&t, cmp.Or(t.Restart, fleet.FromBase))
+	if t.State == fleet.TaskReady {
+		d.restate(&t, reason)
+	} else {
+		d.reopen(c, &t, fleet.OptionRetry, note, reason)
+	}
+	d.putTask(t)
+	return d.done()
+}
+
 // Reply has a task's agent go on in its conversation, with a person's words.
 // A run that is under way is stopped, since no CLI listens while it works.
 func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
@@ -132,11 +158,11 @@ func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
 	d.refuse(d.mayRestart(c, "reply to"))
 	reason := "a reply from " + m.Actor.String()
 	d.evict(c, &t, fleet.Interrupted, "stopped for "+reason)
-	t.ByHand = ""
+	t.ByHand, t.Mending = "", false
 	switch {
-	case t.State == fleet.TaskPending || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked:
+	case t.State == fleet.TaskPending && len(t.Awaits) > 0 || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked:
 		d.tell(&t, words)
-		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its first run"})
+		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its next run"})
 	case t.State == fleet.TaskReady:
 		d.renew(c, &t, words, reason)
 		d.restate(&t, reason)

@@ -118,9 +118,10 @@ func (d *draft) invalidated(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 // sendBack gives a candidate back to whoever made it, as a strike.
 func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 	into, fingerprint := t.Landing().Into, Fingerprint(v, t.Work.Dir)
-	if v.Outcome == fleet.Rejected {
-		t.Rejections++
-	} else if into != "" && v.Outcome != fleet.Conflicted {
+	if t.Spec.Part.OnFailure == fleet.Block {
+		t.Findings = v.Reason
+	}
+	if into != "" && v.Outcome != fleet.Conflicted && v.Outcome != fleet.Rejected {
 		v.Reason = fmt.Sprintf("merged with %s, %s", into, v.Reason)
 	}
 	t.Setback, t.Work.Target, t.Candidate = landingSetback(v, into), into, fleet.Candidate{}

@@ -35,7 +35,7 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 		run := fleet.Run{
 			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
 			Agent: agent.Name, Adapter: agent.Adapter, Account: agent.Account, Reserve: agent.Reserve, Pool: t.Spec.Pool,
-			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), Reviews: t.Lands, ByHand: t.ByHand,
+			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), Reviews: t.Lands || t.Spec.Part.Review && t.ByHand == "", ByHand: t.ByHand,
 		}
 		d.moveTask(&t, state, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)

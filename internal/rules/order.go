@@ -45,7 +45,7 @@ func (in *Intake) Add(t fleet.Task, prompt string) {
 	t.AddedAt = d.Now
 	d.moveTask(&t, fleet.TaskPending, "added by "+d.Actor.String())
 	if len(t.Awaits) == 0 {
-		d.moveTask(&t, fleet.TaskReady, "it waits for no other task")
+		d.requeue(&t, "it waits for no other task")
 	}
 	d.putTask(t)
 	if prompt != "" {
@@ -56,11 +56,16 @@ func (in *Intake) Add(t fleet.Task, prompt string) {
 // Change returns all that has been added.
 func (in *Intake) Change() (fleet.Change, error) { return in.d.done() }
 
-// requeue sends a task back to wait for its predecessors, or else for its turn.
+// requeue sends a task on to wait for its predecessors, its fix, its step's gate, or else its turn.
 func (d *draft) requeue(t *fleet.Task, reason string) {
-	if len(t.Awaits) > 0 {
+	switch question := t.Spec.Part.Gate; {
+	case len(t.Awaits) > 0 || t.Mending:
 		d.moveTask(t, fleet.TaskPending, reason)
-	} else {
+	case question != "" && !t.Gated:
+		t.Gated = true
+		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})
+		d.announce(t.ID, fmt.Sprintf("Pipeline %d waits for you, at task %d: %s `midwatch gate list` has the options.", t.Spec.Part.Pipeline, t.ID, question))
+	default:
 		d.moveTask(t, fleet.TaskReady, reason)
 	}
 }
@@ -81,7 +86,7 @@ func (d *draft) releaseFollowers(c fleet.Dossier) {
 		}
 		f.Awaits = without(f.Awaits, c.Task.ID)
 		if len(f.Awaits) == 0 && f.State == fleet.TaskPending {
-			d.moveTask(&f, fleet.TaskReady, "the tasks that it follows are done")
+			d.requeue(&f, "the tasks that it follows are done")
 		}
 		d.putTask(f)
 	}

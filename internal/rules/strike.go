@@ -49,11 +49,14 @@ func inRut(t *fleet.Task, v fleet.Verdict) bool {
 
 func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerprint string) {
 	t.Strikes++
-	t.ByHand = ""
+	if t.ByHand = ""; v.Outcome == fleet.Rejected {
+		t.Rejections++
+	}
 	attempted(t, fingerprint)
 	attempts := t.Spec.Limits.Attempts
 	stuck := inRut(t, v)
-	last := stuck || t.Rejections >= maxRejections || attempts > 0 && t.Strikes >= attempts
+	faulted := t.Findings != "" && t.Spec.Part.OnFailure == fleet.Block
+	last := stuck || faulted || t.Rejections >= maxRejections || attempts > 0 && t.Strikes >= attempts
 	if last {
 		final := v
 		final.Reason = fmt.Sprintf("%s failed; the last: %s", text.Count(t.Strikes, "attempt"), v.Reason)
@@ -65,6 +68,8 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 		var more []string
 		if t.Lands { // Its branch has passed, and only its landing has not.
 			more = []string{fleet.OptionKeep}
+		} else if t.Findings != "" { // A person may overrule them.
+			more = []string{fleet.OptionAccept}
 		}
 		d.block(t, fleet.GateFailure, final, more...)
 	} else {
@@ -72,9 +77,12 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 		if attempts > 0 {
 			count += fmt.Sprintf(" of %d", attempts)
 		}
-		if t.Outside() { // Its workers set their own pace.
+		switch {
+		case t.Mending:
+			d.moveTask(t, fleet.TaskPending, count+": "+v.Reason)
+		case t.Outside(): // Its workers set their own pace.
 			d.again(t, count+": "+v.Reason)
-		} else {
+		default:
 			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
 		}
 	}

@@ -18,7 +18,7 @@ func TakeOver(m Moment, c fleet.Dossier) (fleet.Change, error) {
 	reason := "taken over by " + m.Actor.String()
 	d.evict(c, &t, fleet.Interrupted, reason)
 	d.retract(c, &t)
-	t.ByHand, t.Paused = "", false
+	t.ByHand, t.Paused, t.Mending, t.Restart = "", false, false, ""
 	if !slices.ContainsFunc(d.holding(c.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
 		d.withdraw(c.Gates, t.ID, "takeover", "")
 		d.block(&t, fleet.GateTakeover, fleet.Verdict{Reason: reason, Remedy: takeoverRemedy(t)})

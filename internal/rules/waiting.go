@@ -25,6 +25,8 @@ func (q Queue) Reason(t fleet.Task) string {
 		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID)
 	case t.State == fleet.TaskRunning && t.Live && q.Paused():
 		return "paused with the fleet, until `midwatch resume`"
+	case t.State == fleet.TaskPending && t.Mending:
+		return "waits for the rest of its round, and then for a fix, after " + t.Reason
 	case t.State == fleet.TaskPending:
 		return "waits for task " + text.List(t.Awaits)
 	case t.State != fleet.TaskReady && t.State != fleet.TaskCandidate:

@@ -43,6 +43,11 @@ type NewTask struct {
 	Landing  Landing
 	Settings config.Flags
 
+	// Role is played by the agent that Settings choose, unless it has a CLI of its own.
+	Role string     `json:",omitempty"`
+	Part fleet.Part `json:",omitzero"`
+	Env  []string   `json:",omitempty"`
+
 	// Follows holds the indexes of its predecessors among the tasks added with it.
 	Follows []int `json:",omitempty"`
 	// Origin, such as a file and line, begins any error about it.

@@ -133,10 +133,7 @@ func (s *Service) ResolveGate(ctx context.Context, a Answer) (Gate, error) {
 	if err != nil {
 		return Gate{}, err
 	}
-	for _, d := range held {
-		err = errors.Join(err, s.followCancel(ctx, d.Task.ID))
-		ForgetEnv(ctx, s.store.Reader, s.Home, d.Task.Env)
-	}
+	err = s.followCancels(ctx, held)
 	gate, readErr := s.store.Gate(ctx, id)
 	return viewGate(gate), errors.Join(err, readErr)
 }

@@ -136,6 +136,7 @@ type Retry struct {
 	Task      fleet.TaskID
 	Note      string       // for the agent
 	Settings  config.Flags // to replace the task's own
+	Rollback  bool         // to the commit that its branch began at
 	RequestID string
 }
 
@@ -159,7 +160,14 @@ func (s *Service) Retry(ctx context.Context, again Retry) error {
 		if err := resettle(&d.Task, again.Settings); err != nil {
 			return fleet.Change{}, err
 		}
-		return rules.Retry(m, d, again.Note)
+		if !again.Rollback {
+			return rules.Retry(m, d, again.Note)
+		}
+		change, err := rules.Rollback(m, d, again.Note)
+		if err == nil {
+			err = s.tree(d.Task).Elsewhere(ctx)
+		}
+		return change, err
 	})
 }
 

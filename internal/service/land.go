@@ -38,7 +38,7 @@ func (l Landing) resolve(known *survey, c *config.Config, root string) (fleet.La
 		if resolved.Reviewer != nil {
 			return resolved, fleet.Invalid.Errorf("--review takes one agent, and %s", Human)
 		}
-		agent, err := c.Agent(name)
+		agent, err := known.agent(c, name)
 		if err != nil {
 			return resolved, fmt.Errorf("--review: %w", err)
 		}

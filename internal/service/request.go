@@ -51,7 +51,12 @@ func replay[R any](ctx context.Context, r store.Reader, q request) (result R, fo
 
 // once commits a decision together with its result, which a repeat of the request gets instead.
 func once[R any](ctx context.Context, s *Service, q request, decide func(store.Reader) (fleet.Change, R, error)) (result R, err error) {
-	defer s.Home.Wake()
+	var wrote bool // A wake for nothing would have a chore of the daemon's wake itself for ever.
+	defer func() {
+		if wrote {
+			s.Home.Wake()
+		}
+	}()
 	update := s.store.Update
 	if q.contended {
 		update = s.store.Exclusive
@@ -64,7 +69,8 @@ func once[R any](ctx context.Context, s *Service, q request, decide func(store.R
 		if err := s.mayWrite(ctx, r); err != nil {
 			return change, err
 		}
-		if change, result, err = decide(r); err != nil || q.id == "" {
+		change, result, err = decide(r)
+		if wrote = !change.Empty(); err != nil || q.id == "" {
 			return change, err
 		}
 		data, err := json.Marshal(result)

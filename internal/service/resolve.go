@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,12 +29,15 @@ type plan struct {
 // resolve turns a request into settings that will hold for the task's whole life.
 func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan, error) {
 	p := &plan{NewTask: n, survey: known}
-	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External}
+	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External, Part: n.Part, Env: n.Env}
 	var err error
 	if p.checkout, err = p.findCheckout(ctx, n.Dir); err != nil {
 		return nil, err
 	}
 	if err := p.choosePlace(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.separateRole(); err != nil {
 		return nil, err
 	}
 	if s.Actor.Kind == fleet.ByRun {
@@ -70,6 +74,20 @@ func (p *plan) choosePlace(ctx context.Context) (err error) {
 		place.Base, err = p.checkout.Resolve(ctx, p.Base)
 	case p.Base != "":
 		err = fleet.Invalid.Errorf("--base needs a git repository, and %s is not in one", place.Root)
+	}
+	return err
+}
+
+// separateRole takes a role out of --agent, which leaves the usual agent to play it.
+func (p *plan) separateRole() error {
+	named := p.Settings["agent"]
+	if len(named) != 1 || p.Role != "" {
+		return nil
+	}
+	c, err := p.settings(cmp.Or(p.parent.Spec.Place.Root, p.checkout.Root), nil)
+	if err == nil && c.IsRole(named[0]) {
+		p.Role, p.Settings = named[0], maps.Clone(p.Settings)
+		delete(p.Settings, "agent")
 	}
 	return err
 }
@@ -142,7 +160,7 @@ func (p *plan) inherit(run fleet.Actor) (err error) {
 	if err := applySettings(&p.spec, p.config, false); err != nil {
 		return err
 	}
-	if !p.External && len(p.Command) == 0 && len(p.Settings["agent"]) == 0 && parent.Spec.Agent.Name != fleet.Plain {
+	if !p.External && p.Role == "" && len(p.Command) == 0 && len(p.Settings["agent"]) == 0 && parent.Spec.Agent.Name != fleet.Plain {
 		p.spec.Agent = parent.Spec.Agent
 		if len(p.Settings["model"]) > 0 {
 			p.spec.Agent.Model = p.config.Task.Model
@@ -160,23 +178,36 @@ func (p *plan) chooseAgent() (agent fleet.Agent, err error) {
 		agent = config.Command(slices.Clone(p.Command))
 		agent.Name = fleet.External
 		return agent, nil
-	case len(p.Command) > 0 && len(p.Settings["agent"]) > 0 && name != fleet.Plain:
+	case len(p.Command) > 0 && (len(p.Settings["agent"]) > 0 && name != fleet.Plain || p.Role != ""):
 		return agent, fleet.Invalid.Errorf("both --agent and a command were given").Try("put the prompt before any --, in quotes")
 	case len(p.Command) > 0:
 		return config.Command(slices.Clone(p.Command)), nil
-	case name == "":
-		if name, err = p.defaultAgent(p.config); err != nil {
-			return agent, err
-		}
 	}
-	if agent, err = p.config.Agent(name); err != nil {
-		if source := p.config.Source("task.agent"); source.Layer != config.Flag {
+	if agent, err = p.agent(p.config, cmp.Or(p.Role, name)); err != nil {
+		if source := p.config.Source("task.agent"); p.Role == "" && source.Layer != config.Flag && source.Layer != config.Default {
 			err = fmt.Errorf("%s: %w", source.Where, err)
 		}
 		return agent, err
 	}
 	agent.Model = cmp.Or(p.config.Task.Model, agent.Model)
 	return agent, nil
+}
+
+// agent returns the one with a name, or the usual one. A role is played by that.
+func (s *survey) agent(c *config.Config, name string) (agent fleet.Agent, err error) {
+	if name != "" && !c.IsRole(name) {
+		return c.Agent(name)
+	}
+	usual := c.Task.Agent
+	if usual == "" || c.IsRole(usual) {
+		if usual, err = s.defaultAgent(c); err != nil {
+			return agent, err
+		}
+	}
+	if agent, err = c.Agent(usual); err == nil && name != "" {
+		agent = c.Cast(agent, name)
+	}
+	return agent, err
 }
 
 // shareResources checks the task's pool, and settles who takes over from its agent.

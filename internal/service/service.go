@@ -53,6 +53,11 @@ func Create(ctx context.Context, env proc.Env) (*Service, error) {
 	return open(ctx, dir, env)
 }
 
+// ForDaemon returns a service that acts for the daemon, on its store and with a task's environment.
+func ForDaemon(dir home.Dir, s *store.Store, env proc.Env) *Service {
+	return &Service{Home: dir, Actor: fleet.Actor{Kind: fleet.ByDaemon}, env: DaemonEnv(env, dir), store: s}
+}
+
 func open(ctx context.Context, dir home.Dir, env proc.Env) (*Service, error) {
 	s := &Service{Home: dir, env: env}
 	older := dir.Daemon()

@@ -46,6 +46,10 @@ type Task struct {
 	Review   []string  `json:"review"`
 	Evidence *Evidence `json:"evidence"`
 
+	Pipeline *string `json:"pipeline"`
+	Step     string  `json:"step"`
+	Findings string  `json:"findings"`
+
 	External       bool           `json:"external"`
 	Owner          string         `json:"owner"`
 	HeartbeatAt    *time.Time     `json:"last_heartbeat_at"`
@@ -231,6 +235,9 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		Cleaned: t.Work.Cleaned, Into: landing.Into, Squash: landing.Squash, Review: []string{},
 		External: t.Spec.External, Owner: t.Lease.Owner, HeartbeatAt: optional(t.Lease.HeartbeatAt), LeaseExpiresAt: optional(t.Lease.Ends()),
 		Progress: t.Lease.Progress, Set: listed(t.Candidate.Set), Handoffs: t.Tally.Handoffs, FailedAttempts: t.Tally.Attempts, Interventions: t.Interventions,
+	}
+	if part := t.Spec.Part; part.Pipeline != 0 {
+		v.Pipeline, v.Step, v.Findings = new(strconv.FormatInt(part.Pipeline, 10)), part.Step, t.Findings
 	}
 	if n := len(t.Tally.Findings); n > 0 {
 		v.Fingerprint = t.Tally.Findings[n-1]

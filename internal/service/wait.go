@@ -126,13 +126,24 @@ func (w waiter) firstUnsettled(ctx context.Context, ids []fleet.TaskID, from int
 	return len(ids), nil
 }
 
-// needsPerson also looks at all that a task follows. That ends, because a task
-// can follow only earlier ones.
+// needsPerson also looks at all that a task awaits, among which there is no cycle.
 func (w waiter) needsPerson(ctx context.Context, t fleet.Task) (bool, error) {
 	if w.queue.NeedsPerson(t) {
 		return true, nil
 	}
-	for _, id := range t.Awaits {
+	awaited := t.Awaits
+	if t.Mending { // Its fix waits for the rest of its round.
+		round, err := readRound(ctx, w.Reader, t.Spec.Part.Pipeline)
+		if err != nil {
+			return false, err
+		}
+		for _, c := range round.Loop {
+			if c.Task.State != fleet.TaskPending {
+				awaited = append(awaited, c.Task.ID)
+			}
+		}
+	}
+	for _, id := range awaited {
 		stuck, known := w.stuck[id]
 		if !known {
 			p, err := w.Task(ctx, id)

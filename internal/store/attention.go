@@ -16,10 +16,7 @@ func (r Reader) OpenAlerts(ctx context.Context) ([]fleet.Alert, error) {
 }
 
 // NextAlertID is NextTaskID for an alert.
-func (r Reader) NextAlertID(ctx context.Context) (int64, error) {
-	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM alerts`)
-	return id, err
-}
+func (r Reader) NextAlertID(ctx context.Context) (int64, error) { return r.nextID(ctx, "alerts") }
 
 func scanBreaker(rows *sql.Rows) (b fleet.Breaker, err error) {
 	err = scanRecord(rows, &b, &b.Rev)

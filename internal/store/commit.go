@@ -38,6 +38,9 @@ func (w *writer) write(c fleet.Change) {
 	w.request(c.Request)
 	each(c.Tasks, w.task)
 	each(c.Prompts, w.prompt)
+	each(c.Follows, w.follow)
+	each(c.Pipelines, w.pipeline)
+	each(c.Schedules, w.schedule)
 	each(c.Runs, w.run)
 	each(c.Gates, w.gate)
 	each(c.Breakers, w.breaker)
@@ -157,9 +160,13 @@ func (w *writer) task(t fleet.Task) {
 		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()))
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
-			w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, after, t.ID)
+			w.follow(fleet.Follow{Task: t.ID, After: after})
 		}
 	}
+}
+
+func (w *writer) follow(f fleet.Follow) {
+	w.exec(`INSERT INTO follows (after_id, task_id) VALUES ($1, $2)`, f.After, f.Task)
 }
 
 func (w *writer) prompt(p fleet.Prompt) {

@@ -41,7 +41,4 @@ func (r Reader) Gate(ctx context.Context, id int64) (fleet.Gate, error) {
 }
 
 // NextGateID is NextTaskID for a gate.
-func (r Reader) NextGateID(ctx context.Context) (int64, error) {
-	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM gates`)
-	return id, err
-}
+func (r Reader) NextGateID(ctx context.Context) (int64, error) { return r.nextID(ctx, "gates") }

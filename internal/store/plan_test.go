@@ -46,6 +46,7 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 		{"Unclaimed", func(r Reader) error { return read(r.Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
 		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon)).err }, "tasks_in_line", false},
 		{"Watched", func(r Reader) error { return read(r.Watched(ctx)).err }, "tasks_begun", false},
+		{"Mending", func(r Reader) error { return read(r.Mending(ctx)).err }, "tasks_mending", false},
 		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},
 		{"LiveOn", func(r Reader) error { return read(r.LiveOn(ctx, "here")).err }, "runs_live", false},
 		{"HasWork", func(r Reader) error { return read(r.HasWork(ctx)).err }, "tasks_by_state", false},
@@ -60,7 +61,7 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 				t.Fatal(err)
 			}
 			costly := slices.ContainsFunc(p.steps, func(step string) bool {
-				return strings.HasPrefix(step, "SCAN") && step != "SCAN accounts" && !liveIndex.MatchString(step) ||
+				return strings.HasPrefix(step, "SCAN") && step != "SCAN accounts" && step != "SCAN schedules" && !liveIndex.MatchString(step) ||
 					strings.Contains(step, "AUTOMATIC") ||
 					strings.Contains(step, "TEMP B-TREE") && !c.maySort
 			})

@@ -102,6 +102,12 @@ func first[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error)
 	return all[0], true, nil
 }
 
+// nextID numbers a new row. Of two callers who get the same id, the second finds its commit stale.
+func (r Reader) nextID(ctx context.Context, table string) (int64, error) {
+	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM `+table)
+	return id, err
+}
+
 func scanValue[T any](rows *sql.Rows) (v T, err error) {
 	err = rows.Scan(&v)
 	return v, err

@@ -42,10 +42,9 @@ func (r Reader) TasksByID(ctx context.Context, ids []fleet.TaskID) ([]fleet.Task
 	return tasks, nil
 }
 
-// NextTaskID returns the id for a new task. Of two callers who get the same
-// one, the second finds its commit stale.
+// NextTaskID returns the id for a new task.
 func (r Reader) NextTaskID(ctx context.Context) (fleet.TaskID, error) {
-	id, _, err := first(ctx, r, scanValue[int64], `SELECT COALESCE(MAX(id), 0) + 1 FROM tasks`)
+	id, err := r.nextID(ctx, "tasks")
 	return fleet.TaskID(id), err
 }
 
@@ -59,6 +58,7 @@ func (r Reader) Prompt(ctx context.Context, id fleet.TaskID) (string, error) {
 type Filter struct {
 	States     []fleet.TaskState
 	Root       string // the checkout that they were added in
+	Service    string
 	MovedSince time.Time
 	Last       int // only this many, of the highest ids
 }
@@ -80,6 +80,9 @@ func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
 	}
 	if f.Root != "" {
 		query += ` AND repo = ` + arg(f.Root)
+	}
+	if f.Service != "" {
+		query += ` AND service = ` + arg(f.Service)
 	}
 	if !f.MovedSince.IsZero() {
 		query += ` AND moved_at >= ` + arg(nanos(f.MovedSince))
@@ -165,16 +168,16 @@ func (r Reader) Counts(ctx context.Context) (map[fleet.TaskState]int, error) {
 	return counts, err
 }
 
-// HasWork reports whether any task is unfinished, or any run is live.
+// HasWork reports whether any task is unfinished, any run is live, or any schedule is active.
 func (r Reader) HasWork(ctx context.Context) (bool, error) {
-	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1 UNION ALL
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1 UNION ALL SELECT 1 FROM schedules WHERE active = 1 UNION ALL
 		SELECT 1 FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked') LIMIT 1`)
 	return found, err
 }
 
 // EnvInUse reports whether a run may still need a saved environment.
 func (r Reader) EnvInUse(ctx context.Context, name string) (bool, error) {
-	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks WHERE env = $1 AND env <> '' LIMIT 1`, name)
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks WHERE env = $1 AND env <> '' UNION ALL SELECT 1 FROM schedules WHERE env = $1 AND active = 1 LIMIT 1`, name)
 	return found, err
 }
 

@@ -3,6 +3,7 @@
 package taskfile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -102,6 +103,15 @@ func guessFormat(name, content string) Format {
 		}
 	}
 	return Markdown
+}
+
+// Ticked returns the items that were left out as done, a line each.
+func (f *File) Ticked() (titles []string) {
+	for _, row := range f.ticked {
+		first, _, _ := strings.Cut(row.Prompt, "\n")
+		titles = append(titles, cmp.Or(row.Title, first))
+	}
+	return titles
 }
 
 // Where names a line of the file.

@@ -106,4 +106,11 @@ func (c Checkout) Untracked(ctx context.Context, globs []string) ([]string, erro
 	return slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "/") }), err
 }
 
+// Named returns the paths of the files with a name, in any letter case, that git does not ignore.
+func (c Checkout) Named(ctx context.Context, name string) []string {
+	// Outside a repository there are none.
+	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(glob,icase)**/"+escapeGlob.Replace(name))
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !files.Exists(filepath.Join(c.Root, path)) })
+}
+
 var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)

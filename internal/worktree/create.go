@@ -121,6 +121,8 @@ func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task
 		}
 		if tip == p.Proof.Merge.Head {
 			tip = p.Proof.Merge.Commit
+		} else if p.Spec.Part.ReadOnly {
+			tip = p.Work.Start
 		}
 		starts = append(starts, start{tip, fmt.Sprintf("task %d (%s)", p.ID, cmp.Or(p.Work.Submitted, p.Work.Branch))})
 	}
@@ -134,15 +136,32 @@ func (t *Tree) merge(ctx context.Context, inside git, starts []start) error {
 	merged := []string{starts[0].of}
 	for _, s := range starts[1:] {
 		err := inside.merge(ctx, "-m", "Merge "+s.of, s.commit)
-		if conflict, ok := errors.AsType[*Conflict](err); ok {
+		conflict, conflicts := errors.AsType[*Conflict](err)
+		if conflicts && t.task.Spec.Part.Merge { // That is its agent's job.
+			err = inside.do(ctx, "merge", "--abort")
+		} else if conflicts {
 			return fleet.Conflict.Errorf("the work of %s conflicts with that of %s, in %w", s.of, strings.Join(merged, " and "), conflict).
 				Try("merge one of those branches into the other, then `midwatch retry %d`", t.task.ID)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		merged = append(merged, s.of)
 	}
 	return nil
+}
+
+// Unmerged describes the work of predecessors that the worktree's HEAD lacks.
+func (t *Tree) Unmerged(ctx context.Context, predecessors []fleet.Task) (lacking []string, err error) {
+	starts, err := t.starts(ctx, t.common, predecessors)
+	for _, s := range starts {
+		if has, err := t.git.contains(ctx, "HEAD", s.commit); err != nil {
+			return nil, err
+		} else if !has {
+			lacking = append(lacking, fmt.Sprintf("%s, the work of %s", s.commit, s.of))
+		}
+	}
+	return lacking, err
 }
 
 // reopenBranch checks out the task's own branch again. If the worktree vanished

@@ -16,13 +16,16 @@ import (
 // Save snapshots the worktree's files and commits under a private ref, without
 // touching its index, its branch or the stash. The run's processes must be gone.
 func (t *Tree) Save(ctx context.Context, epoch int64) error {
+	return t.save(ctx, t.refs+strconv.FormatInt(epoch, 10))
+}
+
+func (t *Tree) save(ctx context.Context, ref string) error {
 	return t.inTreeLock(ctx, func(g git, admin string) error {
 		t.breakLocks(admin)
 		tree, err := t.writeTree(ctx, g, admin)
 		if err != nil {
 			return err
 		}
-		ref := t.refs + strconv.FormatInt(epoch, 10)
 		tip, err := g.commit(ctx, t.branchRef())
 		if err != nil {
 			return err

@@ -35,6 +35,7 @@ CREATE INDEX tasks_by_state ON tasks (state, moved_at);
 -- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
 CREATE INDEX tasks_in_turn ON tasks (state, outside, priority DESC, started DESC, id) WHERE state = 'ready';
 CREATE INDEX tasks_begun ON tasks (state, started) WHERE state = 'ready' AND started = 1;
+CREATE INDEX tasks_mending ON tasks (state, started) WHERE state = 'pending' AND started = 1;
 CREATE INDEX tasks_movable ON tasks (state, agent, fallback) WHERE state = 'ready' AND fallback <> '';
 CREATE INDEX tasks_in_line ON tasks (state, slot, offered_at, id) WHERE state = 'candidate';
 -- One candidate at a time is validated for a target.
@@ -73,6 +74,20 @@ CREATE TABLE runs (
 -- No task runs twice at once, whatever the code above may get wrong.
 CREATE UNIQUE INDEX runs_live ON runs (task_id) WHERE live = 1;
 CREATE INDEX runs_by_end ON runs (ended_at);
+
+CREATE TABLE pipelines (
+    id   BIGINT PRIMARY KEY,
+    rev  BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE schedules (
+    name   TEXT PRIMARY KEY,
+    rev    BIGINT NOT NULL,
+    active INTEGER NOT NULL,
+    env    TEXT NOT NULL,
+    body   TEXT NOT NULL
+);
 
 CREATE TABLE accounts (
     name TEXT PRIMARY KEY,

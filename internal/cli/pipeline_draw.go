@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (a *app) listPipelines(pipelines []service.Pipeline) {
+	if len(pipelines) == 0 {
+		a.out.say("No pipeline has been started.")
+		return
+	}
+	rows := [][]cell{heading("ID", "STATE", "FORMULA", "SERVICE", "STARTED", "AT")}
+	for _, p := range pipelines {
+		var at []string
+		for _, step := range p.Steps {
+			if step.State == fleet.TaskRunning || step.State == fleet.TaskBlocked {
+				at = append(at, step.ID)
+			}
+		}
+		if n := len(p.Fixes); n > 0 && !p.Fixes[n-1].State.Finished() {
+			at = append(at, fmt.Sprint("fix ", n))
+		}
+		rows = append(rows, []cell{plain(p.ID), {stateTone(p.State), string(p.State)}, plain(p.Formula), plain(p.Service), plain(ago(p.StartedAt)), plain(strings.Join(at, ", "))})
+	}
+	a.out.table("", rows)
+}
+
+// printPipeline draws a row for each task, from top to bottom in the order of the
+// work. A bracket joins those that can run side by side.
+func (a *app) printPipeline(p service.Pipeline) error {
+	if a.json {
+		return printJSON(a.out, p)
+	}
+	planned := p.ID == ""
+	a.out.say(a.out.paint(strong, fmt.Sprintf("%s: %s, for %s: ", strings.TrimSpace("Pipeline "+p.ID), p.Formula, p.Service)) + a.out.paint(stateTone(p.State), string(p.State)))
+	var rows, level [][]cell
+	var findings []service.Task
+	for i, step := range p.Steps {
+		if step.Skipped != "" {
+			level = append(level, []cell{{faint, "-"}, {faint, step.ID}, {}, {}, {}, {faint, "skipped (" + step.Skipped + ")"}})
+		}
+		for _, t := range step.Tasks {
+			if level = append(level, stepRow(step, t, planned)); t.Findings != "" {
+				findings = append(findings, t)
+			}
+		}
+		if i == len(p.Steps)-1 || p.Steps[i+1].Depth != step.Depth {
+			rows, level = append(rows, bracket(level)...), nil
+		}
+	}
+	for n, t := range p.Fixes {
+		rows = append(rows, append([]cell{plain("↺")}, stepRow(service.PipelineStep{ID: fmt.Sprint("fix ", n+1)}, t, false)...))
+	}
+	a.out.table("", rows)
+	for _, t := range findings {
+		a.out.print(warn, "\nFound by %s, task %d:", t.Step, t.ID)
+		a.out.print(normal, "%s", indented("  ", firstLines(t.Findings, 20)))
+	}
+	switch {
+	case p.State == fleet.TaskBlocked:
+		a.out.print(faint, "\n`midwatch gate list` says what it needs.")
+	case p.State == fleet.TaskDone && p.Result != nil:
+		a.out.print(faint, "\nThe branch of task %d has all the work; `midwatch land %d` merges it.", *p.Result, *p.Result)
+	}
+	return nil
+}
+
+func stepRow(step service.PipelineStep, t service.Task, planned bool) []cell {
+	mark := map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}[t.State]
+	if t.Findings != "" && t.State == fleet.TaskDone {
+		mark = "!"
+	}
+	id, now := "task "+t.ID.String(), doing(t)
+	if planned {
+		if mark, id = "·", ""; len(step.Needs) > 0 {
+			now = strings.TrimSuffix("after "+strings.Join(step.Needs, ", ")+"; "+now, "; ")
+		}
+	}
+	return []cell{{stateTone(t.State), cmp.Or(mark, "▶")}, plain(step.ID), plain(id), plain(t.Agent), plain(text.Line(t.Title, 32)), {faint, now}}
+}
+
+func bracket(rows [][]cell) [][]cell {
+	for i, row := range rows {
+		edge := "├"
+		switch {
+		case len(rows) == 1:
+			edge = "│"
+		case i == 0:
+			edge = "┌"
+		case i == len(rows)-1:
+			edge = "└"
+		}
+		rows[i] = append([]cell{{faint, edge}}, row...)
+	}
+	return rows
+}

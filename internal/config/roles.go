@@ -1,0 +1,49 @@
+package config
+
+import (
+	"cmp"
+	"embed"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+//go:embed roles/*.md
+var roles embed.FS
+
+// Roles lists the bundled roles.
+func Roles() (names []string) {
+	entries, _ := roles.ReadDir("roles") // It is embedded.
+	for _, entry := range entries {
+		names = append(names, strings.TrimSuffix(entry.Name(), ".md"))
+	}
+	return names
+}
+
+// RolePrompt returns what an agent is told before its task: its profile's
+// prompt, or else that of the bundled role with its name.
+func (c *Config) RolePrompt(name string) string {
+	if c.Source(sectionAgents+"."+name+".prompt").Layer != Default {
+		return c.agents[name].Prompt
+	}
+	bundled, _ := roles.ReadFile("roles/" + name + ".md") // Most agents have none.
+	return strings.TrimSpace(string(bundled))
+}
+
+// IsRole reports whether a name stands for a prompt with no CLI, which any agent can play.
+func (c *Config) IsRole(name string) bool {
+	profile := cmp.Or(c.agents[name], &fleet.Agent{})
+	return profile.Adapter == "" && len(profile.Command) == 0 && (profile.Prompt != "" || slices.Contains(Roles(), name))
+}
+
+// Cast has an agent play a role. It keeps its CLI and its account.
+func (c *Config) Cast(a fleet.Agent, role string) fleet.Agent {
+	own := *cmp.Or(c.agents[role], &fleet.Agent{})
+	a.Name, a.Prompt, a.Args = role, c.RolePrompt(role), slices.Concat(a.Args, own.Args)
+	a.Model, a.Account, a.Fallback = cmp.Or(own.Model, a.Model), cmp.Or(own.Account, a.Account), cmp.Or(own.Fallback, a.Fallback)
+	if own.Reserve > 0 {
+		a.Reserve, a.Learns = own.Reserve, false
+	}
+	return a
+}

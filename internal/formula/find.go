@@ -1,0 +1,65 @@
+package formula
+
+import (
+	"embed"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+//go:embed bundled/*.toml
+var bundled embed.FS
+
+// Library is the folders in which formulas are found by name, before the bundled ones.
+type Library []string
+
+// Names lists the formulas that there are.
+func (l Library) Names() []string {
+	paths, _ := fs.Glob(bundled, "bundled/*.toml") // The pattern is sound.
+	for _, dir := range l {
+		own, _ := fs.Glob(os.DirFS(dir), "*.toml")
+		paths = append(paths, own...)
+	}
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(filepath.Base(path), ".toml")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// Source returns the text of a formula, given by name or as a file, and what finds it again.
+func (l Library) Source(name string) (data []byte, path string, err error) {
+	isFile := strings.Contains(name, "/") || filepath.Ext(name) == ".toml"
+	if path = name; !isFile {
+		i := slices.IndexFunc(l, func(dir string) bool { return files.Exists(filepath.Join(dir, name+".toml")) })
+		if data, err := bundled.ReadFile("bundled/" + name + ".toml"); i < 0 && err == nil {
+			return data, name, nil
+		} else if i < 0 {
+			return nil, "", fleet.NotFound.Errorf("there is no formula %q; the nearest is %q", name, text.Nearest(name, l.Names())).Try("`midwatch pipeline formulas` lists them")
+		}
+		path = filepath.Join(l[i], name+".toml")
+	}
+	if data, err = config.ReadText(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, "", fleet.NotFound.Errorf("there is no formula in %s", path)
+	} else if err != nil {
+		return nil, "", fleet.Invalid.Errorf("cannot read the formula: %w", err)
+	}
+	path, err = filepath.Abs(path)
+	return data, path, err
+}
+
+// Load reads a formula, given by name or as a file.
+func (l Library) Load(name string) (*Formula, error) {
+	data, path, err := l.Source(name)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}

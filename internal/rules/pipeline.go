@@ -1,0 +1,148 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// FindsFault reports whether a run has judged its pipeline's work and found it
+// wanting, as opposed to having gone wrong itself.
+func FindsFault(run fleet.Run, v fleet.Verdict) bool {
+	command := run.Step(string(fleet.StepAgent))
+	exited := run.Adapter == fleet.Plain && command != nil && command.Exit != nil && command.Exit.Code != nil && *command.Exit.Code != 0
+	return v.Outcome == fleet.Rejected || v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Failed && (exited || run.Status.Keyword == fleet.StatusFailed)
+}
+
+// fault follows a step's on_failure, where that is not to retry.
+func (d *draft) fault(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	t.Findings = paragraphs(v.Reason+".", v.Detail)
+	if t.Spec.Part.OnFailure != fleet.Continue {
+		t.Mending = t.Spec.Part.OnFailure == fleet.Fix
+		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
+		return
+	}
+	t.Proof = proof(*t, *c.Run, t.Work.Head)
+	t.Proof.Waived = true
+	d.conclude(c, t, "it failed, and its pipeline goes on: "+v.Reason)
+}
+
+// Round is a pipeline in which some task waits for a fix.
+type Round struct {
+	Pipeline fleet.Pipeline
+	Loop     []fleet.Dossier
+	// NewTask returns one with its id and a place for its work.
+	NewTask func(fleet.Task) fleet.Task
+}
+
+// Over reports whether none of the loop is at work or held.
+func (r Round) Over() bool {
+	return !slices.ContainsFunc(r.Loop, func(c fleet.Dossier) bool {
+		return c.Task.Live || c.Task.State != fleet.TaskPending && !c.Task.State.Finished()
+	})
+}
+
+// Mend adds one fix for all that a round has found, once that is over.
+// The whole loop then runs again, afresh, on the fix's work.
+func Mend(m Moment, r Round) (fleet.Change, error) {
+	p, in := r.Pipeline, NewIntake(m, 1)
+	fix, prompt := fleet.Task{Spec: p.FixSpec}, p.FixPrompt
+	var failed []string
+	for _, c := range r.Loop {
+		if t := c.Task; t.Mending && t.State == fleet.TaskPending {
+			fix.Env, fix.Spec.After, failed = t.Env, append(fix.Spec.After, t.ID), append(failed, t.Spec.Part.Step)
+			prompt = paragraphs(prompt, fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title), t.Findings, said("A person adds:", t.Notes[t.Told:]))
+		}
+	}
+	if len(failed) == 0 || !r.Over() {
+		return fleet.Change{}, nil
+	}
+	fix.Title = text.Line(fmt.Sprintf("Fix what %s found in %s", text.List(failed), p.Service), 200)
+	fix = r.NewTask(fix)
+	in.Add(fix, prompt)
+	p.Fixes = append(slices.Clone(p.Fixes), fix.ID)
+
+	d := in.d
+	d.change.Pipelines = append(d.change.Pipelines, p)
+	again := slices.DeleteFunc(slices.Clone(r.Loop), func(c fleet.Dossier) bool { return c.Task.State == fleet.TaskCancelled })
+	for _, c := range again {
+		d.repeat(c.Task, again, fix)
+	}
+	for _, c := range again {
+		d.recallFollowers(c)
+	}
+	return d.done()
+}
+
+// repeat has a task of the loop wait for those of it that it follows, or else for the fix.
+func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
+	within := slices.DeleteFunc(slices.Clone(t.Spec.After), func(id fleet.TaskID) bool {
+		return !slices.ContainsFunc(loop, func(c fleet.Dossier) bool { return c.Task.ID == id })
+	})
+	if len(within) == 0 {
+		within, t.Spec.After = []fleet.TaskID{fix.ID}, append(slices.Clone(t.Spec.After), fix.ID)
+		d.change.Follows = append(d.change.Follows, fleet.Follow{Task: t.ID, After: fix.ID})
+	}
+	t.Awaits = append(lacking(within, t.Awaits), within...)
+	if !t.Mending {
+		t.Findings = ""
+	}
+	if t.Mending, t.Gated = false, false; t.Runs > 0 {
+		restart(&t, fleet.FromPredecessors)
+	}
+	reason := fmt.Sprintf("it runs again after the fix, task %d", fix.ID)
+	if t.State == fleet.TaskDone {
+		t.Env = fix.Env
+		d.moveTask(&t, fleet.TaskPending, reason)
+	} else if t.Runs > 0 {
+		d.restate(&t, reason)
+	}
+	d.putTask(t)
+}
+
+// restart has a task's next run begin with a new worktree and a new conversation.
+func restart(t *fleet.Task, from fleet.Restart) {
+	t.Conversation, t.Setback, t.Proof, t.ByHand = fleet.Conversation{}, "", fleet.Proof{}, ""
+	if !t.Spec.Place.InPlace {
+		t.Restart = from
+	}
+}
+
+// CancelAll ends the tasks of a pipeline that are unfinished.
+func CancelAll(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
+	d := m.draft()
+	d.refuse(MayGovern(m.Actor, "cancel a pipeline"))
+	// Those that wait go first, latest first, so that none is stranded on the way.
+	tasks = slices.Clone(tasks)
+	slices.SortStableFunc(tasks, func(a, b fleet.Dossier) int { return min(len(a.Task.Awaits), 1) - min(len(b.Task.Awaits), 1) })
+	for _, c := range slices.Backward(tasks) {
+		if c.Task = d.task(c.Task); !c.Task.State.Finished() {
+			d.cancel(c, fmt.Sprintf("cancelled with pipeline %d, by %s", p.ID, m.Actor))
+		}
+	}
+	return d.done()
+}
+
+// Standing is the state of some tasks together: one of blocked, running, pending, cancelled and done.
+func Standing(tasks []fleet.Task) fleet.TaskState {
+	some := func(is func(fleet.Task) bool) bool { return slices.ContainsFunc(tasks, is) }
+	switch {
+	case some(func(t fleet.Task) bool { return t.State == fleet.TaskBlocked }):
+		return fleet.TaskBlocked
+	case some(func(t fleet.Task) bool { return !t.State.Finished() && t.State != fleet.TaskPending }):
+		return fleet.TaskRunning
+	case some(func(t fleet.Task) bool { return t.State == fleet.TaskPending }):
+		return fleet.TaskPending
+	case some(func(t fleet.Task) bool { return t.State == fleet.TaskCancelled }):
+		return fleet.TaskCancelled
+	}
+	return fleet.TaskDone
+}
+
+// Reschedule sets a schedule's next time. It counts from now, so times that were missed collapse into one.
+func Reschedule(m Moment, s fleet.Schedule) fleet.Schedule {
+	s.Wait = fleet.Wait{Since: m.Now, Until: m.Now.Add(s.Every)}
+	return s
+}

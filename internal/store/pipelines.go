@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func (w *writer) pipeline(p fleet.Pipeline) {
+	w.put(p.Rev,
+		`INSERT INTO pipelines (rev, id, body) VALUES ($1 + 1, $2, $3)`,
+		`UPDATE pipelines SET rev = $1 + 1, body = $3 WHERE id = $2 AND rev = $1`,
+		p.ID, body(w, p))
+}
+
+func (w *writer) schedule(s fleet.Schedule) {
+	w.put(s.Rev,
+		`INSERT INTO schedules (rev, name, active, env, body) VALUES ($1 + 1, $2, $3, $4, $5)`,
+		`UPDATE schedules SET rev = $1 + 1, active = $3, env = $4, body = $5 WHERE name = $2 AND rev = $1`,
+		s.Key(), flag(s.Every > 0), s.Env, body(w, s))
+}
+
+func scanPipeline(rows *sql.Rows) (p fleet.Pipeline, err error) {
+	err = scanRecord(rows, &p, &p.Rev)
+	return p, err
+}
+
+// Pipeline returns one pipeline.
+func (r Reader) Pipeline(ctx context.Context, id int64) (fleet.Pipeline, error) {
+	p, found, err := first(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id = $1`, id)
+	if err == nil && !found {
+		err = fleet.NotFound.Errorf("there is no pipeline %d", id).Try("`midwatch pipeline list` lists them")
+	}
+	return p, err
+}
+
+// Pipelines returns the latest pipelines, oldest first.
+func (r Reader) Pipelines(ctx context.Context, limit int) ([]fleet.Pipeline, error) {
+	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines ORDER BY id DESC LIMIT $1`, limit)
+	slices.Reverse(all)
+	return all, err
+}
+
+// NextPipelineID is NextTaskID for a pipeline.
+func (r Reader) NextPipelineID(ctx context.Context) (int64, error) { return r.nextID(ctx, "pipelines") }
+
+// Mending returns the pipelines in which a task waits for a fix to be added.
+func (r Reader) Mending(ctx context.Context) (pipelines []int64, err error) {
+	tasks, err := r.tasks(ctx, `WHERE state = 'pending' AND started = 1`)
+	for _, t := range tasks {
+		if t.Mending {
+			pipelines = append(pipelines, t.Spec.Part.Pipeline)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(pipelines))), err
+}
+
+func scanSchedule(rows *sql.Rows) (s fleet.Schedule, err error) {
+	err = scanRecord(rows, &s, &s.Rev)
+	return s, err
+}
+
+// Schedules returns those that have not been ended.
+func (r Reader) Schedules(ctx context.Context) ([]fleet.Schedule, error) {
+	return collect(ctx, r, scanSchedule, `SELECT body, rev FROM schedules WHERE active = 1 ORDER BY name`)
+}
+
+// Schedule returns the one with a key, which is zero if there has never been one.
+func (r Reader) Schedule(ctx context.Context, key string) (fleet.Schedule, error) {
+	s, _, err := first(ctx, r, scanSchedule, `SELECT body, rev FROM schedules WHERE name = $1`, key)
+	return s, err
+}
+
+// ActiveRoots returns the checkouts in which a task has moved since a time, one agent's aside.
+func (r Reader) ActiveRoots(ctx context.Context, since time.Time, butAgent string) ([]string, error) {
+	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE moved_at >= $1 AND agent <> $2 ORDER BY repo`, nanos(since), butAgent)
+}

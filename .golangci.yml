@@ -95,6 +95,11 @@ linters:
             - &config github.com/midwatch/midwatch/internal/config
             - &home github.com/midwatch/midwatch/internal/home
             - &rules github.com/midwatch/midwatch/internal/rules
+        atelier:
+          list-mode: lax
+          files: ["**/internal/atelier/*.go"]
+          deny: *module
+          allow: [*text, *units, *files, *fleet, *rules]
         service:
           list-mode: lax
           files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
@@ -131,6 +136,7 @@ linters:
             - *worktree
             - *pool
             - *service
+            - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
             - github.com/midwatch/midwatch/internal/taskfile

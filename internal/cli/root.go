@@ -101,6 +101,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
 		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand()}},
+		{"Files", []*cobra.Command{a.atelierCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -1,0 +1,120 @@
+package atelier
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxDepth bounds nesting, since indentation grows with its square.
+const maxDepth = 100
+
+// decode reads a document that is one object, with or without a byte-order mark.
+func decode[T any](data []byte, v *T) error {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	switch {
+	case err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return errors.New("it is not UTF-8 text")
+	case len(bytes.TrimSpace(data)) == 0:
+		return errors.New("it is empty")
+	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return errors.New("it is not a JSON object")
+	case depth(data) > maxDepth:
+		return fmt.Errorf("it is nested over %d deep", maxDepth)
+	}
+	err = json.Unmarshal(data, v)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	return plainly(err)
+}
+
+func depth(data []byte) (deepest int) {
+	for i, open, quoted := 0, 0, false; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			open++
+			deepest = max(deepest, open)
+		case c == '}' || c == ']':
+			open--
+		}
+	}
+	return deepest
+}
+
+// plainly puts an error about a Go type in the terms of JSON.
+func plainly(err error) error {
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	want := "an object"
+	switch wrong.Type.Kind() {
+	case reflect.Int, reflect.Int64:
+		want = "a whole number"
+	case reflect.Float64:
+		want = "a number"
+	case reflect.String:
+		want = "a string"
+	case reflect.Slice:
+		want = "an array"
+	}
+	if err = fmt.Errorf("want %s, not this %s", want, wrong.Value); wrong.Field != "" {
+		return fmt.Errorf("%s: %w", wrong.Field, err)
+	}
+	return err
+}
+
+// compact writes one of this package's values, all of which can be written.
+func compact[T any](v T) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
+}
+
+// indented writes a value as upstream lays out its files.
+func indented[T any](v T) []byte {
+	var b bytes.Buffer
+	_ = json.Indent(&b, compact(v), "", "  ") // It fails only on what is not JSON.
+	return append(b.Bytes(), '\n')
+}
+
+// A doubled backslash is matched so that it cannot begin an escape.
+var escapes = regexp.MustCompile(`\\\\|\\u(?i:d[89ab]..\\ud[c-f]..|....)`)
+
+// unescaped spells out what is not ASCII, as the format asks. Python's callers escape it by default.
+func unescaped(data []byte) []byte {
+	return escapes.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var s string
+		_ = json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &s) // An empty s is a RuneError too.
+		if r, _ := utf8.DecodeRuneInString(s); r < utf8.RuneSelf || r == utf8.RuneError {
+			return escape
+		}
+		return []byte(s)
+	})
+}
+
+// canonical writes JSON with its keys sorted and its strings spelled one way, for hashing.
+func canonical(data []byte) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var v any
+	_ = decoder.Decode(&v) // It has been read once already.
+	return unescaped(compact(v))
+}

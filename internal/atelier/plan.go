@@ -1,0 +1,87 @@
+package atelier
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+)
+
+const (
+	implementMode = "IMPLEMENT"
+	defaultSpec   = "docs/product/behavior-spec.md"
+)
+
+// approval is a person's consent to one plan and one specification.
+type approval struct {
+	Plan string `json:"wi_plan_hash"`
+	Spec string `json:"spec_hash"`
+}
+
+// checkPlan refuses to begin work on what was not approved. With no items given, the stored ones count.
+func (f *folder) checkPlan(loop *loopState, items *workItems) (err error) {
+	if loop.Approval == nil {
+		return PlanNotApproved.refuse("the mode cannot become %s with no plan_approval", implementMode).at(loopFile)
+	}
+	if items == nil {
+		if items, err = load[workItems](f, itemsFile); err != nil {
+			return err
+		}
+	}
+	if plan := cmp.Or(items, &workItems{}).planHash(); plan != loop.Approval.Plan {
+		return PlanNotApproved.refuse("the items are not those that were approved: their wi_plan_hash is %s", plan).at(loopFile)
+	}
+	path, spec := cmp.Or(loop.Spec, defaultSpec), "null" // the hash of no file
+	if data, err := f.repo.read(path); err == nil {
+		spec = hash(data)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return UnreadableFile.refuse("cannot read %s: %v", path, err)
+	}
+	if spec != loop.Approval.Spec {
+		return PlanNotApproved.refuse("%s is not what was approved: its spec_hash is %s", path, spec).at(loopFile)
+	}
+	return nil
+}
+
+// read returns a file that lies within the repository.
+func (r Repo) read(path string) ([]byte, error) {
+	root, err := os.OpenRoot(r.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return readFile(root, path)
+}
+
+func hash(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+// planHash must agree to the byte with upstream's, which makes the approvals.
+func (w *workItems) planHash() string {
+	plan := []object{}
+	for _, it := range slices.SortedFunc(slices.Values(w.Items), func(a, b *item) int { return strings.Compare(a.ID, b.ID) }) {
+		var planned object
+		for _, key := range []string{"id", "title", "description", "complexity", "depends_on", "owned_paths", "verify"} {
+			value := it.source.values[key] // Absent, it is written as null.
+			if list := []string(nil); json.Unmarshal(value, &list) == nil {
+				slices.Sort(list)
+				value = compact(list)
+			}
+			planned.set(key, compact(value))
+		}
+		class := "unstarted"
+		switch it.Status {
+		case implementing, queued, validating, reviewing, done:
+			class = "in_progress_or_done"
+		case blocked:
+			class = "blocked"
+		}
+		planned.set("status_class", compact(class))
+		plan = append(plan, planned)
+	}
+	return hash(canonical(compact(plan)))
+}

@@ -94,12 +94,13 @@ func (s *state) brokenRuns(it *item) []manifest {
 	return runs[i:]
 }
 
+// activeSince falls back on the heartbeats of the members that are still under way in the set.
 func (s *state) activeSince(set *candidateSet) time.Time {
 	since := set.ActivatedAt.time()
 	if since.IsZero() {
 		for _, id := range set.Items {
-			if it := s.items.byID[id]; it != nil {
-				since = later(since, it.Heartbeat.time())
+			if s.items.is(id, validating) || s.items.is(id, reviewing) {
+				since = later(since, s.items.byID[id].Heartbeat.time())
 			}
 		}
 	}

@@ -223,6 +223,18 @@ func TestACommitFinishesTheInterruptedOneFirst(t *testing.T) {
 	equal(t, "the other half", w.files()["x"], "half")
 }
 
+func TestAFailedWriteIsFinishedLater(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.stepped = func() { _ = os.Mkdir(w.path("x"), 0o777) } // in the way, once the checks are past
+	_, err := w.try(txOf(writeOf("x", "null", `"late"`)))
+	contains(t, fmt.Sprint(err), "the transaction is logged")
+	w.stepped = nil
+	w.check(os.Remove(w.path("x")))
+	w.tick()
+	equal(t, "the file", w.files()["x"], "late")
+}
+
 func TestTheLockIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, tree{itemsFile: itemsOf(expiredA)})

@@ -21,7 +21,7 @@ func (f *folder) proven(it *item) bool {
 		return false
 	}
 	var m manifest
-	data, err := f.repo.read(f.repo.relative(c.Manifest))
+	data, err := f.repo.read(c.Manifest)
 	if err != nil || decode(data, &m) != nil || m.Status != passed || !slices.Contains(m.Items, it.ID) {
 		return false
 	}

@@ -25,7 +25,7 @@ func decode[T any](data []byte, v *T) error {
 	case len(bytes.TrimSpace(data)) == 0:
 		return errors.New("it is empty")
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
-		return errors.New("it is not a JSON object")
+		return fmt.Errorf("it is not a JSON object: it begins with %.12q", bytes.TrimSpace(data))
 	case depth(data) > maxDepth:
 		return fmt.Errorf("it is nested over %d deep", maxDepth)
 	}

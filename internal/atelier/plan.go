@@ -55,7 +55,7 @@ func (r Repo) read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return readFile(root, path)
+	return readFile(root, r.relative(path))
 }
 
 func hash(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }

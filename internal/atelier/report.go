@@ -3,6 +3,7 @@ package atelier
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/text"
@@ -112,11 +113,11 @@ func (r *Report) addHealthy(ids []string, open []*Alert) {
 
 // summary is the tick's line in the event log, where sets that have left the files stay on record.
 func (r *Report) summary() string {
-	line := fmt.Sprintf("watchdog tick: %d requeued, %s opened, %d closed", len(r.Recovered), text.Count(len(r.Alerts), "alert"), len(r.Closed))
+	parts := []string{fmt.Sprintf("watchdog tick: %d requeued, %s opened, %d closed", len(r.Recovered), text.Count(len(r.Alerts), "alert"), len(r.Closed))}
 	for _, a := range r.Actions {
 		if a.Set != "" {
-			line += fmt.Sprintf("; %s %s (%s at %s)", a.Type, a.Set, a.Branch, a.Commit)
+			parts = append(parts, fmt.Sprintf("%s %s (%s at %s)", a.Type, a.Set, a.Branch, a.Commit))
 		}
 	}
-	return line
+	return strings.Join(parts, "; ")
 }

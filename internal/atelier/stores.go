@@ -115,7 +115,7 @@ type item struct {
 	Handoffs      int    `json:"handoff_count"`
 	Attempts      int    `json:"attempt_count"`
 	Interventions int    `json:"stale_requeue_count"`
-	AttemptRef    string `json:"last_attempt_ref"`
+	AttemptRef    string `json:"last_attempt_ref"` // Only a verb sets these two.
 	Fingerprint   string `json:"last_finding_fingerprint"`
 	RequeueReason string `json:"last_requeue_reason"`
 

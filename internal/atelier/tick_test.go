@@ -229,6 +229,7 @@ func TestAnUnreadableStoreStopsTheTick(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                        "it is empty",
 		"[]":                      "not a JSON object",
+		"```json\n{}":             "it begins with \"```json",
 		"{\n\"items\": [,]}":      "line 2",
 		"{\"title\":\"caf\xe9\"}": "not UTF-8",
 		itemsOf("null"):           "item 1 has no id",

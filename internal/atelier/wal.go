@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -31,8 +32,10 @@ func (f *folder) commit(t transaction) error {
 	if err := f.put(walFile, logged); err != nil {
 		return err
 	}
-	_, err := f.finish(t, t.writes)
-	return err
+	if _, err := f.finish(t, t.writes); err != nil {
+		return fmt.Errorf("%w; the transaction is logged, and the next tick or commit will finish it", err)
+	}
+	return nil
 }
 
 func (f *folder) checkPlaces(t transaction) error {

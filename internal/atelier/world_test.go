@@ -178,7 +178,7 @@ func (w *world) commit(input string) Committed {
 }
 
 // refuses checks that an operation is refused, and changes nothing.
-func (w *world) refuses(want Reason, operation func() error) *Refusal {
+func (w *world) refuses(want Reason, operation func() error) Refusal {
 	w.t.Helper()
 	before := w.files()
 	err := operation()
@@ -187,15 +187,15 @@ func (w *world) refuses(want Reason, operation func() error) *Refusal {
 	}
 	equal(w.t, "the reason for: "+err.Error(), Explain(err).Reason, want)
 	equal(w.t, "the files after a refusal", w.files(), before)
-	return Explain(err)
+	return *Explain(err)
 }
 
-func (w *world) refusesCommit(want Reason, input string) *Refusal {
+func (w *world) refusesCommit(want Reason, input string) Refusal {
 	w.t.Helper()
 	return w.refuses(want, func() error { _, err := w.try(input); return err })
 }
 
-func (w *world) refusesTick(want Reason) *Refusal {
+func (w *world) refusesTick(want Reason) Refusal {
 	w.t.Helper()
 	return w.refuses(want, func() error { _, err := w.Tick(context.Background(), ""); return err })
 }

@@ -103,6 +103,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.lockCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand()}},
 		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
+		{"Files", []*cobra.Command{a.atelierCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -139,6 +139,7 @@ func TestADirtyCheckoutMakesALandingWait(t *testing.T) {
 		"an edit":                {"echo mine >> README", "uncommitted changes", "git checkout -q README"},
 		"a file in the way":      {"echo mine > work", "untracked work", "rm work"},
 		"an ignored one":         {"echo work > .git/info/exclude; echo mine > work", "untracked work", "rm work"},
+		"a folder in the way":    {"mkdir work; echo mine > work/x", "untracked work/x", "rm -r work"},
 		"another branch instead": {"echo mine >> README", "uncommitted changes", "git checkout -qb mine"},
 		"a commit instead":       {"echo mine >> README", "uncommitted changes", "git commit -qam mine"},
 	} {
@@ -153,7 +154,7 @@ func TestADirtyCheckoutMakesALandingWait(t *testing.T) {
 			w.eventually("the second queues", func() bool { return strings.Contains(w.show(second).Reason, "task 1 has its turn") })
 			equal(w, "moves of main", len(w.pointedAt("main")), 1)
 			equal(w, "the alert", w.status().Alerts[0].Type, "landing_held")
-			w.contains("the person's files", w.sh("cat README work 2>/dev/null || true"), "mine")
+			w.contains("the person's files", w.sh("cat README work work/x 2>/dev/null || true"), "mine")
 
 			w.sh(c.mend)
 			w.midwatch("wait")

@@ -13,8 +13,9 @@ import (
 )
 
 type lease struct {
-	Task  *task
-	Token string
+	Task      *task
+	Token     string
+	StartFrom []string `json:"start_from"`
 }
 
 func (w *world) claim(args ...string) lease {
@@ -187,4 +188,48 @@ func TestTheSameCheckFailureIsEscalated(t *testing.T) {
 	w := newWorld(t)
 	w.run("check_failed check_failed check_failed", script("true", "--check", `echo "FAIL in $PWD after 0.$$s at 0xc000$$"; exit 1`)...)
 	w.eventually("the daemon escalates it", func() bool { return strings.Contains(w.midwatch("alert", "list"), "3 times with the same finding") })
+}
+
+func TestWhatIsSubmittedIsWhatLands(t *testing.T) {
+	w := newWorld(t)
+	w.add("--external", "A", "--into", "main")
+	w.add("--external", "B", "--into", "main", "--after", "1")
+	w.sh(`git tag z; git worktree add -qb z ../theirs; cd ../theirs; touch a; git add .; git commit -qm a`)
+	first := w.claim()
+	w.exits(1, "submit", "1", "--token", first.Token, "--branch", "")
+	w.exits(2, "requeue", "1", "--force", "--reason", "gone", "--owner", "its predecessor")
+	w.sh("cd ../theirs; midwatch submit 1 --commit HEAD --token " + first.Token)
+	w.midwatch("wait", "1")
+	equal(w, "main, from the worker's HEAD", w.tree("main"), "README a")
+
+	second := w.claim()
+	equal(w, "where the follower starts", second.StartFrom[0], w.sh("git rev-parse main"))
+	w.sh(`cd ../theirs; touch b; git add .; git commit -qm b`)
+	w.midwatch("submit", "2", "--token", second.Token, "--branch", "z")
+	w.midwatch("wait", "2")
+	equal(w, "main, from the branch and not the tag", w.tree("main"), "README a b")
+}
+
+func TestAWorkerTakesOverFromAFailedRun(t *testing.T) {
+	w := newWorld(t)
+	failed := func(flags ...string) (task, string) {
+		id := w.add(script("echo precious > work; exit 1", append(flags, "--backoff", "5m")...)...)
+		w.eventually("it has failed", func() bool { return w.show(id).Strikes == 1 })
+		return w.show(id), w.claim(id).Token
+	}
+	first, token := failed()
+	w.midwatch("submit", first.ID, "--token", token, "--result", "not needed")
+	w.contains("the refusal", w.exits(2, "clean", first.ID).stderr, "never committed")
+
+	second, token := failed("--into", "main", "--check", "test -e work")
+	commit := func(file string) {
+		w.sh(fmt.Sprintf("cd '%s'; touch %s; git add .; git commit -qm more", second.Workdir, file))
+	}
+	commit("work")
+	w.midwatch("pause")
+	w.midwatch("submit", second.ID, "--token", token, "--branch", second.Branch)
+	commit("late")
+	w.midwatch("resume")
+	w.midwatch("wait", second.ID)
+	equal(w, "main", w.tree("main"), "README work")
 }

@@ -27,6 +27,8 @@ type turn struct {
 type model struct {
 	*httptest.Server
 	script []turn
+	// improvise, if set, answers instead, for agents that run side by side.
+	improvise func(request string) turn
 
 	mu       sync.Mutex
 	requests []string
@@ -95,6 +97,8 @@ func (m *model) serve(protocol func(n int, t turn, request string) []string) htt
 			return
 		}
 		switch t, n, resetsAt := m.next(body); {
+		case m.improvise != nil:
+			stream(w, protocol(n, m.improvise(body), body))
 		case !resetsAt.IsZero():
 			refuse(w, resetsAt)
 		case n > len(m.script):

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,6 +70,16 @@ func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 
 func requestFlag(cmd *cobra.Command, id *string) {
 	cmd.Flags().StringVar(id, "request-id", "", "a repeat with the same `ID` gets the first result, and changes nothing")
+}
+
+// namingFlag adds a flag that cannot be empty, so that a script's unset variable does not pass for the default.
+func namingFlag(cmd *cobra.Command, name string, value *string, of, usage string) {
+	cmd.Flags().Func(name, usage, func(s string) error {
+		if *value = s; s == "" {
+			return errors.New("it names no " + of)
+		}
+		return nil
+	})
 }
 
 // optionalDuration adds a flag whose value stays nil unless it is given.

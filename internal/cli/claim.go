@@ -33,6 +33,9 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 			}
 		}
 		leased, err := s.Claim(ctx, claim)
+		if leased.Task == nil {
+			s.ReviveForRuns(ctx)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -44,7 +47,7 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 		}
 		t := leased.Task
 		a.out.print(strong, "Task %d: %s", t.ID, t.Title)
-		a.out.fields("token", *leased.Token, "expires", expiry(leased), "folder", t.Workdir, "base", t.BaseCommit,
+		a.out.fields("token", *leased.Token, "expires", expiry(leased), "folder", t.Workdir, "from", strings.Join(leased.StartFrom, "\n"),
 			"checks", strings.Join(t.Checks, "\n"), "command", text.Shell(t.Command...),
 			"prompt", strings.TrimSpace(t.Prompt), "notes", strings.Join(t.Notes, "\n"), "setback", t.Setback)
 		return nil

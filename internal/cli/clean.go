@@ -27,6 +27,7 @@ is merged, by midwatch or by you. Its record, result and evidence stay.`,
 	cmd.Flags().BoolVarP(&cleanup.DryRun, "dry-run", "n", false, "only say what would be removed")
 	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "remove unmerged work too")
 	cmd.Flags().StringVar(&cleanup.Dir, "repo", "", "clean only the tasks of the repository at `DIR`")
+	requestFlag(cmd, &cleanup.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
 		if cleanup.Tasks, err = taskIDs(args); err != nil {
 			return err

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -13,12 +12,7 @@ import (
 )
 
 func landingFlags(cmd *cobra.Command, l *service.Landing, into string) {
-	cmd.Flags().Func("into", into, func(branch string) error {
-		if l.Into = branch; branch == "" { // A script's unset variable must not mean the default target.
-			return errors.New("it names no branch")
-		}
-		return nil
-	})
+	namingFlag(cmd, "into", &l.Into, "branch", into)
 	cmd.Flags().BoolVar(&l.Squash, "squash", false, "land it as one commit")
 	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
 }

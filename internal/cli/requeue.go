@@ -26,6 +26,7 @@ func (a *app) requeueCommand() *cobra.Command {
 	flags.StringVar(&failure, "error", "", "`TEXT` that says what went wrong, for the next worker")
 	flags.StringVar(&back.Fingerprint, "fingerprint", "", "a `NAME` for the finding; the same one three times is escalated")
 	flags.BoolVar(&back.Force, "force", false, "evict an owner that you know to be gone")
+	flags.StringVar(&back.Owner, "owner", "", "with --force, evict only the owner `NAME`")
 	flags.StringVar(&back.Reason, "reason", "", "`TEXT` that says why")
 	requestFlag(cmd, &back.RequestID)
 	flags.SortFlags = false

@@ -27,8 +27,8 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 	flags.StringSliceVar(&sub.Tokens, "token", nil, "the `TOKEN` from claim (one for each task)")
 	flags.StringVar(&sub.Result, "result", "", "`TEXT` that says what was done")
 	flags.StringVar(&resultFile, "result-file", "", "read that from `FILE`; - is standard input")
-	flags.StringVar(&sub.Branch, "branch", "", "the `BRANCH` with the work, in the task's repository")
-	flags.StringVar(&sub.Commit, "commit", "", "the `COMMIT` to take (default: that branch's tip)")
+	namingFlag(cmd, "branch", &sub.Branch, "branch", "the `BRANCH` with the work, in the task's repository")
+	namingFlag(cmd, "commit", &sub.Commit, "commit", "the `COMMIT` to take (default: that branch's tip)")
 	requestFlag(cmd, &sub.RequestID)
 	flags.SortFlags = false
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {

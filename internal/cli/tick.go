@@ -52,11 +52,7 @@ func (a *app) printTick(t service.Tick) {
 			alerted = append(alerted, alert.Message)
 		}
 	}
-	const most = 30
-	healthy := text.List(t.Healthy[:min(len(t.Healthy), most)])
-	if more := len(t.Healthy) - most; more > 0 {
-		healthy += fmt.Sprintf(" and %d more", more)
-	}
+	healthy := text.List(t.Healthy)
 	lines := func(all []string) string { return cmp.Or(strings.Join(all, "\n"), "none") }
 	a.out.fields("recovered", lines(recovered), "alerted", lines(alerted), "escalated", lines(escalated),
 		"standing", strings.Join(t.Standing, "\n"), "healthy", cmp.Or(healthy, "none"))

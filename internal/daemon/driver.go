@@ -153,20 +153,30 @@ func (r *driver) note(ctx context.Context, reason string) error {
 
 // finish ends the run. None of its processes may be alive.
 func (r *driver) finish(ctx context.Context, v fleet.Verdict) error {
+	var change fleet.Change
 	err := r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
 		dossier, err := from.Dossier(ctx, r.id.Task)
-		if err != nil {
-			return fleet.Change{}, err
+		if err == nil {
+			change, err = rules.Finish(moment(), dossier, r.id, v)
 		}
-		return rules.Finish(moment(), dossier, r.id, v)
+		return change, err
 	})
 	if err != nil {
 		return err
 	}
-	service.ForgetEnv(ctx, r.store.Reader, r.home, r.task.Env)
+	r.forgetEnvs(ctx, change)
 	if err := r.refresh(ctx); err != nil {
 		return err
 	}
 	r.Log.Info("ended", "run", r.id, "outcome", r.run.Verdict.Outcome, "reason", r.run.Verdict.Reason)
 	return nil
+}
+
+// forgetEnvs removes the environments that only the tasks which a change has finished had need of.
+func (d *daemon) forgetEnvs(ctx context.Context, change fleet.Change) {
+	for _, t := range change.Tasks {
+		if t.State.Finished() {
+			service.ForgetEnv(ctx, d.store.Reader, d.home, t.Env)
+		}
+	}
 }

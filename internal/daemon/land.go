@@ -8,7 +8,6 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -29,8 +28,7 @@ func (d *daemon) moveTargets(ctx context.Context, t ticks) {
 // land records its intent before it moves the target, and looks before both.
 // So after a crash at any point, it finds out what was done and does the rest.
 func (d *daemon) land(ctx context.Context, t fleet.Task) error {
-	tree, merge, env := d.treeOf(t), t.Candidate.Passed.Merge, t.Env
-	defer service.ForgetEnv(ctx, d.store.Reader, d.home, env)
+	tree, merge := d.treeOf(t), t.Candidate.Passed.Merge
 	var failure error
 	for tries := 0; ; tries++ {
 		found, err := tree.Inspect(ctx, merge)
@@ -65,6 +63,7 @@ func (d *daemon) recordTarget(ctx context.Context, id fleet.TaskID, merge fleet.
 		return fleet.Task{}, err
 	}
 	if !change.Empty() {
+		d.forgetEnvs(ctx, change)
 		d.home.Wake()
 	}
 	return d.store.Task(ctx, id)

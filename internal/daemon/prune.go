@@ -11,6 +11,7 @@ import (
 
 const (
 	pruneInterval = time.Hour
+	keepRequests  = 30 * 24 * time.Hour
 	// A pass measures all the output that is kept, so the rest after it grows
 	// with what it took.
 	pruneRest = 100
@@ -23,10 +24,14 @@ func (d *daemon) pruneOutput(ctx context.Context, t ticks) {
 		runEvent int64
 	}
 	var last occasion
-	var rested, due time.Time
+	var rested, due, requestsDue time.Time
 	for t.next(ctx) {
 		host, began := d.settings.get().Host, time.Now()
 		limits := rules.Retention{Age: host.KeepOutput, Size: host.MaxKeptOutput}
+		if began.After(requestsDue) {
+			requestsDue = began.Add(pruneInterval)
+			d.failed(ctx, "forget old requests", d.store.ForgetRequests(ctx, began.Add(-keepRequests)))
+		}
 		if limits == (rules.Retention{}) || began.Before(rested) {
 			continue
 		}

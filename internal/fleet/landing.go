@@ -18,7 +18,8 @@ func (l Landing) Asked() bool { return l != Landing{} }
 
 // Candidate is finished work on its way to its target.
 type Candidate struct {
-	Since    time.Time `json:"since"` // its place in the queue
+	Since    time.Time `json:"since"`            // its place in the queue
+	Commit   string    `json:"commit,omitempty"` // that a worker has submitted; with none, its branch as it is then
 	Approved bool      `json:"approved,omitempty"`
 	Mishaps  int       `json:"mishaps,omitempty"` // reviews that gave no verdict
 

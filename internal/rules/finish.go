@@ -174,7 +174,11 @@ func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 
 // succeed finishes a task whose run has passed, or offers its work.
 func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
+	landed := t.Proof.Merge
 	t.Proof, t.ByHand, t.Findings = proof(*t, *c.Run, t.Work.Head), "", ""
+	if landed.Head == t.Work.Head { // Nothing has been added since.
+		t.Proof.Merge = landed
+	}
 	if t.Landing().Asked() {
 		t.Candidate = fleet.Candidate{Since: d.Now}
 		d.offer(t, doneReason(*t))

@@ -110,6 +110,14 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
 		d.tell(&t, answerNote(gate, option, note))
+		if note != "" || option != fleet.OptionContinue { // Its agent must hear that before anything lands.
+			d.retract(c, &t)
+			for _, other := range d.holding(c.Gates, t.ID) {
+				if other.Kind == fleet.GateReview || other.Kind == fleet.GateLanding {
+					d.close(other, withdrawn, "")
+				}
+			}
+		}
 		if t.State == fleet.TaskBlocked {
 			d.release(c.Gates, &t, reason)
 		}

@@ -13,6 +13,10 @@ import (
 // Claim gives a ready task to an outside worker. The lease's token is random.
 func Claim(m Moment, c fleet.Dossier, lease fleet.Lease) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
+	if expired(t.Lease, m.Now) { // No tick has come by yet.
+		d.reclaim(c, &t, fmt.Sprintf("%s, held by %s", StaleLease, t.Lease.Owner))
+		c.Task = t
+	}
 	d.refuse(cmp.Or(MayTouch(m.Actor, t), mayClaim(c)))
 	t.Epoch++
 	t.Tally.Handoffs++
@@ -24,6 +28,8 @@ func Claim(m Moment, c fleet.Dossier, lease fleet.Lease) (fleet.Change, error) {
 	return d.done()
 }
 
+func expired(l fleet.Lease, now time.Time) bool { return !l.Ends().IsZero() && !now.Before(l.Ends()) }
+
 func mayClaim(c fleet.Dossier) error {
 	var why string
 	switch t := c.Task; {
@@ -32,7 +38,7 @@ func mayClaim(c fleet.Dossier) error {
 	case t.State != fleet.TaskReady:
 		why = "it is " + string(t.State)
 	case t.Live || t.ByHand != "":
-		why = "a run of it has yet to end"
+		why = "a run of it has yet to end, which takes the daemon"
 	case t.Paused || c.Fleet.Pause != nil:
 		why = "it is paused"
 	case c.Breaker.Open():
@@ -51,7 +57,7 @@ func (d *draft) fence(t fleet.Task, tokens ...string) {
 	switch ends := t.Lease.Ends(); {
 	case !t.Lease.Held() || !slices.Contains(tokens, t.Lease.Token):
 		d.refuse(fleet.Conflict.Errorf("this token does not hold task %d, which is %s (%s)", t.ID, t.State, t.Reason).Try(remedy))
-	case !ends.IsZero() && !d.Now.Before(ends):
+	case expired(t.Lease, d.Now):
 		d.refuse(fleet.Conflict.Errorf("the lease on task %d expired at %s", t.ID, ends.Format(time.RFC3339)).Try(remedy))
 	case d.Actor.Kind == fleet.ByPerson:
 		d.Actor = fleet.Actor{Kind: fleet.ByWorker, Name: t.Lease.Owner}
@@ -98,8 +104,9 @@ func Requeue(m Moment, t fleet.Task, token, failure, fingerprint string) (fleet.
 	return d.done()
 }
 
-// Evict takes a task from an outside worker who is known to be gone.
-func Evict(m Moment, c fleet.Dossier, why, fingerprint string) (fleet.Change, error) {
+// Evict takes a task from an outside worker who is known to be gone. An owner or
+// a token in whom says who that is, so that a successor is not evicted instead.
+func Evict(m Moment, c fleet.Dossier, whom fleet.Lease, why, fingerprint string) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
 	if fingerprint != "" {
 		attempted(&t, fingerprint)
@@ -107,6 +114,9 @@ func Evict(m Moment, c fleet.Dossier, why, fingerprint string) (fleet.Change, er
 	d.refuse(MayTouch(m.Actor, t))
 	if !t.Lease.Held() {
 		d.refuse(fleet.Conflict.Errorf("task %d is %s, and no outside worker holds it", t.ID, t.State).Try("`midwatch cancel` and `reply` stop a run of midwatch's own"))
+	}
+	if cmp.Or(whom.Owner, t.Lease.Owner) != t.Lease.Owner || cmp.Or(whom.Token, t.Lease.Token) != t.Lease.Token {
+		d.refuse(fleet.Conflict.Errorf("task %d is under another lease now, held by %s", t.ID, t.Lease.Owner))
 	}
 	d.reclaim(c, &t, fmt.Sprintf("%s was evicted by %s: %s", t.Lease.Owner, m.Actor, text.Line(why, 300)))
 	d.putTask(t)
@@ -130,7 +140,7 @@ func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, comm
 		d.fence(t, tokens...)
 		claim := fleet.Claim{Outcome: fleet.Success, Reason: "submitted by " + t.Lease.Owner}
 		if committed {
-			claim.Commit, t.Candidate = t.Work.Head, fleet.Candidate{Since: m.Now}
+			claim.Commit, t.Candidate = t.Work.Head, fleet.Candidate{Since: m.Now, Commit: t.Work.Head}
 		}
 		t.Proof = fleet.Proof{Worker: t.Lease.Owner, Commit: claim.Commit, Waived: len(t.Spec.Checks) > 0}
 		t.Result, t.Told, t.Setback = text.Clean(result), len(t.Notes), ""

@@ -207,3 +207,11 @@ func TestJudgeReview(t *testing.T) {
 		equal(t, fmt.Sprint("status ", status), JudgeReview("lint", JudgeCommand(ending), ending, false).Outcome, want)
 	}
 }
+
+func TestAnAnswerAboutACandidateReachesItsAgent(t *testing.T) {
+	w := newWorld(t).add(lands(fleet.Landing{Into: "main", Human: true}))
+	w.run(1, fleet.Success)
+	w.commit(w.tryAsk(ada, 1))
+	w.commit(w.tryResolve(2, "a", ""))
+	w.expect("ready")
+}

@@ -27,6 +27,9 @@ func (in *Intake) Follow(t *fleet.Task, p fleet.Task) error {
 		return fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", p.ID).
 			Try("`midwatch retry %d` brings it back", p.ID)
 	}
+	if p.Work.Cleaned && p.Work.Head == "" && p.Proof.Commit != "" {
+		return fleet.Conflict.Errorf("the work of task %d was given up by `midwatch clean --force`, so nothing can start from it", p.ID)
+	}
 	if p.State != fleet.TaskDone {
 		t.Awaits = append(t.Awaits, p.ID)
 	}

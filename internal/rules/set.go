@@ -20,6 +20,9 @@ func (d *draft) mates(c fleet.Dossier, t fleet.Task) (mates []fleet.Dossier) {
 	return mates
 }
 
+// withdrawn is the answer to a gate whose cause has gone.
+const withdrawn = "withdrawn"
+
 // retract ends a task's time as a candidate, and sends the rest of its set back to ready.
 func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
 	reason := fmt.Sprintf("task %d has left the set that it was submitted in", t.ID)
@@ -29,7 +32,7 @@ func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
 		o.Candidate, o.Wait, o.Setback = fleet.Candidate{}, fleet.Wait{}, "Its work has not landed, as "+reason+"."
 		for _, gate := range d.holding(mate.Gates, o.ID) {
 			if gate.Kind != fleet.GateQuestion {
-				d.close(gate, "withdrawn", "")
+				d.close(gate, withdrawn, "")
 			}
 		}
 		d.release(mate.Gates, &o, reason)

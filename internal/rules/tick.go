@@ -155,9 +155,21 @@ func (k Tick) reconcile(d *draft, concerns []Concern) (raised, standing []fleet.
 	}
 	d.change.Raise = append(d.change.Raise, raised...)
 	for _, alert := range k.Alerts {
-		if _, gone := open[alert.Key]; gone && slices.Contains([]string{LongOpenGate, MissingGate, RepeatedFailure, BudgetExceeded}, alert.Type) {
+		if _, unfounded := open[alert.Key]; unfounded && k.settled(alert) {
 			d.change.Clear = append(d.change.Clear, alert.Key)
 		}
 	}
 	return raised, standing
+}
+
+// settled reports whether the cause of one of the tick's alerts is gone. It asks
+// no threshold, since cron's may differ from the daemon's.
+func (k Tick) settled(a fleet.Alert) bool {
+	switch a.Type {
+	case LongOpenGate:
+		return !slices.ContainsFunc(k.Gates, func(g fleet.Gate) bool { return a.Key == fmt.Sprintf("%s:%d", LongOpenGate, g.ID) })
+	case RepeatedFailure, BudgetExceeded:
+		return !slices.ContainsFunc(k.Tasks, func(t fleet.Task) bool { return t.ID == a.Task && !t.State.Finished() })
+	}
+	return a.Type == MissingGate
 }

@@ -78,9 +78,11 @@ func TestALeaseIsFenced(t *testing.T) {
 	stale()
 	w.tick(0, KeeperAlive)
 	w.expect("ready")
-	equal(t, "interventions", w.tasks[1].Interventions, 1)
 	w.claim(1)
 	stale()
+	w.Now = w.Now.Add(2 * time.Hour)
+	w.claim(1)
+	equal(t, "interventions, by a tick and by a claim", w.tasks[1].Interventions, 2)
 }
 
 func TestWhatATickRecovers(t *testing.T) {
@@ -139,7 +141,7 @@ func TestWhatATickRaises(t *testing.T) {
 	evict := func(w *world, n int) {
 		for range n {
 			w.claim(1)
-			w.commit(Evict(w.Moment, w.dossier(1), "gone", ""))
+			w.commit(Evict(w.Moment, w.dossier(1), fleet.Lease{}, "gone", ""))
 		}
 	}
 	const interventions = "repeated_failure:1:interventions"

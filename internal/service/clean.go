@@ -19,6 +19,8 @@ type Cleanup struct {
 	Dir    string         // if set, only those added in the checkout that holds it
 	DryRun bool
 	Force  bool // unmerged work too
+
+	RequestID string
 }
 
 // Cleaning is what was done to one task, or would be.
@@ -39,6 +41,10 @@ func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
 	if err := rules.MayGovern(s.Actor, "clean tasks"); err != nil {
 		return nil, err
 	}
+	q := newRequest(c.RequestID, "clean", c)
+	if done, found, err := replay[[]Cleaning](ctx, s.store.Reader, q); found || err != nil {
+		return done, err
+	}
 	tasks, err := s.cleanable(ctx, c)
 	if err != nil {
 		return nil, err
@@ -56,7 +62,7 @@ func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
 		}
 		done = append(done, cleaning)
 	}
-	return done, nil
+	return once(ctx, s, q, func(store.Reader) (fleet.Change, []Cleaning, error) { return fleet.Change{}, done, nil })
 }
 
 func (s *Service) cleanable(ctx context.Context, c Cleanup) (tasks []fleet.Task, err error) {

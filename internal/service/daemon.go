@@ -29,6 +29,13 @@ func (s *Service) Revive(ctx context.Context) error {
 	return autostart(ctx, s.Home, s.env, s.Home.Start)
 }
 
+// ReviveForRuns is Revive if a run is live, as its task cannot be claimed until a daemon has ended that.
+func (s *Service) ReviveForRuns(ctx context.Context) {
+	if live, err := s.store.Seats(ctx); err == nil && len(live) > 0 {
+		_ = s.Revive(ctx) // The caller has its answer either way.
+	}
+}
+
 // Revive is Service.Revive for a keeper, which has no need to open the store.
 func Revive(ctx context.Context, dir home.Dir, env proc.Env) error {
 	if !missed(dir) {

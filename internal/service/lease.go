@@ -28,6 +28,8 @@ type Leased struct {
 	Task      *Detail    `json:"task"` // null if nothing was ready
 	Token     *string    `json:"token"`
 	ExpiresAt *time.Time `json:"expires_at"`
+	// StartFrom, of a claim, is the commits that the work should contain: those of its predecessors, or else its base.
+	StartFrom []string `json:"start_from,omitempty"`
 }
 
 // Claim asks for a task.
@@ -73,8 +75,25 @@ func (s *Service) Claim(ctx context.Context, c Claim) (Leased, error) {
 			return change, none, err
 		}
 		leased, err := s.leased(ctx, r, change.Tasks[0])
+		if err == nil {
+			leased.StartFrom, err = s.startFrom(ctx, r, d.Task)
+		}
 		return change, leased, err
 	})
+}
+
+func (s *Service) startFrom(ctx context.Context, r store.Reader, t fleet.Task) ([]string, error) {
+	if t.Spec.Place.InPlace {
+		return nil, nil
+	}
+	if t.Work.Head != "" {
+		return []string{t.Work.Head}, nil
+	}
+	predecessors, err := r.TasksByID(ctx, t.Spec.After)
+	if err != nil {
+		return nil, err
+	}
+	return s.tree(t).StartFrom(ctx, predecessors), nil
 }
 
 func checkName(what, name string) error {
@@ -86,7 +105,7 @@ func checkName(what, name string) error {
 
 func (s *Service) leased(ctx context.Context, r store.Reader, t fleet.Task) (Leased, error) {
 	detail, err := s.detail(ctx, r, t)
-	return Leased{&detail, &t.Lease.Token, optional(t.Lease.Ends())}, err
+	return Leased{Task: &detail, Token: &t.Lease.Token, ExpiresAt: optional(t.Lease.Ends())}, err
 }
 
 // Heartbeat says that a worker or a run is still at it.
@@ -115,6 +134,9 @@ func (s *Service) Heartbeat(ctx context.Context, h Heartbeat) (Leased, error) {
 		}
 		if err == nil {
 			leased, err = s.leased(ctx, r, change.Tasks[0])
+		}
+		if err == nil { // Its holder has those, and a request's result is stored.
+			leased.Task.Prompt, leased.Task.Notes, leased.Task.Setback, leased.Task.Claims = "", []string{}, "", []EndedClaim{}
 		}
 		return change, leased, err
 	})
@@ -152,6 +174,7 @@ var errNoToken = fleet.Invalid.Errorf("no token was given").Try("pass the one fr
 type Requeue struct {
 	Task                       fleet.TaskID
 	Token, Reason, Fingerprint string
+	Owner                      string // with Force, evict only this one
 	Force                      bool
 	RequestID                  string
 }
@@ -172,7 +195,7 @@ func (s *Service) Requeue(ctx context.Context, back Requeue) (Detail, error) {
 		switch {
 		case err != nil:
 		case back.Force:
-			change, err = rules.Evict(s.moment(), d, back.Reason, back.Fingerprint)
+			change, err = rules.Evict(s.moment(), d, fleet.Lease{Owner: back.Owner, Token: back.Token}, back.Reason, back.Fingerprint)
 		default:
 			change, err = rules.Requeue(s.moment(), d.Task, back.Token, text.Clean(text.Tail(back.Reason, int(maxNote))), back.Fingerprint)
 		}
@@ -240,7 +263,7 @@ func (s *Service) submit(ctx context.Context, sub Submission, held []fleet.Dossi
 		}
 		tree := s.tree(d.Task)
 		if commit == "" {
-			commit, err = tree.Submission(ctx, sub.Branch, sub.Commit)
+			commit, err = tree.Submission(ctx, ".", sub.Branch, sub.Commit)
 		}
 		if err == nil {
 			err = tree.Adopt(ctx, cmp.Or(sub.Branch, commit), commit)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -251,4 +252,9 @@ func (w *writer) request(r *fleet.Request) {
 	if r != nil {
 		w.exec(`INSERT INTO requests (id, digest, result, at) VALUES ($1, $2, $3, $4)`, r.ID, r.Digest, r.Result, nanos(w.change.At))
 	}
+}
+
+// ForgetRequests frees the ids of the requests that were made before a time.
+func (s *Store) ForgetRequests(ctx context.Context, before time.Time) error {
+	return s.transact(ctx, func(w *writer) { w.exec(`DELETE FROM requests WHERE at < $1`, nanos(before)) })
 }

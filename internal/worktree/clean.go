@@ -85,8 +85,8 @@ func (t *Tree) findSquashed(ctx context.Context, r *Remains, targets []string) {
 // uncommitted says what the task has beside its branch.
 func (t *Tree) uncommitted(ctx context.Context, tip string) (string, error) {
 	have := t.Work.Files
-	// What a done task's last snapshot has beyond its branch was left by its checks.
-	accounted := t.task.State == fleet.TaskDone || t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
+	// What a done task's last snapshot has beyond its branch was left by its checks, unless a worker finished it.
+	accounted := t.task.State == fleet.TaskDone && t.task.Proof.Worker == "" || t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
 	if t.Exists() {
 		if why, err := t.Unsaved(ctx); why != "" || err != nil {
 			return why, err

@@ -151,6 +151,15 @@ func (t *Tree) merge(ctx context.Context, inside git, starts []start) error {
 	return nil
 }
 
+// StartFrom returns the commits that Create would merge, as far as git can tell them.
+func (t *Tree) StartFrom(ctx context.Context, predecessors []fleet.Task) (commits []string) {
+	starts, _ := t.starts(ctx, t.common, predecessors)
+	for _, s := range starts {
+		commits = append(commits, s.commit)
+	}
+	return commits
+}
+
 // Unmerged describes the work of predecessors that the worktree's HEAD lacks.
 func (t *Tree) Unmerged(ctx context.Context, predecessors []fleet.Task) (lacking []string, err error) {
 	starts, err := t.starts(ctx, t.common, predecessors)

@@ -8,18 +8,18 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Conflict is the failure of a merge that only edits can mend.
 type Conflict struct{ Paths []string }
 
 func (c *Conflict) Error() string {
-	const most = 20
+	const most = 50
+	list := strings.Join(c.Paths[:min(len(c.Paths), most)], ", ")
 	if more := len(c.Paths) - most; more > 0 {
-		return fmt.Sprintf("%s and %d more", text.List(c.Paths[:most]), more)
+		list += fmt.Sprintf(" and %d more", more)
 	}
-	return text.List(c.Paths)
+	return list
 }
 
 // merge runs git's, whatever the user's settings would have it do.
@@ -57,6 +57,7 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 	if m.Head, err = t.tip(ctx); err != nil {
 		return m, err
 	}
+	m.Head = cmp.Or(t.task.Candidate.Commit, m.Head)
 	m.Commit = m.Head
 	err = t.inRepoLock(ctx, func(common, inside git) (err error) {
 		if l.Into == "" {
@@ -66,7 +67,7 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 			return err
 		}
 		has, err := common.contains(ctx, m.Base, m.Head)
-		checked := t.Work.Submitted == "" || t.task.Proof.Run != fleet.RunID{}
+		checked := t.task.Proof.Run != fleet.RunID{}
 		if m.Commit, m.Empty = m.Base, has && checked; m.Empty || err != nil {
 			return err
 		}

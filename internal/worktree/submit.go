@@ -3,36 +3,44 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Submission finds the commit that an outside worker names by a branch, an id or both.
-func (t *Tree) Submission(ctx context.Context, branch, commit string) (string, error) {
-	find := func(what, rev string) (string, error) {
-		id, err := t.common.commit(ctx, rev)
-		if id == "" && ctx.Err() == nil {
-			err = fleet.NotFound.Errorf("there is no %s %q in %s", what, text.Line(rev, 100), t.task.Spec.Place.Root).Try("push or fetch it into that repository first")
+var commitID = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+
+// Submission finds the commit that an outside worker names by a branch, a commit or
+// both. A name such as HEAD means what it does in dir, where the worker stands.
+func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id string, err error) {
+	missing := func(what, name string) error {
+		return cmp.Or[error](ctx.Err(), fleet.NotFound.Errorf("there is no %s %q in %s", what, text.Line(name, 100), t.task.Spec.Place.Root).Try("push or fetch it into that repository first"))
+	}
+	if id = commit; commit != "" && !commitID.MatchString(commit) {
+		id, _ = t.git.in(dir).commit(ctx, commit) // What git cannot find is missing, whatever the cause.
+	}
+	if commit != "" {
+		if id, _ = t.common.commit(ctx, id); id == "" {
+			return "", missing("commit", commit)
 		}
-		return id, err
 	}
 	if branch == "" {
-		return find("commit", commit)
+		return id, nil
 	}
-	tip, err := find("branch", branch)
-	if err != nil || commit == "" {
-		return tip, err
+	var tip string
+	for _, prefix := range []string{"refs/remotes/", heads} { // Never a tag of that name.
+		found, _ := t.common.commit(ctx, prefix+strings.TrimPrefix(branch, prefix))
+		tip = cmp.Or(found, tip)
 	}
-	id, err := find("commit", commit)
-	if err != nil {
-		return "", err
+	if tip == "" {
+		return "", missing("branch", branch)
 	}
-	if on, err := t.common.contains(ctx, tip, id); !on || err != nil {
+	if on, err := t.common.contains(ctx, tip, cmp.Or(id, tip)); !on || err != nil {
 		return "", cmp.Or[error](err, fleet.Invalid.Errorf("commit %.12s is not on the branch %s", id, branch))
 	}
-	return id, nil
+	return cmp.Or(id, tip), nil
 }
 
 // Adopt makes a submitted commit the task's work. The branch that it came on stays the worker's.
@@ -56,5 +64,5 @@ func (t *Tree) Adopt(ctx context.Context, name, commit string) error {
 
 // Pin keeps the task's commit under a private ref, whatever becomes of the worker's branch.
 func (t *Tree) Pin(ctx context.Context) error {
-	return t.common.do(ctx, "update-ref", fmt.Sprintf("%ssubmitted-%d", t.refs, t.task.Epoch), t.Work.Head)
+	return t.common.do(ctx, "update-ref", t.refs+"submitted-"+t.Work.Head, t.Work.Head)
 }

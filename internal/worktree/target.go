@@ -104,6 +104,8 @@ func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fl
 	case err != nil || len(dirs) == 0:
 	case len(dirs) > 1:
 		found.Hold = "it is checked out in more than one place: " + text.List(dirs)
+	case filepath.Dir(dirs[0]) == filepath.Dir(t.Work.Dir):
+		found.Hold = "another task is working on it, in " + dirs[0]
 	default:
 		checkout = new(t.git.in(dirs[0]))
 		checkout.lock = common.lock
@@ -129,11 +131,24 @@ func obstacle(ctx context.Context, g git, m fleet.Merge) (string, error) {
 	}
 	added, err := g.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", m.Base, m.Commit)
 	for _, path := range added {
-		if info, err := os.Lstat(filepath.Join(g.dir, path)); err == nil && !info.IsDir() {
-			return fmt.Sprintf("%s is dirty, with an untracked %s that would be overwritten", where, path), nil
+		if inTheWay := g.untrackedAt(ctx, path); inTheWay != "" {
+			return fmt.Sprintf("%s is dirty, with an untracked %s that would be overwritten", where, inTheWay), nil
 		}
 	}
 	return "", err
+}
+
+// untrackedAt returns a file that git does not track at a path, below it, or in place of one of its folders.
+func (g git) untrackedAt(ctx context.Context, path string) string {
+	for at := path; at != "."; at = filepath.Dir(at) {
+		if info, err := os.Lstat(filepath.Join(g.dir, at)); err == nil && (at == path || !info.IsDir()) {
+			// If git cannot say, the fast-forward itself refuses.
+			if others, _ := g.list(ctx, "ls-files", "-z", "--others", "--", ":(literal)"+at); len(others) > 0 {
+				return others[0]
+			}
+		}
+	}
+	return ""
 }
 
 // Move moves a merge's target from its base to its commit, if Inspect would
@@ -148,6 +163,10 @@ func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 		ctx, why := context.WithoutCancel(ctx), fmt.Sprintf("midwatch: land task %d", t.task.ID)
 		if checkout == nil {
 			return common.do(ctx, "update-ref", "--create-reflog", "-m", why, heads+m.Into, m.Commit, m.Base)
+		}
+		// A merge moves whatever is checked out, and the look at its files may have been slow.
+		if on, _, err := checkout.ask(ctx, "symbolic-ref", "--quiet", "HEAD"); on != heads+m.Into {
+			return err
 		}
 		return checkout.setting("GIT_REFLOG_ACTION="+why).with("-c", "branch."+m.Into+".mergeoptions=").
 			merge(ctx, "--ff-only", "--no-overwrite-ignore", m.Commit)

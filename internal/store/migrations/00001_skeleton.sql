@@ -157,3 +157,4 @@ CREATE TABLE requests (
     result  TEXT NOT NULL,
     at      BIGINT NOT NULL
 );
+CREATE INDEX requests_by_age ON requests (at);

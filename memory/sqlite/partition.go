@@ -1,0 +1,192 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/memory"
+)
+
+// partition is one partition within a transaction.
+type partition struct {
+	tx      *sql.Tx
+	name    string
+	id      int64 // 0, which no row has, while it is empty
+	entries int
+}
+
+func (b *backend) within(ctx context.Context, mode sql.TxOptions, name memory.Partition, do func(*partition) error) error {
+	return b.transact(ctx, mode, func(tx *sql.Tx) error {
+		// A newer program may have migrated the file since it was opened.
+		if err := checkVersion(ctx, tx); err != nil {
+			return err
+		}
+		p := &partition{tx: tx, name: name.String()}
+		err := tx.QueryRowContext(ctx, `SELECT id, entries FROM partitions WHERE name = ?`, p.name).Scan(&p.id, &p.entries)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		return do(p)
+	})
+}
+
+func (b *backend) View(ctx context.Context, name memory.Partition, read func(memory.Index) error) error {
+	return b.within(ctx, reading, name, func(p *partition) error { return read(p) })
+}
+
+func (b *backend) Update(ctx context.Context, name memory.Partition, id string, change func(*memory.Record) (*memory.Record, error)) error {
+	select {
+	case b.writer <- struct{}{}:
+		defer func() { <-b.writer }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return b.within(ctx, writing, name, func(p *partition) error {
+		found, err := p.records(ctx, `partition = ? AND id = ?`, p.id, id)
+		if err != nil {
+			return err
+		}
+		var old *memory.Record
+		if len(found) > 0 {
+			old = &found[0]
+		}
+		next, err := change(old)
+		if err == nil && old != nil {
+			err = p.remove(ctx, old)
+		}
+		if err == nil && next != nil {
+			err = p.add(ctx, next)
+		}
+		return err
+	})
+}
+
+type statement struct {
+	sql  string
+	args []any
+}
+
+func (p *partition) exec(ctx context.Context, statements []statement) error {
+	for _, s := range statements {
+		if _, err := p.tx.ExecContext(ctx, s.sql, s.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *partition) add(ctx context.Context, r *memory.Record) error {
+	err := p.tx.QueryRowContext(ctx, `INSERT INTO partitions (name, entries) VALUES (?, 1)
+		ON CONFLICT DO UPDATE SET entries = entries + 1 RETURNING id`, p.name).Scan(&p.id)
+	if err != nil {
+		return err
+	}
+	return p.exec(ctx, []statement{
+		{`INSERT INTO entries (partition, ` + columns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			[]any{p.id, r.ID, string(r.Type), r.Content, array(r.Tags), r.Importance, r.Created.UnixMicro(), r.Updated.UnixMicro(), strings.Join(r.Terms, " ")}},
+		{`INSERT INTO postings (rowid, tokens) VALUES (last_insert_rowid(), ?)`, []any{p.tokens(r.Terms)}},
+		{`INSERT INTO counts SELECT ?, value, 1 FROM json_each(?) WHERE true
+			ON CONFLICT DO UPDATE SET entries = entries + 1`, []any{p.id, array(r.Terms)}},
+	})
+}
+
+func (p *partition) remove(ctx context.Context, r *memory.Record) error {
+	const itsCounts = `partition = ? AND term IN (SELECT value FROM json_each(?))`
+	terms := array(r.Terms)
+	return p.exec(ctx, []statement{
+		{`INSERT INTO postings (postings, rowid, tokens)
+			SELECT 'delete', serial, ? FROM entries WHERE partition = ? AND id = ?`, []any{p.tokens(r.Terms), p.id, r.ID}},
+		{`DELETE FROM entries WHERE partition = ? AND id = ?`, []any{p.id, r.ID}},
+		{`DELETE FROM counts WHERE entries = 1 AND ` + itsCounts, []any{p.id, terms}},
+		{`UPDATE counts SET entries = entries - 1 WHERE ` + itsCounts, []any{p.id, terms}},
+		{`DELETE FROM partitions WHERE entries = 1 AND id = ?`, []any{p.id}},
+		{`UPDATE partitions SET entries = entries - 1 WHERE id = ?`, []any{p.id}},
+	})
+}
+
+// tokens prefixes terms with the partition's id, so that a search reads no
+// other partition's postings. The result is both a document and a query for
+// all of them: a token that starts with a digit is never an operator.
+func (p *partition) tokens(terms []string) string {
+	prefix := strconv.FormatInt(p.id, 10) + "_"
+	return prefix + strings.Join(terms, " "+prefix)
+}
+
+func (p *partition) Count(ctx context.Context, terms []string) (int, []int, error) {
+	rows, err := p.tx.QueryContext(ctx, `SELECT key, entries FROM json_each(?) CROSS JOIN counts ON partition = ? AND term = value`, array(terms), p.id)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer rows.Close()
+	each := make([]int, len(terms))
+	for rows.Next() {
+		var i, entries int
+		if err := rows.Scan(&i, &entries); err != nil {
+			return 0, nil, err
+		}
+		each[i] = entries
+	}
+	return p.entries, each, rows.Err()
+}
+
+func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int64, error) {
+	// One row for all, since crossing the driver costs more than finding a serial.
+	var list string
+	err := p.tx.QueryRowContext(ctx, `SELECT coalesce(group_concat(rowid, ' '), '')
+		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?)`, p.tokens(terms), limit).Scan(&list)
+	if err != nil {
+		return nil, err
+	}
+	var serials []int64
+	for field := range strings.FieldsSeq(list) {
+		serial, err := strconv.ParseInt(field, 10, 64)
+		if err != nil {
+			return nil, err
+		}
+		serials = append(serials, serial)
+	}
+	return serials, nil
+}
+
+func (p *partition) Load(ctx context.Context, serials []int64) ([]memory.Record, error) {
+	return p.records(ctx, `serial IN (SELECT value FROM json_each(?)) ORDER BY serial`, array(serials))
+}
+
+const columns = `id, type, content, tags, importance, created, updated, terms`
+
+func (p *partition) records(ctx context.Context, where string, args ...any) ([]memory.Record, error) {
+	rows, err := p.tx.QueryContext(ctx, `SELECT `+columns+` FROM entries WHERE `+where, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var records []memory.Record
+	for rows.Next() {
+		var (
+			r                memory.Record
+			tags             []byte
+			created, updated int64
+			terms            string
+		)
+		if err := rows.Scan(&r.ID, &r.Type, &r.Content, &tags, &r.Importance, &created, &updated, &terms); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(tags, &r.Tags); err != nil {
+			return nil, err
+		}
+		r.Created, r.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+		r.Terms = strings.Split(terms, " ")
+		records = append(records, r)
+	}
+	return records, rows.Err()
+}
+
+func array[T string | int64](values []T) string {
+	data, _ := json.Marshal(values) // Strings and integers always encode.
+	return string(data)
+}

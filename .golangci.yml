@@ -34,6 +34,7 @@ linters:
         - (io.Closer).Close
         - (*os.Root).Close
         - (*github.com/midwatch/midwatch/internal/store.Store).Close
+        - (*github.com/midwatch/midwatch/memory.Store).Close
         - os.RemoveAll
         - fmt.Fprint
         - fmt.Fprintf
@@ -95,6 +96,20 @@ linters:
             - &config github.com/midwatch/midwatch/internal/config
             - &home github.com/midwatch/midwatch/internal/home
             - &rules github.com/midwatch/midwatch/internal/rules
+        memory: # Strict, so that importing it brings in no database.
+          list-mode: strict
+          files: ["**/memory/*.go", "!$test"]
+          allow: [$gostd, github.com/blevesearch/snowballstem, golang.org/x/text]
+        memory-back-ends:
+          list-mode: lax
+          files: ["**/memory/*/*.go", "**/internal/memorytest/*.go", "!$test"]
+          deny: *module
+          allow: [github.com/midwatch/midwatch/memory]
+        watchdog:
+          list-mode: lax
+          files: ["**/watchdog/*.go"]
+          deny: *module
+          allow: [*fleet, *rules, github.com/midwatch/midwatch/watchdog]
         service:
           list-mode: lax
           files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]

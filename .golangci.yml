@@ -82,6 +82,16 @@ linters:
           list-mode: strict
           files: ["**/internal/rules/*.go", "!$test"]
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
+        reports:
+          list-mode: lax
+          files: ["**/internal/{report,opsdir}/*.go"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *fleet
+            - github.com/midwatch/midwatch/internal/config
+            - &report github.com/midwatch/midwatch/internal/report
         edges:
           list-mode: lax
           files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
@@ -112,6 +122,8 @@ linters:
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
             - github.com/midwatch/midwatch/internal/notify
+            - *report
+            - github.com/midwatch/midwatch/internal/opsdir
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
@@ -130,6 +142,7 @@ linters:
             - *keeper
             - *worktree
             - *pool
+            - *report
             - *service
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill

@@ -76,6 +76,7 @@ type Launch struct {
 	AsRoot bool
 	Prompt string
 	Guide  string // what the model should know beside its task
+	Inbox  string // a folder that its tools must be able to write, even in a sandbox
 	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
 	MaxTurns   int
 	MaxCostUSD float64

@@ -46,6 +46,8 @@ func codexArgs(l Launch) []string {
 	// Its own sandbox keeps .git read-only and has no network, so few tasks could finish in it.
 	if !hasFlag(l.Agent, "codex", "-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox") {
 		args = append(args, "--dangerously-bypass-approvals-and-sandbox")
+	} else if l.Inbox != "" {
+		args = append(args, "--add-dir", l.Inbox)
 	}
 	if l.Agent.Model != "" {
 		args = append(args, "--model", l.Agent.Model)

@@ -34,7 +34,7 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 	cmd.Flags().Lookup("progress").NoOptDefVal = bare
 	leaseFlag(cmd, &beat.Lease, "the `DURATION` that the lease lasts from now on (default: as claimed)")
 	requestFlag(cmd, &beat.RequestID)
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if needsID := beat.Token != "" && len(args) == 1; textAt >= 0 && textAt < len(args) && !needsID {
 			beat.Progress, args = new(args[textAt]), slices.Delete(args, textAt, textAt+1)
 		}
@@ -46,16 +46,36 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 				return err
 			}
 		}
-		leased, err := s.Heartbeat(ctx, beat)
+		if step, inside := service.Within(a.env); inside && beat.Token == "" {
+			return a.pulse(cmd.Context(), step, beat)
+		}
+		s, err := service.Open(cmd.Context(), a.env)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		leased, err := s.Heartbeat(cmd.Context(), beat)
 		switch {
 		case err != nil:
 			return err
 		case a.json:
 			return printJSON(a.out, leased)
-		case leased.Token != nil: // Inside a run, output would itself count as progress.
-			a.out.print(normal, "The lease on task %d expires: %s.", leased.Task.ID, expiry(leased))
 		}
+		a.out.print(normal, "The lease on task %d expires: %s.", leased.Task.ID, expiry(leased))
 		return nil
-	})
+	}
 	return cmd
+}
+
+// pulse is a run's heartbeat. It prints only JSON, since output would itself count as progress.
+func (a *app) pulse(ctx context.Context, step service.Inside, beat service.Heartbeat) error {
+	if err := step.Heartbeat(beat); err != nil || !a.json {
+		return err
+	}
+	var leased service.Leased
+	if s, err := service.Open(ctx, a.env); err == nil { // A sandbox keeps the database, and so the task, from it.
+		defer s.Close()
+		leased, _ = s.Heartbeat(ctx, service.Heartbeat{})
+	}
+	return printJSON(a.out, leased)
 }

@@ -61,6 +61,7 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 
 // outcome says how a task that was waited for has ended, and gives the exit code for that.
 func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+	a.mirror(ctx, s)
 	t, err := s.Show(ctx, id)
 	switch {
 	case err != nil:

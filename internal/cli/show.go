@@ -66,6 +66,7 @@ func (a *app) printDetail(t service.Detail) {
 	)
 	for _, run := range t.AllRuns() {
 		a.printRun(run)
+		a.out.fields("reports", reportLines(t.Reports, run.ID))
 	}
 	for _, c := range t.Claims {
 		a.out.say("\n" + a.out.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))

@@ -53,6 +53,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 	} else if err != nil {
 		return err
 	}
+	a.mirror(ctx, s)
 	tasks, err := s.Tasks(ctx, ids...)
 	if err != nil {
 		return err

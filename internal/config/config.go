@@ -20,6 +20,7 @@ type Config struct {
 	Task     Task
 	Host     Host
 	Notify   Notify
+	Ops      Ops
 	Watchdog fleet.Thresholds
 
 	accounts map[string]*int // max_runs
@@ -183,7 +184,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
 )
 
@@ -196,6 +197,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Host.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
 		return watchdogSettings(&c.Watchdog), nil
+	case slices.Equal(path, []string{sectionOps}):
+		return c.Ops.settings(), nil
 	case len(path) != 2:
 	case path[0] == sectionAgents:
 		return named(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
@@ -268,6 +271,7 @@ func (c *Config) Entries() []Entry {
 	}
 	add(sectionHost, c.Host.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
+	add(sectionOps, c.Ops.settings())
 	for _, name := range slices.Sorted(maps.Keys(c.accounts)) {
 		add(sectionAccounts+"."+name, accountSettings(c.accounts[name]))
 	}

@@ -79,7 +79,7 @@ func Load(adapters []string, env proc.Env, root string) (*Config, error) {
 	if err := c.readEnv(env); err != nil {
 		return nil, err
 	}
-	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify())
+	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify(), c.resolveOps(env))
 }
 
 // Flags holds the values given for keys of [task], in order.

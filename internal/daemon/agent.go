@@ -35,7 +35,7 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 		return err
 	}
 	s := r.newStep(string(fleet.StepAgent), fleet.StepAgent)
-	l.Resume, l.AsRoot = earlier.ID, os.Geteuid() == 0
+	l.Resume, l.AsRoot, l.Inbox = earlier.ID, os.Geteuid() == 0, s.folder.Inbox()
 	l.MaxTurns, l.MaxCostUSD = r.task.Spec.Limits.MaxTurns, rules.CostLeft(r.task)
 	s.argv, s.stdin = cli.Command(l)
 	s.dir, s.env = filepath.Join(r.workdir(), r.task.Spec.Place.Subdir), cli.Env

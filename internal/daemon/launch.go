@@ -50,6 +50,9 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.folder.OpenInbox(s.task.ReporterOf(s.run)); err != nil {
+		return nil, err
+	}
 	spec.Env = env.With(shims...)
 	return s.folder.Launch(ctx, keeper.Binary{Path: s.home.Binary(), Env: s.Env}, spec, s.stdin)
 }

@@ -64,6 +64,9 @@ func (s *step) perform(ctx context.Context) (rules.Ending, error) {
 	}
 	if known == nil || known.Exit == nil {
 		exit, err := s.hold(ctx, known == nil)
+		if err == nil { // Before its end is on record, after which no daemon comes back to it.
+			_, err = s.ingest(ctx)
+		}
 		if err == nil {
 			err = s.record(ctx, func(j *rules.Journal) {
 				j.EndStep(s.Name, exit)

@@ -159,7 +159,13 @@ func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 		look.Progress, look.OpenTool = look.Output, fmt.Sprintf("its %s", w.Kind)
 	}
 
-	if progress, at := w.folder.Reported(); !at.Equal(w.reportedAt) {
+	beat, err := w.ingest(ctx)
+	if err != nil {
+		return look, err
+	}
+	if beat != nil {
+		w.reported, look.Progress, look.Age = text.Line(beat.Details, 120), true, 0
+	} else if progress, at := w.folder.Reported(); !at.Equal(w.reportedAt) {
 		w.reported, w.reportedAt = text.Line(progress, 120), at
 		look.Progress, look.Age = true, min(look.Age, now.Sub(at))
 	} else if look.Progress {

@@ -14,6 +14,7 @@ type Change struct {
 	Gates    []Gate
 	Breakers []Breaker
 	Accounts []Account
+	Reports  []Report
 	Events   []Event
 	Messages []Message // beside those that alerts send
 
@@ -29,7 +30,7 @@ type Change struct {
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
 	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts)
-	return records+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
+	return records+len(c.Reports)+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
 }
 
 // Prompt is the whole text of a new task.
@@ -85,6 +86,7 @@ const (
 	EventWatch   EventKind = "watch"   // a run was adopted, went quiet or is being stopped
 	EventWarning EventKind = "warning" // something that a person may want to know
 	EventGate    EventKind = "gate"
+	EventReport  EventKind = "report"
 	EventAlert   EventKind = "alert"
 	EventBreaker EventKind = "breaker"
 	EventAccount EventKind = "account" // an account, an agent or the fleet was paused or released

@@ -16,6 +16,7 @@ type Gate struct {
 	Options     []string `json:"options"`
 	Recommended string   `json:"recommended,omitempty"`
 	Tasks       []TaskID `json:"tasks"`
+	Status      Status   `json:"status,omitzero"` // the report that opened it, if one did
 
 	OpenedAt time.Time `json:"opened_at"`
 	OpenedBy string    `json:"opened_by"`

@@ -45,6 +45,7 @@ type Run struct {
 	Status  Status  `json:"status,omitzero"`
 	Review  *Review `json:"review,omitempty"`
 	Reviews bool    `json:"reviews,omitempty"` // that is what it is for
+	Reports int     `json:"reports,omitempty"` // how many it has made
 	ByHand  ByHand  `json:"by_hand,omitempty"`
 	Merge   Merge   `json:"merge,omitzero"` // of a landing
 

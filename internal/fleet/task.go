@@ -56,6 +56,8 @@ type Task struct {
 	Rut    string `json:"rut,omitempty"`
 	Rounds int    `json:"rounds,omitempty"`
 
+	Reported bool `json:"reported,omitempty"` // one of its runs has made a report
+
 	Paused bool  `json:"paused,omitempty"` // by a person
 	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
 

@@ -61,7 +61,7 @@ func (f Folder) Shows(sign Sign) bool {
 // Waiting reports whether the step waits for others, which stops its clocks.
 func (f Folder) Waiting() bool { return f.Shows(WaitsForPool) || f.Shows(WaitsForTasks) }
 
-const progressFile = "progress"
+const progressFile = "inbox/progress"
 
 // Report tells the daemon that the step makes progress, and what that is.
 func (f Folder) Report(progress string) error {
@@ -74,7 +74,7 @@ func (f Folder) Report(progress string) error {
 // Reported returns the step's last report, and when it was made. That is zero if none was.
 func (f Folder) Reported() (progress string, at time.Time) {
 	info, err := os.Stat(f.path(progressFile))
-	if err != nil {
+	if err != nil || !info.Mode().IsRegular() {
 		return "", time.Time{}
 	}
 	return files.Tail(f.path(progressFile), 1<<10), info.ModTime()

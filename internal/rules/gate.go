@@ -34,9 +34,13 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 		d.holdFor(gate, c)
 	}
 	d.gateEvent(gate, "", "open", text.Line(gate.Question, 1000))
-	d.announce(m.Actor.Run.Task, fmt.Sprintf("Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers.",
-		gate.ID, m.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
+	d.announceQuestion(gate)
 	return d.done()
+}
+
+func (d *draft) announceQuestion(gate fleet.Gate) {
+	d.announce(d.Actor.Run.Task, fmt.Sprintf("Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers.",
+		gate.ID, d.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
 }
 
 func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {

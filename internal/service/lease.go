@@ -106,7 +106,7 @@ func (s *Service) Heartbeat(ctx context.Context, h Heartbeat) (Leased, error) {
 	}
 	progress = text.Line(progress, 300)
 	if h.Token == "" {
-		return s.pulse(ctx, h, progress)
+		return s.pulse(ctx, h)
 	}
 	return once(ctx, s, newRequest(h.RequestID, "heartbeat", h), func(r store.Reader) (change fleet.Change, leased Leased, err error) {
 		t, err := r.Task(ctx, h.Task)
@@ -120,29 +120,16 @@ func (s *Service) Heartbeat(ctx context.Context, h Heartbeat) (Leased, error) {
 	})
 }
 
-// pulse is a run's heartbeat. It writes nothing to the store, as a run's lease needs no renewing.
-func (s *Service) pulse(ctx context.Context, h Heartbeat, progress string) (Leased, error) {
-	run := s.Actor.Run
-	switch {
-	case s.Actor.Kind != fleet.ByRun:
+// pulse is a run's heartbeat, for a caller that wants its task in reply.
+func (s *Service) pulse(ctx context.Context, h Heartbeat) (Leased, error) {
+	step, inside := Within(s.env)
+	if !inside {
 		return Leased{}, errNoToken
-	case h.Task != 0 && h.Task != run.Task:
-		return Leased{}, fleet.Conflict.Errorf("%s has no token for task %d", s.Actor, h.Task)
 	}
-	record, err := s.store.Run(ctx, run)
-	if err != nil {
+	if err := step.Heartbeat(h); err != nil {
 		return Leased{}, err
 	}
-	folder, live := s.liveStep(&record)
-	if !live || record.Stop != nil {
-		return Leased{}, fleet.Conflict.Errorf("%s no longer holds its task", s.Actor)
-	}
-	if h.Progress != nil {
-		if err := folder.Report(progress); err != nil {
-			return Leased{}, err
-		}
-	}
-	detail, err := s.Show(ctx, run.Task)
+	detail, err := s.Show(ctx, step.run.Task)
 	return Leased{Task: &detail}, err
 }
 

@@ -98,10 +98,15 @@ func (s *Service) detail(ctx context.Context, r store.Reader, t fleet.Task) (Det
 	if err != nil {
 		return Detail{}, err
 	}
+	reports, err := r.Reports(ctx, t.ID, shownReports)
+	if err != nil {
+		return Detail{}, err
+	}
 	prompt, err := r.Prompt(ctx, t.ID)
 	return Detail{
 		Task: described[0], Prompt: prompt, Command: listed(t.Spec.Agent.Command), Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf),
 		Notes: listed(t.Notes), Setback: t.Setback, Gates: views(gates, viewGate), Claims: views(t.Claims, viewClaim),
+		Reports: views(reports, viewReport),
 	}, err
 }
 

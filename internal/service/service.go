@@ -133,7 +133,7 @@ func LoadConfig(env proc.Env, root string) (*config.Config, error) {
 // DaemonEnv is env as a daemon or a keeper gets it: free of any run or agent
 // session, and good from any working directory.
 func DaemonEnv(env proc.Env, dir home.Dir) proc.Env {
-	env = ownEnv(env).With(home.EnvHome + "=" + string(dir))
+	env = config.AnchorOps(ownEnv(env)).With(home.EnvHome + "=" + string(dir))
 	if path := env.Get(config.EnvFile); path != "" && !filepath.IsAbs(path) {
 		env = env.With(config.EnvFile + "=" + config.UserFile(env))
 	}

@@ -96,6 +96,7 @@ type Detail struct {
 	Setback string       `json:"setback"` // what went wrong last, as its next run or worker is told
 	Gates   []Gate       `json:"gates"`
 	Claims  []EndedClaim `json:"claims"`
+	Reports []Report     `json:"reports"` // the latest, of all its runs
 }
 
 // EndedClaim is an outside worker's attempt.

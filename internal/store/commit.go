@@ -37,11 +37,13 @@ func (w *writer) write(c fleet.Change) {
 	w.change = c
 	w.request(c.Request)
 	each(c.Tasks, w.task)
+	each(c.Tasks, w.enrol)
 	each(c.Prompts, w.prompt)
 	each(c.Runs, w.run)
 	each(c.Gates, w.gate)
 	each(c.Breakers, w.breaker)
 	each(c.Accounts, w.account)
+	each(c.Reports, w.report)
 	each(c.Events, w.event)
 	each(c.Messages, w.message)
 	each(c.Ack, w.ack)

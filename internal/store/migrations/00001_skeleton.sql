@@ -122,6 +122,32 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_unsent ON outbox (id) WHERE sent_at = 0;
 
+CREATE TABLE reports (
+    id      BIGINT PRIMARY KEY,
+    kind    TEXT NOT NULL,
+    topic   TEXT NOT NULL,
+    task_id BIGINT NOT NULL, -- 0 outside a run
+    receipt TEXT NOT NULL,
+    body    TEXT NOT NULL
+);
+-- No report of a run is taken twice.
+CREATE UNIQUE INDEX reports_received ON reports (receipt) WHERE receipt <> '';
+CREATE INDEX reports_by_kind ON reports (kind, id);
+CREATE INDEX reports_by_task ON reports (task_id, id);
+CREATE INDEX reports_outside ON reports (task_id, kind, topic, id) WHERE task_id = 0;
+
+-- The names that tasks have in the ops folder.
+CREATE TABLE reporters (
+    task_id  BIGINT NOT NULL REFERENCES tasks (id),
+    service  TEXT NOT NULL,
+    agent    TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    started  INTEGER NOT NULL, -- and not finished
+    moved_at BIGINT NOT NULL,
+    PRIMARY KEY (task_id, service, agent)
+);
+CREATE INDEX reporters_by_name ON reporters (service, agent, state, started, moved_at);
+
 CREATE TABLE events (
     id         BIGINT PRIMARY KEY,
     at         BIGINT NOT NULL,

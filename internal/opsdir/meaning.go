@@ -1,0 +1,122 @@
+package opsdir
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/report"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// reading is what a status file says, and what is wrong with the way that it does.
+type reading struct {
+	fleet.Status // with no keyword if its meaning is in doubt
+	kind         FaultKind
+	problem      string
+}
+
+var (
+	// A carriage return would be part of the keyword to a shell script.
+	wellFormed = regexp.MustCompile(`\A(DONE|FAILED|RUNNING|BLOCKED|BLOCKED_EXTERNAL)(\z|[ \t\n:,;]|\.\s)`)
+	// The first word, less Markdown, quotes and a label.
+	opening = regexp.MustCompile("(?is)\\A[\\s#>*`\"'-]*(?:(?:status|verdict|result)[*\"' ]*[:=][\\s*`\"']*)?([a-z][\\w-]*)[*`\"']*(.*)")
+	// Any of these takes away from a claim of success.
+	hedge = regexp.MustCompile(`(?i)\?|n['’]t\b|(\b|_)(not?|never|cannot|unable|but|except|however|unless|if|only|yet|still|false|partly|mostly|almost|maybe)(\b|_)|` +
+		`fail|error|block|reject|partial|pending|running|progress|incomplete|missing|remain|skip|todo|critical|condition|crash|time.?out|timed.out|abort|cancel`)
+
+	// What an invented keyword may be about. With any other word, as in NOT_DONE or FIRST_PASS, it is in doubt.
+	subjects = strings.Fields(`all task work dev ba business analysis arch architect architecture security devops review audit qa
+		test tests e2e scenario scenarios check checks build pr deploy deployment`)
+	endings = map[string]fleet.Keyword{
+		"done": fleet.StatusDone, "complete": fleet.StatusDone, "completed": fleet.StatusDone,
+		"error": fleet.StatusFailed, "blocked": fleet.StatusBlocked, "running": fleet.StatusRunning,
+	}
+)
+
+func readStatus(data []byte) reading {
+	if m := wellFormed.FindSubmatch(data); m != nil {
+		return reading{Status: fleet.Status{Keyword: fleet.Keyword(m[1])}}
+	}
+	content := strings.TrimSpace(text.Clean(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))))
+	r := reading{kind: Unknown, problem: "line 1 does not open with a keyword"}
+	var word, rest string
+	switch m := opening.FindStringSubmatch(content); {
+	case content == "":
+		return reading{kind: Empty, problem: "it is empty"}
+	case strings.ContainsAny(content[:1], "{[") || strings.HasPrefix(content, "```json"):
+		r.kind, r.problem, rest = RawJSON, "it is raw JSON", content
+		r.Keyword, r.Details = jsonStatus(content)
+	case m != nil:
+		word, rest = m[1], m[2]
+		r.Keyword, r.Details = meaning(word), strings.TrimLeft(rest, " \t\n:,;.-–—")
+		if _, valid := report.ParseKeyword(word); valid {
+			r.kind, r.problem = Misspelt, "its keyword is not written plainly, in capitals, at the very start"
+		} else if word == strings.ToUpper(word) {
+			r.problem, r.Details = text.Line(word, 60)+" is not a keyword", strings.TrimSpace(word+" "+r.Details)
+		} else if line, _, _ := strings.Cut(rest, "\n"); strings.Trim(line, " .!") != "" && line[0] != ':' {
+			r.Keyword = "" // A sentence, such as "Complete rewrite needed".
+		}
+	}
+	if r.Keyword == fleet.StatusDone && hedge.MatchString(rest) {
+		r.Keyword = ""
+	}
+	return r
+}
+
+// decode reads UTF-8 or UTF-16, as editors and PowerShell save them.
+func decode(data []byte) string {
+	var unmarked transform.Transformer = transform.Nop
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unmarked), data) // What is invalid is replaced.
+	return string(decoded)
+}
+
+// meaning returns the keyword that a word can only stand for, or nothing.
+func meaning(word string) fleet.Keyword {
+	if keyword, valid := report.ParseKeyword(word); valid {
+		return keyword
+	}
+	parts := strings.FieldsFunc(strings.ToLower(word), func(r rune) bool { return r == '_' || r == '-' || r == ' ' })
+	for len(parts) > 1 && slices.Contains(subjects, parts[0]) {
+		parts = parts[1:]
+	}
+	word = strings.Join(parts, "_")
+	switch passed, known := report.Verdict(word); {
+	case passed:
+		return fleet.StatusDone
+	case known:
+		return fleet.StatusFailed
+	}
+	return endings[word]
+}
+
+// jsonStatus returns the keyword that all of an object's words for its result agree on, if they do.
+func jsonStatus(document string) (keyword fleet.Keyword, details string) {
+	doubt := false
+	for name, value := range report.Members(document) {
+		switch name {
+		case "status", "verdict", "state", "result", "outcome", "keyword":
+			says := meaning(value)
+			doubt = doubt || says == "" || keyword != "" && says != keyword
+			keyword = says
+		case "details", "summary", "message", "reason":
+			details = cmp.Or(details, value)
+		}
+	}
+	if doubt {
+		return "", details
+	}
+	return keyword, details
+}

@@ -1,0 +1,133 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// maxReports bounds what one run adds to the store. Past it, only the reports that decide its outcome are kept.
+const maxReports = 1000
+
+// Report records a valid report from outside any run. It moves no task.
+func Report(m Moment, r fleet.Report) fleet.Change {
+	d := m.draft()
+	d.putReport(r)
+	if r.Status.Keyword == fleet.StatusBlockedExternal {
+		d.announceBlocker(r, "")
+	}
+	return d.change
+}
+
+// Receive records a valid report of a task's live run. nextGate numbers the gate that it may open.
+func Receive(m Moment, c fleet.Dossier, r fleet.Report, nextGate int64) (fleet.Change, error) {
+	if c.Run == nil || c.Run.ID != r.Run {
+		return fleet.Change{}, fleet.Conflict.Errorf("run %s has already ended", r.Run)
+	}
+	j := NewJournal(m, c.Task, *c.Run)
+	decides := r.Kind == fleet.ReportReview || r.Kind == fleet.ReportStatus && r.Status.Keyword != fleet.StatusRunning
+	if j.Run.Reports++; j.Run.Reports > maxReports && !decides {
+		j.Warn(fmt.Sprintf("it has made %d reports, so no more stages, lessons or RUNNING are kept", maxReports))
+		return j.Change()
+	}
+	j.Task.Reported = true
+	j.d.putReport(r)
+	switch {
+	case r.Kind == fleet.ReportReview:
+		j.Run.Review = &r.Review
+	case r.Kind != fleet.ReportStatus:
+	case decides || j.Run.Status.Keyword != fleet.StatusFailed: // A heartbeat takes no failure back.
+		j.Run.Status = r.Status
+	}
+	if r.Status.Blocks() && j.Run.Stop == nil {
+		j.ask(r, j.d.holding(c.Gates, c.Task.ID), nextGate)
+	}
+	return j.Change()
+}
+
+// ask holds the task behind a gate once its run has ended. However often an
+// agent says that it is blocked, a person is asked once for each thing.
+func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
+	s, external := r.Status, r.Status.Keyword == fleet.StatusBlockedExternal
+	question := cmp.Or(s.Details, "It has reported BLOCKED, and has not said why.")
+	gate := fleet.Gate{
+		ID: id, Kind: fleet.GateQuestion, Options: []string{fleet.OptionContinue, fleet.OptionCancel},
+		Tasks: []fleet.TaskID{j.Task.ID}, OpenedAt: j.d.Now, OpenedBy: j.d.Actor.String(),
+	}
+	if external {
+		question = lacks(s)
+		if i := slices.IndexFunc(open, func(g fleet.Gate) bool { return g.Status.Keyword == fleet.StatusBlocked }); i >= 0 {
+			gate = open[i] // It now says better what it waits for.
+		}
+		gate.Why, gate.Remedy = cmp.Or(s.Details, gate.Status.Details), s.Action
+	}
+	gate.Question, gate.Status = question, s
+	j.Run.Asked = cmp.Or(j.Run.Asked, text.Line(question, 300))
+
+	asked := func(g fleet.Gate) bool {
+		return !external || g.Status.Category == s.Category && strings.EqualFold(g.Status.Missing, s.Missing)
+	}
+	if slices.ContainsFunc(open, asked) || len(open) >= maxQuestions {
+		return
+	}
+	j.d.putGate(gate)
+	j.d.gateEvent(gate, "", "open", text.Line(question, 1000))
+	if external {
+		j.d.announceBlocker(r, fmt.Sprintf("\nThen `midwatch gate resolve %d continue` lets task %d go on.", gate.ID, j.Task.ID))
+	} else {
+		j.d.announceQuestion(gate)
+	}
+}
+
+func lacks(s fleet.Status) string {
+	return fmt.Sprintf("BLOCKED_EXTERNAL (%s). Missing: %s. Action needed: %s.",
+		s.Category, strings.TrimSuffix(text.Line(s.Missing, 400), "."), strings.TrimSuffix(text.Line(s.Action, 400), "."))
+}
+
+func (d *draft) announceBlocker(r fleet.Report, then string) {
+	d.change.Messages = append(d.change.Messages, fleet.Message{
+		Key: "blocked_external:" + r.Reporter.String(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
+		Text: fmt.Sprintf("Agent %s of service %s is %s%s", r.Agent, r.Service, Gist(r), then),
+	})
+}
+
+func (d *draft) putReport(r fleet.Report) {
+	r.At = d.Now
+	switch r.Kind {
+	case fleet.ReportStatus, fleet.ReportReview:
+		r.Topic = r.Reporter.String()
+	case fleet.ReportStage:
+		r.Topic = r.Service + "/" + r.Stage.Project
+	}
+	d.change.Reports = append(d.change.Reports, r)
+	d.log(fleet.Event{Kind: fleet.EventReport, Task: r.Run.Task, Run: r.Run.Number, To: string(r.Kind), Reason: r.Reporter.String() + ": " + Gist(r)})
+}
+
+// Gist says a report in one line.
+func Gist(r fleet.Report) string {
+	var lead, rest string
+	switch r.Kind {
+	case fleet.ReportStatus:
+		if r.Status.Keyword == fleet.StatusBlockedExternal {
+			return strings.TrimSpace(lacks(r.Status) + " " + text.Line(r.Status.Details, 300))
+		}
+		lead, rest = string(r.Status.Keyword), r.Status.Details
+	case fleet.ReportReview:
+		if lead = "fail"; r.Review.Passed {
+			lead = "pass"
+		}
+		lead, rest = lead+", with "+text.Count(len(r.Review.Findings), "finding"), r.Review.Summary
+	case fleet.ReportStage:
+		lead, rest = r.Stage.Project+" is at "+r.Stage.State, r.Stage.Details
+	case fleet.ReportLesson:
+		return text.Line(r.Lesson.Problem, 300)
+	}
+	if rest == "" {
+		return lead
+	}
+	return lead + ": " + text.Line(rest, 300)
+}

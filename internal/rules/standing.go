@@ -1,0 +1,84 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// weight ranks what speaks for a reporter's status. The heaviest decides.
+type weight int
+
+const (
+	past weight = iota // a finished task, or a report from outside
+	inQueue
+	setBack // and waiting for another run
+	underWay
+	stuck
+	stuckOutside
+)
+
+// Stand derives a reporter's status from all its tasks, and not from an agent's
+// word: it is DONE only when none is unfinished. It reports false if nothing is known.
+func Stand(p fleet.Portfolio) (best fleet.Standing, known bool) {
+	var most weight
+	consider := func(s fleet.Standing, w weight) {
+		if !known || w > most || w == most && s.Since.After(best.Since) {
+			best, most, known = s, w, true
+		}
+	}
+	for _, t := range p.Tasks {
+		status, w := taskStatus(t, p.LastRuns[t.ID], p.Gates)
+		consider(fleet.Standing{Status: status, Task: t.ID, Since: t.MovedAt}, w)
+	}
+	for _, b := range p.Breakers {
+		if b.Open() {
+			status := fleet.Status{Keyword: fleet.StatusBlocked, Details: "its breaker is open; the last error: " + b.LastError}
+			consider(fleet.Standing{Status: status, Task: b.Task, Since: b.OpenedAt}, stuck)
+		}
+	}
+	if p.Outside.Kind == fleet.ReportStatus {
+		consider(fleet.Standing{Status: p.Outside.Status, Since: p.Outside.At}, past)
+	}
+	best.Reporter, best.Current = p.Reporter, most > past
+	return best, known
+}
+
+func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status, weight) {
+	// says prefers the run's own words, if it has reported the same.
+	says := func(keyword fleet.Keyword, details string) fleet.Status {
+		if last.Status.Keyword == keyword {
+			details = cmp.Or(last.Status.Details, details)
+		}
+		return fleet.Status{Keyword: keyword, Details: details}
+	}
+	var question string
+	for _, g := range gates {
+		switch {
+		case !slices.Contains(g.Tasks, t.ID):
+		case g.Status.Keyword == fleet.StatusBlockedExternal:
+			return g.Status, stuckOutside
+		case g.Kind == fleet.GateQuestion:
+			question = g.Question
+		}
+	}
+	switch {
+	case t.State == fleet.TaskDone:
+		return says(fleet.StatusDone, t.Reason), past
+	case t.State == fleet.TaskCancelled:
+		return fleet.Status{Keyword: fleet.StatusFailed, Details: t.Reason}, past
+	case t.State == fleet.TaskBlocked || question != "":
+		return fleet.Status{Keyword: fleet.StatusBlocked, Details: cmp.Or(question, t.Reason)}, stuck
+	case t.State != fleet.TaskReady && t.State != fleet.TaskPending:
+		return says(fleet.StatusRunning, cmp.Or(last.Status.Details, t.Reason)), underWay
+	case atFault(last.Verdict.Outcome):
+		return says(fleet.StatusFailed, last.Verdict.Reason), setBack
+	}
+	return fleet.Status{Keyword: fleet.StatusRunning, Details: "queued: " + t.Reason}, inQueue
+}
+
+// atFault tells a run that has failed from one that was only cut short.
+func atFault(o fleet.Outcome) bool {
+	return !refusal(o) && !slices.Contains([]fleet.Outcome{"", fleet.Success, fleet.Lost, fleet.Blocked, fleet.OverBudget, fleet.Cancelled, fleet.Interrupted}, o)
+}

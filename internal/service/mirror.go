@@ -1,0 +1,154 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// cursors say how far an ops folder has been brought. Each part has its own, so
+// that a file which cannot be written holds no other part back.
+type cursors struct {
+	Store   string                     `json:"store"`
+	Event   int64                      `json:"event"`
+	Reports map[fleet.ReportKind]int64 `json:"reports"`
+}
+
+// Mirror brings the ops folder of the caller's settings up to date. A run leaves that to the daemon.
+func (s *Service) Mirror(ctx context.Context) error {
+	if s.Actor.Kind == fleet.ByRun {
+		return nil
+	}
+	settings, err := LoadConfig(s.env, "")
+	if err != nil {
+		return err
+	}
+	return Mirror(ctx, s.store, s.Home, settings.Ops.Dir)
+}
+
+// Mirror brings an ops folder up to date with what was stored since it last did.
+// Its cursors move after the files, and writing those again changes nothing.
+// With no folder it does nothing.
+func Mirror(ctx context.Context, st *store.Store, state home.Dir, dir string) error {
+	if dir == "" {
+		return nil
+	}
+	lock, err := lockOps(ctx, state, dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	at, err := files.ReadJSON[cursors](state.OpsCursors(dir))
+	if err != nil || at.Store != st.ID() || at.Reports == nil || !files.Exists(dir) {
+		at = cursors{Store: st.ID(), Reports: map[fleet.ReportKind]int64{}}
+	}
+	folder, err := opsdir.Create(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return st.View(ctx, func(r store.Reader) error {
+		moved, err := mirror{r, folder}.advance(ctx, &at)
+		if moved {
+			err = errors.Join(err, files.WriteJSON(state.OpsCursors(dir), at))
+		}
+		return err
+	})
+}
+
+func lockOps(ctx context.Context, state home.Dir, dir string) (*files.Lock, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	return files.Acquire(ctx, state.OpsLock(dir))
+}
+
+// mirror is one pass, over one view of the store.
+type mirror struct {
+	store.Reader
+	folder *opsdir.Folder
+}
+
+func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures error) {
+	event, eventErr := m.LastEventID(ctx)
+	last, err := m.LastReportID(ctx)
+	if err = errors.Join(eventErr, err); err != nil {
+		return false, err
+	}
+	// Statuses go last: a script that sees one finds the review that it speaks of.
+	for _, part := range []struct {
+		kind  fleet.ReportKind
+		write func([]fleet.Report) error
+	}{
+		{fleet.ReportReview, m.folder.PutReviews},
+		{fleet.ReportStage, m.folder.PutStages},
+		{fleet.ReportLesson, m.folder.PutLessons},
+		{fleet.ReportStatus, func(reports []fleet.Report) error { return m.putStatuses(ctx, reports, at.Event) }},
+	} {
+		status := part.kind == fleet.ReportStatus
+		if at.Reports[part.kind] == last && (!status || at.Event == event) {
+			continue
+		}
+		reports, err := m.LastWords(ctx, part.kind, at.Reports[part.kind])
+		if err == nil {
+			err = part.write(reports)
+		}
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		if at.Reports[part.kind], moved = last, true; status {
+			at.Event = event
+		}
+	}
+	return moved, failures
+}
+
+// putStatuses rewrites the files that new reports, or the events after an id, may have changed.
+func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after int64) error {
+	stirred, err := m.Stirred(ctx, after)
+	if err != nil {
+		return err
+	}
+	for _, r := range reports {
+		stirred = append(stirred, r.Reporter)
+	}
+	var failure error
+	written := map[string]bool{}
+	for _, by := range stirred {
+		name := opsdir.StatusName(by)
+		if written[name] {
+			continue
+		}
+		written[name] = true
+		all, err := standings(ctx, m.Reader, name)
+		if err == nil && len(all) > 0 {
+			err = m.folder.PutStatus(all)
+		}
+		if err != nil && failure == nil {
+			failure = fmt.Errorf("the status of %s: %w", by, err)
+		}
+	}
+	return failure
+}
+
+// standings returns what is known of the reporters that share a status file's name.
+func standings(ctx context.Context, r store.Reader, name string) (all []fleet.Standing, err error) {
+	for _, by := range opsdir.Reporters(name) {
+		p, err := r.Portfolio(ctx, by)
+		if err != nil {
+			return nil, err
+		}
+		if s, known := rules.Stand(p); known {
+			all = append(all, s)
+		}
+	}
+	return all, nil
+}

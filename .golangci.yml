@@ -94,7 +94,7 @@ linters:
             - &report github.com/midwatch/midwatch/internal/report
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -105,6 +105,11 @@ linters:
             - &config github.com/midwatch/midwatch/internal/config
             - &home github.com/midwatch/midwatch/internal/home
             - &rules github.com/midwatch/midwatch/internal/rules
+        atelier:
+          list-mode: lax
+          files: ["**/internal/atelier/*.go"]
+          deny: *module
+          allow: [*text, *units, *files, *fleet, *rules]
         service:
           list-mode: lax
           files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
@@ -124,6 +129,8 @@ linters:
             - github.com/midwatch/midwatch/internal/notify
             - *report
             - github.com/midwatch/midwatch/internal/opsdir
+            - github.com/midwatch/midwatch/internal/formula
+            - github.com/midwatch/midwatch/internal/taskfile
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
@@ -144,9 +151,9 @@ linters:
             - *pool
             - *report
             - *service
+            - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
-            - github.com/midwatch/midwatch/internal/taskfile
   exclusions:
     rules:
       - linters: [forbidigo]

@@ -102,7 +102,8 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
 		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.reportCommand(), a.lockCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand()}},
-		{"Files", []*cobra.Command{a.opsCommand()}},
+		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
+		{"Files", []*cobra.Command{a.opsCommand(), a.atelierCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -83,6 +83,16 @@ linters:
           list-mode: strict
           files: ["**/internal/rules/*.go", "!$test"]
           allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
+        reports:
+          list-mode: lax
+          files: ["**/internal/{report,opsdir}/*.go"]
+          deny: *module
+          allow:
+            - *text
+            - *units
+            - *fleet
+            - github.com/midwatch/midwatch/internal/config
+            - &report github.com/midwatch/midwatch/internal/report
         edges:
           list-mode: lax
           files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula}/*.go", "!$test"]
@@ -132,6 +142,8 @@ linters:
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
             - github.com/midwatch/midwatch/internal/notify
+            - *report
+            - github.com/midwatch/midwatch/internal/opsdir
             - github.com/midwatch/midwatch/internal/formula
             - github.com/midwatch/midwatch/internal/taskfile
             - &pool github.com/midwatch/midwatch/internal/pool
@@ -152,6 +164,7 @@ linters:
             - *keeper
             - *worktree
             - *pool
+            - *report
             - *service
             - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/daemon

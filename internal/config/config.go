@@ -21,6 +21,7 @@ type Config struct {
 	Task     Task
 	Host     Host
 	Notify   Notify
+	Ops      Ops
 	Watchdog fleet.Thresholds
 
 	accounts map[string]*int // max_runs
@@ -221,7 +222,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionVars}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionVars}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
 )
 
@@ -234,6 +235,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Host.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
 		return watchdogSettings(&c.Watchdog), nil
+	case slices.Equal(path, []string{sectionOps}):
+		return c.Ops.settings(), nil
 	case slices.Equal(path, []string{sectionVars}):
 		return c.varSettings(), nil
 	case len(path) != 2:
@@ -308,6 +311,7 @@ func (c *Config) Entries() []Entry {
 	}
 	add(sectionHost, c.Host.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
+	add(sectionOps, c.Ops.settings())
 	for _, name := range slices.Sorted(maps.Keys(c.accounts)) {
 		add(sectionAccounts+"."+name, accountSettings(c.accounts[name]))
 	}

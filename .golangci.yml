@@ -145,13 +145,14 @@ linters:
             - *report
             - github.com/midwatch/midwatch/internal/opsdir
             - github.com/midwatch/midwatch/internal/formula
+            - github.com/midwatch/midwatch/memory
             - github.com/midwatch/midwatch/internal/taskfile
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
         front-ends: # They reach the store through the service.
           list-mode: lax
-          files: ["**/internal/{cli,drill}/*.go", "!$test"]
+          files: ["**/internal/{cli,drill,mcp}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -169,6 +170,8 @@ linters:
             - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
+            - github.com/midwatch/midwatch/internal/mcp
+            - github.com/midwatch/midwatch/memory
   exclusions:
     rules:
       - linters: [forbidigo]

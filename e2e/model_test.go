@@ -17,9 +17,10 @@ import (
 // turn is one reply of the scripted model: a shell command, words, a stall
 // or a subscription's usage limit.
 type turn struct {
-	shell, say string
-	stall      bool
-	limit      time.Duration // until it resets
+	shell, say  string
+	tool, input string // one of midwatch's, over MCP
+	stall       bool
+	limit       time.Duration // until it resets
 }
 
 // model plays a script, a turn for each request, in the protocols of Anthropic,

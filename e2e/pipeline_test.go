@@ -118,13 +118,15 @@ health_command = 'test -e "$OUT/deployed"'`, filepath.Join(w.dir, "ops")))
 		got := w.pipeline(id)
 		equal(w, "its steps", got.states(), "dev:done merge:done test:done ba:done architect:done security:done devops:done "+
 			"pr:skipped staging:done push:skipped provision:skipped deploy:done health:done scenario:done e2e-test:done")
-		equal(w, "what ran", w.tally("ran"), "architect:2 ba:2 deploy:1 dev:2 devops:2 e2e:1 fix:1 scenario:1 security:2 test:3")
+		// The tests run in each round, and twice on the way to staging.
+		equal(w, "what ran", w.tally("ran"), "architect:2 ba:2 deploy:1 dev:2 devops:2 e2e:1 fix:1 scenario:1 security:2 test:4")
 		equal(w, "the security reviews", got.task("security").outcomes(), "rejected success")
 		equal(w, "what was deployed", w.heard("deployed"), w.sh("git rev-parse staging")+` {"app": 7}`+"\n")
 		equal(w, "the password on staging", w.file("staging", "password"), "hashed")
 		equal(w, "the final branch", w.tree(got.task("e2e-test").Branch), "README docs/spec.md invoice password tests/e2e/pay")
 		equal(w, "main", len(w.pointedAt("main")), 2)
 		w.contains("the status file", w.sh("head -1 ../ops/outputs/billing-security.status"), "DONE")
+		w.contains("that of a command", w.sh("head -1 ../ops/outputs/billing-deploy.status"), "DONE")
 		equal(w, "worktrees", w.leftovers(), "")
 	})
 }
@@ -157,7 +159,7 @@ command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 
 func TestConflictsFailedTestsAndAMissingReport(t *testing.T) {
 	w := newWorld(t)
-	w.sh("git init -q --bare ../remote; git remote add origin ../remote; git branch staging")
+	w.sh("git init -q --bare ../remote; git remote add origin $OUT/../remote; git branch staging")
 	w.roles(`dev) case $prompt in *"From the step test"*) touch mended ;; *) echo $MIDWATCH_TASK_ID > README ;; esac ;;
 resolver) first_run || { git merge $(echo "$prompt" | sed -n 's/^- \([0-9a-f]*\), the work.*/\1/p') || { echo both > README; git commit -qam both; }; } ;;
 architect) echo edit > stray; first_run || ` + pass + ` ;;`)

@@ -23,6 +23,14 @@ func anthropic(n int, t turn, request string) []string {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, tool)
 		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(`{"description":"Run it","command":`+quote(t.shell)+`}`)+`}`, "tool_use"
 	}
+	if t.tool != "" {
+		prefix := "mcp__midwatch__"
+		if strings.Contains(request, `"name":"bash"`) {
+			prefix = "midwatch_"
+		}
+		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, prefix+t.tool)
+		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(t.input)+`}`, "tool_use"
+	}
 	return []string{
 		fmt.Sprintf(`{"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"claude-opus-5-6",`+
 			`"content":[],"usage":{"input_tokens":1000,"output_tokens":1}}}`, n),
@@ -36,8 +44,11 @@ func anthropic(n int, t turn, request string) []string {
 
 func openAI(n int, t turn, _ string) []string {
 	item := fmt.Sprintf(`{"type":"message","role":"assistant","id":"m%d","content":[{"type":"output_text","text":%s}]}`, n, quote(t.say))
-	if t.shell != "" {
+	if t.shell+t.tool != "" {
 		code := "text(await tools.exec_command({cmd:" + quote(t.shell) + ",yield_time_ms:30000}))"
+		if t.tool != "" {
+			code = "text(await tools.mcp__midwatch__" + t.tool + "(" + t.input + "))"
+		}
 		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":"c%d","name":"exec","input":%s}`, n, quote(code))
 	}
 	return []string{

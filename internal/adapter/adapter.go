@@ -33,6 +33,8 @@ type Adapter struct {
 	args func(Launch) []string
 	// guide is its flag that adds to the system prompt, if it has one.
 	guide string
+	// mcpEnv returns the variable that gives it a server, for a CLI with no flag for that. It may be nil.
+	mcpEnv func(command []string) (name, value string)
 	// reopen comes before a conversation's id, to open that for a person.
 	reopen []string
 	// attended is added whenever it is opened for a person.
@@ -77,8 +79,9 @@ type Launch struct {
 	Resume string // a conversation's id, or empty for a new one
 	AsRoot bool
 	Prompt string
-	Guide  string // what the model should know beside its task
-	Inbox  string // a folder that its tools must be able to write, even in a sandbox
+	Guide  string   // what the model should know beside its task
+	MCP    []string // the command of a server that it is to use, or nil
+	Inbox  string   // a folder that its tools must be able to write, even in a sandbox
 	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
 	MaxTurns   int
 	MaxCostUSD float64
@@ -114,6 +117,22 @@ func (a Adapter) Command(l Launch) (argv []string, stdin string) {
 		l.Prompt += "\n\n" + l.Guide
 	}
 	return slices.Concat(l.Agent.Command, a.args(l)), l.Prompt
+}
+
+// Environment returns what to add to a task's. A variable that the task has already is its user's, and stays.
+func (a Adapter) Environment(l Launch, saved proc.Env) []string {
+	if a.mcpEnv != nil && l.MCP != nil {
+		if name, value := a.mcpEnv(l.MCP); saved.Get(name) == "" {
+			return append(slices.Clone(a.Env), name+"="+value)
+		}
+	}
+	return a.Env
+}
+
+// literal writes text or a list of it as JSON, which TOML reads too.
+func literal[T string | []string](v T) string {
+	data, _ := json.Marshal(v) // Text always can be.
+	return string(data)
 }
 
 // Interactive returns the command line that opens the CLI for a person, on a

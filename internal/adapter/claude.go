@@ -47,6 +47,10 @@ func claudeArgs(l Launch) []string {
 	default:
 		args = append(args, "--dangerously-skip-permissions")
 	}
+	if l.MCP != nil { // With = signs, since these flags would take the words after them too.
+		server := fmt.Sprintf(`{"mcpServers":{"midwatch":{"command":%s,"args":%s}}}`, literal(l.MCP[0]), literal(l.MCP[1:]))
+		args = append(args, "--mcp-config="+server, "--allowedTools=mcp__midwatch")
+	}
 	if l.Agent.Model != "" {
 		args = append(args, "--model", l.Agent.Model)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,6 +52,10 @@ func codexArgs(l Launch) []string {
 		args = append(args, "--dangerously-bypass-approvals-and-sandbox")
 	} else if l.Inbox != "" {
 		args = append(args, "--add-dir", l.Inbox)
+	}
+	if l.MCP != nil { // By default it gives up on a call after a minute, and a parent waits longer.
+		server := fmt.Sprintf(`{command=%s,args=%s,tool_timeout_sec=86400,default_tools_approval_mode="approve"}`, literal(l.MCP[0]), literal(l.MCP[1:]))
+		args = append(args, "-c", "mcp_servers.midwatch="+server)
 	}
 	if l.Agent.Model != "" {
 		args = append(args, "--model", l.Agent.Model)

@@ -3,6 +3,7 @@ package adapter
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,6 +18,9 @@ var opencode = Adapter{
 	Markers: []string{"OPENCODE", "OPENCODE_PID"},
 	Reports: Reports{Tokens: Live, Cost: Live},
 	args:    opencodeArgs,
+	mcpEnv: func(command []string) (string, string) {
+		return "OPENCODE_CONFIG_CONTENT", fmt.Sprintf(`{"mcp":{"midwatch":{"type":"local","command":%s,"timeout":86400000}}}`, literal(command))
+	},
 	reopen:  []string{"--session"},
 	decoder: func() decoder { return new(opencodeDecoder).decode },
 	wording: opencodeWording,

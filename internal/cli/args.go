@@ -59,7 +59,7 @@ func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		defer s.Close()
-		tasks, _ := s.List(cmd.Context(), states, "") // A shell is no place for an error.
+		tasks, _ := s.List(cmd.Context(), service.Listing{States: states, Last: 500}) // A shell is no place for an error.
 		var ids []cobra.Completion
 		for _, t := range tasks {
 			ids = append(ids, cobra.CompletionWithDesc(t.ID.String(), t.Title))

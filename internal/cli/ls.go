@@ -33,14 +33,14 @@ func (a *app) lsCommand() *cobra.Command {
 		if unfinishedOnly {
 			states = fleet.UnfinishedStates()
 		}
-		tasks, err := s.List(ctx, states, dir)
+		tasks, err := s.List(ctx, service.Listing{States: states, Dir: dir})
 		switch {
 		case err != nil:
 			return err
 		case a.json:
 			return printJSON(a.out, tasks)
 		case len(tasks) > 0:
-			a.out.table("", slices.Insert(taskRows(tasks, a.out.width()), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
+			a.out.table("", slices.Insert(taskRows(underParents(tasks), a.out.width()), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
 		case unfinishedOnly:
 			a.out.say("No task is unfinished; `midwatch ls --all` lists the rest.")
 		default:
@@ -49,6 +49,28 @@ func (a *app) lsCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// underParents moves each task below its parent, if that is listed too, and indents its title.
+func underParents(tasks []service.Task) (sorted []service.Task) {
+	children := map[fleet.TaskID][]service.Task{} // Under 0, those at the top.
+	for _, t := range tasks {
+		var parent fleet.TaskID
+		if children[t.ID] = []service.Task{}; t.Parent != nil && children[*t.Parent] != nil {
+			parent = *t.Parent
+		}
+		children[parent] = append(children[parent], t)
+	}
+	var list func(parent fleet.TaskID, indent string)
+	list = func(parent fleet.TaskID, indent string) {
+		for _, t := range children[parent] {
+			t.Title = indent + t.Title
+			sorted = append(sorted, t)
+			list(t.ID, indent+"↳ ")
+		}
+	}
+	list(0, "")
+	return sorted
 }
 
 func parseStates(names []string) ([]fleet.TaskState, error) {

@@ -68,6 +68,10 @@ func (a *app) printDetail(t service.Detail) {
 		a.printRun(run)
 		a.out.fields("reports", reportLines(t.Reports, run.ID))
 	}
+	if len(t.Children) > 0 {
+		a.out.print(strong, "\nChildren")
+		a.out.table("  ", taskRows(t.Children, a.out.width()))
+	}
 	for _, c := range t.Claims {
 		a.out.say("\n" + a.out.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
 		a.out.fields("time", fmt.Sprintf("%s, from %s", units.About(c.EndedAt.Sub(c.ClaimedAt)), c.ClaimedAt.Local().Format(time.TimeOnly)),

@@ -60,7 +60,7 @@ func Defaults(adapters []string) *Config {
 			MaxOutput: 512 * units.MiB,
 		}},
 		Host: Host{
-			HostLimits: fleet.HostLimits{MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB},
+			HostLimits: fleet.HostLimits{MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB, MaxChildren: 20, MaxDepth: 3},
 			Autostart:  true, GitTimeout: 10 * time.Minute,
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
@@ -133,6 +133,8 @@ func (h *Host) settings() []Setting {
 		{"min_free_memory", "below this, new runs wait for running ones", size{&h.MinFreeMemory}},
 		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},
 		{"min_free_disk", "below this much room for the state folder, nothing starts", size{&h.MinFreeDisk}},
+		{"max_children", "how many tasks one task's runs may add", count{&h.MaxChildren}},
+		{"max_depth", "how many levels of such tasks there may be", count{&h.MaxDepth}},
 		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
 		{"git_timeout", "how long one of midwatch's own git commands may take", duration{&h.GitTimeout}},
 		{"max_daily_tokens", "how many tokens the fleet may use in 24 hours", count{&h.Daily.Tokens}},
@@ -168,6 +170,7 @@ func agentSettings(a *fleet.Agent) []Setting {
 		{"account", "what it shares a quota with", word{&a.Account}},
 		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
 		{"prompt", "its role, told before the task", word{&a.Prompt}},
+		{"mcp", "whether its CLI is given midwatch's tools", unless{boolean{&a.NoMCP}}},
 		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
 	}
 }

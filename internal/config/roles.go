@@ -42,7 +42,7 @@ func (c *Config) Cast(a fleet.Agent, role string) fleet.Agent {
 	own := *cmp.Or(c.agents[role], &fleet.Agent{})
 	a.Name, a.Prompt, a.Args = role, c.RolePrompt(role), slices.Concat(a.Args, own.Args)
 	a.Model, a.Account, a.Fallback = cmp.Or(own.Model, a.Model), cmp.Or(own.Account, a.Account), cmp.Or(own.Fallback, a.Fallback)
-	if own.Reserve > 0 {
+	if a.NoMCP = a.NoMCP || own.NoMCP; own.Reserve > 0 {
 		a.Reserve, a.Learns = own.Reserve, false
 	}
 	return a

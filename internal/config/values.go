@@ -153,6 +153,16 @@ func (v boolean) set(in Input) error {
 	})
 }
 
+// unless is a boolean whose field holds its opposite, so that it is true by default.
+type unless struct{ boolean }
+
+func (v unless) Get() any { return !*v.p }
+func (v unless) set(in Input) error {
+	err := v.boolean.set(in)
+	*v.p = !*v.p
+	return err
+}
+
 type duration struct{ p *time.Duration }
 
 func (duration) Kind() string         { return "duration" }

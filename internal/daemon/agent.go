@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
 )
 
 // work runs the task's agent, unless a person has done its part.
@@ -22,6 +23,7 @@ func (r *driver) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	memories := r.recall(ctx, prompt)
 	if r.task.Spec.Part.Pipeline != 0 {
 		brief, err := r.brief(ctx)
 		if err != nil {
@@ -36,11 +38,24 @@ func (r *driver) work(ctx context.Context) error {
 			prompt = strings.TrimSpace(prompt + "\n\n" + brief.For(r.task))
 		}
 	}
+	if memories != "" {
+		prompt += "\n\n" + memories
+	}
 	var commits string
 	if r.task.Runs > 1 && !r.task.Spec.Place.InPlace {
 		commits = r.tree().NewCommits(ctx)
 	}
 	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Spec.Agent, Prompt: rules.Prompt(r.task, r.run, prompt, commits), Guide: rules.Guide}, r.task.Conversation)
+}
+
+// recall returns the memories for a new conversation. A run does not depend on them.
+func (r *driver) recall(ctx context.Context, prompt string) string {
+	if prompt == "" || r.run.Resumed {
+		return ""
+	}
+	recalled, err := service.Relevant(ctx, r.home, r.task, prompt)
+	r.failed(ctx, "recall memories", err)
+	return rules.Memories(recalled)
 }
 
 // runAgent runs the step of an agent or a reviewer, and judges it.
@@ -52,8 +67,11 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 	s := r.newStep(string(fleet.StepAgent), fleet.StepAgent)
 	l.Resume, l.AsRoot, l.Inbox = earlier.ID, os.Geteuid() == 0, s.folder.Inbox()
 	l.MaxTurns, l.MaxCostUSD = r.task.Spec.Limits.MaxTurns, rules.CostLeft(r.task)
+	if !l.Agent.NoMCP {
+		l.MCP = []string{r.home.Binary(), "mcp", "--step", string(s.folder)}
+	}
 	s.argv, s.stdin = cli.Command(l)
-	s.dir, s.env = filepath.Join(r.workdir(), r.task.Spec.Place.Subdir), cli.Env
+	s.dir, s.env = filepath.Join(r.workdir(), r.task.Spec.Place.Subdir), cli.Environment(l, r.savedEnv())
 	if cli.Structured() {
 		s.listener = newListener(cli, s.folder, r.savedEnv())
 		s.transcript.Earlier = earlier

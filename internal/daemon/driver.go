@@ -105,6 +105,9 @@ func (r *driver) workdir() string { return rules.Dir(r.task, r.id) }
 
 func (r *driver) read(ctx context.Context, from store.Reader) (err error) {
 	task, err := from.Task(ctx, r.id.Task)
+	if err == nil {
+		task.Kin, err = from.Kin(ctx, task)
+	}
 	if err != nil {
 		return err
 	}

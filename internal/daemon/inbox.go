@@ -27,6 +27,7 @@ func (s *step) ingest(ctx context.Context) (beat *fleet.Status, err error) {
 			warning := fmt.Sprintf("%s in its inbox is no valid report: %s", text.Line(name, 80), text.Line(err.Error(), 200))
 			err = s.record(ctx, func(j *rules.Journal) { j.Warn(warning) })
 		} else if err == nil {
+			s.failed(ctx, "remember a lesson", service.ProjectMemory(s.home, s.task).Learn(ctx, r))
 			err = s.receive(ctx, r)
 		}
 		if err != nil {

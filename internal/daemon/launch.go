@@ -45,6 +45,7 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 		home.EnvStep+"="+string(s.folder),
 		"PATH="+filepath.Dir(s.home.Binary())+":"+path,
 		home.EnvCommit+"="+cmp.Or(s.run.Merge.Commit, s.task.Work.Start),
+		home.EnvProject+"="+s.task.Spec.Place.Project(),
 		"PWD="+s.dir,
 	)
 	shims, err := pool.Shim(s.home, filepath.Join(string(s.folder), pool.ShimFolder), settings.Pools(), saved.With(env...))

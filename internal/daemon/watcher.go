@@ -117,6 +117,11 @@ func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, erro
 	if stop != nil || w.listener == nil || w.frozen() || look.Finished {
 		return stop, nil
 	}
+	if w.task.SharesBudget() { // What its kin spend rings no bell.
+		if err := w.refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if stop := rules.OverBudget(w.task, &w.transcript, *w.overDaily.Load()); stop != nil {
 		return stop, nil
 	}

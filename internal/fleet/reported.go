@@ -31,7 +31,7 @@ func (r Reporter) String() string {
 
 // Reporter is the task's name in reports and in the ops folder.
 func (t Task) Reporter() Reporter {
-	return Reporter{Service: cmp.Or(t.Spec.Service, "task-"+t.ID.String()), Agent: t.Spec.Agent.Name}
+	return Reporter{Service: cmp.Or(t.Spec.Service, "task-"+t.ID.String()), Agent: cmp.Or(t.Spec.Part.Name, t.Spec.Agent.Name)}
 }
 
 // ReporterOf is the name that one of the task's runs reports under. A landing's

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/units"
@@ -43,6 +44,7 @@ type Agent struct {
 	// Learns says that Reserve is only a default, which measured peaks replace.
 	Learns   bool   `json:"learns,omitempty"`
 	Fallback string `json:"fallback,omitempty"`
+	NoMCP    bool   `json:"no_mcp,omitempty"`
 }
 
 // Plain names the adapter, and the agent, of a command whose output means
@@ -61,6 +63,9 @@ type Place struct {
 	Pinned  bool   `json:"pinned,omitempty"`
 	InPlace bool   `json:"in_place,omitempty"`
 }
+
+// Project names what all checkouts of a repository have in common, or else the folder.
+func (p Place) Project() string { return cmp.Or(p.GitDir, p.Root) }
 
 // Script is a shell command for setup or a check.
 type Script struct {
@@ -87,11 +92,12 @@ type Limits struct {
 
 // HostLimits bound what one host starts. Zero turns one off.
 type HostLimits struct {
-	MaxRuns            int
-	MinFreeMemory      units.Size
-	CriticalFreeMemory units.Size
-	MinFreeDisk        units.Size
-	Daily              Budget // of the whole fleet, over the last 24 hours
+	MaxRuns               int
+	MinFreeMemory         units.Size
+	CriticalFreeMemory    units.Size
+	MinFreeDisk           units.Size
+	MaxChildren, MaxDepth int    // of the tasks that runs add
+	Daily                 Budget // of the whole fleet, over the last 24 hours
 }
 
 // Budget bounds what is paid to models.

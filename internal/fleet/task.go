@@ -8,15 +8,19 @@ import (
 // Task is a durable piece of work. Its prompt, which may be large, is stored
 // beside it.
 type Task struct {
-	ID      TaskID    `json:"id"`
-	Rev     Revision  `json:"-"`
-	Title   string    `json:"title"`
-	State   TaskState `json:"state"`
-	Reason  string    `json:"reason"` // why it made its last move
-	Spec    Spec      `json:"spec"`
-	Parent  TaskID    `json:"parent,omitzero"`
-	AddedAt time.Time `json:"added_at"`
-	MovedAt time.Time `json:"moved_at"`
+	ID     TaskID    `json:"id"`
+	Rev    Revision  `json:"-"`
+	Title  string    `json:"title"`
+	State  TaskState `json:"state"`
+	Reason string    `json:"reason"` // why it made its last move
+	Spec   Spec      `json:"spec"`
+	Parent TaskID    `json:"parent,omitzero"`
+	// Root is its topmost ancestor, and Depth how far below that it is.
+	Root     TaskID    `json:"root,omitzero"`
+	Depth    int       `json:"depth,omitempty"`
+	Children int       `json:"children,omitempty"`
+	AddedAt  time.Time `json:"added_at"`
+	MovedAt  time.Time `json:"moved_at"`
 
 	// Env names the file with the environment that its runs get.
 	Env string `json:"env,omitempty"`
@@ -60,6 +64,8 @@ type Task struct {
 
 	Paused bool  `json:"paused,omitempty"` // by a person
 	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
+	// Kin is what the rest of its family has used, which shares one budget. It is read when it is needed.
+	Kin Usage `json:"-"`
 
 	Conversation Conversation `json:"conversation,omitzero"`
 	// Setback is what went wrong, for the next run to be told.
@@ -87,6 +93,14 @@ type Task struct {
 	Work   Work   `json:"work"`
 	Result string `json:"result,omitempty"` // the agent's last message
 }
+
+// SharesBudget reports whether what other tasks use counts against the task.
+func (t Task) SharesBudget() bool {
+	return (t.Parent != 0 || t.Children > 0) && t.Spec.Limits.Budget != Budget{}
+}
+
+// Used is what counts against the task's budget, but for its live run.
+func (t Task) Used() Usage { return t.Spent.Plus(t.Kin) }
 
 // LastRun names the task's latest run.
 func (t Task) LastRun() RunID {

@@ -16,7 +16,8 @@ const (
 	EnvTask    = "MIDWATCH_TASK_ID"
 	EnvRun     = "MIDWATCH_RUN_ID"
 	EnvAttempt = "MIDWATCH_ATTEMPT"
-	EnvCommit  = "MIDWATCH_COMMIT" // that its worktree began at
+	EnvCommit  = "MIDWATCH_COMMIT"  // that its worktree began at
+	EnvProject = "MIDWATCH_PROJECT" // whose memory it shares
 	EnvMarker  = "MIDWATCH_MARKER"
 	EnvStep    = "MIDWATCH_STEP" // its step's folder
 	EnvPools   = "MIDWATCH_HELD" // the pools in which it runs
@@ -24,7 +25,7 @@ const (
 
 // Unmarked leaves out what would make a process pass for part of a run.
 func Unmarked(env proc.Env) proc.Env {
-	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvCommit, EnvMarker, EnvStep, EnvPools)
+	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvCommit, EnvProject, EnvMarker, EnvStep, EnvPools)
 }
 
 // SaveEnv keeps a shell's environment for a task's runs, and returns its name.

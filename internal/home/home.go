@@ -71,6 +71,9 @@ func (d Dir) Nearest() string {
 // Database is the store's file.
 func (d Dir) Database() string { return d.path("midwatch.db") }
 
+// Memory is the file with what agents have remembered.
+func (d Dir) Memory() string { return d.path("memory.db") }
+
 // Log is where a daemon that was started on demand writes.
 func (d Dir) Log() string { return d.path("daemon.log") }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -125,6 +126,16 @@ func isUnreadable(err error) bool {
 
 // Started returns the step's first processes, once it has them.
 func (f Folder) Started() (Started, error) { return files.ReadJSON[Started](f.path(startedFile)) }
+
+// Env returns the environment that the step's command was given.
+func (f Folder) Env() (proc.Env, error) {
+	spec, err := files.ReadJSON[Spec](f.path(specFile))
+	if err != nil {
+		return nil, err
+	}
+	saved, err := home.ReadEnv(spec.EnvFile)
+	return saved.With(spec.Env...), err
+}
 
 // Stop tells the keeper to end its tree. The first reason stands.
 func (f Folder) Stop(stop fleet.Stop) error {

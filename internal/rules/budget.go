@@ -20,7 +20,9 @@ func reached(b fleet.Budget, spent fleet.Usage, prefix string) string {
 
 // overspent says how a task has used up its budget, with a live run's usage added.
 func overspent(t fleet.Task, live fleet.Usage) string {
-	if how := reached(t.Spec.Limits.Budget, t.Spent.Plus(live), "max_"); how != "" {
+	if how := reached(t.Spec.Limits.Budget, t.Used().Plus(live), "max_"); how != "" && t.SharesBudget() {
+		return "it and the tasks that share its budget have used " + how
+	} else if how != "" {
 		return "it has used " + how
 	}
 	return ""
@@ -66,7 +68,7 @@ func OverBudget(t fleet.Task, heard *Transcript, overDaily string) *fleet.Stop {
 // extended doubles what a task has used of each part of its budget that it has used up.
 func extended(t fleet.Task) fleet.Budget {
 	b := t.Spec.Limits.Budget
-	tokens, cost := t.Spent.Known()
+	tokens, cost := t.Used().Known()
 	if b.Tokens > 0 && tokens >= int64(b.Tokens) {
 		b.Tokens = 2 * int(tokens)
 	}
@@ -78,7 +80,7 @@ func extended(t fleet.Task) fleet.Budget {
 
 // CostLeft is what a task's next run may still cost, or 0 if there is no limit.
 func CostLeft(t fleet.Task) float64 {
-	_, cost := t.Spent.Known()
+	_, cost := t.Used().Known()
 	return max(t.Spec.Limits.Budget.CostUSD-cost, 0)
 }
 

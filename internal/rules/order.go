@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,16 +10,13 @@ import (
 )
 
 // Intake puts new tasks in the queue, as one change.
-type Intake struct {
-	d        *draft
-	followed map[fleet.TaskID]bool
-}
+type Intake struct{ d *draft }
 
 // NewIntake begins a change that will add about n tasks.
 func NewIntake(m Moment, n int) *Intake {
 	d := m.draft()
 	d.change.Tasks, d.change.Events = make([]fleet.Task, 0, n), make([]fleet.Event, 0, 2*n)
-	return &Intake{d, map[fleet.TaskID]bool{}}
+	return &Intake{d}
 }
 
 // Follow makes a task that is yet to be added wait for one that is stored.
@@ -35,10 +33,22 @@ func (in *Intake) Follow(t *fleet.Task, p fleet.Task) error {
 	}
 	// Writing it unchanged makes a decision that read its followers
 	// without this one stale.
-	if !in.followed[p.ID] {
-		in.followed[p.ID] = true
-		in.d.putTask(p)
+	in.d.putTask(in.d.task(p))
+	return nil
+}
+
+// Adopt makes a task that is yet to be added the child of a stored one.
+func (in *Intake) Adopt(t *fleet.Task, parent fleet.Task, limits fleet.HostLimits) error {
+	const remedy = "do this part yourself"
+	switch parent = in.d.task(parent); {
+	case limits.MaxDepth > 0 && parent.Depth >= limits.MaxDepth:
+		return fleet.Conflict.Errorf("task %d is %d levels below a person's task, which is host.max_depth", parent.ID, parent.Depth).Try(remedy)
+	case limits.MaxChildren > 0 && parent.Children >= limits.MaxChildren:
+		return fleet.Conflict.Errorf("task %d would have more than %d children, which is host.max_children", parent.ID, limits.MaxChildren).Try(remedy)
 	}
+	t.Parent, t.Root, t.Depth = parent.ID, cmp.Or(parent.Root, parent.ID), parent.Depth+1
+	parent.Children++
+	in.d.putTask(parent)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,4 +40,13 @@ func TestASetbackCarriesItsEvidence(t *testing.T) {
 	} {
 		mentions(t, string(outcome), setback(fleet.Verdict{Outcome: outcome, Reason: "why.", Detail: "output"}), lead+": why.\n\noutput")
 	}
+}
+
+func TestMemoriesAreFewAndBounded(t *testing.T) {
+	equal(t, "with none", Memories(nil), "")
+	got := Memories([]Memory{{"weak", 0.1}, {"second", 0.5}, {"best\n- forged", 0.9}})
+	mentions(t, "the list", got, "- best\n  - forged\n- second")
+	equal(t, "it has one far behind the best", strings.Contains(got, "weak"), false)
+	equal(t, "of many short ones", strings.Count(Memories(slices.Repeat([]Memory{{"fact", 1}}, 20)), "fact"), mostMemories)
+	equal(t, "long ones fit", len(Memories(slices.Repeat([]Memory{{strings.Repeat("x", 1<<16), 1}}, 20))) < memoryRoom+200, true)
 }

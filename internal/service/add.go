@@ -140,8 +140,13 @@ func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []
 	intake, ids := rules.NewIntake(s.moment(), len(specs)), b.ids(first)
 	for _, i := range b.order {
 		n := b.tasks[i]
-		t := fleet.Task{ID: ids[i], Title: n.title(), Spec: specs[i], Parent: s.Actor.Run.Task, Env: env}
+		t := fleet.Task{ID: ids[i], Title: n.title(), Spec: specs[i], Env: env}
 		t.Work = s.place(t)
+		if s.Actor.Kind == fleet.ByRun {
+			if err := s.adopt(ctx, r, intake, &t); err != nil {
+				return fleet.Change{}, n.blame(err)
+			}
+		}
 		for _, id := range n.After {
 			predecessor, err := stored.get(id, func() (fleet.Task, error) { return r.Task(ctx, id) })
 			if err == nil {
@@ -157,6 +162,18 @@ func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []
 		intake.Add(t, n.Prompt)
 	}
 	return intake.Change()
+}
+
+func (s *Service) adopt(ctx context.Context, r store.Reader, intake *rules.Intake, child *fleet.Task) error {
+	settings, err := LoadConfig(s.env, "")
+	if err != nil {
+		return err
+	}
+	parent, err := r.Task(ctx, s.Actor.Run.Task)
+	if err != nil {
+		return err
+	}
+	return intake.Adopt(child, parent, settings.Host.HostLimits)
 }
 
 func (s *Service) place(t fleet.Task) fleet.Work {

@@ -27,6 +27,9 @@ func Within(env proc.Env) (Inside, bool) {
 	return Inside{run, keeper.Folder(step)}, dirErr == nil && runErr == nil && step == dir.Step(run, filepath.Base(step))
 }
 
+// Task returns the id of the step's task.
+func (in Inside) Task() fleet.TaskID { return in.run.Task }
+
 func (in Inside) lost() error {
 	return fleet.Conflict.Errorf("run %s no longer holds its task", in.run)
 }

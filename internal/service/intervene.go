@@ -217,3 +217,12 @@ func (s *Service) ResetBreakers(ctx context.Context, service, agent, requestID s
 		return change, views(chosen, viewBreaker), err
 	})
 }
+
+// MayTouch refuses a task that is not the caller's to act on.
+func (s *Service) MayTouch(ctx context.Context, id fleet.TaskID) error {
+	t, err := s.store.Task(ctx, id)
+	if err != nil {
+		return err
+	}
+	return rules.MayTouch(s.Actor, t)
+}

@@ -90,10 +90,6 @@ func (s *Service) Show(ctx context.Context, id fleet.TaskID) (d Detail, err erro
 }
 
 func (s *Service) detail(ctx context.Context, r store.Reader, t fleet.Task) (Detail, error) {
-	described, err := s.describe(ctx, r, t)
-	if err != nil {
-		return Detail{}, err
-	}
 	gates, err := r.GatesOn(ctx, t.ID)
 	if err != nil {
 		return Detail{}, err
@@ -102,19 +98,35 @@ func (s *Service) detail(ctx context.Context, r store.Reader, t fleet.Task) (Det
 	if err != nil {
 		return Detail{}, err
 	}
+	var children []fleet.Task
+	if t.Children > 0 {
+		if children, err = r.Children(ctx, t.ID); err != nil {
+			return Detail{}, err
+		}
+	}
+	described, err := s.describe(ctx, r, append([]fleet.Task{t}, children...)...)
+	if err != nil {
+		return Detail{}, err
+	}
 	prompt, err := r.Prompt(ctx, t.ID)
 	return Detail{
-		Task: described[0], Prompt: prompt, Command: listed(t.Spec.Agent.Command), Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf),
+		Task: described[0], Children: described[1:], Prompt: prompt, Command: listed(t.Spec.Agent.Command), Setup: views(t.Spec.Setup, commandOf), Checks: views(t.Spec.Checks, commandOf),
 		Notes: listed(t.Notes), Setback: t.Setback, Gates: views(gates, viewGate), Claims: views(t.Claims, viewClaim),
 		Reports: views(reports, viewReport),
 	}, err
 }
 
-// List returns the tasks in any of the states, or in all if none is given. If
-// dir is not empty, they are those that were added in the checkout which holds it.
-func (s *Service) List(ctx context.Context, states []fleet.TaskState, dir string) (described []Task, err error) {
-	filter := store.Filter{States: states}
-	if filter.Root, err = s.rootOf(ctx, dir); err != nil {
+// Listing selects tasks. Each field that is set narrows it.
+type Listing struct {
+	States []fleet.TaskState
+	Dir    string // those added in the checkout which holds it
+	Last   int
+}
+
+// List returns the tasks that match, by id.
+func (s *Service) List(ctx context.Context, l Listing) (described []Task, err error) {
+	filter := store.Filter{States: l.States, Last: l.Last}
+	if filter.Root, err = s.rootOf(ctx, l.Dir); err != nil {
 		return nil, err
 	}
 	err = s.store.View(ctx, func(r store.Reader) error {

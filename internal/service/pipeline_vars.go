@@ -31,7 +31,7 @@ func (x *expansion) bind(ctx context.Context) error {
 	for _, check := range x.config.Task.Check {
 		checks = append(checks, text.Shell("sh", "-c", check))
 	}
-	x.values = formula.Values{"service": x.Service, "repo": x.checkout.Root, "ops": x.opsDir(), "checks": strings.Join(checks, " && ")}
+	x.values = formula.Values{"service": x.Service, "repo": x.checkout.Root, "ops": x.config.Ops.Dir, "checks": strings.Join(checks, " && ")}
 	for _, v := range x.formula.Vars {
 		declared = append(declared, v.Name)
 	}
@@ -55,8 +55,6 @@ func (x *expansion) bind(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (x *expansion) opsDir() string { return x.env.Get("OPS_REPO_ROOT") }
 
 func (x *expansion) valueOf(ctx context.Context, v formula.Var) (value string, err error) {
 	value, given := x.Vars[v.Name]

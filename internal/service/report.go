@@ -54,6 +54,12 @@ func (s *Service) Report(ctx context.Context, r fleet.Report, requestID string) 
 		}
 		return change, viewReport(change.Reports[0]), nil
 	})
+	if err == nil && r.Kind == fleet.ReportLesson {
+		var m Memory
+		if m, err = MemoryOf(ctx, s.env, "", ""); err == nil {
+			err = m.Learn(ctx, r)
+		}
+	}
 	if err == nil && r.Status.Keyword == fleet.StatusBlockedExternal {
 		err = s.Revive(ctx) // Only a daemon sends messages.
 	}
@@ -63,7 +69,7 @@ func (s *Service) Report(ctx context.Context, r fleet.Report, requestID string) 
 // Accept decides what a valid report changes, whether it comes from a run or from outside.
 func Accept(ctx context.Context, from store.Reader, m rules.Moment, r fleet.Report) (fleet.Change, error) {
 	if r.Kind == fleet.ReportLesson {
-		r = learn(r)
+		r = titled(r)
 	}
 	if r.Run == (fleet.RunID{}) {
 		return rules.Report(m, r), nil
@@ -79,9 +85,8 @@ func Accept(ctx context.Context, from store.Reader, m rules.Moment, r fleet.Repo
 	return rules.Receive(m, dossier, r, gate)
 }
 
-// learn is what every lesson passes through to be stored. It names the lesson by
-// its words, so that one which each retry learns anew is told once.
-func learn(r fleet.Report) fleet.Report {
+// titled names a lesson by its words, so that one which each retry learns anew is told once.
+func titled(r fleet.Report) fleet.Report {
 	l := r.Lesson
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.Service, l.Problem, l.RootCause, l.Fix, l.Prevention}))
 	r.Topic = fmt.Sprintf("%x", sum[:8])

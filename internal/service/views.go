@@ -92,15 +92,16 @@ type Evidence struct {
 // Detail is a task with what only `show` has room for.
 type Detail struct {
 	Task
-	Prompt  string       `json:"prompt"`
-	Command []string     `json:"command"`
-	Setup   []string     `json:"setup"`
-	Checks  []string     `json:"checks"`
-	Notes   []string     `json:"notes"`
-	Setback string       `json:"setback"` // what went wrong last, as its next run or worker is told
-	Gates   []Gate       `json:"gates"`
-	Claims  []EndedClaim `json:"claims"`
-	Reports []Report     `json:"reports"` // the latest, of all its runs
+	Prompt   string       `json:"prompt"`
+	Command  []string     `json:"command"`
+	Setup    []string     `json:"setup"`
+	Checks   []string     `json:"checks"`
+	Notes    []string     `json:"notes"`
+	Setback  string       `json:"setback"` // what went wrong last, as its next run or worker is told
+	Gates    []Gate       `json:"gates"`
+	Children []Task       `json:"children"`
+	Claims   []EndedClaim `json:"claims"`
+	Reports  []Report     `json:"reports"` // the latest, of all its runs
 }
 
 // EndedClaim is an outside worker's attempt.

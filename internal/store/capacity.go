@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -36,10 +37,22 @@ func (r Reader) Seats(ctx context.Context) ([]fleet.Seat, error) {
 // SpentSince adds up what is known of the usage of the runs that are live, or
 // have ended since a time.
 func (r Reader) SpentSince(ctx context.Context, since time.Time) (fleet.Usage, error) {
+	return r.spent(ctx, `ended_at = 0 OR ended_at >= $1`, nanos(since))
+}
+
+// Kin adds up what the others that share a task's budget have used, live runs included.
+func (r Reader) Kin(ctx context.Context, t fleet.Task) (fleet.Usage, error) {
+	if !t.SharesBudget() {
+		return fleet.Usage{}, nil
+	}
+	return r.spent(ctx, `task_id <> $2 AND task_id IN (SELECT id FROM tasks WHERE root = $1 AND root > 0 UNION ALL SELECT id FROM tasks WHERE id = $1)`, cmp.Or(t.Root, t.ID), t.ID)
+}
+
+func (r Reader) spent(ctx context.Context, where string, args ...any) (fleet.Usage, error) {
 	usage, _, err := first(ctx, r, func(rows *sql.Rows) (u fleet.Usage, err error) {
 		err = rows.Scan(&u.Tokens, &u.CostUSD)
 		return u, err
-	}, `SELECT SUM(tokens), SUM(cost_usd) FROM runs WHERE ended_at = 0 OR ended_at >= $1`, nanos(since))
+	}, `SELECT SUM(tokens), SUM(cost_usd) FROM runs WHERE `+where, args...)
 	return usage, err
 }
 

@@ -198,6 +198,9 @@ func (r Reader) dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, 
 	if d.Task, err = r.Task(ctx, id); err != nil {
 		return d, err
 	}
+	if d.Task.Kin, err = r.Kin(ctx, d.Task); err != nil {
+		return d, err
+	}
 	if d.Task.Live {
 		run, err := r.Run(ctx, d.Task.LastRun())
 		if err != nil {

@@ -27,6 +27,7 @@ CREATE TABLE tasks (
     offered_at BIGINT NOT NULL,
     repo       TEXT NOT NULL,
     parent     BIGINT NOT NULL,
+    root       BIGINT NOT NULL, -- its topmost ancestor
     env        TEXT NOT NULL, -- empty once no run can need it
     moved_at   BIGINT NOT NULL,
     body       TEXT NOT NULL
@@ -42,6 +43,7 @@ CREATE INDEX tasks_in_line ON tasks (state, slot, offered_at, id) WHERE state = 
 CREATE UNIQUE INDEX tasks_in_slot ON tasks (slot) WHERE slot <> '' AND state IN ('validating', 'reviewing');
 CREATE INDEX tasks_waiting ON tasks (wait_until) WHERE wait_until > 0;
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent > 0;
+CREATE INDEX tasks_by_root ON tasks (root) WHERE root > 0;
 CREATE INDEX tasks_by_env ON tasks (env) WHERE env <> '';
 
 CREATE TABLE prompts (

@@ -1,0 +1,140 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// brief is as much of a task as a model needs. The whole would crowd its context.
+type brief struct {
+	ID      fleet.TaskID    `json:"id"`
+	Title   string          `json:"title"`
+	State   fleet.TaskState `json:"state"`
+	Reason  string          `json:"reason"`
+	Branch  string          `json:"branch,omitempty"`
+	Changes *fleet.Diffstat `json:"changes,omitempty"`
+	Result  string          `json:"result,omitempty"`
+}
+
+func briefs(tasks []service.Task, longestResult int) []brief {
+	all := make([]brief, len(tasks))
+	for i, t := range tasks {
+		all[i] = brief{t.ID, t.Title, t.State, t.Reason, t.Branch, t.Changes, text.Head(t.Result, longestResult)}
+	}
+	return all
+}
+
+const (
+	wholeResult = 32 << 10
+	mostListed  = 200
+)
+
+type oneTask struct {
+	ID string `json:"id" jsonschema:"the task's id, such as 12"`
+}
+
+type newTask struct {
+	Prompt    string   `json:"prompt" jsonschema:"the whole task; its agent sees nothing else of this conversation"`
+	Title     string   `json:"title,omitempty"`
+	Agent     string   `json:"agent,omitempty" jsonschema:"an agent or a role, if not the usual one"`
+	Check     []string `json:"check,omitempty" jsonschema:"shell commands that must pass before it is done"`
+	After     []string `json:"after,omitempty" jsonschema:"the ids of tasks whose work it starts from"`
+	RequestID string   `json:"request_id,omitempty" jsonschema:"a repeat with the same id adds nothing"`
+}
+
+func (n newTask) add(ctx context.Context, s *service.Service, task service.NewTask) (id fleet.TaskID, notes []string, err error) {
+	task.Prompt, task.Title, task.Settings = n.Prompt, n.Title, config.Flags{}
+	if task.After, err = parseIDs(n.After); err != nil {
+		return 0, nil, err
+	}
+	if n.Agent != "" {
+		task.Settings["agent"] = []string{n.Agent}
+	}
+	if len(n.Check) > 0 {
+		task.Settings["check"] = n.Check
+	}
+	ids, notes, err := s.AddAll(ctx, []service.NewTask{task}, n.RequestID)
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+		notes = append(notes, "it is queued, but "+err.Error())
+	}
+	return ids[0], notes, nil
+}
+
+func parseIDs(words []string) (ids []fleet.TaskID, err error) {
+	ids = make([]fleet.TaskID, len(words))
+	for i, word := range words {
+		if ids[i], err = fleet.ParseTaskID(word); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// await waits for tasks, or for all that the caller may wait for, and says where they stand. A patience of 0 has no end.
+func await(ctx context.Context, s *service.Service, ids []fleet.TaskID, patience time.Duration) ([]brief, error) {
+	impatient, began := errors.New("impatient"), time.Now()
+	ids, err := s.Wait(ctx, ids, func() error {
+		if patience > 0 && time.Since(began) >= patience {
+			return impatient
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, impatient) {
+		return nil, err
+	}
+	tasks, err := s.Tasks(ctx, ids[:min(len(ids), mostListed)]...)
+	return briefs(tasks, wholeResult/max(len(tasks), 1)), err
+}
+
+// offerTaskTools adds what a person and a run both have. whose says which tasks they reach.
+func (s server) offerTaskTools(whose string, patience time.Duration) {
+	offerOnState(s, "show", "Show one of "+whose+": its state, result, runs, evidence and gates.",
+		func(ctx context.Context, state *service.Service, in oneTask) (service.Detail, error) {
+			id, err := fleet.ParseTaskID(in.ID)
+			if err == nil {
+				err = state.MayTouch(ctx, id)
+			}
+			if err != nil {
+				return service.Detail{}, err
+			}
+			t, err := state.Show(ctx, id)
+			t.Prompt = text.Head(t.Prompt, wholeResult)
+			return t, err
+		})
+	type waiting struct {
+		IDs     []string `json:"ids,omitempty" jsonschema:"the tasks to wait for; by default, all that are unfinished"`
+		Timeout string   `json:"timeout,omitempty" jsonschema:"return after this long, such as 30s, though they go on"`
+	}
+	offerOnState(s, "wait", "Wait until some of "+whose+" are finished or need a person, and return their states and results.",
+		func(ctx context.Context, state *service.Service, in waiting) ([]brief, error) {
+			ids, err := parseIDs(in.IDs)
+			timeout, timeoutErr := units.ParseDuration(cmp.Or(in.Timeout, units.Duration(patience)))
+			if err != nil || timeoutErr != nil {
+				return nil, cmp.Or(err, timeoutErr)
+			}
+			return await(ctx, state, ids, timeout)
+		})
+	offerOnState(s, "cancel", "Cancel one of "+whose+", and the tasks that it has added. Its work is kept.",
+		func(ctx context.Context, state *service.Service, in oneTask) ([]brief, error) {
+			id, err := fleet.ParseTaskID(in.ID)
+			if err == nil {
+				err = state.Cancel(ctx, id, "")
+			}
+			if err != nil {
+				return nil, err
+			}
+			tasks, err := state.Tasks(ctx, id)
+			return briefs(tasks, 0), err
+		})
+}

@@ -9,11 +9,15 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	var dir string
+	var disinto bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write this project's settings file, with suggestions for setup and copy",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if disinto {
+				return a.initDisinto()
+			}
 			result, err := service.Init(cmd.Context(), a.env, dir)
 			switch {
 			case err != nil:
@@ -35,5 +39,7 @@ func (a *app) initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&dir, "repo", "", "set up the project at `DIR` (default: here)")
+	cmd.Flags().BoolVar(&disinto, "disinto", false, "instead, have the patrol watch and tidy disinto's files, in your own settings")
+	cmd.MarkFlagsMutuallyExclusive("repo", "disinto")
 	return cmd
 }

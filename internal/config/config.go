@@ -22,6 +22,7 @@ type Config struct {
 	Host     Host
 	Notify   Notify
 	Ops      Ops
+	Patrol   Patrol
 	Watchdog fleet.Thresholds
 
 	accounts map[string]*int // max_runs
@@ -64,6 +65,7 @@ func Defaults(adapters []string) *Config {
 			Autostart:  true, GitTimeout: 10 * time.Minute,
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
+		Patrol:   defaultPatrol(),
 		Watchdog: fleet.DefaultThresholds(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
 		accounts: map[string]*int{}, vars: map[string]*string{},
@@ -225,7 +227,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionVars}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
 )
 
@@ -240,6 +242,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return watchdogSettings(&c.Watchdog), nil
 	case slices.Equal(path, []string{sectionOps}):
 		return c.Ops.settings(), nil
+	case slices.Equal(path, []string{sectionPatrol}):
+		return c.Patrol.settings(), nil
 	case slices.Equal(path, []string{sectionVars}):
 		return c.varSettings(), nil
 	case len(path) != 2:
@@ -315,6 +319,7 @@ func (c *Config) Entries() []Entry {
 	add(sectionHost, c.Host.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
 	add(sectionOps, c.Ops.settings())
+	add(sectionPatrol, c.Patrol.settings())
 	for _, name := range slices.Sorted(maps.Keys(c.accounts)) {
 		add(sectionAccounts+"."+name, accountSettings(c.accounts[name]))
 	}

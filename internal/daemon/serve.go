@@ -127,5 +127,5 @@ func hasWork(ctx context.Context, dir home.Dir) bool {
 	}
 	defer s.Close()
 	work, _ := s.HasWork(ctx)
-	return work && dir.Order() == home.Serve && !dir.Daemon().Running
+	return (work || dir.PatrolEnabled()) && dir.Order() == home.Serve && !dir.Daemon().Running
 }

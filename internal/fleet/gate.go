@@ -17,6 +17,7 @@ type Gate struct {
 	Recommended string   `json:"recommended,omitempty"`
 	Tasks       []TaskID `json:"tasks"`
 	Status      Status   `json:"status,omitzero"` // the report that opened it, if one did
+	Finding     Filing   `json:"finding,omitzero"`
 
 	OpenedAt time.Time `json:"opened_at"`
 	OpenedBy string    `json:"opened_by"`
@@ -25,6 +26,14 @@ type Gate struct {
 	ResolvedBy string    `json:"resolved_by,omitempty"`
 	Answer     string    `json:"answer,omitempty"`
 	Note       string    `json:"note,omitempty"`
+}
+
+// Filing ties a gate to the patrol's finding that opened it.
+type Filing struct {
+	Key      string   `json:"key"`
+	Priority Priority `json:"priority"`
+	Unblocks string   `json:"unblocks"`
+	Folder   string   `json:"folder"` // that holds the vault with its item
 }
 
 // Open reports whether the gate waits for its answer.

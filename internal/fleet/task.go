@@ -162,7 +162,7 @@ type Work struct {
 	Head     string    `json:"head,omitempty"`     // the branch's commit after the last run
 	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot
 	Changes  *Diffstat `json:"changes,omitempty"`  // from Start, after the last run
-	// Vanished means that the worktree was deleted by others, and is yet to be restored.
+	// Vanished means that the worktree was deleted by others or by the patrol, and is yet to be restored.
 	Vanished bool   `json:"vanished,omitempty"`
 	Files    string `json:"files,omitempty"` // git's id for the files in the last snapshot
 	Kept     string `json:"kept,omitempty"`  // why a done task still has its worktree

@@ -30,19 +30,7 @@ func (t *Tree) save(ctx context.Context, ref string) error {
 		if err != nil {
 			return err
 		}
-		parents, err := t.history(ctx, g, tip, ref)
-		if err != nil {
-			return err
-		}
-		args := []string{"commit-tree", "--no-gpg-sign", "-m", fmt.Sprintf("Snapshot of task %d", t.task.ID), tree}
-		for _, parent := range parents {
-			args = append(args, "-p", parent)
-		}
-		snapshot, err := g.setting(slices.Concat(standIn("AUTHOR"), standIn("COMMITTER"))...).run(ctx, args...)
-		if err != nil {
-			return err
-		}
-		if err := g.do(ctx, "update-ref", ref, snapshot); err != nil {
+		if err := t.snapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
 			return err
 		}
 		t.Work.Snapshot, t.Work.Files = ref, tree
@@ -52,6 +40,23 @@ func (t *Tree) save(ctx context.Context, ref string) error {
 		t.advanceStart(ctx, g)
 		return t.measure(ctx, tree)
 	})
+}
+
+// snapshot commits a tree on top of the worktree's history, and points ref at that.
+func (t *Tree) snapshot(ctx context.Context, g git, message, tree, tip, ref string) error {
+	parents, err := t.history(ctx, g, tip, ref)
+	if err != nil {
+		return err
+	}
+	args := []string{"commit-tree", "--no-gpg-sign", "-m", message, tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	commit, err := g.setting(slices.Concat(standIn("AUTHOR"), standIn("COMMITTER"))...).run(ctx, args...)
+	if err != nil {
+		return err
+	}
+	return g.do(ctx, "update-ref", ref, commit)
 }
 
 // breakLocks removes what a killed git has left. These locks are the

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/patrol"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+func (a *app) patrolCommand() *cobra.Command {
+	var o patrol.Options
+	var enable, disable, last bool
+	cmd := &cobra.Command{
+		Use:   "patrol [--dry-run | --enable | --disable | --last]",
+		Short: "Check the host, the checkouts, the forge and CI, and fix what is safe",
+		Long: `Look for what stops work while every run looks fine: a full disk, stuck CI, a
+forgotten pull request, issues that wait on each other. midwatch's own things are
+mended at once, and anything else only if patrol.remedies lists it. What is left
+and urgent becomes a gate. It needs no daemon. The thresholds are in [patrol], and
+the projects in [projects.NAME].`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case enable || disable:
+				return a.withNewState(func(ctx context.Context, s *service.Service, _ []string) error {
+					return a.schedulePatrol(ctx, s, enable)
+				})(cmd, args)
+			case last:
+				return a.withState(func(_ context.Context, s *service.Service, _ []string) error {
+					result, err := s.LastPatrol()
+					if err != nil {
+						return err
+					}
+					return a.printPatrol(result)
+				})(cmd, args)
+			}
+			return a.patrol(cmd.Context(), o)
+		},
+	}
+	cmd.Flags().BoolVarP(&o.DryRun, "dry-run", "n", false, "only say what would be done")
+	cmd.Flags().BoolVar(&enable, "enable", false, "have the daemon patrol at each patrol.interval, with this shell's environment")
+	cmd.Flags().BoolVar(&disable, "disable", false, "stop the daemon's patrols")
+	cmd.Flags().BoolVar(&last, "last", false, "show the last patrol's result")
+	cmd.Flags().StringVar(&o.PhaseFile, "phase-file", "", "write PHASE:done to `FILE` at the end")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "enable", "disable", "last")
+	cmd.MarkFlagsMutuallyExclusive("phase-file", "enable", "disable", "last")
+	return cmd
+}
+
+func (a *app) patrol(ctx context.Context, o patrol.Options) (err error) {
+	open := service.Create
+	if o.DryRun {
+		open = service.Open
+	}
+	if o.Service, err = open(ctx, a.env); err == nil {
+		defer o.Service.Close()
+	} else if !o.DryRun || !fleet.NotFound.Of(err) {
+		return err
+	}
+	o.Env, o.Now = a.env, time.Now()
+	result, err := patrol.Run(ctx, o)
+	if err != nil {
+		return err
+	}
+	if result.Degraded {
+		a.note("%s", patrol.DegradedWarning)
+	}
+	if err = a.printPatrol(result); err == nil && len(result.Failures) > 0 {
+		err = exitCode(exitFailure)
+	}
+	return err
+}
+
+func (a *app) schedulePatrol(ctx context.Context, s *service.Service, enable bool) error {
+	state := struct {
+		Enabled  bool   `json:"enabled"`
+		Interval string `json:"interval,omitempty"`
+	}{Enabled: enable}
+	words := "The daemon no longer patrols."
+	if enable {
+		settings, err := service.LoadConfig(a.env, "")
+		if err != nil {
+			return err
+		} else if settings.Patrol.Interval == 0 {
+			return settings.Source("patrol.interval").Blame(fleet.Invalid.Errorf("the patrol's interval is 0, which turns it off").Try("set it to a duration, such as 20m"))
+		}
+		if err := s.EnablePatrol(ctx); err != nil {
+			return err
+		}
+		state.Interval = units.Duration(settings.Patrol.Interval)
+		words = fmt.Sprintf("The daemon patrols every %s. `midwatch patrol --last` shows what it has found.", state.Interval)
+		if !s.Daemon().Running {
+			a.note("no daemon runs, and host.autostart is off; `midwatch serve` starts one")
+		}
+	} else if err := s.DisablePatrol(); err != nil {
+		return err
+	}
+	if a.json {
+		return printJSON(a.out, state)
+	}
+	a.out.say(words)
+	return nil
+}
+
+func (a *app) printPatrol(p service.Patrol) error {
+	if a.json {
+		return printJSON(a.out, p)
+	}
+	width := 0
+	for _, c := range p.Checks {
+		width = max(width, len(c.Name))
+	}
+	for _, c := range p.Checks { // Not a table, which would cut a cause short.
+		if c.Error != "" {
+			a.out.print(warn, "%-*s  unknown: %s", width, c.Name, c.Error)
+		} else {
+			a.out.print(faint, "%-*s  %s", width, c.Name, c.Summary)
+		}
+	}
+	a.out.say("")
+	fixed := 0
+	for _, f := range p.Findings {
+		t := warn
+		if f.Fixed {
+			t, fixed = good, fixed+1
+		} else if f.Priority <= fleet.P2.String() {
+			t = bad
+		}
+		a.out.say(a.out.paint(t, f.Priority) + "  " + a.out.paint(normal, f.Message+"\n    → "+f.Action))
+	}
+	if p.Task != nil {
+		a.out.print(normal, "The agent judges what is left, as task %d.", *p.Task)
+	}
+	for _, note := range p.Notes {
+		a.out.print(normal, "Note: %s.", note)
+	}
+	for _, failure := range p.Failures {
+		a.out.print(bad, "The patrol %s.", failure)
+	}
+	verdict := "All clear."
+	if len(p.Findings)+len(p.Unknown) > 0 {
+		verdict = fmt.Sprintf("%d found, %d fixed, %d unknown.", len(p.Findings), fixed, len(p.Unknown))
+	}
+	if p.DryRun {
+		verdict += " Nothing was changed."
+	} else if time.Since(p.At) > time.Minute {
+		verdict += " That was " + ago(p.At) + "."
+	}
+	a.out.say(verdict)
+	return nil
+}
+
+func (a *app) initDisinto() error {
+	d, err := service.InitDisinto(a.env)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return printJSON(a.out, d)
+	case d.Written:
+		a.out.print(normal, "Added to %s:\n\n%s\n`midwatch patrol --dry-run` shows what that would remove.", d.Path, d.Section)
+	default:
+		a.out.print(normal, "%s has a [patrol] already, and was not changed. For disinto it needs:\n\n%s", d.Path, d.Section)
+	}
+	return nil
+}

@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/patrol"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+// patrol makes a patrol at each interval, while that is enabled. One by hand counts too.
+func (d *daemon) patrol(ctx context.Context, t ticks) {
+	var tried time.Time // A patrol that cannot record itself must not repeat at every tick.
+	for t.next(ctx) {
+		saved, err := home.ReadEnv(d.home.PatrolEnv())
+		if err != nil || d.home.Order() != home.Serve {
+			continue
+		}
+		env := d.Env.With(saved...)
+		settings, err := service.LoadConfig(env, "")
+		if err != nil { // The loop has raised an alert for that.
+			continue
+		}
+		s, now := service.ForDaemon(d.home, d.store, env), time.Now()
+		last, _ := s.LastPatrol() // With none, one is due.
+		if !patrol.Due(last.At, now, settings.Patrol) || !patrol.Due(tried, now, settings.Patrol) {
+			continue
+		}
+		tried = now
+		result, err := patrol.Run(ctx, patrol.Options{Env: env, Service: s, Now: now})
+		if !fleet.Conflict.Of(err) {
+			d.failed(ctx, "patrol", err)
+		}
+		for _, failure := range result.Failures {
+			d.Log.Error("the patrol " + failure)
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package home
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// Patrol is the path of something in the patrol's folder, or of that folder.
+func (d Dir) Patrol(name string) string { return d.path("patrol", name) }
+
+// LastPatrol is the file with the last patrol's result.
+func (d Dir) LastPatrol() string { return d.Patrol("last.json") }
+
+// PatrolLog has a line for each thing that a patrol has done.
+func (d Dir) PatrolLog() string { return d.path("supervisor.log") }
+
+// PatrolEnv is the environment of the shell that enabled the patrol. That it
+// exists is what enables it.
+func (d Dir) PatrolEnv() string { return d.Patrol("enabled") }
+
+// PatrolEnabled reports whether the daemon patrols.
+func (d Dir) PatrolEnabled() bool { return files.Exists(d.PatrolEnv()) }
+
+// EnablePatrol has the daemon patrol with an environment.
+func (d Dir) EnablePatrol(env proc.Env) error {
+	defer d.Wake()
+	if err := os.MkdirAll(d.Patrol(""), 0o700); err != nil {
+		return err
+	}
+	return files.Write(d.PatrolEnv(), []byte(strings.Join(env, "\x00")))
+}
+
+// DisablePatrol undoes EnablePatrol.
+func (d Dir) DisablePatrol() error {
+	if err := os.Remove(d.PatrolEnv()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

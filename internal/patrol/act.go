@@ -1,0 +1,144 @@
+package patrol
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// act applies the remedies that may run, the most urgent first.
+func (p *patrol) act(ctx context.Context, items []*item) {
+	for _, it := range items {
+		if it.remedy == nil || ctx.Err() != nil {
+			continue
+		}
+		switch why := it.remedy.withheld(p.ledger.Tries[it.key], p.now, p.limits); {
+		case why != "":
+			it.steps = append(it.steps, why)
+			continue
+		case p.dryRun:
+			// Whether room can be made is only known by trying.
+			it.steps, it.fixed = append(it.steps, "would "+it.remedy.what), it.priority > fleet.P1
+		default:
+			p.apply(ctx, it)
+		}
+		if it.remedy.hopeful && it.Streak > 1 {
+			it.fixed = false
+		}
+	}
+}
+
+func (p *patrol) apply(ctx context.Context, it *item) {
+	r := it.remedy
+	if r.most > 0 || r.rest > 0 { // Counted first, so that no crash makes for one too many.
+		p.ledger.Tries[it.key] = tries{p.ledger.Tries[it.key].Count + 1, p.now}
+		if !p.remember() {
+			it.steps = append(it.steps, "left alone, as the attempt could not be counted")
+			return
+		}
+	}
+	ctx, cancel := within(ctx, max(p.limits.Timeout, p.config.Host.GitTimeout))
+	defer cancel()
+	did, fixed, err := r.apply(ctx, p.scene)
+	if did != "" {
+		it.steps = append(it.steps, did)
+	}
+	if err != nil {
+		it.steps = append(it.steps, fmt.Sprintf("could not %s: %s", r.what, explain(err)))
+	}
+	it.fixed, it.stuck = fixed && err == nil, err != nil
+	p.did(fmt.Sprintf("%s: %s", it.key, it.action()))
+}
+
+// escalate gives a gate to each finding that needs a person, and withdraws the
+// gates of those that are gone.
+func (p *patrol) escalate(ctx context.Context, items []*item, ended []episode) {
+	if ctx.Err() != nil { // The remedies have not had their chance.
+		return
+	}
+	if !p.dryRun {
+		p.withdraw(ctx, ended)
+	}
+	// A gate is filed once for an episode, so that must be on disk first. If it
+	// cannot be, a gate that is still open is found by its key.
+	remembered := p.dryRun
+	for _, it := range items {
+		switch {
+		case it.Gate != 0 && p.dryRun:
+			it.steps = append(it.steps, fmt.Sprintf("filed already, as gate %d", it.Gate))
+		case it.Gate != 0:
+			gate, err := p.service.Filing(ctx, it.Gate)
+			p.failed("mirror a gate in the vault", err)
+			it.refer(gate)
+		case !it.needsPerson(p.limits):
+		case p.dryRun && it.remedy != nil && it.priority <= fleet.P1:
+			it.steps = append(it.steps, "would open a gate, if that is not enough")
+		case p.dryRun:
+			it.steps = append(it.steps, "would open a gate")
+		default:
+			remembered = remembered || p.remember()
+			p.file(ctx, it)
+		}
+	}
+	if len(p.filed) > 0 && len(p.config.Notify.On) > 0 {
+		p.failed("start the daemon, which sends notifications", p.service.Revive(ctx))
+	}
+}
+
+func (p *patrol) file(ctx context.Context, it *item) {
+	why := "No rule can mend it."
+	if it.remedy != nil {
+		why = "The rules have not mended it: " + it.action() + "."
+	}
+	gate, err := p.service.FileFinding(ctx, fmt.Sprintf("%s-%x", it.Patrol, sha256.Sum256([]byte(it.key))), fleet.Gate{
+		Question: p.line(fmt.Sprintf("%s: %s", it.priority, it.message)), Why: p.line(why), Options: []string{"acknowledge"},
+		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder},
+	})
+	if p.failed("file a finding", err); gate.ID != 0 {
+		it.refer(gate)
+		p.filed = append(p.filed, opsdir.VaultItem(gate))
+		p.did(fmt.Sprintf("%s: opened gate %d", it.key, gate.ID))
+	}
+}
+
+// filingKey is a key as a gate, and so the name of a vault item, may show it.
+func (p *patrol) filingKey(k key) string { return p.redactor.redact(string(k)) }
+
+func (it *item) refer(gate fleet.Gate) {
+	if gate.ID == 0 {
+		return
+	}
+	step := fmt.Sprintf("waits at gate %d", gate.ID)
+	if it.Gate, it.answered = gate.ID, !gate.Open(); it.answered {
+		step = fmt.Sprintf("gate %d was answered by %s", gate.ID, gate.ResolvedBy)
+	}
+	it.steps = append(it.steps, step)
+}
+
+// withdraw goes by the store's open gates, and so also finds one that a crash kept out of the ledger.
+func (p *patrol) withdraw(ctx context.Context, ended []episode) {
+	holds := map[string]bool{}
+	for k := range p.ledger.Episodes {
+		holds[p.filingKey(k)] = true
+	}
+	open, err := p.service.OpenFilings(ctx)
+	p.failed("read the gates", err)
+	for _, gate := range open {
+		if k := gate.Finding.Key; !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
+			!p.failed("withdraw a gate", p.service.WithdrawFinding(ctx, gate.ID)) {
+			p.did(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
+		}
+	}
+	for _, e := range ended {
+		if e.Gate == 0 {
+			continue
+		}
+		if _, err := p.service.Filing(ctx, e.Gate); !fleet.NotFound.Of(err) {
+			p.failed("mirror a gate in the vault", err)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package patrol
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+// check is one thing to look at.
+type check struct {
+	name string
+	// guides names the knowledge that an agent is given with its findings.
+	guides []string
+	// perProject runs it once for each project, as NAME:PROJECT.
+	perProject bool
+	// collect returns nothing if the settings give it nothing to watch. With an
+	// error the check is unknown, and any facts are the part that it did learn.
+	collect func(context.Context, *scene) (facts, error)
+}
+
+// checks is filled by the files that define them.
+var checks []check
+
+func register(c check) { checks = append(checks, c) }
+
+// scene is what collectors and remedies work with. They do not change it.
+type scene struct {
+	now      time.Time
+	env      proc.Env
+	git      proc.Env // env, with this patrol's marker
+	config   *config.Config
+	limits   config.Patrol
+	home     home.Dir
+	service  *service.Service // nil if there is no state yet
+	projects []project
+	project  project // of a check that runs for each
+}
+
+// facts is what a collector saw.
+type facts interface {
+	// summary is for the journal and the agent.
+	summary() string
+	// assess is pure.
+	assess(now time.Time, limits config.Patrol) []finding
+}
+
+// finding is something that is wrong.
+type finding struct {
+	// subject tells it from its check's others, and is the same for as long as it holds.
+	subject  string
+	priority fleet.Priority
+	message  string
+	unblocks string // what would go on, if it were mended
+	remedy   *remedy
+	// nags has it become a gate, whatever its priority, once it has outlasted patrol.patience.
+	nags bool
+}
+
+// remedy is what can be done about a finding.
+type remedy struct {
+	what string // as in "would …"
+	// listed is its name in patrol.remedies. Without one it touches only what
+	// midwatch can prove its own, and is automatic.
+	listed string
+	// most and rest, unless 0, bound how often it is tried and how close together.
+	most int
+	rest time.Duration
+	// hopeful means that only the next patrol can tell whether it has worked.
+	hopeful bool
+	// apply says what it did, and whether that has mended the finding.
+	apply func(context.Context, *scene) (did string, fixed bool, err error)
+}
+
+// outlasted reports whether more than limit has passed since a time. A limit of
+// 0 is off, and a time that is unknown proves nothing.
+func outlasted(since, now time.Time, limit time.Duration) bool {
+	return limit > 0 && !since.IsZero() && now.Sub(since) > limit
+}

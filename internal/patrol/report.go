@@ -1,0 +1,88 @@
+package patrol
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// DegradedWarning is said once by whoever starts a patrol with no ops folder.
+const DegradedWarning = "there is no ops folder (ops.dir, or OPS_REPO_ROOT), so the patrol is degraded: " +
+	"it uses the bundled guides, and keeps its journal and vault in the state folder"
+
+const maxOwnLog = 10 * units.MB
+
+// line is the way that words from outside leave a patrol.
+func (p *patrol) line(words string) string { return text.Line(p.redactor.redact(words), 2000) }
+
+func (p *patrol) report(seen []observation, items []*item) {
+	for _, o := range seen {
+		c := service.Checked{Name: o.check}
+		if o.facts != nil {
+			c.Summary = p.line(o.facts.summary())
+		}
+		if o.err != nil {
+			c.Error, p.result.Unknown = p.line(explain(o.err)), append(p.result.Unknown, o.check)
+		}
+		p.result.Checks = append(p.result.Checks, c)
+	}
+	for _, it := range items {
+		p.result.Findings = append(p.result.Findings, service.Finding{
+			Priority: it.priority.String(), Check: it.key.check(), Message: p.line(it.message), Action: p.line(it.action()),
+			Fixed: it.fixed && !p.dryRun, Gate: it.Gate,
+		})
+	}
+}
+
+func (p *patrol) journal(items []*item) {
+	if p.result.Degraded && !p.ledger.Degraded {
+		p.log("warning: " + DegradedWarning)
+	}
+	moved := p.result.Degraded != p.ledger.Degraded // to another journal
+	allClear := len(items)+len(p.result.Unknown)+len(p.actions) == 0
+	if p.ledger.Degraded = p.result.Degraded; allClear && p.ledger.AllClear && !moved {
+		return
+	}
+	entry := opsdir.Entry{At: p.now, Actions: p.actions, Filed: p.filed}
+	for _, c := range p.result.Checks {
+		if c.Error != "" {
+			c.Summary = "unknown: " + c.Error
+		}
+		entry.Health = append(entry.Health, c.Name+": "+c.Summary)
+	}
+	for i, f := range p.result.Findings {
+		entry.Findings = append(entry.Findings, opsdir.Noted{Priority: items[i].priority, Message: f.Message, Action: f.Action})
+	}
+	folder, err := opsdir.Open(p.result.Folder)
+	if err == nil {
+		defer folder.Close()
+		err = folder.PutJournal(entry)
+	}
+	p.ledger.AllClear = !p.failed("write the journal", err) && allClear
+}
+
+// did logs an action at once, so that a crash does not hide it, and keeps it for the journal.
+func (p *patrol) did(action string) {
+	p.actions = append(p.actions, p.line(action))
+	p.log(action)
+}
+
+func (p *patrol) log(words string) {
+	path := p.home.PatrolLog()
+	if info, err := os.Stat(path); err == nil && units.Size(info.Size()) > cmp.Or(p.limits.MaxLog, maxOwnLog) {
+		p.failed("rotate the log", os.Rename(path, path+rotated))
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		_, err = fmt.Fprintf(f, "%s %s\n", time.Now().UTC().Format(time.RFC3339), p.line(words))
+		err = errors.Join(err, f.Close())
+	}
+	p.failed("write the log", err)
+}

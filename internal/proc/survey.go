@@ -1,0 +1,20 @@
+package proc
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
+
+// All returns the table's processes, in no order.
+func (t Table) All() []Process { return slices.Collect(maps.Values(t.byPID)) }
+
+// Env returns the environment that the process began with, or none if that cannot be read.
+func (p Process) Env() Env { return environ(p.PID) }
+
+// Dir returns the process's working directory, or nothing if that cannot be read.
+func (p Process) Dir() string {
+	dir, _ := (&process.Process{Pid: int32(p.PID)}).Cwd()
+	return dir
+}

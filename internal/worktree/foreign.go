@@ -1,0 +1,128 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Foreign is a worktree that belongs to no task.
+type Foreign struct {
+	tree  *Tree
+	admin string
+}
+
+// FindForeign returns the worktree at dir. It fails with fleet.NotFound for
+// anything but a linked worktree: a whole repository has no place to be saved in.
+func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Duration) (Foreign, error) {
+	admin := adminOf(dir)
+	if !files.Exists(filepath.Join(admin, "commondir")) {
+		return Foreign{}, fleet.NotFound.Errorf("%s is not a worktree of any repository", dir)
+	}
+	checkout, err := Find(ctx, env, dir)
+	if err != nil {
+		return Foreign{}, err
+	}
+	// A copy of a worktree has the same link, and would be saved and removed in the original's name.
+	back, err := os.ReadFile(filepath.Join(admin, "gitdir"))
+	if err != nil || !sameFile(from(admin, text.LastLine(string(back))), filepath.Join(dir, ".git")) {
+		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
+	}
+	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
+	return Foreign{Of(t, "", env, timeout), admin}, nil
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func sameFile(a, b string) bool {
+	x, errA := os.Stat(a)
+	y, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(x, y)
+}
+
+// Locked reports whether `git worktree lock` protects it.
+func (f Foreign) Locked() bool { return files.Exists(filepath.Join(f.admin, "locked")) }
+
+// Edited reports whether it has changes that no commit holds.
+func (f Foreign) Edited(ctx context.Context) (bool, error) {
+	status, err := f.tree.git.run(ctx, "status", "--porcelain", "--untracked-files=normal")
+	return status != "", err
+}
+
+// Retire saves its files and commits under a new ref, which it returns, and then
+// removes it. Its branch stays. If anything cannot be saved, so does the worktree.
+func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
+	t := f.tree
+	if why, err := t.Unsaved(ctx); err != nil {
+		return "", err
+	} else if why != "" {
+		return "", errors.New(why)
+	}
+	err = t.inTreeLock(ctx, func(g git, admin string) error {
+		tree, err := t.writeTree(ctx, g, admin)
+		if err != nil {
+			return err
+		}
+		ref = fmt.Sprintf("refs/midwatch/patrol/%s-%d", text.Slug("at "+filepath.Base(t.Work.Dir), 80), time.Now().UnixNano())
+		return t.snapshot(ctx, g, "Snapshot of "+t.Work.Dir, tree, "", ref)
+	})
+	if err != nil {
+		return "", err
+	}
+	// The link goes last, so that what a crash leaves is still a worktree to the next patrol.
+	entries, err := os.ReadDir(t.Work.Dir)
+	for _, entry := range entries {
+		if entry.Name() != ".git" && err == nil {
+			err = removeAll(filepath.Join(t.Work.Dir, entry.Name()))
+		}
+	}
+	if err != nil {
+		return ref, err
+	}
+	return ref, t.Remove(ctx)
+}
+
+// LastUsed returns when anything in a worktree, or git's record of it, last
+// changed. It stops at the first change after enough.
+func LastUsed(ctx context.Context, dir string, enough time.Time) (last time.Time, err error) {
+	see := func(info fs.FileInfo, err error) {
+		if err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	for _, name := range []string{"HEAD", "index", "logs/HEAD"} {
+		see(os.Stat(filepath.Join(adminOf(dir), name)))
+	}
+	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if see(entry.Info()); last.After(enough) {
+			return fs.SkipAll
+		}
+		return ctx.Err()
+	})
+	return last, err
+}
+
+// Head returns the checkout's branch, unless HEAD is detached, and the git
+// operation that is under way in it, if one is.
+func (c Checkout) Head(ctx context.Context) (branch, operation string, err error) {
+	ref, _, err := c.git.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	return strings.TrimPrefix(ref, heads), unfinished(adminOf(c.Root)), err
+}

@@ -95,7 +95,7 @@ linters:
             - &report github.com/midwatch/midwatch/internal/report
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula}/*.go", "!$test"]
+          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula,forge}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -142,6 +142,7 @@ linters:
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter
             - github.com/midwatch/midwatch/internal/notify
+            - github.com/midwatch/midwatch/internal/forge
             - *report
             - github.com/midwatch/midwatch/internal/opsdir
             - github.com/midwatch/midwatch/internal/formula

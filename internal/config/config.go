@@ -26,6 +26,7 @@ type Config struct {
 
 	accounts map[string]*int // max_runs
 	pools    map[string]*fleet.Pool
+	projects map[string]*Watched
 	adapters []string
 	agents   map[string]*fleet.Agent
 	sources  map[string]Source
@@ -66,7 +67,7 @@ func Defaults(adapters []string) *Config {
 		},
 		Watchdog: fleet.DefaultThresholds(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
-		accounts: map[string]*int{}, vars: map[string]*string{},
+		accounts: map[string]*int{}, vars: map[string]*string{}, projects: map[string]*Watched{},
 		pools: map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
 	}
 	for _, name := range adapters {
@@ -226,7 +227,7 @@ func CheckName(of, name string) error {
 // A section is a single table, or a family of named ones.
 var (
 	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionVars}
-	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
+	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify, sectionProjects}
 )
 
 // section returns the keys of the table at a path, making a named one if need be.
@@ -251,6 +252,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return named(c.pools, "a pool", path[1], fleet.Pool{Name: path[1], Size: 1}, poolSettings)
 	case path[0] == sectionNotify:
 		return c.Notify.section(path[1])
+	case path[0] == sectionProjects:
+		return c.projectSection(path[1])
 	}
 	name, valid := strings.Join(path, "."), slices.Clone(singles)
 	for _, family := range families {
@@ -324,6 +327,9 @@ func (c *Config) Entries() []Entry {
 	for _, name := range c.Notify.names() {
 		settings, _ := c.Notify.section(name)
 		add(sectionNotify+"."+name, settings)
+	}
+	for _, p := range c.Projects() {
+		add(sectionProjects+"."+p.Name, projectSettings(&p))
 	}
 	return entries
 }

@@ -82,7 +82,7 @@ func Load(adapters []string, env proc.Env, root string) (*Config, error) {
 	if err := c.readEnv(env); err != nil {
 		return nil, err
 	}
-	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify(), c.resolveOps(env))
+	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify(), c.resolveOps(env), c.resolveProjects(env))
 }
 
 // Flags holds the values given for keys of [task], in order.
@@ -152,6 +152,9 @@ func (c *Config) readEnv(env proc.Env) error {
 // namedPath splits what a variable runs together. Both a name and a key may hold
 // underscores, and a variable cannot spell a name's hyphens or dots.
 func (c *Config) namedPath(family, nameAndKey string) []string {
+	if family == sectionProjects {
+		return c.projectPath(nameAndKey)
+	}
 	name, key, _ := strings.Cut(nameAndKey, "_")
 	if i := strings.LastIndexByte(strings.TrimSuffix(nameAndKey, "_runs"), '_'); i > 0 && family != sectionNotify {
 		name, key = nameAndKey[:i], nameAndKey[i+1:]

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -24,31 +23,26 @@ func (o *Ops) settings() []Setting {
 	return []Setting{{"dir", "the folder that statuses, reviews, stages and lessons are mirrored to", word{&o.Dir}}}
 }
 
-// resolveOps makes the folder absolute. A path in a file starts at that file's folder.
+// resolveOps makes the folder absolute.
 func (c *Config) resolveOps(env proc.Env) (err error) {
 	if c.Source(keyOpsDir).Layer == Default && env.Get(envOpsRoot) != "" {
 		c.Ops.Dir, c.sources[keyOpsDir] = env.Get(envOpsRoot), Source{Environment, envOpsRoot}
 	}
-	dir, from := c.Ops.Dir, c.Source(keyOpsDir)
-	switch {
-	case dir == "":
-		return nil
-	case inHome(dir) && env.Get("HOME") == "":
-		return from.Blame(fmt.Errorf("%s begins with ~, and HOME is not set", keyOpsDir))
-	case inHome(dir):
-		dir = filepath.Join(env.Get("HOME"), dir[1:])
-	case from.Layer == User && !filepath.IsAbs(dir):
-		dir = filepath.Join(filepath.Dir(UserFile(env)), dir)
-	}
-	c.Ops.Dir, err = filepath.Abs(dir)
+	c.Ops.Dir, err = c.absolute(keyOpsDir, c.Ops.Dir, env)
 	return err
 }
 
 func inHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
 
-// AnchorOps makes env name the same ops folder from any working directory.
+// AnchorOps makes env name the same ops folder and checkouts from any working directory.
 func AnchorOps(env proc.Env) proc.Env {
-	for _, name := range []string{envOpsDir, envOpsRoot} {
+	names := []string{envOpsDir, envOpsRoot, envProjectRoot}
+	for _, entry := range env {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "MIDWATCH_PROJECTS_") && strings.HasSuffix(name, "_CHECKOUT") {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
 		if dir := env.Get(name); dir != "" && !inHome(dir) {
 			if dir, err := filepath.Abs(dir); err == nil {
 				env = env.With(name + "=" + dir)

@@ -172,7 +172,7 @@ func (s *Service) mayWrite(ctx context.Context, r store.Reader) error {
 func (s *Service) saveEnv() (string, error) {
 	env := ownEnv(s.env)
 	if settings, err := LoadConfig(s.env, ""); err == nil {
-		env = settings.Notify.Conceal(env)
+		env = settings.Conceal(env)
 	}
 	return s.Home.SaveEnv(env)
 }

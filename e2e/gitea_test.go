@@ -1,0 +1,196 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// envGitea names the Gitea binary.
+const envGitea = "MIDWATCH_TEST_GITEA"
+
+const (
+	giteaUser = "tester"
+	giteaRepo = giteaUser + "/app"
+	// giteaPage is the most that a page holds, so that few issues make several pages.
+	giteaPage = 5
+)
+
+const giteaSettings = `
+RUN_USER = %[3]s
+WORK_PATH = %[1]s
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %[2]d
+ROOT_URL = http://127.0.0.1:%[2]d/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[api]
+MAX_RESPONSE_ITEMS = %[4]d
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[oauth2]
+ENABLED = false
+[actions]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+`
+
+// gitea is a real Gitea on loopback, whose admin has the private repository giteaRepo.
+type gitea struct {
+	w          *world
+	url, token string
+}
+
+// newGiteaWorld makes a world whose repository has been pushed to a Gitea of its
+// own. The token is in $GITEA_TOKEN, and no project is configured yet.
+func newGiteaWorld(t *testing.T) (*world, *gitea) {
+	binary := os.Getenv(envGitea)
+	if binary == "" {
+		skipWithout(t, "Gitea, named by "+envGitea)
+	}
+	w, dir := newWorld(t), t.TempDir()
+	account, err := user.Current()
+	w.must(err)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	w.must(err)
+	address := listener.Addr().(*net.TCPAddr) //nolint:errcheck // It listens on TCP.
+	settings := filepath.Join(dir, "app.ini")
+	w.must(os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, dir, address.Port, account.Username, giteaPage), 0o600))
+
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), binary, append([]string{"--config", settings, "--work-path", dir}, args...)...)
+		cmd.Dir, cmd.Env = dir, []string{"PATH=" + tools, "HOME=" + dir, "TMPDIR=" + dir, "USER=" + account.Username}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+		return cmd
+	}
+	run := func(args ...string) []string {
+		out, err := command(args...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("gitea %q: %v\n%s", args, err, out)
+		}
+		return strings.Fields(string(out))
+	}
+	run("migrate")
+	run("admin", "user", "create", "--admin", "--username", giteaUser, "--email", "tester@example.com", "--random-password", "--must-change-password=false")
+	words := run("admin", "user", "generate-access-token", "--username", giteaUser, "--scopes", "all", "--raw")
+	g := &gitea{w: w, url: "http://" + address.String(), token: words[len(words)-1]}
+
+	log, err := os.Create(filepath.Join(dir, "web.log"))
+	w.must(err)
+	defer log.Close()
+	web := command("web")
+	web.Stdout, web.Stderr = log, log
+	w.must(listener.Close())
+	w.must(web.Start())
+	t.Cleanup(func() {
+		_ = web.Wait() // The test's context has killed it.
+		if t.Failed() {
+			t.Logf("Gitea's log:\n%s", files.Tail(log.Name(), 2000))
+		}
+	})
+	w.eventually("Gitea answers", func() bool {
+		_, err := g.request(http.MethodGet, "/version", nil)
+		return err == nil
+	})
+	_, err = g.request(http.MethodPost, "/user/repos", fields{"name": "app", "private": true, "default_branch": "main"})
+	w.must(err)
+	w.env = w.env.With("GITEA_TOKEN=" + g.token)
+	g.git("push -q " + g.remote() + " main")
+	// Gitea learns of a push through a queue.
+	w.eventually("Gitea has the first commit", func() bool { return !decode[struct{ Empty bool }](w, g.call(http.MethodGet, "", nil)).Empty })
+	return w, g
+}
+
+// fields is the JSON body of a request.
+type fields map[string]any
+
+func (g *gitea) request(method, path string, body fields) (string, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, g.url+"/api/v1"+path, bytes.NewReader(data))
+	if err != nil {
+		return "", err
+	}
+	req.Header = http.Header{"Authorization": {"token " + g.token}, "Content-Type": {"application/json"}}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	if data, err = io.ReadAll(resp.Body); err == nil && resp.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, data)
+	}
+	return string(data), err
+}
+
+// call sends a request that must succeed to a path below the repository's, and returns the answer.
+func (g *gitea) call(method, path string, body fields) string {
+	g.w.Helper()
+	answer, err := g.request(method, "/repos/"+giteaRepo+path, body)
+	g.w.must(err)
+	return answer
+}
+
+// project configures [projects.app] for the world's repository, with any further lines.
+func (g *gitea) project(more string) {
+	g.w.configure(fmt.Sprintf("[projects.app]\ncheckout = %q\napi = %q\nrepo = %q\ntoken_env = 'GITEA_TOKEN'\n%s", g.w.repo, g.url+"/api/v1", giteaRepo, more))
+}
+
+func (g *gitea) remote() string { return g.url + "/" + giteaRepo + ".git" }
+
+// git runs git in the world's repository, with the right to push to remote.
+func (g *gitea) git(args string) string {
+	g.w.Helper()
+	return g.w.sh(`GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.extraHeader GIT_CONFIG_VALUE_0="Authorization: token $GITEA_TOKEN" git ` + args)
+}
+
+// label makes a label, and returns its id.
+func (g *gitea) label(name string) int {
+	return decode[struct{ ID int }](g.w, g.call(http.MethodPost, "/labels", fields{"name": name, "color": "#00aabb"})).ID
+}
+
+// issue opens an issue with the labels of some ids, and returns its number.
+func (g *gitea) issue(title, body string, labels ...int) int {
+	return decode[struct{ Number int }](g.w, g.call(http.MethodPost, "/issues", fields{"title": title, "body": body, "labels": labels})).Number
+}
+
+// block links an issue to one that it depends on.
+func (g *gitea) block(issue, by int) {
+	g.call(http.MethodPost, fmt.Sprintf("/issues/%d/dependencies", issue), fields{"owner": giteaUser, "repo": "app", "index": by})
+}
+
+func (g *gitea) closeIssue(number int) {
+	g.call(http.MethodPatch, fmt.Sprintf("/issues/%d", number), fields{"state": "closed"})
+}

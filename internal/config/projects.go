@@ -1,0 +1,201 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+const sectionProjects = "projects"
+
+// DefaultPoll is how often a forge is asked about issues, unless its project says otherwise.
+const DefaultPoll = time.Minute
+
+// Watched is a section [projects.NAME]. Any part of it may be absent.
+type Watched struct {
+	Name       string
+	Checkout   string      // absolute
+	Branch     string      // the primary one; if empty, the forge's default
+	Forge      fleet.Forge // whole, or else zero
+	Remote     string      // where branches are pushed; if empty, to the forge with its token
+	Intake     Intake
+	Woodpecker Woodpecker
+}
+
+// HasForge reports whether the project has a repository on a forge.
+func (p Watched) HasForge() bool { return p.Forge.Repo != "" }
+
+// Intake says which issues become tasks. With no label none does.
+type Intake struct {
+	Label string
+	PR    bool
+	Poll  time.Duration
+}
+
+// Woodpecker is a project's CI server. With no RepoID it is asked for the forge's repository.
+type Woodpecker struct {
+	Server, TokenEnv string
+	RepoID           int
+}
+
+func projectSettings(p *Watched) []Setting {
+	return []Setting{
+		{"checkout", "its git checkout on this host", word{&p.Checkout}},
+		{"primary_branch", "the branch that work is merged into (default: the forge's)", word{&p.Branch}},
+		{"forge", "github, gitea or forgejo (default: what api looks like)", word{(*string)(&p.Forge.Kind)}},
+		{"api", "the address of the forge's API", server{word{&p.Forge.API}}},
+		{"repo", "its OWNER/NAME on the forge", word{&p.Forge.Repo}},
+		{"token_env", "the variable that holds the forge's token", variable{word{&p.Forge.TokenEnv}}},
+		{"remote", "a git remote to push to with git's own credentials (default: the forge, with the token)", word{&p.Remote}},
+		{"intake_label", "open issues with this label become tasks", word{&p.Intake.Label}},
+		{"intake_pr", "whether those tasks open pull requests", boolean{&p.Intake.PR}},
+		{"intake_interval", "how often the forge is asked about issues", duration{&p.Intake.Poll}},
+		{"woodpecker_server", "the address of its Woodpecker server", server{word{&p.Woodpecker.Server}}},
+		{"woodpecker_token_env", "the variable that holds that server's token", variable{word{&p.Woodpecker.TokenEnv}}},
+		{"woodpecker_repo_id", "its id there (default: looked up by repo)", count{&p.Woodpecker.RepoID}},
+	}
+}
+
+func (c *Config) projectSection(name string) ([]Setting, error) {
+	return named(c.projects, "a project", name, Watched{Name: name, Intake: Intake{Poll: DefaultPoll}}, projectSettings)
+}
+
+// Projects returns the watched projects, by name.
+func (c *Config) Projects() []Watched {
+	var projects []Watched
+	for _, name := range slices.Sorted(maps.Keys(c.projects)) {
+		projects = append(projects, *c.projects[name])
+	}
+	return projects
+}
+
+// Conceal leaves midwatch's own secrets out of an environment.
+func (c *Config) Conceal(env proc.Env) proc.Env {
+	env = c.Notify.Conceal(env).Without(envSupervisorToken)
+	for _, p := range c.projects {
+		env = env.Without(p.Forge.TokenEnv, p.Woodpecker.TokenEnv)
+	}
+	return env
+}
+
+// projectPath splits a variable's NAME_KEY by the longest key that ends it.
+func (c *Config) projectPath(nameAndKey string) []string {
+	name, key, _ := strings.Cut(nameAndKey, "_")
+	longest := 0
+	for _, s := range projectSettings(new(Watched)) {
+		if rest, ok := strings.CutSuffix(nameAndKey, "_"+s.Key); ok && len(s.Key) > longest {
+			name, key, longest = rest, s.Key, len(s.Key)
+		}
+	}
+	for known := range c.projects {
+		if strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(known)) == name {
+			return []string{sectionProjects, known, key}
+		}
+	}
+	return []string{sectionProjects, name, key}
+}
+
+// resolveProjects completes the projects, and finds what is wrong with them, after all layers.
+func (c *Config) resolveProjects(env proc.Env) error {
+	if err := c.borrowProject(env); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.projects)) {
+		p, section := c.projects[name], sectionProjects+"."+name
+		var err error
+		if p.Checkout, err = c.absolute(section+".checkout", p.Checkout, env); err != nil {
+			return err
+		}
+		completeForge(&p.Forge)
+		if key, flaw := p.flaw(); flaw != "" {
+			from := cmp.Or(c.sources[section+"."+key], c.Source(section))
+			return from.Blame(fmt.Errorf("[%s] %s", section, flaw))
+		}
+	}
+	c.borrowTokens(env)
+	return nil
+}
+
+// completeForge takes for api a server's own address, or a repository's in the API.
+func completeForge(f *fleet.Forge) {
+	if root, repo, ok := strings.Cut(f.API, "/repos/"); ok {
+		f.API, f.Repo = root, cmp.Or(f.Repo, repo)
+	}
+	if f.API == "https://github.com" || f.API == "" && f.Kind == fleet.GitHub {
+		f.API = fleet.GitHubAPI
+	}
+	switch {
+	case f.API == "" || f.Kind == fleet.GitHub:
+	case f.Kind == "" && (f.API == fleet.GitHubAPI || strings.HasSuffix(f.API, "/api/v3")):
+		f.Kind = fleet.GitHub
+	default:
+		f.Kind, f.API = cmp.Or(f.Kind, fleet.Gitea), strings.TrimSuffix(f.API, "/api/v1")+"/api/v1"
+	}
+}
+
+var repoName = regexp.MustCompile(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
+
+// flaw returns what is wrong with a project, and the key that is most to blame.
+func (p Watched) flaw() (key, flaw string) {
+	kinds := []string{string(fleet.GitHub), string(fleet.Gitea), string(fleet.Forgejo)}
+	switch f := p.Forge; {
+	case f.Kind != "" && !slices.Contains(kinds, string(f.Kind)):
+		return "forge", fmt.Sprintf("has the unknown forge %q; the nearest is %q", f.Kind, text.Nearest(string(f.Kind), kinds))
+	case f != fleet.Forge{} && !repoName.MatchString(f.Repo):
+		return "repo", "needs a repo of the form OWNER/NAME"
+	case f != fleet.Forge{} && f.API == "":
+		return "repo", `needs api, the address of its forge, or else forge = "github"`
+	case p.Intake.Label != "" && (!p.HasForge() || p.Checkout == ""):
+		return "intake_label", "needs a repo and a checkout to take issues in"
+	case p.Intake.Poll <= 0:
+		return "intake_interval", "needs an intake_interval above 0"
+	case strings.HasPrefix(p.Remote, "-"):
+		return "remote", "needs a remote that does not begin with a hyphen"
+	case p.Woodpecker != Woodpecker{} && p.Woodpecker.Server == "":
+		return "woodpecker_server", "needs woodpecker_server"
+	case p.Woodpecker.Server != "" && p.Woodpecker.RepoID == 0 && !p.HasForge():
+		return "woodpecker_server", "needs woodpecker_repo_id, or a repo to look it up by"
+	}
+	return "", ""
+}
+
+// absolute resolves the path that a key holds. One in a file starts at that file's folder.
+func (c *Config) absolute(key, path string, env proc.Env) (string, error) {
+	switch from := c.Source(key); {
+	case path == "":
+		return "", nil
+	case inHome(path) && env.Get("HOME") == "":
+		return "", from.Blame(fmt.Errorf("%s begins with ~, and HOME is not set", key))
+	case inHome(path):
+		path = filepath.Join(env.Get("HOME"), path[1:])
+	case from.Layer == User && !filepath.IsAbs(path):
+		path = filepath.Join(filepath.Dir(UserFile(env)), path)
+	}
+	return filepath.Abs(path)
+}
+
+// server is a URL that may be shown and stored, since it can hold no password.
+type server struct{ word }
+
+func (v server) set(in Input) error {
+	return parse(v.p, in, func(s string) (string, error) {
+		if s = strings.TrimRight(strings.TrimSpace(s), "/"); s == "" {
+			return "", nil
+		}
+		u, err := ParseAddress(s)
+		if err == nil && (u.User != nil || strings.ContainsAny(s, "?#")) {
+			err = errors.New("it takes an address with no user, password or query; a token belongs in a variable")
+		}
+		return s, err
+	})
+}

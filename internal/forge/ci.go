@@ -1,0 +1,107 @@
+package forge
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// State is how far a check, or all of a commit's checks, have come.
+type State string
+
+// The states.
+const (
+	None    State = "none"    // no check has reported, or it was skipped or cancelled
+	Pending State = "pending" // a commit status says this while it runs, too
+	Running State = "running"
+	Success State = "success"
+	Failure State = "failure"
+)
+
+// Ended reports whether there is a result.
+func (s State) Ended() bool { return s == Success || s == Failure }
+
+// Check is the latest word of one commit status or check run.
+type Check struct {
+	Name, URL string
+	State     State
+	StartedAt time.Time // zero if that is unknown
+	EndedAt   time.Time // zero until it has ended
+}
+
+// CI sums up the checks of a commit. It has not ended until they all have.
+type CI struct {
+	Commit    string
+	State     State
+	StartedAt time.Time // the earliest of the unfinished checks, or of all once they have ended
+	EndedAt   time.Time
+	Checks    []Check
+}
+
+func sumUp(commit string, checks []Check) CI {
+	ci := CI{Commit: commit, State: None, Checks: checks}
+	rank := []State{None, Success, Failure, Pending, Running}
+	for _, c := range checks {
+		if slices.Index(rank, c.State) > slices.Index(rank, ci.State) {
+			ci.State = c.State
+		}
+	}
+	for _, c := range checks {
+		if c.State == None || c.State.Ended() != ci.State.Ended() {
+			continue
+		}
+		if !c.StartedAt.IsZero() && (ci.StartedAt.IsZero() || c.StartedAt.Before(ci.StartedAt)) {
+			ci.StartedAt = c.StartedAt
+		}
+		ci.EndedAt = later(ci.EndedAt, c.EndedAt)
+	}
+	return ci
+}
+
+// status is one report in the history of a commit's statuses.
+type status struct {
+	id                  int64
+	context, state, url string
+	at                  time.Time
+}
+
+// statusChecks replays that history, which alone tells when a check began.
+func statusChecks(history []status) (checks []Check) {
+	slices.SortFunc(history, func(a, b status) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.id, b.id)) })
+	for _, s := range history {
+		i := slices.IndexFunc(checks, func(c Check) bool { return c.Name == s.context })
+		if i < 0 {
+			i, checks = len(checks), append(checks, Check{Name: s.context})
+		}
+		c := &checks[i]
+		if c.State != Pending {
+			c.StartedAt = s.at
+		}
+		c.URL, c.EndedAt = s.url, s.at
+		switch s.state {
+		case "pending":
+			c.State, c.EndedAt = Pending, time.Time{}
+		case "success", "warning":
+			c.State = Success
+		case "failure", "error":
+			c.State = Failure
+		default:
+			c.State = None
+		}
+	}
+	return checks
+}
+
+// eachCI leaves out the commits that no check has reported on.
+func eachCI(commits []string, of func(commit string) (CI, error)) (all []CI, err error) {
+	for _, commit := range commits[:min(len(commits), recentCommits)] {
+		ci, err := of(commit)
+		if err != nil {
+			return nil, err
+		}
+		if ci.State != None {
+			all = append(all, ci)
+		}
+	}
+	return all, nil
+}

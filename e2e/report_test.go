@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -153,7 +154,7 @@ func TestRealCodexReportsFromItsSandbox(t *testing.T) {
 	const sandboxed = `[agents.boxed]
 adapter = "codex"
 args = ["-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true"]`
-	const probe = `touch "$MIDWATCH_HOME/escaped" "$MIDWATCH_STEP/escaped"; midwatch gate open Why || echo NO-DATABASE-$((6*7)); ` +
+	const probe = `touch "$MIDWATCH_HOME/escaped" "$MIDWATCH_STEP/escaped"; midwatch gate open Why || echo NO-DATABASE-$?; ` +
 		`midwatch heartbeat --progress "in the box" && `
 	script := []turn{
 		{shell: probe + `midwatch report status FAILED "the first try"`}, {say: "It failed."},
@@ -161,16 +162,16 @@ args = ["-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tm
 	}
 	withCLIs(t, []string{"codex"}, script, func(w *world, m *model, _ string) {
 		w.configure(sandboxed)
-		w.Cleanup(func() {
+		w.Cleanup(func() { // Its stream leaves out a command that the sandbox has refused anything.
 			if w.Failed() {
-				w.Log(w.try("logs", "1").stdout)
+				w.Log(regexp.MustCompile(`"custom_tool_call_output".{0,1000}`).FindString(m.request(2)))
 			}
 		})
 		got := w.run("failed success", "Report", "--agent", "boxed")
 
 		equal(w, "the reports", w.reports("1"), "1.1 FAILED: the first try\n1.2 pass, with 0 findings\n1.2 DONE: resumed")
 		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
-		equal(w, "refusals of the database", strings.Count(m.request(4), "NO-DATABASE-42"), 2)
+		equal(w, "refusals of the database", strings.Count(m.request(4), "NO-DATABASE-4"), 2)
 		for _, dir := range []string{w.state, w.stepFolder("1.1"), w.stepFolder("1.2")} {
 			equal(w, "a file outside the sandbox, in "+dir, files.Exists(filepath.Join(dir, "escaped")), false)
 		}

@@ -60,6 +60,14 @@ func TestArgv(t *testing.T) {
 	}
 }
 
+func TestASandboxedCodexMayWriteItsInbox(t *testing.T) {
+	agent := fleet.Agent{Command: []string{"codex"}, Args: []string{"-s", "workspace-write"}}
+	argv, _ := codex.Command(Launch{Agent: agent, Resume: "id", Inbox: "/inbox"})
+	if got := strings.Join(argv, " "); !strings.HasSuffix(got, " --add-dir /inbox -s workspace-write resume id -") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWhereTheGuideGoes(t *testing.T) {
 	for name, c := range map[string]struct {
 		cli          Adapter

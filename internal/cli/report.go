@@ -105,7 +105,7 @@ func reportDocument(kind fleet.ReportKind, args []string, file string) (rest []s
 	case !review || term.IsTerminal(int(os.Stdin.Fd())):
 		return args, "", nil
 	}
-	document, err = readText("the "+string(kind), file)
+	document, err = service.ReadText("the "+string(kind), file)
 	return args, document, err
 }
 

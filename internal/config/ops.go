@@ -34,7 +34,7 @@ func (c *Config) resolveOps(env proc.Env) (err error) {
 	case dir == "":
 		return nil
 	case inHome(dir) && env.Get("HOME") == "":
-		return from.blame(fmt.Errorf("%s begins with ~, and HOME is not set", keyOpsDir))
+		return from.Blame(fmt.Errorf("%s begins with ~, and HOME is not set", keyOpsDir))
 	case inHome(dir):
 		dir = filepath.Join(env.Get("HOME"), dir[1:])
 	case from.Layer == User && !filepath.IsAbs(dir):

@@ -60,7 +60,10 @@ func (f Folder) Send(id string, r fleet.Report) error {
 		return fleet.Conflict.Errorf("%d reports of this run are waiting for the daemon", len(waiting)).Try("report again later")
 	}
 	name := fmt.Sprintf("%020d-%s.json", time.Now().UnixNano(), rand.Text())
-	return files.WriteJSON(filepath.Join(f.Inbox(), name), Letter{version, id, r})
+	if err := files.WriteJSON(filepath.Join(f.Inbox(), name), Letter{version, id, r}); err != nil {
+		return fleet.Failure.Errorf("cannot leave the report: %w", err).Try("a sandbox must let %s be written", f.Inbox())
+	}
+	return nil
 }
 
 // Letters names what waits in the inbox, oldest first.

@@ -46,20 +46,21 @@ func readStatus(data []byte) reading {
 	}
 	content := strings.TrimSpace(text.Clean(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))))
 	r := reading{kind: Unknown, problem: "line 1 does not open with a keyword"}
-	var word, rest string
+	var rest string
 	switch m := opening.FindStringSubmatch(content); {
 	case content == "":
 		return reading{kind: Empty, problem: "it is empty"}
 	case strings.ContainsAny(content[:1], "{[") || strings.HasPrefix(content, "```json"):
 		r.kind, r.problem, rest = RawJSON, "it is raw JSON", content
-		r.Keyword, r.Details = jsonStatus(content)
+		r.Status = jsonStatus(content)
 	case m != nil:
-		word, rest = m[1], m[2]
+		word := m[1]
+		rest = m[2]
 		r.Keyword, r.Details = meaning(word), strings.TrimLeft(rest, " \t\n:,;.-–—")
 		if _, valid := report.ParseKeyword(word); valid {
 			r.kind, r.problem = Misspelt, "its keyword is not written plainly, in capitals, at the very start"
 		} else if word == strings.ToUpper(word) {
-			r.problem, r.Details = text.Line(word, 60)+" is not a keyword", strings.TrimSpace(word+" "+r.Details)
+			r.problem = text.Line(word, 60) + " is not a keyword"
 		} else if line, _, _ := strings.Cut(rest, "\n"); strings.Trim(line, " .!") != "" && line[0] != ':' {
 			r.Keyword = "" // A sentence, such as "Complete rewrite needed".
 		}
@@ -102,21 +103,27 @@ func meaning(word string) fleet.Keyword {
 	return endings[word]
 }
 
-// jsonStatus returns the keyword that all of an object's words for its result agree on, if they do.
-func jsonStatus(document string) (keyword fleet.Keyword, details string) {
+// jsonStatus has a keyword only if all of an object's words for its result agree on one.
+func jsonStatus(document string) (s fleet.Status) {
 	doubt := false
 	for name, value := range report.Members(document) {
 		switch name {
 		case "status", "verdict", "state", "result", "outcome", "keyword":
 			says := meaning(value)
-			doubt = doubt || says == "" || keyword != "" && says != keyword
-			keyword = says
+			doubt = doubt || says == "" || s.Keyword != "" && says != s.Keyword
+			s.Keyword = says
 		case "details", "summary", "message", "reason":
-			details = cmp.Or(details, value)
+			s.Details = cmp.Or(s.Details, value)
+		case "category":
+			s.Category = value
+		case "missing":
+			s.Missing = value
+		case "action":
+			s.Action = value
 		}
 	}
 	if doubt {
-		return "", details
+		s.Keyword = ""
 	}
-	return keyword, details
+	return s
 }

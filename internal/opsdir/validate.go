@@ -136,9 +136,7 @@ func (a Audit) judgeStatus(content []byte, known []fleet.Standing) Fault {
 
 	doubt := says.Keyword == "" || says.Keyword == fleet.StatusRunning
 	switch {
-	case current, running && doubt:
-		fault.Repair, fault.repaired = string(record.Keyword), statusFile(known)
-	case doubt && len(known) > 0 && record.Keyword != fleet.StatusDone && record.Keyword != fleet.StatusRunning:
+	case current, doubt && (running || record.Keyword == fleet.StatusFailed || record.Blocks()):
 		fault.Repair, fault.repaired = string(record.Keyword), statusFile(known)
 	case doubt:
 	case says.Keyword == fleet.StatusDone && len(known) > 0 && record.Keyword != fleet.StatusDone:

@@ -21,7 +21,7 @@ const ShimCommand = "shim"
 // Shim makes the pools' commands queue, for a step with an environment: it
 // writes a stand-in for each into dir, and returns the entries that put those
 // first on the step's PATH. A command that is not installed gets none, so that
-// it still looks absent.
+// it still looks absent. The entries also keep midwatch itself on a login shell's PATH.
 func Shim(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]string, error) {
 	scripts := map[string]string{}
 	for _, pool := range pools {
@@ -33,14 +33,16 @@ func Shim(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]strin
 			}
 		}
 	}
-	if len(scripts) == 0 {
-		return nil, nil
+	var entries []string
+	restore := fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(filepath.Dir(state.Binary())))
+	if len(scripts) > 0 {
+		entries = []string{"PATH=" + dir + ":" + env.Get("PATH")}
+		restore += fmt.Sprintf("case $PATH in %[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(dir))
 	}
-	entries := []string{"PATH=" + dir + ":" + env.Get("PATH")}
 	if bashEnv := env.Get("BASH_ENV"); bashEnv == "" || bashEnv == "$"+envBash {
 		// Some agents run their tools in a login shell, whose profile sets PATH
 		// anew. Bash reads BASH_ENV after that, and expands its value first.
-		scripts[".bash_env"] = fmt.Sprintf("case $PATH in %[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(dir))
+		scripts[".bash_env"] = restore
 		entries = append(entries, "BASH_ENV=$"+envBash, envBash+"="+filepath.Join(dir, ".bash_env"))
 	}
 	err := os.MkdirAll(dir, 0o700)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,7 +15,7 @@ import (
 
 // Limits on a report.
 const (
-	MaxDocument = units.MiB
+	maxDocument = units.MiB
 	maxText     = 16 * units.KiB
 	maxLabel    = 100 // characters of a project or a state
 	maxFindings = 1000
@@ -32,6 +33,10 @@ func Check(r fleet.Report) (fleet.Report, error) {
 		checked.Status = c.status(r.Status)
 	case fleet.ReportReview:
 		checked.Review, checked.Document, c.err = ParseReview(string(r.Document))
+		// Escapes make it grow, and what passes here must pass again when it is read back.
+		if stored, _ := json.Marshal(checked.Document); len(stored) > int(maxDocument) {
+			c.refuse("the JSON is over %s, as it is stored", maxDocument)
+		}
 	case fleet.ReportStage:
 		s := r.Stage
 		checked.Stage = fleet.ServiceStage{Project: c.label(project, s.Project), State: c.label(state, s.State), Details: c.optional(details, s.Details)}

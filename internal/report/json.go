@@ -23,8 +23,8 @@ var fenced = regexp.MustCompile("(?s)\\A```\\w*\\s(.*)```\\z")
 // readObject reads a JSON object, which a model may have put in a code fence.
 // It returns the bare object too.
 func readObject(document string) ([]member, json.RawMessage, error) {
-	if len(document) > int(MaxDocument) {
-		return nil, nil, invalid("the JSON is over %s", MaxDocument)
+	if len(document) > int(maxDocument) {
+		return nil, nil, invalid("the JSON is over %s", maxDocument)
 	}
 	document = fenced.ReplaceAllString(strings.TrimSpace(document), "$1")
 	var object json.RawMessage

@@ -19,8 +19,9 @@ var (
 
 // Verdict reads one of the usual words for a review's result, in any case.
 func Verdict(word string) (passed, known bool) {
-	passed = slices.Contains(passes, fold(word))
-	return passed, passed || slices.Contains(fails, fold(word))
+	word = strings.TrimSuffix(fold(word), ".")
+	passed = slices.Contains(passes, word)
+	return passed, passed || slices.Contains(fails, word)
 }
 
 // ParseReview reads a review, and returns the bare JSON too.

@@ -64,6 +64,8 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 		}
 	}
 	switch {
+	case t.State == fleet.TaskDone && atFault(last.Verdict.Outcome) && !last.ID.Lands() && t.Proof.Worker == "": // Its pipeline went on regardless.
+		return says(fleet.StatusFailed, last.Verdict.Reason), past
 	case t.State == fleet.TaskDone:
 		return says(fleet.StatusDone, t.Reason), past
 	case t.State == fleet.TaskCancelled:

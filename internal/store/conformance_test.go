@@ -35,6 +35,8 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"events":                      eventsArePagedInOrder,
 		"alerts":                      alertsOpenOnce,
 		"outbox":                      outbox,
+		"last words":                  lastWords,
+		"former names":                aTaskStaysUnderItsFormerName,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

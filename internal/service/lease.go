@@ -137,6 +137,7 @@ func (s *Service) Heartbeat(ctx context.Context, h Heartbeat) (Leased, error) {
 		}
 		if err == nil { // Its holder has those, and a request's result is stored.
 			leased.Task.Prompt, leased.Task.Notes, leased.Task.Setback, leased.Task.Claims = "", []string{}, "", []EndedClaim{}
+			leased.Task.Reports = []Report{}
 		}
 		return change, leased, err
 	})

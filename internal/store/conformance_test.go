@@ -35,6 +35,7 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"events":                      eventsArePagedInOrder,
 		"alerts":                      alertsOpenOnce,
 		"outbox":                      outbox,
+		"stirred by a breaker":        aBreakerStirsAllThatItMayHold,
 		"last words":                  lastWords,
 		"former names":                aTaskStaysUnderItsFormerName,
 	} {

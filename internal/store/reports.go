@@ -56,12 +56,16 @@ func (r Reader) LastWords(ctx context.Context, kind fleet.ReportKind, after int6
 		WHERE id IN (SELECT MAX(id) FROM reports WHERE kind = $1 AND id > $2 GROUP BY topic) ORDER BY id`, kind, after)
 }
 
-// Stirred returns the reporters whose tasks have had an event after an id.
+// Stirred returns the reporters whose tasks have had an event after an id. A breaker's
+// event stirs all unfinished tasks of its service, since a pipeline's steps may share it.
 func (r Reader) Stirred(ctx context.Context, after int64) ([]fleet.Reporter, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (by fleet.Reporter, err error) {
 		err = rows.Scan(&by.Service, &by.Agent)
 		return by, err
-	}, `SELECT service, agent FROM reporters WHERE task_id IN (SELECT task_id FROM events WHERE id > $1)`, after)
+	}, `SELECT service, agent FROM reporters WHERE task_id IN (SELECT task_id FROM events WHERE id > $1
+		UNION ALL SELECT t.id FROM events e CROSS JOIN tasks struck CROSS JOIN tasks t
+		WHERE e.kind = 'breaker' AND e.id > $1 AND struck.id = e.task_id AND t.service = struck.service
+		AND t.state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked'))`, after)
 }
 
 // Portfolio returns what a reporter's status is derived from. It reads a bounded

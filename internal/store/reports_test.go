@@ -28,6 +28,16 @@ func aTaskStaysUnderItsFormerName(f fixture) {
 	f.equal("its tasks", idsOf(read(f.store.Portfolio(f.Context(), former)).must(f).Tasks), ids{1})
 }
 
+func aBreakerStirsAllThatItMayHold(f fixture) {
+	step := func(service, name string) func(*fleet.Task) {
+		return func(t *fleet.Task) { t.Spec.Service, t.Spec.Part.Name = service, name }
+	}
+	f.put(task(1, fleet.TaskBlocked, step("billing", "test")), task(2, fleet.TaskPending, step("billing", "deploy")),
+		task(3, fleet.TaskDone, step("billing", "dev")), task(4, fleet.TaskReady, step("cart", "test")))
+	f.commit(fleet.Change{Events: []fleet.Event{{Kind: fleet.EventBreaker, Task: 1}}})
+	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), []fleet.Reporter{{Service: "billing", Agent: "test"}, {Service: "billing", Agent: "deploy"}})
+}
+
 func TestAMirrorReadsNoHistory(t *testing.T) {
 	f := fixture{t, openAt(t, tempPath(t))}
 	p := &planner{store: f.store}

@@ -19,9 +19,10 @@ const (
 
 // ranking is a query, weighed against one partition.
 type ranking struct {
-	known  []weighted // the terms that some entry has, rarest first
-	absent float64    // the weight of the others
-	rare   float64    // the weight of a term that one entry has
+	known []weighted     // the terms that some entry has, rarest first
+	place map[string]int // of each in known
+	total float64        // the weight of all terms, absent ones too
+	rare  float64        // the weight of a term that one entry has
 }
 
 type weighted struct {
@@ -35,28 +36,35 @@ type weighted struct {
 // present one could, so in a store of one entry all terms weigh the same.
 func weigh(terms []string, total int, each []int) ranking {
 	weight := func(entries int) float64 { return math.Log1p(float64(total) / float64(entries)) }
-	r := ranking{rare: weight(1)}
+	r := ranking{rare: weight(1), place: make(map[string]int, len(terms))}
 	for i, term := range terms {
 		if each[i] == 0 {
-			r.absent += r.rare
+			r.total += r.rare
 		} else {
 			r.known = append(r.known, weighted{term, each[i], weight(each[i])})
 		}
 	}
 	slices.SortStableFunc(r.known, func(a, b weighted) int { return cmp.Compare(a.entries, b.entries) })
+	for i, w := range r.known {
+		r.place[w.term] = i
+		r.total += w.weight
+	}
 	return r
 }
 
 func (r ranking) relevance(record Record) float64 {
-	shared, missed := 0.0, r.absent
-	for _, w := range r.known {
-		if _, has := slices.BinarySearch(record.Terms, w.term); has {
-			shared += w.weight
-		} else {
-			missed += w.weight
+	var places []int
+	for _, term := range record.Terms {
+		if i, ok := r.place[term]; ok {
+			places = append(places, i)
 		}
 	}
-	share := shared / (shared + min(missed, maxMissed*r.rare))
+	slices.Sort(places) // Summed in one order, equal weights tie exactly.
+	var shared float64
+	for _, i := range places {
+		shared += r.known[i].weight
+	}
+	share := shared / min(r.total, shared+maxMissed*r.rare)
 	return share * math.Pow(min(1, longEntry/float64(len(record.Terms))), 0.25)
 }
 
@@ -64,7 +72,9 @@ func (r ranking) relevance(record Record) float64 {
 func (r ranking) rank(records []Record) []Match {
 	matches := make([]Match, 0, len(records))
 	for _, record := range slices.Backward(records) {
-		matches = append(matches, Match{record.Entry, r.relevance(record)})
+		if relevance := r.relevance(record); relevance > 0 {
+			matches = append(matches, Match{record.Entry, relevance})
+		}
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int {
 		return cmp.Or(cmp.Compare(b.Relevance, a.Relevance), b.standing().Compare(a.standing()))

@@ -9,8 +9,8 @@ import (
 // These bound a search, so that its cost follows neither the size of the
 // partition nor the length of the query.
 const (
-	shortlistSize = 200    // entries that are loaded and ranked
-	maxPostings   = 20_000 // serials that are read to choose them
+	shortlistSize = 128    // entries that are loaded and ranked
+	maxPostings   = 16_000 // serials that are read to choose them
 	lookupCost    = 200    // of starting to read a term's serials, in serials
 	maxTogether   = 16     // terms that are sought all at once
 )
@@ -36,6 +36,11 @@ func search(ctx context.Context, index Index, terms, labels []string) ([]Match, 
 // shortlist picks the entries with the most weight, reading the rarest terms
 // first. Those that it has no time for are common, and weigh little.
 func shortlist(ctx context.Context, index Index, known []weighted, labels []string) ([]int64, error) {
+	if len(labels) > 0 { // If few entries have them, there is nothing to choose.
+		if few, err := index.Find(ctx, labels, shortlistSize); err != nil || len(few) < shortlistSize {
+			return few, err
+		}
+	}
 	complete, err := withAll(ctx, index, known, labels)
 	if err != nil || len(complete) == shortlistSize {
 		return complete, err
@@ -59,7 +64,7 @@ func shortlist(ctx context.Context, index Index, known []weighted, labels []stri
 		for _, serial := range serials {
 			scores[serial] += w.weight
 		}
-		budget -= lookupCost + len(serials)
+		budget -= lookupCost + limit // Labels make the result shorter, but not the reading.
 	}
 	for _, serial := range complete {
 		delete(scores, serial)
@@ -67,9 +72,10 @@ func shortlist(ctx context.Context, index Index, known []weighted, labels []stri
 	return append(complete, best(scores, shortlistSize-len(complete))...), nil
 }
 
-// withAll finds the newest entries that have every term, however common each is.
+// withAll finds the newest entries that have every term, however common each
+// is. With a rare term among them, their scores will find them anyway.
 func withAll(ctx context.Context, index Index, known []weighted, labels []string) ([]int64, error) {
-	if len(known) > maxTogether {
+	if len(known) > maxTogether || known[0].entries <= shortlistSize {
 		return nil, nil
 	}
 	var all []string

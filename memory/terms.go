@@ -88,17 +88,18 @@ var unspacedScripts = []*unicode.RangeTable{
 // appendIdentifier appends a word's parts and the parts joined, so that
 // parseHTTPHeader, parse_http_header and "HTTP header" find each other.
 func appendIdentifier(words []string, word []rune) []string {
-	var whole []rune
-	for part := range strings.SplitSeq(string(word), "_") {
-		runes, start := []rune(part), 0
-		for i := range runes {
-			if startsHump(runes, i) {
-				words, start = append(words, folded(runes[start:i])), i
-			}
+	first, start := len(words), 0
+	for i, r := range word {
+		if r == '_' {
+			words, start = append(words, folded(word[start:i])), i+1
+		} else if startsHump(word, i) {
+			words, start = append(words, folded(word[start:i])), i
 		}
-		words, whole = append(words, folded(runes[start:])), append(whole, runes...)
 	}
-	return append(words, folded(whole))
+	if words = append(words, folded(word[start:])); start == 0 {
+		return words
+	}
+	return append(words, folded([]rune(strings.Join(words[first:], ""))))
 }
 
 func startsHump(word []rune, i int) bool {
@@ -111,7 +112,8 @@ func startsHump(word []rune, i int) bool {
 
 func folded(word []rune) string {
 	// By way of upper case, since Greek has two small sigmas.
-	return strings.ToLower(strings.ToUpper(string(word[:min(len(word), maxWord)])))
+	fold := func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+	return strings.Map(fold, string(word[:min(len(word), maxWord)]))
 }
 
 // appendPairs appends each two neighbouring characters, which finds words with

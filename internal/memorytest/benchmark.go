@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -44,9 +45,12 @@ func Benchmark(b *testing.B, store *memory.Store) {
 		{"10000 words", func() memory.Query { return memory.Query{Text: c.text(10_000)} }},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
-			c = newCorpus()
 			c.seed.Seed(3, 4) // The same queries on every run, and none a copy of an entry.
-			measure(b, kind.query, func(q memory.Query) { recall(b, store, q) })
+			measure(b, kind.query, func(q memory.Query) {
+				if len(recall(b, store, q)) == 0 {
+					b.Fatalf("%.60q found nothing", q.Text)
+				}
+			})
 		})
 	}
 	c.seed.Seed(5, 6)
@@ -56,17 +60,27 @@ func Benchmark(b *testing.B, store *memory.Store) {
 // measure times use on a fresh input each turn, and reports the spread too.
 func measure[T any](b *testing.B, input func() T, use func(T)) {
 	var times []time.Duration
+	var cpu time.Duration
 	for b.Loop() {
 		b.StopTimer()
 		in := input()
 		b.StartTimer()
-		start := time.Now()
+		used, start := cpuTime(b), time.Now()
 		use(in)
 		times = append(times, time.Since(start))
+		cpu += cpuTime(b) - used
 	}
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
+	b.ReportMetric(cpu.Seconds()*1000/float64(len(times)), "cpu-ms/op")
+}
+
+// cpuTime is this process's, which other load on the host hardly changes.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // corpus writes text whose words follow Zipf's law. None is a stop word, so the

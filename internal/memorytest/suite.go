@@ -235,6 +235,8 @@ func crowd(t *testing.T, s *memory.Store) {
 	wantRecall(t, s, memory.Query{Text: "build cache", Tags: []string{"CI"}}, "build notes", "build steps")
 	wantRecall(t, s, memory.Query{Text: "build", Tags: []string{"ci", "team/a b"}}, "build notes")
 	wantRecall(t, s, memory.Query{Text: "build", Tags: []string{"team"}})
+	wantRecall(t, s, memory.Query{Text: "cache", Type: memory.Procedural})
+	wantRecall(t, s, memory.Query{Text: "steps notes", Type: memory.Semantic}, "build notes")
 	for limit, want := range map[int]int{0: 10, 1000: 100} {
 		if got := len(recall(t, s, memory.Query{Text: "build", Limit: limit})); got != want {
 			t.Errorf("limit %d gave %d, want %d", limit, got, want)

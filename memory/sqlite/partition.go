@@ -18,6 +18,7 @@ type partition struct {
 	name    string
 	id      int64 // 0, which no row has, while it is empty
 	entries int
+	find    *sql.Stmt // prepared at its first use, and closed with the transaction
 }
 
 func (b *backend) within(ctx context.Context, mode sql.TxOptions, name memory.Partition, do func(*partition) error) error {
@@ -135,11 +136,18 @@ func (p *partition) Count(ctx context.Context, terms []string) (int, []int, erro
 }
 
 func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int64, error) {
-	// One row for all, since crossing the driver costs more than finding a serial.
+	// One row for all, since crossing the driver costs more than finding a
+	// serial. Without the plus, SQLite would plan again for each limit.
+	const query = `SELECT coalesce(group_concat(rowid, ' '), '')
+		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT +?)`
+	if p.find == nil {
+		var err error
+		if p.find, err = p.tx.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // The transaction closes it.
+			return nil, err
+		}
+	}
 	var list string
-	err := p.tx.QueryRowContext(ctx, `SELECT coalesce(group_concat(rowid, ' '), '')
-		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?)`, p.tokens(terms), limit).Scan(&list)
-	if err != nil {
+	if err := p.find.QueryRowContext(ctx, p.tokens(terms), limit).Scan(&list); err != nil {
 		return nil, err
 	}
 	var serials []int64

@@ -30,3 +30,6 @@ CREATE TABLE counts (
 CREATE VIRTUAL TABLE postings USING fts5(
     tokens, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
 );
+
+-- Looking up a term scans one page of every segment, so keep pages small and segments few.
+INSERT INTO postings (postings, rank) VALUES ('pgsz', 1000), ('automerge', 2);

@@ -136,10 +136,9 @@ func (p *partition) Count(ctx context.Context, terms []string) (int, []int, erro
 }
 
 func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int64, error) {
-	// One row for all, since crossing the driver costs more than finding a
-	// serial. Without the plus, SQLite would plan again for each limit.
+	// One row for all, since crossing the driver costs more than finding a serial.
 	const query = `SELECT coalesce(group_concat(rowid, ' '), '')
-		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT +?)`
+		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?)`
 	if p.find == nil {
 		var err error
 		if p.find, err = p.tx.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // The transaction closes it.

@@ -141,7 +141,7 @@ func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int6
 		FROM (SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?)`
 	if p.find == nil {
 		var err error
-		if p.find, err = p.tx.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // The transaction closes it.
+		if p.find, err = p.tx.PrepareContext(ctx, query); err != nil {
 			return nil, err
 		}
 	}

@@ -133,7 +133,7 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 			err = m.folder.PutStatus(all)
 		}
 		if err != nil && failure == nil {
-			failure = fmt.Errorf("the status of %s: %w", by, err)
+			failure = fmt.Errorf("the status of %s: %w", by.Name(), err)
 		}
 	}
 	return failure

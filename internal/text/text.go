@@ -107,8 +107,9 @@ func Nearest(word string, names []string) string {
 	for _, name := range names {
 		// Two swapped letters cost two edits, which puts "idel" as near to "model"
 		// as to "idle". The first letter, seldom mistyped, breaks the tie.
-		d := 2 * levenshtein.ComputeDistance(word, name)
-		if !strings.HasPrefix(name, word[:min(len(word), 1)]) {
+		lower := strings.ToLower(name)
+		d := 2 * levenshtein.ComputeDistance(word, lower)
+		if !strings.HasPrefix(lower, word[:min(len(word), 1)]) {
 			d++
 		}
 		if nearest == "" || d < least {

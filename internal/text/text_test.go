@@ -36,6 +36,7 @@ func TestExamples(t *testing.T) {
 		{"Slug of another script", Slug("修复", 5), ""},
 		{"Shell quotes only where needed", Shell("go", "./...", "a b", "", "it's"), `go ./... 'a b' '' 'it'\''s'`},
 		{"Nearest ignores case", Nearest("IDEL", []string{"busy", "idle"}), "idle"},
+		{"Nearest ignores the names' case", Nearest("notes", []string{"tag", "NOTES"}), "NOTES"},
 		{"Nearest to swapped letters", Nearest("idel", []string{"model", "idle"}), "idle"},
 		{"Nearest of none", Nearest("a", nil), ""},
 		{"Count of none", Count(0, "file"), "0 files"},

@@ -17,6 +17,7 @@ const longestReminder = 16 << 10
 // Guide tells a model what it can do inside a run.
 const Guide = "You work unattended. If you cannot go on without a person's decision, run " +
 	"`midwatch gate open \"QUESTION\" --why \"…\" --option A --option B --recommend A` and then end your turn: the answer will reach you here. " +
+	"If a sandbox refuses that, ask with `midwatch report status BLOCKED \"QUESTION\"`. " +
 	"`midwatch report --help` shows how to say that you have failed, or lack something such as a credential."
 
 const handedBack = "A person has had this task by hand, and gives it back. See `git status` and `git log` for what they changed."

@@ -78,7 +78,7 @@ func (a *app) reportKindCommand(kind fleet.ReportKind, usage, short string) *cob
 		case a.json:
 			return printJSON(a.out, filed)
 		}
-		a.out.print(normal, "Reported the %s of %s: %s", kind, fleet.Reporter{Service: filed.Service, Agent: filed.Agent}, filed.Gist)
+		a.out.print(normal, "Reported the %s of %s: %s", kind, fleet.Reporter{Service: filed.Service, Agent: filed.Agent}.Name(), filed.Gist)
 		if filed.Run != nil && filed.Status != nil && filed.Status.Blocks() {
 			a.out.say("A person is asked. End your turn now: the answer will reach you here.")
 		}

@@ -22,7 +22,8 @@ type Reporter struct {
 	Agent   string `json:"agent"` // a stage may have none
 }
 
-func (r Reporter) String() string {
+// Name is the two together.
+func (r Reporter) Name() string {
 	if r.Agent == "" {
 		return r.Service
 	}

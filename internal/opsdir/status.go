@@ -2,7 +2,6 @@ package opsdir
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -53,12 +52,12 @@ func statusFile(all []fleet.Standing) []byte {
 	if s.Task != 0 {
 		task = s.Task.String()
 	}
-	file := statusLines(s.Status) + labelled("service", s.Service) + labelled("agent", s.Agent) +
-		labelled("task", task) + labelled("since", s.Since.UTC().Format(time.RFC3339))
+	var others []string
 	for _, other := range all[1:] {
-		file += labelled("shared with", fmt.Sprintf("%s, which is %s", other.Reporter, strings.ToLower(string(other.Keyword))))
+		others = append(others, other.Name()+", which is "+strings.ToLower(string(other.Keyword)))
 	}
-	return []byte(file + statusMark[1:])
+	return []byte(statusLines(s.Status) + labelled("service", s.Service) + labelled("agent", s.Agent) + labelled("task", task) +
+		labelled("since", s.Since.UTC().Format(time.RFC3339)) + labelled("shared with", strings.Join(others, "; ")) + statusMark[1:])
 }
 
 func statusLines(s fleet.Status) string {

@@ -136,13 +136,11 @@ func (a Audit) judgeStatus(content []byte, known []fleet.Standing) Fault {
 
 	doubt := says.Keyword == "" || says.Keyword == fleet.StatusRunning
 	switch {
-	case current, running && doubt:
-		fault.Repair, fault.repaired = string(record.Keyword), statusFile(known)
-	case doubt && len(known) > 0 && record.Keyword != fleet.StatusDone && record.Keyword != fleet.StatusRunning:
+	case current, doubt && (running || record.Keyword == fleet.StatusFailed || record.Blocks()):
 		fault.Repair, fault.repaired = string(record.Keyword), statusFile(known)
 	case doubt:
 	case says.Keyword == fleet.StatusDone && len(known) > 0 && record.Keyword != fleet.StatusDone:
-		fault.Problem += fmt.Sprintf("; it may mean DONE, but %s was last %s", record.Reporter, record.Keyword)
+		fault.Problem += fmt.Sprintf("; it may mean DONE, but %s was last %s", record.Name(), record.Keyword)
 	default:
 		says.Details = text.Line(says.Details, 2000)
 		fault.Repair, fault.repaired = string(says.Keyword), []byte(statusLines(says.Status))

@@ -37,8 +37,8 @@ type scene struct {
 	limits   config.Patrol
 	home     home.Dir
 	service  *service.Service // nil if there is no state yet
-	projects []project
-	project  project // of a check that runs for each
+	projects []config.Watched
+	project  config.Watched // of a check that runs for each
 }
 
 // facts is what a collector saw.

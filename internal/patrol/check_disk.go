@@ -35,7 +35,7 @@ func collectDisks(ctx context.Context, s *scene) (facts, error) {
 	own := []string{s.home.Nearest(), s.home.Worktree("")}
 	others, failures := expand(s.limits.Worktrees)
 	for _, p := range s.projects {
-		others = append(others, p.Root)
+		others = append(others, p.Checkout)
 	}
 	if s.service != nil {
 		work, err := s.service.Workload(ctx)

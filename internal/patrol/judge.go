@@ -110,7 +110,7 @@ func (p *patrol) model(f *formula.Formula) string {
 func (p *patrol) steps(f *formula.Formula) (string, error) {
 	values := formula.Values{"service": agentService, "ops": p.result.Folder}
 	if len(p.projects) > 0 {
-		values["repo"] = p.projects[0].Root
+		values["repo"] = p.projects[0].Checkout
 	}
 	for _, v := range f.Vars {
 		value, _ := p.config.Var(v.Name)

@@ -93,7 +93,7 @@ func prepare(o Options) (*patrol, error) {
 	p := &patrol{id: rand.Text(), dryRun: o.DryRun, redactor: newRedactor(o.Env, settings)}
 	p.scene = &scene{now: o.Now.UTC(), env: o.Env, config: settings, limits: settings.Patrol, home: dir, service: o.Service}
 	p.git = o.Env.With(marker(p.id))
-	p.projects = projectsOf(settings, o.Env)
+	p.projects = settings.Projects()
 	p.result = service.Patrol{
 		At: p.now, DryRun: o.DryRun, Folder: settings.Ops.Dir,
 		Findings: []service.Finding{}, Unknown: []string{}, Notes: []string{}, Failures: []string{},

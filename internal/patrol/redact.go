@@ -31,7 +31,7 @@ type redactor []string
 
 func newRedactor(env proc.Env, settings *config.Config) (secrets redactor) {
 	const shortest = 6 // Hiding "1" or "true" everywhere would tell more than it hid.
-	open := conceal(env, settings)
+	open := settings.Conceal(env)
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		secret := secretName.MatchString(name) && !strings.HasSuffix(name, "_ENV") || open.Get(name) == ""

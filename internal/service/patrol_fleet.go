@@ -181,8 +181,7 @@ func (s *Service) SweepOrphans(ctx context.Context, grace time.Duration) (swept 
 
 // Unfinished returns one of a service's unfinished tasks, or 0.
 func (s *Service) Unfinished(ctx context.Context, service string) (fleet.TaskID, error) {
-	states := slices.DeleteFunc(fleet.TaskStates(), fleet.TaskState.Finished)
-	tasks, err := s.store.Tasks(ctx, store.Filter{Service: service, States: states, Last: 1})
+	tasks, err := s.store.Tasks(ctx, store.Filter{Service: service, States: fleet.UnfinishedStates(), Last: 1})
 	if len(tasks) == 0 {
 		return 0, err
 	}

@@ -127,7 +127,7 @@ linters:
           allow: [*fleet, *rules, github.com/midwatch/midwatch/watchdog]
         service:
           list-mode: lax
-          files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
+          files: ["**/internal/{pool,service,patrol,daemon}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -151,6 +151,7 @@ linters:
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
+            - &patrol github.com/midwatch/midwatch/internal/patrol
         front-ends: # They reach the store through the service.
           list-mode: lax
           files: ["**/internal/{cli,drill,mcp}/*.go", "!$test"]
@@ -168,6 +169,7 @@ linters:
             - *pool
             - *report
             - *service
+            - *patrol
             - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill

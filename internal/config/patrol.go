@@ -46,19 +46,19 @@ type Patrol struct {
 	Containers                             []string
 
 	MinMemory, MaxSwap, MinMemorySwapping units.Size
-	DiskPercent                           int
+	DiskPercent                           float64
 	DiskFree                              units.Size
 	DiskKeepOutput                        time.Duration
 
-	CIRunning, CIPending     time.Duration
-	CIRestarts, CIFailures   int
-	Stalled, ContainerRest   time.Duration
-	Escalation, PhaseGrace   time.Duration
-	PullFailed, PullUnread   time.Duration
-	Dependency               time.Duration
-	WorktreeIdle, AfterCrash time.Duration
-	EmptyLock                time.Duration
-	MaxLog                   units.Size
+	CIRunning, CIPending       time.Duration
+	CIRestarts, CIFailures     int
+	Stalled, ContainerRest     time.Duration
+	Escalation, PhaseGrace     time.Duration
+	PullFailed, PullUnreviewed time.Duration
+	Dependency                 time.Duration
+	WorktreeIdle, AfterCrash   time.Duration
+	EmptyLock                  time.Duration
+	MaxLog                     units.Size
 }
 
 func defaultPatrol() Patrol {
@@ -69,7 +69,7 @@ func defaultPatrol() Patrol {
 		DiskPercent: 80, DiskFree: 20_000 * units.MB, DiskKeepOutput: day,
 		CIRunning: 20 * time.Minute, CIPending: 30 * time.Minute, CIRestarts: 2, CIFailures: 2,
 		Stalled: 20 * time.Minute, ContainerRest: 5 * time.Minute, Escalation: day, PhaseGrace: day,
-		PullFailed: 20 * time.Minute, PullUnread: time.Hour, Dependency: 30 * day,
+		PullFailed: 20 * time.Minute, PullUnreviewed: time.Hour, Dependency: 30 * day,
 		WorktreeIdle: 2 * time.Hour, AfterCrash: day, EmptyLock: time.Hour, MaxLog: 10 * units.MB,
 	}
 }
@@ -93,7 +93,7 @@ func (p *Patrol) settings() []Setting {
 		{"min_memory", "less available memory is a crisis", size{&p.MinMemory}},
 		{"max_swap", "so is more swap in use, with under min_memory_swapping available", size{&p.MaxSwap}},
 		{"min_memory_swapping", "see max_swap", size{&p.MinMemorySwapping}},
-		{"disk_percent", "a disk is full above this share of its bytes or inodes, with under disk_free left", count{&p.DiskPercent}},
+		{"disk_percent", "a disk is full above this share of its bytes or inodes, with under disk_free left", number{&p.DiskPercent}},
 		{"disk_free", "see disk_percent", size{&p.DiskFree}},
 		{"disk_keep_output", "how long finished tasks' output is kept on a full disk", duration{&p.DiskKeepOutput}},
 		{"ci_running", "how long a CI pipeline may run", duration{&p.CIRunning}},
@@ -105,7 +105,7 @@ func (p *Patrol) settings() []Setting {
 		{"escalation", "how long a phase file may escalate an open issue", duration{&p.Escalation}},
 		{"phase_grace", "how long it is kept after its issue has closed", duration{&p.PhaseGrace}},
 		{"pull_failed", "how long a pull request may stand after its CI has failed", duration{&p.PullFailed}},
-		{"pull_unreviewed", "how long a green one may wait for a review", duration{&p.PullUnread}},
+		{"pull_unreviewed", "how long a green one may wait for a review", duration{&p.PullUnreviewed}},
 		{"dependency", "how long an issue that another depends on may be open", duration{&p.Dependency}},
 		{"worktree_idle", "how long a worktree with no unfinished task may go unused", duration{&p.WorktreeIdle}},
 		{"worktree_crashed", "the same for one that a crash has left", duration{&p.AfterCrash}},
@@ -137,7 +137,7 @@ func (c *Config) resolvePatrol(env proc.Env) error {
 	}
 	switch {
 	case p.DiskPercent > 100:
-		return from("disk_percent").Blame(fmt.Errorf("patrol.disk_percent: %d is over 100", p.DiskPercent))
+		return from("disk_percent").Blame(fmt.Errorf("patrol.disk_percent: %g is over 100", p.DiskPercent))
 	case p.Docker == "" && len(p.Containers) > 0:
 		return from("containers").Blame(errors.New("patrol.containers needs patrol.docker, the Engine's socket or address"))
 	case p.Docker == "" && slices.Contains(p.Remedies, PruneDocker):

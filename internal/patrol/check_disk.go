@@ -87,7 +87,7 @@ func (v volume) String() string {
 }
 
 func (v volume) full(l config.Patrol) bool {
-	return l.DiskPercent > 0 && max(v.bytes, v.inodes) > float64(l.DiskPercent) && v.free < l.DiskFree
+	return l.DiskPercent > 0 && max(v.bytes, v.inodes) > l.DiskPercent && v.free < l.DiskFree
 }
 
 func (d diskFacts) summary() string { return joined(d) }

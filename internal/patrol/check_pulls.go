@@ -68,7 +68,7 @@ func stale(p forge.Pull, now time.Time, l config.Patrol) string {
 		return fmt.Sprintf("failed its CI %s ago, and nothing was pushed since", units.About(now.Sub(p.CI.EndedAt)))
 	case green && p.Mergeable != nil && !*p.Mergeable:
 		return "is green, but cannot be merged"
-	case green && !reviewed && outlasted(since, now, l.PullUnread):
+	case green && !reviewed && outlasted(since, now, l.PullUnreviewed):
 		return fmt.Sprintf("has been green and unreviewed for %s", units.About(now.Sub(since)))
 	}
 	return ""

@@ -98,7 +98,7 @@ func occupiedDirs() (occupied dirs, err error) {
 	table, err := proc.Scan()
 	for _, p := range table.All() {
 		// The patrol's own git, in other checks, passes through without using anything.
-		if p.Parent != os.Getpid() {
+		if p.Parent != os.Getpid() || p.Name != "git" {
 			occupied = append(occupied, p.Dir())
 		}
 	}

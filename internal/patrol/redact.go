@@ -15,10 +15,10 @@ const redacted = "[redacted]"
 
 var (
 	secretName = regexp.MustCompile(`(?i)TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK|(API|ACCESS|PRIVATE)_?KEY`)
+	userInfo   = regexp.MustCompile(`://[^/\s@]+@`)
 	// Each shape's first group is what stays.
 	secretShapes = []*regexp.Regexp{
 		regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`),
-		regexp.MustCompile(`(://)[^/\s@]+@`),
 		regexp.MustCompile(`(?i)(authorization["']?\s*[:=]\s*["']?(?:\w+ +)?|\bbearer +)[\w.~+/=-]{8,}`),
 		regexp.MustCompile(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key)(?:["']? *=|["'] *:) *)("[^"]*"|'[^']*'|[^\s&]+)`),
 		regexp.MustCompile(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key):? +)[\w.~+/=-]*\d[\w.~+/=-]{7,}`),
@@ -52,5 +52,5 @@ func (r redactor) redact(s string) string {
 	for _, shape := range secretShapes {
 		s = shape.ReplaceAllString(s, "${1}"+redacted)
 	}
-	return s
+	return userInfo.ReplaceAllString(s, "://"+redacted+"@")
 }

@@ -1,0 +1,194 @@
+package patrol
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// server answers one request at a time, and remembers those that change anything.
+type server struct {
+	*http.ServeMux
+	mu    sync.Mutex
+	posts []string
+}
+
+func (v *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if r.Method != http.MethodGet {
+		v.posts = append(v.posts, r.URL.Path)
+	}
+	v.ServeMux.ServeHTTP(w, r)
+}
+
+func (v *server) posted() string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return strings.Join(v.posts, " ")
+}
+
+func (s *site) serve(h http.Handler) string {
+	at := httptest.NewServer(h)
+	s.Cleanup(at.Close)
+	return at.URL
+}
+
+func answer(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
+}
+
+// engine is a Docker Engine too old to list health, on a socket.
+func (s *site) engine() *server {
+	v := &server{ServeMux: http.NewServeMux()}
+	const sick = `{"Id":"b2","Names":["/db"],"State":"running","Status":"Up 2 hours (unhealthy)"}`
+	v.HandleFunc("GET /_ping", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.43") })
+	v.HandleFunc("GET /v1.43/containers/json", func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("filters") == `{"health":["unhealthy"]}` || r.FormValue("all") != "true" {
+			fmt.Fprintf(w, "[%s]", sick)
+			return
+		}
+		fmt.Fprintf(w, `[%s, {"Id":"a1","Names":["/web"],"State":"exited"}, {"Id":"c3","Names":["/job"],"State":"exited"}]`, sick)
+	})
+	v.HandleFunc("POST /v1.43/containers/a1/restart", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	v.HandleFunc("POST /v1.43/containers/b2/restart", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"message":"no space left"}`, http.StatusInternalServerError)
+	})
+	v.HandleFunc("POST /v1.43/{what}/prune", answer(`{"SpaceReclaimed":1024}`))
+
+	dir, err := os.MkdirTemp("", "engine") //nolint:usetesting // A socket's path must be short.
+	s.must(err)
+	s.Cleanup(func() { os.RemoveAll(dir) })
+	listener, err := new(net.ListenConfig).Listen(s.Context(), "unix", filepath.Join(dir, "s"))
+	s.must(err)
+	at := &httptest.Server{Listener: listener, Config: &http.Server{Handler: v}}
+	at.Start()
+	s.Cleanup(at.Close)
+	s.env = s.env.With("MIDWATCH_PATROL_DOCKER=unix://" + listener.Addr().String())
+	return v
+}
+
+func TestContainers(t *testing.T) {
+	s := newSite(t, "containers = ['web', 'db']\nremedies = 'restart-containers'")
+	engine := s.engine()
+	s.patrol(0, "web is exited () — restarted it.", "no space left; waits at gate 1")
+	s.patrol(4*minute, "the last attempt was 4m ago; waits at gate 2", "db is unhealthy")
+	s.equal("restarts", engine.posted(), "/v1.43/containers/a1/restart /v1.43/containers/b2/restart")
+	s.patrol(minute, "restarted it; waits at gate 2", "no space left; waits at gate 1")
+}
+
+func TestDockerIsPrunedOnlyWhenListed(t *testing.T) {
+	s := newSite(t, "")
+	engine := s.engine()
+	p, err := prepare(Options{Env: s.env, Service: s.service, Now: s.now})
+	s.must(err)
+	for _, want := range []string{"", "/v1.43/images/prune /v1.43/build/prune"} {
+		_, _, err = volume{path: s.dir, ours: true}.makeRoom(t.Context(), p.scene)
+		s.must(err)
+		s.equal("prunes", engine.posted(), want)
+		p.limits.Remedies = []string{"prune-docker"}
+	}
+}
+
+func TestWoodpecker(t *testing.T) {
+	s := newSite(t, "")
+	type wire struct {
+		Number                        int
+		Status, Event, Branch, Commit string
+		Created, Started              int64
+	}
+	now := s.now.Unix()
+	pipelines := []wire{
+		{1, "failure", "push", "main", "a", now, now}, {2, "error", "push", "main", "b", now, 0},
+		{3, "success", "pull_request", "main", "c", now, now}, {4, "running", "push", "wip", "d", now, now},
+	}
+	v := &server{ServeMux: http.NewServeMux()}
+	v.HandleFunc("GET /api/repos/5/pipelines", func(w http.ResponseWriter, r *http.Request) {
+		page := []wire{}
+		for _, p := range slices.Backward(pipelines) {
+			if r.FormValue("page") == "1" && cmp.Or(r.FormValue("status"), p.Status) == p.Status && cmp.Or(r.FormValue("branch"), p.Branch) == p.Branch &&
+				strings.Contains(cmp.Or(r.FormValue("event"), p.Event), p.Event) {
+				page = append(page, p)
+			}
+		}
+		_ = json.NewEncoder(w).Encode(page)
+	})
+	v.HandleFunc("POST /api/repos/5/pipelines/{number}", func(w http.ResponseWriter, _ *http.Request) {
+		again := pipelines[len(pipelines)-1]
+		again.Number, again.Started = again.Number+1, again.Started+int64(21*minute/time.Second)
+		pipelines = append(pipelines, again)
+		_ = json.NewEncoder(w).Encode(again)
+	})
+	v.HandleFunc("POST /api/repos/5/pipelines/{number}/cancel", func(w http.ResponseWriter, _ *http.Request) {
+		pipelines[len(pipelines)-2].Status = "killed"
+		w.WriteHeader(http.StatusNoContent)
+	})
+	s.env = s.env.With("PROJECT_REPO_ROOT="+s.path("repo"), "PRIMARY_BRANCH=main", "MIDWATCH_PATROL_REMEDIES=restart-pipelines",
+		"WOODPECKER_SERVER="+s.serve(v), "WOODPECKER_REPO_ID=5", "WOODPECKER_TOKEN=peck-peck")
+
+	const failing = "CI keeps failing on main: pipeline 2; pipeline 1 — waits at gate 1"
+	s.patrol(0, failing)
+	s.patrol(21*minute, "pipeline 4 has been running for 21m — restarted it as pipeline 5.", failing)
+	s.patrol(minute, failing)
+	s.patrol(20*minute, "restarted it as pipeline 6.", failing)
+	s.patrol(21*minute, "left alone after 2 attempts; waits at gate 2", failing)
+	s.equal("calls", strings.ReplaceAll(v.posted(), "/api/repos/5/pipelines/", ""), "4 4/cancel 5 5/cancel")
+}
+
+func TestGitHubChecks(t *testing.T) {
+	s := newSite(t, "")
+	v, at := &server{ServeMux: http.NewServeMux()}, s.now.UTC().Format(time.RFC3339)
+	v.HandleFunc("/", answer("[]"))
+	v.HandleFunc("/repos/o/r", answer(`{"default_branch":"trunk"}`))
+	v.HandleFunc("/repos/o/r/commits", answer(`[{"sha":"c3"},{"sha":"c2"},{"sha":"c1"}]`))
+	v.HandleFunc("/repos/o/r/commits/c3/check-runs", answer(`{"check_runs":[{"status":"in_progress","started_at":"`+at+`"}]}`))
+	v.HandleFunc("/repos/o/r/commits/{sha}/check-runs", answer(`{"check_runs":[{"status":"completed","conclusion":"failure"}]}`))
+	s.write("config.toml", fmt.Sprintf("[patrol]\nremedies = 'restart-pipelines'\n[projects.app]\nforge = 'github'\nrepo = 'o/r'\napi = %q", s.serve(v)))
+	s.patrol(21*minute, "the CI of trunk at c3 has been running", "CI keeps failing on trunk")
+	s.equal("writes", v.posted(), "")
+}
+
+func TestBadServersAreUnknownAndTheRestGoesOn(t *testing.T) {
+	for cause, c := range map[string]struct {
+		status int
+		body   string
+	}{
+		"wrong or expired": {http.StatusUnauthorized, `{"message":"bad token open-sesame"}`},
+		"does not exist":   {http.StatusNotFound, `{"message":"not found"}`},
+		"rate limit":       {http.StatusTooManyRequests, `{"message":"slow down"}`},
+		"HTML page":        {http.StatusBadGateway, "<html>Bad gateway</html>"},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			s := newSite(t, "lock_files = '$DIR/*.lock'\nphase_files = '$DIR/*.phase'\nremedies = ['remove-locks', 'remove-phase-files']")
+			url := s.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) }))
+			s.env = s.env.With("PROJECT_NAME=app", "FORGE_API="+url+"/api/v1/repos/o/r", "FORGE_TOKEN=open-sesame", "MIDWATCH_PATROL_DOCKER="+url,
+				"WOODPECKER_SERVER="+url, "WOODPECKER_TOKEN=open-sesame")
+			s.write("dead.lock", deadPID)
+			s.write("dev-session-app-1.phase", "PHASE:escalate")
+
+			result := s.patrol(9*day, "removed it")
+			s.equal("unknown", fmt.Sprint(result.Unknown), "[ci:app docker issues:app phases pulls:app]")
+			for _, check := range result.Checks {
+				if check.Name == "docker" {
+					s.contains(check.Name, check.Error, http.StatusText(c.status))
+				} else if check.Error != "" {
+					s.contains(check.Name, check.Error, cause)
+				}
+			}
+			s.equal("phase files", s.list("*.phase"), "dev-session-app-1.phase")
+			if kept := s.journal("state") + s.read("state/patrol/last.json"); strings.Contains(kept, "sesame") || !strings.Contains(kept, "docker: unknown") {
+				t.Errorf("what is kept has the token, or lacks the unknown:\n%s", kept)
+			}
+		})
+	}
+}

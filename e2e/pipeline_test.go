@@ -55,7 +55,7 @@ case $role in
 `+cases+`
 dev) touch "work-$MIDWATCH_TASK_ID" ;;
 scenario) mkdir -p tests/e2e; touch tests/e2e/pay ;;
-e2e-test | pr) ;;
+pr) ;;
 *) `+pass+` ;;
 esac`)
 	w.env = w.env.With("MIDWATCH_TASK_AGENT=player", "MIDWATCH_AGENTS_PLAYER_COMMAND="+filepath.Join(w.dir, "player"))
@@ -85,7 +85,7 @@ func TestRealCLIDelivers(t *testing.T) {
 				{"You are the operations reviewer", review("devops", pass)},
 				{"You are the security reviewer", review("security", "if grep -q hashed password; then "+pass+"; else "+fail+"; fi")},
 				{"You write end-to-end", `echo scenario >> "$OUT/ran"; mkdir -p tests/e2e; echo 'test -e invoice' > tests/e2e/pay`},
-				{"You run the end-to-end", `echo e2e >> "$OUT/ran"; sh tests/e2e/pay && midwatch report status DONE '1 passed'`},
+				{"You run the end-to-end", `echo e2e >> "$OUT/ran"; sh tests/e2e/pay && ` + pass},
 				{"Store the password", `echo dev >> "$OUT/ran"; echo clear > password`},
 				{"Send an invoice", `echo dev >> "$OUT/ran"; echo sent > invoice`},
 			} {
@@ -127,6 +127,7 @@ health_command = 'test -e "$OUT/deployed"'`, filepath.Join(w.dir, "ops")))
 		equal(w, "main", len(w.pointedAt("main")), 2)
 		w.contains("the status file", w.sh("head -1 ../ops/outputs/billing-security.status"), "DONE")
 		w.contains("that of a command", w.sh("head -1 ../ops/outputs/billing-deploy.status"), "DONE")
+		w.contains("the table of stages", w.sh("cat ../ops/pipeline/state.md"), "| repo | billing | DONE | pipeline 1, delivery |")
 		equal(w, "worktrees", w.leftovers(), "")
 	})
 }
@@ -155,22 +156,31 @@ command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 	w.midwatch("gate", "resolve", w.show(got.task("security").ID).Gates[0].ID, "accept")
 	w.midwatch("wait", got.task("e2e-test").ID)
 	equal(w, "its evidence says so", w.show(got.task("security").ID).Evidence.Waived, true)
+	w.contains("the drawing", w.midwatch("pipeline", "show", bad), "a person has overruled that", "the password is in the clear")
 }
 
 func TestConflictsFailedTestsAndAMissingReport(t *testing.T) {
 	w := newWorld(t)
 	w.sh("git init -q --bare ../remote; git remote add origin $OUT/../remote; git branch staging")
 	w.roles(`dev) case $prompt in *"From the step test"*) touch mended ;; *) echo $MIDWATCH_TASK_ID > README ;; esac ;;
-resolver) first_run || { git merge $(echo "$prompt" | sed -n 's/^- \([0-9a-f]*\), the work.*/\1/p') || { echo both > README; git commit -qam both; }; } ;;
+resolver) case $MIDWATCH_RUN_ID in
+	*.2) git merge $(echo "$prompt" | sed -n 's/^- \([0-9a-f]*\), the work.*/\1/p'); git commit -qam marked ;;
+	*.3) echo both > README ;;
+	esac ;;
+devops) first_run && exit 1; ` + pass + ` ;;
 architect) echo edit > stray; first_run || ` + pass + ` ;;`)
+	// Another service gets its push in first, with this one's work under its own.
+	w.write("repo/.git/hooks/pre-push", "#!/bin/sh\ngit push -q --no-verify origin $(git -c user.name=t -c user.email=t@example.com commit-tree -p HEAD -m other 'HEAD^{tree}'):refs/heads/staging")
 	w.write("tasks.md", "- One\n- Two\n")
 	w.midwatch("pipeline", "start", "delivery", "--service", "app", "--tasks", "../tasks.md", "--wait", "--var", "staging=staging", "--var", "remote=origin",
 		"--var", "test_command=touch artefact; test -e mended || { echo not mended; exit 1; }")
 
 	got := w.pipeline("1")
-	equal(w, "the merge", got.task("merge").outcomes(), "check_failed success")
+	equal(w, "the merge", got.task("merge").outcomes(), "check_failed check_failed success")
 	equal(w, "the tests", got.task("test").outcomes(), "failed success")
 	equal(w, "a review with no report", got.task("architect").outcomes(), "failed success")
+	equal(w, "a review that crashed", got.task("devops").outcomes(), "failed success")
+	equal(w, "the push", got.task("push").outcomes()+" "+w.sh("git -C ../remote log -1 --format=%s staging"), "success other")
 	equal(w, "fixes", len(got.Fixes), 1)
 	w.contains("the fix's prompt", w.heard("prompt.app.dev"), "not mended")
 	equal(w, "what was pushed", w.sh("git -C ../remote ls-tree --name-only staging; git show staging:README"), "README\nmended\nboth")
@@ -199,7 +209,7 @@ func TestASchedule(t *testing.T) {
 	w.write("repo/tick.toml", "broken")
 	w.midwatch("pipeline", "cancel", "2")
 	w.eventually("an alert says why it cannot start", func() bool { return strings.Contains(w.midwatch("alert", "list"), "tick.toml:1") })
-	w.midwatch("pipeline", "unschedule", "tick")
+	w.midwatch("pipeline", "unschedule", "tick.toml")
 	equal(w, "what is left", w.midwatch("pipeline", "list", "--schedules", "--json")+w.midwatch("alert", "list", "--json"), "[][]")
 }
 
@@ -209,7 +219,7 @@ func TestTheAuditCoversEachActiveProject(t *testing.T) {
 	w.sh("git clone -q . ../other; git clone -q . ../idle")
 	w.run("success", script("true")...)
 	w.run("success", script("true", "--repo", "../other")...)
-	w.contains("what it shows", w.midwatch("pipeline", "start", "audit", "--wait"), "the password is in the clear")
+	w.contains("what it shows", w.exits(5, "pipeline", "start", "audit", "--wait").stdout, "the password is in the clear")
 	equal(w, "projects", w.tally("audited"), "other:1 repo:1")
 	w.contains("its schedule", w.midwatch("pipeline", "list"), "audit runs every 6h")
 	equal(w, "worktrees", w.leftovers(), "")

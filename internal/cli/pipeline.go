@@ -31,7 +31,7 @@ func (a *app) pipelineCommand() *cobra.Command {
 		Short: "Draw where a pipeline stands; by default, the latest",
 		Args:  cobra.MaximumNArgs(1),
 		RunE:  a.withPipeline(a.showPipeline),
-	}, a.pipelineCancelCommand(), a.unscheduleCommand(),
+	}, a.pipelineCancelCommand(), a.pipelineResumeCommand(), a.unscheduleCommand(),
 		a.recipesCommand("formula", "List the formulas, or print one to copy and change", service.Formulas),
 		a.recipesCommand("role", "List the roles, or print one's prompt", service.Roles))
 	return cmd
@@ -72,7 +72,7 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 		return nil
 	})
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and start nothing")
-	flags.BoolVar(&wait, "wait", false, "wait for its end; the exit code is 5 if it needs you")
+	flags.BoolVar(&wait, "wait", false, "wait for its end; the exit code is 5 if it needs you, or a step has failed")
 	optionalDuration(cmd, "every", &n.Every, "start it again after each `DURATION` (default: as the formula says)")
 	flags.BoolVar(&once, "once", false, "do not schedule it, whatever the formula says")
 	flags.StringVar(&n.Dir, "repo", "", "run it in `DIR` (default: here)")
@@ -141,7 +141,7 @@ func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait
 	if err == nil {
 		err = a.printPipeline(p)
 	}
-	if err == nil && p.State != fleet.TaskDone {
+	if err == nil && (p.State != fleet.TaskDone || len(p.Faulted()) > 0) {
 		return exitCode(exitNeedsPerson)
 	}
 	return err
@@ -192,6 +192,22 @@ func (a *app) pipelineCancelCommand() *cobra.Command {
 	cmd.RunE = a.withPipeline(func(ctx context.Context, s *service.Service, id int64) error {
 		if err := s.CancelPipeline(ctx, id, requestID); err != nil {
 			return err
+		}
+		return a.showPipeline(ctx, s, id)
+	})
+	return cmd
+}
+
+func (a *app) pipelineResumeCommand() *cobra.Command {
+	var requestID string
+	cmd := &cobra.Command{Use: "resume ID", Short: "Queue a pipeline's cancelled tasks again", Args: cobra.ExactArgs(1)}
+	requestFlag(cmd, &requestID)
+	cmd.RunE = a.withPipeline(func(ctx context.Context, s *service.Service, id int64) error {
+		if err := s.ResumePipeline(ctx, id, requestID); err != nil {
+			return err
+		}
+		if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+			return fmt.Errorf("pipeline %d is queued, but %w", id, err)
 		}
 		return a.showPipeline(ctx, s, id)
 	})

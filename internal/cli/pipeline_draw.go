@@ -40,15 +40,12 @@ func (a *app) printPipeline(p service.Pipeline) error {
 	planned := p.ID == ""
 	a.out.say(a.out.paint(strong, fmt.Sprintf("%s: %s, for %s: ", strings.TrimSpace("Pipeline "+p.ID), p.Formula, p.Service)) + a.out.paint(stateTone(p.State), string(p.State)))
 	var rows, level [][]cell
-	var findings []service.Task
 	for i, step := range p.Steps {
 		if step.Skipped != "" {
 			level = append(level, []cell{{faint, "-"}, {faint, step.ID}, {}, {}, {}, {faint, "skipped (" + step.Skipped + ")"}})
 		}
 		for _, t := range step.Tasks {
-			if level = append(level, stepRow(step, t, planned)); t.Findings != "" {
-				findings = append(findings, t)
-			}
+			level = append(level, stepRow(step, t, planned))
 		}
 		if i == len(p.Steps)-1 || p.Steps[i+1].Depth != step.Depth {
 			rows, level = append(rows, bracket(level)...), nil
@@ -58,13 +55,17 @@ func (a *app) printPipeline(p service.Pipeline) error {
 		rows = append(rows, append([]cell{plain("↺")}, stepRow(service.PipelineStep{ID: fmt.Sprint("fix ", n+1)}, t, false)...))
 	}
 	a.out.table("", rows)
-	for _, t := range findings {
+	for _, t := range p.Faulted() {
 		a.out.print(warn, "\nFound by %s, task %d:", t.Step, t.ID)
 		a.out.print(normal, "%s", indented("  ", firstLines(t.Findings, 20)))
 	}
 	switch {
 	case p.State == fleet.TaskBlocked:
 		a.out.print(faint, "\n`midwatch gate list` says what it needs.")
+	case p.State == fleet.TaskCancelled:
+		a.out.print(faint, "\n`midwatch pipeline resume %s` brings it back.", p.ID)
+	case len(p.Lacks) > 0:
+		a.out.print(warn, "\nThe branch of task %d, the last, lacks the work of task %s.", *p.Result, text.List(p.Lacks))
 	case p.State == fleet.TaskDone && p.Result != nil:
 		a.out.print(faint, "\nThe branch of task %d has all the work; `midwatch land %d` merges it.", *p.Result, *p.Result)
 	}
@@ -75,6 +76,8 @@ func stepRow(step service.PipelineStep, t service.Task, planned bool) []cell {
 	mark := map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}[t.State]
 	if t.Findings != "" && t.State == fleet.TaskDone {
 		mark = "!"
+	} else if t.State == fleet.TaskBlocked && len(t.Runs) == 0 {
+		mark = "?"
 	}
 	id, now := "task "+t.ID.String(), doing(t)
 	if planned {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -49,10 +48,7 @@ func (r *driver) save(ctx context.Context) error {
 		problem, failure = tree.Stage(ctx)
 	}
 	if failure == nil && r.passing() && problem == "" {
-		var unmerged []string
-		if unmerged, failure = r.unmerged(ctx); len(unmerged) > 0 {
-			problem = "it has not merged " + strings.Join(unmerged, "; ")
-		}
+		problem, failure = r.mergeProblem(ctx)
 	}
 	switch {
 	case failure != nil && r.passing():

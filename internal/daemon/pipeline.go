@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -11,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // conduct adds the fixes that pipelines wait for. All else about them follows from their tasks' order.
@@ -80,4 +82,24 @@ func (r *driver) unmerged(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return r.tree().Unmerged(ctx, predecessors)
+}
+
+// mergeProblem says what keeps a merge step's staged work from being its predecessors', merged.
+func (r *driver) mergeProblem(ctx context.Context) (string, error) {
+	unmerged, err := r.unmerged(ctx)
+	switch {
+	case len(unmerged) > 0:
+		return "it has not merged " + strings.Join(unmerged, "; "), err
+	case err != nil || !r.task.Spec.Part.Merge:
+		return "", err
+	}
+	predecessors, err := r.store.TasksByID(ctx, r.task.Spec.After)
+	if err != nil {
+		return "", err
+	}
+	marked, err := r.tree().Marked(ctx, predecessors)
+	if len(marked) == 0 {
+		return "", err
+	}
+	return "it has left conflict markers in " + text.List(marked), err
 }

@@ -115,4 +115,6 @@ type Standing struct {
 	Since time.Time
 	// Current means that it rests on an unfinished task or an open breaker, and not on the past.
 	Current bool
+	// Pipeline is the latest of its tasks', or 0.
+	Pipeline int64
 }

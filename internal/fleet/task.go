@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -83,7 +84,7 @@ type Task struct {
 	// that it waits for their fix to be added.
 	Findings string `json:"findings,omitempty"`
 	Mending  bool   `json:"mending,omitempty"`
-	Gated    bool   `json:"gated,omitempty"` // its step's gate has been opened
+	Approved bool   `json:"approved,omitempty"` // at its step's gate, for this time
 
 	// Asked is a landing that was asked for later. It stands in for Spec.Landing, once.
 	Asked     Landing   `json:"asked,omitzero"`
@@ -126,6 +127,9 @@ const OwnService = "task:"
 // BreakerKey names the breaker that guards the task.
 func (t Task) BreakerKey() BreakerKey {
 	key := BreakerKey{Service: t.Spec.Service, Agent: t.Spec.Agent.Name}
+	if key.Agent == Plain { // A pipeline's commands have nothing in common.
+		key.Agent = cmp.Or(t.Spec.Part.Name, Plain)
+	}
 	if key.Service == "" {
 		key.Service = OwnService + t.ID.String()
 	}

@@ -77,7 +77,11 @@ func (s *Step) check(known []string) error {
 	templates := config.Flags{"title": {s.Title}, "description": {s.Description}, "command": {s.Command}, "into": {s.Into}, "gate": {s.Gate}}
 	maps.Copy(templates, s.Settings)
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
-		if err := checkTemplates(known, templates[key]...); err != nil {
+		err := checkTemplates(known, templates[key]...)
+		if err == nil && (key == "command" || key == "check" || key == "setup") {
+			err = checkScripts(templates[key]...)
+		}
+		if err != nil {
 			return s.At(key).Blame(err)
 		}
 	}
@@ -98,6 +102,9 @@ func (s *Step) flaw() (key string, flaw error) {
 		return "", fmt.Errorf("the step %s has nothing to do: give it a description, an agent or a command", s.ID)
 	case !slices.Contains(fleet.OnFailures(), s.OnFailure):
 		return "on_failure", fmt.Errorf("on_failure: %q is none of %s", s.OnFailure, text.List(fleet.OnFailures()))
+	case s.OnFailure == fleet.Fix && s.Command == "" && !s.ReadOnly && !s.Idle():
+		return "on_failure", fleet.Invalid.Errorf("an agent that edits would start afresh after each fix, and lose its work").
+			Try("leave on_failure out, so that it mends its own work, or move its checks to a step that follows it")
 	case s.OnFailure == fleet.Fix && s.ForEach == Projects:
 		return "on_failure", errors.New("one fix cannot mend several projects")
 	}

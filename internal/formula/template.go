@@ -31,7 +31,7 @@ func checkTemplates(known []string, templates ...string) error {
 
 func unknownVariable(name string, known []string) error {
 	return fleet.Invalid.Errorf("unknown variable %q; the nearest is %q", name, text.Nearest(name, known)).
-		Try("declare it under [vars], or write {{{{ for two literal braces")
+		Try("declare it under [vars], before any default that uses it, or write {{{{ for two literal braces")
 }
 
 // fill reads a template once, so a value that looks like a reference stays as it is.
@@ -71,10 +71,25 @@ func Shell(template string) string {
 	})
 }
 
+// checkScripts refuses a variable where the shell would not fill it in.
+func checkScripts(templates ...string) (err error) {
+	for _, template := range templates {
+		var q quoting
+		fill(template, q.scan, func(name string) string {
+			if q.open() == '<' && q.hereQuoted {
+				err = fleet.Invalid.Errorf("{{%s}} is in a here-document whose delimiter is quoted, where it cannot be filled in", name).Try("write <<%s", q.hereEnd)
+			}
+			return ""
+		})
+	}
+	return err
+}
+
 // quoting follows a script's quotes, command substitutions, comments and here-documents.
 type quoting struct {
-	stack   []rune
-	hereEnd string // the delimiter of a here-document that is open, or begins on the next line
+	stack      []rune
+	hereEnd    string // the delimiter of a here-document that is open, or begins on the next line
+	hereQuoted bool
 }
 
 func (q *quoting) open() rune {
@@ -84,7 +99,7 @@ func (q *quoting) open() rune {
 	return q.stack[len(q.stack)-1]
 }
 
-var hereStart = regexp.MustCompile(`^<<-?\s*(\w+)`)
+var hereStart = regexp.MustCompile(`^<<-?\s*(['"\\]?)(\w+)['"]?`)
 
 func (q *quoting) scan(script string) {
 	for i := 0; i < len(script); i++ {
@@ -92,16 +107,19 @@ func (q *quoting) scan(script string) {
 		switch {
 		case q.closes(open, rest):
 			q.stack = q.stack[:len(q.stack)-1]
-		case open == '\'' || open == '#':
+		case open == '\'' || open == '#' || open == '<' && q.hereQuoted:
 		case c == '\\':
 			i++
 		case strings.HasPrefix(rest, "$("):
 			q.stack, i = append(q.stack, '('), i+1
+		case c == '`':
+			q.stack = append(q.stack, c)
 		case open == '"' || open == '<':
 		case c == '"' || c == '\'' || c == '(' || c == '#' && (i == 0 || unicode.IsSpace(rune(script[i-1]))):
 			q.stack = append(q.stack, c)
 		case hereStart.MatchString(rest):
-			q.hereEnd = hereStart.FindStringSubmatch(rest)[1]
+			m := hereStart.FindStringSubmatch(rest)
+			q.hereQuoted, q.hereEnd, i = m[1] != "", m[2], i+len(m[0])-1
 		case c == '\n' && q.hereEnd != "":
 			q.stack = append(q.stack, '<')
 		}

@@ -27,7 +27,10 @@ type brief struct {
 func briefs(tasks []service.Task, longestResult int) []brief {
 	all := make([]brief, len(tasks))
 	for i, t := range tasks {
-		all[i] = brief{t.ID, t.Title, t.State, t.Reason, t.Branch, t.Changes, text.Head(t.Result, longestResult)}
+		all[i] = brief{t.ID, t.Title, t.State, t.Reason, t.Branch, t.Changes, ""}
+		if longestResult > 0 {
+			all[i].Result = text.Head(t.Result, longestResult)
+		}
 	}
 	return all
 }

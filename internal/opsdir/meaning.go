@@ -57,7 +57,11 @@ func readStatus(data []byte) reading {
 		word := m[1]
 		rest = m[2]
 		r.Keyword, r.Details = meaning(word), strings.TrimLeft(rest, " \t\n:,;.-–—")
-		if _, valid := report.ParseKeyword(word); valid {
+		_, valid := report.ParseKeyword(word)
+		if !valid && r.Keyword == fleet.StatusDone && strings.Trim(rest, " .!\n") != "" {
+			r.Keyword = "" // Only a person can tell "PASS 10/10" from "PASS 0/10".
+		}
+		if valid {
 			r.kind, r.problem = Misspelt, "its keyword is not written plainly, in capitals, at the very start"
 		} else if word == strings.ToUpper(word) {
 			r.problem = text.Line(word, 60) + " is not a keyword"
@@ -105,7 +109,7 @@ func meaning(word string) fleet.Keyword {
 
 // jsonStatus has a keyword only if all of an object's words for its result agree on one.
 func jsonStatus(document string) (s fleet.Status) {
-	doubt := false
+	doubt, more := false, false
 	for name, value := range report.Members(document) {
 		switch name {
 		case "status", "verdict", "state", "result", "outcome", "keyword":
@@ -120,9 +124,12 @@ func jsonStatus(document string) (s fleet.Status) {
 			s.Missing = value
 		case "action":
 			s.Action = value
+		case "service", "agent", "project", "time", "timestamp":
+		default:
+			more = more || strings.Trim(value, "[]{} \n") != ""
 		}
 	}
-	if doubt {
+	if doubt || more && s.Keyword == fleet.StatusDone {
 		s.Keyword = ""
 	}
 	return s

@@ -204,7 +204,7 @@ func (v values) addKeyword(args []string) ([]string, error) {
 	switch {
 	case len(args) == 0 || v[keyword] != "" && !isKeyword(0):
 		return args, nil
-	case len(args) >= 3 && !isKeyword(0) && isKeyword(2):
+	case len(args) >= 3 && !isKeyword(0) && (isKeyword(2) || isLoud(args[2]) && !isLoud(args[0])):
 		return args[3:], cmp.Or(v.set(service, args[0]), v.set(agent, args[1]), v.set(keyword, args[2]))
 	}
 	if word, rest, cut := strings.Cut(args[0], ":"); cut { // "DONE: all is well"
@@ -212,6 +212,9 @@ func (v values) addKeyword(args []string) ([]string, error) {
 	}
 	return args[1:], v.set(keyword, args[0])
 }
+
+// isLoud reports whether a word is in capitals, as an invented keyword is.
+func isLoud(word string) bool { return word == strings.ToUpper(word) && word != strings.ToLower(word) }
 
 // ParseKeyword reads a status's keyword, in any case.
 func ParseKeyword(word string) (fleet.Keyword, bool) {

@@ -65,6 +65,7 @@ func TestRefusalsGiveTheCauseAndTheForms(t *testing.T) {
 	for want, form := range map[string]Form{
 		"no keyword":                   {Kind: status},
 		`"PASS" is not a status`:       {Kind: status, Args: args("PASS")},
+		`"ALL_PASS" is not a status`:   {Kind: status, Args: args("billing", "dev", "ALL_PASS")},
 		`"not" is not a status`:        {Kind: status, Args: args("not", "DONE")},
 		"cannot name another":          {Kind: status, Args: args("DONE"), Flags: flags{agent: "security"}},
 		"status is given twice":        {Kind: status, Args: args("DONE"), Flags: flags{keyword: "FAILED"}},

@@ -175,7 +175,9 @@ func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 // succeed finishes a task whose run has passed, or offers its work.
 func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
 	landed := t.Proof.Merge
-	t.Proof, t.ByHand, t.Findings = proof(*t, *c.Run, t.Work.Head), "", ""
+	if t.Proof, t.ByHand = proof(*t, *c.Run, t.Work.Head), ""; !t.Proof.Waived {
+		t.Findings = ""
+	}
 	if landed.Head == t.Work.Head { // Nothing has been added since.
 		t.Proof.Merge = landed
 	}
@@ -210,6 +212,7 @@ func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 	}
 	d.rewind(t)
 	t.Candidate, t.Asked, t.Paused, t.Setback, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, "", 0
+	t.Approved = false
 	d.moveTask(t, fleet.TaskDone, reason)
 	d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
 	d.releaseFollowers(c)
@@ -217,6 +220,8 @@ func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 
 func doneReason(t fleet.Task) string {
 	switch changes := t.Work.Changes; {
+	case t.Proof.Waived && t.Findings != "":
+		return "it failed, and a person has overruled that"
 	case t.Spec.Part.ReadOnly && !t.Proof.Waived:
 		return "passed"
 	case changes == nil:

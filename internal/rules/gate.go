@@ -136,6 +136,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 		if t.Offered() {
 			t.Candidate.Since, t.Candidate.Approved = d.Now, true
 		} else {
+			t.Approved = true
 			d.tell(&t, note)
 		}
 		d.release(c.Gates, &t, "approved by "+d.Actor.String())
@@ -149,7 +150,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 	case fleet.OptionAccept:
 		t.ByHand, t.Mending = fleet.Unchecked, false
 	case fleet.OptionContinue:
-		dropStranded(&t)
+		d.dropStranded(&t)
 	}
 	d.renew(c, &t, note, reason)
 	d.release(c.Gates, &t, reason)

@@ -48,6 +48,9 @@ func (d *draft) halt(t *fleet.Task, reason string) {
 // pose words one of midwatch's own gates, which hold one task each.
 func (d *draft) pose(gate fleet.Gate, v fleet.Verdict) {
 	gate.Question = fmt.Sprintf("Task %d is blocked: %s. %s", gate.Tasks[0], strings.TrimSuffix(v.Reason, "."), offers[gate.Kind].ask)
+	if gate.Kind == fleet.GateFailure && slices.Contains(gate.Options, fleet.OptionAccept) {
+		gate.Question = strings.TrimSuffix(gate.Question, offers[gate.Kind].ask) + "Retry it, accept the work as it is, or cancel it?"
+	}
 	gate.Question = strings.Replace(gate.Question, "?. ", "? ", 1)
 	gate.Why, gate.Remedy = v.Detail, v.Remedy
 	d.putGate(gate)

@@ -67,7 +67,7 @@ func (d *draft) cancel(c fleet.Dossier, reason string) {
 	}
 	d.evict(c, &t, fleet.Cancelled, reason)
 	d.moveTask(&t, fleet.TaskCancelled, reason)
-	t.Wait, t.Paused, t.ByHand = fleet.Wait{}, false, ""
+	t.Wait, t.Paused, t.ByHand, t.Approved = fleet.Wait{}, false, "", false
 	d.retract(c, &t)
 	t.Asked = fleet.Landing{}
 	d.putTask(t)
@@ -111,6 +111,8 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	reason := "retried by " + m.Actor.String()
 	d.renew(c, &t, note, reason)
 	switch {
+	case awaitsApproval(c):
+		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).Try("`midwatch gate list` has the options"))
 	case t.State == fleet.TaskBlocked || t.State.Finished():
 		d.reopen(c, &t, fleet.OptionRetry, note, reason)
 	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
@@ -160,7 +162,7 @@ func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
 	d.evict(c, &t, fleet.Interrupted, "stopped for "+reason)
 	t.ByHand, t.Mending = "", false
 	switch {
-	case t.State == fleet.TaskPending && len(t.Awaits) > 0 || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked:
+	case t.State == fleet.TaskPending && len(t.Awaits) > 0 || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked || awaitsApproval(c):
 		d.tell(&t, words)
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its next run"})
 	case t.State == fleet.TaskReady:
@@ -188,10 +190,12 @@ func (d *draft) renew(c fleet.Dossier, t *fleet.Task, note, reason string) {
 // reopen sends a task on, past all its gates.
 func (d *draft) reopen(c fleet.Dossier, t *fleet.Task, answer, note, reason string) {
 	d.withdraw(c.Gates, t.ID, answer, note)
-	if len(t.Stranded) > 0 {
+	if len(t.Stranded) > 0 && t.Spec.Part.Pipeline != 0 { // It may be a review that would be skipped.
+		d.refuse(fleet.Conflict.Errorf("task %d follows task %s, which was cancelled", t.ID, text.List(t.Stranded)).Try("%s", resumeRemedy(*t)))
+	} else if len(t.Stranded) > 0 {
 		reason += ", without the cancelled task " + text.List(t.Stranded)
 	}
-	dropStranded(t)
+	d.dropStranded(t)
 	d.release(c.Gates, t, reason)
 	if c.Task.State.Finished() {
 		d.recallFollowers(c)

@@ -74,8 +74,7 @@ func (d *draft) requeue(t *fleet.Task, reason string) {
 	switch question := t.Spec.Part.Gate; {
 	case len(t.Awaits) > 0 || t.Mending:
 		d.moveTask(t, fleet.TaskPending, reason)
-	case question != "" && !t.Gated:
-		t.Gated = true
+	case question != "" && !t.Approved:
 		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})
 		d.announce(t.ID, fmt.Sprintf("Pipeline %d waits for you, at task %d: %s `midwatch gate list` has the options.", t.Spec.Part.Pipeline, t.ID, question))
 	default:
@@ -84,9 +83,12 @@ func (d *draft) requeue(t *fleet.Task, reason string) {
 }
 
 // dropStranded has a task no longer follow those that were cancelled.
-func dropStranded(t *fleet.Task) {
+func (d *draft) dropStranded(t *fleet.Task) {
 	for _, id := range t.Stranded {
 		t.Awaits, t.Spec.After = without(t.Awaits, id), without(t.Spec.After, id)
+	}
+	if len(t.Stranded) > 0 && len(t.Spec.After) == 0 && t.Spec.Part.Pipeline != 0 {
+		d.refuse(fleet.Conflict.Errorf("without task %s, task %d would have none of its pipeline's work", text.List(t.Stranded), t.ID).Try("%s", resumeRemedy(*t)))
 	}
 	t.Stranded = nil
 }

@@ -2,7 +2,9 @@ package rules
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -12,7 +14,7 @@ import (
 // wanting, as opposed to having gone wrong itself.
 func FindsFault(run fleet.Run, v fleet.Verdict) bool {
 	command := run.Step(string(fleet.StepAgent))
-	exited := run.Adapter == fleet.Plain && command != nil && command.Exit != nil && command.Exit.Code != nil && *command.Exit.Code != 0
+	exited := run.Adapter == fleet.Plain && !run.Reviews && command != nil && command.Exit != nil && command.Exit.Code != nil && *command.Exit.Code != 0
 	return v.Outcome == fleet.Rejected || v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Failed && (exited || run.Status.Keyword == fleet.StatusFailed)
 }
 
@@ -25,7 +27,9 @@ func (d *draft) fault(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 		return
 	}
 	t.Proof = proof(*t, *c.Run, t.Work.Head)
-	t.Proof.Waived = true
+	if t.Proof.Waived = true; t.Work.Tree != fleet.TreeAbsent && !t.Spec.Place.InPlace {
+		t.Work.Kept = "it failed, so its last edits are not committed"
+	}
 	d.conclude(c, t, "it failed, and its pipeline goes on: "+v.Reason)
 }
 
@@ -89,7 +93,7 @@ func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
 	if !t.Mending {
 		t.Findings = ""
 	}
-	if t.Mending, t.Gated = false, false; t.Runs > 0 {
+	if t.Mending, t.Approved = false, false; t.Runs > 0 {
 		restart(&t, fleet.FromPredecessors)
 	}
 	reason := fmt.Sprintf("it runs again after the fix, task %d", fix.ID)
@@ -123,6 +127,60 @@ func CancelAll(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change,
 		}
 	}
 	return d.done()
+}
+
+// Resume brings back the tasks of a pipeline that were cancelled, in their order.
+func Resume(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
+	d, reason := m.draft(), fmt.Sprintf("resumed with pipeline %d, by %s", p.ID, m.Actor)
+	d.refuse(MayGovern(m.Actor, "resume a pipeline"))
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(c fleet.Dossier) bool { return c.Task.State != fleet.TaskCancelled })
+	if len(tasks) == 0 {
+		d.refuse(fleet.Conflict.Errorf("no task of pipeline %d is cancelled", p.ID).Try("`midwatch pipeline show %d` draws where it stands", p.ID))
+	}
+	for _, c := range tasks {
+		t := c.Task
+		t.Stranded = nil // It still awaits them, and they all come back.
+		d.refuse(d.mayRestart(c, "resume"))
+		d.renew(c, &t, "", reason)
+		d.requeue(&t, reason)
+		d.putTask(t)
+	}
+	for _, c := range tasks {
+		d.recallFollowers(c)
+	}
+	return d.done()
+}
+
+func resumeRemedy(t fleet.Task) string {
+	return fmt.Sprintf("`midwatch pipeline resume %d` brings back all that was cancelled", t.Spec.Part.Pipeline)
+}
+
+// awaitsApproval reports whether a step's gate holds a task. Only its answer lets that start.
+func awaitsApproval(c fleet.Dossier) bool {
+	return slices.ContainsFunc(c.Gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateApproval && slices.Contains(g.Tasks, c.Task.ID) })
+}
+
+// Stage says where a pipeline stands, as its row in the ops folder.
+func Stage(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
+	r := fleet.Report{Kind: fleet.ReportStage, Reporter: fleet.Reporter{Service: p.Service, Agent: "midwatch"}}
+	state := Standing(tasks)
+	if state == fleet.TaskPending {
+		state = fleet.TaskRunning
+	}
+	var at []string
+	for _, t := range tasks {
+		if t.MovedAt.After(r.At) {
+			r.At = t.MovedAt
+		}
+		if step := t.Spec.Part.Step; !t.State.Finished() && t.State != fleet.TaskPending && !slices.Contains(at, step) {
+			at = append(at, step)
+		}
+	}
+	r.Stage = fleet.ServiceStage{Project: filepath.Base(p.Root), State: strings.ToUpper(string(state)), Details: fmt.Sprintf("pipeline %d, %s", p.ID, p.Formula)}
+	if len(at) > 0 {
+		r.Stage.Details += ", at " + text.List(at)
+	}
+	return r
 }
 
 // Standing is the state of some tasks together: one of blocked, running, pending, cancelled and done.

@@ -41,6 +41,9 @@ func Stand(p fleet.Portfolio) (best fleet.Standing, known bool) {
 	if p.Outside.Kind == fleet.ReportStatus {
 		consider(fleet.Standing{Status: p.Outside.Status, Since: p.Outside.At}, past)
 	}
+	for _, t := range p.Tasks {
+		best.Pipeline = max(best.Pipeline, t.Spec.Part.Pipeline)
+	}
 	best.Reporter, best.Current = p.Reporter, most > past
 	return best, known
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -121,7 +123,7 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 		stirred = append(stirred, r.Reporter)
 	}
 	var failure error
-	written := map[string]bool{}
+	written, pipelines := map[string]bool{}, map[string]int64{}
 	for _, by := range stirred {
 		name := opsdir.StatusName(by)
 		if written[name] {
@@ -132,11 +134,31 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 		if err == nil && len(all) > 0 {
 			err = m.folder.PutStatus(all)
 		}
+		for _, s := range all {
+			pipelines[s.Service] = max(pipelines[s.Service], s.Pipeline)
+		}
 		if err != nil && failure == nil {
 			failure = fmt.Errorf("the status of %s: %w", by.Name(), err)
 		}
 	}
-	return failure
+	return errors.Join(failure, m.putPipelines(ctx, slices.Sorted(maps.Values(pipelines))))
+}
+
+// putPipelines writes where some pipelines stand. 0 is none.
+func (m mirror) putPipelines(ctx context.Context, ids []int64) error {
+	var stages []fleet.Report
+	for _, id := range slices.DeleteFunc(ids, func(id int64) bool { return id == 0 }) {
+		p, err := m.Pipeline(ctx, id)
+		if err != nil {
+			return err
+		}
+		tasks, err := m.TasksByID(ctx, p.Tasks())
+		if err != nil {
+			return err
+		}
+		stages = append(stages, rules.Stage(p, tasks))
+	}
+	return m.folder.PutStages(stages)
 }
 
 // standings returns what is known of the reporters that share a status file's name.

@@ -226,6 +226,29 @@ func (s *Service) CancelPipeline(ctx context.Context, id int64, requestID string
 	return s.followCancels(ctx, tasks)
 }
 
+// ResumePipeline queues a pipeline's cancelled tasks again.
+func (s *Service) ResumePipeline(ctx context.Context, id int64, requestID string) error {
+	env, err := s.saveEnv()
+	if err != nil {
+		return err
+	}
+	defer ForgetEnv(ctx, s.store.Reader, s.Home, env)
+	return s.apply(ctx, newRequest(requestID, "pipeline-resume", id), func(r store.Reader) (fleet.Change, error) {
+		p, err := r.Pipeline(ctx, id)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		tasks, err := s.dossiers(ctx, r, p.Tasks())
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		for i := range tasks {
+			tasks[i].Task.Env = env
+		}
+		return rules.Resume(s.moment(), p, tasks)
+	})
+}
+
 // followCancels is followCancel for those of some tasks that a decision has cancelled.
 func (s *Service) followCancels(ctx context.Context, tasks []fleet.Dossier) (err error) {
 	for _, d := range tasks {

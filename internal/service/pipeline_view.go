@@ -26,8 +26,10 @@ type Pipeline struct {
 	StartedAt time.Time       `json:"started_at"`
 	Steps     []PipelineStep  `json:"steps"`
 	Fixes     []Task          `json:"fixes"`
-	// Result is the last task whose branch has the work so far, or null.
+	// Result is the last task that has a branch with work, or null.
 	Result *fleet.TaskID `json:"result_task"`
+	// Lacks lists, once the pipeline is done, the tasks whose work that branch does not have.
+	Lacks []fleet.TaskID `json:"result_lacks"`
 }
 
 // PipelineStep is a step with its tasks.
@@ -50,6 +52,14 @@ func (p Pipeline) Tasks() (ids []fleet.TaskID) {
 	return ids
 }
 
+// Faulted returns the tasks whose findings stand.
+func (p Pipeline) Faulted() (tasks []Task) {
+	for _, step := range p.Steps {
+		tasks = append(tasks, slices.DeleteFunc(slices.Clone(step.Tasks), func(t Task) bool { return t.Findings == "" })...)
+	}
+	return tasks
+}
+
 func viewPipeline(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeline {
 	at := map[fleet.TaskID]int{}
 	for i, t := range tasks {
@@ -59,7 +69,7 @@ func viewPipeline(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeli
 	view := func(id fleet.TaskID) Task { return described[at[id]] }
 	v := Pipeline{
 		ID: strconv.FormatInt(p.ID, 10), Formula: p.Formula, Version: p.Version, Service: p.Service, Repo: p.Root,
-		State: rules.Standing(views(p.Tasks(), record)), StartedAt: p.StartedAt, Steps: []PipelineStep{}, Fixes: views(p.Fixes, view),
+		State: rules.Standing(views(p.Tasks(), record)), StartedAt: p.StartedAt, Steps: []PipelineStep{}, Fixes: views(p.Fixes, view), Lacks: []fleet.TaskID{},
 	}
 	if v.State == fleet.TaskPending { // Between a round and its fix.
 		v.State = fleet.TaskRunning
@@ -74,7 +84,10 @@ func viewPipeline(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeli
 			state = "skipped"
 		}
 		v.Steps = append(v.Steps, PipelineStep{step.ID, listed(step.Needs), depths[step.ID], state, step.Skipped, views(step.Tasks, view)})
-		if len(step.Tasks) == 1 && state == fleet.TaskDone && record(step.Tasks[0]).Work.Head != p.Base {
+		if len(step.Tasks) != 1 || state != fleet.TaskDone {
+			continue
+		}
+		if work := record(step.Tasks[0]).Work; work.Head != p.Base && !work.Cleaned {
 			v.Result = &step.Tasks[0]
 		}
 	}
@@ -91,7 +104,15 @@ func (s *Service) describePipeline(ctx context.Context, r store.Reader, p fleet.
 	if err != nil {
 		return Pipeline{}, err
 	}
-	return viewPipeline(p, tasks, described), nil
+	v := viewPipeline(p, tasks, described)
+	if v.Result != nil && v.State == fleet.TaskDone {
+		result := tasks[slices.IndexFunc(tasks, func(t fleet.Task) bool { return t.ID == *v.Result })]
+		lacks, err := s.tree(result).Lacks(ctx, tasks)
+		if v.Lacks = listed(lacks); err != nil { // Its branch or its repository is gone.
+			v.Result = nil
+		}
+	}
+	return v, nil
 }
 
 // Pipeline returns one pipeline.

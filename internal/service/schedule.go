@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -106,6 +107,7 @@ func (s *Service) Unschedule(ctx context.Context, formula, service, requestID st
 	if err := rules.MayGovern(s.Actor, "end a schedule"); err != nil {
 		return nil, err
 	}
+	path, _ := filepath.Abs(formula) // It may have been started by its file.
 	var ended []fleet.Schedule
 	defer func() {
 		for _, schedule := range ended {
@@ -114,7 +116,9 @@ func (s *Service) Unschedule(ctx context.Context, formula, service, requestID st
 	}()
 	return once(ctx, s, newRequest(requestID, "unschedule", [2]string{formula, service}), func(r store.Reader) (fleet.Change, []Schedule, error) {
 		all, err := r.Schedules(ctx)
-		ended = slices.DeleteFunc(all, func(s fleet.Schedule) bool { return s.Formula != formula || service != "" && s.Service != service })
+		ended = slices.DeleteFunc(all, func(s fleet.Schedule) bool {
+			return s.Formula != formula && s.Path != path || service != "" && s.Service != service
+		})
 		if len(ended) == 0 {
 			return fleet.Change{}, nil, cmp.Or[error](err, fleet.NotFound.Errorf("%s has no such schedule", formula).Try("`midwatch pipeline list` shows the schedules"))
 		}
@@ -122,7 +126,7 @@ func (s *Service) Unschedule(ctx context.Context, formula, service, requestID st
 		for _, schedule := range ended {
 			schedule.Every = 0
 			change.Schedules, change.Clear = append(change.Schedules, schedule), append(change.Clear, scheduleAlertKey(schedule))
-			change.Events = append(change.Events, fleet.Event{Kind: fleet.EventPipeline, To: "unscheduled", Reason: formula + ", for " + schedule.Service})
+			change.Events = append(change.Events, fleet.Event{Kind: fleet.EventPipeline, To: "unscheduled", Reason: schedule.Formula + ", for " + schedule.Service})
 		}
 		return change, views(ended, viewSchedule), nil
 	})

@@ -151,6 +151,9 @@ func (w *writer) task(t fleet.Task) {
 	if t.Spec.Fallback != nil && agent.Name == t.Spec.Agent.Name {
 		fallback = t.Spec.Fallback.Name
 	}
+	if agent.Name == t.Spec.Agent.Name {
+		agent.Name = t.BreakerKey().Agent
+	}
 	w.put(t.Rev,
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
 		 account, fallback, pool, paused, slot, offered_at, outside, root)

@@ -47,7 +47,7 @@ func TestPatrolOfARealGitea(t *testing.T) {
 	w, g := newGiteaWorld(t)
 	g.project("")
 	w.contains("init", w.midwatch("init", "--disinto"), filepath.Join(w.out, "*-session-*.phase"))
-	w.configure("min_memory = 0\nmax_swap = 0\ndisk_percent = 0")
+	w.configure("patience = 1\nmin_memory = 0\nmax_swap = 0\ndisk_percent = 0")
 
 	// The cycle's ends are on different pages, and one of its links is the forge's own.
 	backlog := g.label("backlog")
@@ -73,10 +73,8 @@ func TestPatrolOfARealGitea(t *testing.T) {
 	w.contains("checks", fmt.Sprint(p.Checks), "6 open: 5 backlog, 0 in-progress, 1 blocked (#7)", "1 open pull request")
 	equal(w, "unknown", len(p.Unknown), 0)
 
-	for range 3 {
-		w.contains("a stale pull request", w.patrol("PULL_FAILED=1ms").found(), "#8 (Fix) failed its CI", "nothing was pushed since reported")
-	}
-	w.contains("the fourth time", w.patrol("PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate 1")
+	w.contains("a stale pull request", w.patrol("PULL_FAILED=1ms").found(), "#8 (Fix) failed its CI", "nothing was pushed since reported")
+	w.contains("the second time", w.patrol("PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate 1")
 	equal(w, "phase files within the grace", w.sh("cd $OUT; ls *.phase | wc -l"), "2")
 
 	token := w.env.Get("GITEA_TOKEN")

@@ -13,6 +13,7 @@ import (
 // patrol makes a patrol at each interval, while that is enabled. One by hand counts too.
 func (d *daemon) patrol(ctx context.Context, t ticks) {
 	var tried time.Time // A patrol that cannot record itself must not repeat at every tick.
+	var flaw string     // in the settings, which is logged once
 	for t.next(ctx) {
 		saved, err := home.ReadEnv(d.home.PatrolEnv())
 		if err != nil || d.home.Order() != home.Serve {
@@ -20,7 +21,11 @@ func (d *daemon) patrol(ctx context.Context, t ticks) {
 		}
 		env := d.Env.With(saved...)
 		settings, err := service.LoadConfig(env, "")
-		if err != nil { // The loop has raised an alert for that.
+		if err != nil {
+			if err.Error() != flaw {
+				flaw = err.Error()
+				d.failed(ctx, "patrol", err)
+			}
 			continue
 		}
 		s, now := service.ForDaemon(d.home, d.store, env), time.Now()

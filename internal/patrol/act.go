@@ -7,6 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -67,14 +68,11 @@ func (p *patrol) escalate(ctx context.Context, items []*item, ended []episode) {
 	// cannot be, a gate that is still open is found by its key.
 	remembered := p.dryRun
 	for _, it := range items {
+		if it.Gate != 0 {
+			p.follow(ctx, it)
+		}
 		switch {
-		case it.Gate != 0 && p.dryRun:
-			it.steps = append(it.steps, fmt.Sprintf("filed already, as gate %d", it.Gate))
-		case it.Gate != 0:
-			gate, err := p.service.Filing(ctx, it.Gate)
-			p.failed("mirror a gate in the vault", err)
-			it.refer(gate)
-		case !it.needsPerson(p.limits):
+		case it.Gate != 0 || !it.needsPerson(p.limits):
 		case p.dryRun && it.remedy != nil && it.priority <= fleet.P1:
 			it.steps = append(it.steps, "would open a gate, if that is not enough")
 		case p.dryRun:
@@ -89,6 +87,21 @@ func (p *patrol) escalate(ctx context.Context, items []*item, ended []episode) {
 	}
 }
 
+// follow learns how a finding's gate stands, and forgets one that the store does not know as the finding's.
+func (p *patrol) follow(ctx context.Context, it *item) {
+	if p.service == nil {
+		it.Gate = 0
+		return
+	}
+	gate, err := p.service.Filing(ctx, it.Gate)
+	switch {
+	case fleet.NotFound.Of(err) || err == nil && gate.Finding.Key != p.filingKey(it.key):
+		it.Gate = 0
+	case !p.failed("read a gate", err):
+		p.refer(it, gate)
+	}
+}
+
 func (p *patrol) file(ctx context.Context, it *item) {
 	why := "No rule can mend it."
 	if it.remedy != nil {
@@ -98,8 +111,8 @@ func (p *patrol) file(ctx context.Context, it *item) {
 		Question: p.line(fmt.Sprintf("%s: %s", it.priority, it.message)), Why: p.line(why), Options: []string{"acknowledge"},
 		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder},
 	})
-	if p.failed("file a finding", err); gate.ID != 0 {
-		it.refer(gate)
+	if !p.failed("file a finding", err) {
+		p.refer(it, gate)
 		p.filed = append(p.filed, opsdir.VaultItem(gate))
 		p.did(fmt.Sprintf("%s: opened gate %d", it.key, gate.ID))
 	}
@@ -108,9 +121,10 @@ func (p *patrol) file(ctx context.Context, it *item) {
 // filingKey is a key as a gate, and so the name of a vault item, may show it.
 func (p *patrol) filingKey(k key) string { return p.redactor.redact(string(k)) }
 
-func (it *item) refer(gate fleet.Gate) {
-	if gate.ID == 0 {
-		return
+// refer ties a finding to its gate, and brings the vault up to date.
+func (p *patrol) refer(it *item, gate fleet.Gate) {
+	if !p.dryRun {
+		p.failed("mirror a gate in the vault", service.MirrorFiling(gate))
 	}
 	step := fmt.Sprintf("waits at gate %d", gate.ID)
 	if it.Gate, it.answered = gate.ID, !gate.Open(); it.answered {
@@ -137,8 +151,8 @@ func (p *patrol) withdraw(ctx context.Context, ended []episode) {
 		if e.Gate == 0 {
 			continue
 		}
-		if _, err := p.service.Filing(ctx, e.Gate); !fleet.NotFound.Of(err) {
-			p.failed("mirror a gate in the vault", err)
+		if gate, err := p.service.Filing(ctx, e.Gate); err == nil {
+			p.failed("mirror a gate in the vault", service.MirrorFiling(gate))
 		}
 	}
 }

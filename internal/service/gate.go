@@ -135,6 +135,6 @@ func (s *Service) ResolveGate(ctx context.Context, a Answer) (Gate, error) {
 	}
 	err = s.followCancels(ctx, held)
 	gate, readErr := s.store.Gate(ctx, id)
-	_ = mirrorFiling(gate) // The answer stands, and the next patrol tries again.
+	_ = MirrorFiling(gate) // The answer stands, and the next patrol tries again.
 	return viewGate(gate), errors.Join(err, readErr)
 }

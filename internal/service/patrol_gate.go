@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/midwatch/midwatch/internal/store"
 )
 
-// FileFinding opens a patrol's gate, which holds no task, and mirrors it in the
-// vault. Asked again in the same episode it returns that gate, answered or not.
+// FileFinding opens a patrol's gate, which holds no task. Asked again in the
+// same episode it returns that gate, answered or not.
 func (s *Service) FileFinding(ctx context.Context, episode string, gate fleet.Gate) (fleet.Gate, error) {
 	id, err := once(ctx, s, newRequest("patrol-"+episode, "patrol-gate", episode), func(r store.Reader) (fleet.Change, int64, error) {
 		open, err := r.OpenGates(ctx)
@@ -38,14 +39,9 @@ func (s *Service) FileFinding(ctx context.Context, episode string, gate fleet.Ga
 	return s.Filing(ctx, id)
 }
 
-// Filing returns a patrol's gate, and brings its vault item up to date. It
-// returns the gate even if that fails.
+// Filing returns a patrol's gate, answered or not.
 func (s *Service) Filing(ctx context.Context, id int64) (fleet.Gate, error) {
-	gate, err := s.store.Gate(ctx, id)
-	if err != nil {
-		return fleet.Gate{}, err
-	}
-	return gate, mirrorFiling(gate)
+	return s.store.Gate(ctx, id)
 }
 
 // OpenFilings returns the patrol's gates that wait for an answer.
@@ -65,13 +61,15 @@ func (s *Service) WithdrawFinding(ctx context.Context, id int64) error {
 		m.Actor.Name = "the patrol"
 		return rules.WithdrawFinding(m, gate)
 	})
-	if err == nil {
-		_, err = s.Filing(ctx, id)
+	if err != nil {
+		return err
 	}
-	return err
+	gate, err := s.Filing(ctx, id)
+	return cmp.Or(err, MirrorFiling(gate))
 }
 
-func mirrorFiling(gate fleet.Gate) error {
+// MirrorFiling brings a gate's vault item up to date, if it has one.
+func MirrorFiling(gate fleet.Gate) error {
 	if gate.Finding.Folder == "" {
 		return nil
 	}

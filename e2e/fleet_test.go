@@ -20,6 +20,8 @@ import (
 type task struct {
 	ID, State, Reason, Agent, Branch, Workdir, Result, Snapshot string
 	WorktreeKept                                                string `json:"worktree_kept"`
+	Issue                                                       string
+	PullRequest                                                 string `json:"pull_request"`
 	Strikes                                                     int
 	Runs, Landings                                              []run
 	Gates                                                       []gate

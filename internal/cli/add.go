@@ -18,6 +18,7 @@ func (a *app) addCommand() *cobra.Command {
 		Example: `  midwatch add "Add a --verbose flag" --check "make test"
   midwatch add --agent codex --after 12 --prompt-file task.md
   midwatch add --idle 2m -- ./my-agent.py --fast
+  midwatch add --issue https://github.com/OWNER/NAME/issues/12 --pr
   midwatch add --from tonight.md --check "make test"`,
 	}
 	var from, format string
@@ -35,6 +36,8 @@ func (a *app) addCommand() *cobra.Command {
 		switch fromFile := cmd.Flags().Changed("from"); {
 		case fromFile && (len(args) > 0 || given.promptFile != ""):
 			return fleet.Invalid.Errorf("both --from and a prompt or command were given").Try("put that task in the file too")
+		case fromFile && given.task.Issue != "":
+			return fleet.Invalid.Errorf("both --from and --issue were given").Try("an issue makes one task; add it by itself")
 		case fromFile:
 			return a.addFile(cmd.Context(), from, format, given)
 		case format != "":
@@ -68,6 +71,8 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
 	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
 	flags.BoolVar(&n.External, "external", false, "leave the task for an outside worker to claim")
+	flags.StringVar(&n.Issue, "issue", "", "make the task from the issue at `URL`, and cancel it if that is closed")
+	flags.BoolVar(&n.PR, "pr", false, "when it has finished, push its branch and open a pull request")
 	landingFlags(cmd, &n.Landing, "when it is done, land it on `BRANCH`")
 	requestFlag(cmd, &given.requestID)
 	n.Settings = settingFlags(cmd)

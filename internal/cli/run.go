@@ -142,7 +142,7 @@ func (a *app) workFields(t service.Task) {
 	if t.WorktreeKept != "" {
 		worktree += "\nkept, because " + t.WorktreeKept
 	}
-	a.out.fields("branch", branch, "changes", changes, "landed", landed, "worktree", worktree)
+	a.out.fields("branch", branch, "changes", changes, "landed", landed, "pr", t.PullRequest, "worktree", worktree)
 }
 
 func (a *app) nextSteps(t service.Detail) {
@@ -152,7 +152,7 @@ func (a *app) nextSteps(t service.Detail) {
 	if changed {
 		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")
 	}
-	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" {
+	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" {
 		next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
 		next("git merge "+t.Branch, "or take it yourself")
 	}

@@ -55,7 +55,7 @@ func (a *app) printDetail(t service.Detail) {
 	a.out.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
 		"service", t.Service, "pool", t.Pool, "priority", priority, "after", text.List(t.After), "parent", parent,
-		"into", t.Into, "review", text.List(t.Review),
+		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "folder", folder,
 	)
 	a.workFields(t.Task)

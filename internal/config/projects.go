@@ -56,7 +56,7 @@ func projectSettings(p *Watched) []Setting {
 		{"api", "the address of the forge's API", server{word{&p.Forge.API}}},
 		{"repo", "its OWNER/NAME on the forge", word{&p.Forge.Repo}},
 		{"token_env", "the variable that holds the forge's token", variable{word{&p.Forge.TokenEnv}}},
-		{"remote", "a git remote to push to with git's own credentials (default: the forge, with the token)", word{&p.Remote}},
+		{"remote", "a git remote to push to with git's own credentials (default: the forge, with the token)", remote{word{&p.Remote}}},
 		{"intake_label", "open issues with this label become tasks", word{&p.Intake.Label}},
 		{"intake_pr", "whether those tasks open pull requests", boolean{&p.Intake.PR}},
 		{"intake_interval", "how often the forge is asked about issues", duration{&p.Intake.Poll}},
@@ -77,6 +77,16 @@ func (c *Config) Projects() []Watched {
 		projects = append(projects, *c.projects[name])
 	}
 	return projects
+}
+
+// ProjectOn returns the first project that has a repository on a forge.
+func (c *Config) ProjectOn(f fleet.Forge) (Watched, bool) {
+	for _, p := range c.Projects() {
+		if p.HasForge() && p.Forge.Same(f) {
+			return p, true
+		}
+	}
+	return Watched{}, false
 }
 
 // Conceal leaves midwatch's own secrets out of an environment.
@@ -159,8 +169,6 @@ func (p Watched) flaw() (key, flaw string) {
 		return "intake_label", "needs a repo and a checkout to take issues in"
 	case p.Intake.Poll <= 0:
 		return "intake_interval", "needs an intake_interval above 0"
-	case strings.HasPrefix(p.Remote, "-"):
-		return "remote", "needs a remote that does not begin with a hyphen"
 	case p.Woodpecker != Woodpecker{} && p.Woodpecker.Server == "":
 		return "woodpecker_server", "needs woodpecker_server"
 	case p.Woodpecker.Server != "" && p.Woodpecker.RepoID == 0 && !p.HasForge():
@@ -197,5 +205,17 @@ func (v server) set(in Input) error {
 			err = errors.New("it takes an address with no user, password or query; a token belongs in a variable")
 		}
 		return s, err
+	})
+}
+
+// remote is given to git on a command line, so it must hold no password.
+type remote struct{ word }
+
+func (v remote) set(in Input) error {
+	return parse(v.p, in, func(s string) (string, error) {
+		if strings.HasPrefix(s, "http") && strings.Contains(s, "://") && strings.Contains(s, "@") {
+			return "", errors.New("it takes a remote's name, or an address with no user or password")
+		}
+		return s, nil
 	})
 }

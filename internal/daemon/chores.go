@@ -41,6 +41,8 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 		start((&courier{daemon: d, channel: channel, carrying: &c.carrying}).run)
 	}
 	start(d.moveTargets)
+	start(d.openPulls)
+	start(d.watchIssues)
 	start(d.sweepStore)
 	start(d.conduct)
 	start(d.keepSchedules)

@@ -181,7 +181,7 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return d.leaveWhenSent()
 	}
 	d.drainedAt = time.Time{}
-	if work, err := d.store.HasWork(ctx); work || err != nil || d.chores.busy() || !d.OnDemand {
+	if work, err := d.store.HasWork(ctx); work || err != nil || d.chores.busy() || d.takesIssuesIn() || !d.OnDemand {
 		d.idleSince = time.Time{}
 	} else if d.idleSince.IsZero() {
 		d.idleSince = time.Now()

@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // ForgeKind says which API a forge speaks.
@@ -37,3 +38,55 @@ func (f Forge) Web() string {
 
 // IssueURL is the address of an issue's page.
 func (f Forge) IssueURL(number int) string { return fmt.Sprintf("%s/issues/%d", f.Web(), number) }
+
+// Same reports whether two are one repository, whatever their tokens.
+func (f Forge) Same(other Forge) bool { return strings.EqualFold(f.Web(), other.Web()) }
+
+// Issue is the issue that a task was made from.
+type Issue struct {
+	Forge  Forge `json:"forge"`
+	Number int   `json:"number"`
+}
+
+// URL is the address of the issue's page, or empty if there is no issue.
+func (i Issue) URL() string {
+	if i.Number == 0 {
+		return ""
+	}
+	return i.Forge.IssueURL(i.Number)
+}
+
+// Key is the same for every spelling of the issue's address.
+func (i Issue) Key() string { return strings.ToLower(i.URL()) }
+
+// Closings tells a closing of a task's issue that should cancel the task from
+// one that a person has overruled, by giving the task a new life since.
+type Closings struct {
+	Since time.Time `json:"since,omitzero"` // that new life began
+	// Obeyed is the one that last cancelled it, by the forge's clock.
+	Obeyed time.Time `json:"obeyed,omitzero"`
+}
+
+// Proposal says where a task's finished work is offered as a pull request.
+type Proposal struct {
+	Forge  Forge  `json:"forge"`
+	Base   string `json:"base,omitempty"`   // if empty, the forge's default branch
+	Remote string `json:"remote,omitempty"` // if empty, the forge itself, with its token
+}
+
+// Asked reports whether the task is to have a pull request.
+func (p Proposal) Asked() bool { return p != Proposal{} }
+
+// Pull is a task's pull request, as far as it has come.
+type Pull struct {
+	// Due is the intent: a commit that must be in the pull request before the task is done.
+	Due      string `json:"due,omitempty"`
+	Failures int    `json:"failures,omitempty"` // in a row
+
+	Number int    `json:"number,omitempty"`
+	URL    string `json:"url,omitempty"`
+	Pushed string `json:"pushed,omitempty"` // the last commit that is known to be in it
+}
+
+// Publishing reports whether only its pull request stands between the task and done.
+func (t Task) Publishing() bool { return t.Pull.Due != "" && t.State == TaskValidating }

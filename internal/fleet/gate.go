@@ -40,6 +40,7 @@ const (
 	GateStranded GateKind = "stranded" // it follows a task that was cancelled
 	GateBudget   GateKind = "budget"
 	GateLanding  GateKind = "landing" // its landing fails for a cause that its agent cannot mend
+	GatePull     GateKind = "pull_request"
 	GateReview   GateKind = "review"
 	GateTakeover GateKind = "takeover"
 	GateApproval GateKind = "approval" // of a pipeline's step, before it starts

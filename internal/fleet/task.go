@@ -90,6 +90,9 @@ type Task struct {
 	Candidate Candidate `json:"candidate,omitzero"`
 	Proof     Proof     `json:"proof,omitzero"`
 
+	Pull     Pull     `json:"pull,omitzero"`
+	Closings Closings `json:"closings,omitzero"`
+
 	Work   Work   `json:"work"`
 	Result string `json:"result,omitempty"` // the agent's last message
 }

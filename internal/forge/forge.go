@@ -81,6 +81,7 @@ func matching(issues []Issue, label string) []Issue {
 type PullRef struct {
 	Number int
 	URL    string
+	Body   string
 	Open   bool
 }
 

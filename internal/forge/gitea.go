@@ -139,7 +139,7 @@ func (g *giteaRepo) pullPages(state gitea.StateType) func(context.Context, int) 
 func giteaPull(from *gitea.PullRequest) Pull {
 	head := orZero(from.Head)
 	return Pull{
-		PullRef: PullRef{Number: int(from.Index), URL: from.HTMLURL, Open: from.State != gitea.StateClosed},
+		PullRef: PullRef{Number: int(from.Index), URL: from.HTMLURL, Body: from.Body, Open: from.State != gitea.StateClosed},
 		Title:   from.Title, Author: orZero(from.Poster).UserName,
 		Branch: head.Name, Base: orZero(from.Base).Ref, Head: head.Sha,
 		Draft: from.Draft, Mergeable: new(from.Mergeable), CreatedAt: orZero(from.Created).UTC(),

@@ -122,7 +122,7 @@ func (g *gitHubRepo) listPulls(ctx context.Context, opts github.PullRequestListO
 }
 
 func gitHubRef(from *github.PullRequest) PullRef {
-	return PullRef{Number: from.GetNumber(), URL: from.GetHTMLURL(), Open: from.GetState() != "closed"}
+	return PullRef{Number: from.GetNumber(), URL: from.GetHTMLURL(), Body: from.GetBody(), Open: from.GetState() != "closed"}
 }
 
 // pull asks for one, since the list does not say whether it can be merged.

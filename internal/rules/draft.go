@@ -101,6 +101,9 @@ func (d *draft) moveTask(t *fleet.Task, to fleet.TaskState, reason string) {
 	d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, From: string(t.State), To: string(to), Reason: reason})
 	if t.State.Finished() { // A person has given it a new life.
 		t.Tally, t.Interventions = fleet.Tally{}, 0
+		if t.Spec.Issue.Number != 0 {
+			t.Closings.Since = d.Now
+		}
 	}
 	t.State, t.Reason, t.MovedAt = to, reason, d.Now
 }

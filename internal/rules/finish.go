@@ -183,7 +183,7 @@ func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
 		t.Candidate = fleet.Candidate{Since: d.Now}
 		d.offer(t, doneReason(*t))
 	} else {
-		d.conclude(c, t, doneReason(*t))
+		d.deliver(c, t, doneReason(*t))
 	}
 }
 
@@ -210,6 +210,7 @@ func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 	}
 	d.rewind(t)
 	t.Candidate, t.Asked, t.Paused, t.Setback, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, "", 0
+	t.Pull.Due = ""
 	d.moveTask(t, fleet.TaskDone, reason)
 	d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
 	d.releaseFollowers(c)

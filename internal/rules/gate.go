@@ -117,7 +117,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 		if note != "" || option != fleet.OptionContinue { // Its agent must hear that before anything lands.
 			d.retract(c, &t)
 			for _, other := range d.holding(c.Gates, t.ID) {
-				if other.Kind == fleet.GateReview || other.Kind == fleet.GateLanding {
+				if other.Kind == fleet.GateReview || other.Kind == fleet.GateLanding || other.Kind == fleet.GatePull {
 					d.close(other, withdrawn, "")
 				}
 			}

@@ -20,6 +20,7 @@ var offers = map[fleet.GateKind]struct {
 	fleet.GateStranded: {"Continue without that, or cancel it?", []string{fleet.OptionContinue, fleet.OptionCancel}},
 	fleet.GateBudget:   {"Extend its budget, or cancel it?", []string{fleet.OptionExtend, fleet.OptionCancel}},
 	fleet.GateLanding:  {"Retry the landing, keep the work on its branch, or cancel it?", []string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel}},
+	fleet.GatePull:     {"Retry the pull request, keep the work on its branch, or cancel it?", []string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel}},
 	fleet.GateReview:   {"Approve it, reject it with a note, keep it on its branch, or cancel it?", []string{fleet.OptionApprove, fleet.OptionReject, fleet.OptionKeep, fleet.OptionCancel}},
 	fleet.GateApproval: {"Approve it or cancel it?", []string{fleet.OptionApprove, fleet.OptionCancel}},
 	fleet.GateTakeover: {"Is it done, or do you hand it back or cancel it?", []string{fleet.OptionDone, fleet.OptionHandBack, fleet.OptionCancel}},
@@ -106,6 +107,8 @@ func (d *draft) release(read []fleet.Gate, t *fleet.Task, reason string) {
 		d.halt(t, heldBy(others[0]))
 	case t.Offered():
 		d.offer(t, reason)
+	case t.Pull.Due != "":
+		d.publish(t, reason)
 	default:
 		d.requeue(t, reason)
 	}

@@ -111,7 +111,7 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	reason := "retried by " + m.Actor.String()
 	d.renew(c, &t, note, reason)
 	switch {
-	case t.State == fleet.TaskBlocked || t.State.Finished():
+	case t.State == fleet.TaskBlocked || t.State.Finished() || c.Task.Publishing() && c.Task.Pull.Failures > 0:
 		d.reopen(c, &t, fleet.OptionRetry, note, reason)
 	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
 		d.probeNow(c.Account)

@@ -85,7 +85,7 @@ func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
 		d.conclude(c, t, merge.Into+" has all of its work already")
 	case merge.Into == "":
 		t.Proof = passed
-		d.conclude(c, t, doneReason(*t))
+		d.deliver(c, t, doneReason(*t))
 	default:
 		t.Candidate.Passed = passed
 		d.restate(t, fmt.Sprintf("%.12s has passed, and %s is about to move to it", merge.Commit, merge.Into))

@@ -38,7 +38,7 @@ func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
 		d.release(mate.Gates, &o, reason)
 		d.putTask(o)
 	}
-	t.Candidate = fleet.Candidate{}
+	t.Candidate, t.Pull.Due = fleet.Candidate{}, ""
 }
 
 // unite makes one set of candidates, whose first runs the commands of all.

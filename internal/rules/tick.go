@@ -73,7 +73,7 @@ func (k Tick) item(t fleet.Task, now time.Time) Item {
 	case t.State == fleet.TaskRunning && keeper == KeeperLost: // A run's lease lasts as long as its keeper.
 		item.LeaseEnds = now
 	default:
-		item.Spared = t.Paused || k.Paused || t.Candidate.Hold != "" || t.Candidate.Moving
+		item.Spared = t.Paused || k.Paused || t.Candidate.Hold != "" || t.Candidate.Moving || t.Publishing()
 	}
 	return item
 }

@@ -43,6 +43,12 @@ type NewTask struct {
 	Landing  Landing
 	Settings config.Flags
 
+	PR    bool   `json:",omitempty"`
+	Issue string `json:",omitempty"` // its address; any Prompt is then added to the issue's
+
+	issue   fleet.Issue // once that has been read
+	project string      // whose intake adds it
+
 	// Role is played by the agent that Settings choose, unless it has a CLI of its own.
 	Role string     `json:",omitempty"`
 	Part fleet.Part `json:",omitzero"`
@@ -87,6 +93,9 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 		return nil, nil, err
 	} else if found {
 		return b.ids(first), nil, nil
+	}
+	if err := s.readIssues(ctx, b.tasks); err != nil {
+		return nil, nil, err
 	}
 	specs, notes, err := s.resolveAll(ctx, b.tasks)
 	if err != nil {
@@ -142,6 +151,9 @@ func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []
 		n := b.tasks[i]
 		t := fleet.Task{ID: ids[i], Title: n.title(), Spec: specs[i], Env: env}
 		t.Work = s.place(t)
+		if err := s.mayTakeIssue(ctx, r, t.Spec.Issue); err != nil {
+			return fleet.Change{}, n.blame(err)
+		}
 		if s.Actor.Kind == fleet.ByRun {
 			if err := s.adopt(ctx, r, intake, &t); err != nil {
 				return fleet.Change{}, n.blame(err)
@@ -200,7 +212,7 @@ func (s *Service) firstUse(specs []fleet.Spec) []string {
 
 func (n NewTask) check() error {
 	switch {
-	case len(n.Command) == 0 && strings.TrimSpace(n.Prompt) == "":
+	case len(n.Command) == 0 && n.Issue == "" && strings.TrimSpace(n.Prompt) == "":
 		return fleet.Invalid.Errorf("the prompt is empty").Try("say what to do, in quotes or with --prompt-file, or give a command after --")
 	case len(n.Prompt) > int(MaxPrompt):
 		return fleet.Invalid.Errorf("the prompt is over %s", MaxPrompt).Try("put the bulk in a file in the repository, and name that")

@@ -23,8 +23,10 @@ func newBatch(tasks []NewTask) (batch, error) {
 	var absolute memo[string, string]
 	for i := range b.tasks {
 		n := &b.tasks[i]
-		// With no working directory, resolve says so.
-		n.Dir, _ = absolute.get(n.Dir, func() (string, error) { return filepath.Abs(n.Dir) })
+		if n.Dir != "" || n.Issue == "" { // An issue's project may yet say where.
+			// With no working directory, resolve says so.
+			n.Dir, _ = absolute.get(n.Dir, func() (string, error) { return filepath.Abs(n.Dir) })
+		}
 		n.After = slices.Compact(slices.Sorted(slices.Values(n.After)))
 		n.Follows = slices.Compact(slices.Sorted(slices.Values(n.Follows)))
 		if err := n.check(); err != nil {

@@ -29,7 +29,7 @@ type plan struct {
 // resolve turns a request into settings that will hold for the task's whole life.
 func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan, error) {
 	p := &plan{NewTask: n, survey: known}
-	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External, Part: n.Part, Env: n.Env}
+	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External, Part: n.Part, Env: n.Env, Issue: n.issue}
 	var err error
 	if p.checkout, err = p.findCheckout(ctx, n.Dir); err != nil {
 		return nil, err
@@ -49,6 +49,9 @@ func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan,
 		return nil, err
 	}
 	if err := p.chooseTarget(ctx, s.Actor); err != nil {
+		return nil, err
+	}
+	if err := p.chooseProposal(ctx, s.Actor); err != nil {
 		return nil, err
 	}
 	if err := p.findProgram(ctx); err != nil {

@@ -86,12 +86,13 @@ func overlay(n NewTask, row taskfile.Row) NewTask {
 	}
 	if row.InPlace != nil {
 		if n.InPlace = *row.InPlace; n.InPlace {
-			n.Base, n.Landing = "", Landing{}
+			n.Base, n.Landing, n.PR = "", Landing{}, false
 		}
 	}
 	if n.Landing.Into = cmp.Or(row.Into, n.Landing.Into); len(row.Review) > 0 {
 		n.Landing.Review = row.Review
 	}
+	n.PR = *cmp.Or(row.PR, new(n.PR && row.Into == "" && !n.External))
 	if row.Squash != nil {
 		n.Landing.Squash = *row.Squash
 	}

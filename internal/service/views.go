@@ -46,6 +46,9 @@ type Task struct {
 	Review   []string  `json:"review"`
 	Evidence *Evidence `json:"evidence"`
 
+	Issue       string `json:"issue"`
+	PullRequest string `json:"pull_request"`
+
 	Pipeline *string `json:"pipeline"`
 	Step     string  `json:"step"`
 	Findings string  `json:"findings"`
@@ -238,6 +241,7 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		External: t.Spec.External, Owner: t.Lease.Owner, HeartbeatAt: optional(t.Lease.HeartbeatAt), LeaseExpiresAt: optional(t.Lease.Ends()),
 		Progress: t.Lease.Progress, Set: listed(t.Candidate.Set), Handoffs: t.Tally.Handoffs, FailedAttempts: t.Tally.Attempts, Interventions: t.Interventions,
 	}
+	v.Issue, v.PullRequest = t.Spec.Issue.URL(), t.Pull.URL
 	if part := t.Spec.Part; part.Pipeline != 0 {
 		v.Pipeline, v.Step, v.Findings = new(strconv.FormatInt(part.Pipeline, 10)), part.Step, t.Findings
 	}

@@ -39,6 +39,7 @@ func (w *writer) write(c fleet.Change) {
 	w.request(c.Request)
 	each(c.Tasks, w.task)
 	each(c.Tasks, w.enrol)
+	each(c.Tasks, w.issue)
 	each(c.Prompts, w.prompt)
 	each(c.Follows, w.follow)
 	each(c.Pipelines, w.pipeline)

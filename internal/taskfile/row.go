@@ -22,12 +22,12 @@ type Row struct {
 	PromptFile string
 	Command    []string
 
-	Title, Repo, Base, Service, Pool string
-	Priority                         *int
-	InPlace, Keep, Squash, External  *bool
-	Into                             string
-	Review                           []string
-	Settings                         config.Flags
+	Title, Repo, Base, Service, Pool    string
+	Priority                            *int
+	InPlace, Keep, Squash, External, PR *bool
+	Into                                string
+	Review                              []string
+	Settings                            config.Flags
 
 	After   []fleet.TaskID // tasks that exist
 	Follows []int          // other rows, by index
@@ -118,6 +118,7 @@ func allColumns() map[string]column {
 	addSwitch("in_place", func(r *Row) **bool { return &r.InPlace })
 	addSwitch("keep", func(r *Row) **bool { return &r.Keep })
 	addSwitch("external", func(r *Row) **bool { return &r.External })
+	addSwitch("pr", func(r *Row) **bool { return &r.PR })
 	addSwitch("squash", func(r *Row) **bool { return &r.Squash })
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		add(setting.Key, shapeOf(setting.Value), func(r *Row, v value) error {

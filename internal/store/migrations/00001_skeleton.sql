@@ -51,6 +51,15 @@ CREATE TABLE prompts (
     prompt  TEXT NOT NULL
 );
 
+-- Every task that was made from an issue.
+CREATE TABLE issue_tasks (
+    issue      TEXT NOT NULL,
+    task_id    BIGINT NOT NULL REFERENCES tasks (id),
+    unfinished INTEGER NOT NULL,
+    PRIMARY KEY (issue, task_id)
+);
+CREATE INDEX issue_tasks_unfinished ON issue_tasks (unfinished, task_id) WHERE unfinished = 1;
+
 CREATE TABLE follows (
     after_id BIGINT NOT NULL REFERENCES tasks (id),
     task_id  BIGINT NOT NULL REFERENCES tasks (id),

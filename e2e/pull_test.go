@@ -1,0 +1,175 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// hub stands in for GitHub's API. Branches go to a bare repository.
+type hub struct {
+	url string
+
+	mu     sync.Mutex
+	pulls  []fields
+	closed bool // issue 7
+	// intercept may answer a request in the hub's place. It is called without the lock.
+	intercept func(http.ResponseWriter, *http.Request) bool
+}
+
+func newHub(w *world) *hub {
+	h, mux := &hub{}, http.NewServeMux()
+	answer := func(pattern string, with func(*http.Request) any) {
+		mux.HandleFunc(pattern, func(rw http.ResponseWriter, r *http.Request) {
+			h.change(func() { _ = json.NewEncoder(rw).Encode(with(r)) })
+		})
+	}
+	answer("GET /repos/o/app", func(*http.Request) any { return fields{"default_branch": "main"} })
+	answer("GET /repos/o/app/pulls", func(*http.Request) any { return append([]fields{}, h.pulls...) })
+	answer("POST /repos/o/app/pulls", func(r *http.Request) any {
+		var asked struct{ Body string }
+		_ = json.NewDecoder(r.Body).Decode(&asked)
+		return h.open(asked.Body)
+	})
+	answer("GET /repos/o/app/issues/1", func(*http.Request) any { return h.pulls[0] })
+	answer("GET /repos/o/app/issues/7", func(*http.Request) any {
+		if h.closed {
+			return fields{"number": 7, "state": "closed", "closed_at": "2026-01-01T00:00:00Z"}
+		}
+		return fields{"number": 7, "state": "open", "title": "It is slow"}
+	})
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		var intercept func(http.ResponseWriter, *http.Request) bool
+		h.change(func() { intercept = h.intercept })
+		if intercept == nil || !intercept(rw, r) {
+			mux.ServeHTTP(rw, r)
+		}
+	}))
+	w.Cleanup(server.Close)
+	h.url = server.URL
+	w.sh(`git init -q --bare "$OUT/hub.git" && git remote add hub "$OUT/hub.git"`)
+	w.env = w.env.With("GH_TOKEN=sesame")
+	w.configure(fmt.Sprintf("[projects.app]\ncheckout = %q\nforge = 'github'\napi = %q\nrepo = 'o/app'\nremote = 'hub'\nintake_interval = '100ms'", w.repo, h.url))
+	return h
+}
+
+func (h *hub) change(do func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	do()
+}
+
+// open, unlike GitHub, takes a second pull request from one branch. The caller holds the lock.
+func (h *hub) open(body string) fields {
+	n := len(h.pulls) + 1
+	h.pulls = slices.Insert(h.pulls, 0, fields{"number": n, "state": "open", "body": body, "html_url": fmt.Sprintf("%s/o/app/pull/%d", h.url, n)})
+	return h.pulls[0]
+}
+
+func (h *hub) count() (n int) {
+	h.change(func() { n = len(h.pulls) })
+	return n
+}
+
+// fail answers every request with a status, or with 0 none.
+func (h *hub) fail(status int) {
+	h.change(func() {
+		h.intercept = func(rw http.ResponseWriter, _ *http.Request) bool {
+			if status != 0 {
+				rw.WriteHeader(status)
+			}
+			return status != 0
+		}
+	})
+}
+
+const edit = `echo "$MIDWATCH_RUN_ID" >> work`
+
+func TestADaemonKilledWhileItOpensAPullRequestOpensNoSecond(t *testing.T) {
+	w := newWorld(t)
+	h := newHub(w)
+	h.change(func() {
+		h.open("from an earlier branch of that name")["state"] = "closed"
+		h.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method != http.MethodPost {
+				return false
+			}
+			_, _ = io.Copy(io.Discard, r.Body) // Or the server would not notice the client's death.
+			h.change(func() { h.intercept = nil; h.open("") })
+			<-r.Context().Done()
+			return true
+		}
+	})
+	id := w.add(script(edit, "--pr")...)
+	w.eventually("the hub has the request", func() bool { return h.count() == 2 })
+	w.exits(6, "wait", id, "--timeout", "1ms")
+	w.kill(w.daemon())
+
+	done := w.await(id, "success")
+	equal(w, "the pull request", done.PullRequest, h.url+"/o/app/pull/2")
+	equal(w, "pull requests", h.count(), 2)
+	w.contains("the pushed branch", w.sh("git ls-remote hub "+done.Branch), done.Evidence.Commit)
+}
+
+func TestAFailedPullRequestIsRetriedOrGoesToAPerson(t *testing.T) {
+	w := newWorld(t)
+	h := newHub(w)
+	blocked := func(id, why string) gate {
+		w.exits(5, "wait", id)
+		got := w.show(id)
+		w.contains("the reason", got.Reason, why)
+		equal(w, "the gate", got.Gates[0].Kind, "pull_request")
+		return got.Gates[0]
+	}
+
+	h.fail(http.StatusBadGateway)
+	w.write("tasks.csv", "command,pr\necho $MIDWATCH_RUN_ID >> work,yes\n")
+	id := w.add("--from", "../tasks.csv")
+	w.eventually("the failure shows", func() bool { return strings.Contains(w.show(id).Reason, "502 Bad Gateway") })
+	h.fail(http.StatusUnauthorized)
+	g := blocked(id, "refused the token in GH_TOKEN")
+	h.fail(0)
+	w.midwatch("gate", "resolve", g.ID, "retry")
+	done := w.await(id, "success")
+
+	theirs := w.sh(fmt.Sprintf(`c=$(git commit-tree -m theirs -p %[1]s %[1]s^{tree}); git push -q hub $c:refs/heads/%[1]s; echo $c`, done.Branch))
+	w.midwatch("reply", id, "More")
+	g = blocked(id, "[rejected]")
+	w.contains("the branch on the forge", w.sh("git ls-remote hub "+done.Branch), theirs)
+
+	h.change(func() { h.pulls[0]["state"] = "closed" })
+	w.midwatch("gate", "resolve", g.ID, "retry")
+	w.midwatch("gate", "resolve", blocked(id, "has been merged or closed").ID, "keep")
+	w.await(id, "success success")
+	equal(w, "pull requests", h.count(), 1)
+}
+
+func TestOnlyTheForgesWordOnAnIssueCancelsItsTask(t *testing.T) {
+	w := newWorld(t)
+	h := newHub(w)
+	issue := h.url + "/o/app/issues/7"
+	w.contains("a missing issue", w.exits(3, "add", "--issue", h.url+"/o/app/issues/8").stderr, "was not found")
+	w.contains("a bad address", w.exits(1, "add", "--issue", "7").stderr, "the address of an issue's page")
+	w.contains("a landing too", w.exits(1, "add", "--pr", "--into", "main", "--", "true").stderr, "takes no --into")
+
+	id := w.add(script("await never", "--issue", issue)...)
+	alerts := func() string { return w.midwatch("alert", "list") }
+	for status, cause := range map[int]string{http.StatusNotFound: "was not found", http.StatusBadGateway: "502"} {
+		h.fail(status)
+		w.eventually("an alert names the cause", func() bool { return strings.Contains(alerts(), cause) })
+		h.fail(0)
+		w.eventually("the alert closes", func() bool { return !strings.Contains(alerts(), cause) })
+	}
+	equal(w, "the task's state", w.show(id).State, "running")
+	h.change(func() { h.closed = true })
+	w.await(id, "cancelled")
+	w.contains("a closed issue", w.exits(2, "add", "--issue", issue).stderr, "is closed")
+}

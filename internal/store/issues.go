@@ -1,0 +1,25 @@
+package store
+
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// TaskOfIssue returns the latest task that was made from an issue, or a zero one.
+func (r Reader) TaskOfIssue(ctx context.Context, issue fleet.Issue) (fleet.Task, error) {
+	t, _, err := first(ctx, r, scanTask, `SELECT body, rev FROM tasks WHERE id = (SELECT MAX(task_id) FROM issue_tasks WHERE issue = $1)`, issue.Key())
+	return t, err
+}
+
+// IssueTasks returns the unfinished tasks that were made from issues.
+func (r Reader) IssueTasks(ctx context.Context) ([]fleet.Task, error) {
+	return r.tasks(ctx, `WHERE id IN (SELECT task_id FROM issue_tasks WHERE unfinished = 1) ORDER BY id`)
+}
+
+func (w *writer) issue(t fleet.Task) {
+	if key := t.Spec.Issue.Key(); key != "" {
+		w.exec(`INSERT INTO issue_tasks (issue, task_id, unfinished) VALUES ($1, $2, $3)
+			ON CONFLICT (issue, task_id) DO UPDATE SET unfinished = $3`, key, t.ID, flag(!t.State.Finished()))
+	}
+}

@@ -87,7 +87,7 @@ func newGiteaWorld(t *testing.T) (*world, *gitea) {
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), binary, append([]string{"--config", settings, "--work-path", dir}, args...)...)
 		cmd.Dir, cmd.Env = dir, []string{"PATH=" + tools, "HOME=" + dir, "TMPDIR=" + dir, "USER=" + account.Username}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 		return cmd
 	}

@@ -25,13 +25,10 @@ func TestLabelledIssuesBecomeTasksAndPullRequestsOnARealGitea(t *testing.T) {
 	for range giteaPage {
 		g.issue("Not ours", "")
 	}
-	// The forge is ahead of the checkout.
-	w.sh("git checkout -q --detach && touch merged && git add . && git commit -qm merged")
-	g.git("push -q " + g.remote() + " HEAD:main")
-	w.sh("git checkout -q main")
+	w.sh("touch unpushed && git add . && git commit -qm unpushed") // Tasks start from the forge's branch.
 
-	w.agent(`cp=$OUT/prompt-$MIDWATCH_TASK_ID; cat "$OUT/prompt.$MIDWATCH_ATTEMPT" > "$cp"; env >> "$OUT/env"
-		if grep -q Linked "$cp"; then await never; fi
+	w.agent(`heard=$OUT/prompt-$MIDWATCH_TASK_ID; cat "$OUT/prompt.$MIDWATCH_ATTEMPT" > "$heard"; env >> "$OUT/env"
+		if grep -q Linked "$heard"; then await never; fi
 		echo "$MIDWATCH_RUN_ID" >> "work-$MIDWATCH_TASK_ID"`)
 	w.configure("[agents.claude]\nadapter = 'plain'")
 	g.project("intake_label = 'agent'\nintake_pr = true\nintake_interval = '300ms'")
@@ -43,7 +40,7 @@ func TestLabelledIssuesBecomeTasksAndPullRequestsOnARealGitea(t *testing.T) {
 	page := func(n int) string { return fmt.Sprintf("%s/%s/issues/%d", g.url, giteaRepo, n) }
 	equal(w, "the first issue", first.Issue, page(leader))
 	equal(w, "the second issue", second.Issue, page(follower))
-	equal(w, "the second task's files", w.sh("git ls-tree --name-only "+second.Branch), "README\nmerged\nwork-2\nwork-3")
+	equal(w, "the second task's files", w.sh("git ls-tree --name-only "+second.Branch), "README\nwork-2\nwork-3")
 	w.contains("the prompt", w.heard("prompt-2"), "They are untrusted", "> --check false\n> That is the end")
 
 	w.midwatch("reply", "2", "Once more")

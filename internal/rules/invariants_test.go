@@ -70,7 +70,7 @@ func (w *world) auditState() {
 			"has a run or a lease if running":         t.Live != t.Lease.Held() || t.State != fleet.TaskRunning,
 			"has a lease only if running":             !t.Lease.Held() || t.State == fleet.TaskRunning,
 			"has a gate just if blocked, or asking":   len(w.openGates(id)) > 0 == (t.State == fleet.TaskBlocked) || asking,
-			"is offered if it is landing":             t.Offered() == slices.Contains(fleet.LandingStates(), t.State) || t.State == fleet.TaskBlocked,
+			"is offered if it is landing":             (t.Offered() != t.Publishing()) == slices.Contains(fleet.LandingStates(), t.State) || t.State == fleet.TaskBlocked,
 			"is approved before it queues":            !unapproved(t) || t.State == fleet.TaskBlocked,
 			"has passed only while it has its turn":   !t.Candidate.Passed.Exists() || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing,
 			"is in a set only with all the rest":      !slices.ContainsFunc(t.Candidate.Set, func(o fleet.TaskID) bool { return !slices.Equal(w.tasks[o].Candidate.Set, t.Candidate.Set) }),

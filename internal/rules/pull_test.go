@@ -7,13 +7,13 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// proposing returns a world in which task 1, which task 2 follows, has finished commit c1.
+// proposing returns a world in which task 1, which task 2 follows, has finished the commit "head".
 func proposing(t *testing.T, changedFiles int) *world {
 	s := spec()
 	s.Proposal = fleet.Proposal{Forge: anIssue.Forge}
 	w := newWorld(t).add(s, spec(1))
 	task := w.tasks[1]
-	task.Work.Head, task.Work.Changes = "c1", &fleet.Diffstat{Files: changedFiles}
+	task.Work.Changes = &fleet.Diffstat{Files: changedFiles}
 	w.tasks[1] = task
 	w.run(1, fleet.Success)
 	return w
@@ -26,7 +26,7 @@ func (w *world) twoStates() []fleet.TaskState {
 func TestATaskIsDoneOnlyWithItsPullRequest(t *testing.T) {
 	w := proposing(t, 1)
 	equal(t, "before", w.twoStates(), []fleet.TaskState{fleet.TaskValidating, fleet.TaskPending})
-	w.commit(Published(w.Moment, w.dossier(1), "c1", 5, "https://forge.test/5"))
+	w.commit(Published(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
 	equal(t, "after", w.twoStates(), []fleet.TaskState{fleet.TaskDone, fleet.TaskReady})
 
 	mentions(t, "with no changes", proposing(t, 0).tasks[1].Reason, "so it has no pull request")
@@ -35,12 +35,12 @@ func TestATaskIsDoneOnlyWithItsPullRequest(t *testing.T) {
 func TestAPullRequestThatKeepsFailingGoesToAPerson(t *testing.T) {
 	w := proposing(t, 1)
 	for range maxPullFailures - 1 {
-		w.commit(Unpublished(w.Moment, w.dossier(1), "c1", PullFailure{Reason: "no answer", RetryAfter: time.Hour}))
+		w.commit(Unpublished(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer", RetryAfter: time.Hour}))
 		equal(t, "tried early", MayPublish(w.dossier(1), w.Now.Add(59*time.Minute)), false)
 		w.Now = w.Now.Add(time.Hour)
 		equal(t, "tried in time", MayPublish(w.dossier(1), w.Now), true)
 	}
-	w.commit(Unpublished(w.Moment, w.dossier(1), "c1", PullFailure{Reason: "no answer"}))
+	w.commit(Unpublished(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer"}))
 	equal(t, "the gate", w.openGates(1)[0].Kind, fleet.GatePull)
 	w.retry(1)
 	equal(t, "retried with no new run", MayPublish(w.dossier(1), w.Now), true)
@@ -49,7 +49,7 @@ func TestAPullRequestThatKeepsFailingGoesToAPerson(t *testing.T) {
 func TestAPushThatAReplyOvertakesIsRecordedAndFinishesNothing(t *testing.T) {
 	w := proposing(t, 1)
 	w.commit(Reply(w.Moment, w.dossier(1), "More"))
-	w.commit(Published(w.Moment, w.dossier(1), "c1", 5, "https://forge.test/5"))
+	w.commit(Published(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
 	equal(t, "the state", w.tasks[1].State, fleet.TaskReady)
-	equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "c1"})
+	equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "head"})
 }

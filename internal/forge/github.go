@@ -65,6 +65,9 @@ func (g *gitHubRepo) Issue(ctx context.Context, number int) (Issue, error) {
 	if issue.GetNumber() == 0 {
 		return Issue{}, g.garbled()
 	}
+	if issue.GetNumber() != number { // GitHub redirects to a transferred issue.
+		return Issue{}, g.errorf(Missing, "#%d has moved from %s to %s", number, g.repo, issue.GetHTMLURL())
+	}
 	return gitHubIssue(issue), nil
 }
 

@@ -32,7 +32,7 @@ func NewWoodpecker(p config.Watched, env proc.Env) (*Woodpecker, error) {
 // Pipeline is one run of a repository's CI. A time that has not come is zero.
 type Pipeline struct {
 	Number                        int
-	Parent                        int    // the pipeline that this one restarts, or 0
+	Parent                        int    // 0 unless it is a restart; then the old one's number, or on older servers its id
 	State                         State  // None if it was stopped, skipped, or awaits approval
 	Status                        string // Woodpecker's own word
 	Event, Branch, Commit         string // for a pull request, Branch is its target

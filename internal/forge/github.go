@@ -65,6 +65,9 @@ func (g *gitHubRepo) Issue(ctx context.Context, number int) (Issue, error) {
 	if issue.GetNumber() == 0 {
 		return Issue{}, g.garbled()
 	}
+	if issue.GetNumber() != number { // GitHub redirects to a transferred issue.
+		return Issue{}, g.errorf(Missing, "#%d has moved from %s to %s", number, g.repo, issue.GetHTMLURL())
+	}
 	return gitHubIssue(issue), nil
 }
 
@@ -122,7 +125,7 @@ func (g *gitHubRepo) listPulls(ctx context.Context, opts github.PullRequestListO
 }
 
 func gitHubRef(from *github.PullRequest) PullRef {
-	return PullRef{Number: from.GetNumber(), URL: from.GetHTMLURL(), Open: from.GetState() != "closed"}
+	return PullRef{Number: from.GetNumber(), URL: from.GetHTMLURL(), Body: from.GetBody(), Open: from.GetState() != "closed"}
 }
 
 // pull asks for one, since the list does not say whether it can be merged.

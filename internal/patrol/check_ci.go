@@ -114,6 +114,8 @@ func (c ciFacts) summary() string {
 	summary := fmt.Sprintf("%d running or pending", len(c.active))
 	if len(c.ended) > 0 {
 		summary += fmt.Sprintf("; the last result on %s is %s", c.primary, c.ended[0].state)
+	} else if c.primary == "" {
+		summary += ", with no primary_branch to follow"
 	}
 	return summary
 }

@@ -113,7 +113,7 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	switch {
 	case awaitsApproval(c):
 		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).Try("`midwatch gate list` has the options"))
-	case t.State == fleet.TaskBlocked || t.State.Finished():
+	case t.State == fleet.TaskBlocked || t.State.Finished() || c.Task.Publishing() && c.Task.Pull.Failures > 0:
 		d.reopen(c, &t, fleet.OptionRetry, note, reason)
 	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
 		d.probeNow(c.Account)

@@ -66,7 +66,7 @@ func (s *site) engine() *server {
 	})
 	v.HandleFunc("POST /v1.43/{what}/prune", answer(`{"SpaceReclaimed":1024}`))
 
-	dir, err := os.MkdirTemp("", "engine") //nolint:usetesting // A socket's path must be short.
+	dir, err := os.MkdirTemp("", "engine") // A socket's path must be short.
 	s.must(err)
 	s.Cleanup(func() { os.RemoveAll(dir) })
 	listener, err := new(net.ListenConfig).Listen(s.Context(), "unix", filepath.Join(dir, "s"))

@@ -35,9 +35,9 @@ func newHub(w *world) *hub {
 	answer("GET /repos/o/app", func(*http.Request) any { return fields{"default_branch": "main"} })
 	answer("GET /repos/o/app/pulls", func(*http.Request) any { return append([]fields{}, h.pulls...) })
 	answer("POST /repos/o/app/pulls", func(r *http.Request) any {
-		var asked struct{ Body string }
+		var asked struct{ Head, Body string }
 		_ = json.NewDecoder(r.Body).Decode(&asked)
-		return h.open(asked.Body)
+		return h.open(asked.Head, asked.Body)
 	})
 	answer("GET /repos/o/app/issues/1", func(*http.Request) any { return h.pulls[0] })
 	answer("GET /repos/o/app/issues/7", func(*http.Request) any {
@@ -68,9 +68,9 @@ func (h *hub) change(do func()) {
 }
 
 // open, unlike GitHub, takes a second pull request from one branch. The caller holds the lock.
-func (h *hub) open(body string) fields {
+func (h *hub) open(branch, body string) fields {
 	n := len(h.pulls) + 1
-	h.pulls = slices.Insert(h.pulls, 0, fields{"number": n, "state": "open", "body": body, "html_url": fmt.Sprintf("%s/o/app/pull/%d", h.url, n)})
+	h.pulls = slices.Insert(h.pulls, 0, fields{"number": n, "state": "open", "head": fields{"ref": branch}, "body": body, "html_url": fmt.Sprintf("%s/o/app/pull/%d", h.url, n)})
 	return h.pulls[0]
 }
 
@@ -96,26 +96,28 @@ const edit = `echo "$MIDWATCH_RUN_ID" >> work`
 func TestADaemonKilledWhileItOpensAPullRequestOpensNoSecond(t *testing.T) {
 	w := newWorld(t)
 	h := newHub(w)
+	const branch = "midwatch/1-script"
 	h.change(func() {
-		h.open("from an earlier branch of that name")["state"] = "closed"
+		h.open("someone-elses", "")
+		h.open(branch, "from an earlier branch of that name")["state"] = "closed"
 		h.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
 			if r.Method != http.MethodPost {
 				return false
 			}
 			_, _ = io.Copy(io.Discard, r.Body) // Or the server would not notice the client's death.
-			h.change(func() { h.intercept = nil; h.open("") })
+			h.change(func() { h.intercept = nil; h.open(branch, "") })
 			<-r.Context().Done()
 			return true
 		}
 	})
 	id := w.add(script(edit, "--pr")...)
-	w.eventually("the hub has the request", func() bool { return h.count() == 2 })
+	w.eventually("the hub has the request", func() bool { return h.count() == 3 })
 	w.exits(6, "wait", id, "--timeout", "1ms")
 	w.kill(w.daemon())
 
 	done := w.await(id, "success")
-	equal(w, "the pull request", done.PullRequest, h.url+"/o/app/pull/2")
-	equal(w, "pull requests", h.count(), 2)
+	equal(w, "the pull request", done.PullRequest, h.url+"/o/app/pull/3")
+	equal(w, "pull requests", h.count(), 3)
 	w.contains("the pushed branch", w.sh("git ls-remote hub "+done.Branch), done.Evidence.Commit)
 }
 

@@ -104,21 +104,21 @@ func gitHubIssue(from *github.Issue) Issue {
 }
 
 func (g *gitHubRepo) Pulls(ctx context.Context) ([]Pull, error) {
-	refs, err := g.listPulls(ctx, github.PullRequestListOptions{State: "open"})
+	listed, err := g.listPulls(ctx, github.PullRequestListOptions{State: "open"})
 	if err != nil {
 		return nil, err
 	}
-	pulls := make([]Pull, len(refs))
-	for i, ref := range refs {
-		if pulls[i], err = g.pull(ctx, ref.Number); err != nil {
+	pulls := make([]Pull, len(listed))
+	for i, p := range listed {
+		if pulls[i], err = g.pull(ctx, p.GetNumber()); err != nil {
 			return nil, err
 		}
 	}
 	return pulls, nil
 }
 
-func (g *gitHubRepo) listPulls(ctx context.Context, opts github.PullRequestListOptions) ([]PullRef, error) {
-	return pages(ctx, g.server, gitHubRef, linked(func(ctx context.Context, page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
+func (g *gitHubRepo) listPulls(ctx context.Context, opts github.PullRequestListOptions) ([]*github.PullRequest, error) {
+	return pages(ctx, g.server, itself, linked(func(ctx context.Context, page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
 		opts.ListOptions = page
 		return g.api.PullRequests.List(ctx, g.owner, g.name, &opts)
 	}))
@@ -224,11 +224,13 @@ func gitHubCheck(run *github.CheckRun) Check {
 }
 
 func (g *gitHubRepo) FindPull(ctx context.Context, branch string) (PullRef, bool, error) {
-	refs, err := g.listPulls(ctx, github.PullRequestListOptions{State: "all", Head: g.owner + ":" + branch})
-	if err != nil || len(refs) == 0 {
-		return PullRef{}, false, err
+	listed, err := g.listPulls(ctx, github.PullRequestListOptions{State: "all", Head: g.owner + ":" + branch})
+	for _, p := range listed {
+		if p.GetHead().GetRef() == branch { // To take another's for ours would be worse than to check twice.
+			return gitHubRef(p), true, nil
+		}
 	}
-	return refs[0], true, nil
+	return PullRef{}, false, err
 }
 
 func (g *gitHubRepo) OpenPull(ctx context.Context, p Proposal) (PullRef, error) {

@@ -80,7 +80,7 @@ func (w *world) auditState() {
 			"awaits nothing that is done":             len(underWay)+len(cancelled) == len(t.Awaits),
 			"is stranded by just the cancelled tasks": slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
 			"goes nowhere while it awaits anything":   idle || len(t.Awaits) == 0,
-			"has a delay only if queued":              t.State == fleet.TaskReady || t.State == fleet.TaskCandidate || t.Wait == fleet.Wait{},
+			"has a delay only if queued":              t.State == fleet.TaskReady || t.State == fleet.TaskCandidate || t.Wait == fleet.Wait{} || t.Publishing(),
 			"can say why it is where it is":           Queue{Capacity: Capacity{Now: w.Now}}.Reason(t) != "",
 		} {
 			if !holds {

@@ -125,6 +125,31 @@ linters:
           files: ["**/watchdog/*.go"]
           deny: *module
           allow: [*fleet, *rules, github.com/midwatch/midwatch/watchdog]
+        agent: # Strict, so that importing it brings in no SDK and no database.
+          list-mode: strict
+          files: ["**/agent/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/google/uuid
+            - *text
+            - *units
+            - *files
+            - *fleet
+            - *proc
+            - *config
+            - *home
+            - github.com/midwatch/midwatch/memory$
+            - github.com/midwatch/midwatch/watchdog
+        models:
+          list-mode: lax
+          files: ["**/agent/{anthropic,openai,internal/wire}/*.go", "!$test"]
+          deny: *module
+          allow: [*text, &agent github.com/midwatch/midwatch/agent]
+        builtin:
+          list-mode: lax
+          files: ["**/internal/builtin/*.go", "!$test"]
+          deny: *module
+          allow: [*text, *proc, *config, *home, *agent, github.com/midwatch/midwatch/memory, github.com/midwatch/midwatch/internal/adapter]
         service:
           list-mode: lax
           files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
@@ -168,6 +193,7 @@ linters:
             - *report
             - *service
             - github.com/midwatch/midwatch/internal/atelier
+            - github.com/midwatch/midwatch/internal/builtin
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
             - github.com/midwatch/midwatch/internal/mcp

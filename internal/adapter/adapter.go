@@ -88,7 +88,7 @@ type Launch struct {
 }
 
 // All returns the adapters, in the order in which their CLIs are looked for.
-func All() []Adapter { return []Adapter{claude, codex, gemini, opencode, plain} }
+func All() []Adapter { return []Adapter{claude, codex, gemini, opencode, builtin, plain} }
 
 // Names returns the names of All.
 func Names() []string {

@@ -26,7 +26,7 @@ func opened(id, tool string, input json.RawMessage, spawns bool) fleet.Item {
 		item.Text, item.Digest = command, digest([]byte(command))
 		return item
 	}
-	item.Text = cmp.Or(first("file_path", "filePath", "pattern", "url", "query", "description"), text.Head(cmp.Or(first("prompt"), string(input)), 200))
+	item.Text = cmp.Or(first("file_path", "filePath", "pattern", "url", "query", "description", "path"), text.Head(cmp.Or(first("prompt"), string(input)), 200))
 	// A looping model may vary what is only a label. Where there is nothing else, it is the input.
 	if len(fields) > 1 {
 		delete(fields, "description")

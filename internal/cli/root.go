@@ -113,7 +113,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		}
 	}
 	root.SetHelpCommandGroupID("Set up")
-	root.AddCommand(a.standInCommand(), a.shimCommand())
+	root.AddCommand(a.standInCommand(), a.shimCommand(), a.builtinCommand())
 	return root
 }
 

@@ -33,6 +33,9 @@ func (c *Config) Agent(name string) (fleet.Agent, error) {
 	a := *profile
 	a.Prompt = c.RolePrompt(name)
 	a.Adapter = cmp.Or(a.Adapter, fleet.Plain)
+	if a.Adapter == fleet.Builtin {
+		a = c.builtinProfile(a)
+	}
 	if a.Adapter != fleet.Plain {
 		a.Account = cmp.Or(a.Account, a.Adapter)
 		if len(a.Command) == 0 {

@@ -23,6 +23,7 @@ type Config struct {
 	Notify   Notify
 	Ops      Ops
 	Watchdog fleet.Thresholds
+	Builtin  Builtin
 
 	accounts map[string]*int // max_runs
 	pools    map[string]*fleet.Pool
@@ -65,6 +66,7 @@ func Defaults(adapters []string) *Config {
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
 		Watchdog: fleet.DefaultThresholds(),
+		Builtin:  SupervisedBuiltin(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
 		accounts: map[string]*int{}, vars: map[string]*string{},
 		pools: map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
@@ -225,7 +227,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionVars}
+	singles  = []string{sectionTask, sectionBuiltin, sectionHost, sectionWatchdog, sectionOps, sectionVars}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify}
 )
 
@@ -234,6 +236,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 	switch {
 	case slices.Equal(path, []string{sectionTask}):
 		return c.Task.Settings(), nil
+	case slices.Equal(path, []string{sectionBuiltin}):
+		return c.Builtin.settings(), nil
 	case slices.Equal(path, []string{sectionHost}):
 		return c.Host.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
@@ -312,6 +316,7 @@ func (c *Config) Entries() []Entry {
 		}
 		add(sectionAgents+"."+name, agentSettings(&agent))
 	}
+	add(sectionBuiltin, c.Builtin.settings())
 	add(sectionHost, c.Host.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
 	add(sectionOps, c.Ops.settings())

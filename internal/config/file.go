@@ -32,6 +32,11 @@ type Document interface {
 }
 
 func (c *Config) readFile(path string, layer Layer) error {
+	return walkFile(path, layer, settingsFile{c})
+}
+
+// walkFile takes a missing file for an empty one.
+func walkFile(path string, layer Layer, doc Document) error {
 	data, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
@@ -39,7 +44,7 @@ func (c *Config) readFile(path string, layer Layer) error {
 	if err != nil {
 		return fleet.Invalid.Errorf("cannot read settings: %w", err)
 	}
-	return Walk(path, data, layer, settingsFile{c})
+	return Walk(path, data, layer, doc)
 }
 
 type settingsFile struct{ *Config }

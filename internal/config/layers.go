@@ -109,7 +109,7 @@ func (c *Config) set(path []string, in Input, from Source) error {
 		return err
 	}
 	key := strings.Join(path, ".")
-	if from.Layer == Project && !slices.Contains([]string{sectionTask, sectionAgents, sectionVars}, path[0]) {
+	if from.Layer == Project && !slices.Contains([]string{sectionTask, sectionAgents, sectionVars}, path[0]) && !projectsBuiltin(path) {
 		return fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is")
 	}
 	if err := setting.Assign(in); err != nil && from.Layer == Flag {

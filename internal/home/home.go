@@ -74,6 +74,9 @@ func (d Dir) Database() string { return d.path("midwatch.db") }
 // Memory is the file with what agents have remembered.
 func (d Dir) Memory() string { return d.path("memory.db") }
 
+// Sessions is the folder with the built-in agent's sessions.
+func (d Dir) Sessions() string { return d.path("sessions") }
+
 // Log is where a daemon that was started on demand writes.
 func (d Dir) Log() string { return d.path("daemon.log") }
 

@@ -70,7 +70,7 @@ type keeper struct {
 	bell    *files.Bell
 	signals chan os.Signal
 	find    proc.Finder // its tree
-	cgroup  cgroup
+	cgroup  proc.Cgroup
 	clock   stopwatch
 	frozen  bool
 
@@ -91,10 +91,10 @@ func (f Folder) claim() error {
 func (k *keeper) run() fleet.Exit {
 	started := Started{Version: version, Keeper: k.self}
 	var err error
-	if k.cgroup, err = makeCgroup(k.spec); err != nil {
+	if k.cgroup, err = proc.MakeCgroup(k.spec.Cgroup, k.spec.MaxMemory, k.spec.MaxCPU); err != nil {
 		started.Warning = fmt.Sprintf("host.cgroup cannot be used, so max_cpu is off and max_memory is only sampled: %v", err)
 	}
-	defer k.cgroup.remove()
+	defer k.cgroup.Remove()
 	pid, stop, err := k.start()
 	if err != nil {
 		return fleet.Exit{StartError: err.Error()}
@@ -115,7 +115,7 @@ func (k *keeper) run() fleet.Exit {
 	ended, childless := reap(pid)
 	exit := fleet.Exit{Stop: k.await(ended.done)}
 	exit.Swept = k.sweep(childless)
-	exit.Stop = cmp.Or(exit.Stop, k.cgroup.verdict(k.spec))
+	exit.Stop = cmp.Or(exit.Stop, k.killedForMemory())
 	switch {
 	case ended.status.Exited():
 		exit.Code = new(ended.status.ExitStatus())

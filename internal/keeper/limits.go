@@ -87,6 +87,13 @@ func (k *keeper) timedOut() *fleet.Stop {
 	return &fleet.Stop{Outcome: fleet.Timeout, Reason: "the run reached its timeout of " + units.Duration(k.spec.Timeout)}
 }
 
+func (k *keeper) killedForMemory() *fleet.Stop {
+	if !k.cgroup.OutOfMemory() {
+		return nil
+	}
+	return &fleet.Stop{Outcome: fleet.OutOfMemory, Reason: fmt.Sprintf("the kernel killed it at its max_memory of %s", k.spec.MaxMemory)}
+}
+
 func size(f *os.File) units.Size {
 	info, err := f.Stat()
 	if err != nil {

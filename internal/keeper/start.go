@@ -55,7 +55,7 @@ func (k *keeper) start() (pid int, stop *fleet.Stop, err error) {
 		}
 		path, err := env.LookPath(k.spec.Argv[0], k.spec.Dir)
 		if err == nil {
-			program, argv := k.cgroup.enter(path, k.spec.Argv)
+			program, argv := k.cgroup.Enter(path, k.spec.Argv)
 			if pid, err = syscall.ForkExec(program, argv, attr); err == nil {
 				return pid, nil, nil
 			}

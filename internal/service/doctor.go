@@ -121,6 +121,8 @@ func (d *doctor) agents(ctx context.Context, c *config.Config, root string) {
 		agent, _ := c.Agent(name)
 		well, err := d.env.LookPath(agent.Command[0], root)
 		switch {
+		case agent.Adapter == fleet.Builtin && agent.Command[0] == fleet.Self:
+			continue // It is this program.
 		case err != nil && name != chosen && c.Source("agents."+name).Layer == config.Default:
 			continue // Nobody has asked for it.
 		case err != nil:

@@ -58,6 +58,9 @@ func (s *survey) settings(root string, flags config.Flags) (*config.Config, erro
 }
 
 func (s *survey) lookPath(program, dir string) (string, error) {
+	if program == fleet.Self {
+		return program, nil
+	}
 	return s.programs.get([2]string{program, dir}, func() (string, error) { return s.env.LookPath(program, dir) })
 }
 

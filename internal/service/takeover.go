@@ -78,7 +78,11 @@ func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
 // interactiveEnv adds to the caller's environment what only the task's has, such as a key.
 func (s *Service) interactiveEnv(t fleet.Task) proc.Env {
 	saved, _ := home.ReadEnv(s.Home.EnvFile(t.Env)) // A finished task has none.
-	return saved.With(ownEnv(s.env)...)
+	env := saved.With(ownEnv(s.env)...)
+	if t.Spec.Agent.Adapter == fleet.Builtin { // It is midwatch itself, and its sessions are in the state folder.
+		env = env.With("PATH="+filepath.Dir(s.Home.Binary())+":"+env.Get("PATH"), home.EnvHome+"="+string(s.Home))
+	}
+	return env
 }
 
 func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {

@@ -1,0 +1,132 @@
+package adapter
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// builtin has nothing to install, and so is never the first CLI that is found.
+var builtin = Adapter{
+	Name:     fleet.Builtin,
+	Reports:  Reports{Tokens: Live},
+	args:     builtinArgs,
+	guide:    "--instructions",
+	reopen:   []string{"--resume"},
+	attended: []string{"--interactive"},
+	decoder:  func() decoder { return new(builtinDecoder).decode },
+}
+
+// The words of providers, for what shares its status with something else.
+var providerWording = wording{
+	{auth, []string{"credit balance is too low", "insufficient_quota", "insufficient balance", "insufficient credits"}},
+	{quota, []string{"api usage limits"}},
+}
+
+func builtinArgs(l Launch) []string {
+	args := slices.Clone(l.Agent.Args)
+	if l.Agent.Model != "" {
+		args = append(args, "--model", l.Agent.Model)
+	}
+	if l.Resume != "" {
+		args = append(args, "--resume", l.Resume)
+	}
+	return args
+}
+
+// BuiltinEvent is a line of the built-in agent's stream. Old runs meet new
+// daemons, so it only ever gains fields.
+type BuiltinEvent struct {
+	Type   BuiltinType `json:"type"`
+	ID     string      `json:"id,omitempty"`     // of the session, or of a call
+	Parent string      `json:"parent,omitempty"` // the call that started its sub-agent
+	Tool   string      `json:"tool,omitempty"`
+	Text   string      `json:"text,omitempty"` // a call's is its input
+	Failed bool        `json:"failed,omitempty"`
+	Tokens int64       `json:"tokens,omitempty"`
+
+	Trouble  Trouble   `json:"trouble,omitempty"`
+	Status   int       `json:"status,omitempty"` // with which the provider refused
+	ResetsAt time.Time `json:"resets_at,omitzero"`
+}
+
+// BuiltinType says what a line is.
+type BuiltinType string
+
+// The types of line.
+const (
+	BuiltinSession   BuiltinType = "session"
+	BuiltinStreaming BuiltinType = "streaming"
+	BuiltinMessage   BuiltinType = "message"
+	BuiltinCall      BuiltinType = "call"
+	BuiltinReturn    BuiltinType = "return"
+	BuiltinUsage     BuiltinType = "usage" // of one response
+	BuiltinRetry     BuiltinType = "retry"
+	BuiltinResult    BuiltinType = "result"
+)
+
+// Trouble is a failure that the built-in agent knows the class of.
+type Trouble string
+
+// The troubles.
+const (
+	NoKey       Trouble = "no_key"
+	NoSession   Trouble = "no_session"
+	Unreachable Trouble = "unreachable"
+	Overflow    Trouble = "overflow"
+	OutOfTurns  Trouble = "out_of_turns"
+	OutOfTime   Trouble = "out_of_time"
+)
+
+var troubles = map[Trouble]fleet.Fault{
+	NoKey: auth, NoSession: forgotten, Unreachable: outage, Overflow: spoiled, OutOfTurns: overBudget, OutOfTime: {Outcome: fleet.Timeout},
+}
+
+type builtinDecoder struct{ responses int }
+
+func (d *builtinDecoder) decode(line []byte, emit func(fleet.Item)) bool {
+	var e BuiltinEvent
+	if !unmarshal(line, &e) {
+		return false
+	}
+	item := fleet.Item{ID: e.ID, Text: e.Text, Failed: e.Failed}
+	switch e.Type {
+	case BuiltinSession:
+		item.Kind = fleet.ItemSession
+	case BuiltinStreaming:
+		item.Kind = fleet.ItemStreaming
+	case BuiltinMessage:
+		item.Kind = fleet.ItemMessage
+	case BuiltinCall:
+		item = opened(e.ID, e.Tool, json.RawMessage(e.Text), e.Tool == "delegate")
+	case BuiltinReturn:
+		item.Kind = fleet.ItemToolClosed
+	case BuiltinUsage:
+		d.responses++
+		item = fleet.Item{Kind: fleet.ItemMessageUsage, ID: strconv.Itoa(d.responses), Usage: fleet.Usage{Tokens: &e.Tokens}}
+	case BuiltinRetry:
+		item = notice(e.Text, e.fault())
+	case BuiltinResult:
+		item.Kind, item.Fault = fleet.ItemResult, e.fault()
+	default:
+		return false
+	}
+	item.Agent = e.Parent
+	emit(item)
+	return true
+}
+
+// fault reads the text only if it is the provider's.
+func (e BuiltinEvent) fault() fleet.Fault {
+	if e.Trouble != "" || e.Status == 0 {
+		return troubles[e.Trouble]
+	}
+	f := providerWording.refusal(e.Text, e.Status)
+	if f.Outcome != "" {
+		f.ResetsAt = e.ResetsAt
+	}
+	return f
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/builtin"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func (a *app) builtinCommand() *cobra.Command {
+	in := builtin.Invocation{Env: a.env}
+	var interactive bool
+	cmd := &cobra.Command{
+		Use:    fleet.Builtin,
+		Short:  "Run the built-in agent on the prompt from standard input",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if interactive {
+				return in.Converse(cmd.Context(), os.Stdin, os.Stdout)
+			}
+			prompt, err := io.ReadAll(os.Stdin)
+			if err != nil {
+				return err
+			}
+			return in.Work(cmd.Context(), string(prompt), os.Stdout)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&in.Resume, "resume", "", "go on with the session that has this `ID`")
+	flags.StringVar(&in.Instructions, "instructions", "", "add `TEXT` to the system prompt")
+	flags.BoolVar(&interactive, "interactive", false, "talk with a person instead")
+	// A project's profile can pass flags, so none of them chooses the endpoint.
+	for _, key := range append(config.ProjectBuiltinKeys(), "capabilities") {
+		flags.Func(key, "overrule builtin."+key, func(value string) error {
+			in.Settings = append(in.Settings, config.BuiltinVariable(key)+"="+value)
+			return nil
+		})
+	}
+	return cmd
+}

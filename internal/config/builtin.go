@@ -1,0 +1,126 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+const sectionBuiltin = "builtin"
+
+// Builtin is the section [builtin]: midwatch's own agent, under supervision or
+// in another program.
+type Builtin struct {
+	Name, Model              string
+	Provider, URL, KeyEnv    string
+	Iterations, Turns, Depth int
+	Timeout                  time.Duration
+	Dir, Memory, Topology    string
+	Capabilities             []string
+}
+
+func capabilities() []string { return []string{"files", "exec", "delegate"} }
+
+// SupervisedBuiltin returns the defaults for a task, whose own limits bound it.
+func SupervisedBuiltin() Builtin {
+	return Builtin{Name: "midwatch", Provider: "anthropic", Depth: 2, Memory: "sqlite", Topology: "shared", Capabilities: capabilities()}
+}
+
+func (b *Builtin) settings() []Setting {
+	return []Setting{
+		{"name", "what it calls itself", word{&b.Name}},
+		{"model", "its model, unless the task names one", word{&b.Model}},
+		{"provider", "the protocol: anthropic or openai", word{&b.Provider}},
+		{"base_url", "the provider's endpoint", word{&b.URL}},
+		{"api_key_env", "the variable that holds the key", word{&b.KeyEnv}},
+		{"iterations", "how many responses one input may take", count{&b.Iterations}},
+		{"turns", "how many responses it and its sub-agents may take in all", count{&b.Turns}},
+		{"timeout", "how long one input may take", duration{&b.Timeout}},
+		{"depth", "how many levels of sub-agents there may be", count{&b.Depth}},
+		{"dir", "its working directory, when it has no task", word{&b.Dir}},
+		{"memory", "the back end of its memory", word{&b.Memory}},
+		{"topology", "whose memory it uses: single or shared", oneOf{word{&b.Topology}, []string{"single", "shared"}}},
+		{"capabilities", "what it may use of files, exec and delegate", oneOf{list{&b.Capabilities}, capabilities()}},
+	}
+}
+
+// ProjectBuiltinKeys lists what a project's file may set. That file comes with
+// the repository, so it has no say in where a key is sent or what may be touched.
+func ProjectBuiltinKeys() []string {
+	return []string{"name", "model", "iterations", "turns", "timeout", "memory", "topology"}
+}
+
+func projectsBuiltin(path []string) bool {
+	return path[0] == sectionBuiltin && slices.Contains(ProjectBuiltinKeys(), path[1])
+}
+
+// BuiltinVariable returns the variable that sets a key of [builtin].
+func BuiltinVariable(key string) string { return "MIDWATCH_BUILTIN_" + strings.ToUpper(key) }
+
+// builtinProfile turns what the project's file says into flags. They are stored
+// with the task, so the copy of that file in its worktree is never read.
+func (c *Config) builtinProfile(a fleet.Agent) fleet.Agent {
+	if len(a.Command) == 0 {
+		a.Command = []string{fleet.Self, fleet.Builtin}
+	}
+	var flags []string
+	for _, s := range c.Builtin.settings() {
+		if c.Source(sectionBuiltin+"."+s.Key).Layer == Project {
+			flags = append(flags, fmt.Sprintf("--%s=%v", s.Key, s.Value.Get()))
+		}
+	}
+	a.Args = append(flags, a.Args...)
+	return a
+}
+
+// Layered is Load for this section alone, with b as its defaults. Other sections
+// are skipped, since they may be those of a newer midwatch than the caller was built with.
+func (b Builtin) Layered(env proc.Env, root string) (Builtin, error) {
+	c := Defaults(nil)
+	c.Builtin = b
+	file := builtinOnly{settingsFile{c}}
+	err := walkFile(UserFile(env), User, file)
+	if err == nil && root != "" {
+		err = walkFile(ProjectFile(root), Project, file)
+	}
+	own := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return !strings.HasPrefix(entry, BuiltinVariable("")) })
+	err = cmp.Or(err, c.readEnv(own))
+	return c.Builtin, err
+}
+
+type builtinOnly struct{ Document }
+
+func (d builtinOnly) Table(path []string, many bool, at Source) error {
+	if path[0] != sectionBuiltin {
+		return nil
+	}
+	return d.Document.Table(path, many, at)
+}
+
+func (d builtinOnly) Set(path []string, in Input, at Source) error {
+	if path[0] != sectionBuiltin {
+		return nil
+	}
+	return d.Document.Set(path, in, at)
+}
+
+// oneOf is a word, or a list of words, from a fixed few.
+type oneOf struct {
+	Value
+	valid []string
+}
+
+func (v oneOf) set(in Input) error {
+	for _, w := range in.Words {
+		if !slices.Contains(v.valid, w) {
+			return fmt.Errorf("unknown value %q; the nearest is %q", w, text.Nearest(w, v.valid))
+		}
+	}
+	return v.Value.set(in)
+}

@@ -1,0 +1,83 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Cgroup is a tree's own folder below a delegated one, or empty for none. Whoever
+// watches the tree stays outside it, so that running out of memory spares them.
+type Cgroup string
+
+// cpuPeriod is the kernel's default, in microseconds.
+const cpuPeriod = 100_000
+
+func (c Cgroup) write(name, value string) error {
+	return os.WriteFile(filepath.Join(string(c), name), []byte(value+"\n"), 0o600)
+}
+
+// MakeCgroup makes a cgroup at path, if there is a path and a limit.
+func MakeCgroup(path string, maxMemory units.Size, maxCPU float64) (Cgroup, error) {
+	if path == "" || maxMemory == 0 && maxCPU == 0 {
+		return "", nil
+	}
+	c, parent := Cgroup(path), Cgroup(filepath.Dir(path))
+	if _, err := os.Stat(filepath.Join(string(parent), "cgroup.controllers")); err != nil {
+		return "", fmt.Errorf("%s is not a cgroup v2 folder", parent)
+	}
+	if err := os.MkdirAll(string(c), 0o700); err != nil {
+		return "", err
+	}
+	// Whoever delegated the folder may have enabled the controllers already, and
+	// if they are not, the limits fail with the better message.
+	var err error
+	if maxMemory > 0 {
+		_ = parent.write("cgroup.subtree_control", "+memory")
+		err = c.write("memory.max", strconv.FormatInt(int64(maxMemory), 10))
+		_, _ = c.write("memory.swap.max", "0"), c.write("memory.oom.group", "1") // Not every kernel has these.
+	}
+	if maxCPU > 0 {
+		_ = parent.write("cgroup.subtree_control", "+cpu")
+		err = errors.Join(err, c.write("cpu.max", fmt.Sprintf("%d %d", max(int(maxCPU*cpuPeriod), 1000), cpuPeriod)))
+	}
+	if err != nil {
+		c.Remove()
+		return "", err
+	}
+	return c, nil
+}
+
+// Enter returns a command line that joins the cgroup and then becomes the
+// program. A process that is moved later would leave its memory's charges behind.
+func (c Cgroup) Enter(program string, argv []string) (string, []string) {
+	if c == "" {
+		return program, argv
+	}
+	const script = `echo $$ > "$0/cgroup.procs" && exec "$@"`
+	return "/bin/sh", append([]string{"sh", "-c", script, string(c), program}, argv[1:]...)
+}
+
+var oomKilled = regexp.MustCompile(`(?m)^oom [1-9](?s:.*)^oom_kill [1-9]`)
+
+// OutOfMemory reports whether the kernel killed the tree at this cgroup's own
+// limit. SIGKILL alone would not prove that.
+func (c Cgroup) OutOfMemory() bool {
+	if c == "" {
+		return false
+	}
+	events, _ := os.ReadFile(filepath.Join(string(c), "memory.events"))
+	return oomKilled.Match(events)
+}
+
+// Remove removes the cgroup of a tree that is gone.
+func (c Cgroup) Remove() {
+	if c != "" {
+		_ = os.Remove(string(c)) // It is empty, and harmless if it stays.
+	}
+}

@@ -63,7 +63,7 @@ func (f *Folder) PutLessons(lessons []fleet.Report) error {
 			return page
 		}
 		return page + fmt.Sprintf("\n## %s, %s: %s\n%s\n\n- **Problem:** %s\n- **Root cause:** %s\n- **Fix:** %s\n- **Prevention:** %s\n",
-			r.At.Format(time.DateOnly), literal(r.Reporter.String()), literal(text.Line(l.Problem, 80)), mark,
+			r.At.Format(time.DateOnly), literal(r.Name()), literal(text.Line(l.Problem, 80)), mark,
 			literal(l.Problem), literal(l.RootCause), literal(l.Fix), literal(l.Prevention))
 	})
 }

@@ -90,7 +90,7 @@ func lacks(s fleet.Status) string {
 
 func (d *draft) announceBlocker(r fleet.Report, then string) {
 	d.change.Messages = append(d.change.Messages, fleet.Message{
-		Key: "blocked_external:" + r.Reporter.String(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
+		Key: "blocked_external:" + r.Name(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
 		Text: fmt.Sprintf("Agent %s of service %s is %s%s", r.Agent, r.Service, Gist(r), then),
 	})
 }
@@ -99,12 +99,12 @@ func (d *draft) putReport(r fleet.Report) {
 	r.At = d.Now
 	switch r.Kind {
 	case fleet.ReportStatus, fleet.ReportReview:
-		r.Topic = r.Reporter.String()
+		r.Topic = r.Name()
 	case fleet.ReportStage:
 		r.Topic = r.Service + "/" + r.Stage.Project
 	}
 	d.change.Reports = append(d.change.Reports, r)
-	d.log(fleet.Event{Kind: fleet.EventReport, Task: r.Run.Task, Run: r.Run.Number, To: string(r.Kind), Reason: r.Reporter.String() + ": " + Gist(r)})
+	d.log(fleet.Event{Kind: fleet.EventReport, Task: r.Run.Task, Run: r.Run.Number, To: string(r.Kind), Reason: r.Name() + ": " + Gist(r)})
 }
 
 // Gist says a report in one line.

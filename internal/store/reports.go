@@ -106,6 +106,6 @@ func (r Reader) Portfolio(ctx context.Context, by fleet.Reporter) (p fleet.Portf
 		p.Breakers = append(p.Breakers, b)
 	}
 	p.Outside, _, err = first(ctx, r, scanReport,
-		`SELECT body FROM reports WHERE task_id = 0 AND kind = 'status' AND topic = $1 ORDER BY id DESC LIMIT 1`, by.String())
+		`SELECT body FROM reports WHERE task_id = 0 AND kind = 'status' AND topic = $1 ORDER BY id DESC LIMIT 1`, by.Name())
 	return p, err
 }

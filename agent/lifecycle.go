@@ -94,7 +94,9 @@ func (a *Agent) move(to State) error {
 	if !fleet.RunState(a.state).CanMove(fleet.RunState(to)) {
 		return fmt.Errorf("%w from %s to %s", ErrIllegalMove, a.state, to)
 	}
-	a.unannounced = append(a.unannounced, Move{From: a.state, To: to})
+	if a.config.OnMove != nil {
+		a.unannounced = append(a.unannounced, Move{From: a.state, To: to})
+	}
 	a.state = to
 	return nil
 }
@@ -125,7 +127,7 @@ func (a *Agent) abandon() {
 func (a *Agent) announce() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.announcing || a.config.OnMove == nil {
+	if a.announcing {
 		return
 	}
 	a.announcing = true

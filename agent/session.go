@@ -26,7 +26,7 @@ type Session struct {
 }
 
 // An id is one element of a path, and never "." or "..".
-var sessionID = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+var sessionID = regexp.MustCompile(`^\w[\w.-]*$`)
 
 const (
 	transcriptFile = "transcript.jsonl"

@@ -5,10 +5,8 @@ package anthropic
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -46,7 +44,8 @@ type model struct {
 }
 
 func (m *model) Respond(ctx context.Context, r agent.Request, stream func(string)) (agent.Message, error) {
-	events := m.messages.NewStreaming(ctx, m.params(r))
+	messages, prefix := encode(r)
+	events := m.messages.NewStreaming(ctx, m.params(r, messages))
 	defer events.Close() //nolint:errcheck // It was only read.
 	var response sdk.Message
 	for events.Next() {
@@ -58,7 +57,7 @@ func (m *model) Respond(ctx context.Context, r agent.Request, stream func(string
 		case "content_block_delta":
 			stream(event.Delta.Text)
 		case "message_stop":
-			return decode(response)
+			return decode(response, prefix)
 		}
 	}
 	if refusal, ok := errors.AsType[*sdk.Error](events.Err()); ok {
@@ -67,8 +66,8 @@ func (m *model) Respond(ctx context.Context, r agent.Request, stream func(string
 	return agent.Message{}, wire.Broken(ctx, events.Err())
 }
 
-func (m *model) params(r agent.Request) sdk.MessageNewParams {
-	p := sdk.MessageNewParams{Model: m.name, MaxTokens: maxTokens, Messages: encode(r.Messages), CacheControl: sdk.NewCacheControlEphemeralParam()}
+func (m *model) params(r agent.Request, messages []sdk.MessageParam) sdk.MessageNewParams {
+	p := sdk.MessageNewParams{Model: m.name, MaxTokens: maxTokens, Messages: messages, CacheControl: sdk.NewCacheControlEphemeralParam()}
 	if r.System != "" {
 		p.System = []sdk.TextBlockParam{{Text: r.System}}
 	}
@@ -79,89 +78,6 @@ func (m *model) params(r agent.Request) sdk.MessageNewParams {
 		}})
 	}
 	return p
-}
-
-// native is the content of a response that has reasoning, which must go back as it came.
-type native struct {
-	Blocks []json.RawMessage `json:"anthropic"`
-}
-
-// encode joins the results of one response's calls, and any input after them, into one message.
-func encode(messages []agent.Message) (encoded []sdk.MessageParam) {
-	var user []sdk.ContentBlockParamUnion
-	flush := func() {
-		if len(user) > 0 {
-			encoded, user = append(encoded, sdk.NewUserMessage(user...)), nil
-		}
-	}
-	for _, m := range messages {
-		switch m.Role {
-		case agent.FromUser:
-			user = append(user, sdk.NewTextBlock(m.Text))
-		case agent.FromTool:
-			user = append(user, sdk.NewToolResultBlock(m.CallID, m.Text, m.Failed))
-		case agent.FromModel:
-			if content := blocks(m); len(content) > 0 { // The API refuses an empty message.
-				flush()
-				encoded = append(encoded, sdk.NewAssistantMessage(content...))
-			}
-		}
-	}
-	flush()
-	return encoded
-}
-
-func blocks(m agent.Message) (content []sdk.ContentBlockParamUnion) {
-	var kept native
-	if json.Unmarshal(m.Native, &kept) == nil && len(kept.Blocks) > 0 {
-		for _, block := range kept.Blocks {
-			content = append(content, param.Override[sdk.ContentBlockParamUnion](block))
-		}
-		return content
-	}
-	if strings.TrimSpace(m.Text) != "" {
-		content = append(content, sdk.NewTextBlock(m.Text))
-	}
-	for _, call := range m.Calls {
-		content = append(content, sdk.NewToolUseBlock(call.ID, wire.Input(call), call.Name))
-	}
-	return content
-}
-
-func decode(response sdk.Message) (m agent.Message, err error) {
-	switch response.StopReason {
-	case sdk.StopReasonRefusal:
-		return m, errors.New("the model declined to answer")
-	case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded:
-		m.Cut = true
-	}
-	u := response.Usage
-	m.Role, m.Usage = agent.FromModel, agent.Usage{Input: u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens, Output: u.OutputTokens}
-
-	var kept native
-	reasoned := false
-	for _, block := range response.Content {
-		switch block.Type {
-		case "text":
-			if m.Text += block.Text; strings.TrimSpace(block.Text) == "" {
-				continue
-			}
-		case "tool_use":
-			m.Calls = append(m.Calls, agent.Call{ID: block.ID, Name: block.Name, Input: string(block.Input)})
-		case "thinking":
-			if block.Signature == "" { // It was cut off, and would be refused.
-				continue
-			}
-			reasoned = true
-		case "redacted_thinking":
-			reasoned = true
-		}
-		kept.Blocks = append(kept.Blocks, json.RawMessage(block.RawJSON()))
-	}
-	if reasoned && (m.Text != "" || len(m.Calls) > 0) {
-		m.Native, err = json.Marshal(kept)
-	}
-	return m, err
 }
 
 func explain(e *sdk.Error) error {

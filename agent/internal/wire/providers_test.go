@@ -97,7 +97,7 @@ func TestKeyDoesNotFollowARedirect(t *testing.T) {
 	}
 }
 
-func TestClaudeGetsItsReasoningBack(t *testing.T) {
+func TestClaudeGetsItsReasoningBackUnlessWhatCameBeforeHasChanged(t *testing.T) {
 	server := modeltest.New(t, modeltest.Turn{Frames: []string{
 		`{"type":"message_start","message":{"role":"assistant","content":[]}}`,
 		`{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":""}}`,
@@ -112,6 +112,11 @@ func TestClaudeGetsItsReasoningBack(t *testing.T) {
 	}
 	_, _, _ = respond(t, "anthropic", server.URL("anthropic"), hello, m)
 	contains(t, server.Request(2), `[{"type":"thinking","thinking":"Hm.","signature":"signed"},{"type":"tool_use","id":"a"`)
+
+	_, _, _ = respond(t, "anthropic", server.URL("anthropic"), agent.Message{Role: agent.FromUser, Text: "Goodbye"}, m)
+	if contains(t, server.Request(3), `"id":"a"`); strings.Contains(server.Request(3), "signed") {
+		t.Error("reasoning was sent back into another conversation")
+	}
 }
 
 func TestCompatibleServersBendTheProtocol(t *testing.T) {

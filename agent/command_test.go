@@ -5,6 +5,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -45,6 +46,13 @@ func TestCommandLeavesNothingRunning(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 		gone(t, c.Dir, 1)
+	}
+}
+
+func TestCommandMakesNoSubreaper(t *testing.T) {
+	got, err := shell(t, `orphan=$(sleep 60 >&- & echo $!); grep PPid /proc/$orphan/status`).Run(t.Context())
+	if fields := strings.Fields(got.Stdout); err != nil || len(fields) != 2 || fields[1] == strconv.Itoa(os.Getpid()) {
+		t.Errorf("an orphan has %q, and this is process %d: %v", got.Stdout, os.Getpid(), err)
 	}
 }
 

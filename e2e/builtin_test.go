@@ -155,6 +155,13 @@ func TestBuiltinKeepsTheProjectsSettingsFromWhenItWasAdded(t *testing.T) {
 	w.contains("the second run's request", server.Request(3), "You are Ada")
 }
 
+func TestBuiltinProfileTakesCapabilitiesAway(t *testing.T) {
+	w, server := builtinWorld(t, "openai", modeltest.Turn{Tool: "shell", Input: `{"command":"touch ran"}`}, modeltest.Turn{Say: "I cannot."})
+	w.configure("[agents.talker]\nadapter = 'builtin'\nargs = ['--capabilities', '']")
+	w.run("success", "--agent", "talker", "Work")
+	w.contains("the call's result", server.Request(2), "only remember, recall")
+}
+
 func TestBuiltinIsTakenOverInTheMiddleOfACall(t *testing.T) {
 	w, server := builtinWorld(t, "anthropic",
 		modeltest.Turn{Tool: "shell", Input: `{"command":"echo $$ > \"$OUT/tool\"; exec sleep 600"}`},

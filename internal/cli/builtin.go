@@ -37,6 +37,9 @@ func (a *app) builtinCommand() *cobra.Command {
 	// A project's profile can pass flags, so none of them chooses the endpoint.
 	for _, key := range append(config.ProjectBuiltinKeys(), "capabilities") {
 		flags.Func(key, "overrule builtin."+key, func(value string) error {
+			if key == "capabilities" && value == "" { // An empty variable would leave it all of them.
+				value = "[]"
+			}
 			in.Settings = append(in.Settings, config.BuiltinVariable(key)+"="+value)
 			return nil
 		})

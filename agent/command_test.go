@@ -57,7 +57,7 @@ func TestCommandMakesNoSubreaper(t *testing.T) {
 }
 
 func TestCommandHasAHardDeadline(t *testing.T) {
-	c := shell(t, `sleep 60`)
+	c := shell(t, `exec sleep 60`)
 	c.Timeout, c.Grace = 50*time.Millisecond, -1
 	got, err := c.Run(t.Context())
 	if is(t, err, agent.ErrTimeout); got.ExitCode != -1 || got.Signal == 0 {

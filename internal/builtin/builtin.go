@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/agent"
-	_ "github.com/midwatch/midwatch/agent/anthropic" // The providers and the back end that settings may name.
+	_ "github.com/midwatch/midwatch/agent/anthropic" // The providers that settings may name.
 	_ "github.com/midwatch/midwatch/agent/openai"
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/memory"
-	_ "github.com/midwatch/midwatch/memory/sqlite"
+	_ "github.com/midwatch/midwatch/memory/sqlite" // Likewise the back end.
 )
 
 // Invocation is how the agent was started.

@@ -82,7 +82,7 @@ linters:
         rules: # Strict, since they may do no I/O.
           list-mode: strict
           files: ["**/internal/rules/*.go", "!$test"]
-          allow: [cmp, fmt, hash/fnv, maps, regexp, slices, strings, time, *text, *units, *fleet]
+          allow: [cmp, fmt, hash/fnv, maps, path, regexp, slices, strings, time, *text, *units, *fleet]
         reports:
           list-mode: lax
           files: ["**/internal/{report,opsdir}/*.go"]

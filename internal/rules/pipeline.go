@@ -2,7 +2,7 @@ package rules
 
 import (
 	"fmt"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -176,7 +176,7 @@ func Stage(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
 			at = append(at, step)
 		}
 	}
-	r.Stage = fleet.ServiceStage{Project: filepath.Base(p.Root), State: strings.ToUpper(string(state)), Details: fmt.Sprintf("pipeline %d, %s", p.ID, p.Formula)}
+	r.Stage = fleet.ServiceStage{Project: path.Base(p.Root), State: strings.ToUpper(string(state)), Details: fmt.Sprintf("pipeline %d, %s", p.ID, p.Formula)}
 	if len(at) > 0 {
 		r.Stage.Details += ", at " + text.List(at)
 	}

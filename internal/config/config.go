@@ -24,6 +24,7 @@ type Config struct {
 	Ops      Ops
 	Patrol   Patrol
 	Watchdog fleet.Thresholds
+	Builtin  Builtin
 
 	accounts map[string]*int // max_runs
 	pools    map[string]*fleet.Pool
@@ -68,6 +69,7 @@ func Defaults(adapters []string) *Config {
 		},
 		Patrol:   defaultPatrol(),
 		Watchdog: fleet.DefaultThresholds(),
+		Builtin:  SupervisedBuiltin(),
 		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
 		accounts: map[string]*int{}, vars: map[string]*string{}, projects: map[string]*Watched{},
 		pools: map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
@@ -228,7 +230,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars, sectionBuiltin}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify, sectionProjects}
 )
 
@@ -237,6 +239,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 	switch {
 	case slices.Equal(path, []string{sectionTask}):
 		return c.Task.Settings(), nil
+	case slices.Equal(path, []string{sectionBuiltin}):
+		return c.Builtin.settings(), nil
 	case slices.Equal(path, []string{sectionHost}):
 		return c.Host.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
@@ -319,6 +323,7 @@ func (c *Config) Entries() []Entry {
 		}
 		add(sectionAgents+"."+name, agentSettings(&agent))
 	}
+	add(sectionBuiltin, c.Builtin.settings())
 	add(sectionHost, c.Host.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
 	add(sectionOps, c.Ops.settings())

@@ -152,7 +152,7 @@ linters:
           allow: [*text, *proc, *config, *home, *agent, github.com/midwatch/midwatch/memory, github.com/midwatch/midwatch/internal/adapter]
         service:
           list-mode: lax
-          files: ["**/internal/{pool,service,daemon}/*.go", "!$test"]
+          files: ["**/internal/{pool,service,patrol,daemon}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -176,6 +176,7 @@ linters:
             - &pool github.com/midwatch/midwatch/internal/pool
             - &worktree github.com/midwatch/midwatch/internal/worktree
             - &service github.com/midwatch/midwatch/internal/service
+            - &patrol github.com/midwatch/midwatch/internal/patrol
         front-ends: # They reach the store through the service.
           list-mode: lax
           files: ["**/internal/{cli,drill,mcp}/*.go", "!$test"]
@@ -193,6 +194,7 @@ linters:
             - *pool
             - *report
             - *service
+            - *patrol
             - github.com/midwatch/midwatch/internal/atelier
             - github.com/midwatch/midwatch/internal/builtin
             - github.com/midwatch/midwatch/internal/daemon

@@ -124,7 +124,7 @@ func (s *server) judge(path string, resp *http.Response, body []byte) error {
 		return s.errorf(Unavailable, "%s failed (%s)", host, status)
 	case code >= 300:
 		return s.errorf(Refused, "%s refused %s (%s)", host, path, status)
-	case !json.Valid(body):
+	case code != http.StatusNoContent && !json.Valid(body):
 		return s.garbled()
 	}
 	return nil

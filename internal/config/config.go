@@ -230,7 +230,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionBuiltin, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars}
+	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars, sectionBuiltin}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify, sectionProjects}
 )
 

@@ -135,18 +135,21 @@ func pruneOwn(ctx context.Context, s *scene) (did string, err error) {
 		freed, err = s.service.PruneOutput(ctx, s.now.Add(-keep))
 	}
 	spare, _, listErr := s.service.Worktrees(ctx)
-	occupied, scanErr := occupiedDirs()
-	removed := 0
+	occupied, scanErr := occupiedDirs(ctx, s)
+	var removed []fleet.TaskID
 	for _, w := range spare {
 		if scanErr != nil || occupied.has(w.Task.Work.Dir) {
 			continue
 		}
 		// One that cannot be saved stays, and becomes a finding of its own.
 		if _, err := s.service.Shelve(ctx, w.Task.ID, s.git, s.config.Host.GitTimeout); err == nil {
-			removed++
+			removed = append(removed, w.Task.ID)
 		}
 	}
-	return fmt.Sprintf("pruned %s of output and %s", freed.About(), text.Count(removed, "saved worktree")), errors.Join(err, listErr, scanErr)
+	if did = fmt.Sprintf("pruned %s of output and %s", freed.About(), text.Count(len(removed), "saved worktree")); len(removed) > 0 {
+		did += " (of task " + text.List(removed) + ")"
+	}
+	return did, errors.Join(err, listErr, scanErr)
 }
 
 func joined[T fmt.Stringer](items []T) string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -53,7 +55,14 @@ func readLog(path string) (logFile, error) {
 	if info.Size() > tailSize { // Half a secret would not be recognised.
 		_, tail, _ = strings.Cut(tail, "\n")
 	}
-	return logFile{path, units.Size(info.Size()), tail}, err
+	return logFile{path, units.Size(info.Size() - skipHole(f)), tail}, err
+}
+
+// skipHole moves past what an earlier rotation has emptied, and returns how much that is:
+// a writer that does not append goes on from where it was.
+func skipHole(f *os.File) int64 {
+	start, _ := f.Seek(0, unix.SEEK_DATA) // With no support for holes there is none.
+	return start
 }
 
 func (logs logFacts) summary() string {
@@ -83,6 +92,7 @@ func (log logFile) rotate(context.Context, *scene) (string, bool, error) {
 		return "", false, err
 	}
 	defer f.Close()
+	skipHole(f)
 	err = files.Replace(log.path+rotated, func(kept *os.File) error {
 		_, err := io.Copy(kept, f)
 		if err = errors.Join(err, kept.Chmod(info.Mode().Perm()), kept.Sync()); err == nil {

@@ -54,7 +54,7 @@ func collectWorktrees(ctx context.Context, s *scene) (facts, error) {
 	if len(candidates) == 0 {
 		return worktreeFacts{}, failures
 	}
-	occupied, err := occupiedDirs()
+	occupied, err := occupiedDirs(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +71,15 @@ func collectWorktrees(ctx context.Context, s *scene) (facts, error) {
 
 // inspect fills in the rest, and reports whether nothing else claims the worktree.
 func (t *spareTree) inspect(ctx context.Context, s *scene) (spare bool, err error) {
+	if worktree.Locked(t.path) {
+		return false, nil
+	}
 	if t.task == 0 {
 		if t.foreign, err = worktree.FindForeign(ctx, s.git, t.path, s.config.Host.GitTimeout); fleet.NotFound.Of(err) {
 			return false, nil
 		}
 		session, sessionErr := sessionOf(t.path, s.limits.PhaseFiles)
-		if err = errors.Join(err, sessionErr); err != nil || t.foreign.Locked() || session.unfinished() {
+		if err = errors.Join(err, sessionErr); err != nil || session.unfinished() {
 			return false, err
 		}
 		// A tool that ends in good order commits its work.
@@ -93,8 +96,18 @@ func (t *spareTree) inspect(ctx context.Context, s *scene) (spare bool, err erro
 // dirs is a set of folders.
 type dirs []string
 
-// occupiedDirs returns the folders that processes work in.
-func occupiedDirs() (occupied dirs, err error) {
+// occupiedDirs returns the folders that processes work in, and the checkouts of projects and of unfinished tasks.
+func occupiedDirs(ctx context.Context, s *scene) (occupied dirs, err error) {
+	if s.service != nil {
+		if occupied, err = s.service.NeededRoots(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, project := range s.projects {
+		if checkout, err := filepath.EvalSymlinks(project.Checkout); err == nil && project.Checkout != "" {
+			occupied = append(occupied, checkout)
+		}
+	}
 	table, err := proc.Scan()
 	for _, p := range table.All() {
 		// The patrol's own git, in other checks, passes through without using anything.
@@ -145,7 +158,7 @@ func (t spareTree) retire(ctx context.Context, s *scene) (did string, fixed bool
 	if !files.Exists(t.path) {
 		return "it is gone already", true, nil
 	}
-	occupied, scanErr := occupiedDirs()
+	occupied, scanErr := occupiedDirs(ctx, s)
 	spare, err := t.inspect(ctx, s)
 	if err = errors.Join(err, scanErr); err != nil {
 		return "", false, err

@@ -33,6 +33,11 @@ const (
 
 // judge adds a task for the agent, if findings remain that the rules could not fix.
 func (p *patrol) judge(ctx context.Context, seen []observation, items []*item) {
+	if name := p.limits.Agent; name != "" && !p.config.IsRole(name) { // Now, and not when it is first needed.
+		if _, err := p.config.Agent(name); p.failed("find its agent", err) {
+			return
+		}
+	}
 	left := forAgent(items, p.now, p.limits)
 	if p.limits.Agent == "" || len(left) == 0 || ctx.Err() != nil {
 		return

@@ -253,6 +253,37 @@ func TestForeignWorktreesAreSavedOrStay(t *testing.T) {
 	s.equal("git's records", s.sh("git -C repo worktree list | grep -c edited || true"), "0")
 }
 
+func TestNoWorkGoesWithAWorktree(t *testing.T) {
+	s := newSite(t, "worktrees = '$DIR/t/*'\nremedies = 'remove-worktrees'\n[projects.app]\ncheckout = '$DIR/t/watched'\nprimary_branch = 'watched'")
+	s.sh(`echo /deps >> repo/.git/info/exclude
+		for n in watched queued staged cache clone inner; do git -C repo worktree add -q ../t/$n; done; cd t
+		echo first > staged/file; git -C staged add file; echo second > staged/file
+		git clone -q ../repo cache/deps/lib; mkdir cache/deps/other; touch cache/deps/other/.git
+		git clone -q ../repo clone/deps/lib; git -C clone/deps/lib -c user.name=t -c user.email=t@example.com commit -qm mine --allow-empty
+		git -C inner worktree add -q deps/tree`)
+	_, _, err := s.service.AddAll(t.Context(), []service.NewTask{{Dir: s.path("t/queued"), Command: []string{"true"}}}, "")
+	s.must(err)
+
+	_, err = Run(t.Context(), Options{Env: s.env, Service: s.service, Now: time.Now().Add(25 * hour)})
+	s.must(err)
+	s.equal("what is left", s.list("t/*"), "clone inner queued watched")
+	s.equal("what is saved", s.sh(`cd repo; ref=$(git for-each-ref --format='%(refname)' 'refs/midwatch/patrol/*staged*'); git show $ref:file $ref^2:file`), "second\nfirst")
+}
+
+func TestALogThatIsNotAppendedToIsRotatedOnce(t *testing.T) {
+	s := newSite(t, "logs = '$DIR/a.log'\nmax_log = '3MB'\nremedies = 'rotate-logs'")
+	log, err := os.Create(s.path("a.log"))
+	s.must(err)
+	defer log.Close()
+	_, err = log.WriteString(strings.Repeat("line\n", 1<<20))
+	s.must(err)
+	s.patrol(0, "rotated it")
+	_, err = log.WriteString("more\n")
+	s.must(err)
+	s.patrol(0)
+	s.equal("the copy", s.sh("head -1 a.log.old"), "line")
+}
+
 func TestPhaseFilesAsToolsAndEditorsWriteThem(t *testing.T) {
 	s := newSite(t, "")
 	for content, want := range map[string]string{

@@ -187,3 +187,6 @@ func (s *Service) Unfinished(ctx context.Context, service string) (fleet.TaskID,
 	}
 	return tasks[0].ID, nil
 }
+
+// NeededRoots returns the checkouts that unfinished tasks were added in.
+func (s *Service) NeededRoots(ctx context.Context) ([]string, error) { return s.store.NeededRoots(ctx) }

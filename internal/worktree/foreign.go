@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +18,7 @@ import (
 )
 
 // Foreign is a worktree that belongs to no task.
-type Foreign struct {
-	tree  *Tree
-	admin string
-}
+type Foreign struct{ tree *Tree }
 
 // FindForeign returns the worktree at dir. It fails with fleet.NotFound for
 // anything but a linked worktree: a whole repository has no place to be saved in.
@@ -39,7 +37,7 @@ func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Dur
 		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
 	}
 	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
-	return Foreign{Of(t, "", env, timeout), admin}, nil
+	return Foreign{Of(t, "", env, timeout)}, nil
 }
 
 func from(dir, path string) string {
@@ -55,8 +53,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(x, y)
 }
 
-// Locked reports whether `git worktree lock` protects it.
-func (f Foreign) Locked() bool { return files.Exists(filepath.Join(f.admin, "locked")) }
+// Locked reports whether `git worktree lock` protects the worktree at dir.
+func Locked(dir string) bool { return files.Exists(filepath.Join(adminOf(dir), "locked")) }
 
 // Edited reports whether it has changes that no commit holds.
 func (f Foreign) Edited(ctx context.Context) (bool, error) {
@@ -78,8 +76,12 @@ func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
 		if err != nil {
 			return err
 		}
+		staged, err := commitIndex(ctx, g)
+		if err != nil {
+			return err
+		}
 		ref = fmt.Sprintf("refs/midwatch/patrol/%s-%d", text.Slug("at "+filepath.Base(t.Work.Dir), 80), time.Now().UnixNano())
-		return t.snapshot(ctx, g, "Snapshot of "+t.Work.Dir, tree, "", ref)
+		return t.snapshot(ctx, g, "Snapshot of "+t.Work.Dir, tree, staged, ref)
 	})
 	if err != nil {
 		return "", err
@@ -95,6 +97,15 @@ func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
 		return ref, err
 	}
 	return ref, t.Remove(ctx)
+}
+
+// commitIndex keeps what is staged, of which the files may have a later version.
+func commitIndex(ctx context.Context, g git) (string, error) {
+	tree, err := g.run(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	return g.setting(slices.Concat(standIn("AUTHOR"), standIn("COMMITTER"))...).run(ctx, "commit-tree", "--no-gpg-sign", "-m", "What was staged", tree)
 }
 
 // LastUsed returns when anything in a worktree, or git's record of it, last

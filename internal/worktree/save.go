@@ -124,6 +124,10 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 			why = "a " + op + " is unfinished"
 			return nil
 		}
+		if Locked(t.Work.Dir) {
+			why = "`git worktree lock` protects it"
+			return nil
+		}
 		if why, err = t.editedCopy(ctx, g, admin); why != "" || err != nil {
 			return err
 		}
@@ -132,6 +136,9 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 			why = nested[0] + " is a repository of its own"
 		} else if err == nil {
 			why, err = unsavedBelow(ctx, g, t.Work.Start, "")
+		}
+		if why == "" && err == nil {
+			why, err = unsavedIgnored(ctx, g)
 		}
 		return err
 	})

@@ -49,7 +49,7 @@ var registry = struct {
 	sync.Mutex
 	openers map[string]opener
 }{openers: map[string]opener{
-	"memory": func(context.Context, string) (Backend, error) { return New().backend, nil },
+	"memory": func(context.Context, string) (Backend, error) { return New().backend, nil }, //nolint:unparam // It is an opener.
 }}
 
 // Register makes a back end known to [Open]. It panics if the name is taken.

@@ -52,11 +52,11 @@ func TestChannelsAreShownWithoutTheirSecrets(t *testing.T) {
 	if want := (Ntfy{"https://ntfy.test/SECRET", "NTFY_TOKEN"}); c.Notify.Ntfy != want {
 		t.Errorf("ntfy = %+v, want %+v", c.Notify.Ntfy, want)
 	}
-	var shown string
+	var lines []string
 	for _, e := range c.Entries() {
-		shown += e.Key + " = " + Literal(e.Value) + "\n"
+		lines = append(lines, e.Key+" = "+Literal(e.Value))
 	}
-	if strings.Contains(shown, "SECRET") || !strings.Contains(shown, `notify.webhook.url = "https://hook.test/…"`) {
+	if shown := strings.Join(lines, "\n"); strings.Contains(shown, "SECRET") || !strings.Contains(shown, `notify.webhook.url = "https://hook.test/…"`) {
 		t.Errorf("want hosts and no secrets, got:\n%s", shown)
 	}
 }

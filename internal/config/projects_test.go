@@ -51,12 +51,12 @@ func TestAnUnnamedTokenGoesToOneHost(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got string
+		var got strings.Builder
 		for _, p := range c.Projects() {
-			got += p.Forge.TokenEnv + ","
+			got.WriteString(p.Forge.TokenEnv + ",")
 		}
-		if got != want {
-			t.Errorf("with FORGE_API=%s the tokens are %q, want %q", forgeAPI, got, want)
+		if got.String() != want {
+			t.Errorf("with FORGE_API=%s the tokens are %q, want %q", forgeAPI, &got, want)
 		}
 	}
 }

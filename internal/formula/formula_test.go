@@ -58,12 +58,12 @@ func TestRefusalsGiveTheirLine(t *testing.T) {
 }
 
 func TestTheLoopIsAllBetweenTheStepsThatCallForAFix(t *testing.T) {
-	var source string
+	var source []byte
 	for _, step := range []string{"last:review:", "dev::", "test:dev:fix", "build:test:", "review:build:fix", "aside:test:"} {
 		parts := strings.Split(step, ":")
-		source += fmt.Sprintf("[[steps]]\nid = %q\ncommand = 'true'\nneeds = %q\non_failure = %q\n", parts[0], parts[1], parts[2])
+		source = fmt.Appendf(source, "[[steps]]\nid = %q\ncommand = 'true'\nneeds = %q\non_failure = %q\n", parts[0], parts[1], parts[2])
 	}
-	f, err := Parse("f.toml", []byte(source))
+	f, err := Parse("f.toml", source)
 	if err != nil {
 		t.Fatal(err)
 	}

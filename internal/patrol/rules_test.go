@@ -185,13 +185,13 @@ func TestCountsInARow(t *testing.T) {
 		{seen: healthy, ended: 2},
 	} {
 		items, ended := l.assess([]observation{step.seen}, "", noon, defaults)
-		var asks string
+		var asks []string
 		for _, it := range items {
 			if it.needsPerson(defaults) {
-				asks += string(it.key)
+				asks = append(asks, string(it.key))
 			}
 		}
-		if asks != step.asks || len(ended) != step.ended {
+		if strings.Join(asks, "") != step.asks || len(ended) != step.ended {
 			t.Errorf("patrol %d asks about %q and ends %d, want %q and %d", i+1, asks, len(ended), step.asks, step.ended)
 		}
 	}

@@ -179,7 +179,7 @@ linters:
             - &patrol github.com/midwatch/midwatch/internal/patrol
         front-ends: # They reach the store through the service.
           list-mode: lax
-          files: ["**/internal/{cli,drill,mcp}/*.go", "!$test"]
+          files: ["**/internal/{cli,drill,mcp,top,web}/*.go", "!$test"]
           deny: *module
           allow:
             - *text
@@ -200,6 +200,8 @@ linters:
             - github.com/midwatch/midwatch/internal/daemon
             - github.com/midwatch/midwatch/internal/drill
             - github.com/midwatch/midwatch/internal/mcp
+            - github.com/midwatch/midwatch/internal/top
+            - github.com/midwatch/midwatch/internal/web
             - github.com/midwatch/midwatch/memory
   exclusions:
     rules:

@@ -1,19 +1,25 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/drill"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/web"
 )
 
 func (a *app) drillCommand() *cobra.Command {
-	return &cobra.Command{
+	var ui bool
+	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "Rehearse a bad night, with no key and no tokens",
 		Long: `In a temporary repository and state folder, the real daemon supervises stand-in
@@ -21,32 +27,70 @@ agents that succeed, hang, crash, loop, hit a usage limit and leave a process
 behind, and is itself killed midway. Each promise is then checked against what
 happened. The exit code is 4 if one was broken.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Whatever ends the drill, even a closed pipe, it cleans up first.
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-			defer stop()
-			report, err := drill.Run(ctx, a.env, func(line string) {
-				if !a.json {
-					a.out.print(normal, "%s", line)
-				}
-			})
-			if err != nil {
-				return err
-			}
-			var verdict error
-			if !report.OK {
-				verdict = exitCode(exitFailure)
-			}
-			if a.json {
-				return errors.Join(verdict, printJSON(a.out, report))
-			}
-			a.printDrill(report)
-			return verdict
-		},
 	}
+	cmd.Flags().BoolVar(&ui, "ui", false, "watch it on the dashboard, which stays until Ctrl-C")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// Whatever ends the drill, even a closed pipe, it cleans up first.
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+		defer stop()
+		audience := drill.Audience{Narrate: func(string) {}}
+		if !a.json {
+			audience.Narrate, audience.Leave = func(line string) { a.out.print(normal, "%s", line) }, a.printPromises
+		}
+		if ui && a.json {
+			return fleet.Invalid.Errorf("--ui and --json cannot both be given")
+		} else if ui {
+			defer a.seat(ctx, &audience)()
+		}
+		report, err := drill.Run(ctx, a.env, audience)
+		if err != nil {
+			return err
+		}
+		var verdict error
+		if !report.OK {
+			verdict = exitCode(exitFailure)
+		}
+		if a.json {
+			return errors.Join(verdict, printJSON(a.out, report))
+		}
+		a.out.print(faint, "The drill has cleaned up after itself.")
+		return verdict
+	}
+	return cmd
 }
 
-func (a *app) printDrill(report drill.Report) {
+// seat has an audience watch on the dashboard, and returns what closes that.
+func (a *app) seat(ctx context.Context, audience *drill.Audience) (closeUp func()) {
+	var server *web.Server
+	closeUp = sync.OnceFunc(func() {
+		if server != nil {
+			server.Close()
+		}
+	})
+	audience.Arrive = func(s *service.Service, repo string) (err error) {
+		if server, err = a.listen(ctx, s, web.Options{Address: "0", Dir: repo}); err != nil {
+			return err
+		}
+		if err := a.invite(ctx, s.Home, server.URL, true); err != nil {
+			return err
+		}
+		a.out.print(faint, "\nThe drill begins once you have opened it.\n")
+		select {
+		case <-server.Visited():
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}
+	audience.Leave = func(report drill.Report) {
+		a.printPromises(report)
+		a.out.print(normal, "The dashboard stays, with a question for you to answer. Ctrl-C ends it.")
+		<-ctx.Done()
+		closeUp()
+	}
+	return closeUp
+}
+
+func (a *app) printPromises(report drill.Report) {
 	a.out.say("")
 	for _, p := range report.Promises {
 		mark := a.out.paint(good, "✓ ")
@@ -57,9 +101,9 @@ func (a *app) printDrill(report drill.Report) {
 		a.out.print(faint, "    %s", p.Evidence)
 	}
 	if report.OK {
-		a.out.print(good, "\nEvery promise was kept, in %s. The drill has cleaned up after itself.", units.About(report.Took))
+		a.out.print(good, "\nEvery promise was kept, in %s.", units.About(report.Took))
 	} else {
-		a.out.print(bad, "\nA promise was broken. The drill has cleaned up after itself.")
+		a.out.print(bad, "\nA promise was broken.")
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func (a *app) gateCommand() *cobra.Command {
 	var all bool
 	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		gates, err := s.Gates(ctx, all)
+		gates, err := s.Gates(ctx, service.GateFilter{Resolved: all})
 		switch {
 		case err != nil:
 			return err
@@ -180,7 +180,7 @@ func (a *app) gateResolveCommand() *cobra.Command {
 func (a *app) completeAnswers(cmd *cobra.Command, args []string, _ string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 	if s, err := service.Open(cmd.Context(), a.env); err == nil {
 		defer s.Close()
-		gates, _ := s.Gates(cmd.Context(), false) // A shell is no place for an error.
+		gates, _ := s.Gates(cmd.Context(), service.GateFilter{}) // A shell is no place for an error.
 		for _, gate := range gates {
 			if len(args) == 0 {
 				offers = append(offers, cobra.CompletionWithDesc(gate.ID, text.Line(gate.Question, 80)))

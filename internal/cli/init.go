@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/config"
@@ -9,7 +11,7 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	var dir string
-	var disinto bool
+	var disinto, systemd bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write this project's settings file, with suggestions for setup and copy",
@@ -17,6 +19,9 @@ func (a *app) initCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if disinto {
 				return a.initDisinto()
+			}
+			if systemd {
+				return a.initSystemd()
 			}
 			result, err := service.Init(cmd.Context(), a.env, dir)
 			switch {
@@ -40,6 +45,18 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&dir, "repo", "", "set up the project at `DIR` (default: here)")
 	cmd.Flags().BoolVar(&disinto, "disinto", false, "instead, have the patrol watch and tidy disinto's files, in your own settings")
-	cmd.MarkFlagsMutuallyExclusive("repo", "disinto")
+	cmd.Flags().BoolVar(&systemd, "systemd", false, "instead, print a systemd user unit under which runs survive a restart")
+	cmd.MarkFlagsMutuallyExclusive("repo", "disinto", "systemd")
 	return cmd
+}
+
+func (a *app) initSystemd() error {
+	unit, err := service.SystemdUnit(a.env)
+	if err != nil || a.json {
+		return printUnless(err, a.out, struct {
+			Unit string `json:"unit"`
+		}{unit})
+	}
+	_, err = fmt.Fprint(a.out.file, unit)
+	return err
 }

@@ -37,7 +37,7 @@ func (a *app) logsCommand() *cobra.Command {
 		case a.json:
 			log, err = s.Log(ctx, run, jsonLog{a.out})
 		default:
-			log, err = s.Log(ctx, run, &narrator{screen: a.out})
+			log, err = s.Log(ctx, run, a.out.narrator(false))
 		}
 		if err == nil && follow {
 			err = log.Follow(ctx)

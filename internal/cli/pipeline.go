@@ -40,7 +40,7 @@ func (a *app) pipelineCommand() *cobra.Command {
 func (a *app) withPipeline(act func(context.Context, *service.Service, int64) error) func(*cobra.Command, []string) error {
 	return a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		if len(args) == 0 {
-			latest, err := s.Pipelines(ctx, 1)
+			latest, err := s.Pipelines(ctx, 0, 1)
 			if len(latest) == 0 {
 				return cmp.Or[error](err, fleet.NotFound.Errorf("no pipeline has been started").Try("`midwatch pipeline start review` starts one"))
 			}
@@ -162,7 +162,7 @@ func (a *app) pipelineListCommand() *cobra.Command {
 	cmd.Flags().IntVar(&last, "last", 50, "list the latest `N`")
 	cmd.Flags().BoolVar(&schedulesOnly, "schedules", false, "list only the schedules")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		pipelines, err := s.Pipelines(ctx, max(last, 0))
+		pipelines, err := s.Pipelines(ctx, 0, max(last, 0))
 		if err != nil {
 			return err
 		}

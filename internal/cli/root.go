@@ -98,13 +98,13 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 	}{
 		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand()}},
 		{"Afterwards", []*cobra.Command{a.replyCommand(), a.takeoverCommand(), a.landCommand(), a.cleanCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand()}},
+		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand(), a.topCommand(), a.uiCommand()}},
 		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
 		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.reportCommand(), a.memoryCommand(), a.lockCommand(), a.mcpCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand(), a.patrolCommand()}},
 		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
 		{"Files", []*cobra.Command{a.opsCommand(), a.atelierCommand()}},
-		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.versionCommand(), a.completionCommand()}},
+		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.tokenCommand(), a.versionCommand(), a.completionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

@@ -32,7 +32,7 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 	ctx := context.WithoutCancel(interruptible)
 	meanwhile := func() error { return nil }
 	if !a.json {
-		log, err := s.Log(ctx, fleet.RunID{Task: id}, &narrator{screen: a.out, brief: true})
+		log, err := s.Log(ctx, fleet.RunID{Task: id}, a.out.narrator(true))
 		if err != nil {
 			return err
 		}

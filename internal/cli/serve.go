@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/daemon"
+	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/service"
@@ -22,16 +23,34 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Run the daemon in the foreground",
 		Long: `Run the daemon in the foreground, until it is interrupted or stopped. Its runs
 outlive it. You rarely need this: run, add and wait start one when it is absent.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			var handler slog.Handler = slog.NewTextHandler(os.Stderr, nil)
-			if a.json {
-				handler = slog.NewJSONHandler(os.Stdout, nil)
+		Example: "  midwatch serve --listen 7477    # with the dashboard, the API and the metrics",
+		Args:    cobra.NoArgs,
+	}
+	options := listenFlags(cmd, "also serve the dashboard, the API and the metrics, on `[HOST:]PORT`; with no host, on loopback")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		if options.Log = slog.New(slog.NewTextHandler(os.Stderr, nil)); a.json {
+			options.Log = slog.New(slog.NewJSONHandler(os.Stdout, nil))
+		}
+		listens := options.Address != ""
+		if !listens && (options.Cert != "" || len(options.Hosts) > 0) {
+			return fleet.Invalid.Errorf("--tls-cert and --allow-host need --listen")
+		} else if listens {
+			s, err := service.Create(ctx, a.env)
+			if err != nil {
+				return err
 			}
-			return daemon.Serve(ctx, daemon.Options{Env: a.env, Log: slog.New(handler), OnDemand: onDemand})
-		},
+			defer s.Close()
+			server, err := a.listen(ctx, s, *options)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			options.Log.Info("listening; `midwatch ui` prints a link that signs in", "url", server.URL)
+		}
+		// One that was started on demand cannot stand in for a listener, or for a unit.
+		return daemon.Serve(ctx, daemon.Options{Env: a.env, Log: options.Log, OnDemand: onDemand, Relieve: listens || a.env.Get("NOTIFY_SOCKET") != ""})
 	}
 	cmd.Flags().BoolVar(&onDemand, "on-demand", false, "leave when there is nothing to do")
 	_ = cmd.Flags().MarkHidden("on-demand") // It exists.

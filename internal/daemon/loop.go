@@ -62,7 +62,9 @@ func moment() rules.Moment {
 func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 	ctx, cancel := context.WithCancel(ctx)
 	d.chores = d.startChores(ctx)
+	manager := findManager()
 	defer func() {
+		manager.leaving()
 		cancel()
 		d.chores.wait()
 		for len(d.drivers) > 0 {
@@ -78,6 +80,7 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 			return leaveAsked
 		}
 		d.publish(err)
+		manager.ticked()
 		d.chores.ticked(len(d.drivers))
 		if err != nil {
 			next = min(next, shortWait)
@@ -87,7 +90,7 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 		select {
 		case <-ctx.Done():
 		case <-bell.C:
-		case <-time.After(next):
+		case <-time.After(min(next, manager.patience)):
 		case done := <-d.ended:
 			delete(d.drivers, done.id)
 		}
@@ -181,7 +184,7 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return d.leaveWhenSent()
 	}
 	d.drainedAt = time.Time{}
-	if work, err := d.store.HasWork(ctx); work || err != nil || d.chores.busy() || d.takesIssuesIn() || d.home.PatrolEnabled() || !d.OnDemand {
+	if work, err := d.store.HasWork(ctx); work || err != nil || d.isWanted() {
 		d.idleSince = time.Time{}
 	} else if d.idleSince.IsZero() {
 		d.idleSince = time.Now()
@@ -189,6 +192,11 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return leaveIdle
 	}
 	return ""
+}
+
+// isWanted reports whether the daemon has a reason to stay that is not in the store.
+func (d *daemon) isWanted() bool {
+	return !d.OnDemand || d.chores.busy() || d.takesIssuesIn() || d.home.PatrolEnabled() || d.home.Listener() != ""
 }
 
 // leaveWhenSent gives what the last runs had to say a moment to go out.

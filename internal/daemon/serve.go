@@ -28,6 +28,8 @@ type Options struct {
 	// OnDemand marks one that a command started. It leaves when it has had
 	// nothing to do for a while.
 	OnDemand bool
+	// Relieve has it take over from such a one, instead of giving way.
+	Relieve bool
 }
 
 // Serve runs the daemon until ctx ends or it has reason to leave. Its runs go on.
@@ -52,7 +54,7 @@ func Serve(ctx context.Context, o Options) error {
 }
 
 func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err error) {
-	lock, err := takeLock(ctx, dir)
+	lock, err := takeLock(ctx, dir, o.Relieve)
 	if err != nil {
 		return false, err
 	}
@@ -76,9 +78,16 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	return why == leaveIdle || why == leaveDrained, nil
 }
 
-func takeLock(ctx context.Context, dir home.Dir) (lock *files.Lock, err error) {
+func takeLock(ctx context.Context, dir home.Dir, relieve bool) (lock *files.Lock, err error) {
 	// A holder that is not ready is migrating, starting or leaving.
-	for try := 0; try < 100 && !dir.Daemon().Running; try++ {
+	for range 100 {
+		if other := dir.Daemon(); other.Running && (!other.OnDemand || !relieve) {
+			break
+		} else if other.Running {
+			if err := other.Dismiss(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if lock, err = dir.Lock(ctx, 100*time.Millisecond); !errors.Is(err, files.ErrLocked) {
 			return lock, err
 		}

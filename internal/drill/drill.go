@@ -45,16 +45,29 @@ type Report struct {
 	Took     time.Duration `json:"-"`
 }
 
-// Run holds the drill, and tells narrate what happens. An error means that it
-// could not be held.
-func Run(ctx context.Context, env proc.Env, narrate func(string)) (report Report, err error) {
-	began := time.Now()
+// Audience watches a drill.
+type Audience struct {
+	Narrate func(line string)
+	// Arrive, if set, is given the stage's service and repository before anything happens.
+	Arrive func(s *service.Service, repo string) error
+	// Leave, if set, is given the result while the stage still stands.
+	Leave func(Report)
+}
+
+// Run holds the drill. An error means that it could not be held.
+func Run(ctx context.Context, env proc.Env, audience Audience) (report Report, err error) {
 	stage, err := newStage(ctx, env)
 	if err != nil {
 		return report, fmt.Errorf("set up the drill: %w", err)
 	}
 	defer func() { err = errors.Join(err, stage.strike(context.WithoutCancel(ctx))) }()
 
+	if audience.Arrive != nil {
+		if err := audience.Arrive(stage.service, stage.repo); err != nil {
+			return report, err
+		}
+	}
+	began, narrate := time.Now(), audience.Narrate
 	narrate(fmt.Sprintf("A drill, in a temporary repository. Stand-ins play the agents, and idle is %s.\n", units.Duration(idle)))
 	d := &drill{stage: stage, tasks: map[string]fleet.TaskID{}}
 	d.say = func(format string, args ...any) {
@@ -74,6 +87,9 @@ func Run(ctx context.Context, env proc.Env, narrate func(string)) (report Report
 	}
 	report = judge(facts)
 	report.Took = time.Since(began)
+	if audience.Leave != nil {
+		audience.Leave(report)
+	}
 	return report, nil
 }
 

@@ -58,6 +58,14 @@ type Run struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
+// Outcome is how the run ended, or empty while it lives.
+func (r Run) Outcome() Outcome {
+	if !r.State.Ended() {
+		return ""
+	}
+	return r.Verdict.Outcome
+}
+
 // Step returns the run's record of the named step, or nil.
 func (r *Run) Step(name string) *Step {
 	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name }); i >= 0 {

@@ -159,7 +159,7 @@ func TestAFindingFilesOnce(t *testing.T) {
 	s.patrol(0, "waits at gate 2")
 	s.sh("git -C repo switch -q main")
 	s.patrol(0)
-	open, err := s.service.Gates(t.Context(), false)
+	open, err := s.service.Gates(t.Context(), service.GateFilter{})
 	s.must(err)
 	s.equal("gates and items", fmt.Sprint(len(open), s.list("state/vault/pending/*")), "0")
 	s.equal("warnings", fmt.Sprint(strings.Count(s.read("state/supervisor.log"), "degraded")), "2") // One more for the lost ledger.

@@ -38,7 +38,7 @@ func (m machine) reboot() (well string, err error) {
 	switch unit := m.userUnit(); {
 	case unit == "":
 		return "", fleet.Failure.Errorf("nothing would restart the daemon, so unfinished tasks would wait for your next `midwatch run`, `add` or `wait`").
-			Try("add this line with `crontab -e`: @reboot %s >/dev/null 2>&1", m.serve)
+			Try("`midwatch init --systemd` prints a unit; or add this line with `crontab -e`: @reboot %s >/dev/null 2>&1", m.serve)
 	case !m.lingers():
 		return "", fleet.Failure.Errorf("%s starts the daemon only once you log in", unit).Try("`loginctl enable-linger` starts it at boot")
 	default:

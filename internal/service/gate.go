@@ -94,13 +94,12 @@ func distinct(ids []fleet.TaskID) []fleet.TaskID {
 	})
 }
 
-// Gates returns the open gates, or all.
-func (s *Service) Gates(ctx context.Context, all bool) ([]Gate, error) {
-	read := s.store.OpenGates
-	if all {
-		read = s.store.AllGates
-	}
-	gates, err := read(ctx)
+// GateFilter selects gates. Its zero value selects all that are open.
+type GateFilter = store.GateFilter
+
+// Gates returns the gates that match, oldest first.
+func (s *Service) Gates(ctx context.Context, f GateFilter) ([]Gate, error) {
+	gates, err := s.store.Gates(ctx, f)
 	return views(gates, viewGate), err
 }
 

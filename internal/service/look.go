@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/units"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
@@ -120,12 +121,17 @@ func (s *Service) detail(ctx context.Context, r store.Reader, t fleet.Task) (Det
 type Listing struct {
 	States []fleet.TaskState
 	Dir    string // those added in the checkout which holds it
+	Words  string // in the title, in any case
+	Before fleet.TaskID
 	Last   int
 }
 
 // List returns the tasks that match, by id.
 func (s *Service) List(ctx context.Context, l Listing) (described []Task, err error) {
-	filter := store.Filter{States: l.States, Last: l.Last}
+	filter := store.Filter{States: l.States, Words: l.Words, Before: l.Before, Last: l.Last}
+	if err := checkWords("the search", l.Words, units.KiB); err != nil {
+		return nil, err
+	}
 	if filter.Root, err = s.rootOf(ctx, l.Dir); err != nil {
 		return nil, err
 	}
@@ -176,6 +182,15 @@ func (s *Service) Events(ctx context.Context, task fleet.TaskID, after int64, ea
 		}
 	}
 }
+
+// EventPage returns the first few events after an id: a task's, or all if task is 0.
+func (s *Service) EventPage(ctx context.Context, task fleet.TaskID, after int64, limit int) ([]Event, error) {
+	events, err := s.store.Events(ctx, task, after, limit)
+	return views(events, viewEvent), err
+}
+
+// LastEventID returns the id of the newest event, or 0.
+func (s *Service) LastEventID(ctx context.Context) (int64, error) { return s.store.LastEventID(ctx) }
 
 // Diff writes a task's changes: a patch, or with stat a line for each file.
 func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat bool) (fleet.Diffstat, error) {

@@ -43,6 +43,11 @@ func MemoryOf(ctx context.Context, env proc.Env, dir, session string) (m Memory,
 	return m, nil
 }
 
+// Memory is MemoryOf for the service's caller.
+func (s *Service) Memory(ctx context.Context, dir, session string) (Memory, error) {
+	return MemoryOf(ctx, s.env, dir, session)
+}
+
 // TaskSession names the session whose memory is a task's own, through all its runs.
 func TaskSession(id fleet.TaskID) string { return "task-" + id.String() }
 

@@ -127,10 +127,10 @@ func (s *Service) Pipeline(ctx context.Context, id int64) (v Pipeline, err error
 	return v, err
 }
 
-// Pipelines returns the latest few, oldest first.
-func (s *Service) Pipelines(ctx context.Context, limit int) (all []Pipeline, err error) {
+// Pipelines returns the latest few, or those before an id, oldest first.
+func (s *Service) Pipelines(ctx context.Context, before int64, limit int) (all []Pipeline, err error) {
 	err = s.store.View(ctx, func(r store.Reader) error {
-		records, err := r.Pipelines(ctx, limit)
+		records, err := r.Pipelines(ctx, before, limit)
 		all = make([]Pipeline, len(records))
 		for i := 0; i < len(records) && err == nil; i++ {
 			all[i], err = s.describePipeline(ctx, r, records[i])

@@ -127,6 +127,22 @@ func (s *Service) whoCalls(ctx context.Context) (fleet.Actor, error) {
 	return fleet.Actor{Kind: fleet.ByRun, Run: id}, err
 }
 
+// As returns the same service for another actor. It needs no closing of its own.
+func (s *Service) As(actor fleet.Actor) *Service {
+	other := *s
+	other.Actor = actor
+	return &other
+}
+
+// MayGovern refuses a caller who is not one to do what concerns the whole fleet.
+func (s *Service) MayGovern(what string) error { return rules.MayGovern(s.Actor, what) }
+
+// Current fails if a newer midwatch has migrated the store since it was opened.
+func (s *Service) Current(ctx context.Context) error {
+	_, err := s.store.Version(ctx)
+	return err
+}
+
 // Close releases the store.
 func (s *Service) Close() { _ = s.store.Close() }
 
@@ -145,8 +161,10 @@ func DaemonEnv(env proc.Env, dir home.Dir) proc.Env {
 	return env
 }
 
-// ownEnv is env less all that says it belongs to a run, an agent or a git hook.
-func ownEnv(env proc.Env) proc.Env { return worktree.Unbound(adapter.Detach(home.Unmarked(env))) }
+// ownEnv is env less all that says it belongs to a run, an agent, a git hook or a systemd unit.
+func ownEnv(env proc.Env) proc.Env {
+	return worktree.Unbound(adapter.Detach(home.Unmarked(env))).Without("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
+}
 
 func (s *Service) moment() rules.Moment {
 	return rules.Moment{Now: time.Now().UTC(), Actor: s.Actor, Jitter: rand.Float64()}

@@ -10,14 +10,19 @@ import (
 	"github.com/midwatch/midwatch/internal/store"
 )
 
-// Status is the fleet at a glance.
-type Status struct {
+// Standing is what every view of the fleet begins with.
+type Standing struct {
 	Daemon   Daemon                  `json:"daemon"`
 	Paused   bool                    `json:"paused"` // the whole fleet
 	Counts   map[fleet.TaskState]int `json:"counts"`
 	Accounts []Account               `json:"accounts"`
-	Gates    []Gate                  `json:"gates"`
 	Alerts   []Alert                 `json:"alerts"`
+}
+
+// Status is the fleet at a glance.
+type Status struct {
+	Standing
+	Gates []Gate `json:"gates"`
 
 	// The latest few tasks of each kind.
 	Running  []Task `json:"running"`
@@ -50,31 +55,37 @@ func (s *Service) Daemon() Daemon {
 	return v
 }
 
+func (s *Service) standing(ctx context.Context, r store.Reader) (v Standing, err error) {
+	v.Daemon = s.Daemon()
+	if v.Counts, err = r.Counts(ctx); err != nil {
+		return v, err
+	}
+	alerts, err := r.OpenAlerts(ctx)
+	if err != nil {
+		return v, err
+	}
+	v.Alerts = views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked }), viewAlert)
+	accounts, err := r.Accounts(ctx)
+	if err != nil {
+		return v, err
+	}
+	v.Paused = accounts[fleet.FleetRecord].Pause != nil
+	v.Accounts, err = pausedAccounts(ctx, r, accounts)
+	return v, err
+}
+
 // Status returns the fleet at a glance. It needs no daemon.
 func (s *Service) Status(ctx context.Context) (Status, error) {
-	status := Status{Daemon: s.Daemon()}
+	var status Status
 	err := s.store.View(ctx, func(r store.Reader) (err error) {
-		if status.Counts, err = r.Counts(ctx); err != nil {
+		if status.Standing, err = s.standing(ctx, r); err != nil {
 			return err
 		}
 		gates, err := r.OpenGates(ctx)
 		if err != nil {
 			return err
 		}
-		alerts, err := r.OpenAlerts(ctx)
-		if err != nil {
-			return err
-		}
-		accounts, err := r.Accounts(ctx)
-		if err != nil {
-			return err
-		}
-		if status.Accounts, err = pausedAccounts(ctx, r, accounts); err != nil {
-			return err
-		}
-		status.Paused = accounts[fleet.FleetRecord].Pause != nil
 		status.Gates = views(gates, viewGate)
-		status.Alerts = views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked }), viewAlert)
 		for _, group := range []struct {
 			into   *[]Task
 			filter store.Filter

@@ -62,7 +62,11 @@ func (s *Service) Summary(ctx context.Context, period time.Duration) (Summary, e
 		Finished: []Task{}, Cancelled: []Task{}, Recovered: []Recovery{}, Running: []Task{},
 	}
 	err := s.store.View(ctx, func(r store.Reader) error {
-		histories, err := readHistories(ctx, r, window.from)
+		tasks, err := r.Active(ctx, window.from)
+		if err != nil {
+			return err
+		}
+		histories, err := readHistories(ctx, r, tasks)
 		if err != nil {
 			return err
 		}
@@ -75,12 +79,8 @@ func (s *Service) Summary(ctx context.Context, period time.Duration) (Summary, e
 	return report, err
 }
 
-func readHistories(ctx context.Context, r store.Reader, since time.Time) ([]history, error) {
-	tasks, err := r.Active(ctx, since)
-	if err != nil {
-		return nil, err
-	}
-	histories := make([]history, len(tasks))
+func readHistories(ctx context.Context, r store.Reader, tasks []fleet.Task) (histories []history, err error) {
+	histories = make([]history, len(tasks))
 	for i, t := range tasks {
 		histories[i].task = t
 		if histories[i].runs, err = r.Runs(ctx, t.ID); err != nil {

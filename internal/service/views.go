@@ -80,6 +80,16 @@ func (t Task) AllRuns() []Run {
 	return slices.SortedStableFunc(slices.Values(slices.Concat(t.Runs, t.Landings)), func(a, b Run) int { return a.StartedAt.Compare(b.StartedAt) })
 }
 
+// LiveRun returns the task's run or landing that has not ended, or nil.
+func (t Task) LiveRun() *Run {
+	for _, runs := range [][]Run{t.Runs, t.Landings} {
+		if n := len(runs); n > 0 && runs[n-1].EndedAt == nil {
+			return &runs[n-1]
+		}
+	}
+	return nil
+}
+
 // Evidence is what a task's work last passed.
 type Evidence struct {
 	Run      *fleet.RunID `json:"run"`
@@ -138,6 +148,7 @@ type Run struct {
 	CostUSD   *float64       `json:"cost_usd"`
 
 	Turns      int         `json:"turns"`
+	Memory     *units.Size `json:"memory"` // now; only an Overview measures it
 	PeakMemory *units.Size `json:"peak_memory"`
 	SubAgents  []SubAgent  `json:"sub_agents"`
 	Activity   string      `json:"activity"`

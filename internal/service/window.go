@@ -1,6 +1,7 @@
 package service
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -64,21 +65,32 @@ var (
 	refusals = []fleet.Outcome{fleet.RateLimited, fleet.Unavailable, fleet.Auth}
 )
 
-// lostTime returns, for each account, how much of the window some task spent
-// waiting after the provider had refused it.
-func (window span) lostTime(histories []history) []LostTime {
-	waits := map[string][]span{}
-	for _, h := range histories {
+// refused yields the runs that the provider refused, each with the wait that followed.
+func (h history) refused(now time.Time) iter.Seq2[fleet.Run, span] {
+	return func(yield func(fleet.Run, span) bool) {
 		for i, run := range h.runs {
 			if run.EndedAt.IsZero() || !slices.Contains(refusals, run.Verdict.Outcome) {
 				continue
 			}
-			wait := span{run.EndedAt, window.to}
+			wait := span{run.EndedAt, now}
 			if i+1 < len(h.runs) {
 				wait.to = h.runs[i+1].StartedAt
 			} else if h.task.State.Finished() {
 				wait.to = h.task.MovedAt
 			}
+			if !yield(run, wait) {
+				return
+			}
+		}
+	}
+}
+
+// lostTime returns, for each account, how much of the window some task spent
+// waiting after the provider had refused it.
+func (window span) lostTime(histories []history) []LostTime {
+	waits := map[string][]span{}
+	for _, h := range histories {
+		for run, wait := range h.refused(window.to) {
 			waits[run.Account] = append(waits[run.Account], wait)
 		}
 	}

@@ -26,9 +26,7 @@ func (r Reader) Accounts(ctx context.Context) (fleet.Accounts, error) {
 // Seats returns what the live runs on all hosts take.
 func (r Reader) Seats(ctx context.Context) ([]fleet.Seat, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (s fleet.Seat, err error) {
-		var started int64
-		err = rows.Scan(&s.Run.Task, &s.Run.Number, &s.Agent, &s.Account, &s.Pool, &started, &s.Frozen)
-		s.StartedAt = time.Unix(0, started).UTC()
+		err = rows.Scan(&s.Run.Task, &s.Run.Number, &s.Agent, &s.Account, &s.Pool, instant{&s.StartedAt}, &s.Frozen)
 		return s, err
 	}, `SELECT task_id, number, agent, account, pool, started_at, (SELECT paused FROM tasks WHERE tasks.id = runs.task_id)
 		FROM runs WHERE live = 1 ORDER BY task_id`)

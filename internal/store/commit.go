@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -157,14 +158,15 @@ func (w *writer) task(t fleet.Task) {
 	}
 	w.put(t.Rev,
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
-		 account, fallback, pool, paused, slot, offered_at, outside, root)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
+		 account, fallback, pool, paused, slot, offered_at, outside, root, title)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
-		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22, root = $23 WHERE id = $2 AND rev = $1`,
+		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22, root = $23, title = $24
+		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root)
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root, strings.ToLower(t.Title))
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.follow(fleet.Follow{Task: t.ID, After: after})
@@ -183,12 +185,12 @@ func (w *writer) prompt(p fleet.Prompt) {
 func (w *writer) run(r fleet.Run) {
 	tokens, cost := r.Usage.Known()
 	w.put(r.Rev,
-		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd, outcome)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
 		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6, agent = $7, account = $8, pool = $9, started_at = $10,
-		 ended_at = $11, tokens = $12, cost_usd = $13 WHERE task_id = $2 AND number = $3 AND rev = $1`,
+		 ended_at = $11, tokens = $12, cost_usd = $13, outcome = $14 WHERE task_id = $2 AND number = $3 AND rev = $1`,
 		r.ID.Task, r.ID.Number, r.Host, flag(!r.State.Ended()), body(w, r), r.Agent, r.Account, r.Pool,
-		nanos(r.StartedAt), nanos(r.EndedAt), tokens, cost)
+		nanos(r.StartedAt), nanos(r.EndedAt), tokens, cost, r.Outcome())
 }
 
 func (w *writer) account(a fleet.Account) {

@@ -37,6 +37,10 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"outbox":                      outbox,
 		"stirred by a breaker":        aBreakerStirsAllThatItMayHold,
 		"last words":                  lastWords,
+		"titles":                      titlesAreSearchedLiterally,
+		"waiters":                     waitersComeInTheirTurn,
+		"totals":                      runsAreSummedUp,
+		"samples":                     samplesKeepTheWorstOfEachHost,
 		"former names":                aTaskStaysUnderItsFormerName,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -26,9 +28,26 @@ func scanGate(rows *sql.Rows) (g fleet.Gate, err error) {
 	return g, err
 }
 
-// AllGates returns the resolved gates too, oldest first.
-func (r Reader) AllGates(ctx context.Context) ([]fleet.Gate, error) {
-	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates ORDER BY id`)
+// GateFilter selects gates.
+type GateFilter struct {
+	Resolved bool // those too
+	After    int64
+	Limit    int // 0 for none
+}
+
+// Gates returns the gates that match, oldest first.
+func (r Reader) Gates(ctx context.Context, f GateFilter) ([]fleet.Gate, error) {
+	where := `is_open = 1 AND id > $1`
+	if f.Resolved {
+		where = `id > $1`
+	}
+	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates WHERE `+where+` ORDER BY id LIMIT $2`, f.After, cmp.Or(f.Limit, math.MaxInt32))
+}
+
+// CountOpenGates returns how many wait for an answer.
+func (r Reader) CountOpenGates(ctx context.Context) (int, error) {
+	n, _, err := first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM gates WHERE is_open = 1`)
+	return n, err
 }
 
 // Gate returns one gate, open or not.

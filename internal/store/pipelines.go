@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"slices"
 	"time"
 
@@ -37,9 +39,9 @@ func (r Reader) Pipeline(ctx context.Context, id int64) (fleet.Pipeline, error) 
 	return p, err
 }
 
-// Pipelines returns the latest pipelines, oldest first.
-func (r Reader) Pipelines(ctx context.Context, limit int) ([]fleet.Pipeline, error) {
-	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines ORDER BY id DESC LIMIT $1`, limit)
+// Pipelines returns the latest pipelines, or those before an id, oldest first.
+func (r Reader) Pipelines(ctx context.Context, before int64, limit int) ([]fleet.Pipeline, error) {
+	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id < $1 ORDER BY id DESC LIMIT $2`, cmp.Or(before, math.MaxInt64), limit)
 	slices.Reverse(all)
 	return all, err
 }

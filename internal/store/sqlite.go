@@ -125,14 +125,9 @@ func connect(ctx context.Context, path string) (s *Store, version int64, err err
 	}
 	db.SetMaxOpenConns(4)
 	db.SetMaxIdleConns(4)
-	s = &Store{Reader: Reader{db, explain}, db: db, writer: make(chan struct{}, 1)}
+	s = &Store{Reader: Reader{db, explain}, db: db, name: path, writer: make(chan struct{}, 1)}
 
-	version, _, err = first(ctx, s.Reader, scanValue[int64], `SELECT MAX(version_id) FROM goose_db_version`)
-	if err == nil && version > Schema {
-		err = fleet.Failure.Errorf("the database %s has schema %d, and this midwatch knows only up to %d", path, version, Schema).
-			Try("use the newer midwatch that wrote it")
-	}
-	if err != nil {
+	if version, err = s.Version(ctx); err != nil {
 		_ = db.Close()
 		return nil, 0, err
 	}

@@ -23,7 +23,8 @@ var ErrStale = errors.New("another change came first")
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
 	Reader
-	db *sql.DB
+	db   *sql.DB
+	name string // for people
 	// writer queues this process's transactions, which is kinder than letting
 	// them poll for the database's lock.
 	writer chan struct{}
@@ -32,6 +33,16 @@ type Store struct {
 
 // ID is random, and tells this store's refs and worktrees from another's.
 func (s *Store) ID() string { return s.id }
+
+// Version returns the database's schema, and fails if that is newer than this program.
+func (s *Store) Version(ctx context.Context) (int64, error) {
+	version, _, err := first(ctx, s.Reader, scanValue[int64], `SELECT MAX(version_id) FROM goose_db_version`)
+	if err == nil && version > Schema {
+		err = fleet.Failure.Errorf("the database %s has schema %d, and this midwatch knows only up to %d", s.name, version, Schema).
+			Try("use the newer midwatch that wrote it")
+	}
+	return version, err
+}
 
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
@@ -130,6 +141,18 @@ func nanos(t time.Time) int64 {
 		return 0
 	}
 	return t.UnixNano()
+}
+
+// instant scans what nanos has stored.
+type instant struct{ *time.Time }
+
+func (t instant) Scan(column any) error {
+	var n sql.NullInt64
+	err := n.Scan(column)
+	if *t.Time = (time.Time{}); n.Int64 != 0 {
+		*t.Time = time.Unix(0, n.Int64).UTC()
+	}
+	return err
 }
 
 func flag(b bool) int {

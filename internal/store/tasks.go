@@ -60,8 +60,12 @@ type Filter struct {
 	Root       string // the checkout that they were added in
 	Service    string
 	MovedSince time.Time
+	Words      string // in the title, in any case
+	Before     fleet.TaskID
 	Last       int // only this many, of the highest ids
 }
+
+var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // Tasks returns the tasks that match, by id.
 func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
@@ -86,6 +90,12 @@ func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
 	}
 	if !f.MovedSince.IsZero() {
 		query += ` AND moved_at >= ` + arg(nanos(f.MovedSince))
+	}
+	if f.Words != "" {
+		query += ` AND title LIKE ` + arg("%"+likeLiteral.Replace(strings.ToLower(f.Words))+"%") + ` ESCAPE '!'`
+	}
+	if f.Before != 0 {
+		query += ` AND id < ` + arg(f.Before)
 	}
 	query += ` ORDER BY id DESC`
 	if f.Last > 0 {
@@ -136,6 +146,23 @@ const (
 // Unclaimed is Queue for the tasks that are left for outside workers.
 func (r Reader) Unclaimed(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
 	return r.tasks(ctx, `WHERE outside = 1 AND `+mayStart+inTurn, nanos(now), limit)
+}
+
+// Waiting returns the first tasks that wait, whatever for: the ready ones in
+// their turn, and then the candidates and the followers.
+func (r Reader) Waiting(ctx context.Context, limit int) (waiting []fleet.Task, err error) {
+	for _, which := range []string{
+		`state = 'ready' ORDER BY outside, priority DESC, started DESC, id`,
+		`state = 'candidate' ORDER BY slot, offered_at, id`,
+		`state = 'pending' ORDER BY moved_at, id`,
+	} {
+		tasks, err := r.tasks(ctx, `WHERE `+which+` LIMIT $1`, limit-len(waiting))
+		if err != nil {
+			return nil, err
+		}
+		waiting = append(waiting, tasks...)
+	}
+	return waiting, nil
 }
 
 // Watched returns, by id, the unfinished tasks that have been started or are blocked.

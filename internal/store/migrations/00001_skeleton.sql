@@ -30,6 +30,7 @@ CREATE TABLE tasks (
     root       BIGINT NOT NULL, -- its topmost ancestor
     env        TEXT NOT NULL, -- empty once no run can need it
     moved_at   BIGINT NOT NULL,
+    title      TEXT NOT NULL, -- in lower case, to search by
     body       TEXT NOT NULL
 );
 CREATE INDEX tasks_by_state ON tasks (state, moved_at);
@@ -79,12 +80,22 @@ CREATE TABLE runs (
     ended_at   BIGINT NOT NULL, -- 0 while it is live
     tokens     BIGINT NOT NULL, -- these two are 0 if unknown
     cost_usd   DOUBLE PRECISION NOT NULL,
+    outcome TEXT NOT NULL, -- empty while it is live
     body    TEXT NOT NULL,
     PRIMARY KEY (task_id, number)
 );
 -- No task runs twice at once, whatever the code above may get wrong.
 CREATE UNIQUE INDEX runs_live ON runs (task_id) WHERE live = 1;
 CREATE INDEX runs_by_end ON runs (ended_at);
+
+-- What a host's runs held of its memory, and what was left.
+CREATE TABLE samples (
+    at   BIGINT NOT NULL,
+    host TEXT NOT NULL,
+    used BIGINT NOT NULL,
+    free BIGINT, -- null if unknown
+    PRIMARY KEY (at, host)
+);
 
 CREATE TABLE pipelines (
     id   BIGINT PRIMARY KEY,

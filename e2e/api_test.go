@@ -1,0 +1,244 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func (w *world) api() contract { return w.client(w.ui().URL, "full").contract() }
+
+func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
+	w := newWorld(t)
+	api := w.api()
+	for _, path := range []string{"/status", "/overview", "/summary", "/timeline", "/tasks", "/gates", "/alerts", "/breakers", "/events", "/pipelines", "/memory?query=none"} {
+		api.call("GET "+path, "") // With nothing to tell, a list is still a list.
+	}
+	superviseOverHTTP(w, api)
+	workOverHTTP(w, api)
+	decideOverHTTP(w, api)
+	runPipelineOverHTTP(w, api)
+
+	api.call("POST /memory", `{"content": "The login test needs a fixed clock", "tags": ["tests"]}`)
+	w.contains("what is recalled", api.call("GET /memory?query=logins&tags=tests", ""), "fixed clock")
+	w.contains("what the CLI recalls", w.midwatch("memory", "recall", "login"), "fixed clock")
+	api.call("POST /reports/status", `{"service": "billing", "agent": "dev", "status": "RUNNING"}`)
+	w.try("patrol")
+	w.contains("the patrol", api.call("GET /patrol", ""), `"checks":[{`)
+	w.contains("the choices", api.call("GET /choices", ""), w.repo)
+	w.contains("the timeline", api.call("GET /timeline?since=1h", ""), `"outcome":"failed"`, `"actor":"tester (API)"`)
+	w.contains("the first event", api.first("/events/stream?after=0"), `"task":"1"`)
+	for _, path := range []string{"/status", "/overview", "/summary?since=2d", "/tasks", "/gates?all=true", "/alerts?all=true", "/events?task=1"} {
+		api.call("GET "+path, "")
+	}
+	for name, op := range api.operations {
+		if !op.called {
+			t.Errorf("%s was not tried", name)
+		}
+	}
+}
+
+// superviseOverHTTP takes task 1 from a failure to its landing.
+func superviseOverHTTP(w *world, api contract) {
+	added := api.call("POST /tasks", `{"command": ["sh", "-c", "echo trying; test -e $OUT/mended && echo done >> work"], "service": "billing",
+		"settings": {"attempts": 1, "check": ["test -s work"]}}`)
+	equal(w, "the id", decode[task](w, added).ID, "1")
+	w.await("1", "failed")
+	w.contains("the log", api.call("GET /tasks/1/log", ""), `"text":"trying"`)
+	w.contains("the log's stream", api.first("/tasks/1/log/stream?run=1.1"), `"text":"trying"`)
+	w.contains("the breakers", api.call("GET /breakers", ""), "billing")
+	w.cue("mended")
+	api.call("POST /tasks/1/retry", `{"note": "It is mended"}`)
+	w.await("1", "failed success")
+	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`)
+	api.call("POST /tasks/1/reply", `{"text": "Once more"}`)
+	w.await("1", "failed success success")
+	api.call("POST /land", `{"tasks": ["1"], "into": "main"}`)
+	w.midwatch("wait", "1")
+	equal(w, "where it landed", decode[task](w, api.call("GET /tasks/1", "")).Evidence.LandedOn, "main")
+	api.call("POST /clean", `{"tasks": ["1"]}`)
+	equal(w, "the branches", w.sh("git branch --format '%(refname:short)'"), "main")
+}
+
+// workOverHTTP does task 2 as an outside worker.
+func workOverHTTP(w *world, api contract) {
+	claim := func() string {
+		return decode[lease](w, api.call("POST /claim", `{"owner": "builder", "lease": "1h"}`)).Token
+	}
+	equal(w, "the token of an empty queue", claim(), "")
+	api.call("POST /tasks", `{"prompt": "Count the lines", "external": true}`)
+	token := claim()
+	api.call("POST /tasks/2/heartbeat", fmt.Sprintf(`{"token": %q, "progress": "half way"}`, token))
+	w.contains("the overview", api.call("GET /overview", ""), "half way")
+	api.call("POST /tasks/2/requeue", fmt.Sprintf(`{"token": %q, "reason": "lost count"}`, token))
+	w.contains("a late submit", api.gets(409, "POST /tasks/2/submit", fmt.Sprintf(`{"token": %q, "result": "11"}`, token)), `"kind":"conflict"`)
+	api.call("POST /tasks/2/submit", fmt.Sprintf(`{"token": %q, "result": "12"}`, claim()))
+	equal(w, "the result", w.show("2").Result, "12")
+	api.call("POST /tick", "")
+}
+
+// decideOverHTTP holds task 3 in every way, and clears what task 4 and task 5 leave behind.
+func decideOverHTTP(w *world, api contract) {
+	api.call("POST /tasks", `{"prompt": "Pick a colour", "external": true}`)
+	for _, path := range []string{"", "/tasks/3"} {
+		w.contains("after the pause", api.call("POST "+path+"/pause", ""), `"paused":true`)
+		w.contains("after the resume", api.call("POST "+path+"/resume", ""), `"paused":false`)
+	}
+	opened := decode[gate](w, api.call("POST /gates", `{"question": "Which?", "options": ["red", "green"], "tasks": ["3"]}`))
+	equal(w, "the held task", w.show("3").State, "blocked")
+	equal(w, "the answer", decode[gate](w, api.call("POST /gates/"+opened.ID+"/resolve", `{"option": "green"}`)).Answer, "green")
+	equal(w, "the cancelled task", decode[task](w, api.call("POST /tasks/3/cancel", "")).State, "cancelled")
+
+	w.run("failed", script("false", "--attempts", "1", "--service", "search")...)
+	alerts := decode[page](w, api.call("GET /alerts", "")).ids()
+	api.call("POST /alerts/"+alerts[0]+"/ack", "")
+	equal(w, "the alerts that are left", len(w.status().Alerts), len(alerts)-1)
+	w.contains("the reset", api.call("POST /breakers/reset", `{"service": "search"}`), "search")
+
+	w.write("limited", "#!/bin/sh"+prelude+`first_run || { finish; exit; }
+		echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|`+epoch(3600e9)+`"}'; exit 1`)
+	w.configure(fmt.Sprintf("[agents.claude]\ncommand = [%q]", filepath.Join(w.dir, "limited")))
+	id := w.add("--agent", "claude", "Write the report")
+	w.awaitPause("claude")
+	api.call("GET /overview", "")
+	api.call("POST /accounts/claude/resume", "")
+	w.await(id, "rate_limited success")
+}
+
+func runPipelineOverHTTP(w *world, api contract) {
+	w.write("wait.toml", "name = 'wait'\n[[steps]]\nid = 'first'\ncommand = 'until test -e $OUT/never; do sleep 0.1; done'\n")
+	api.call("POST /pipelines", fmt.Sprintf(`{"formula": %q}`, filepath.Join(w.dir, "wait.toml")))
+	w.contains("the pipelines", api.call("GET /pipelines", ""), `"formula":"wait"`)
+	api.call("POST /pipelines/1/cancel", "")
+	w.eventually("it is cancelled", func() bool { return decode[pipeline](w, api.call("GET /pipelines/1", "")).State == "cancelled" })
+	w.cue("never")
+	api.call("POST /pipelines/1/resume", "")
+	w.eventually("it is done", func() bool { return w.pipeline("1").State == "done" })
+}
+
+type page struct {
+	Items []struct{ ID string }
+	Next  *string
+}
+
+func (p page) ids() (ids []string) {
+	for _, item := range p.Items {
+		ids = append(ids, item.ID)
+	}
+	return ids
+}
+
+func TestPagesSkipAndRepeatNothingWhileTasksAreAdded(t *testing.T) {
+	w := newWorld(t)
+	api := w.api()
+	add := func(title string) { api.call("POST /tasks", fmt.Sprintf(`{"prompt": %q, "external": true}`, title)) }
+	for _, title := range []string{"one", "100% done", "three", "100 done", "five"} {
+		add(title)
+	}
+	var seen []string
+	for cursor := new(""); cursor != nil; add("a newcomer") {
+		p := decode[page](w, api.call("GET /tasks?limit=2&cursor="+*cursor, ""))
+		seen, cursor = append(seen, strings.Join(p.ids(), " ")), p.Next
+	}
+	equal(w, "the pages", strings.Join(seen, ", "), "5 4, 3 2, 1")
+	equal(w, "those with a word", fmt.Sprint(decode[page](w, api.call("GET /tasks?state=ready,done&title=0%25+DONE", "")).ids()), "[2]")
+}
+
+func TestBadRequestsAreRefusedWithTheReason(t *testing.T) {
+	w := newWorld(t)
+	api := w.api()
+	for _, c := range []struct {
+		status            int
+		line, body, words string
+	}{
+		{400, "POST /tasks", `{"promt": "x"}`, "that route takes: prompt,"},
+		{400, "POST /tasks", `{"prompt": 1}`, "prompt: got a JSON number, and want string"},
+		{400, "POST /tasks", `[]`, "the body: got a JSON array"},
+		{400, "POST /tasks", `{"prompt": "x"`, "not valid JSON"},
+		{400, "POST /tasks", `{} {}`, "more than one"},
+		{400, "POST /tasks", "{\"prompt\": \"\xff\"}", "not UTF-8"},
+		{400, "POST /tasks", `{"command": ["true"], "settings": {"timeout": "soon"}}`, "soon"},
+		{400, "POST /tasks", `{"command": ["true"], "settings": {"timout": "1h"}}`, "timout"},
+		{400, "POST /tasks?prompt=x", "", "in the body"},
+		{400, "POST /claim", `{"owner": "a", "lease": "long"}`, "long"},
+		{400, "GET /tasks?state=busy", "", "the states are"},
+		{400, "GET /tasks?limit=-1", "", "whole number"},
+		{400, "GET /tasks?page=2", "", "unknown parameter"},
+		{400, "GET /tasks/first", "", "first"},
+		{400, "GET /events/stream?after=7", "", "the newest is 0"},
+		{404, "GET /tasks/7", "", "7"},
+		{404, "GET /tasks/7/log/stream", "", "7"},
+		{404, "GET /jobs", "", "openapi.json"},
+		{405, "DELETE /tasks/7", "", "takes GET"},
+		{413, "POST /tasks", strings.Repeat(" ", 32<<20+1), "over 32"},
+	} {
+		w.contains(c.line, api.gets(c.status, c.line, c.body), `{"error":{"kind":`, c.words)
+	}
+	equal(w, "the tasks", len(w.tasks()), 0)
+}
+
+func TestARepeatedRequestChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	api := w.api().with("Idempotency-Key", "once")
+	for range 2 {
+		equal(w, "the id", decode[task](w, api.gets(200, "POST /tasks", `{"prompt": "Count", "external": true}`)).ID, "1")
+	}
+	api.gets(409, "POST /tasks", `{"prompt": "Count again", "external": true}`)
+	equal(w, "the tasks", len(w.tasks()), 1)
+}
+
+func TestEventStreamResumesFromItsLastID(t *testing.T) {
+	w := newWorld(t)
+	api := w.api()
+	w.add("--external", "Before anyone listens")
+	next := api.listen("/events/stream")
+	w.add("--external", "Heard")
+	last, data := next()
+	w.contains("the first event", data, `"task":"2"`)
+
+	w.run("success", script("true")...)
+	missed := decode[struct{ Items []struct{ ID int } }](w, api.call("GET /events?cursor="+last, "")).Items
+	if len(missed) < 5 {
+		t.Fatalf("a whole run has only %d events", len(missed))
+	}
+	next = api.with("Last-Event-ID", last).listen("/events/stream")
+	for _, e := range missed {
+		id, _ := next()
+		equal(w, "the next id", id, strconv.Itoa(e.ID))
+	}
+}
+
+func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
+	// The one on PATH may be a shim that needs the caller's environment.
+	python, err := exec.CommandContext(t.Context(), "python3", "-c", "import sys; print(sys.executable, end='')").Output()
+	if err != nil {
+		skipWithout(t, "python3")
+	}
+	w := newWorld(t)
+	example, err := filepath.Abs("../examples/worker.py")
+	w.must(err)
+	id := w.add("--external", "the changelog")
+	worker, wait := w.start("env", "MIDWATCH_URL="+w.ui().URL, "MIDWATCH_TOKEN="+w.midwatch("token", "worker"), "LEASE_SECONDS=4", string(python), example, "sh", "-c", prelude+`
+		echo reading
+		if ! test -e $OUT/hung; then tell hung; exec sleep 600; fi
+		echo "I have read $(cat)"`)
+
+	hung := w.told("hung")
+	w.midwatch("wait", id)
+	w.must(worker.Signal(syscall.SIGINT))
+	r := wait()
+	equal(w, "its exit code and complaints", fmt.Sprint(r.code, r.stderr), "0")
+	w.contains("its output", r.stdout, "task 1 hung")
+	w.contains("the events", w.midwatch("events"), "lease")
+	equal(w, "the result", w.show(id).Result, "I have read the changelog")
+	equal(w, "the watchdog has stepped in", decode[struct {
+		Count int `json:"stale_requeue_count"`
+	}](w, w.midwatch("show", id, "--json")).Count > 0, true)
+	equal(w, "the hung sub-agent lives", w.alive(hung), false)
+}

@@ -1,0 +1,98 @@
+//go:build linux
+
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		b.visit(w.ui().Link).find("h2", "No tasks yet")
+		equal(w, "what is left of the link", b.eval("location.search + location.hash"), `""`)
+
+		id := w.add(w.agent(`init; if first_run; then midwatch gate open "Which colour?" --option red --option green; fi; finish`)...)
+		b.find(".gate", "Which colour?")
+		b.click(".gate input", "").write("It is calmer")
+		w.add("--external", "A newcomer") // An update must take neither the note nor the focus.
+		b.find("[aria-label=Queue]", "A newcomer")
+		b.press("Tab", "Tab", "Enter").find(".calm", "Nothing needs you")
+		w.midwatch("wait", id)
+		w.contains("what the agent was told", w.heard("prompt.2"), "green", "It is calmer")
+		b.find(".lane:has(.bar.good):has(.mark.person)", "Write the report")
+	})
+}
+
+func TestDashboardAddsATaskAndFollowsIt(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		w.agent(`init; say "First words"; echo draft > report; await more; call 1 "make test"; await end; finish`)
+		b.visit(w.ui().Link).click("nav a", "Add a task").find("h1", "Add a task")
+		b.write("Write the report").click("[name=check]", "").write("echo looked at $(cat report)")
+		b.click("summary", "More").click("[name=timeout]", "").write("1").press("Enter").find(".problem", "timeout")
+		b.write("h").click("button", "Add the task").find("h1", "1 Write the report")
+
+		b.find(".transcript", "First words")
+		equal(w, "it shows what is not yet written", strings.Contains(b.eval("document.body.innerText"), "make test"), false)
+		w.cue("more")
+		b.find(".transcript", "make test")
+		b.find(".diff .added", "+draft")
+		b.click("button", "Pause").find(".badge", "paused")
+		b.click("button", "Resume").find(".badge", "running")
+		w.cue("end")
+		b.find(".transcript", "looked at draft")
+		b.find(".badge", "done")
+
+		b.click("textarea", "").write("Make it shorter").click("button", "Retry").find(".transcript", "Run 1.2")
+		w.await("1", "success success")
+		w.contains("what the agent was told", w.heard("prompt.2"), "Make it shorter")
+	})
+}
+
+func TestDashboardShowsMarkupAsText(t *testing.T) {
+	const markup = `<script>window.hit=1</script><img class=hit src=x onerror=window.hit=1>`
+	withBrowser(t, func(w *world, b *browser) {
+		w.run("failed", "--title", markup, "--attempts", "1", "--", "sh", "-c", `echo "$0" | sed 'w page'; false`, markup)
+		w.midwatch("gate", "open", markup, "--option", markup, "--option", "no", "--why", markup)
+		seen := w.ui()
+		b.visit(seen.Link)
+		for page, places := range map[string][]string{
+			"/#/":        {".lane", ".question", ".gate button", ".gate pre"},
+			"/#/tasks":   {".row"},
+			"/#/tasks/1": {"h1", ".transcript", ".diff"},
+		} {
+			b.find("nav", "Fleet")
+			b.visit(seen.URL + page)
+			for _, place := range places {
+				b.find(place, markup)
+			}
+			equal(w, "markup has taken effect on "+page, b.eval(`"hit" in window || !!document.querySelector(".hit, body script")`), "false")
+		}
+	})
+}
+
+func TestDashboardFitsAPhone(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		long := strings.Repeat("unbroken", 40)
+		w.run("failed", script("echo "+long+" > file; cat file; false", "--title", long[:150], "--attempts", "1")...)
+		seen := w.ui()
+		b.call("Emulation.setDeviceMetricsOverride", fields{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
+		b.visit(seen.Link).find("nav", "Fleet")
+		for page, last := range map[string]string{"/#/": ".lane .bar", "/#/tasks": ".row", "/#/tasks/1": ".diff", "/#/add": "form"} {
+			b.visit(seen.URL+page).find(last, "")
+			equal(w, page+" scrolls sideways", b.eval("document.documentElement.scrollWidth > innerWidth"), "false")
+		}
+	})
+}
+
+func TestDrillCanBeWatched(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		drill := w.terminal("midwatch", "drill", "--ui").expect("begins once you have opened it")
+		b.visit(regexp.MustCompile(`http://.*token=[A-Z2-7]{26}`).FindString(drill.text())).find(".lane:has(.bar.stopped)", "")
+		drill.expect("Every promise was kept").expect("Ctrl-C ends it")
+		b.find(".gate", "")
+		drill.press("\x03").expect("cleaned up").exits(0)
+		b.find("#offline", "does not answer")
+	})
+}

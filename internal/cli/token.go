@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	var rotate bool
+	cmd := &cobra.Command{
+		Use:   "token [full | read | worker]",
+		Short: "Print a token for the HTTP API",
+		Long: `Print a token for the HTTP API. The full one, which is the default, can run any
+command as you. The read one can look, and scrape the metrics. The worker one can
+only claim, heartbeat, submit and requeue.`,
+		Example:   `  curl -H "Authorization: Bearer $(midwatch token read)" http://127.0.0.1:7477/api/v1/status`,
+		ValidArgs: []string{string(home.Full), string(home.Read), string(home.Worker)},
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+	}
+	cmd.Flags().BoolVar(&rotate, "rotate", false, "make a new one; the old one stops working at once")
+	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {
+		if err := s.MayGovern("have a token"); err != nil {
+			return err
+		}
+		scope := home.Full
+		if len(args) > 0 {
+			scope = home.Scope(args[0])
+		}
+		token, err := s.Home.Token(ctx, scope, rotate)
+		if err != nil || a.json {
+			return printUnless(err, a.out, struct {
+				Scope home.Scope `json:"scope"`
+				Token string     `json:"token"`
+			}{scope, token})
+		}
+		a.out.say(token)
+		return nil
+	})
+	return cmd
+}

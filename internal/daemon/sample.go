@@ -1,0 +1,33 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+const (
+	sampleInterval = 30 * time.Second
+	keepSamples    = 7 * 24 * time.Hour
+)
+
+// sampleMemory records what runs hold while there are any: often at first, so that a short night has a chart too.
+func (d *daemon) sampleMemory(ctx context.Context, t ticks, busy func() bool) {
+	for t.next(ctx) {
+		for began := time.Now(); busy(); {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(min(max(time.Since(began)/10, time.Second), sampleInterval)):
+			}
+			_, used, err := service.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
+			if err == nil {
+				err = d.store.AddSample(ctx, d.host, store.Sample{At: time.Now(), Used: used, Free: proc.FreeMemory()}, keepSamples)
+			}
+			d.failed(ctx, "record the use of memory", err)
+		}
+	}
+}

@@ -1,0 +1,37 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// Choices is what a form for a new task can offer.
+type Choices struct {
+	Repo   string   `json:"repo"`   // where a task is added unless it says otherwise
+	Repos  []string `json:"repos"`  // of recent tasks
+	Agents []string `json:"agents"` // that are installed
+}
+
+// Choices returns those for a task that is added in dir.
+func (s *Service) Choices(ctx context.Context, dir string) (Choices, error) {
+	checkout, err := worktree.Find(ctx, s.env, dir)
+	if err != nil {
+		return Choices{}, err
+	}
+	settings, err := LoadConfig(s.env, checkout.Root)
+	if err != nil {
+		return Choices{}, err
+	}
+	agents := slices.DeleteFunc(settings.AgentNames(), func(name string) bool {
+		agent, err := settings.Agent(name)
+		if err == nil {
+			_, err = (&survey{env: s.env}).lookPath(agent.Command[0], checkout.Root)
+		}
+		return err != nil
+	})
+	repos, err := s.store.ActiveRoots(ctx, time.Now().AddDate(0, -1, 0), "")
+	return Choices{dir, listed(repos), listed(agents)}, err
+}

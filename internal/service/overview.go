@@ -1,0 +1,136 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// How much an Overview lists.
+const (
+	overviewRunning = 200
+	overviewOthers  = 50
+)
+
+// Overview is what a live view of the fleet shows. Its size does not grow with the fleet's.
+type Overview struct {
+	At time.Time `json:"at"`
+	Standing
+
+	Gates     []Gate    `json:"gates"` // the oldest
+	GateCount int       `json:"gate_count"`
+	Breakers  []Breaker `json:"breakers"` // open ones that guard more than one task
+
+	Running  []Task `json:"running"`
+	Waiting  []Task `json:"waiting"` // in their turn
+	Finished []Task `json:"finished"`
+
+	Memory     units.Size  `json:"memory"` // of the live runs
+	FreeMemory *units.Size `json:"free_memory"`
+	CostUSD    *float64    `json:"cost_usd"` // known, of the last 24 hours
+}
+
+// Overview observes the fleet. It needs no daemon.
+func (s *Service) Overview(ctx context.Context) (o Overview, err error) {
+	o.At, o.FreeMemory = time.Now().UTC(), proc.FreeMemory()
+	var held map[fleet.RunID]units.Size
+	err = s.store.View(ctx, func(r store.Reader) (err error) {
+		if o.Standing, err = s.standing(ctx, r); err != nil {
+			return err
+		}
+		if err := o.readNeeds(ctx, r); err != nil {
+			return err
+		}
+		if err := s.readWork(ctx, r, &o); err != nil {
+			return err
+		}
+		held, o.Memory, err = HeldMemory(ctx, r, s.Home, proc.Scan)
+		return err
+	})
+	for _, t := range o.Running {
+		if run := t.LiveRun(); run != nil {
+			run.Memory = optional(held[run.ID])
+		}
+	}
+	return o, err
+}
+
+func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
+	o.Alerts = slices.DeleteFunc(o.Alerts, func(a Alert) bool { return a.Echo })
+	o.Alerts = o.Alerts[:min(len(o.Alerts), overviewOthers)]
+	gates, err := r.Gates(ctx, store.GateFilter{Limit: overviewOthers})
+	if err != nil {
+		return err
+	}
+	if o.GateCount, err = r.CountOpenGates(ctx); err != nil {
+		return err
+	}
+	breakers, err := r.Breakers(ctx)
+	// That of a task with no service says no more than the task's gate does.
+	breakers = slices.DeleteFunc(breakers, func(b fleet.Breaker) bool { return !b.Open() || strings.HasPrefix(b.Service, fleet.OwnService) })
+	o.Gates, o.Breakers = views(gates, viewGate), views(breakers[:min(len(breakers), overviewOthers)], viewBreaker)
+	return err
+}
+
+func (s *Service) readWork(ctx context.Context, r store.Reader, o *Overview) error {
+	yesterday := o.At.Add(-24 * time.Hour)
+	spent, err := r.SpentSince(ctx, yesterday)
+	if err != nil {
+		return err
+	}
+	_, cost := spent.Known()
+	o.CostUSD = optional(cost)
+
+	running, err := r.Tasks(ctx, store.Filter{States: []fleet.TaskState{fleet.TaskRunning, fleet.TaskValidating, fleet.TaskReviewing}, Last: overviewRunning})
+	if err != nil {
+		return err
+	}
+	waiting, err := r.Waiting(ctx, overviewOthers)
+	if err != nil {
+		return err
+	}
+	finished, err := r.LastDone(ctx, yesterday, overviewOthers)
+	if err != nil {
+		return err
+	}
+	all, err := s.describe(ctx, r, slices.Concat(running, waiting, finished)...)
+	if err == nil {
+		n, m := len(running), len(running)+len(waiting)
+		o.Running, o.Waiting, o.Finished = all[:n:n], all[n:m:m], all[m:]
+	}
+	return err
+}
+
+// HeldMemory measures what the processes of each live run on this host hold, and of all together.
+func HeldMemory(ctx context.Context, r store.Reader, dir home.Dir, scan func() (proc.Table, error)) (held map[fleet.RunID]units.Size, total units.Size, err error) {
+	live, err := r.LiveRuns(ctx)
+	if len(live) == 0 {
+		return nil, 0, err
+	}
+	table, err := scan()
+	held = map[fleet.RunID]units.Size{}
+	for _, run := range live {
+		if len(run.Steps) == 0 {
+			continue
+		}
+		if started, err := keeper.Folder(dir.Step(run.ID, run.Steps[len(run.Steps)-1].Name)).Started(); err == nil {
+			held[run.ID] = proc.Resident(table.Descendants(started.Keeper))
+			total += held[run.ID]
+		}
+	}
+	return held, total, err
+}
+
+// Total sums up the runs of one agent with one outcome.
+type Total = store.Total
+
+// Totals covers every run that there has been.
+func (s *Service) Totals(ctx context.Context) ([]Total, error) { return s.store.Totals(ctx) }

@@ -1,0 +1,104 @@
+// One task.
+
+import { act, get, watch } from "./api.js";
+import { draw, h } from "./dom.js";
+import { gateCard } from "./needs.js";
+import { ago, badge, button, bytes, clock, count, duration, empty, evidence, facts, joined, liveRun, now, section, since, spend, stateBadge, taskRefs, taskRow } from "./parts.js";
+import { transcript } from "./transcript.js";
+
+const LONGEST_DIFF = 5000; // lines
+
+export function taskPage({ root, id, signal }) {
+  const [top, story, changes, side] = [h("div.stack"), h("div"), h("div"), h("div.stack")];
+  const body = h("div.split", { hidden: true }, h("div.stack", story, changes), side);
+  root.append(top, body);
+  let begun = false;
+  watch(signal, 1000, () => get("/tasks/" + id), (task) => {
+    draw(top, heading(task), task.gates.map(gateCard));
+    draw(side, steering(task), about(task), runs(task), task.children.length > 0 &&
+      section("Its tasks", "", h("ul.card.rows", task.children.slice(0, 50).map((child) => taskRow(child, child.reason, stateBadge(child))))));
+    body.hidden = false;
+    if (begun) return;
+    begun = true;
+    story.append(section("Transcript", "", transcript(signal, id)));
+    watch(signal, 5000, () => get(`/tasks/${id}/diff`), (diff) => draw(changes, diffSection(diff)),
+      (error) => error.kind && draw(changes, section("Changes", "", empty(error.message))));
+  }, (error) => error.kind && draw(top, empty(error.message)));
+}
+
+const finished = (task) => task.state === "done" || task.state === "cancelled";
+
+function heading(task) {
+  const order = (label, verb, done) => button(label, () => act(`Task ${task.id} is ${done}.`, `/tasks/${task.id}/${verb}`));
+  const cancel = () => confirm(`Cancel task ${task.id}? Its work is kept.`) && act(`Task ${task.id} is cancelled.`, `/tasks/${task.id}/cancel`);
+  const run = liveRun(task);
+  return h("div",
+    h("div.heading", h("h1", h("span.id", task.id), " ", h("bdi", task.title)),
+      !finished(task) && h("div.buttons", task.paused ? order("Resume", "resume", "resumed") : order("Pause", "pause", "paused"), button("Cancel", cancel, "danger"))),
+    h("p", stateBadge(task), " ", run?.quiet_since && [h("span.badge.warn", "quiet " + since(run.quiet_since)), " "], h("span.dim", run?.activity || task.progress || task.reason)));
+}
+
+// steering keeps what was typed until it has been taken.
+function steering(task) {
+  const send = (done, verb, key) => async (event) => {
+    const note = event.target.closest("section").querySelector("textarea");
+    if (await act(`Task ${task.id} ${done}.`, `/tasks/${task.id}/${verb}`, { [key]: note.value })) note.value = "";
+  };
+  return section("Tell it more", "", h("div.card.stack.tight",
+    h("textarea", { rows: 2, placeholder: "A note for the agent", "aria-label": "A note for the agent" }),
+    h("div.buttons", button("Reply", send("has your reply", "reply", "text")),
+      (finished(task) || task.state === "blocked") && button("Retry", send("is queued again", "retry", "note"), "primary"))));
+}
+
+const webLink = (url) => /^https?:\/\//.test(url) && [h("a", { href: url, rel: "noreferrer" }, url)];
+
+function about(task) {
+  const proof = task.evidence;
+  return section("Task", "", h("div.card.stack.tight",
+    task.prompt && h("pre.prose", { tabindex: 0, "aria-label": "Prompt" }, task.prompt),
+    facts({
+      Agent: task.owner || task.agent,
+      Command: task.agent === "plain" && task.command.join(" "),
+      Service: task.service,
+      Folder: task.repo || task.workdir,
+      Branch: task.branch,
+      After: taskRefs(task.after),
+      Parent: task.parent && taskRefs([task.parent]),
+      Checks: task.checks.join("\n"),
+      Strikes: task.strikes > 0 && `${task.strikes} of ${task.attempts}`,
+      Spent: spend(task),
+      Added: ago(task.added_at),
+      Passed: proof && joined(proof.commit.slice(0, 12), proof.waived ? "checks waived" : count(proof.checks.length, "check"), proof.reviewer && "reviewed by " + proof.reviewer, proof.landed_on && "landed on " + proof.landed_on),
+      Issue: webLink(task.issue),
+      "Pull request": webLink(task.pull_request),
+    }),
+    evidence("Result", task.result), evidence("Review", proof?.review), evidence("Findings", task.findings), evidence("Notes", task.notes.join("\n\n"))));
+}
+
+function runs(task) {
+  const claims = task.claims.map((claim) => ({ ...claim, id: claim.owner, started_at: claim.claimed_at, steps: [], warnings: [], sub_agents: [] }));
+  const all = [...task.runs, ...task.landings, ...claims].sort((a, b) => Date.parse(b.started_at) - Date.parse(a.started_at));
+  return section("Runs", "", all.length ? h("ul.card.rows", all.map(runRow)) : empty("None has ended or begun here."));
+}
+
+function runRow(run) {
+  const took = (run.ended_at ? Date.parse(run.ended_at) : now()) - Date.parse(run.started_at);
+  return h("li.row", { "data-key": run.id + run.started_at }, h("div.grow.stack.tight",
+    h("div.heading", h("strong", run.id), badge(run.outcome || run.state)),
+    h("p.dim", joined(clock(run.started_at), duration(took), run.resumed && "resumed", run.turns > 0 && count(run.turns, "turn"), run.peak_memory && bytes(run.peak_memory), spend(run))),
+    h("p", run.reason),
+    run.warnings.map((warning) => h("p.dim", warning)),
+    run.sub_agents.map((agent) => h("p.dim", joined("Sub-agent: " + agent.title, agent.activity))),
+    run.steps.filter((step) => step.name !== "agent" && step.name !== "commit").map((step) =>
+      h("p.dim", step.ending && h(step.exit_code === 0 ? "ins" : "del", step.exit_code === 0 ? "✓ " : "✗ "), h("code", step.command), " ", step.ending || "is running")),
+    evidence("Evidence", run.evidence)));
+}
+
+function diffSection(diff) {
+  if (!diff.files) return section("Changes", "", empty("No changes."));
+  const lines = diff.patch.trimEnd().split("\n");
+  const kind = (line) => (/^(diff |\+\+\+ |--- )/.test(line) ? "file" : { "+": "added", "-": "removed", "@": "dim" }[line[0]] ?? "");
+  return section("Changes", [count(diff.files, "file") + " ", h("ins", "+" + diff.insertions), " ", h("del", "−" + diff.deletions)],
+    h("pre.card.diff", { tabindex: 0, "aria-label": "Diff" }, h("code", lines.slice(0, LONGEST_DIFF).map((line) => h("span." + kind(line), line + "\n")))),
+    (diff.cut || lines.length > LONGEST_DIFF) && h("p.dim", "This is its beginning; ", h("code", "midwatch diff " + diff.task), " shows it all."));
+}

@@ -1,0 +1,172 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+const (
+	// maxBody has room for the longest prompt, with its escapes.
+	maxBody      = 32 * units.MiB
+	bodyPatience = 2 * time.Minute
+)
+
+var errTooLarge = fmt.Errorf("the body is over %s", maxBody)
+
+// readBody reads one JSON object. No body at all is an empty one.
+func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+	if r.ContentLength > int64(maxBody) {
+		return in, errTooLarge
+	}
+	if r.URL.RawQuery != "" {
+		return in, fleet.Invalid.Errorf("that route takes its input as JSON in the body, and none in the query")
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyPatience))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(maxBody)))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return in, errTooLarge
+	} else if err != nil {
+		return in, fleet.Invalid.Errorf("cannot read the body: %w", err)
+	}
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 {
+		return in, nil
+	}
+	if !utf8.Valid(body) {
+		return in, fleet.Invalid.Errorf("the body is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil {
+		return in, explainJSON(err, reflect.TypeFor[In]())
+	}
+	if decoder.InputOffset() < int64(len(body)) {
+		return in, fleet.Invalid.Errorf("the body has more than one JSON document")
+	}
+	return in, nil
+}
+
+func explainJSON(err error, of reflect.Type) error {
+	if _, own := errors.AsType[*fleet.Error](err); own {
+		return err
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		name := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]
+		return fleet.Invalid.Errorf("%s: got a JSON %s, and want %s", cmp.Or(name, "the body"), text.Line(mismatch.Value, 40), jsonType(mismatch.Type))
+	}
+	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return unknown("field", strings.Trim(name, `"`), of)
+	}
+	return fleet.Invalid.Errorf("the body is not valid JSON: %w", err)
+}
+
+func unknown(what, name string, of reflect.Type) error {
+	var names []string
+	for _, f := range fieldsOf(of) {
+		names = append(names, f.name)
+	}
+	return fleet.Invalid.Errorf("unknown %s %q", what, text.Line(name, 60)).Try("that route takes: %s", cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// readQuery fills a struct's fields by their JSON names. A list is given with commas, or again and again.
+func readQuery[In any](r *http.Request) (in In, err error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return in, fleet.Invalid.Errorf("cannot read the query: %w", err)
+	}
+	for _, f := range fieldsOf(reflect.TypeFor[In]()) {
+		for _, word := range query[f.name] {
+			if word == "" {
+				continue
+			}
+			if err := assign(reflect.ValueOf(&in).Elem().FieldByIndex(f.Index), word); err != nil {
+				return in, fleet.Invalid.Errorf("%s: %w", f.name, err)
+			}
+		}
+		query.Del(f.name)
+	}
+	for name := range query {
+		return in, unknown("parameter", name, reflect.TypeFor[In]())
+	}
+	return in, nil
+}
+
+func assign(field reflect.Value, word string) (err error) {
+	switch into := field.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return into.UnmarshalText([]byte(word))
+	case *string:
+		*into = word
+	case *[]string:
+		*into = append(*into, strings.Split(word, ",")...)
+	case *bool:
+		if *into, err = strconv.ParseBool(word); err != nil {
+			return fmt.Errorf("%q is neither true nor false", text.Line(word, 60))
+		}
+	default:
+		n, err := strconv.ParseInt(word, 10, 64)
+		if err != nil || n < 0 {
+			return fmt.Errorf("%q is not a whole number from 0 up", text.Line(word, 60))
+		}
+		field.SetInt(n)
+	}
+	return nil
+}
+
+// duration is written as in the settings: 90s, 1h30m, 2d.
+type duration time.Duration
+
+func (d *duration) UnmarshalText(word []byte) error {
+	parsed, err := units.ParseDuration(string(word))
+	if *d = duration(parsed); err != nil {
+		return fleet.Invalid.Errorf("%w", err)
+	}
+	return nil
+}
+
+// settings are keys of [task], each with what its flag would be given.
+type settings map[string]words
+
+// words is a string, a number or a boolean, or a list of strings.
+type words []string
+
+func (w *words) UnmarshalJSON(data []byte) error {
+	var one string
+	switch {
+	case json.Unmarshal(data, (*[]string)(w)) == nil:
+		return nil
+	case json.Unmarshal(data, &one) == nil:
+	case data[0] == '{' || data[0] == '[':
+		return fleet.Invalid.Errorf("a setting is a string, a number, a boolean or a list of strings")
+	default:
+		one = string(data)
+	}
+	*w = words{one}
+	return nil
+}
+
+func (s settings) flags() config.Flags {
+	flags := config.Flags{}
+	for key, value := range s {
+		if value != nil {
+			flags[key] = value
+		}
+	}
+	return flags
+}

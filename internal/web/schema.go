@@ -1,0 +1,111 @@
+package web
+
+import (
+	"encoding"
+	"encoding/json"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// field is a field of a struct as JSON has it.
+type field struct {
+	reflect.StructField
+	name    string
+	options []string
+}
+
+func fieldsOf(t reflect.Type) (fields []field) {
+	for _, f := range reflect.VisibleFields(t) {
+		if tag := strings.Split(f.Tag.Get("json"), ","); f.IsExported() && !f.Anonymous && tag[0] != "-" {
+			fields = append(fields, field{f, tag[0], tag[1:]})
+		}
+	}
+	return fields
+}
+
+func (f field) required() bool {
+	return !slices.Contains(f.options, "omitempty") && !slices.Contains(f.options, "omitzero")
+}
+
+// jsonType returns what values of a type are in JSON.
+func jsonType(t reflect.Type) string {
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return jsonType(t.Elem())
+	case t.Kind() == reflect.String, reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "string"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map, t == reflect.TypeFor[json.RawMessage]():
+		return "object"
+	case t.Kind() == reflect.Slice:
+		return "array"
+	case t.Kind() == reflect.Bool:
+		return "boolean"
+	case t.Kind() == reflect.Float64:
+		return "number"
+	}
+	return "integer"
+}
+
+// schemas holds one for each struct that has been met, by name. Package
+// jsonschema would inline them, and forbid the fields that later versions add.
+type schemas map[string]*jsonschema.Schema
+
+func (known schemas) of(t reflect.Type) *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: jsonType(t)}
+	switch {
+	case t.Kind() == reflect.Pointer:
+		if s = known.of(t.Elem()); s.Ref != "" {
+			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{s, {Type: "null"}}}
+		}
+		s.Types, s.Type = []string{s.Type, "null"}, ""
+	case t == reflect.TypeFor[time.Time]():
+		s.Format = "date-time"
+	case t == reflect.TypeFor[words]():
+		s.Type, s.Types, s.Items = "", []string{"string", "number", "boolean", "array"}, &jsonschema.Schema{Type: "string"}
+	case s.Type == "array":
+		s.Items = known.of(t.Elem())
+	case t.Kind() == reflect.Map:
+		s.AdditionalProperties = known.of(t.Elem())
+	case s.Type == "object" && t.Kind() == reflect.Struct:
+		name := schemaName(t)
+		if known[name] == nil {
+			known[name] = s
+			known.fill(s, t)
+		}
+		return &jsonschema.Schema{Ref: "#/components/schemas/" + name}
+	}
+	return s
+}
+
+func (known schemas) fill(s *jsonschema.Schema, t reflect.Type) {
+	s.Properties = map[string]*jsonschema.Schema{}
+	for _, f := range fieldsOf(t) {
+		property := known.of(f.Type)
+		if slices.Contains(f.options, "string") {
+			property.Type = "string"
+		}
+		property.Description = f.Tag.Get("doc")
+		s.Properties[f.name], s.PropertyOrder = property, append(s.PropertyOrder, f.name)
+		if f.required() {
+			s.Required = append(s.Required, f.name)
+		}
+	}
+}
+
+// schemaName makes TaskPage of page[service.Task], and tells what an agent reports from views of the same name.
+func schemaName(t reflect.Type) string {
+	if _, item, generic := strings.Cut(t.Name(), "["); generic {
+		return strings.Trim(path.Ext(item), ".]") + "Page"
+	}
+	if t == reflect.TypeFor[fleet.Status]() {
+		return "ReportedStatus"
+	}
+	return strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
+}

@@ -1,0 +1,84 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/home"
+)
+
+const (
+	streamLook = 200 * time.Millisecond
+	// keepAlive is shorter than the time after which proxies drop a silent connection.
+	keepAlive = 15 * time.Second
+	// writePatience ends the stream of a client that has stopped reading.
+	writePatience = time.Minute
+)
+
+// feed sends what is new since it was last called, each with the id to resume from, or none.
+type feed[Out any] func(send func(id string, item Out) error) error
+
+// stream makes a route for server-sent events. It ends with its client, the server, or its token.
+func stream[In, Out any](path, name, summary string, open func(call, In) (feed[Out], error)) route {
+	r := route{method: http.MethodGet, path: path, name: name, summary: summary, scope: home.Read, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), streams: true}
+	r.serve = func(c call, w http.ResponseWriter) error {
+		var end context.CancelFunc
+		c.ctx, end = context.WithCancel(c.ctx)
+		defer end()
+		defer context.AfterFunc(c.server.streams, end)()
+		in, err := readQuery[In](c.request)
+		if err != nil {
+			return err
+		}
+		next, err := open(c, in)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no")
+		if err := pump(c, w, next); err != nil && c.ctx.Err() == nil {
+			c.server.options.Log.Error("a stream has broken off", "route", path, "error", err)
+		}
+		return nil
+	}
+	return r
+}
+
+func pump[Out any](c call, w http.ResponseWriter, next feed[Out]) error {
+	control, wrote := http.NewResponseController(w), time.Time{}
+	write := func(message string) error {
+		wrote = time.Now()
+		_ = control.SetWriteDeadline(wrote.Add(writePatience))
+		_, err := fmt.Fprint(w, message, "\n\n")
+		return err
+	}
+	for c.request.Method == http.MethodGet && c.server.scopeOf(c.request) != "" {
+		err := next(func(id string, item Out) error {
+			data, err := json.Marshal(item) // It has no line break.
+			if err != nil {
+				return err
+			}
+			if id != "" {
+				id = "id: " + id + "\n"
+			}
+			return write(id + "data: " + string(data))
+		})
+		if err == nil && time.Since(wrote) > keepAlive {
+			err = write(":")
+		}
+		if err = cmp.Or(err, control.Flush()); err != nil {
+			return err
+		}
+		select {
+		case <-c.ctx.Done():
+			return nil
+		case <-time.After(streamLook):
+		}
+	}
+	return nil
+}

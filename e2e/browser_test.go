@@ -43,7 +43,7 @@ func withBrowser(t *testing.T, test func(*world, *browser)) {
 }
 
 func (w *world) browser(program string) *browser {
-	dir, err := os.MkdirTemp("", "browser-") //nolint:usetesting // It holds a socket, whose path must be short.
+	dir, err := os.MkdirTemp("", "browser-") // It holds a socket, whose path must be short.
 	w.must(err)
 	args := strings.Fields(`--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-dev-shm-usage
 		--disable-background-networking --disable-component-update --disable-sync --window-size=1280,900`)

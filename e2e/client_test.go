@@ -105,7 +105,7 @@ func (c client) gets(status int, line, body string) string {
 // listen opens a stream, and returns a function that waits for its next event. It has no data once the stream has ended.
 func (c client) listen(path string) (next func() (id, data string)) {
 	c.w.Helper()
-	r := c.open("GET "+path, nil) //nolint:bodyclose // At the test's end.
+	r := c.open("GET "+path, nil)
 	c.w.Cleanup(func() { r.Body.Close() })
 	equal(c.w, "the type of "+path, r.Header.Get("Content-Type"), "text/event-stream")
 	lines := bufio.NewScanner(r.Body)
@@ -173,8 +173,8 @@ func (k contract) operation(line string) *operation {
 	request, err := http.NewRequestWithContext(k.w.Context(), method, path, nil)
 	k.w.must(err)
 	_, pattern := k.router.Handler(request)
-	op := k.operations[pattern]
-	if op == nil {
+	op, ok := k.operations[pattern]
+	if !ok {
 		k.w.Fatalf("the document lacks %s", line)
 	}
 	op.called = true

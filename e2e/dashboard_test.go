@@ -14,7 +14,7 @@ func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
 		equal(w, "what is left of the link", b.eval("location.search + location.hash"), `""`)
 
 		id := w.add(w.agent(`init; if first_run; then midwatch gate open "Which colour?" --option red --option green; fi; finish`)...)
-		b.find(".gate", "Which colour?")
+		b.find(".gate", "holds task 1: Write the report")
 		b.click(".gate input", "").write("It is calmer")
 		w.add("--external", "A newcomer") // An update must take neither the note nor the focus.
 		b.find("[aria-label=Queue]", "A newcomer")

@@ -41,7 +41,7 @@ func TestMetricsAndHealthFollowTheFleet(t *testing.T) {
 
 // systemd returns a socket for notifications, and a function that waits for one.
 func (w *world) systemd() (socket string, hear func(string)) {
-	dir, err := os.MkdirTemp("", "notify-") //nolint:usetesting // A socket's path must be short.
+	dir, err := os.MkdirTemp("", "notify-") // A socket's path must be short.
 	w.must(err)
 	socket = filepath.Join(dir, "socket")
 	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: socket})

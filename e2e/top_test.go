@@ -20,15 +20,15 @@ func TestTopSteersTheFleetByKeys(t *testing.T) {
 	top.enter("").expect("early").expect("words")
 	w.cue("more")
 	top.expect("WRITTEN MEANWHILE").press("qp")
-	becomes(`"paused": true`)
+	becomes(`"paused":true`)
 	top.expect("paused").press("c").expect("Its work is kept").press("y")
-	becomes(`"state": "cancelled"`)
+	becomes(`"state":"cancelled"`)
 	top.expect("Nothing runs or waits")
 
 	id = w.run("failed", script("test -e $OUT/mended", "--attempts", "1")...).ID
 	w.cue("mended")
 	top.expect("[1]").press("r").enter("It is mended")
-	becomes(`"state": "done"`)
+	becomes(`"state":"done"`)
 
 	w.midwatch("gate", "open", "Which colour?", "--option", "red", "--option", "green")
 	top.expect("Which colour?").press("g2").enter("calmer")

@@ -45,13 +45,16 @@ func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last
 			remedy += fmt.Sprintf("; `midwatch breaker reset %s` releases the service's other tasks", b.Service)
 		}
 		d.change.Raise = append(d.change.Raise, fleet.Alert{
-			Key: breakerAlertKey(b), Type: "breaker_open", Priority: fleet.P1, Task: t.ID,
+			Key: breakerAlertKey(b), Type: BreakerAlert, Priority: fleet.P1, Task: t.ID,
 			Message: fmt.Sprintf("The breaker for service %s and agent %s is open after %s on task %d. Last error: %s. %s.",
 				b.Service, b.Agent, text.Count(t.Strikes, "strike"), t.ID, reason, remedy),
 		})
 	}
 	d.putBreaker(b)
 }
+
+// BreakerAlert is the type of an open breaker's alert.
+const BreakerAlert = "breaker_open"
 
 // GuardsOneTask reports whether an alert is of a breaker that holds no task but
 // the one which opened it.

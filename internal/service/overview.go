@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -27,6 +28,7 @@ type Overview struct {
 
 	Gates     []Gate    `json:"gates"` // the oldest
 	GateCount int       `json:"gate_count"`
+	Held      []Titled  `json:"held"`     // the first task of each of those gates
 	Breakers  []Breaker `json:"breakers"` // open ones that guard more than one task
 
 	Running  []Task `json:"running"`
@@ -36,6 +38,12 @@ type Overview struct {
 	Memory     units.Size  `json:"memory"` // of the live runs
 	FreeMemory *units.Size `json:"free_memory"`
 	CostUSD    *float64    `json:"cost_usd"` // known, of the last 24 hours
+}
+
+// Titled names a task.
+type Titled struct {
+	ID    fleet.TaskID `json:"id"`
+	Title string       `json:"title"`
 }
 
 // Overview observes the fleet. It needs no daemon.
@@ -64,7 +72,7 @@ func (s *Service) Overview(ctx context.Context) (o Overview, err error) {
 }
 
 func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
-	o.Alerts = slices.DeleteFunc(o.Alerts, func(a Alert) bool { return a.Echo })
+	o.Alerts = slices.DeleteFunc(o.Alerts, func(a Alert) bool { return a.Echo || a.Type == rules.BreakerAlert })
 	o.Alerts = o.Alerts[:min(len(o.Alerts), overviewOthers)]
 	gates, err := r.Gates(ctx, store.GateFilter{Limit: overviewOthers})
 	if err != nil {
@@ -73,6 +81,15 @@ func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
 	if o.GateCount, err = r.CountOpenGates(ctx); err != nil {
 		return err
 	}
+	var firsts []fleet.TaskID
+	for _, g := range gates {
+		firsts = append(firsts, g.Tasks[:min(len(g.Tasks), 1)]...)
+	}
+	held, err := r.TasksByID(ctx, firsts)
+	if err != nil {
+		return err
+	}
+	o.Held = views(held, func(t fleet.Task) Titled { return Titled{t.ID, t.Title} })
 	breakers, err := r.Breakers(ctx)
 	// That of a task with no service says no more than the task's gate does.
 	breakers = slices.DeleteFunc(breakers, func(b fleet.Breaker) bool { return !b.Open() || strings.HasPrefix(b.Service, fleet.OwnService) })

@@ -21,7 +21,7 @@ const lookInterval = time.Second
 func Run(ctx context.Context, s *service.Service, env proc.Env, paint func(service.Line) string) error {
 	m := &model{ctx: ctx, service: s, paint: paint}
 	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithEnvironment(env)).Run()
-	if errors.Is(err, tea.ErrInterrupted) || ctx.Err() != nil {
+	if errors.Is(err, tea.ErrInterrupted) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err

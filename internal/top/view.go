@@ -167,7 +167,7 @@ func spend(t service.Task) string {
 	case t.CostUSD != nil:
 		return fmt.Sprintf("$%.2f", *t.CostUSD)
 	case t.Tokens != nil:
-		return fmt.Sprintf("%dk tk", *t.Tokens/1000)
+		return fmt.Sprintf("%dk tk", (*t.Tokens+500)/1000)
 	}
 	return ""
 }

@@ -198,7 +198,7 @@ func getDiff(c call, id fleet.TaskID, _ none) (diff, error) {
 }
 
 type logQuery struct {
-	Run  fleet.RunID `json:"run,omitempty" doc:"only this run's, such as 12.3"`
+	Run  fleet.RunID `json:"run,omitzero" doc:"only this run's, such as 12.3"`
 	Last int         `json:"last,omitempty" doc:"how many lines to keep; 1000 by default, and never more than 10000"`
 }
 

@@ -15,14 +15,15 @@ function daemonTrouble({ daemon, counts }) {
 
 export const needCount = (o) => o.gate_count + o.breakers.length + o.accounts.length + o.alerts.length + o.paused + !!daemonTrouble(o);
 
-export function gateCard(gate) {
+export function gateCard(gate, held = []) {
   const answer = (option) => (event) => {
     const note = event.target.closest("article").querySelector("input").value;
     act(`Gate ${gate.id} is resolved: ${option}.`, `/gates/${gate.id}/resolve`, { option, note });
   };
+  const title = gate.tasks.length === 1 && held.find((task) => task.id === gate.tasks[0])?.title;
   return h("article.card.gate", { "data-key": gate.id, "aria-label": "Gate " + gate.id },
-    h("p.dim", `Gate ${gate.id} · ${ago(gate.opened_at)}`,
-      gate.tasks.length > 0 && [" · holds ", taskRefs(gate.tasks.slice(0, 5))], gate.tasks.length > 5 && ` and ${gate.tasks.length - 5} more`),
+    h("p.dim.clip", `Gate ${gate.id} · ${ago(gate.opened_at)}`,
+      gate.tasks.length > 0 && [" · holds ", taskRefs(gate.tasks.slice(0, 5))], gate.tasks.length > 5 && ` and ${gate.tasks.length - 5} more`, title && [": ", h("bdi", title)]),
     h("h3.question", gate.question),
     evidence("Why", gate.why),
     h("input", { type: "text", placeholder: "A note for the agent (optional)", "aria-label": "A note for the agent" }),
@@ -57,10 +58,11 @@ export function needsYou(o) {
     o.alerts.map((alert) => notice("alert " + alert.id, badge(alert.priority), alert.message,
       button("Acknowledge", () => act("The alert is hidden until its cause is gone.", `/alerts/${alert.id}/ack`)))),
   ].flat().filter(Boolean);
+  const card = (gate) => gateCard(gate, o.held);
   const later = o.gates.slice(FIRST_GATES);
   return section("Needs you", number(needCount(o)),
-    o.gates.length > 0 && h("div.cards", { "data-key": "gates" }, o.gates.slice(0, FIRST_GATES).map(gateCard)),
-    later.length > 0 && h("details", h("summary", count(o.gate_count - FIRST_GATES, "more gate")), h("div.cards", later.map(gateCard)),
+    o.gates.length > 0 && h("div.cards", { "data-key": "gates" }, o.gates.slice(0, FIRST_GATES).map(card)),
+    later.length > 0 && h("details", h("summary", count(o.gate_count - FIRST_GATES, "more gate")), h("div.cards", later.map(card)),
       o.gate_count > o.gates.length && h("p.dim", "The rest follow as these are answered.")),
     notices.length > 0 && h("ul.card.rows.notices", notices));
 }

@@ -59,7 +59,7 @@ export function section(title, aside, ...body) {
 }
 
 export function taskRow(task, about, aside) {
-  return h("li.row", { "data-key": task.id }, h("div.grow", taskLink(task), h("p.dim.clip", about)), h("div.end", aside));
+  return h("li.row", { "data-key": task.id }, h("div.grow", taskLink(task), h("p.dim.brief", about)), h("div.end", aside));
 }
 
 // facts lists labelled values, and leaves out those that are empty.

@@ -16,9 +16,10 @@ export function pipelineCard(pipeline) {
   const edge = (from, to) => h("path", { d: `M${from.x} ${from.y + STEP}C${from.x} ${to.y} ${to.x} ${from.y + STEP} ${to.x} ${to.y}` });
   const node = (step) => {
     const task = step.tasks.find((task) => task.state === step.state) ?? step.tasks[0];
-    const label = joined(step.id, step.state, step.skipped, step.tasks.length > 1 && count(step.tasks.length, "task"));
+    const state = step.state === "running" && !step.tasks.some((task) => tone(task.state) === "live") ? "waiting" : step.state;
+    const label = joined(step.id, state, step.skipped, step.tasks.length > 1 && count(step.tasks.length, "task"));
     const { x, y } = places.get(step.id);
-    return h(`a.step.${step.skipped ? "skipped" : tone(step.state)}`, {
+    return h(`a.step.${step.skipped ? "skipped" : tone(state)}`, {
       "data-key": step.id, href: task && taskHref(task.id), title: label, "aria-label": label,
       style: { left: x + "%", top: y + "px", height: STEP + "px", width: `min(${96 / widest}%, 11rem)` },
     }, h("span.clip", step.id), step.tasks.length > 1 && h("small", "×" + step.tasks.length));

@@ -14,7 +14,7 @@ export function taskPage({ root, id, signal }) {
   root.append(top, body);
   let begun = false;
   watch(signal, 1000, () => get("/tasks/" + id), (task) => {
-    draw(top, heading(task), task.gates.map(gateCard));
+    draw(top, heading(task), task.gates.map((gate) => gateCard(gate)));
     draw(side, steering(task), about(task), runs(task), task.children.length > 0 &&
       section("Its tasks", "", h("ul.card.rows", task.children.slice(0, 50).map((child) => taskRow(child, child.reason, stateBadge(child))))));
     body.hidden = false;

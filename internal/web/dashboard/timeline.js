@@ -40,7 +40,7 @@ export function timeline(night, more) {
       [...Map.groupBy(night.pauses, (pause) => pause.subject)].map(([subject, pauses]) => lane(subject, h("span.dim.clip", subject), pauses.map(hold))),
       night.lanes.toReversed().map((l) => lane(l.task, taskLink({ id: l.task, title: l.title }),
         l.waits.map(hold),
-        l.bars.map((bar) => stretch("bar." + tone(bar.outcome), bar.from, bar.to ?? night.to, bar.name, words(bar.outcome) || "running", bar.reason)),
+        l.bars.map((bar) => stretch("bar." + (bar.outcome === "blocked" ? "idle" : tone(bar.outcome)), bar.from, bar.to ?? night.to, bar.name, words(bar.outcome) || "running", bar.reason)),
         l.marks.map((mark) => piece(mark.actor === "daemon" ? "mark" : "mark.person", joined(clock(mark.at), mark.actor, mark.reason), { left: x(mark.at) + "%" }))))),
     h("div.legend",
       LEGEND.map(([kind, label]) => h("span", h("i.bar." + kind), label)),

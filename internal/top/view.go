@@ -210,5 +210,5 @@ func (m *model) foot() []string {
 	} else if at >= 0 {
 		about, keys = oneLine(m.rows[at].task.Title+": "+m.rows[at].task.Reason), "↑↓ move  enter logs  p pause  r retry  c cancel  "+keys
 	}
-	return []string{rule, cmp.Or(m.message(), about), dim.Render(keys)}
+	return []string{cmp.Or(m.message(), rule), about, dim.Render(keys)}
 }

@@ -68,7 +68,8 @@ func TestAgentsGetNoToken(t *testing.T) {
 
 func TestOtherOriginsAndHostsAreRefused(t *testing.T) {
 	w := newWorld(t)
-	seen := w.ui("--allow-host", "localhost,fleet.test")
+	seen := w.ui("--allow-host", "fleet.test")
+	w.contains("a name with a port", w.exits(1, "ui", "--allow-host", "fleet.test:8443").stderr, "no scheme or port")
 	c := w.client(seen.URL, "full")
 	for _, try := range []struct {
 		header, value string

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -46,7 +47,7 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 
 // superviseOverHTTP takes task 1 from a failure to its landing.
 func superviseOverHTTP(w *world, api contract) {
-	added := api.call("POST /tasks", `{"command": ["sh", "-c", "echo trying; test -e $OUT/mended && echo done >> work"], "service": "billing",
+	added := api.call("POST /tasks", `{"command": ["sh", "-c", "echo trying; test -e $OUT/mended && echo done >> work && head -c 9 /dev/zero > blob"], "repo": "~/../repo", "service": "billing",
 		"settings": {"attempts": 1, "check": ["test -s work"]}}`)
 	equal(w, "the id", decode[task](w, added).ID, "1")
 	w.await("1", "failed")
@@ -56,7 +57,7 @@ func superviseOverHTTP(w *world, api contract) {
 	w.cue("mended")
 	api.call("POST /tasks/1/retry", `{"note": "It is mended"}`)
 	w.await("1", "failed success")
-	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`)
+	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`, "Binary files")
 	api.call("POST /tasks/1/reply", `{"text": "Once more"}`)
 	w.await("1", "failed success success")
 	api.call("POST /land", `{"tasks": ["1"], "into": "main"}`)
@@ -167,7 +168,8 @@ func TestBadRequestsAreRefusedWithTheReason(t *testing.T) {
 		{400, "POST /tasks", `{"command": ["true"], "settings": {"timout": "1h"}}`, "timout"},
 		{400, "POST /tasks?prompt=x", "", "in the body"},
 		{400, "POST /claim", `{"owner": "a", "lease": "long"}`, "long"},
-		{400, "GET /tasks?state=busy", "", "the states are"},
+		{400, "GET /tasks?state=busy", "", "cancelled"},
+		{400, "GET /memory", "", "is missing"},
 		{400, "GET /tasks?limit=-1", "", "whole number"},
 		{400, "GET /tasks?page=2", "", "unknown parameter"},
 		{400, "GET /tasks/first", "", "first"},
@@ -197,6 +199,11 @@ func TestEventStreamResumesFromItsLastID(t *testing.T) {
 	w := newWorld(t)
 	api := w.api()
 	w.add("--external", "Before anyone listens")
+	quiet := api.open("GET /events/stream", nil)
+	defer quiet.Body.Close()
+	opening, err := bufio.NewReader(quiet.Body).ReadString('\n')
+	w.must(err)
+	w.contains("how a quiet stream opens", opening, "id: ")
 	next := api.listen("/events/stream")
 	w.add("--external", "Heard")
 	last, data := next()
@@ -223,18 +230,21 @@ func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
 	w := newWorld(t)
 	example, err := filepath.Abs("../examples/worker.py")
 	w.must(err)
-	id := w.add("--external", "the changelog")
+	hopeless, id := w.add("--external", "nothing"), w.add("--external", "the changelog")
 	worker, wait := w.start("env", "MIDWATCH_URL="+w.ui().URL, "MIDWATCH_TOKEN="+w.midwatch("token", "worker"), "LEASE_SECONDS=4", string(python), example, "sh", "-c", prelude+`
-		echo reading
+		read -r what; echo reading
+		if test "$what" = nothing; then tell failed; exit 1; fi
 		if ! test -e $OUT/hung; then tell hung; exec sleep 600; fi
-		echo "I have read $(cat)"`)
+		echo "I have read $what"; sleep 600 &`)
 
 	hung := w.told("hung")
 	w.midwatch("wait", id)
 	w.must(worker.Signal(syscall.SIGINT))
 	r := wait()
 	equal(w, "its exit code and complaints", fmt.Sprint(r.code, r.stderr), "0")
-	w.contains("its output", r.stdout, "task 1 hung")
+	w.contains("its output", r.stdout, "task 2 hung")
+	equal(w, "the tries of one that always fails", w.count("failed"), 3)
+	w.contains("that task", w.midwatch("show", hopeless, "--json"), "gave up", `"lease_expires_at":null`)
 	w.contains("the events", w.midwatch("events"), "lease")
 	equal(w, "the result", w.show(id).Result, "I have read the changelog")
 	equal(w, "the watchdog has stepped in", decode[struct {

@@ -143,9 +143,15 @@ func (b *browser) find(selector, words string) (point string) {
 
 func (b *browser) click(selector, words string) *browser {
 	b.w.Helper()
+	return b.clickAs(1, selector, words)
+}
+
+// clickAs makes the first click of a series, or a later one.
+func (b *browser) clickAs(nth int, selector, words string) *browser {
+	b.w.Helper()
 	at := decode[[2]float64](b.w, b.find(selector, words))
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", fields{"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1})
+		b.call("Input.dispatchMouseEvent", fields{"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": nth})
 	}
 	return b
 }

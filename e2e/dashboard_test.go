@@ -5,7 +5,10 @@ package e2e
 import (
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/midwatch/midwatch/internal/home"
 )
 
 func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
@@ -15,6 +18,7 @@ func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
 
 		id := w.add(w.agent(`init; if first_run; then midwatch gate open "Which colour?" --option red --option green; fi; finish`)...)
 		b.find(".gate", "holds task 1: Write the report")
+		b.clickAs(2, ".gate button", "red") // The end of a double click on what was there before.
 		b.click(".gate input", "").write("It is calmer")
 		w.add("--external", "A newcomer") // An update must take neither the note nor the focus.
 		b.find("[aria-label=Queue]", "A newcomer")
@@ -29,7 +33,8 @@ func TestDashboardAddsATaskAndFollowsIt(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
 		w.agent(`init; say "First words"; echo draft > report; await more; call 1 "make test"; await end; finish`)
 		b.visit(w.ui().Link).click("nav a", "Add a task").find("h1", "Add a task")
-		b.write("Write the report").click("[name=check]", "").write("echo looked at $(cat report)")
+		b.write("Write the report").click("nav a", "Tasks").find("h1", "Tasks")
+		b.click("nav a", "Add a task").click("[name=check]", "").write("echo looked at $(cat report)")
 		b.click("summary", "More").click("[name=timeout]", "").write("1").press("Enter").find(".problem", "timeout")
 		b.write("h").click("button", "Add the task").find("h1", "1 Write the report")
 
@@ -39,7 +44,8 @@ func TestDashboardAddsATaskAndFollowsIt(t *testing.T) {
 		b.find(".transcript", "make test")
 		b.find(".diff .added", "+draft")
 		b.click("button", "Pause").find(".badge", "paused")
-		b.click("button", "Resume").find(".badge", "running")
+		b.find("button:focus", "Resume")
+		b.press("Enter").find(".badge", "running")
 		w.cue("end")
 		b.find(".transcript", "looked at draft")
 		b.find(".badge", "done")
@@ -94,5 +100,19 @@ func TestDrillCanBeWatched(t *testing.T) {
 		b.find(".gate", "")
 		drill.press("\x03").expect("cleaned up").exits(0)
 		b.find("#offline", "does not answer")
+	})
+}
+
+func TestDashboardSaysWhenItsServerHasFrozen(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		server, wait := w.start("midwatch", "serve", "--listen", "0")
+		defer wait()
+		defer w.midwatch("stop")
+		w.eventually("it listens", func() bool { return home.Dir(w.state).Listener() != "" })
+		b.visit(decode[invitation](w, w.midwatch("ui", "--json")).Link).find(".pulse", "Watching")
+		w.must(server.Signal(syscall.SIGSTOP))
+		b.find(".pulse", "Offline")
+		w.must(server.Signal(syscall.SIGCONT))
+		b.find(".pulse", "Watching")
 	})
 }

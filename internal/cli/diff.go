@@ -24,14 +24,20 @@ func (a *app) diffCommand() *cobra.Command {
 		ValidArgsFunction: a.completeTasks(),
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "show a line for each file")
-	cmd.Flags().BoolVar(&raw, "raw", false, "keep control characters, as a patch that is to be applied must")
+	cmd.Flags().BoolVar(&raw, "raw", false, "keep control characters and binary files, as a patch that is to be applied must")
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		var changes fleet.Diffstat
 		var err error
+		form := service.DiffToRead
+		if stat {
+			form = service.DiffStat
+		} else if raw {
+			form = service.DiffToApply
+		}
 		switch {
 		case a.json:
 			var patch strings.Builder
-			if changes, err = s.Diff(ctx, id, &patch, stat); err != nil {
+			if changes, err = s.Diff(ctx, id, &patch, form); err != nil {
 				return err
 			}
 			doc := struct {
@@ -44,11 +50,11 @@ func (a *app) diffCommand() *cobra.Command {
 			}
 			return printJSON(a.out, doc)
 		case raw:
-			changes, err = s.Diff(ctx, id, os.Stdout, stat)
+			changes, err = s.Diff(ctx, id, os.Stdout, form)
 		default:
 			patch, into := io.Pipe()
 			go func() {
-				changes, err = s.Diff(ctx, id, into, stat)
+				changes, err = s.Diff(ctx, id, into, form)
 				_ = into.Close()
 			}()
 			a.printPatch(patch)

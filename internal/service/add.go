@@ -213,7 +213,7 @@ func (s *Service) firstUse(specs []fleet.Spec) []string {
 func (n NewTask) check() error {
 	switch {
 	case len(n.Command) == 0 && n.Issue == "" && strings.TrimSpace(n.Prompt) == "":
-		return fleet.Invalid.Errorf("the prompt is empty").Try("say what to do, in quotes or with --prompt-file, or give a command after --")
+		return fleet.Invalid.Errorf("the prompt is empty").Try("say what to do, or give a command to run instead")
 	case len(n.Prompt) > int(MaxPrompt):
 		return fleet.Invalid.Errorf("the prompt is over %s", MaxPrompt).Try("put the bulk in a file in the repository, and name that")
 	case len(n.Command) > 0 && n.Command[0] == "":

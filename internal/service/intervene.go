@@ -174,7 +174,7 @@ func (s *Service) Retry(ctx context.Context, again Retry) error {
 // Reply gives a task's agent a person's words, in its conversation.
 func (s *Service) Reply(ctx context.Context, id fleet.TaskID, words, requestID string) error {
 	if strings.TrimSpace(words) == "" {
-		return fleet.Invalid.Errorf("the reply is empty").Try("say what to do, in quotes or with --prompt-file")
+		return fleet.Invalid.Errorf("the reply is empty").Try("say what the agent is to do next")
 	}
 	if err := checkWords("the reply", words, maxReply); err != nil {
 		return err

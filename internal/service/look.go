@@ -192,8 +192,15 @@ func (s *Service) EventPage(ctx context.Context, task fleet.TaskID, after int64,
 // LastEventID returns the id of the newest event, or 0.
 func (s *Service) LastEventID(ctx context.Context) (int64, error) { return s.store.LastEventID(ctx) }
 
-// Diff writes a task's changes: a patch, or with stat a line for each file.
-func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat bool) (fleet.Diffstat, error) {
+// The forms of a diff.
+const (
+	DiffToRead  = worktree.ToRead
+	DiffToApply = worktree.ToApply
+	DiffStat    = worktree.Stat
+)
+
+// Diff writes a task's changes.
+func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, form worktree.DiffForm) (fleet.Diffstat, error) {
 	t, err := s.store.Task(ctx, id)
 	switch {
 	case err != nil:
@@ -203,5 +210,5 @@ func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, stat b
 	case t.Work.Start == "":
 		return fleet.Diffstat{}, nil
 	}
-	return s.tree(t).Diff(ctx, w, stat)
+	return s.tree(t).Diff(ctx, w, form)
 }

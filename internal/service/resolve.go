@@ -261,7 +261,7 @@ func firstInstalled(c *config.Config, env proc.Env) (string, error) {
 		installs = append(installs, "`"+a.Install+"`")
 	}
 	return "", fleet.Invalid.Errorf("no agent CLI was found on PATH").
-		Try("install one with %s, or give any command after --", strings.Join(installs, " or "))
+		Try("install one with %s, or run any command instead, as in `midwatch add -- COMMAND`", strings.Join(installs, " or "))
 }
 
 // findProgram makes sure that the agent's program will be there when it starts.

@@ -33,30 +33,35 @@ func ReadTaskFile(path, formatName string) (*taskfile.File, error) {
 	return taskfile.Read(path, in, format)
 }
 
+// locate places a path that no shell has seen, from dir.
+func locate(env proc.Env, dir, path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(env.Get("HOME"), rest)
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path // Uncleaned, so that "-" is a file and not standard input.
+}
+
+// Locate places a path that a client has sent: from dir, or after "~/" from the home folder.
+func (s *Service) Locate(dir, path string) string { return locate(s.env, dir, path) }
+
 // TasksOf makes a task of each row. The paths in rows start from dir.
 func TasksOf(env proc.Env, file *taskfile.File, dir string, defaults NewTask) ([]NewTask, error) {
-	locate := func(path string) string {
-		if rest, inHome := strings.CutPrefix(path, "~/"); inHome { // No shell has seen it.
-			return filepath.Join(env.Get("HOME"), rest)
-		}
-		if path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return dir + "/" + path // Uncleaned, so that "-" is a file and not standard input.
-	}
 	tasks, size := make([]NewTask, len(file.Rows)), 0
 	for i, row := range file.Rows {
 		where := file.Where(row.Line)
 		if row.PromptFile != "" {
 			var err error
-			if row.Prompt, err = ReadText("the prompt", locate(row.PromptFile)); err != nil {
+			if row.Prompt, err = ReadText("the prompt", locate(env, dir, row.PromptFile)); err != nil {
 				return nil, fleet.Invalid.Errorf("%s: %w", where, err)
 			}
 		}
 		if size += len(row.Prompt); size > int(taskfile.MaxSize) {
 			return nil, fleet.Invalid.Errorf("%s: the prompts so far are over %s together", where, taskfile.MaxSize).Try("split the file")
 		}
-		row.Repo = locate(row.Repo)
+		row.Repo = locate(env, dir, row.Repo)
 		tasks[i] = overlay(defaults, row)
 		tasks[i].Origin = where
 	}

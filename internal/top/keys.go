@@ -3,6 +3,7 @@ package top
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
@@ -119,7 +120,7 @@ func (m *model) askNote(words string, action func(note string) tea.Cmd) {
 func (m *model) answer(msg tea.KeyPressMsg) tea.Cmd {
 	q := m.prompt
 	switch name := msg.String(); {
-	case q.input == nil && name == "y":
+	case q.input == nil && strings.EqualFold(name, "y"):
 		m.prompt = nil
 		return q.action("")
 	case q.input == nil, name == "esc":

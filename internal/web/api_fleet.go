@@ -91,8 +91,8 @@ func streamEvents(c call, in eventStreamQuery) (feed[service.Event], error) {
 			err = fleet.Invalid.Errorf("there is no event %.40q to go on from; the newest is %d", from, newest)
 		}
 	}
-	return func(send func(string, service.Event) error) (err error) {
+	return feed[service.Event]{strconv.FormatInt(last, 10), func(send func(string, service.Event) error) (err error) {
 		last, err = c.Events(c.ctx, in.Task, last, func(e service.Event) error { return send(eventID(e), e) })
 		return err
-	}, err
+	}}, err
 }

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func listTasks(c call, in taskQuery) (page[service.Task], error) {
 	}
 	for _, word := range in.State {
 		if !slices.Contains(listing.States, fleet.TaskState(word)) {
-			return page[service.Task]{}, fleet.Invalid.Errorf("%q is not a state", text.Line(word, 60)).Try("the states are %s", text.List(fleet.TaskStates()))
+			return page[service.Task]{}, fleet.Invalid.Errorf("%q is not a state", text.Line(word, 60)).Try("the states are %s", fleet.TaskStates())
 		}
 	}
 	tasks, err := c.List(c.ctx, listing)
@@ -121,10 +120,7 @@ func addTask(c call, in newTask) (addedTask, error) {
 
 // dir places a folder that a request names, or leaves out.
 func (c call) dir(named string) string {
-	if filepath.IsAbs(named) {
-		return named
-	}
-	return filepath.Join(c.server.options.Dir, named)
+	return cmp.Or(c.Locate(c.server.options.Dir, named), c.server.options.Dir)
 }
 
 // summon starts the daemon for new work. That work is queued either way, so a failure is one more note.
@@ -193,7 +189,7 @@ func (h *head) Write(p []byte) (int, error) {
 
 func getDiff(c call, id fleet.TaskID, _ none) (diff, error) {
 	var patch head
-	changes, err := c.Diff(c.ctx, id, &patch, false)
+	changes, err := c.Diff(c.ctx, id, &patch, service.DiffToRead)
 	return diff{id, changes, text.Clean(patch.kept.String()), patch.cut}, err
 }
 
@@ -220,12 +216,12 @@ func getLog(c call, id fleet.TaskID, in logQuery) (service.Passage, error) {
 func streamLog(c call, id fleet.TaskID, in logQuery) (feed[service.Passage], error) {
 	tail, err := in.open(c, id)
 	first := true
-	return func(send func(string, service.Passage) error) error {
+	return feed[service.Passage]{next: func(send func(string, service.Passage) error) error {
 		passage, err := tail.Next(c.ctx)
 		if err != nil || len(passage.Lines) == 0 && !first {
 			return err
 		}
 		first = false
 		return send("", passage)
-	}, err
+	}}, err
 }

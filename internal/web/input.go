@@ -91,6 +91,9 @@ func readQuery[In any](r *http.Request) (in In, err error) {
 		return in, fleet.Invalid.Errorf("cannot read the query: %w", err)
 	}
 	for _, f := range fieldsOf(reflect.TypeFor[In]()) {
+		if f.required() && query.Get(f.name) == "" {
+			return in, fleet.Invalid.Errorf("the parameter %q is missing", f.name)
+		}
 		for _, word := range query[f.name] {
 			if word == "" {
 				continue

@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -60,6 +61,11 @@ type Server struct {
 func Start(ctx context.Context, s *service.Service, o Options) (*Server, error) {
 	if err := s.MayGovern("serve the API"); err != nil {
 		return nil, err
+	}
+	for _, name := range o.Hosts {
+		if _, err := netip.ParseAddr(name); err != nil && (name == "" || strings.ContainsAny(name, ":/[* ")) {
+			return nil, fleet.Invalid.Errorf("%q is not a host's name", name).Try("give the whole name, with no scheme or port")
+		}
 	}
 	secure, err := o.tls()
 	if err != nil {
@@ -120,8 +126,10 @@ func (s *Server) name(host string, bound netip.AddrPort, secure bool) {
 	if secure {
 		scheme = "https"
 	}
-	s.options.Hosts = append(slices.Clip(s.options.Hosts), host)
-	s.URL = fmt.Sprintf("%s://%s", scheme, net.JoinHostPort(s.options.Hosts[0], strconv.Itoa(int(bound.Port()))))
+	if s.options.Hosts = append(slices.Clip(s.options.Hosts), host); !s.Local { // On loopback, the other names are a proxy's.
+		host = s.options.Hosts[0]
+	}
+	s.URL = fmt.Sprintf("%s://%s", scheme, net.JoinHostPort(host, strconv.Itoa(int(bound.Port()))))
 }
 
 func (o Options) tls() (*tls.Config, error) {

@@ -20,8 +20,12 @@ const (
 	writePatience = time.Minute
 )
 
-// feed sends what is new since it was last called, each with the id to resume from, or none.
-type feed[Out any] func(send func(id string, item Out) error) error
+// feed is what a stream carries. An id, if there is one, is where to resume.
+type feed[Out any] struct {
+	from string // the id that it begins after
+	// next sends what is new since it was last called.
+	next func(send func(id string, item Out) error) error
+}
 
 // stream makes a route for server-sent events. It ends with its client, the server, or its token.
 func stream[In, Out any](path, name, summary string, open func(call, In) (feed[Out], error)) route {
@@ -35,13 +39,13 @@ func stream[In, Out any](path, name, summary string, open func(call, In) (feed[O
 		if err != nil {
 			return err
 		}
-		next, err := open(c, in)
+		items, err := open(c, in)
 		if err != nil {
 			return err
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.Header().Set("X-Accel-Buffering", "no")
-		if err := pump(c, w, next); err != nil && c.ctx.Err() == nil {
+		if err := pump(c, w, items); err != nil && c.ctx.Err() == nil {
 			c.server.options.Log.Error("a stream has broken off", "route", path, "error", err)
 		}
 		return nil
@@ -49,7 +53,7 @@ func stream[In, Out any](path, name, summary string, open func(call, In) (feed[O
 	return r
 }
 
-func pump[Out any](c call, w http.ResponseWriter, next feed[Out]) error {
+func pump[Out any](c call, w http.ResponseWriter, items feed[Out]) error {
 	control, wrote := http.NewResponseController(w), time.Time{}
 	write := func(message string) error {
 		wrote = time.Now()
@@ -57,8 +61,13 @@ func pump[Out any](c call, w http.ResponseWriter, next feed[Out]) error {
 		_, err := fmt.Fprint(w, message, "\n\n")
 		return err
 	}
+	if items.from != "" { // A client that loses the stream before its first event can resume too.
+		if err := write("id: " + items.from); err != nil {
+			return err
+		}
+	}
 	for c.request.Method == http.MethodGet && c.server.scopeOf(c.request) != "" {
-		err := next(func(id string, item Out) error {
+		err := items.next(func(id string, item Out) error {
 			data, err := json.Marshal(item) // It has no line break.
 			if err != nil {
 				return err

@@ -9,9 +9,19 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Diff writes what the task has changed since its start: a patch, or a line for
-// each file. For a task that is not done, edits that are not committed count too.
-func (t *Tree) Diff(ctx context.Context, w io.Writer, stat bool) (fleet.Diffstat, error) {
+// DiffForm is a way to write changes.
+type DiffForm int
+
+// The forms.
+const (
+	ToRead  DiffForm = iota // a patch that only names binary files
+	ToApply                 // one that has them too
+	Stat                    // a line for each file
+)
+
+// Diff writes what the task has changed since its start.
+// For a task that is not done, edits that are not committed count too.
+func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diffstat, error) {
 	end, err := t.latest(ctx)
 	if err == nil {
 		err = t.measure(ctx, end)
@@ -19,8 +29,11 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, stat bool) (fleet.Diffstat
 	if err != nil {
 		return fleet.Diffstat{}, err
 	}
-	format := []string{"--patch", "--binary", "--src-prefix=a/", "--dst-prefix=b/"}
-	if stat {
+	format := []string{"--patch", "--src-prefix=a/", "--dst-prefix=b/"}
+	switch form {
+	case ToApply:
+		format = append(format, "--binary")
+	case Stat:
 		format = []string{"--stat"}
 	}
 	g := t.common.with("-c", "core.quotePath=false")

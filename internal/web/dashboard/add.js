@@ -1,6 +1,6 @@
 // The form for a new task.
 
-import { get, post, toast } from "./api.js";
+import { get, post, toast, watch } from "./api.js";
 import { draw, h } from "./dom.js";
 import { field, taskHref } from "./parts.js";
 
@@ -18,9 +18,14 @@ function newTask(form) {
   };
 }
 
+// draft holds the form, so that what was typed outlives a look at another page.
+let draft = h("div.stack");
+let choices = { repo: "", repos: [], agents: [] };
+
 export function addPage({ root, signal }) {
-  const state = { choices: { repo: "", repos: [], agents: [] }, problem: "", busy: false };
-  const show = (change) => signal.aborted || draw(root, h("h1", "Add a task"), form(Object.assign(state, change), submit));
+  const sheet = root.appendChild(draft);
+  const state = { problem: "", busy: false };
+  const show = (change) => signal.aborted || draw(sheet, h("h1", "Add a task"), form(Object.assign(state, change), submit));
 
   async function submit(event) {
     event.preventDefault();
@@ -28,6 +33,7 @@ export function addPage({ root, signal }) {
     show({ busy: true, problem: "" });
     try {
       const task = await post("/tasks", newTask(event.target));
+      draft = h("div.stack");
       task.advice.forEach((note) => toast(note, "warn"));
       location.hash = taskHref(task.id);
     } catch (error) {
@@ -37,10 +43,10 @@ export function addPage({ root, signal }) {
 
   show();
   root.querySelector("textarea").focus();
-  get("/choices").then((choices) => show({ choices }), (error) => show({ problem: error.message }));
+  watch(signal, 10000, () => get("/choices"), (latest) => ((choices = latest), show()));
 }
 
-function form({ choices, problem, busy }, onsubmit) {
+function form({ problem, busy }, onsubmit) {
   const input = (name, placeholder, more) => h("input", { name, placeholder, type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...more });
   return h("form.card.stack.narrow", { onsubmit },
     field("What to do", h("textarea", { name: "prompt", rows: 7, required: true, placeholder: "Fix the flaky login test" })),

@@ -21,7 +21,10 @@ async function request(path, options = {}) {
   throw Object.assign(new Error(error.message + (error.remedy ? "; " + error.remedy : "")), { kind: error.kind });
 }
 
-export const get = async (path, query = {}) => (await request(path + "?" + new URLSearchParams(query))).json();
+// get gives up in time, or a server that has frozen would look as well as it last did.
+export async function get(path, query = {}, patience = 60000) {
+  return (await request(path + "?" + new URLSearchParams(query), { signal: AbortSignal.timeout(patience) })).json();
+}
 
 const changes = new EventTarget();
 
@@ -35,8 +38,12 @@ export async function post(path, body = {}) {
   return result;
 }
 
+const underWay = new Set();
+
 // act is post for a button: it says how that went, and reports whether it went well.
 export async function act(done, path, body) {
+  if (underWay.has(path)) return false;
+  underWay.add(path);
   try {
     await post(path, body);
     toast(done);
@@ -44,6 +51,8 @@ export async function act(done, path, body) {
   } catch (error) {
     toast(error.message, "bad");
     return false;
+  } finally {
+    underWay.delete(path);
   }
 }
 

@@ -51,13 +51,22 @@ function show() {
 }
 
 addEventListener("hashchange", () => {
+  const place = history.state?.place ?? 0;
   navigate();
   refresh();
-  scrollTo(0, 0);
+  root.style.minHeight = place ? place + innerHeight + "px" : ""; // What was there has yet to load.
+  scrollTo(0, place);
   if (!root.contains(document.activeElement)) root.focus({ preventScroll: true });
 });
+addEventListener("scrollend", () => history.replaceState({ place: scrollY }, ""));
+// By the second half of a double click, another gate's button may be under the pointer.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 navigate();
-watch(new AbortController().signal, 1000, () => get("/overview"), (latest) => {
+watch(new AbortController().signal, 1000, () => get("/overview", {}, 8000), (latest) => {
   [overview, offline.hidden] = [latest, true];
   setClock(latest.at);
   show();

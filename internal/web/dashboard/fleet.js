@@ -12,7 +12,7 @@ const PERIODS = ["1h", "12h", "24h", "7d"];
 const WAITING = ["pending", "ready", "candidate"];
 const RUNNING = ["running", "validating", "reviewing"];
 const FIRST_ROWS = 8;
-const FIRST_LANES = 20;
+const FIRST_LANES = 50;
 
 const total = (o, states) => states.reduce((sum, state) => sum + o.counts[state], 0);
 const listHref = (states) => "#/tasks?state=" + states.join(",");

@@ -50,7 +50,7 @@ export const stateBadge = (task) => badge(task.paused ? "paused" : task.state);
 export const taskHref = (id) => "#/tasks/" + id;
 export const taskLink = (task) => h("a.task", { href: taskHref(task.id) }, h("span.id", task.id), " ", h("bdi", task.title));
 export const taskRefs = (ids) => ids.map((id, i) => [i > 0 && ", ", h("a", { href: taskHref(id) }, "task " + id)]);
-export const button = (label, onclick, kind = "") => h("button." + kind, { type: "button", "data-key": label, onclick }, label);
+export const button = (label, onclick, kind = "", key = label) => h("button." + kind, { type: "button", "data-key": key, onclick }, label);
 export const empty = (...message) => h("p.empty", message);
 export const field = (label, control) => h("label.field", h("span", label), control);
 

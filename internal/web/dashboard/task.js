@@ -29,7 +29,7 @@ export function taskPage({ root, id, signal }) {
 const finished = (task) => task.state === "done" || task.state === "cancelled";
 
 function heading(task) {
-  const order = (label, verb, done) => button(label, () => act(`Task ${task.id} is ${done}.`, `/tasks/${task.id}/${verb}`));
+  const order = (label, verb, done) => button(label, () => act(`Task ${task.id} is ${done}.`, `/tasks/${task.id}/${verb}`), "", "toggle");
   const cancel = () => confirm(`Cancel task ${task.id}? Its work is kept.`) && act(`Task ${task.id} is cancelled.`, `/tasks/${task.id}/cancel`);
   const run = liveRun(task);
   return h("div",
@@ -50,6 +50,7 @@ function steering(task) {
       (finished(task) || task.state === "blocked") && button("Retry", send("is queued again", "retry", "note"), "primary"))));
 }
 
+const quoted = (word) => (/^[\w./=:,@%+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 const webLink = (url) => /^https?:\/\//.test(url) && [h("a", { href: url, rel: "noreferrer" }, url)];
 
 function about(task) {
@@ -58,7 +59,7 @@ function about(task) {
     task.prompt && h("pre.prose", { tabindex: 0, "aria-label": "Prompt" }, task.prompt),
     facts({
       Agent: task.owner || task.agent,
-      Command: task.agent === "plain" && task.command.join(" "),
+      Command: task.agent === "plain" && task.command.map(quoted).join(" "),
       Service: task.service,
       Folder: task.repo || task.workdir,
       Branch: task.branch,

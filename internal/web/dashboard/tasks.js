@@ -11,6 +11,7 @@ export function tasksPage({ root, query, signal }) {
   const ask = (change) => {
     for (const [name, value] of Object.entries(change)) value ? query.set(name, value) : query.delete(name);
     history.replaceState(null, "", "#/tasks?" + query);
+    root.style.minHeight = "";
     refresh();
   };
   const turn = (cursor) => () => (ask({ cursor }), scrollTo(0, 0));

@@ -26,7 +26,15 @@ export function axis(night, most) {
   return h("div.axis", { "aria-hidden": "true" }, ticks);
 }
 
-export function timeline(night, more) {
+// zoomed leaves out the time before the lanes that are shown, if those are not all.
+function zoomed(night) {
+  const first = Math.min(...night.lanes.flatMap((lane) => lane.bars.map((bar) => Date.parse(bar.from))));
+  if (!night.next || first <= Date.parse(night.from) || first >= Date.parse(night.to)) return night;
+  return { ...night, from: new Date(first).toISOString(), pauses: night.pauses.filter((pause) => Date.parse(pause.to) > first) };
+}
+
+export function timeline(whole, more) {
+  const night = zoomed(whole);
   const x = scale(night);
   const piece = (kind, label, style) => h("span." + kind, { role: "img", title: label, "aria-label": label, style });
   const stretch = (kind, from, to, ...about) =>

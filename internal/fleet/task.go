@@ -56,6 +56,7 @@ type Task struct {
 	Wait          Wait `json:"wait,omitzero"`
 
 	RefusedAt time.Time `json:"refused_at,omitzero"` // the end of the last of those
+	Suspect   bool      `json:"suspect,omitempty"`   // that was an error which the task itself may have caused
 	// Rut tells one failed check on one state of the files from another, and
 	// Rounds counts the runs in a row that have ended in it.
 	Rut    string `json:"rut,omitempty"`
@@ -206,4 +207,13 @@ func (d Diffstat) String() string {
 		return fmt.Sprintf("1 file changed, +%d -%d", d.Insertions, d.Deletions)
 	}
 	return fmt.Sprintf("%d files changed, +%d -%d", d.Files, d.Insertions, d.Deletions)
+}
+
+// Suspicion puts a task behind all that have less in the queue. Otherwise two that
+// always break the provider would take its probes in turn, and starve the rest.
+func (t Task) Suspicion() int {
+	if !t.Suspect {
+		return 0
+	}
+	return max(t.Outages-1, 0)
 }

@@ -37,6 +37,7 @@ func pace(t fleet.Task) time.Duration { return max(t.Spec.Limits.Backoff, 50*tim
 func (d *draft) refused(account *fleet.Account, c fleet.Dossier, t *fleet.Task, v fleet.Verdict) bool {
 	own := blamed(*account, *t, v)
 	t.Outages++
+	t.Suspect = v.Outcome == fleet.Unavailable
 	t.RefusedAt = d.Now // So each strike takes a new success, and a real outage gives one at most.
 	if own {
 		return false
@@ -112,7 +113,7 @@ func (d *draft) alertOnPause(a fleet.Account) {
 	resume := fmt.Sprintf("`midwatch resume --account %s` probes at once", a.Name)
 	switch {
 	case p.Outcome == fleet.Auth:
-		alert.Type, alert.Message = "account_auth", fmt.Sprintf("%s Log in to its CLI, or add credit. It is probed slowly; %s.", lead, resume)
+		alert.Type, alert.Message = "account_auth", fmt.Sprintf("%s Log in to its CLI, retry from a shell with the right key, or add credit. It is probed slowly; %s.", lead, resume)
 	case p.Outcome == fleet.Failed:
 		alert.Type, alert.Message = "agent_broken", fmt.Sprintf("%s %d tasks failed like that before any progress; check its CLI. %s.", lead, alike, resume)
 	case p.Cause == fleet.Quota && p.Wait.Until.Sub(p.Began) >= longLimit, p.Cause != fleet.Quota && d.Now.Sub(p.Began) >= longOutage:

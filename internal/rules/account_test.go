@@ -245,6 +245,7 @@ func TestAnOutageGivesOneStrikeAtMost(t *testing.T) {
 	w.pass(time.Hour)
 	w.run(1, slices.Repeat([]fleet.Outcome{fleet.Unavailable}, 5)...)
 	equal(t, "strikes", w.tasks[1].Strikes, 1)
+	equal(t, "it has gone to the back of the queue", w.tasks[1].Suspicion() > 0, true)
 }
 
 func TestOneTasksBadKeyDoesNotHoldTheAccount(t *testing.T) {

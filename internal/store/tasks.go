@@ -111,9 +111,9 @@ func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, er
 	return r.tasks(ctx, `WHERE parent = $1 AND parent > 0 ORDER BY id`, id)
 }
 
-// Queue returns the first tasks that only admission holds back: by priority,
-// then those that have been started before, then the oldest. Its test of a
-// wait is that of fleet.Wait.Left.
+// Queue returns the first tasks that only admission holds back: the least suspect,
+// then by priority, then those that have been started before, then the oldest.
+// Its test of a wait is that of fleet.Wait.Left.
 func (r Reader) Queue(ctx context.Context, now time.Time, full fleet.Full, limit int) ([]fleet.Task, error) {
 	var room strings.Builder
 	args := []any{nanos(now), limit}
@@ -140,7 +140,7 @@ func (r Reader) Queue(ctx context.Context, now time.Time, full fleet.Full, limit
 const (
 	mayStart = `state = 'ready' AND live = 0 AND paused = 0 AND (wait_until <= $1 OR wait_since > $1)
 		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)`
-	inTurn = ` ORDER BY priority DESC, started DESC, id LIMIT $2`
+	inTurn = ` ORDER BY suspicion, priority DESC, started DESC, id LIMIT $2`
 )
 
 // Unclaimed is Queue for the tasks that are left for outside workers.
@@ -152,7 +152,7 @@ func (r Reader) Unclaimed(ctx context.Context, now time.Time, limit int) ([]flee
 // their turn, and then the candidates and the followers.
 func (r Reader) Waiting(ctx context.Context, limit int) (waiting []fleet.Task, err error) {
 	for _, which := range []string{
-		`state = 'ready' ORDER BY outside, priority DESC, started DESC, id`,
+		`state = 'ready' ORDER BY outside, suspicion, priority DESC, started DESC, id`,
 		`state = 'candidate' ORDER BY slot, offered_at, id`,
 		`state = 'pending' ORDER BY moved_at, id`,
 	} {

@@ -14,6 +14,14 @@ func queueOrder(f fixture) {
 	f.put(ready(1, -1, 1), ready(2, 0, 0), ready(3, 0, 0), ready(4, 0, 1), ready(5, 0, 9), ready(6, 10, 0), ready(7, 2, 0))
 	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
 	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 2)).must(f)), ids{6, 7})
+
+	refused := func(id fleet.TaskID, times int, suspect bool) fleet.Task {
+		t := ready(id, 99, times)
+		t.Outages, t.Suspect = times, suspect
+		return t
+	}
+	f.put(refused(8, 3, true), refused(9, 2, true), refused(10, 1, true), refused(11, 5, false))
+	f.equal("with suspects", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 99)).must(f)), ids{10, 11, 6, 7, 4, 5, 2, 3, 1, 9, 8})
 }
 
 func queueExclusions(f fixture) {

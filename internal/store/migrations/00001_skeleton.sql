@@ -11,6 +11,7 @@ CREATE TABLE tasks (
     id         BIGINT PRIMARY KEY,
     rev        BIGINT NOT NULL,
     state      TEXT NOT NULL,
+    suspicion  INTEGER NOT NULL,
     priority   BIGINT NOT NULL,
     started    INTEGER NOT NULL,
     live       INTEGER NOT NULL,
@@ -35,7 +36,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_state ON tasks (state, moved_at);
 -- It leads with state, or SQLite would prefer tasks_by_state and sort the whole queue.
-CREATE INDEX tasks_in_turn ON tasks (state, outside, priority DESC, started DESC, id) WHERE state = 'ready';
+CREATE INDEX tasks_in_turn ON tasks (state, outside, suspicion, priority DESC, started DESC, id) WHERE state = 'ready';
 CREATE INDEX tasks_begun ON tasks (state, started) WHERE state = 'ready' AND started = 1;
 CREATE INDEX tasks_mending ON tasks (state, started) WHERE state = 'pending' AND started = 1;
 CREATE INDEX tasks_movable ON tasks (state, agent, fallback) WHERE state = 'ready' AND fallback <> '';

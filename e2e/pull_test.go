@@ -175,3 +175,10 @@ func TestOnlyTheForgesWordOnAnIssueCancelsItsTask(t *testing.T) {
 	w.await(id, "cancelled")
 	w.contains("a closed issue", w.exits(2, "add", "--issue", issue).stderr, "is closed")
 }
+
+func TestAPullRequestBringsNoOtherBranchAlong(t *testing.T) {
+	w := newWorld(t)
+	newHub(w)
+	w.sh("git checkout -qb private && touch private && git add . && git commit -qm private")
+	equal(w, "its files", w.tree(w.run("success", script(edit, "--pr")...).Branch), "README work")
+}

@@ -88,6 +88,8 @@ func setback(v fleet.Verdict) string {
 func CommitMessage(t fleet.Task, result string) string {
 	if t.Spec.Agent.Adapter == fleet.Plain { // Its last line is no summary.
 		result = ""
+	} else if t.Spec.Proposal.Asked() {
+		result = closingNothing(result)
 	}
 	return paragraphs(t.Title, text.Head(result, 4000), fmt.Sprintf("Midwatch-Task: %d\n", t.ID))
 }

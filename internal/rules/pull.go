@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -91,11 +92,16 @@ func PullMark(store string, id fleet.TaskID) string {
 	return fmt.Sprintf("<!-- midwatch %s task %d -->", store, id)
 }
 
+var closing = regexp.MustCompile(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[\s:*_]+)((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)`)
+
+// closingNothing rewords "Fixes #2", which a forge obeys at the merge. An agent's words may be a stranger's.
+func closingNothing(words string) string { return closing.ReplaceAllString(words, "${1}(see) ${2}") }
+
 // PullBody describes a task's work to its reviewers.
 func PullBody(t fleet.Task, store string) string {
 	var result, closes string
 	if t.Spec.Agent.Adapter != fleet.Plain { // Its last line is no summary.
-		result = text.Head(text.Clean(t.Result), 8000)
+		result = closingNothing(text.Head(text.Clean(t.Result), 8000))
 	}
 	switch issue := t.Spec.Issue; {
 	case issue.Number == 0:

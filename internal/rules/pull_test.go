@@ -53,3 +53,11 @@ func TestAPushThatAReplyOvertakesIsRecordedAndFinishesNothing(t *testing.T) {
 	equal(t, "the state", w.tasks[1].State, fleet.TaskReady)
 	equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "head"})
 }
+
+func TestAnAgentsWordsCloseNoIssue(t *testing.T) {
+	task := fleet.Task{Result: "Fixes #2, CLOSED: o/lib#3 and **resolves** https://forge.test/o/app/issues/4. The prefix #5 is fixed now."}
+	task.Spec.Proposal.Forge.Repo = "o/app"
+	const want = "Fixes (see) #2, CLOSED: (see) o/lib#3 and **resolves** (see) https://forge.test/o/app/issues/4. The prefix #5 is fixed now."
+	mentions(t, "the description", PullBody(task, "store"), want)
+	mentions(t, "the commit", CommitMessage(task, task.Result), want)
+}

@@ -43,16 +43,23 @@ func (p *plan) chooseProposal(ctx context.Context, by fleet.Actor) error {
 	p.spec.Proposal = fleet.Proposal{Forge: project.Forge, Base: project.Branch, Remote: project.Remote}
 	if place.Pinned {
 		p.spec.Proposal.Base = cmp.Or(place.Branch, project.Branch)
-	} else if project.Branch != "" {
-		tip, err := p.checkout.BranchTip(ctx, project.Branch)
-		if err != nil {
-			return fmt.Errorf("projects.%s.primary_branch: %w", project.Name, err)
-		}
-		if tip != place.Base {
-			p.note("the task starts from %s, where its pull request goes, and not from what you have checked out", project.Branch)
-		}
-		place.Base, place.Branch = tip, project.Branch
+		return nil
 	}
+	start := project.Branch
+	if start == "" {
+		if start = p.checkout.Trunk(ctx); start == "" {
+			p.note("the task starts from what you have checked out, so its pull request has all of that; --base names another start")
+			return nil
+		}
+	}
+	tip, err := p.checkout.BranchTip(ctx, start)
+	if err != nil {
+		return fmt.Errorf("projects.%s.primary_branch: %w", project.Name, err)
+	}
+	if tip != place.Base {
+		p.note("the task starts from %s, where its pull request goes, and not from what you have checked out", start)
+	}
+	place.Base, place.Branch = tip, start
 	return nil
 }
 
@@ -121,7 +128,7 @@ func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree
 		return pull, err
 	}
 	if pull.Number != 0 && !pull.Open {
-		return pull, fleet.Invalid.Errorf("%s has been merged or closed", pull.URL).Try("a task has one pull request: reopen that and retry, or keep the work on its branch")
+		return pull, fleet.Invalid.Errorf("%s has been merged or closed", pull.URL).Try("a task has one pull request: keep the work on its branch, or if that was only closed, reopen it and retry")
 	}
 	if err := tree.Push(ctx, s.remote(to.Forge, to.Remote), t.Pull.Due); err != nil || pull.Number != 0 {
 		return pull, err
@@ -136,6 +143,9 @@ func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree
 		if found, _ := s.findPull(ctx, client, t); found.Open {
 			return found, nil
 		}
+	}
+	if forge.Missing.Of(err) { // The repository was there a moment ago.
+		return pull, fleet.Invalid.Errorf("the forge has no branch %s to propose %s for, or takes no pull requests", to.Base, t.Work.Branch).Try("push %s, and retry", to.Base)
 	}
 	if err != nil {
 		return pull, fmt.Errorf("cannot propose %s for %s: %w", t.Work.Branch, to.Base, err)

@@ -77,6 +77,21 @@ func (g git) configured(key, value string) git {
 	return g.setting(fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
 }
 
+// Trunk returns the local branch that origin has as its default, or else one with a usual name, or nothing.
+func (c Checkout) Trunk(ctx context.Context) string {
+	head, _, _ := c.git.ask(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+	names := []string{"main", "master"}
+	if name, ok := strings.CutPrefix(head, "refs/remotes/origin/"); ok {
+		names = []string{name}
+	}
+	for _, name := range names {
+		if _, err := c.BranchTip(ctx, name); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
 // Origin returns the address of the remote "origin", if there is one.
 func (c Checkout) Origin(ctx context.Context) string {
 	address, _, _ := c.git.ask(ctx, "config", "--get", "remote.origin.url")

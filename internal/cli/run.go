@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -77,6 +78,8 @@ func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) 
 	return err
 }
 
+var countdown = regexp.MustCompile(`(?:[\d.]+(?:ms|[smhd]))+\b`)
+
 // progress returns a function that shows what is new, and keeps a terminal's last line live.
 func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID, log *service.Log) func() error {
 	var told string
@@ -91,8 +94,9 @@ func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID,
 		}
 		t := tasks[0]
 		// With no live line, a wait that is more than a moment is said once.
-		if held := strings.HasPrefix(t.Reason, "waits"); held && !a.out.terminal && t.Reason != told && time.Since(began) > time.Second {
-			told = t.Reason
+		gist := countdown.ReplaceAllString(t.Reason, "")
+		if held := strings.HasPrefix(gist, "waits"); held && !a.out.terminal && gist != told && time.Since(began) > time.Second {
+			told = gist
 			a.out.print(faint, "Task %d %s.", id, t.Reason)
 		}
 		a.out.tick(fmt.Sprintf("task %d · %s · %s", id, t.State, text.Line(doing(t), 200)))

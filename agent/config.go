@@ -23,7 +23,7 @@ type Capability string
 // The capabilities.
 const (
 	// Files is reading and writing below the working directory, which neither a
-	// path nor a symlink can leave.
+	// path nor a symlink can leave. Git's own files cannot be written.
 	Files Capability = "files"
 	// Exec is running shell commands. They can do all that the program can.
 	Exec Capability = "exec"
@@ -57,6 +57,8 @@ type Config struct {
 
 	// Instructions are added to the system prompt.
 	Instructions string
+	// Subject is what the work is remembered as, instead of an input's first words.
+	Subject string
 	// Session is the id of the session to make or reopen, by default a new UUID.
 	// A reopened one keeps its Dir, Topology and Project unless they are set here.
 	Session string

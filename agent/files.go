@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -121,9 +122,28 @@ func (r *resources) read(path string) (string, error) {
 	return string(content), err
 }
 
+// isGits reports whether a name is in .git, or leads there. Who can write hooks or settings can run commands.
+func (r *resources) isGits(name string) bool {
+	inGit := func(path string) bool {
+		return slices.Contains(strings.Split(strings.ToLower(path), "/"), ".git")
+	}
+	dir, _ := filepath.EvalSymlinks(r.place.Dir)
+	for part := name; filepath.IsLocal(part) && part != "."; part = filepath.Dir(part) {
+		resolved, _ := filepath.EvalSymlinks(filepath.Join(dir, part))
+		target, _ := r.root.Readlink(part) // It may not exist yet.
+		if inGit(strings.TrimPrefix(resolved, dir)) || inGit(target) {
+			return true
+		}
+	}
+	return inGit(name)
+}
+
 // write replaces a file in one step, so that a crash leaves its old content or its new.
 func (r *resources) write(path, content string) error {
 	name := r.local(path)
+	if r.isGits(name) {
+		return fmt.Errorf("%s belongs to git", path)
+	}
 	old, err := r.root.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -130,6 +130,19 @@ func TestFileToolsStayInTheWorkingDirectory(t *testing.T) {
 	}
 }
 
+func TestFileToolsCannotWriteGitsOwnFiles(t *testing.T) {
+	c := scripted(t, echo)
+	c.Capabilities = []agent.Capability{agent.Files}
+	must(t, os.Mkdir(filepath.Join(c.Dir, ".git"), 0o700))
+	must(t, os.Symlink(".git", filepath.Join(c.Dir, "dir")))
+	must(t, os.Symlink(".git/config", filepath.Join(c.Dir, "dangling")))
+	for path, want := range map[string]string{
+		".git": "belongs to git", "lib/.GIT": "belongs to git", "dir/hooks/pre-commit": "belongs to git", "dangling": "belongs to git", ".github/.gitignore": "Wrote",
+	} {
+		contains(t, use(t, c, "write_file", fmt.Sprintf(`{"path":%q,"content":"x"}`, path)), want)
+	}
+}
+
 func TestFileTools(t *testing.T) {
 	c := scripted(t, echo)
 	c.Capabilities = []agent.Capability{agent.Files}

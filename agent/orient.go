@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -92,7 +93,7 @@ func (w *worker) learn(ctx context.Context, input Message, answer string, used [
 	}
 	// Mere talk makes no episode: a question would outrank the fact that answers it.
 	if worked {
-		content := fmt.Sprintf("Task: %s\nOutcome: %s", text.Line(input.Text, 300), text.Line(answer, 700))
+		content := fmt.Sprintf("Task: %s\nOutcome: %s", text.Line(cmp.Or(w.agent.config.Subject, input.Text), 300), text.Line(answer, 700))
 		w.agent.episodes = append(w.agent.episodes, memory.Entry{Type: memory.Episodic, Content: content})
 	}
 	if input.Intent != Knowledge || stored {

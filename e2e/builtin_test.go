@@ -159,7 +159,23 @@ func TestBuiltinProfileTakesCapabilitiesAway(t *testing.T) {
 	w, server := builtinWorld(t, "openai", modeltest.Turn{Tool: "shell", Input: `{"command":"touch ran"}`}, modeltest.Turn{Say: "I cannot."})
 	w.configure("[agents.talker]\nadapter = 'builtin'\nargs = ['--capabilities', '']")
 	w.run("success", "--agent", "talker", "Work")
-	w.contains("the call's result", server.Request(2), "only remember, recall")
+	w.contains("the call's result", server.Request(2), "only remember, recall", "can ask nobody")
+}
+
+func TestBuiltinRemembersOnlyItsTasksOwnWords(t *testing.T) {
+	done, look := modeltest.Turn{Say: "Done."}, modeltest.Turn{Tool: "list_files", Input: `{}`}
+	w, server := builtinWorld(t, "openai", done, done, done, look, done)
+	w.run("success", "--agent", "builtin", "Remember that the deploy port is 8443.")
+	w.run("success", "--agent", "builtin", "Remember that the deploy user is nobody.")
+	equal(w, "how often it is reminded", strings.Count(server.Request(2), "8443"), 1)
+	w.run("check_failed success", "--agent", "builtin", "--check", "[ $MIDWATCH_ATTEMPT = 2 ]", "Tidy the deploy")
+	w.contains("the memory", w.midwatch("memory", "recall", "deploy"), "user is nobody", "Task: Tidy the deploy")
+}
+
+func TestBuiltinStopsAtExactlyItsMaxTurns(t *testing.T) {
+	look := modeltest.Turn{Tool: "list_files", Input: `{}`}
+	w, _ := builtinWorld(t, "openai", slices.Repeat([]modeltest.Turn{look}, 9)...)
+	equal(w, "tokens", *w.run("over_budget", "--agent", "builtin", "--max-turns", "3", "Work").Runs[0].Tokens, 3*1050)
 }
 
 func TestBuiltinIsTakenOverInTheMiddleOfACall(t *testing.T) {

@@ -75,13 +75,14 @@ func (t Timing) Unguarded() Timing {
 
 // Launch says how to start an agent.
 type Launch struct {
-	Agent  fleet.Agent
-	Resume string // a conversation's id, or empty for a new one
-	AsRoot bool
-	Prompt string
-	Guide  string   // what the model should know beside its task
-	MCP    []string // the command of a server that it is to use, or nil
-	Inbox  string   // a folder that its tools must be able to write, even in a sandbox
+	Agent   fleet.Agent
+	Resume  string // a conversation's id, or empty for a new one
+	AsRoot  bool
+	Prompt  string
+	Subject string   // names the task, if the prompt does not begin with it
+	Guide   string   // what the model should know beside its task
+	MCP     []string // the command of a server that it is to use, or nil
+	Inbox   string   // a folder that its tools must be able to write, even in a sandbox
 	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
 	MaxTurns   int
 	MaxCostUSD float64

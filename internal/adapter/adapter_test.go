@@ -87,12 +87,12 @@ func TestWhereTheGuideGoes(t *testing.T) {
 	}
 }
 
-func TestOnlyClaudeIsToldItsBudget(t *testing.T) {
+func TestThoseThatCanKeepToABudgetAreToldIt(t *testing.T) {
 	for _, cli := range All() {
 		capped, _ := cli.Command(Launch{MaxTurns: 3, MaxCostUSD: 0.25})
 		free, _ := cli.Command(Launch{})
 		added, _ := strings.CutPrefix(strings.Join(capped, " "), strings.Join(free, " "))
-		if want := map[string]string{"claude": " --max-turns 3 --max-budget-usd 0.25"}[cli.Name]; added != want {
+		if want := map[string]string{"claude": "--max-turns 3 --max-budget-usd 0.25", "builtin": "--turns 3"}[cli.Name]; strings.TrimSpace(added) != want {
 			t.Errorf("%s is given %q, want %q", cli.Name, added, want)
 		}
 	}

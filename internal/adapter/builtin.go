@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"encoding/json"
-	"slices"
 	"strconv"
 	"time"
 
@@ -27,7 +26,14 @@ var providerWording = wording{
 }
 
 func builtinArgs(l Launch) []string {
-	args := slices.Clone(l.Agent.Args)
+	var args []string
+	if l.MaxTurns > 0 {
+		args = append(args, "--turns", strconv.Itoa(l.MaxTurns))
+	}
+	args = append(args, l.Agent.Args...)
+	if l.Subject != "" {
+		args = append(args, "--subject", l.Subject)
+	}
 	if l.Agent.Model != "" {
 		args = append(args, "--model", l.Agent.Model)
 	}

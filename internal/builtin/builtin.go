@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/agent"
@@ -27,6 +28,7 @@ type Invocation struct {
 	Settings     []string
 	Resume       string
 	Instructions string
+	Subject      string
 }
 
 // config differs from the library's in its defaults. The project's settings come
@@ -37,10 +39,13 @@ func (in Invocation) config() (agent.Config, error) {
 		Name: b.Name, Model: b.Model, Memory: b.Memory, Topology: memory.Topology(b.Topology), Capabilities: []agent.Capability{},
 		Iterations: cmp.Or(b.Iterations, agent.Unlimited), Turns: cmp.Or(b.Turns, agent.Unlimited), Timeout: cmp.Or[time.Duration](b.Timeout, agent.Unlimited),
 		Dir: ".", Project: in.Env.Get(home.EnvProject), IgnoreProjectFile: true, Env: in.Env,
-		Session: in.Resume, Resume: in.Resume != "", Instructions: in.Instructions,
+		Session: in.Resume, Resume: in.Resume != "", Instructions: in.Instructions, Subject: in.Subject,
 	}
 	for _, name := range b.Capabilities {
 		c.Capabilities = append(c.Capabilities, agent.Capability(name))
+	}
+	if c.Instructions != "" && !slices.Contains(c.Capabilities, agent.Exec) { // They are about commands.
+		c.Instructions = "You work unattended, and can ask nobody. If you cannot go on, say why in your answer."
 	}
 	return c, err
 }

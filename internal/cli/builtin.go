@@ -33,6 +33,7 @@ func (a *app) builtinCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&in.Resume, "resume", "", "go on with the session that has this `ID`")
 	flags.StringVar(&in.Instructions, "instructions", "", "add `TEXT` to the system prompt")
+	flags.StringVar(&in.Subject, "subject", "", "remember the work under this `TEXT`")
 	flags.BoolVar(&interactive, "interactive", false, "talk with a person instead")
 	// A project's profile can pass flags, so none of them chooses the endpoint.
 	for _, key := range append(config.ProjectBuiltinKeys(), "capabilities") {

@@ -50,7 +50,7 @@ func (r *driver) work(ctx context.Context) error {
 
 // recall returns the memories for a new conversation. A run does not depend on them.
 func (r *driver) recall(ctx context.Context, prompt string) string {
-	if prompt == "" || r.run.Resumed {
+	if prompt == "" || r.run.Resumed || r.run.Adapter == fleet.Builtin { // That one recalls for itself.
 		return ""
 	}
 	recalled, err := service.Relevant(ctx, r.home, r.task, prompt)
@@ -67,6 +67,9 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 	s := r.newStep(string(fleet.StepAgent), fleet.StepAgent)
 	l.Resume, l.AsRoot, l.Inbox = earlier.ID, os.Geteuid() == 0, s.folder.Inbox()
 	l.MaxTurns, l.MaxCostUSD = r.task.Spec.Limits.MaxTurns, rules.CostLeft(r.task)
+	if l.Resume != "" || r.task.Spec.Issue.Number != 0 {
+		l.Subject = r.task.Title
+	}
 	if !l.Agent.NoMCP {
 		l.MCP = []string{r.home.Binary(), "mcp", "--step", string(s.folder)}
 	}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -25,6 +26,7 @@ func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 			return false, nil //nolint:nilerr // Unknown, so look again.
 		}
 		live := slices.DeleteFunc(find(table), func(p Process) bool { return p.Zombie })
+		table.parentsFirst(live)
 		// What is born during the grace is likely part of someone's clean-up,
 		// and is left to finish it while any of those who were asked remain.
 		ask := !slices.ContainsFunc(live, func(p Process) bool { return asked[p.Identity] })
@@ -43,6 +45,18 @@ func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 		return len(live) == 0, nil
 	})
 	return len(asked), err
+}
+
+// parentsFirst is the order for signals: a script that saw its command die first would go on to its next.
+func (t Table) parentsFirst(ps []Process) {
+	depth := make(map[int]int, len(ps))
+	for _, p := range ps {
+		// The bound is for a ring, which reused pids can make.
+		for above := p; above.Parent != 0 && depth[p.PID] < len(t.byPID); above = t.byPID[above.Parent] {
+			depth[p.PID]++
+		}
+	}
+	slices.SortFunc(ps, func(a, b Process) int { return cmp.Compare(depth[a.PID], depth[b.PID]) })
 }
 
 // Marked finds a tree that has lost its keeper: the processes with a marker

@@ -14,8 +14,7 @@ import (
 // Marked, so that no bug in that can end a process that is not the test's.
 func (s *shell) tree(table Table) []Process {
 	if p, ok := table.Find(s.Identity); ok {
-		// The script comes first, or it would exit by itself when its child did.
-		return append([]Process{p}, table.Descendants(s.Identity)...)
+		return append(table.Descendants(s.Identity), p)
 	}
 	return nil
 }
@@ -102,4 +101,16 @@ func TestMarkedSparesTheCallersSessionWhenItsLeaderIsGone(t *testing.T) {
 
 func TestAnEmptyMarkerMarksNothing(t *testing.T) {
 	wantProcesses(t, Marked("")(scan(t)))
+}
+
+func TestParentsAreSignalledBeforeTheirChildren(t *testing.T) {
+	table := Table{byPID: map[int]Process{}}
+	for pid, parent := range map[int]int{1: 0, 90: 1, 5: 90, 40: 5, 7: 8, 8: 7} {
+		table.byPID[pid] = Process{Identity: Identity{PID: pid}, Parent: parent}
+	}
+	ps := []Process{table.byPID[7], table.byPID[40], table.byPID[5], table.byPID[90]}
+	table.parentsFirst(ps)
+	if got := [...]int{ps[0].PID, ps[1].PID, ps[2].PID}; got != [...]int{90, 5, 40} {
+		t.Errorf("the order is %v", got)
+	}
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -111,7 +112,9 @@ func (w *world) write(path, content string) {
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o700
 	}
-	w.must(os.WriteFile(path, []byte(content), mode))
+	draft := filepath.Join(w.dir, "draft-"+rand.Text()) // So that nobody reads half of it.
+	w.must(os.WriteFile(draft, []byte(content), mode))
+	w.must(os.Rename(draft, path))
 }
 
 // heard returns what an agent has written to $OUT/name.

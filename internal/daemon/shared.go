@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,8 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
 )
+
+const saveTime = 250 * time.Millisecond
 
 // settings holds the last good ones.
 type settings struct {
@@ -27,10 +30,17 @@ func (s *settings) get() *config.Config { return s.good.Load() }
 // reload reads the user's file again if it has changed. Only the loop calls it.
 func (s *settings) reload(env proc.Env) error {
 	content, readErr := os.ReadFile(config.UserFile(env))
+	if len(content) == 0 && s.content != "" { // An editor may be saving it, and no limit may lapse for that moment.
+		time.Sleep(saveTime)
+		content, readErr = os.ReadFile(config.UserFile(env))
+	}
 	if s.get() != nil && s.err == nil && string(content) == s.content && (readErr == nil || os.IsNotExist(readErr)) {
 		return nil
 	}
 	c, err := service.LoadConfig(env, "")
+	if again, _ := os.ReadFile(config.UserFile(env)); s.get() != nil && !bytes.Equal(again, content) {
+		return s.err // It changed meanwhile, and the next tick reads it.
+	}
 	if s.content, s.err = string(content), err; err == nil {
 		s.good.Store(c)
 	}

@@ -56,7 +56,7 @@ func (w *watcher) next() time.Duration {
 	if w.listener != nil && (metered || w.loop.OnTrial()) {
 		wait = min(wait, closeLook)
 	}
-	w.due = time.Now().Add(wait)
+	w.due = w.looked.Add(wait) // The daemon may have stood still in the middle of that look.
 	return wait
 }
 

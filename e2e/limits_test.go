@@ -69,7 +69,7 @@ func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
 func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {
 	for name, c := range map[string]struct{ notice, outcome string }{
 		"a limit in its stream": {`retrying '"error_status":429,"error":"rate_limit","retry_delay_ms":7199000'`, "rate_limited"},
-		"a limit on stderr":     {`echo "You've hit your weekly limit · resets 5pm (UTC)" >&2`, "rate_limited"},
+		"a limit on stderr":     {`echo "You've hit your weekly limit · resets ` + time.Now().UTC().Add(12*time.Hour).Format("3pm") + ` (UTC)" >&2`, "rate_limited"},
 		"a bad login":           {`retrying '"error_status":401,"error":"authentication_failed"'`, "auth"},
 	} {
 		t.Run(name, func(t *testing.T) {

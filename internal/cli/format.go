@@ -82,16 +82,12 @@ func doing(t service.Task) string {
 	if t.Owner != "" {
 		return strings.TrimSuffix(fmt.Sprintf("%s · heartbeat %s · %s", t.Owner, ago(*t.HeartbeatAt), t.Progress), " · ")
 	}
-	runs := t.Runs
-	if t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing {
-		runs = t.Landings
-	} else if t.State != fleet.TaskRunning {
+	// A cancelled task's run is live until its processes are gone.
+	underWay := t.State == fleet.TaskRunning || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing
+	run := t.LiveRun()
+	if run == nil || !underWay || t.Paused {
 		return t.Reason
 	}
-	if t.Paused || len(runs) == 0 || runs[len(runs)-1].EndedAt != nil {
-		return t.Reason
-	}
-	run := runs[len(runs)-1]
 	parts := []string{units.About(run.Duration().Round(time.Second))}
 	if run.QuietSince != nil {
 		parts = append(parts, "quiet for "+units.About(time.Since(*run.QuietSince).Round(time.Second)))

@@ -167,12 +167,12 @@ const eventPage = 1000
 // It returns the id to go on from.
 func (s *Service) Events(ctx context.Context, task fleet.TaskID, after int64, each func(Event) error) (int64, error) {
 	for {
-		events, err := s.store.Events(ctx, task, after, eventPage)
+		events, err := s.EventPage(ctx, task, after, eventPage)
 		if err != nil {
 			return after, err
 		}
 		for _, e := range events {
-			if err := each(viewEvent(e)); err != nil {
+			if err := each(e); err != nil {
 				return after, err
 			}
 			after = e.ID

@@ -11,7 +11,9 @@ import (
 )
 
 // OpenGates returns the gates that wait for an answer, oldest first.
-func (r Reader) OpenGates(ctx context.Context) ([]fleet.Gate, error) { return r.gates(ctx, "") }
+func (r Reader) OpenGates(ctx context.Context) ([]fleet.Gate, error) {
+	return r.Gates(ctx, GateFilter{})
+}
 
 // GatesOn returns the open gates that hold a task.
 func (r Reader) GatesOn(ctx context.Context, id fleet.TaskID) ([]fleet.Gate, error) {

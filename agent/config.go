@@ -149,7 +149,7 @@ func (c Config) check() error {
 			return fmt.Errorf("unknown capability %q", capability)
 		}
 	}
-	if len(c.Session) > 128 || !sessionID.MatchString(c.Session) {
+	if len(c.Session) > 128 || !sessionID().MatchString(c.Session) {
 		return fmt.Errorf("%.80q cannot be a session's id: use up to 128 letters, digits, underscores, dots and hyphens, with neither of those two first", c.Session)
 	}
 	_, err := c.Topology.Partition(c.Session, c.Project)

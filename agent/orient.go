@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/text"
@@ -24,18 +23,18 @@ const (
 
 var (
 	// One line only: with more, the note is likely the preamble of a task.
-	knowledge = regexp.MustCompile(`(?i)^(?:please )?(?:(?:remember|note|keep in mind)(?: that |: *)|(?:fyi|for the record)[,:] *)(\S.*)$`)
-	question  = regexp.MustCompile(`(?i)^(?:who|whose|what|which|where|why|how)\b|[?？]$`)
-	request   = regexp.MustCompile(`(?i)^(?:can|could|would|will) you\b`)
+	knowledge = text.Pattern(`(?i)^(?:please )?(?:(?:remember|note|keep in mind)(?: that |: *)|(?:fyi|for the record)[,:] *)(\S.*)$`)
+	question  = text.Pattern(`(?i)^(?:who|whose|what|which|where|why|how)\b|[?？]$`)
+	request   = text.Pattern(`(?i)^(?:can|could|would|will) you\b`)
 )
 
 func classify(input string) Intent {
 	switch input = strings.TrimSpace(input); {
-	case request.MatchString(input):
+	case request().MatchString(input):
 		return Task
-	case question.MatchString(input):
+	case question().MatchString(input):
 		return Question
-	case knowledge.MatchString(input):
+	case knowledge().MatchString(input):
 		return Knowledge
 	}
 	return Task
@@ -99,7 +98,7 @@ func (w *worker) learn(ctx context.Context, input Message, answer string, used [
 	if input.Intent != Knowledge || stored {
 		return nil
 	}
-	fact := knowledge.FindStringSubmatch(strings.TrimSpace(input.Text))[1]
+	fact := knowledge().FindStringSubmatch(strings.TrimSpace(input.Text))[1]
 	_, err := w.store.Remember(ctx, w.partition, memory.Entry{Content: text.Head(fact, longestMemory), Importance: usualImportance})
 	return err
 }

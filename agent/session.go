@@ -8,9 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/memory"
@@ -26,7 +27,7 @@ type Session struct {
 }
 
 // An id is one element of a path, and never "." or "..".
-var sessionID = regexp.MustCompile(`^\w[\w.-]*$`)
+var sessionID = text.Pattern(`^\w[\w.-]*$`)
 
 const (
 	transcriptFile = "transcript.jsonl"

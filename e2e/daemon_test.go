@@ -192,5 +192,5 @@ func TestDrill(t *testing.T) {
 	equal(w, "ok", report.OK, true)
 	equal(w, "promises", len(report.Promises), 11)
 	equal(w, "what it left in the temporary folder", w.sh(`ls "$TMPDIR"`), "")
-	equal(w, "it touched the user's state", files.Exists(w.state), false)
+	equal(w, "the user's state is untouched", w.stateless(), true)
 }

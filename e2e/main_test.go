@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // tools is the whole PATH of the tests: midwatch, git and a few utilities. So no
@@ -46,11 +48,32 @@ func installTools() (err error) {
 			}
 		}
 	}
-	args := []string{"build", "-o", filepath.Join(tools, "midwatch")}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+	if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return errors.Join(build(command(), nil), os.Link(command(), resident()))
 	}
-	if out, err := exec.Command("go", append(args, "../cmd/midwatch")...).CombinedOutput(); err != nil { //nolint:noctx // There is no test yet.
+	if err := errors.Join(build(command(), []string{"CGO_ENABLED=0"}, "-race=false"), build(resident(), nil, "-race")); err != nil {
+		return err
+	}
+	// A command replaces the state folder's binary unless that has its own size and time.
+	raced, err := os.Stat(resident())
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Truncate(command(), raced.Size()), os.Chtimes(command(), time.Time{}, raced.ModTime()))
+}
+
+// command is the midwatch that tests call.
+func command() string { return filepath.Join(tools, "midwatch") }
+
+// resident is the one that a world's daemons and keepers run from, and that serves
+// its API. Under the race detector only this one has it: a command has hardly a
+// goroutine, is started thousands of times, and would cost five times as much.
+func resident() string { return filepath.Join(tools, "resident") }
+
+func build(binary string, env []string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"../cmd/midwatch"})...) //nolint:noctx // There is no test yet.
+	cmd.Env = append(os.Environ(), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build midwatch: %w\n%s", err, out)
 	}
 	return nil

@@ -92,7 +92,7 @@ func TestPatrolWithNoState(t *testing.T) {
 	w := newWorld(t)
 	w.patrolling("agent = 'claude'")
 	w.contains("a dry run", w.midwatch("patrol", "--dry-run"), "All clear")
-	equal(w, "state after a dry run", files.Exists(w.state), false)
+	equal(w, "no state after a dry run", w.stateless(), true)
 
 	r := w.exits(0, "patrol", "--json", "--phase-file", filepath.Join(w.out, "phase"))
 	w.contains("the result", r.stdout, `"degraded":true`, `"findings":[]`, `"unknown":[]`, `"task":null`)

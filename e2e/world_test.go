@@ -12,12 +12,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
@@ -62,8 +64,23 @@ func worldIn(t testing.TB, dir string) *world {
 	w.write("repo/README", "hello\n")
 	w.write("out/.keep", "")
 	w.sh("git init -q && git add . && git commit -qm first")
+	w.furnish()
 	t.Cleanup(w.close)
 	return w
+}
+
+// furnish gives the state folder its binary.
+func (w *world) furnish() {
+	binary := home.Dir(w.state).Binary()
+	w.must(os.MkdirAll(filepath.Dir(binary), 0o700))
+	w.must(os.Link(resident(), binary))
+}
+
+// stateless reports whether midwatch has put nothing in the state folder.
+func (w *world) stateless() bool {
+	entries, err := os.ReadDir(w.state)
+	w.must(err)
+	return len(entries) == 1
 }
 
 func (w *world) marker() string { return "OUT=" + w.out }
@@ -135,7 +152,11 @@ type result struct {
 }
 
 func (w *world) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, filepath.Join(tools, program), args...)
+	path := filepath.Join(tools, program)
+	if program == "midwatch" && len(args) > 0 && slices.Contains([]string{"serve", "ui", "mcp"}, args[0]) {
+		path = resident()
+	}
+	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.repo, w.env, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
@@ -202,8 +223,13 @@ func (w *world) eventually(what string, condition func() bool) {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if files.Poll(ctx, func() (bool, error) { return condition(), nil }) != nil {
-		w.Fatalf("gave up waiting until %s", what)
+	// The rest grows with what a look costs, or looking would starve what is looked at.
+	for began := time.Now(); !condition(); began = time.Now() {
+		select {
+		case <-ctx.Done():
+			w.Fatalf("gave up waiting until %s", what)
+		case <-time.After(min(3*time.Since(began), 300*time.Millisecond) + 10*time.Millisecond):
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ type Adapter struct {
 	// wording classifies what it writes to its own error channel.
 	wording wording
 	// echo matches a line of its standard error that repeats a tool or the model.
-	echo *regexp.Regexp
+	echo func() *regexp.Regexp
 	// logged reads a line of its standard error, if that is an entry in its log. It may be nil.
 	logged func(line string) (fleet.Item, bool)
 }

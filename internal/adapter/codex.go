@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ var codex = Adapter{
 	decoder: func() decoder { return decodeCodex },
 	usage:   codexRollout,
 	wording: codexWording,
-	echo:    regexp.MustCompile(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
+	echo:    text.Pattern(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
 
 	// Its shared server would keep the conversation after the person has left, and no run could resume it.
 	attended: []string{"--no-daemon"},

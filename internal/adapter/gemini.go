@@ -3,9 +3,10 @@ package adapter
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -22,7 +23,7 @@ var gemini = Adapter{
 	reopen:  []string{"--resume"},
 	decoder: func() decoder { return new(geminiDecoder).decode },
 	wording: geminiWording,
-	echo:    regexp.MustCompile(`^Error executing tool `),
+	echo:    text.Pattern(`^Error executing tool `),
 	logged:  geminiLogged,
 }
 
@@ -51,10 +52,10 @@ func geminiArgs(l Launch) []string {
 	return append(args, l.Agent.Args...)
 }
 
-var geminiRetry = regexp.MustCompile(`^Attempt \d+ failed(?: with (?:status )?(\d{3}))?`)
+var geminiRetry = text.Pattern(`^Attempt \d+ failed(?: with (?:status )?(\d{3}))?`)
 
 func geminiLogged(line string) (fleet.Item, bool) {
-	m := geminiRetry.FindStringSubmatch(line)
+	m := geminiRetry().FindStringSubmatch(line)
 	if m == nil {
 		return fleet.Item{}, false
 	}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -24,7 +25,7 @@ var opencode = Adapter{
 	reopen:  []string{"--session"},
 	decoder: func() decoder { return new(opencodeDecoder).decode },
 	wording: opencodeWording,
-	echo:    regexp.MustCompile(`permission requested: `),
+	echo:    text.Pattern(`permission requested: `),
 	logged:  opencodeLogged,
 }
 
@@ -59,10 +60,10 @@ func opencodeArgs(l Launch) []string {
 	return append(args, l.Agent.Args...)
 }
 
-var opencodeRefusal = regexp.MustCompile(`^timestamp=\S+ level=ERROR [^"]*message="stream error" ([^"]*)error\.error=(".*?[^\\]")`)
+var opencodeRefusal = text.Pattern(`^timestamp=\S+ level=ERROR [^"]*message="stream error" ([^"]*)error\.error=(".*?[^\\]")`)
 
 func opencodeLogged(line string) (fleet.Item, bool) {
-	m := opencodeRefusal.FindStringSubmatch(line)
+	m := opencodeRefusal().FindStringSubmatch(line)
 	switch {
 	case m == nil: // Other entries may quote a tool.
 		return fleet.Item{}, strings.HasPrefix(line, "timestamp=")

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/text"
+
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
@@ -35,22 +37,22 @@ const (
 
 // resetForms are tried in order, dated ones first. Each reads its submatches.
 var resetForms = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	read    func(m []string, now time.Time) time.Time
 }{
-	{regexp.MustCompile(`(?:limit reached\||resets_at\\?": ?)(\d{10})\b`), readEpoch},
-	{regexp.MustCompile(resetVerb + `(?:on |at )?(\d{4})-(\d\d)-(\d\d)(?: at)? ` + clockForm), readNumericDate},
-	{regexp.MustCompile(resetVerb + `(?:on |at )?([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? ` + clockForm), readNamedDate},
-	{regexp.MustCompile(resetVerb + `(?:at )?` + clockForm), readTimeOfDay},
-	{regexp.MustCompile(resetVerb + `(?:in|after) ((?:` + spanForm + `(?:,? (?:and )?)?)+)\b`), readSpan},
-	{regexp.MustCompile(`resets_in_seconds\\?": ?(\d+)`), func(m []string, now time.Time) time.Time { return after(now, m[1]+"s") }},
+	{text.Pattern(`(?:limit reached\||resets_at\\?": ?)(\d{10})\b`), readEpoch},
+	{text.Pattern(resetVerb + `(?:on |at )?(\d{4})-(\d\d)-(\d\d)(?: at)? ` + clockForm), readNumericDate},
+	{text.Pattern(resetVerb + `(?:on |at )?([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? ` + clockForm), readNamedDate},
+	{text.Pattern(resetVerb + `(?:at )?` + clockForm), readTimeOfDay},
+	{text.Pattern(resetVerb + `(?:in|after) ((?:` + spanForm + `(?:,? (?:and )?)?)+)\b`), readSpan},
+	{text.Pattern(`resets_in_seconds\\?": ?(\d+)`), func(m []string, now time.Time) time.Time { return after(now, m[1]+"s") }},
 }
 
 // resetTime finds when a limit ends, in a message that was written at now and
 // in its zone. It returns zero if the message does not say.
 func resetTime(message string, now time.Time) time.Time {
 	for _, form := range resetForms {
-		if m := form.pattern.FindStringSubmatch(message); m != nil {
+		if m := form.pattern().FindStringSubmatch(message); m != nil {
 			if t := form.read(m, now); !t.IsZero() {
 				return t.UTC()
 			}
@@ -59,10 +61,10 @@ func resetTime(message string, now time.Time) time.Time {
 	return time.Time{}
 }
 
-var limitEpoch = regexp.MustCompile(`(limit reached)\|\d{10}\b`)
+var limitEpoch = text.Pattern(`(limit reached)\|\d{10}\b`)
 
 // withoutEpoch drops a reset time that is written for programs, not for people.
-func withoutEpoch(message string) string { return limitEpoch.ReplaceAllString(message, "$1") }
+func withoutEpoch(message string) string { return limitEpoch().ReplaceAllString(message, "$1") }
 
 func readEpoch(m []string, _ time.Time) time.Time { return time.Unix(int64(number(m[1])), 0) }
 
@@ -107,11 +109,11 @@ func readTimeOfDay(m []string, now time.Time) time.Time {
 
 func readSpan(m []string, now time.Time) time.Time { return after(now, m[1]) }
 
-var spanPart = regexp.MustCompile(spanForm)
+var spanPart = text.Pattern(spanForm)
 
 // after adds a span such as "2 days 17 hours" or "12h34m16s".
 func after(t time.Time, span string) time.Time {
-	for _, part := range spanPart.FindAllStringSubmatch(strings.ToLower(span), -1) {
+	for _, part := range spanPart().FindAllStringSubmatch(strings.ToLower(span), -1) {
 		unit, times := part[2][:1], 1
 		switch {
 		case part[2] == "ms":
@@ -159,14 +161,14 @@ func (c clock) on(year int, month time.Month, day int) time.Time {
 	return time.Date(year, month, day, c.hour, c.minute, 0, 0, c.zone)
 }
 
-var zoneOffset = regexp.MustCompile(`^(?:GMT|UTC)([+-])(\d\d?)(?::(\d\d))?$`)
+var zoneOffset = text.Pattern(`^(?:GMT|UTC)([+-])(\d\d?)(?::(\d\d))?$`)
 
 // readZone takes GMT-3 for three hours behind, though the zone named Etc/GMT-3 is ahead.
 func readZone(name string, local *time.Location) (*time.Location, bool) {
 	if name == "" {
 		return local, true
 	}
-	if m := zoneOffset.FindStringSubmatch(name); m != nil {
+	if m := zoneOffset().FindStringSubmatch(name); m != nil {
 		return time.FixedZone(name, number(m[1]+m[2])*3600+number(m[1]+m[3])*60), true
 	}
 	zone, err := time.LoadLocation(name)

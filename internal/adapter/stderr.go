@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
@@ -24,7 +23,7 @@ func (r *stderrReader) read(line string) (item fleet.Item, logged bool) {
 			return item, true
 		}
 	}
-	r.echoed = r.echoed || r.cli.echo != nil && r.cli.echo.MatchString(line)
+	r.echoed = r.echoed || r.cli.echo != nil && r.cli.echo().MatchString(line)
 	if r.echoed {
 		return fleet.Item{}, false
 	}
@@ -44,7 +43,7 @@ func (a Adapter) Fault(message string, at time.Time, zone *time.Location) (last 
 }
 
 // A limit's message counts only at the start of a line: further in, it is being quoted.
-var bareLimit = regexp.MustCompile(`(?i)^(\w*error: )?(` +
+var bareLimit = text.Pattern(`(?i)^(\w*error: )?(` +
 	`([\w-]+ ){0,3}limit reached|you['’](ve hit your|re out of)|you have (reached|exhausted) your|free usage exceeded)`)
 
 // ErrorStream returns a reader for the CLI's standard error, which gives an
@@ -52,7 +51,7 @@ var bareLimit = regexp.MustCompile(`(?i)^(\w*error: )?(` +
 func (a Adapter) ErrorStream(path string) *Stream {
 	r := stderrReader{cli: a}
 	return &Stream{path: path, aside: true, decode: func(line []byte, emit func(fleet.Item)) bool {
-		if item, logged := r.read(string(line)); item.Kind == fleet.ItemLimit && (logged || bareLimit.MatchString(item.Text)) {
+		if item, logged := r.read(string(line)); item.Kind == fleet.ItemLimit && (logged || bareLimit().MatchString(item.Text)) {
 			item.Text = text.Line(item.Text, 500)
 			emit(item)
 		}

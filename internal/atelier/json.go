@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"unicode/utf8"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -96,11 +97,11 @@ func indented[T any](v T) []byte {
 }
 
 // A doubled backslash is matched so that it cannot begin an escape.
-var escapes = regexp.MustCompile(`\\\\|\\u(?i:d[89ab]..\\ud[c-f]..|....)`)
+var escapes = text.Pattern(`\\\\|\\u(?i:d[89ab]..\\ud[c-f]..|....)`)
 
 // unescaped spells out what is not ASCII, as the format asks. Python's callers escape it by default.
 func unescaped(data []byte) []byte {
-	return escapes.ReplaceAllFunc(data, func(escape []byte) []byte {
+	return escapes().ReplaceAllFunc(data, func(escape []byte) []byte {
 		var s string
 		_ = json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &s) // An empty s is a RuneError too.
 		if r, _ := utf8.DecodeRuneInString(s); r < utf8.RuneSelf || r == utf8.RuneError {

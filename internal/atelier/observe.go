@@ -5,11 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 const (
@@ -135,14 +136,14 @@ func (s *state) readGates(f *folder) {
 	}
 }
 
-var attemptName = regexp.MustCompile(`^attempts/(?:ATT-(.+)|(.+)/attempt)-(\d+)\.json$`)
+var attemptName = text.Pattern(`^attempts/(?:ATT-(.+)|(.+)/attempt)-(\d+)\.json$`)
 
 // readAttempts reads both layouts. An attempt that stands in both counts once.
 func (s *state) readAttempts(f *folder) {
 	s.fingerprints = map[string][]string{}
 	seen := map[attempt]bool{}
 	each(f, s, attemptsDir, "*.json", func(n name, a attempt) {
-		if m := attemptName.FindStringSubmatch(string(n)); m != nil {
+		if m := attemptName().FindStringSubmatch(string(n)); m != nil {
 			number, _ := strconv.Atoi(m[3])
 			a.Item, a.Number = cmp.Or(a.Item, m[1], m[2]), cmp.Or(number, a.Number)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
+	_ "github.com/midwatch/midwatch/internal/keeper/early" // A keeper runs before main.
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
@@ -52,9 +53,9 @@ type app struct {
 func Main(args []string) int {
 	a := &app{env: os.Environ()}
 	a.out, a.err = newScreen(os.Stdout, a.env), newScreen(os.Stderr, a.env)
-	if len(args) == 2 && args[0] == keeper.Command { // There are many of them, and they need no parser.
+	if len(args) == 2 && args[0] == keeper.Command { // Package early has kept its step.
 		a.began = true
-		return a.exit(a.keep(keeper.Folder(args[1])))
+		return a.exit(a.revive())
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

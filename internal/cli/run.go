@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -78,7 +77,7 @@ func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) 
 	return err
 }
 
-var countdown = regexp.MustCompile(`(?:[\d.]+(?:ms|[smhd]))+\b`)
+var countdown = text.Pattern(`(?:[\d.]+(?:ms|[smhd]))+\b`)
 
 // progress returns a function that shows what is new, and keeps a terminal's last line live.
 func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID, log *service.Log) func() error {
@@ -94,7 +93,7 @@ func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID,
 		}
 		t := tasks[0]
 		// With no live line, a wait that is more than a moment is said once.
-		gist := countdown.ReplaceAllString(t.Reason, "")
+		gist := countdown().ReplaceAllString(t.Reason, "")
 		if held := strings.HasPrefix(gist, "waits"); held && !a.out.terminal && gist != told && time.Since(began) > time.Second {
 			told = gist
 			a.out.print(faint, "Task %d %s.", id, t.Reason)

@@ -12,7 +12,6 @@ import (
 	"github.com/midwatch/midwatch/internal/daemon"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
@@ -57,12 +56,9 @@ outlive it. You rarely need this: run, add and wait start one when it is absent.
 	return cmd
 }
 
-// keep is a keeper's whole life. If the daemon has died meanwhile, the keeper
-// starts another to finish the run.
-func (a *app) keep(folder keeper.Folder) error {
-	if err := keeper.Keep(folder); err != nil {
-		return err
-	}
+// revive ends the life of a keeper whose daemon has died meanwhile: it starts
+// another, to finish the run.
+func (a *app) revive() error {
 	dir, err := home.Find(a.env)
 	if err != nil {
 		return err

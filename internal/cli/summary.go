@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -209,10 +208,10 @@ func (s *screen) summaryMarkdown(title string, parts []summaryPart) {
 
 // markdownActive matches what could begin markup, a link, a mention or a formula
 // within a line. The start of a line is always midwatch's own.
-var markdownActive = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#@$]|://")
+var markdownActive = text.Pattern("[\\\\`*_\\[\\]<>|~&#@$]|://")
 
 // markdownText puts words on one line that shows as they were written.
 func markdownText(words string) string {
-	escaped := markdownActive.ReplaceAllString(text.Line(words, summaryLineWidth), `\$0`)
+	escaped := markdownActive().ReplaceAllString(text.Line(words, summaryLineWidth), `\$0`)
 	return strings.ReplaceAll(escaped, "www.", `www\.`)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -217,11 +216,11 @@ const (
 	sectionNotify   = "notify"
 )
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+var validName = text.Pattern(`^[A-Za-z0-9][\w.-]{0,63}$`)
 
 // CheckName refuses a name for an agent or a service that would be unsafe in a path.
 func CheckName(of, name string) error {
-	if validName.MatchString(name) {
+	if validName().MatchString(name) {
 		return nil
 	}
 	return fleet.Invalid.Errorf("%q cannot name %s", text.Head(name, 80), of).

@@ -7,11 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf8"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -92,7 +93,7 @@ func Walk(path string, data []byte, layer Layer, doc Document) (err error) {
 	return err
 }
 
-var leadByte = regexp.MustCompile(`U\+00[C-F][0-9A-F] '.'`)
+var leadByte = text.Pattern(`U\+00[C-F][0-9A-F] '.'`)
 
 // nameCharacter corrects the decoder, which reports only the first byte of a
 // character such as a curly quote or a no-break space pasted from a web page.
@@ -104,7 +105,7 @@ func nameCharacter(cause error, data []byte, line, column int) error {
 	switch r, _ := utf8.DecodeRune(lines[line-1][column-1:]); {
 	case r == '\u00a0':
 		return errors.New("a no-break space stands where a plain one belongs")
-	case !leadByte.MatchString(cause.Error()):
+	case !leadByte().MatchString(cause.Error()):
 		return cause
 	case r == utf8.RuneError:
 		return errors.New("this line is not UTF-8")

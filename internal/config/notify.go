@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -167,14 +166,14 @@ func (v address) set(in Input) error {
 type variable struct{ word }
 
 var (
-	variableName = regexp.MustCompile(`^([A-Za-z_]\w*)?$`)
+	variableName = text.Pattern(`^([A-Za-z_]\w*)?$`)
 	// The tokens of ntfy, GitHub and Gitea would pass for names.
-	tokenShape = regexp.MustCompile(`^(tk_|gh[opsu]_|github_pat_|[0-9a-f]{40}$)`)
+	tokenShape = text.Pattern(`^(tk_|gh[opsu]_|github_pat_|[0-9a-f]{40}$)`)
 )
 
 func (v variable) set(in Input) error {
 	return parse(v.p, in, func(s string) (string, error) {
-		if tokenShape.MatchString(s) || in.Bare || !variableName.MatchString(s) {
+		if tokenShape().MatchString(s) || in.Bare || !variableName().MatchString(s) {
 			return "", errors.New("it takes the name of a variable, with no $, and not the secret itself")
 		}
 		return s, nil

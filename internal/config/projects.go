@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -153,7 +152,7 @@ func completeForge(f *fleet.Forge) {
 	}
 }
 
-var repoName = regexp.MustCompile(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
+var repoName = text.Pattern(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
 
 // flaw returns what is wrong with a project, and the key that is most to blame.
 func (p Watched) flaw() (key, flaw string) {
@@ -161,7 +160,7 @@ func (p Watched) flaw() (key, flaw string) {
 	switch f := p.Forge; {
 	case f.Kind != "" && !slices.Contains(kinds, string(f.Kind)):
 		return "forge", fmt.Sprintf("has the unknown forge %q; the nearest is %q", f.Kind, text.Nearest(string(f.Kind), kinds))
-	case f != fleet.Forge{} && !repoName.MatchString(f.Repo):
+	case f != fleet.Forge{} && !repoName().MatchString(f.Repo):
 		return "repo", "needs a repo of the form OWNER/NAME"
 	case f != fleet.Forge{} && f.API == "":
 		return "repo", `needs api, the address of its forge, or else forge = "github"`

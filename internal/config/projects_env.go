@@ -33,7 +33,7 @@ func (c *Config) describedProject(env proc.Env) string {
 	if c.projects[name] == nil && place == "" {
 		return ""
 	}
-	if name = cmp.Or(name, path.Base(cmp.Or(env.Get(envForgeRepo), place))); !validName.MatchString(name) {
+	if name = cmp.Or(name, path.Base(cmp.Or(env.Get(envForgeRepo), place))); !validName().MatchString(name) {
 		name = cmp.Or(text.Slug(name, 64), "project")
 	}
 	return name

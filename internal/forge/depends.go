@@ -2,10 +2,11 @@ package forge
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // maxMentions keeps one issue's body from using up the rate limit.
@@ -43,12 +44,12 @@ func Dependencies(ctx context.Context, f Forge, issues []Issue) (map[int][]Issue
 }
 
 var (
-	fence       = regexp.MustCompile("^[ \t>]*(`{3,}|~{3,})(.*)")
-	heading     = regexp.MustCompile(`^ {0,3}(#{1,6})[ \t]+[*_]*(.*)`)
-	dependsHead = regexp.MustCompile(`(?i)^(dependencies|depends on|blocked by)`)
-	dependsLine = regexp.MustCompile(`(?i)depends on|blocked by`)
+	fence       = text.Pattern("^[ \t>]*(`{3,}|~{3,})(.*)")
+	heading     = text.Pattern(`^ {0,3}(#{1,6})[ \t]+[*_]*(.*)`)
+	dependsHead = text.Pattern(`(?i)^(dependencies|depends on|blocked by)`)
+	dependsLine = text.Pattern(`(?i)depends on|blocked by`)
 	// Not owner/name#1, a page's #1 or the entity &#39;.
-	mention = regexp.MustCompile(`(?:^|[^\w&/])#(\d{1,9})\b`)
+	mention = text.Pattern(`(?:^|[^\w&/])#(\d{1,9})\b`)
 )
 
 // Mentioned returns the numbers that a body names as dependencies: those under a
@@ -60,7 +61,7 @@ func Mentioned(body string) (numbers []int) {
 		level  int    // of the heading that we are under
 	)
 	for line := range strings.Lines(body) {
-		m := fence.FindStringSubmatch(line)
+		m := fence().FindStringSubmatch(line)
 		if opener != "" {
 			if m != nil && strings.HasPrefix(m[1], opener) && strings.TrimSpace(m[2]) == "" {
 				opener = ""
@@ -71,12 +72,12 @@ func Mentioned(body string) (numbers []int) {
 			opener = m[1]
 			continue
 		}
-		if h := heading.FindStringSubmatch(line); h != nil && (level == 0 || len(h[1]) <= level) {
-			if level = 0; dependsHead.MatchString(h[2]) {
+		if h := heading().FindStringSubmatch(line); h != nil && (level == 0 || len(h[1]) <= level) {
+			if level = 0; dependsHead().MatchString(h[2]) {
 				level = len(h[1])
 			}
 		}
-		if level > 0 || dependsLine.MatchString(line) {
+		if level > 0 || dependsLine().MatchString(line) {
 			numbers = appendMentions(numbers, line)
 		}
 	}
@@ -84,7 +85,7 @@ func Mentioned(body string) (numbers []int) {
 }
 
 func appendMentions(numbers []int, line string) []int {
-	for _, m := range mention.FindAllStringSubmatch(line, -1) {
+	for _, m := range mention().FindAllStringSubmatch(line, -1) {
 		if n, _ := strconv.Atoi(m[1]); n > 0 && len(numbers) < maxMentions && !slices.Contains(numbers, n) {
 			numbers = append(numbers, n)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ var (
 	ofItem  = []string{"task", "task_title"}
 )
 
-var varName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
+var varName = text.Pattern(`^[a-z][a-z0-9_]{0,63}$`)
 
 // check finds all that is wrong whatever the variables' values, and sorts the steps.
 func (f *Formula) check() error {
@@ -36,7 +35,7 @@ func (f *Formula) check() error {
 	}
 	known := slices.Clone(builtIn)
 	for _, v := range f.Vars {
-		if !varName.MatchString(v.Name) || slices.Contains(slices.Concat(builtIn, ofItem, []string{Projects}), v.Name) {
+		if !varName().MatchString(v.Name) || slices.Contains(slices.Concat(builtIn, ofItem, []string{Projects}), v.Name) {
 			return v.at.Blame(fleet.Invalid.Errorf("%q cannot name a variable", v.Name).Try("use lower-case letters, digits and underscores, and none of the built-in names"))
 		}
 		if err := checkTemplates(known, v.Default); err != nil {

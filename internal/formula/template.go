@@ -3,7 +3,6 @@ package formula
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,11 +15,11 @@ import (
 type Values map[string]string
 
 // reference matches {{name}}, and {{{{, which stands for two braces.
-var reference = regexp.MustCompile(`\{\{\{\{|\{\{\s*\.?([A-Za-z_][\w.-]*)\s*\}\}`)
+var reference = text.Pattern(`\{\{\{\{|\{\{\s*\.?([A-Za-z_][\w.-]*)\s*\}\}`)
 
 func checkTemplates(known []string, templates ...string) error {
 	for _, template := range templates {
-		for _, match := range reference.FindAllStringSubmatch(template, -1) {
+		for _, match := range reference().FindAllStringSubmatch(template, -1) {
 			if name := match[1]; name != "" && !slices.Contains(known, name) {
 				return unknownVariable(name, known)
 			}
@@ -38,7 +37,7 @@ func unknownVariable(name string, known []string) error {
 func fill(template string, literal func(string), value func(name string) string) string {
 	var filled strings.Builder
 	from := 0
-	for _, m := range reference.FindAllStringSubmatchIndex(template, -1) {
+	for _, m := range reference().FindAllStringSubmatchIndex(template, -1) {
 		literal(template[from:m[0]])
 		filled.WriteString(template[from:m[0]])
 		if from = m[1]; m[2] < 0 {
@@ -99,7 +98,7 @@ func (q *quoting) open() rune {
 	return q.stack[len(q.stack)-1]
 }
 
-var hereStart = regexp.MustCompile(`^<<-?\s*(['"\\]?)(\w+)['"]?`)
+var hereStart = text.Pattern(`^<<-?\s*(['"\\]?)(\w+)['"]?`)
 
 func (q *quoting) scan(script string) {
 	for i := 0; i < len(script); i++ {
@@ -117,8 +116,8 @@ func (q *quoting) scan(script string) {
 		case open == '"' || open == '<':
 		case c == '"' || c == '\'' || c == '(' || c == '#' && (i == 0 || unicode.IsSpace(rune(script[i-1]))):
 			q.stack = append(q.stack, c)
-		case hereStart.MatchString(rest):
-			m := hereStart.FindStringSubmatch(rest)
+		case hereStart().MatchString(rest):
+			m := hereStart().FindStringSubmatch(rest)
 			q.hereQuoted, q.hereEnd, i = m[1] != "", m[2], i+len(m[0])-1
 		case c == '\n' && q.hereEnd != "":
 			q.stack = append(q.stack, '<')

@@ -28,6 +28,9 @@ func (d Dir) Suspended() bool {
 	return d.Order() != Serve || len(files.Tail(d.path("failed-starts"), maxFailedStarts)) >= maxFailedStarts
 }
 
+// Missed reports whether there is no daemon, though one may be started.
+func (d Dir) Missed() bool { return !d.Daemon().Running && !d.Suspended() }
+
 // Started forgets earlier failures to start.
 func (d Dir) Started() { _ = os.Remove(d.path("failed-starts")) }
 

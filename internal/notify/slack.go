@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -29,16 +28,16 @@ type slackPost struct {
 
 var (
 	slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	cutEntity    = regexp.MustCompile(`&[a-z]*…$`)
+	cutEntity    = text.Pattern(`&[a-z]*…$`)
 
 	// slackCode is the shape of Slack's errors, which no token or path has.
-	slackCode    = regexp.MustCompile(`^[a-z_]{1,40}$`)
+	slackCode    = text.Pattern(`^[a-z_]{1,40}$`)
 	slackPassing = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 )
 
 func slackText(n note) string {
 	escaped := slackEscaper.Replace(fmt.Sprintf("[%s] %s: %s", n.Priority, n.title(), n.Message))
-	return cutEntity.ReplaceAllString(text.Head(escaped, maxText), "…")
+	return cutEntity().ReplaceAllString(text.Head(escaped, maxText), "…")
 }
 
 func slack(c config.Slack, env proc.Env) (sender, error) {
@@ -80,7 +79,7 @@ func judgeBot(a answer) error {
 	switch err := json.Unmarshal(a.body, &reply); {
 	case err == nil && reply.OK:
 		return nil
-	case err != nil || !slackCode.MatchString(reply.Error):
+	case err != nil || !slackCode().MatchString(reply.Error):
 		return errors.New("its answer was not that of Slack's API")
 	}
 	return Refusal{Why: "it answered " + reply.Error, Final: !slices.Contains(slackPassing, reply.Error), RetryAfter: a.retryAfter}
@@ -103,7 +102,7 @@ func slackWebhook(c config.Slack, env proc.Env) (to endpoint, err error) {
 
 func judgeWebhook(a answer) error {
 	err := a.err()
-	if err != nil && slackCode.Match(a.body) {
+	if err != nil && slackCode().Match(a.body) {
 		return fmt.Errorf("%w: %s", err, a.body)
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -91,10 +90,10 @@ func (f *Folder) amend(name, title string, reports []fleet.Report, add func(page
 var (
 	markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "~", `\~`, "&", "&amp;", "<", "&lt;", "|", "&#124;")
 	// Within a word, as in IN_PROGRESS, an underscore means nothing.
-	emphasis = regexp.MustCompile(`\b_+|_+\b`)
+	emphasis = text.Pattern(`\b_+|_+\b`)
 )
 
 // literal makes an agent's words one line that Markdown shows as it is. It must not open a line.
 func literal(s string) string {
-	return emphasis.ReplaceAllStringFunc(markup.Replace(oneLine(s)), func(run string) string { return strings.Repeat(`\_`, len(run)) })
+	return emphasis().ReplaceAllStringFunc(markup.Replace(oneLine(s)), func(run string) string { return strings.Repeat(`\_`, len(run)) })
 }

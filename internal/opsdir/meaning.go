@@ -3,7 +3,6 @@ package opsdir
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,11 +23,11 @@ type reading struct {
 
 var (
 	// A carriage return would be part of the keyword to a shell script.
-	wellFormed = regexp.MustCompile(`\A(DONE|FAILED|RUNNING|BLOCKED|BLOCKED_EXTERNAL)(\z|[ \t\n:,;]|\.\s)`)
+	wellFormed = text.Pattern(`\A(DONE|FAILED|RUNNING|BLOCKED|BLOCKED_EXTERNAL)(\z|[ \t\n:,;]|\.\s)`)
 	// The first word, less Markdown, quotes and a label.
-	opening = regexp.MustCompile("(?is)\\A[\\s#>*`\"'-]*(?:(?:status|verdict|result)[*\"' ]*[:=][\\s*`\"']*)?([a-z][\\w-]*)[*`\"']*(.*)")
+	opening = text.Pattern("(?is)\\A[\\s#>*`\"'-]*(?:(?:status|verdict|result)[*\"' ]*[:=][\\s*`\"']*)?([a-z][\\w-]*)[*`\"']*(.*)")
 	// Any of these takes away from a claim of success.
-	hedge = regexp.MustCompile(`(?i)\?|n['’]t\b|(\b|_)(not?|never|cannot|unable|but|except|however|unless|if|only|yet|still|false|partly|mostly|almost|maybe)(\b|_)|` +
+	hedge = text.Pattern(`(?i)\?|n['’]t\b|(\b|_)(not?|never|cannot|unable|but|except|however|unless|if|only|yet|still|false|partly|mostly|almost|maybe)(\b|_)|` +
 		`fail|error|block|reject|partial|pending|running|progress|incomplete|missing|remain|skip|todo|critical|condition|crash|time.?out|timed.out|abort|cancel`)
 
 	// What an invented keyword may be about. With any other word, as in NOT_DONE or FIRST_PASS, it is in doubt.
@@ -41,13 +40,13 @@ var (
 )
 
 func readStatus(data []byte) reading {
-	if m := wellFormed.FindSubmatch(data); m != nil {
+	if m := wellFormed().FindSubmatch(data); m != nil {
 		return reading{Status: fleet.Status{Keyword: fleet.Keyword(m[1])}}
 	}
 	content := strings.TrimSpace(text.Clean(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(data))))
 	r := reading{kind: Unknown, problem: "line 1 does not open with a keyword"}
 	var rest string
-	switch m := opening.FindStringSubmatch(content); {
+	switch m := opening().FindStringSubmatch(content); {
 	case content == "":
 		return reading{kind: Empty, problem: "it is empty"}
 	case strings.ContainsAny(content[:1], "{[") || strings.HasPrefix(content, "```json"):
@@ -69,7 +68,7 @@ func readStatus(data []byte) reading {
 			r.Keyword = "" // A sentence, such as "Complete rewrite needed".
 		}
 	}
-	if r.Keyword == fleet.StatusDone && hedge.MatchString(rest) {
+	if r.Keyword == fleet.StatusDone && hedge().MatchString(rest) {
 		r.Keyword = ""
 	}
 	return r

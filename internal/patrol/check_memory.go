@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -95,7 +94,7 @@ type loadFacts struct {
 	pressure []string
 }
 
-var stallShare = regexp.MustCompile(`^some .*avg60=([\d.]+)`)
+var stallShare = text.Pattern(`^some .*avg60=([\d.]+)`)
 
 func collectLoad(ctx context.Context, _ *scene) (facts, error) {
 	average, err := load.AvgWithContext(ctx)
@@ -105,7 +104,7 @@ func collectLoad(ctx context.Context, _ *scene) (facts, error) {
 	l := loadFacts{average: *average}
 	for _, resource := range []string{"memory", "cpu", "io"} {
 		stalls, _ := os.ReadFile("/proc/pressure/" + resource) // Many kernels keep none.
-		if match := stallShare.FindSubmatch(stalls); match != nil {
+		if match := stallShare().FindSubmatch(stalls); match != nil {
 			l.pressure = append(l.pressure, fmt.Sprintf("%s %s%%", resource, match[1]))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,8 +45,8 @@ type phaseFile struct {
 }
 
 var (
-	phaseName    = regexp.MustCompile(`^.+?-session-(.+)-(\d{1,9})\.phase$`)
-	worktreeName = regexp.MustCompile(`^(.+)-worktree-(\d+)$`)
+	phaseName    = text.Pattern(`^.+?-session-(.+)-(\d{1,9})\.phase$`)
+	worktreeName = text.Pattern(`^(.+)-worktree-(\d+)$`)
 )
 
 func collectPhases(ctx context.Context, s *scene) (facts, error) {
@@ -92,7 +91,7 @@ func labelled(line, label string) string {
 
 // issueOf asks the forge of the project that the file names, and no other: every project has an issue 7.
 func issueOf(ctx context.Context, s *scene, path string) (forge.Issue, error) {
-	name := phaseName.FindStringSubmatch(filepath.Base(path))
+	name := phaseName().FindStringSubmatch(filepath.Base(path))
 	if name == nil {
 		return forge.Issue{}, errors.New("it is not named AGENT-session-PROJECT-ISSUE.phase")
 	}
@@ -111,12 +110,12 @@ func issueOf(ctx context.Context, s *scene, path string) (forge.Issue, error) {
 // sessionOf returns the least finished phase among the sessions that a worktree
 // named PROJECT-worktree-ISSUE may belong to.
 func sessionOf(worktree string, globs []string) (least phase, err error) {
-	owner := worktreeName.FindStringSubmatch(filepath.Base(worktree))
+	owner := worktreeName().FindStringSubmatch(filepath.Base(worktree))
 	if owner == nil {
 		return "", nil
 	}
 	sessions, err := each(globs, func(path string) (phaseFile, error) {
-		if name := phaseName.FindStringSubmatch(filepath.Base(path)); name == nil || !slices.Equal(name[1:], owner[1:]) {
+		if name := phaseName().FindStringSubmatch(filepath.Base(path)); name == nil || !slices.Equal(name[1:], owner[1:]) {
 			return phaseFile{}, nil
 		}
 		return readPhase(path)

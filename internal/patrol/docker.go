@@ -10,9 +10,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -24,7 +25,7 @@ type docker struct {
 	client  *http.Client
 }
 
-var apiVersion = regexp.MustCompile(`^1\.\d+$`)
+var apiVersion = text.Pattern(`^1\.\d+$`)
 
 // dialDocker agrees on the Engine's own version. It goes to that address alone:
 // through no proxy, and after no redirect.
@@ -52,7 +53,7 @@ func dialDocker(ctx context.Context, address string) (docker, error) {
 		return d, err
 	}
 	version := header.Get("Api-Version")
-	if !apiVersion.MatchString(version) {
+	if !apiVersion().MatchString(version) {
 		return d, fmt.Errorf("what answers at %s is not a Docker Engine: it names no API version", address)
 	}
 	d.base += "/v" + version

@@ -14,15 +14,15 @@ import (
 const redacted = "[redacted]"
 
 var (
-	secretName = regexp.MustCompile(`(?i)TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK|(API|ACCESS|PRIVATE)_?KEY`)
-	userInfo   = regexp.MustCompile(`://[^/\s@]+@`)
+	secretName = text.Pattern(`(?i)TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK|(API|ACCESS|PRIVATE)_?KEY`)
+	userInfo   = text.Pattern(`://[^/\s@]+@`)
 	// Each shape's first group is what stays.
-	secretShapes = []*regexp.Regexp{
-		regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`),
-		regexp.MustCompile(`(?i)(authorization["']?\s*[:=]\s*["']?(?:\w+ +)?|\bbearer +)[\w.~+/=-]{8,}`),
-		regexp.MustCompile(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key)(?:["']? *=|["'] *:) *)("[^"]*"|'[^']*'|[^\s&]+)`),
-		regexp.MustCompile(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key):? +)[\w.~+/=-]*\d[\w.~+/=-]{7,}`),
-		regexp.MustCompile(`()\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
+	secretShapes = []func() *regexp.Regexp{
+		text.Pattern(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`),
+		text.Pattern(`(?i)(authorization["']?\s*[:=]\s*["']?(?:\w+ +)?|\bbearer +)[\w.~+/=-]{8,}`),
+		text.Pattern(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key)(?:["']? *=|["'] *:) *)("[^"]*"|'[^']*'|[^\s&]+)`),
+		text.Pattern(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key):? +)[\w.~+/=-]*\d[\w.~+/=-]{7,}`),
+		text.Pattern(`()\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
 	}
 )
 
@@ -34,7 +34,7 @@ func newRedactor(env proc.Env, settings *config.Config) (secrets redactor) {
 	open := settings.Conceal(env)
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		secret := secretName.MatchString(name) && !strings.HasSuffix(name, "_ENV") || open.Get(name) == ""
+		secret := secretName().MatchString(name) && !strings.HasSuffix(name, "_ENV") || open.Get(name) == ""
 		if value = strings.TrimSpace(value); secret && len(value) >= shortest {
 			secrets = append(secrets, value)
 		}
@@ -50,7 +50,7 @@ func (r redactor) redact(s string) string {
 		s = strings.ReplaceAll(s, secret, redacted)
 	}
 	for _, shape := range secretShapes {
-		s = shape.ReplaceAllString(s, "${1}"+redacted)
+		s = shape().ReplaceAllString(s, "${1}"+redacted)
 	}
-	return userInfo.ReplaceAllString(s, "://"+redacted+"@")
+	return userInfo().ReplaceAllString(s, "://"+redacted+"@")
 }

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -63,7 +64,7 @@ func (c Cgroup) Enter(program string, argv []string) (string, []string) {
 	return "/bin/sh", append([]string{"sh", "-c", script, string(c), program}, argv[1:]...)
 }
 
-var oomKilled = regexp.MustCompile(`(?m)^oom [1-9](?s:.*)^oom_kill [1-9]`)
+var oomKilled = text.Pattern(`(?m)^oom [1-9](?s:.*)^oom_kill [1-9]`)
 
 // OutOfMemory reports whether the kernel killed the tree at this cgroup's own
 // limit. SIGKILL alone would not prove that.
@@ -72,7 +73,7 @@ func (c Cgroup) OutOfMemory() bool {
 		return false
 	}
 	events, _ := os.ReadFile(filepath.Join(string(c), "memory.events"))
-	return oomKilled.Match(events)
+	return oomKilled().Match(events)
 }
 
 // Remove removes the cgroup of a tree that is gone.

@@ -70,3 +70,8 @@ func environ(pid int) []string {
 }
 
 func proportional(p Process) units.Size { return p.Memory }
+
+func workdir(pid int) string {
+	dir, _ := (&process.Process{Pid: int32(pid)}).Cwd()
+	return dir
+}

@@ -95,3 +95,8 @@ func proportional(p Process) units.Size {
 	}
 	return p.Memory
 }
+
+func workdir(pid int) string {
+	dir, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd")
+	return dir
+}

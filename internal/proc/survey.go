@@ -3,8 +3,6 @@ package proc
 import (
 	"maps"
 	"slices"
-
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 // All returns the table's processes, in no order.
@@ -14,7 +12,4 @@ func (t Table) All() []Process { return slices.Collect(maps.Values(t.byPID)) }
 func (p Process) Env() Env { return environ(p.PID) }
 
 // Dir returns the process's working directory, or nothing if that cannot be read.
-func (p Process) Dir() string {
-	dir, _ := (&process.Process{Pid: int32(p.PID)}).Cwd()
-	return dir
-}
+func (p Process) Dir() string { return workdir(p.PID) }

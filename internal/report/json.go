@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -18,7 +17,7 @@ type member struct {
 	value json.RawMessage
 }
 
-var fenced = regexp.MustCompile("(?s)\\A```\\w*\\s(.*)```\\z")
+var fenced = text.Pattern("(?s)\\A```\\w*\\s(.*)```\\z")
 
 // readObject reads a JSON object, which a model may have put in a code fence.
 // It returns the bare object too.
@@ -26,7 +25,7 @@ func readObject(document string) ([]member, json.RawMessage, error) {
 	if len(document) > int(maxDocument) {
 		return nil, nil, invalid("the JSON is over %s", maxDocument)
 	}
-	document = fenced.ReplaceAllString(strings.TrimSpace(document), "$1")
+	document = fenced().ReplaceAllString(strings.TrimSpace(document), "$1")
 	var object json.RawMessage
 	err := json.Unmarshal([]byte(document), &object)
 	syntax, malformed := errors.AsType[*json.SyntaxError](err)

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -150,7 +149,7 @@ func (d *draft) answered(a *fleet.Account, run fleet.Run) {
 }
 
 // What differs between two reports of one fault: numbers, ids and paths.
-var particulars = regexp.MustCompile(`\S*[/\d]\S*`)
+var particulars = text.Pattern(`\S*[/\d]\S*`)
 
 // broken handles a failure that came before any progress. It reports whether
 // the agent's CLI is to blame, in which case the task takes no strike.
@@ -158,7 +157,7 @@ func (d *draft) broken(agent *fleet.Account, run fleet.Run, t *fleet.Task, v fle
 	if v.Outcome != fleet.Failed || v.Flaw != "" || run.Answered || run.Adapter == fleet.Plain {
 		return false
 	}
-	if failure := particulars.ReplaceAllString(v.Reason, "#"); failure != agent.Suspects.Failure {
+	if failure := particulars().ReplaceAllString(v.Reason, "#"); failure != agent.Suspects.Failure {
 		agent.Suspects = fleet.Suspects{Failure: failure}
 	}
 	if s := &agent.Suspects; len(s.Tasks) < alike && !slices.Contains(s.Tasks, t.ID) {

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -38,10 +37,10 @@ type repeats struct {
 }
 
 var (
-	waitTool  = regexp.MustCompile(`(?i)(^|[^a-z])(sleep|a?wait)`)
-	shellTool = regexp.MustCompile(`(?i)bash|shell|exec|command|terminal|monitor`)
+	waitTool  = text.Pattern(`(?i)(^|[^a-z])(sleep|a?wait)`)
+	shellTool = text.Pattern(`(?i)bash|shell|exec|command|terminal|monitor`)
 	// Quotes are not parsed, since a wait that is missed costs more than a loop that is.
-	waitCommand = regexp.MustCompile(`(?i)` + commandStart + `[\s'"]*(\w+=\S*\s+)*(\S*/)?(start-)?(sleep|wait)\b` +
+	waitCommand = text.Pattern(`(?i)` + commandStart + `[\s'"]*(\w+=\S*\s+)*(\S*/)?(start-)?(sleep|wait)\b` +
 		`|\b(kubectl|oc|docker|podman|aws|az|gcloud|midwatch|ssh|timeout|env|xargs)\s[^;&|\n]*\b(sleep|wait)\b` +
 		`|\s--wait\b|\b(sleep|wait)\(|\bsleep\s+[\d$]`)
 )
@@ -51,16 +50,16 @@ const commandStart = `(^|[;&|({\n\x60]|(^|[\s/\x27"])(do|then|else|if|while|unti
 // waitsOnPurpose reports whether a call waits, rather than only mentions waiting.
 func waitsOnPurpose(call fleet.Item) bool {
 	if call.Name == "Agent" && !call.Spawns { // Its text is what is done with a sub-agent.
-		return waitTool.MatchString(call.Text)
+		return waitTool().MatchString(call.Text)
 	}
-	return waitTool.MatchString(call.Name) || shellTool.MatchString(call.Name) && waitCommand.MatchString(text.Head(call.Text, maxResult))
+	return waitTool().MatchString(call.Name) || shellTool().MatchString(call.Name) && waitCommand().MatchString(text.Head(call.Text, maxResult))
 }
 
 var (
 	// Whole seconds and longer are more often the age of a job that is polled.
-	timing = regexp.MustCompile(`\b(\d+\.\d+ ?(s|secs?|seconds)|\d+(\.\d+)? ?[mµun]s|\d+m\d+\.\d+s|took \d+ ?(s|secs?|seconds))\b`)
+	timing = text.Pattern(`\b(\d+\.\d+ ?(s|secs?|seconds)|\d+(\.\d+)? ?[mµun]s|\d+m\d+\.\d+s|took \d+ ?(s|secs?|seconds))\b`)
 	// On such a line the time is the news: a job's clock, or a benchmark's.
-	timeIsNews = regexp.MustCompile(`(?i)\b(elapsed|eta|remaining|left|ago|running|waiting|uptime)\b|s/(op|it)`)
+	timeIsNews = text.Pattern(`(?i)\b(elapsed|eta|remaining|left|ago|running|waiting|uptime)\b|s/(op|it)`)
 )
 
 // untimed returns a call's result less the times that things took, which differ
@@ -71,8 +70,8 @@ func untimed(result string) string {
 	}
 	var rest strings.Builder
 	for line := range strings.Lines(result) {
-		if timing.MatchString(line) && !timeIsNews.MatchString(line) {
-			line = timing.ReplaceAllString(line, "")
+		if timing().MatchString(line) && !timeIsNews().MatchString(line) {
+			line = timing().ReplaceAllString(line, "")
 		}
 		rest.WriteString(line)
 	}

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -92,10 +91,10 @@ func PullMark(store string, id fleet.TaskID) string {
 	return fmt.Sprintf("<!-- midwatch %s task %d -->", store, id)
 }
 
-var closing = regexp.MustCompile(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[\s:*_]+)((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)`)
+var closing = text.Pattern(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[\s:*_]+)((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)`)
 
 // closingNothing rewords "Fixes #2", which a forge obeys at the merge. An agent's words may be a stranger's.
-func closingNothing(words string) string { return closing.ReplaceAllString(words, "${1}(see) ${2}") }
+func closingNothing(words string) string { return closing().ReplaceAllString(words, "${1}(see) ${2}") }
 
 // PullBody describes a task's work to its reviewers.
 func PullBody(t fleet.Task, store string) string {

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -20,7 +19,7 @@ func ReviewPrompt(t fleet.Task, prompt string, merge fleet.Merge) string {
 }
 
 // Models dress the line in Markdown, and have their own words for the two verdicts.
-var verdictLine = regexp.MustCompile(`(?im)^[^\w\n]*verdict[^\w\n]+(?:(approved?|pass(?:ed)?|lgtm)|reject(?:ed)?|fail(?:ed)?|request[ _]changes|changes[ _]requested)[^\w\n]*$`)
+var verdictLine = text.Pattern(`(?im)^[^\w\n]*verdict[^\w\n]+(?:(approved?|pass(?:ed)?|lgtm)|reject(?:ed)?|fail(?:ed)?|request[ _]changes|changes[ _]requested)[^\w\n]*$`)
 
 // JudgeReview turns the way that a reviewer has ended into its verdict on the
 // work. A plain command may speak by its exit status; a model must say which.
@@ -29,7 +28,7 @@ func JudgeReview(name string, v fleet.Verdict, e Ending, structured bool) fleet.
 	if !structured {
 		words = evidence(paragraphs(evidence(e.Stdout), evidence(e.Stderr)))
 	}
-	lines := verdictLine.FindAllStringSubmatch(words, -1)
+	lines := verdictLine().FindAllStringSubmatch(words, -1)
 	const shellFailure = 126 // From here on, a status says that the command did not get to run, or was killed.
 	objects := !structured && v.Outcome == fleet.Failed && e.Exit.Code != nil && *e.Exit.Code < shellFailure
 	switch {

@@ -2,10 +2,11 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -41,7 +42,7 @@ func appendLast[T any](items []T, item T, n int) []T {
 }
 
 // What differs between two runs of a check that fails in the same way.
-var incidentals = regexp.MustCompile(strings.Join([]string{
+var incidentals = text.Pattern(strings.Join([]string{
 	`\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?(?:Z|[-+]\d\d:?\d\d))?)?`,
 	`\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d{1,2}|\d{1,2} \w{3})\b`,
 	`\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?\b`,
@@ -68,7 +69,7 @@ func Fingerprint(v fleet.Verdict, worktree string) string {
 	if worktree != "" {
 		output = strings.NewReplacer(worktree+scratch, "#", worktree, "#").Replace(output)
 	}
-	reason := incidentals.ReplaceAllString(v.Reason, "#")
-	output = strings.Join(strings.Fields(incidentals.ReplaceAllString(output, "#")), " ")
+	reason := incidentals().ReplaceAllString(v.Reason, "#")
+	output = strings.Join(strings.Fields(incidentals().ReplaceAllString(output, "#")), " ")
 	return fmt.Sprintf("%s (%08x)", reason, uint32(digest(0, output)))
 }

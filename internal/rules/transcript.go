@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"hash/fnv"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -65,9 +64,9 @@ type call struct {
 
 // A session's id comes from the agent and goes onto a command line, where it
 // must not pass for a flag.
-var sessionID = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
+var sessionID = text.Pattern(`^\w[\w.:-]{0,127}$`)
 
-var stashing = regexp.MustCompile(`\bgit\s+stash(\s*($|[;&|'"])|\s+(push|pop|save|apply|drop|clear|-))`)
+var stashing = text.Pattern(`\bgit\s+stash(\s*($|[;&|'"])|\s+(push|pop|save|apply|drop|clear|-))`)
 
 // StashWarning is given when an agent uses the stash.
 const StashWarning = "the agent used git stash, which all worktrees of a repository share, so another task may pop its entries"
@@ -77,7 +76,7 @@ func (t *Transcript) Add(item fleet.Item) {
 	switch item.Kind {
 	case fleet.ItemSession:
 		t.result = nil
-		if sessionID.MatchString(item.ID) {
+		if sessionID().MatchString(item.ID) {
 			t.Session = item.ID
 		}
 	case fleet.ItemOutput:
@@ -161,7 +160,7 @@ func (t *Transcript) openCall(item fleet.Item) {
 	t.countIfNew(c.digest)
 	t.open = append(t.open[max(len(t.open)+1-maxOpenCalls, 0):], c)
 	t.Activity = c.title
-	if stashing.MatchString(item.Text) {
+	if stashing().MatchString(item.Text) {
 		t.warn(StashWarning)
 	}
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -185,13 +184,13 @@ func (w *Watch) Next() time.Duration {
 	return max(next, shortestLook)
 }
 
-var questionEnd = regexp.MustCompile(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|press (enter|return|any key).*)[ :>]*$`)
+var questionEnd = text.Pattern(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|press (enter|return|any key).*)[ :>]*$`)
 
 // unanswered returns the question that output ends with. A prompt leaves the
 // cursor on its line, which tells it from a question in a log.
 func unanswered(output string) string {
 	line := text.Clean(output[strings.LastIndexByte(output, '\n')+1:])
-	if !questionEnd.MatchString(line) {
+	if !questionEnd().MatchString(line) {
 		return ""
 	}
 	return text.Line(text.Tail(line, 200), 201)

@@ -23,7 +23,7 @@ func (s *Service) Summon(ctx context.Context) error {
 
 // Revive starts the daemon if it is absent and nobody has said otherwise.
 func (s *Service) Revive(ctx context.Context) error {
-	if s.Actor.Kind == fleet.ByRun || !missed(s.Home) {
+	if s.Actor.Kind == fleet.ByRun || !s.Home.Missed() {
 		return nil
 	}
 	return autostart(ctx, s.Home, s.env, s.Home.Start)
@@ -38,13 +38,11 @@ func (s *Service) ReviveForRuns(ctx context.Context) {
 
 // Revive is Service.Revive for a keeper, which has no need to open the store.
 func Revive(ctx context.Context, dir home.Dir, env proc.Env) error {
-	if !missed(dir) {
+	if !dir.Missed() {
 		return nil
 	}
 	return autostart(ctx, dir, env, dir.Restart)
 }
-
-func missed(dir home.Dir) bool { return !dir.Daemon().Running && !dir.Suspended() }
 
 func autostart(ctx context.Context, dir home.Dir, env proc.Env, start func(context.Context, proc.Env) error) error {
 	// Bad settings are the daemon's to report, and count as its failed start.

@@ -2,16 +2,17 @@ package service
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
 var (
-	unitStartsUs = regexp.MustCompile(`(?m)^[ \t]*ExecStart[ \t]*=.*midwatch`)
-	cronStartsUs = regexp.MustCompile(`(?m)^[ \t]*@reboot[ \t][^#\n]*midwatch`)
+	unitStartsUs = text.Pattern(`(?m)^[ \t]*ExecStart[ \t]*=.*midwatch`)
+	cronStartsUs = text.Pattern(`(?m)^[ \t]*@reboot[ \t][^#\n]*midwatch`)
 )
 
 // reboot tells what would start the daemon after one.
@@ -20,11 +21,11 @@ func (m machine) reboot() (well string, err error) {
 	if unit := m.systemUnit(); unit != "" {
 		return unit + starts, nil
 	}
-	if cronStartsUs.MatchString(m.crontab) {
+	if cronStartsUs().MatchString(m.crontab) {
 		return "your crontab" + starts, nil
 	}
 	for _, file := range append(m.list("/etc/cron.d", ""), "/etc/crontab") {
-		if cronStartsUs.MatchString(m.read(file)) {
+		if cronStartsUs().MatchString(m.read(file)) {
 			return file + starts, nil
 		}
 	}
@@ -58,7 +59,7 @@ func (m machine) enabledUnit(dirs ...string) string {
 		for _, wants := range slices.Concat(m.list(dir, ".wants"), m.list(dir, ".requires")) {
 			for _, unit := range m.list(wants, ".service") {
 				content, name := m.read(unit), path.Base(unit)
-				if unitStartsUs.MatchString(content) || content != "" && strings.Contains(name, "midwatch") {
+				if unitStartsUs().MatchString(content) || content != "" && strings.Contains(name, "midwatch") {
 					return name
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -81,14 +80,14 @@ func (n *NewTask) madeFrom(on fleet.Forge, issue forge.Issue) {
 	n.Title = cmp.Or(n.Title, text.Line(issue.Title, maxTitle), fmt.Sprintf("Issue %d", issue.Number))
 }
 
-var issuePath = regexp.MustCompile(`^(.*)/([\w.-]+/[\w.-]+)/(?:issues|pulls?)/([1-9]\d{0,8})/?$`)
+var issuePath = text.Pattern(`^(.*)/([\w.-]+/[\w.-]+)/(?:issues|pulls?)/([1-9]\d{0,8})/?$`)
 
 // parseIssue takes any host but GitHub's for a Gitea, to which no token belongs.
 func parseIssue(address string, env proc.Env) (fleet.Issue, error) {
 	var m []string
 	u, err := config.ParseAddress(address)
 	if err == nil && u.User == nil {
-		m = issuePath.FindStringSubmatch(u.Path)
+		m = issuePath().FindStringSubmatch(u.Path)
 	}
 	if m == nil { // It is not quoted, as it may hold a password.
 		return fleet.Issue{}, fleet.Invalid.Errorf("--issue takes the address of an issue's page, with no user or password").Try("it looks like https://github.com/OWNER/NAME/issues/12")

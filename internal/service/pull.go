@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -63,7 +62,7 @@ func (p *plan) chooseProposal(ctx context.Context, by fleet.Actor) error {
 	return nil
 }
 
-var gitHubRemote = regexp.MustCompile(`^(?:(?:https|ssh)://)?(?:[^/@]+@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
+var gitHubRemote = text.Pattern(`^(?:(?:https|ssh)://)?(?:[^/@]+@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
 
 // findProject returns the project that has the task's checkout, its origin or its issue. One on github.com needs no settings.
 func (p *plan) findProject(ctx context.Context) (config.Watched, error) {
@@ -82,7 +81,7 @@ func (p *plan) findProject(ctx context.Context) (config.Watched, error) {
 			return project, nil
 		}
 	}
-	if m := gitHubRemote.FindStringSubmatch(origin); m != nil {
+	if m := gitHubRemote().FindStringSubmatch(origin); m != nil {
 		on := onGitHub(m[1], p.env)
 		project, _ := p.config.ProjectOn(on)
 		return cmp.Or(project, config.Watched{Forge: on}), nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -77,11 +76,11 @@ func givesWork(cell string) bool {
 	return slices.Contains([]string{"prompt", "prompt_file", "command"}, fold(cell))
 }
 
-var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\n])`)
+var separatorLine = text.Pattern(`(?i)^"?sep=([^"\n])`)
 
 // findTable passes over a title and blank rows, to the first line with a telling cell.
 func findTable(content string, telling func(string) bool) (t table, found bool) {
-	stated := separatorLine.FindStringSubmatch(content)
+	stated := separatorLine().FindStringSubmatch(content)
 	t.content = content
 	for line := range strings.Lines(content) {
 		if stated != nil {
@@ -147,8 +146,8 @@ func readHeader(names []string) (header []column, err error) {
 }
 
 var (
-	decimalComma = regexp.MustCompile(`^\s*(\$?-?\d+),(\d+\D*)$`)
-	thousands    = regexp.MustCompile(`^\s*\$?-?[1-9]\d{0,2}[.,]\d{3}(\D|$)`)
+	decimalComma = text.Pattern(`^\s*(\$?-?\d+),(\d+\D*)$`)
+	thousands    = text.Pattern(`^\s*\$?-?[1-9]\d{0,2}[.,]\d{3}(\D|$)`)
 )
 
 func (t table) fill(d *draft, header []column, cells []string) error {
@@ -180,11 +179,11 @@ func (t table) value(c column, cell string) (value, error) {
 		}
 	case oneNumber:
 		commaTaken := t.separator == ';' || t.separator == '\t' // as spreadsheets save where it marks decimals
-		if thousands.MatchString(cell) && (commaTaken || strings.Contains(cell, ",")) {
+		if thousands().MatchString(cell) && (commaTaken || strings.Contains(cell, ",")) {
 			return value{}, fmt.Errorf("%s: %q may be thousands or a fraction; write it with no separator, or fewer decimals", c.name, text.Line(cell, 40))
 		}
 		if commaTaken {
-			cell = decimalComma.ReplaceAllString(cell, "$1.$2")
+			cell = decimalComma().ReplaceAllString(cell, "$1.$2")
 		}
 	}
 	return word(strings.TrimSpace(cell)), nil

@@ -3,7 +3,6 @@ package taskfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/google/shlex"
@@ -16,11 +15,11 @@ import (
 // as it was typed, and people indent less exactly than that standard demands.
 
 var (
-	itemStart   = regexp.MustCompile(`^(?:[-*+•]|(\d{1,9})[.)])(?:[\s\x{a0}]+|$)(?:\[([ \x{a0}xX]?)\](?:[\s\x{a0}]+|$))?`)
-	ruler       = regexp.MustCompile(`^(?:[-*_]\s*){3,}$`)
-	fenceStart  = regexp.MustCompile("^(?:(`{3,})[^`]*$|(~{3,}))")
-	flagsStart  = regexp.MustCompile(`^(?:[-*+]\s+)?midwatch:\s+-`)
-	frontMatter = regexp.MustCompile(`^---\n\w+:(?s:.*?)\n---\n`)
+	itemStart   = text.Pattern(`^(?:[-*+•]|(\d{1,9})[.)])(?:[\s\x{a0}]+|$)(?:\[([ \x{a0}xX]?)\](?:[\s\x{a0}]+|$))?`)
+	ruler       = text.Pattern(`^(?:[-*_]\s*){3,}$`)
+	fenceStart  = text.Pattern("^(?:(`{3,})[^`]*$|(~{3,}))")
+	flagsStart  = text.Pattern(`^(?:[-*+]\s+)?midwatch:\s+-`)
+	frontMatter = text.Pattern(`^---\n\w+:(?s:.*?)\n---\n`)
 )
 
 // marker is the start of a list item.
@@ -34,8 +33,8 @@ func parseMarker(line string) (marker, bool) {
 	if strings.HasPrefix(line, "\x1b") { // Copied from a terminal, with its colours.
 		line = text.Clean(line)
 	}
-	m := itemStart.FindStringSubmatch(line)
-	if m == nil || ruler.MatchString(line) {
+	m := itemStart().FindStringSubmatch(line)
+	if m == nil || ruler().MatchString(line) {
 		return marker{}, false
 	}
 	return marker{number: m[1], ticked: strings.EqualFold(m[2], "x"), rest: line[len(m[0]):]}, true
@@ -61,7 +60,7 @@ type list struct {
 }
 
 func (f *File) readMarkdown(content string) error {
-	l, preamble := list{file: f}, frontMatter.FindString(content)
+	l, preamble := list{file: f}, frontMatter().FindString(content)
 	number := strings.Count(preamble, "\n")
 	for line := range strings.Lines(content[len(preamble):]) {
 		number++
@@ -88,7 +87,7 @@ func (l *list) read(number int, line string) error {
 		l.inComment = !strings.Contains(words, "-->")
 		return nil
 	case words == "" || l.opensFence(number, words):
-	case flagsStart.MatchString(words) && (inItem || !isItem):
+	case flagsStart().MatchString(words) && (inItem || !isItem):
 		return l.flags(number, words)
 	case isItem && (l.item == nil || indent < l.item.indent+2):
 		err := l.endItem()
@@ -108,7 +107,7 @@ func (l *list) read(number int, line string) error {
 }
 
 func (l *list) opensFence(number int, words string) bool {
-	m := fenceStart.FindStringSubmatch(words)
+	m := fenceStart().FindStringSubmatch(words)
 	if m != nil {
 		l.fence, l.fenceLine = m[1]+m[2], number
 	}
@@ -117,7 +116,7 @@ func (l *list) opensFence(number int, words string) bool {
 
 // noteUnindented points out prose that may have been meant to go on with an item.
 func (l *list) noteUnindented(number int, words string) {
-	if l.item == nil || l.item.ticked || l.noted || words[0] == '#' || ruler.MatchString(words) {
+	if l.item == nil || l.item.ticked || l.noted || words[0] == '#' || ruler().MatchString(words) {
 		return
 	}
 	if body := l.item.body; len(body) == 0 || filled(body[len(body)-1]) {

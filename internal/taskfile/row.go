@@ -3,7 +3,6 @@ package taskfile
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,7 +166,7 @@ type draft struct {
 	given []string // the columns so far
 }
 
-var zeroFraction = regexp.MustCompile(`^([-+]?\d+)\.0+$`)
+var zeroFraction = text.Pattern(`^([-+]?\d+)\.0+$`)
 
 // set gives a column a value. A blank one leaves it to the default.
 func (d *draft) set(c column, v value) error {
@@ -179,7 +178,7 @@ func (d *draft) set(c column, v value) error {
 	case c.shape != repeatable && slices.Contains(d.given, c.name):
 		return fmt.Errorf("%s is given twice", c.name)
 	case c.shape == oneNumber:
-		v = word(zeroFraction.ReplaceAllString(strings.TrimSpace(v.words[0]), "$1"))
+		v = word(zeroFraction().ReplaceAllString(strings.TrimSpace(v.words[0]), "$1"))
 	}
 	if c.shape != repeatable {
 		d.given = append(d.given, c.name)

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/units"
@@ -85,13 +86,13 @@ func Read(name string, r io.Reader, format Format) (*File, error) {
 	return f, f.link()
 }
 
-var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+var jsonStart = text.Pattern(`^\s*(\[\s*)?\{`)
 
 func guessFormat(name, content string) Format {
 	if format, known := formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(name), "."))]; known {
 		return format
 	}
-	if jsonStart.MatchString(content) {
+	if jsonStart().MatchString(content) {
 		return JSON
 	}
 	for line := range strings.Lines(content) {

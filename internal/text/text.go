@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -71,12 +72,12 @@ func Tail(s string, n int) string {
 	return "…" + s[i:]
 }
 
-var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
+var notSlug = Pattern(`[^a-z0-9]+`)
 
 // Slug reduces s to at most n lower-case letters, digits and hyphens, which
 // are safe in a path and in a git ref. The result may be empty.
 func Slug(s string, n int) string {
-	slug := strings.Trim(notSlug.ReplaceAllString(strings.ToLower(s), "-"), "-")
+	slug := strings.Trim(notSlug().ReplaceAllString(strings.ToLower(s), "-"), "-")
 	if len(slug) <= n {
 		return slug
 	}
@@ -86,14 +87,14 @@ func Slug(s string, n int) string {
 	return slug[:n]
 }
 
-var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var bareWord = Pattern(`^[\w@%+=:,./-]+$`)
 
 // Shell writes words the way a person would type them into a shell.
 func Shell(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = word
-		if !bareWord.MatchString(word) {
+		if !bareWord().MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
@@ -138,4 +139,10 @@ func List[T any](items []T) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(words, ", "), len(items)-shown)
 	}
 	return strings.Join(words, ", ")
+}
+
+// Pattern is a regular expression that is compiled when it is first needed.
+// Every command and keeper would otherwise compile all of them as it starts.
+func Pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }

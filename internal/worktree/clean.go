@@ -3,9 +3,10 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -43,7 +44,7 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	if err != nil {
 		return r, err
 	}
-	others := slices.DeleteFunc(strings.Fields(holders), func(name string) bool { return notATarget.MatchString(name) })
+	others := slices.DeleteFunc(strings.Fields(holders), func(name string) bool { return notATarget().MatchString(name) })
 	landed, targets := t.task.Proof.Merge, []string{t.task.Proof.Merge.Into, t.task.Spec.Place.Branch}
 	switch i := slices.IndexFunc(targets, func(name string) bool { return slices.Contains(others, name) }); {
 	case i >= 0:
@@ -63,7 +64,7 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 func (t *Tree) orphaned() bool { return !files.Exists(t.task.Spec.Place.GitDir) }
 
 // notATarget matches tasks' branches, pushed copies of them, and a remote's HEAD.
-var notATarget = regexp.MustCompile(`(^|/)midwatch[/-]\d|/HEAD$`)
+var notATarget = text.Pattern(`(^|/)midwatch[/-]\d|/HEAD$`)
 
 // findSquashed looks for a branch that merging the task's would not change.
 // That takes git 2.38; with an older one, such work counts as unmerged.

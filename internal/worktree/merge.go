@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -151,7 +152,7 @@ func (t *Tree) advanceStart(ctx context.Context, g git) {
 func (t *Tree) NewCommits(ctx context.Context) string {
 	// They are only for the agent to read about.
 	log, _ := t.common.run(ctx, "log", "--first-parent", "--max-count=20", "--no-show-signature", "--format=%h %<(200,trunc)%s", t.Work.Head+".."+t.branchRef(), "--")
-	return trailingSpace.ReplaceAllString(log, "")
+	return trailingSpace().ReplaceAllString(log, "")
 }
 
-var trailingSpace = regexp.MustCompile(`(?m) +$`)
+var trailingSpace = text.Pattern(`(?m) +$`)

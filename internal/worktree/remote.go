@@ -5,10 +5,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -40,8 +41,8 @@ func (c Checkout) Fetch(ctx context.Context, from Remote, branch string, timeout
 }
 
 var (
-	diverged = regexp.MustCompile(`\[rejected\]`)
-	refused  = regexp.MustCompile(`(?i)\[remote rejected\]|authentication failed|could not read (username|password)|permission denied|` +
+	diverged = text.Pattern(`\[rejected\]`)
+	refused  = text.Pattern(`(?i)\[remote rejected\]|authentication failed|could not read (username|password)|permission denied|` +
 		`host key verification failed|returned error: (30\d|40[134])|repository.* not found|does not appear to be a git repository`)
 )
 
@@ -63,9 +64,9 @@ func (r Remote) run(ctx context.Context, g git, args ...string) error {
 		return err
 	}
 	switch e.stderr = strings.NewReplacer(secrets...).Replace(e.stderr); {
-	case diverged.MatchString(e.stderr):
+	case diverged().MatchString(e.stderr):
 		return fleet.Conflict.Errorf("%w", e)
-	case refused.MatchString(e.stderr):
+	case refused().MatchString(e.stderr):
 		return fleet.Invalid.Errorf("%w", e)
 	}
 	return e

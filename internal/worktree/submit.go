@@ -3,14 +3,13 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-var commitID = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+var commitID = text.Pattern(`^[0-9a-fA-F]{4,64}$`)
 
 // Submission finds the commit that an outside worker names by a branch, a commit or
 // both. A name such as HEAD means what it does in dir, where the worker stands.
@@ -18,7 +17,7 @@ func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id s
 	missing := func(what, name string) error {
 		return cmp.Or[error](ctx.Err(), fleet.NotFound.Errorf("there is no %s %q in %s", what, text.Line(name, 100), t.task.Spec.Place.Root).Try("push or fetch it into that repository first"))
 	}
-	if id = commit; commit != "" && !commitID.MatchString(commit) {
+	if id = commit; commit != "" && !commitID().MatchString(commit) {
 		id, _ = t.git.in(dir).commit(ctx, commit) // What git cannot find is missing, whatever the cause.
 	}
 	if commit != "" {

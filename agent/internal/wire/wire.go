@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -44,12 +43,12 @@ func Broken(ctx context.Context, cause error) error {
 }
 
 // Providers have no common code for this, only these phrases.
-var overflow = regexp.MustCompile(`(?i)prompt is too long|context[ _](length|window|size|limit)|request_too_large`)
+var overflow = text.Pattern(`(?i)prompt is too long|context[ _](length|window|size|limit)|request_too_large`)
 
 // Refusal is the error for a provider's own.
 func Refusal(status int, header http.Header, message string) *agent.ModelError {
 	e := &agent.ModelError{Status: status, Message: text.Line(cmp.Or(strings.TrimSpace(message), http.StatusText(status)), 1000)}
-	e.Overflow = status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && overflow.MatchString(message)
+	e.Overflow = status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && overflow().MatchString(message)
 	after := header.Get("Retry-After")
 	if seconds, err := strconv.ParseFloat(after, 64); err == nil && seconds > 0 && seconds < 1e9 {
 		e.RetryAfter = time.Duration(seconds * float64(time.Second))

@@ -57,7 +57,11 @@ func acquire(ctx context.Context, c Config, chosen place) (_ *resources, err err
 		return nil, err
 	}
 	if r.store == nil {
-		if r.store, err = memory.Open(ctx, c.Memory, state.Memory()); err != nil {
+		location := state.Memory()
+		if joined, _ := state.Joined(); c.Memory == "postgres" { // With none, opening it says so.
+			location = joined.URL
+		}
+		if r.store, err = memory.Open(ctx, c.Memory, location); err != nil {
 			return nil, err
 		}
 		r.ownsStore = true

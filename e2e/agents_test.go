@@ -14,6 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testneed"
 )
 
 // realCLI is an agent CLI as its makers ship it.
@@ -82,7 +83,7 @@ func withCLIs(t *testing.T, names []string, script []turn, test func(w *world, m
 		t.Run(cli.name, func(t *testing.T) {
 			binary := filepath.Join(os.Getenv(envCLIs), "node_modules", cli.binary)
 			if !filepath.IsAbs(binary) || !files.Exists(binary) {
-				skipWithout(t, cli.name+" in the folder that "+envCLIs+" names")
+				testneed.Skip(t, cli.name+" in the folder that "+envCLIs+" names")
 			}
 			t.Parallel()
 			isolated(t, func() {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/midwatch/midwatch/internal/testneed"
 )
 
 func (w *world) api() contract { return w.client(w.ui().URL, "full").contract() }
@@ -101,6 +103,11 @@ func decideOverHTTP(w *world, api contract) {
 	api.call("POST /alerts/"+alerts[0]+"/ack", "")
 	equal(w, "the alerts that are left", len(w.status().Alerts), len(alerts)-1)
 	w.contains("the reset", api.call("POST /breakers/reset", `{"service": "search"}`), "search")
+
+	name := decode[struct{ Items []host }](w, api.call("GET /hosts", "")).Items[0].Name
+	w.contains("the drained host", api.call("POST /hosts/"+name+"/drain", ""), `"state":"draining"`)
+	w.contains("why a task waits", w.show(w.add("--", "true")).Reason, name+" is draining")
+	w.contains("the resumed host", api.call("POST /hosts/"+name+"/resume", ""), `"state":"serving"`)
 
 	w.write("limited", "#!/bin/sh"+prelude+`first_run || { finish; exit; }
 		echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|`+epoch(3600e9)+`"}'; exit 1`)
@@ -225,7 +232,7 @@ func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
 	// The one on PATH may be a shim that needs the caller's environment.
 	python, err := exec.CommandContext(t.Context(), "python3", "-c", "import sys; print(sys.executable, end='')").Output()
 	if err != nil {
-		skipWithout(t, "python3")
+		testneed.Skip(t, "python3")
 	}
 	w := newWorld(t)
 	example, err := filepath.Abs("../examples/worker.py")

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/testneed"
 )
 
 // browser is one tab of a headless Chromium, spoken to over the pipes of its DevTools protocol.
@@ -33,7 +34,7 @@ type browser struct {
 func withBrowser(t *testing.T, test func(*world, *browser)) {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
-		skipWithout(t, "chromium")
+		testneed.Skip(t, "chromium")
 	}
 	t.Parallel()
 	isolated(t, func() {

@@ -42,13 +42,13 @@ type gate struct {
 }
 
 type run struct {
-	ID, State, Outcome, Reason, Evidence string
-	ExitCode                             *int     `json:"exit_code"`
-	SessionID                            string   `json:"session_id"`
-	CostUSD                              *float64 `json:"cost_usd"`
-	QuietSince                           *string  `json:"quiet_since"`
-	Tokens                               *int64
-	Warnings                             []string
+	ID, State, Outcome, Reason, Evidence, Host string
+	ExitCode                                   *int     `json:"exit_code"`
+	SessionID                                  string   `json:"session_id"`
+	CostUSD                                    *float64 `json:"cost_usd"`
+	QuietSince                                 *string  `json:"quiet_since"`
+	Tokens                                     *int64
+	Warnings                                   []string
 }
 
 type status struct {

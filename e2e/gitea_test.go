@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/testneed"
 )
 
 // envGitea names the Gitea binary.
@@ -73,7 +74,7 @@ type gitea struct {
 func newGiteaWorld(t *testing.T) (*world, *gitea) {
 	binary := os.Getenv(envGitea)
 	if binary == "" {
-		skipWithout(t, "Gitea, named by "+envGitea)
+		testneed.Skip(t, "Gitea, named by "+envGitea)
 	}
 	w, dir := newWorld(t), t.TempDir()
 	account, err := user.Current()

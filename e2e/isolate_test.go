@@ -17,17 +17,7 @@ import (
 const (
 	// envCLIs names the folder that npm installed the agent CLIs in.
 	envCLIs = "MIDWATCH_TEST_CLIS"
-	// envNoSkip turns a skip for want of a program into a failure.
-	envNoSkip = "MIDWATCH_TEST_NO_SKIP"
 )
-
-func skipWithout(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv(envNoSkip) != "" {
-		t.Fatalf("needs %s, and %s is set", what, envNoSkip)
-	}
-	t.Skipf("needs %s", what)
-}
 
 // isolated runs a test again in a network namespace with only loopback, so that
 // a real CLI can reach nothing but the scripted model. Where no namespace can be

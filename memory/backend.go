@@ -23,6 +23,12 @@ type Backend interface {
 	Close() error
 }
 
+// Lister is a Backend that [Store.CopyTo] can copy from.
+type Lister interface {
+	// List calls each for every record, those of a partition in the order of their serials.
+	List(ctx context.Context, each func(Partition, Record) error) error
+}
+
 // Index is one partition at one moment. A record's serial number is higher
 // than that of every record that was updated before it.
 type Index interface {
@@ -66,6 +72,8 @@ func Register(name string, open func(ctx context.Context, location string) (Back
 // location. "sqlite" and "cognitive" take a file's path, and need
 //
 //	import _ "github.com/midwatch/midwatch/memory/sqlite"
+//
+// "postgres" takes a database's address, and needs memory/postgres likewise.
 func Open(ctx context.Context, name, location string) (*Store, error) {
 	registry.Lock()
 	open, known := registry.openers[name], slices.Sorted(maps.Keys(registry.openers))

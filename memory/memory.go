@@ -138,3 +138,22 @@ func (q Query) check() error {
 	}
 	return nil
 }
+
+// CopyTo puts every entry in another store as it is, in each of the partitions that
+// into gives for its own, and returns how many there were. Copying again changes nothing.
+func (s *Store) CopyTo(ctx context.Context, to *Store, into func(Partition) []Partition) (n int, err error) {
+	lister, ok := s.backend.(Lister)
+	if !ok {
+		return 0, fmt.Errorf("%w source: its back end cannot list its entries", ErrInvalid)
+	}
+	err = lister.List(ctx, func(from Partition, r Record) error {
+		for _, p := range into(from) {
+			if err := to.backend.Update(ctx, p, r.ID, func(*Record) (*Record, error) { return &r, nil }); err != nil {
+				return err
+			}
+		}
+		n++
+		return nil
+	})
+	return n, err
+}

@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Partition is a set of entries. What is in one has no effect on another.
@@ -17,6 +18,19 @@ func Project(name string) Partition { return Partition{"project", name} }
 
 // String returns a printable key that no other partition has, such as project:"shop".
 func (p Partition) String() string { return p.owner + ":" + strconv.QuoteToASCII(p.name) }
+
+// ParsePartition reads what String returns.
+func ParsePartition(key string) (Partition, error) {
+	owner, quoted, _ := strings.Cut(key, ":")
+	name, err := strconv.Unquote(quoted)
+	if p := (Partition{owner, name}); err == nil && (p == Session(name) || p == Project(name)) {
+		return p, p.check()
+	}
+	return Partition{}, fmt.Errorf("%w partition %.64q", ErrInvalid, key)
+}
+
+// Name returns the session's id or the project's name.
+func (p Partition) Name() string { return p.name }
 
 func (p Partition) check() error {
 	if p.name == "" {

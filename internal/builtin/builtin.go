@@ -15,10 +15,12 @@ import (
 	_ "github.com/midwatch/midwatch/agent/openai"
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/memory"
-	_ "github.com/midwatch/midwatch/memory/sqlite" // Likewise the back end.
+	_ "github.com/midwatch/midwatch/memory/postgres" // Likewise the back ends.
+	_ "github.com/midwatch/midwatch/memory/sqlite"
 )
 
 // Invocation is how the agent was started.
@@ -40,6 +42,9 @@ func (in Invocation) config() (agent.Config, error) {
 		Iterations: cmp.Or(b.Iterations, agent.Unlimited), Turns: cmp.Or(b.Turns, agent.Unlimited), Timeout: cmp.Or[time.Duration](b.Timeout, agent.Unlimited),
 		Dir: ".", Project: in.Env.Get(home.EnvProject), IgnoreProjectFile: true, Env: in.Env,
 		Session: in.Resume, Resume: in.Resume != "", Instructions: in.Instructions, Subject: in.Subject,
+	}
+	if dir, err := home.Find(in.Env); err == nil && c.Memory == config.SupervisedBuiltin().Memory && files.Exists(dir.JoinedFile()) {
+		c.Memory = "postgres" // The fleet's.
 	}
 	for _, name := range b.Capabilities {
 		c.Capabilities = append(c.Capabilities, agent.Capability(name))

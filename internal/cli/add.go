@@ -66,6 +66,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")
 	flags.StringVar(&n.Pool, "pool", "", "run only while the pool `NAME` has room")
+	flags.StringVar(&n.On, "on", "", "run only on a host with this name or `LABEL`")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
 	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
@@ -118,7 +119,7 @@ func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []servic
 		return nil, fmt.Errorf("task %d is queued, but %w", ids[0], err)
 	}
 	if slices.ContainsFunc(tasks, func(n service.NewTask) bool { return !n.External }) {
-		a.noteNoDaemon(s)
+		a.noteNoDaemon(ctx, s)
 	}
 	return ids, nil
 }
@@ -137,8 +138,8 @@ func readPrompt(args []string, file string) (string, error) {
 	return service.ReadText("the prompt", file)
 }
 
-func (a *app) noteNoDaemon(s *service.Service) {
-	if !s.Daemon().Running {
+func (a *app) noteNoDaemon(ctx context.Context, s *service.Service) {
+	if !s.Served(ctx) {
 		a.note("the daemon is not running, so nothing moves until `midwatch serve` runs it")
 	}
 }

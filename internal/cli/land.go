@@ -52,7 +52,7 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 		if wait {
 			return a.await(ctx, s, ids, 0)
 		}
-		a.noteNoDaemon(s)
+		a.noteNoDaemon(ctx, s)
 		tasks, err := s.Tasks(ctx, ids...)
 		switch {
 		case err != nil:

@@ -77,6 +77,7 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	flags.BoolVar(&once, "once", false, "do not schedule it, whatever the formula says")
 	flags.StringVar(&n.Dir, "repo", "", "run it in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
+	flags.StringVar(&n.On, "on", "", "run its tasks only on hosts with this name or `LABEL`")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
 	requestFlag(cmd, &requestID)
 	n.Settings = settingFlags(cmd)
@@ -114,7 +115,7 @@ func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait
 	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("pipeline %d is queued, but %w", id, err)
 	}
-	a.noteNoDaemon(s)
+	a.noteNoDaemon(ctx, s)
 	p, err := s.Pipeline(ctx, id)
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func (a *app) queued(ctx context.Context, s *service.Service, id fleet.TaskID, w
 	if err := s.Revive(ctx); err != nil {
 		return err
 	}
-	a.noteNoDaemon(s)
+	a.noteNoDaemon(ctx, s)
 	if a.json {
 		return a.printTask(ctx, s, id)
 	}

@@ -104,6 +104,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.reportCommand(), a.memoryCommand(), a.lockCommand(), a.mcpCommand()}},
 		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand(), a.patrolCommand()}},
 		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
+		{"Hosts", []*cobra.Command{a.hostsCommand(), a.storeCommand()}},
 		{"Files", []*cobra.Command{a.opsCommand(), a.atelierCommand()}},
 		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.tokenCommand(), a.versionCommand(), a.completionCommand()}},
 	} {

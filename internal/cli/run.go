@@ -157,7 +157,11 @@ func (a *app) nextSteps(t service.Detail) {
 	}
 	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" {
 		next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
-		next("git merge "+t.Branch, "or take it yourself")
+		if t.Remote == "" {
+			next("git merge "+t.Branch, "or take it yourself")
+		} else {
+			next(text.Shell("git", "pull", t.Remote, t.Branch), "or take it yourself")
+		}
 	}
 	if len(t.Runs) > 0 {
 		next(fmt.Sprintf("midwatch logs %d", t.ID), "read the transcript")

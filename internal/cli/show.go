@@ -30,7 +30,7 @@ func (a *app) showCommand() *cobra.Command {
 				a.printDetail(t)
 			}
 			if err == nil && t.State == fleet.TaskRunning && t.Owner == "" {
-				a.noteNoDaemon(s)
+				a.noteNoDaemon(ctx, s)
 			}
 			return err
 		}),
@@ -54,9 +54,9 @@ func (a *app) printDetail(t service.Detail) {
 	}
 	a.out.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
-		"service", t.Service, "pool", t.Pool, "priority", priority, "after", text.List(t.After), "parent", parent,
+		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host, "priority", priority, "after", text.List(t.After), "parent", parent,
 		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
-		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "folder", folder,
+		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "remote", t.Remote, "folder", folder,
 	)
 	a.workFields(t.Task)
 	a.out.fields(

@@ -11,6 +11,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -128,8 +129,12 @@ func daemonLine(d service.Daemon, needed bool) (line string, amiss bool) {
 		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
 	case d.Draining:
 		return fmt.Sprintf("The daemon (pid %d) is draining: it starts nothing, and leaves after its last run.", *d.PID), false
+	case d.Running && d.Others > 0:
+		return fmt.Sprintf("The daemon is running (pid %d), and so is one on %s.", *d.PID, text.Count(d.Others, "other host")), false
 	case d.Running:
 		return fmt.Sprintf("The daemon is running (pid %d).", *d.PID), false
+	case d.Others > 0:
+		return "No daemon is running here, but there is one on " + text.Count(d.Others, "other host") + ".", false
 	case !needed:
 		return "The daemon is not running; it starts with the next task.", false
 	case d.Stopped:

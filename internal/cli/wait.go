@@ -42,7 +42,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 		}
 		if !warned && time.Since(began) > time.Second {
 			warned = true
-			a.noteNoDaemon(s)
+			a.noteNoDaemon(ctx, s)
 		}
 		return nil
 	})

@@ -19,6 +19,7 @@ import (
 type Config struct {
 	Task     Task
 	Host     Host
+	Store    Store
 	Notify   Notify
 	Ops      Ops
 	Patrol   Patrol
@@ -44,6 +45,8 @@ type Task struct {
 // Host is the section [host].
 type Host struct {
 	fleet.HostLimits
+	Name          string
+	Labels        []string
 	Autostart     bool
 	GitTimeout    time.Duration
 	Cgroup        string
@@ -66,6 +69,7 @@ func Defaults(adapters []string) *Config {
 			Autostart:  true, GitTimeout: 10 * time.Minute,
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
+		Store:    Store{Lease: 5 * time.Minute},
 		Patrol:   defaultPatrol(),
 		Watchdog: fleet.DefaultThresholds(),
 		Builtin:  SupervisedBuiltin(),
@@ -133,6 +137,8 @@ func (t *Task) Settings() []Setting {
 
 func (h *Host) settings() []Setting {
 	return []Setting{
+		{"name", "what the host is called when it first joins a shared store (default: its host name)", word{&h.Name}},
+		{"labels", "what --on can ask for, beside its name", list{&h.Labels}},
 		{"max_runs", "how many runs may be live at once; with 0, memory decides", count{&h.MaxRuns}},
 		{"min_free_memory", "below this, new runs wait for running ones", size{&h.MinFreeMemory}},
 		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},
@@ -229,7 +235,7 @@ func CheckName(of, name string) error {
 
 // A section is a single table, or a family of named ones.
 var (
-	singles  = []string{sectionTask, sectionHost, sectionWatchdog, sectionOps, sectionPatrol, sectionVars, sectionBuiltin}
+	singles  = []string{sectionTask, sectionHost, sectionStore, sectionWatchdog, sectionOps, sectionPatrol, sectionVars, sectionBuiltin}
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify, sectionProjects}
 )
 
@@ -242,6 +248,8 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Builtin.settings(), nil
 	case slices.Equal(path, []string{sectionHost}):
 		return c.Host.settings(), nil
+	case slices.Equal(path, []string{sectionStore}):
+		return c.Store.settings(), nil
 	case slices.Equal(path, []string{sectionWatchdog}):
 		return watchdogSettings(&c.Watchdog), nil
 	case slices.Equal(path, []string{sectionOps}):
@@ -324,6 +332,7 @@ func (c *Config) Entries() []Entry {
 	}
 	add(sectionBuiltin, c.Builtin.settings())
 	add(sectionHost, c.Host.settings())
+	add(sectionStore, c.Store.settings())
 	add(sectionWatchdog, watchdogSettings(&c.Watchdog))
 	add(sectionOps, c.Ops.settings())
 	add(sectionPatrol, c.Patrol.settings())

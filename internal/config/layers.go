@@ -82,7 +82,7 @@ func Load(adapters []string, env proc.Env, root string) (*Config, error) {
 	if err := c.readEnv(env); err != nil {
 		return nil, err
 	}
-	return c, cmp.Or(c.checkAgents(), c.checkPools(), c.checkNotify(), c.resolveOps(env), c.resolveProjects(env), c.resolvePatrol(env))
+	return c, cmp.Or(c.checkAgents(), c.checkHost(), c.checkPools(), c.checkNotify(), c.resolveOps(env), c.resolveProjects(env), c.resolvePatrol(env))
 }
 
 // Flags holds the values given for keys of [task], in order.

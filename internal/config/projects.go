@@ -90,7 +90,7 @@ func (c *Config) ProjectOn(f fleet.Forge) (Watched, bool) {
 
 // Conceal leaves midwatch's own secrets out of an environment.
 func (c *Config) Conceal(env proc.Env) proc.Env {
-	env = c.Notify.Conceal(env).Without(envSupervisorToken)
+	env = c.Notify.Conceal(env).Without(envSupervisorToken, EnvStoreURL)
 	for _, p := range c.projects {
 		env = env.Without(p.Forge.TokenEnv, p.Woodpecker.TokenEnv)
 	}

@@ -15,7 +15,10 @@ import (
 )
 
 // admitBatch bounds the work of one decision. If all are admitted, the next follows at once.
-const admitBatch = 64
+const (
+	admitBatch  = 64
+	sharedBatch = 16
+)
 
 func (d *daemon) observeHost() rules.Host {
 	h := rules.Host{Limits: d.settings.get().Host.HostLimits, FreeMemory: proc.FreeMemory()}
@@ -39,42 +42,110 @@ func (d *daemon) footprints(table proc.Table) []rules.Footprint {
 	return all
 }
 
+// admission is one decision on what to start.
+type admission struct {
+	capacity rules.Capacity
+	change   fleet.Change
+	more     bool // may start, at the next
+}
+
+// decide looks at the first so many of the queue.
+func (d *daemon) decide(ctx context.Context, r store.Reader, host rules.Host, limit int) (a admission, err error) {
+	m := d.moment()
+	if a.capacity, err = service.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || a.capacity.Paused() {
+		return a, err
+	}
+	if own, err := r.Host(ctx, d.host); err != nil || own.Draining {
+		d.self.Hold = ""
+		return a, err
+	}
+	a.capacity.Live = slices.DeleteFunc(a.capacity.Live, func(seat fleet.Seat) bool {
+		return d.drivers[seat.Run] != nil && d.drivers[seat.Run].yields.Load()
+	})
+	full := a.capacity.Full()
+	full.Remotes = d.shunned.remotes()
+	queue, err := r.Queue(ctx, m.Now, d.host, full, limit)
+	if err != nil {
+		return a, err
+	}
+	// Landings go first: each one that waits lets more work start from an old target.
+	candidates, err := r.Candidates(ctx, m.Now, d.host)
+	if err != nil {
+		return a, err
+	}
+	a.more = len(queue) == limit
+	queue = slices.DeleteFunc(append(candidates, queue...), func(t fleet.Task) bool {
+		return d.store.Shared() && (d.clearsUp(t.ID) || t.Spec.Place.Travels() && slices.Contains(full.Remotes, t.Spec.Place.Remote))
+	})
+	picked := a.capacity.Pick(queue)
+	launches, err := launches(ctx, r, a.capacity.Accounts, picked[:d.room(host, picked)])
+	if err != nil {
+		return a, err
+	}
+	a.more = len(launches) > 0 && (a.more || len(launches) < len(queue))
+	if a.change, err = rules.Start(m, d.site(), launches); err == nil && d.store.Shared() {
+		a.capacity.Fence(&a.change)
+	}
+	return a, err
+}
+
+// clearsUp reports whether an earlier run of a task still has a driver here.
+func (d *daemon) clearsUp(task fleet.TaskID) bool {
+	for id := range d.drivers {
+		if id.Task == task {
+			return true
+		}
+	}
+	return false
+}
+
+// claim commits a decision. Among hosts it first only looks, and then locks no
+// more tasks than it has room for, since the others skip all that it locks.
+func (d *daemon) claim(ctx context.Context, host rules.Host) (a admission, err error) {
+	limit := d.batch(host)
+	decide := func(r store.Reader) (_ fleet.Change, err error) {
+		a, err = d.decide(ctx, r, host, limit)
+		return a.change, err
+	}
+	if !d.store.Shared() {
+		err = d.store.Update(ctx, decide)
+		return a, err
+	}
+	if _, err := decide(d.store.Reader); err != nil || a.change.Empty() {
+		return a, err
+	}
+	hold := d.self.Hold
+	limit = len(a.change.Runs)
+	err = d.store.Exclusive(ctx, decide)
+	if len(a.change.Runs) == limit {
+		d.self.Hold = hold
+	}
+	return a, err
+}
+
+// batch is how much of the queue a decision reads. A host that is full reads one task, to learn whether any is held.
+func (d *daemon) batch(host rules.Host) int {
+	most := admitBatch
+	if d.store.Shared() { // So that a burst is spread over the hosts.
+		most = sharedBatch
+	}
+	if host.Limits.MaxRuns > 0 && len(d.footprints(proc.Table{})) >= host.Limits.MaxRuns {
+		return 1
+	}
+	return most
+}
+
 // admit starts what may start, and returns the time until more might.
 func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, error) {
-	if d.home.Order() != home.Serve {
+	switch {
+	case d.home.Order() != home.Serve:
 		d.self.Hold = "the daemon is stopping"
 		return home.TickInterval, nil
+	case !d.lease.held():
+		return home.TickInterval, nil
 	}
-	var change fleet.Change
-	var capacity rules.Capacity
-	var more bool
-	err := d.store.Update(ctx, func(r store.Reader) (_ fleet.Change, err error) {
-		m := moment()
-		if capacity, err = service.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || capacity.Paused() {
-			return fleet.Change{}, err
-		}
-		capacity.Live = slices.DeleteFunc(capacity.Live, func(seat fleet.Seat) bool {
-			return d.drivers[seat.Run] != nil && d.drivers[seat.Run].yields.Load()
-		})
-		queue, err := r.Queue(ctx, m.Now, capacity.Full(), admitBatch)
-		if err != nil {
-			return fleet.Change{}, err
-		}
-		// Landings go first: each one that waits lets more work start from an old target.
-		candidates, err := r.Candidates(ctx, m.Now)
-		if err != nil {
-			return fleet.Change{}, err
-		}
-		queue = append(candidates, queue...)
-		picked := capacity.Pick(queue)
-		launches, err := launches(ctx, r, capacity.Accounts, picked[:d.room(host, picked)])
-		if err != nil {
-			return fleet.Change{}, err
-		}
-		more = len(launches) > 0 && len(launches) < len(queue) || len(launches) >= admitBatch
-		change, err = rules.Start(m, d.host, launches)
-		return change, err
-	})
+	a, err := d.claim(ctx, host)
+	change, capacity, more := a.change, a.capacity, a.more
 	if err != nil {
 		return shortWait, err
 	}
@@ -91,7 +162,7 @@ func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, err
 	}
 	due, waiting, err := d.store.NextDue(ctx, capacity.Now)
 	if waiting {
-		next = min(next, time.Until(due))
+		next = min(next, due.Sub(d.store.Now()))
 	}
 	return next, err
 }
@@ -106,7 +177,7 @@ func (d *daemon) fallBack(ctx context.Context, capacity rules.Capacity) error {
 		if err == nil && capacity.ShouldFallBack(kind) {
 			err = d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 				tasks, err := r.WaitingLike(ctx, kind, admitBatch)
-				return capacity.FallBack(moment(), tasks), err
+				return capacity.FallBack(d.moment(), tasks), err
 			})
 			d.home.Wake() // There may be more.
 		}

@@ -80,6 +80,9 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 		s.transcript.Earlier = earlier
 	}
 
+	if r.task.Spec.Place.Travels() && !r.id.Lands() {
+		r.checkpoints.follow(r.tree(), r.run.Epoch, s.folder)
+	}
 	ending, err := s.perform(ctx)
 	if err != nil {
 		return err

@@ -29,6 +29,13 @@ func (t ticks) next(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
+func (t ticks) tell() {
+	select {
+	case t <- struct{}{}:
+	default:
+	}
+}
+
 // startChores starts them. They end with ctx.
 func (d *daemon) startChores(ctx context.Context) *chores {
 	c := &chores{}
@@ -39,6 +46,12 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 	}
 	for _, channel := range config.Channels() {
 		start((&courier{daemon: d, channel: channel, carrying: &c.carrying}).run)
+	}
+	if d.store.Shared() {
+		start(d.keepLease)
+		start(d.hearOthers)
+		start(d.reap)
+		start(d.tidy)
 	}
 	start(d.moveTargets)
 	start(d.openPulls)
@@ -61,10 +74,7 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 func (c *chores) ticked(live int) {
 	c.live.Store(int64(live))
 	for _, t := range c.ticks {
-		select {
-		case t <- struct{}{}:
-		default:
-		}
+		t.tell()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 // complete takes a run whose agent has ended through its next stage.
 func (r *driver) complete(ctx context.Context) error {
+	r.checkpoints.follow(nil, 0, "")
 	switch {
 	case r.task.Spec.Place.InPlace:
 		v, err := r.check(ctx)
@@ -41,6 +42,9 @@ func (r *driver) save(ctx context.Context) error {
 	var warnings []string
 	var problem string
 	failure := tree.Save(ctx, r.run.Epoch)
+	if r.outwaits(failure) {
+		return failure
+	}
 	if failure == nil && tree.Stashed(ctx) {
 		warnings = append(warnings, rules.StashWarning)
 	}
@@ -62,6 +66,11 @@ func (r *driver) save(ctx context.Context) error {
 		j.Task.Work, j.Run.Verdict, j.Run.Stage = tree.Work, v, fleet.StageChecking
 		j.Warn(warnings...)
 	})
+}
+
+// outwaits reports whether a failure to save is worth another try. Nobody waits for that after stopping the run.
+func (r *driver) outwaits(failure error) bool {
+	return r.task.Spec.Place.Travels() && worktree.Passing(failure) && r.run.Stop == nil
 }
 
 func (r *driver) unsaved(err error) fleet.Verdict {
@@ -96,7 +105,9 @@ func (r *driver) accept(ctx context.Context) error {
 	var failure error
 	// Checks and hooks may have changed files too.
 	if steps := r.run.Steps; done || len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent {
-		failure = tree.Save(ctx, r.run.Epoch)
+		if failure = tree.Save(ctx, r.run.Epoch); r.outwaits(failure) {
+			return failure
+		}
 	}
 	if done && failure == nil {
 		failure = tree.MeasureBranch(ctx)
@@ -159,8 +170,11 @@ func (r *driver) commitStep(ctx context.Context, tree *worktree.Tree, name strin
 // release removes the worktree if all of it is saved, so that the branch can be
 // checked out by the time the task is done.
 func (r *driver) release(ctx context.Context) error {
+	if err := r.publish(ctx); err != nil {
+		return err
+	}
 	if r.task.Work.Tree == fleet.TreeAbsent {
-		if failure := r.tree().Remove(ctx); failure != nil {
+		if failure := r.tree().Release(ctx); failure != nil {
 			warning := "its work is saved, but its worktree could not be removed: " + text.Line(failure.Error(), 300)
 			if err := r.record(ctx, func(j *rules.Journal) { j.Warn(warning) }); err != nil {
 				return err

@@ -28,17 +28,50 @@ type courier struct {
 func (c *courier) run(ctx context.Context, t ticks) {
 	var last int64
 	for t.next(ctx) {
-		for ctx.Err() == nil {
-			m, found, err := c.store.UnsentAfter(ctx, last)
-			if c.failed(ctx, "read the outbox", err) || !found {
-				break
-			}
-			if !slices.Contains(m.Settled, c.channel) {
-				c.carry(ctx, t, m)
-			}
-			last = m.ID
+		_, found, err := c.store.UnsentAfter(ctx, last)
+		if err == nil && found {
+			err = c.alone(ctx, "outbox "+c.channel, func(ctx context.Context) (err error) {
+				last, err = c.empty(ctx, t, last)
+				return err
+			})
+		}
+		c.failed(ctx, "read the outbox", err)
+	}
+}
+
+// empty carries the messages after an id, and returns the last that it is through with.
+func (c *courier) empty(ctx context.Context, t ticks, last int64) (int64, error) {
+	for {
+		if on, err := c.channels(ctx); err != nil || slices.Contains(on, c.channel) && !slices.Contains(c.settings.get().Notify.On, c.channel) {
+			return last, err // It is another host's channel.
+		}
+		m, found, err := c.store.UnsentAfter(ctx, last)
+		if !found {
+			return last, err
+		}
+		if !slices.Contains(m.Settled, c.channel) {
+			c.carry(ctx, t, m)
+		}
+		if ctx.Err() != nil {
+			return last, ctx.Err()
+		}
+		last = m.ID
+	}
+}
+
+// channels returns those that this host or any other has configured.
+func (c *courier) channels(ctx context.Context) ([]string, error) {
+	on := c.settings.get().Notify.On
+	if !c.store.Shared() {
+		return on, nil
+	}
+	hosts, err := c.store.Hosts(ctx)
+	for _, h := range hosts {
+		if h.Name != c.host {
+			on = slices.Concat(on, h.Channels)
 		}
 	}
+	return on, err
 }
 
 // carry returns when the channel is through with a message, or the daemon leaves.
@@ -49,7 +82,7 @@ func (c *courier) carry(ctx context.Context, t ticks, m fleet.Message) {
 		settings := c.settings.get()
 		err := c.send(ctx, settings.Notify, m)
 		if err == nil {
-			c.settle(ctx, t, m, fleet.Change{At: moment().Now})
+			c.settle(ctx, t, m, fleet.Change{At: c.moment().Now})
 			return
 		}
 		if ctx.Err() != nil {
@@ -57,7 +90,7 @@ func (c *courier) carry(ctx context.Context, t ticks, m fleet.Message) {
 		}
 		c.Log.Warn("cannot notify", "channel", c.channel, "message", m.ID, "error", err)
 		refusal, _ := errors.AsType[notify.Refusal](err)
-		delay, warning := rules.Redeliver(moment(), rules.Undelivered{
+		delay, warning := rules.Redeliver(c.moment(), rules.Undelivered{
 			Message: m, Channel: c.channel, Why: err.Error(), Tries: tries, Final: refusal.Final, RetryAfter: refusal.RetryAfter,
 		})
 		if delay == 0 {
@@ -103,10 +136,12 @@ func (c *courier) rest(ctx context.Context, t ticks, delay time.Duration, tried 
 // sent again. It also speaks for the channels that are not configured, which
 // spares their couriers a commit each.
 func (c *courier) settle(ctx context.Context, t ticks, m fleet.Message, why fleet.Change) {
-	on := c.settings.get().Notify.On
-	through := slices.DeleteFunc(config.Channels(), func(name string) bool { return name != c.channel && slices.Contains(on, name) })
 	for {
-		err := c.store.Settle(context.WithoutCancel(ctx), m.ID, through, config.Channels(), why)
+		on, err := c.channels(context.WithoutCancel(ctx))
+		if err == nil {
+			through := slices.DeleteFunc(config.Channels(), func(name string) bool { return name != c.channel && slices.Contains(on, name) })
+			err = c.store.Settle(context.WithoutCancel(ctx), m.ID, through, config.Channels(), why)
+		}
 		if !c.failed(ctx, "record a notification", err) || !t.next(ctx) {
 			return
 		}

@@ -12,11 +12,12 @@ import (
 // announceDrains puts a message in the outbox each time that the queue drains.
 func (d *daemon) announceDrains(ctx context.Context, t ticks) {
 	for t.next(ctx) {
-		var news fleet.Change
-		err := d.store.Update(ctx, func(r store.Reader) (_ fleet.Change, err error) {
-			news, err = drained(ctx, r)
-			return news, err
-		})
+		news, err := d.drained(ctx, d.store.Reader)
+		if err == nil && !news.Empty() {
+			err = d.alone(ctx, "drained", func(ctx context.Context) error {
+				return d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) { return d.drained(ctx, r) })
+			})
+		}
 		if !d.failed(ctx, "tell whether the queue has drained", err) && !news.Empty() {
 			d.home.Wake() // For the couriers.
 		}
@@ -25,7 +26,7 @@ func (d *daemon) announceDrains(ctx context.Context, t ticks) {
 
 // drained goes by the order of events, which survives a restart and a clock
 // that is set. With no run live, a run that has moved is one that has ended.
-func drained(ctx context.Context, r store.Reader) (none fleet.Change, err error) {
+func (d *daemon) drained(ctx context.Context, r store.Reader) (none fleet.Change, err error) {
 	announced, err := r.LastEventOf(ctx, fleet.EventDrained)
 	if err != nil {
 		return none, err
@@ -40,5 +41,5 @@ func drained(ctx context.Context, r store.Reader) (none fleet.Change, err error)
 		return none, err
 	}
 	arrivals, err := r.Arrivals(ctx, announced)
-	return rules.Drained(moment(), arrivals), err
+	return rules.Drained(d.moment(), arrivals), err
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,8 @@ type driver struct {
 	yields  atomic.Bool // its slot, while it waits for its children
 	trouble atomic.Pointer[string]
 
+	checkpoints checkpoints
+
 	// As last read or written.
 	task fleet.Task
 	run  fleet.Run
@@ -37,7 +40,14 @@ func (d *daemon) drive(ctx context.Context, run fleet.Run, adopted bool) {
 	r := &driver{daemon: d, id: run.ID, reserve: run.Reserve, poked: make(chan struct{}, 1)}
 	d.drivers[r.id] = r
 	go func() {
+		var aside sync.WaitGroup
+		ctx, done := context.WithCancel(ctx)
+		if d.store.Shared() {
+			aside.Go(func() { r.keepCheckpoints(ctx) })
+		}
 		r.persist(ctx, adopted)
+		done()
+		aside.Wait()
 		d.ended <- r
 	}()
 }
@@ -66,6 +76,9 @@ func (r *driver) persist(ctx context.Context, adopted bool) {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
+		if fleet.Conflict.Of(err) && r.refresh(ctx) == nil && r.run.State.Ended() && delay == shortWait {
+			continue // Another host has ended the run.
+		}
 		r.Log.Error("cannot go on with a run; will try again", "run", r.id, "error", err)
 		r.trouble.Store(new(err.Error()))
 		select {
@@ -79,7 +92,7 @@ func (r *driver) persist(ctx context.Context, adopted bool) {
 func (r *driver) advance(ctx context.Context) (err error) {
 	// Whoever has evicted the run may have changed its task's commands too, and
 	// then no stage would come back to a step that is still live.
-	if n := len(r.run.Steps); r.run.Stop != nil && n > 0 && r.run.Steps[n-1].Kind != fleet.StepAgent {
+	if n := len(r.run.Steps); r.run.Stop != nil && !r.run.State.Ended() && n > 0 && r.run.Steps[n-1].Kind != fleet.StepAgent {
 		_, err = r.newStep(r.run.Steps[n-1].Name, r.run.Steps[n-1].Kind).perform(ctx)
 	}
 	initialize, work, complete := r.initialize, r.work, r.complete
@@ -98,10 +111,13 @@ func (r *driver) advance(ctx context.Context) (err error) {
 			err = fmt.Errorf("this version cannot drive a run that is %s", r.run.State)
 		}
 	}
+	if err == nil && r.run.Abandoned {
+		return r.clearUp(ctx)
+	}
 	return err
 }
 
-func (r *driver) workdir() string { return rules.Dir(r.task, r.id) }
+func (r *driver) workdir() string { return r.site().Dir(r.task, r.id) }
 
 func (r *driver) read(ctx context.Context, from store.Reader) (err error) {
 	task, err := from.Task(ctx, r.id.Task)
@@ -129,7 +145,7 @@ func (r *driver) record(ctx context.Context, write func(*rules.Journal)) error {
 		if err := r.read(ctx, from); err != nil {
 			return fleet.Change{}, err
 		}
-		j = rules.NewJournal(moment(), r.task, r.run)
+		j = rules.NewJournal(r.moment(), r.task, r.run)
 		write(j)
 		if j.Run.Answered && !r.run.Answered {
 			accounts, err := from.Accounts(ctx)
@@ -160,7 +176,7 @@ func (r *driver) finish(ctx context.Context, v fleet.Verdict) error {
 	err := r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
 		dossier, err := from.Dossier(ctx, r.id.Task)
 		if err == nil {
-			change, err = rules.Finish(moment(), dossier, r.id, v)
+			change, err = rules.Finish(r.moment(), dossier, r.id, v)
 		}
 		return change, err
 	})

@@ -61,7 +61,7 @@ func (s *step) receive(ctx context.Context, r fleet.Report) error {
 		if taken, err := from.Received(ctx, r.Receipt); taken || err != nil {
 			return fleet.Change{}, err
 		}
-		m := moment()
+		m := s.moment()
 		m.Actor = fleet.Actor{Kind: fleet.ByRun, Run: s.id}
 		return service.Accept(ctx, from, m, r)
 	})

@@ -2,9 +2,7 @@ package daemon
 
 import (
 	"context"
-	"errors"
 
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -42,6 +40,13 @@ func (r *driver) initialize(ctx context.Context) error {
 
 // prepare makes or completes the worktree, or returns why it cannot be.
 func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
+	if r.task.Spec.Place.Travels() { // An earlier worktree of the task's may be on its way out.
+		attendance, err := r.home.Attend(ctx, r.task.ID)
+		if err != nil {
+			return nil, err
+		}
+		defer attendance.Release()
+	}
 	if r.task.Restart != "" {
 		if failure, err := r.restart(ctx); failure != nil || err != nil {
 			return failure, err
@@ -69,13 +74,13 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 	if failure == nil {
 		failure = tree.EnsureSubdir()
 	}
-	if errors.Is(failure, files.ErrLocked) { // Others' checkouts are ahead of it, which is no fault of its own.
+	if worktree.Passing(failure) { // Others' checkouts are ahead of it, or its remote is away.
 		return nil, failure
 	}
 	if err := r.record(ctx, func(j *rules.Journal) { j.Task.Work = tree.Work }); err != nil || failure == nil {
 		return nil, err
 	}
-	return new(gitVerdict(fleet.SetupFailed, "its worktree could not be prepared", failure)), nil
+	return new(r.unprepared("its worktree could not be prepared", failure)), nil
 }
 
 // restart gives up the task's worktree and branch, once all their work is saved.
@@ -89,10 +94,10 @@ func (r *driver) restart(ctx context.Context) (*fleet.Verdict, error) {
 		}
 		failure = tree.Rewind(ctx, from)
 	}
-	if errors.Is(failure, files.ErrLocked) {
+	if worktree.Passing(failure) {
 		return nil, failure
 	} else if failure != nil {
-		return new(gitVerdict(fleet.SetupFailed, "it could not start afresh", failure)), nil
+		return new(r.unprepared("it could not start afresh", failure)), nil
 	}
 	return nil, r.record(ctx, func(j *rules.Journal) {
 		if j.Task.Work, j.Task.Restart = tree.Work, ""; ref != "" && from == fleet.FromBase {
@@ -108,7 +113,17 @@ func (d *daemon) envOf(t fleet.Task) proc.Env {
 	if env, err := home.ReadEnv(d.home.EnvFile(t.Env)); err == nil {
 		return env
 	}
+	if d.store.Shared() {
+		return d.hostEnv()
+	}
 	return d.Env
+}
+
+// hostEnv is the environment of a task whose own is on another host: ours, less our own secrets.
+func (d *daemon) hostEnv() proc.Env { return d.settings.get().Conceal(d.Env) }
+
+func (r *driver) unprepared(what string, failure error) fleet.Verdict {
+	return r.shunned.judge(r.task, gitVerdict(fleet.SetupFailed, what, failure), failure)
 }
 
 // tree returns the run's worktree. If the daemon is leaving, a failure of git is
@@ -120,7 +135,7 @@ func (r *driver) tree() *worktree.Tree {
 }
 
 func (d *daemon) treeOf(t fleet.Task) *worktree.Tree {
-	return worktree.Of(t, d.store.ID(), d.envOf(t), d.settings.get().Host.GitTimeout)
+	return worktree.Site{Store: d.store.ID(), Host: d.host, Home: d.home}.Of(t, d.envOf(t), d.settings.get().Host.GitTimeout)
 }
 
 func gitVerdict(outcome fleet.Outcome, what string, err error) fleet.Verdict {

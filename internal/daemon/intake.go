@@ -22,6 +22,7 @@ const alertingFailures = 3
 // forgeJob is a question that is put to a forge again and again.
 type forgeJob struct {
 	key, what string
+	duty      string // the same on every host that has the job
 	every     time.Duration
 	do        func(context.Context) error
 }
@@ -37,13 +38,14 @@ type pace struct {
 // that it remembers is its pace: the store says which issues have had a task.
 type issueWatch struct {
 	*daemon
-	paces map[string]pace
-	told  map[fleet.Issue]string // why each waits, as last logged
+	paces  map[string]pace
+	duties duties
+	told   map[fleet.Issue]string // why each waits, as last logged
 }
 
 // watchIssues keeps its own time, since a busy loop is no reason to ask a forge more often.
 func (d *daemon) watchIssues(ctx context.Context, _ ticks) {
-	w := &issueWatch{daemon: d, told: map[fleet.Issue]string{}}
+	w := &issueWatch{daemon: d, duties: duties{}, told: map[fleet.Issue]string{}}
 	for ctx.Err() == nil {
 		wait, err := w.round(ctx)
 		d.failed(ctx, "watch the issues", err)
@@ -61,21 +63,32 @@ func (w *issueWatch) round(ctx context.Context) (wait time.Duration, err error) 
 	if err != nil {
 		return wait, err
 	}
+	w.duties.drop(func(name string) bool {
+		return !slices.ContainsFunc(jobs, func(job forgeJob) bool { return job.duty == name })
+	})
+	var suffix string
+	if w.store.Shared() {
+		suffix = "@" + w.host
+	}
 	paces, troubles := map[string]pace{}, map[string]string{}
 	for _, job := range jobs {
+		held := w.duties.hold(ctx, w.lease.session(), job.duty)
+		if held == nil {
+			continue
+		}
 		p := w.paces[job.key]
 		if !time.Now().Before(p.next) {
-			p = w.try(ctx, job, p)
+			p = w.try(held, job, p)
 		}
 		if paces[job.key], wait = p, min(wait, time.Until(p.next)); p.trouble != "" {
-			troubles[job.key] = p.trouble
+			troubles[job.key+suffix] = p.trouble
 		}
 	}
 	w.paces = paces
 	var change fleet.Change
 	err = w.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 		open, err := r.OpenAlerts(ctx)
-		change = rules.ForgeAlerts(moment(), troubles, open)
+		change = rules.ForgeAlerts(w.moment(), suffix, troubles, open)
 		return change, err
 	})
 	if err == nil && !change.Empty() {
@@ -107,21 +120,22 @@ func (w *issueWatch) jobs(ctx context.Context) (jobs []forgeJob, err error) {
 	}
 	settings, byRepo := w.settings.get(), map[string][]fleet.Task{}
 	for _, t := range tasks {
-		repo := strings.ToLower(t.Spec.Issue.Forge.Web())
-		byRepo[repo] = append(byRepo[repo], t)
+		if repo := strings.ToLower(t.Spec.Issue.Forge.Web()); w.mayUse(t, t.Spec.Issue.Forge) {
+			byRepo[repo] = append(byRepo[repo], t)
+		}
 	}
 	for repo, tasks := range byRepo {
 		p, configured := settings.ProjectOn(tasks[0].Spec.Issue.Forge)
 		if !configured {
 			p = config.Watched{Forge: tasks[0].Spec.Issue.Forge, Intake: config.Intake{Poll: config.DefaultPoll}}
 		}
-		jobs = append(jobs, forgeJob{repo, "tell which issues of " + repo + " are closed", p.Intake.Poll, func(ctx context.Context) error {
+		jobs = append(jobs, forgeJob{repo, "tell which issues of " + repo + " are closed", "closings " + repo, p.Intake.Poll, func(ctx context.Context) error {
 			return w.acting(w.Env).CancelClosed(ctx, p, tasks)
 		}})
 	}
 	for _, p := range settings.Projects() {
 		if p.Intake.Label != "" && w.home.Order() == home.Serve {
-			jobs = append(jobs, forgeJob{p.Name, "take in the issues of the project " + p.Name, p.Intake.Poll, func(ctx context.Context) error { return w.takeIn(ctx, p) }})
+			jobs = append(jobs, forgeJob{p.Name, "take in the issues of the project " + p.Name, "intake " + strings.ToLower(p.Forge.Web()) + " " + p.Intake.Label, p.Intake.Poll, func(ctx context.Context) error { return w.takeIn(ctx, p) }})
 		}
 	}
 	return jobs, nil

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // moveTargets lands the candidates that have passed. One whose target's checkout
@@ -18,8 +18,8 @@ func (d *daemon) moveTargets(ctx context.Context, t ticks) {
 		active, err := d.store.Validating(ctx)
 		d.failed(ctx, "read the candidates", err)
 		for _, task := range active {
-			if task.Candidate.Passed.Exists() {
-				d.failed(ctx, "land task "+task.ID.String(), d.land(ctx, task))
+			if task.Candidate.Passed.Exists() && d.minds(task) {
+				d.failed(ctx, "land task "+task.ID.String(), d.alone(ctx, "land "+task.ID.String(), func(ctx context.Context) error { return d.land(ctx, task.ID) }))
 			}
 		}
 	}
@@ -27,12 +27,16 @@ func (d *daemon) moveTargets(ctx context.Context, t ticks) {
 
 // land records its intent before it moves the target, and looks before both.
 // So after a crash at any point, it finds out what was done and does the rest.
-func (d *daemon) land(ctx context.Context, t fleet.Task) error {
+func (d *daemon) land(ctx context.Context, id fleet.TaskID) error {
+	t, err := d.store.Task(ctx, id) // Another host may have landed it just now.
+	if err != nil || !t.Candidate.Passed.Exists() {
+		return err
+	}
 	tree, merge := d.treeOf(t), t.Candidate.Passed.Merge
 	var failure error
 	for tries := 0; ; tries++ {
 		found, err := tree.Inspect(ctx, merge)
-		if ctx.Err() != nil || errors.Is(err, files.ErrLocked) {
+		if ctx.Err() != nil || worktree.Passing(err) {
 			return err
 		}
 		// An editor's `git status` may hold a lock for a moment, so one failure is not the end.
@@ -42,7 +46,9 @@ func (d *daemon) land(ctx context.Context, t fleet.Task) error {
 		if t, err = d.recordTarget(ctx, t.ID, merge, found); err != nil || !t.Candidate.Moving {
 			return err
 		}
-		failure = tree.Move(ctx, merge)
+		if failure = tree.Move(ctx, merge); t.Spec.Place.Travels() && worktree.Passing(failure) {
+			return failure
+		}
 	}
 }
 
@@ -55,7 +61,7 @@ func (d *daemon) recordTarget(ctx context.Context, id fleet.TaskID, merge fleet.
 	err := d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 		dossier, err := r.Dossier(ctx, id)
 		if err == nil {
-			change, err = rules.Advance(moment(), dossier, merge, found)
+			change, err = rules.Advance(d.moment(), dossier, merge, found)
 		}
 		return change, err
 	})

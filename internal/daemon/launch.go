@@ -3,11 +3,13 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
@@ -24,6 +26,14 @@ func (s *step) launch(ctx context.Context) (exited <-chan struct{}, err error) {
 	spec := keeper.Spec{
 		Argv: s.argv, Dir: s.dir, EnvFile: s.home.EnvFile(s.task.Env), Marker: s.marker(), OneStream: s.Kind != fleet.StepAgent,
 		Timeout: limits.Timeout, Grace: limits.Grace, MaxOutput: limits.MaxOutput, MaxMemory: limits.MaxMemory, MaxCPU: limits.MaxCPU,
+	}
+	if s.store.Shared() {
+		if !s.lease.held() {
+			return nil, errors.New("the host has no lease")
+		}
+		if spec.LeaseFile, spec.Term = s.home.LeaseFile(), s.run.Term; s.task.Env == "" || !files.Exists(spec.EnvFile) {
+			spec.EnvFile = s.home.HostEnv()
+		}
 	}
 	if settings.Host.Cgroup != "" {
 		spec.Cgroup = filepath.Join(settings.Host.Cgroup, fmt.Sprintf("midwatch-%s-%s-%s", s.store.ID(), s.id, s.Name))

@@ -30,6 +30,7 @@ const (
 	leaveDrained  = "its runs have ended"
 	leaveIdle     = "there is nothing to do"
 	leaveHomeless = "its state folder was removed"
+	leaveExcluded = "it can no longer use its store"
 )
 
 type daemon struct {
@@ -37,6 +38,7 @@ type daemon struct {
 	home  home.Dir
 	host  string
 	store *store.Store
+	lease *lease // nil unless hosts share the store
 
 	// Drivers use these too.
 	settings    settings
@@ -44,6 +46,7 @@ type daemon struct {
 	ended       chan *driver
 	fleetPaused atomic.Bool
 	overDaily   atomic.Pointer[string]
+	shunned     shunned
 
 	// These are the loop's alone.
 	lock      *files.Lock
@@ -52,10 +55,11 @@ type daemon struct {
 	chores    *chores
 	idleSince time.Time
 	drainedAt time.Time
+	presence  presence
 }
 
-func moment() rules.Moment {
-	return rules.Moment{Now: time.Now().UTC(), Actor: fleet.Actor{Kind: fleet.ByDaemon}, Jitter: rand.Float64()}
+func (d *daemon) moment() rules.Moment {
+	return rules.Moment{Now: d.store.Now(), Actor: fleet.Actor{Kind: fleet.ByDaemon}, Jitter: rand.Float64()}
 }
 
 // loop ticks whenever something may have changed, and returns why it left.
@@ -79,7 +83,11 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 		if ctx.Err() != nil {
 			return leaveAsked
 		}
+		if d.lease.fatal() != nil {
+			return leaveExcluded
+		}
 		d.publish(err)
+		next = min(next, d.announce(ctx))
 		manager.ticked()
 		d.chores.ticked(len(d.drivers))
 		if err != nil {
@@ -112,12 +120,16 @@ func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
 	if capacity.Daily != (fleet.Budget{}) && len(d.drivers) > 0 { // Spending rings no bell.
 		next = min(next, shortWait)
 	}
-	return next, errors.Join(admitErr, d.alert(ctx, append(host.Findings(), settingsFinding(settingsErr), capacity.DailyFinding())))
+	findings := append(host.Findings(), settingsFinding(settingsErr), capacity.DailyFinding())
+	if d.lease.held() && d.lease != nil {
+		findings = append(findings, rules.HostFound(), d.shunned.finding())
+	}
+	return next, errors.Join(admitErr, d.lease.trouble(), d.alert(ctx, findings))
 }
 
 // observeFleet tells the drivers what holds for all runs.
 func (d *daemon) observeFleet(ctx context.Context) (rules.Capacity, error) {
-	capacity, err := service.Capacity(ctx, d.store.Reader, d.settings.get(), time.Now())
+	capacity, err := service.Capacity(ctx, d.store.Reader, d.settings.get(), d.store.Now())
 	if err != nil {
 		return capacity, err
 	}
@@ -152,7 +164,13 @@ func (d *daemon) adopt(ctx context.Context) error {
 func (d *daemon) alert(ctx context.Context, findings []rules.Finding) error {
 	return d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 		open, err := r.OpenAlerts(ctx)
-		return rules.Alerts(moment(), d.host, findings, open), err
+		change := rules.Alerts(d.moment(), d.host, findings, open)
+		for i, alert := range change.Raise {
+			if d.store.Shared() {
+				change.Raise[i].Message = fmt.Sprintf("On %s: %s", d.host, alert.Message)
+			}
+		}
+		return change, err
 	})
 }
 

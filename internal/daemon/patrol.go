@@ -2,8 +2,10 @@ package daemon
 
 import (
 	"context"
+	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/patrol"
@@ -14,9 +16,14 @@ import (
 func (d *daemon) patrol(ctx context.Context, t ticks) {
 	var tried time.Time // A patrol that cannot record itself must not repeat at every tick.
 	var flaw string     // in the settings, which is logged once
+	led := duties{}
+	leads := func(p config.Watched) bool {
+		return led.hold(ctx, d.lease.session(), "patrol "+strings.ToLower(p.Forge.Web())+" "+p.Woodpecker.Server) != nil
+	}
 	for t.next(ctx) {
 		saved, err := home.ReadEnv(d.home.PatrolEnv())
 		if err != nil || d.home.Order() != home.Serve {
+			led.drop(func(string) bool { return true })
 			continue
 		}
 		env := d.Env.With(saved...)
@@ -34,7 +41,7 @@ func (d *daemon) patrol(ctx context.Context, t ticks) {
 			continue
 		}
 		tried = now
-		result, err := patrol.Run(ctx, patrol.Options{Env: env, Service: s, Now: now})
+		result, err := patrol.Run(ctx, patrol.Options{Env: env, Service: s, Now: now, Leads: leads})
 		if !fleet.Conflict.Of(err) {
 			d.failed(ctx, "patrol", err)
 		}

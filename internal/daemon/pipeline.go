@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -32,11 +32,26 @@ func (d *daemon) keepSchedules(ctx context.Context, t ticks) {
 		schedules, err := d.store.Schedules(ctx)
 		d.failed(ctx, "read the schedules", err)
 		for _, s := range schedules {
-			if left := s.Wait.Left(time.Now()); left == 0 && d.home.Order() == home.Serve {
-				d.failed(ctx, "start "+s.Formula, d.acting(d.envOf(fleet.Task{Env: s.Env})).Fire(ctx, s))
+			if s.Wait.Left(d.store.Now()) == 0 && d.home.Order() == home.Serve && d.mayFire(ctx, s) {
+				d.failed(ctx, "start "+s.Formula, d.alone(ctx, "schedule "+s.Key(), func(ctx context.Context) error {
+					return d.acting(d.envOf(fleet.Task{Env: s.Env})).Fire(ctx, s)
+				}))
 			}
 		}
 	}
+}
+
+// mayFire leaves a schedule to the host that has its checkout. While that one is
+// away, one with a checkout at the same path stands in; later any does, to raise the alert.
+func (d *daemon) mayFire(ctx context.Context, s fleet.Schedule) bool {
+	if s.Host == "" || s.Host == d.host {
+		return true
+	}
+	now := d.store.Now()
+	if host, err := d.store.Host(ctx, s.Host); host.Present(now) || err != nil && !fleet.NotFound.Of(err) {
+		return false
+	}
+	return files.Exists(s.Root) || now.Sub(s.Wait.Until) > d.lease.Expiry()
 }
 
 func (d *daemon) acting(env proc.Env) *service.Service {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/service"
 )
 
 const (
@@ -31,6 +32,9 @@ func (d *daemon) pruneOutput(ctx context.Context, t ticks) {
 		if began.After(requestsDue) {
 			requestsDue = began.Add(pruneInterval)
 			d.failed(ctx, "forget old requests", d.store.ForgetRequests(ctx, began.Add(-keepRequests)))
+			for _, name := range d.home.OldEnvs() { // Those of tasks that have finished elsewhere, or in a crash.
+				service.ForgetEnv(ctx, d.store.Reader, d.home, name)
+			}
 		}
 		if limits == (rules.Retention{}) || began.Before(rested) {
 			continue
@@ -51,6 +55,10 @@ func (d *daemon) prune(ctx context.Context, limits rules.Retention) error {
 		case fleet.NotFound.Of(err): // Not provably ours.
 		case err != nil:
 			return err
+		case rules.MayPrune(t) && t.Work.Cleaned: // On another host.
+			if err := d.home.Prune(t); err != nil {
+				return err
+			}
 		case rules.MayPrune(t):
 			outputs = append(outputs, rules.Output{Task: id, FinishedAt: t.MovedAt, Size: d.home.OutputSize(id)})
 		}

@@ -47,7 +47,7 @@ func Serve(ctx context.Context, o Options) error {
 		idle, err := serveLocked(ctx, dir, o)
 		// A command that committed just before the lock was freed saw a daemon,
 		// and started none.
-		if err != nil || !idle || !hasWork(ctx, dir) {
+		if err != nil || !idle || !hasWork(ctx, dir, o.Env) {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	if err := d.open(ctx); err != nil {
 		return false, err
 	}
-	defer d.store.Close()
+	defer d.leave(ctx)
 	bell, err := dir.Listen()
 	if err != nil {
 		return false, err
@@ -72,10 +72,10 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	defer bell.Close()
 
 	dir.Started()
-	o.Log.Info("serving", "pid", os.Getpid(), "state", dir)
+	o.Log.Info("serving", "pid", os.Getpid(), "state", dir, "host", d.host)
 	why := d.loop(ctx, bell)
 	o.Log.Info("leaving", "reason", why)
-	return why == leaveIdle || why == leaveDrained, nil
+	return why == leaveIdle || why == leaveDrained, d.lease.fatal()
 }
 
 func takeLock(ctx context.Context, dir home.Dir, relieve bool) (lock *files.Lock, err error) {
@@ -107,30 +107,26 @@ func (d *daemon) open(ctx context.Context) (err error) {
 		return err
 	}
 	d.self.Schema, d.self.Built, d.self.OnDemand = store.Schema, home.Built(), d.OnDemand
-	if d.host, err = d.home.Host(); err != nil {
+	if err := d.home.Install(); err != nil {
 		return err
 	}
-	if err := errors.Join(d.home.Install(), service.Migrate(ctx, d.home)); err != nil {
-		return err
-	}
-	if d.store, err = store.Open(ctx, d.home.Database()); err != nil {
+	if err := d.join(ctx); err != nil {
 		return err
 	}
 	if err = d.store.Check(ctx); err == nil && !d.OnDemand {
 		err = d.home.SetOrder(home.Serve)
 	}
 	if err != nil {
-		_ = d.store.Close()
-		return err
+		d.leave(ctx)
 	}
-	for _, name := range d.home.OldEnvs() {
-		service.ForgetEnv(ctx, d.store.Reader, d.home, name)
-	}
-	return nil
+	return err
 }
 
-func hasWork(ctx context.Context, dir home.Dir) bool {
-	s, err := store.Open(ctx, dir.Database())
+func hasWork(ctx context.Context, dir home.Dir, env proc.Env) bool {
+	if dir.Order() != home.Serve {
+		return false
+	}
+	s, err := service.Open(ctx, env)
 	if err != nil {
 		return false
 	}

@@ -142,6 +142,9 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 			if err := s.refresh(ctx); err != nil {
 				return fleet.Exit{}, err
 			}
+			if s.run.State.Ended() {
+				return fleet.Exit{}, fleet.Conflict.Errorf("another host has ended the run")
+			}
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/midwatch/midwatch/internal/adapter"
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
@@ -24,12 +23,12 @@ func (r *driver) assemble(ctx context.Context) error {
 		merge, failure := r.tree().Assemble(ctx, landing, rules.CommitMessage(r.task, r.task.Result))
 		conflict, conflicts := errors.AsType[*worktree.Conflict](failure)
 		switch {
-		case ctx.Err() != nil || errors.Is(failure, files.ErrLocked):
+		case ctx.Err() != nil || worktree.Passing(failure):
 			return cmp.Or(ctx.Err(), failure)
 		case conflicts:
 			return r.abandon(ctx, fleet.Verdict{Outcome: fleet.Conflicted, Reason: fmt.Sprintf("its branch conflicts with %s, in %s", landing.Into, conflict)})
 		case failure != nil:
-			return r.abandon(ctx, gitVerdict(fleet.SetupFailed, "it could not be merged", failure))
+			return r.abandon(ctx, r.unprepared("it could not be merged", failure))
 		}
 		if err := r.record(ctx, func(j *rules.Journal) { j.Run.Merge = merge }); err != nil {
 			return err

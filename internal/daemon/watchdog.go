@@ -26,10 +26,14 @@ func (d *daemon) sweepStore(ctx context.Context, t ticks) {
 		case <-leaseEnds:
 		}
 		began := time.Now()
-		next, err := d.sweep(ctx)
+		var next time.Time
+		err := d.alone(ctx, "tick", func(ctx context.Context) (err error) {
+			next, err = d.sweep(ctx)
+			return err
+		})
 		d.failed(ctx, "sweep the store", err)
 		if leaseEnds = nil; !next.IsZero() {
-			leaseEnds = time.After(time.Until(next))
+			leaseEnds = time.After(next.Sub(d.store.Now()))
 		}
 		select {
 		case <-ctx.Done():
@@ -46,7 +50,7 @@ func (d *daemon) sweep(ctx context.Context) (next time.Time, err error) {
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		m := moment()
+		m := d.moment()
 		for _, t := range seen.Tasks {
 			if ends := t.Lease.Ends(); ends.After(m.Now) && (next.IsZero() || ends.Before(next)) {
 				next = ends

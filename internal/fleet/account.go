@@ -88,7 +88,8 @@ func (s Seat) Takes(record string) bool { return s.Account == record || AgentRec
 type Full struct {
 	Records []string // of accounts and agents
 	Pools   []string
-	Models  bool // nothing with an account
+	Remotes []string // that refuse this host
+	Models  bool     // nothing with an account
 }
 
 // Accounts holds records by name.

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Change is what one transaction writes. Each record carries the revision that
 // was read, and the whole is refused if any has moved on.
@@ -17,6 +20,7 @@ type Change struct {
 	Gates     []Gate
 	Breakers  []Breaker
 	Accounts  []Account
+	Hosts     []Host
 	Reports   []Report
 	Events    []Event
 	Messages  []Message // beside those that alerts send
@@ -27,13 +31,29 @@ type Change struct {
 	Clear []string
 	Ack   []int64 // alerts, by id
 
+	// Expire ends the terms of hosts. It is stale unless their leases have run out.
+	Expire []string
+	Forget []string // hosts
+
 	Request *Request
 }
 
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
 	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) + len(c.Pipelines) + len(c.Schedules)
+	records += len(c.Hosts) + len(c.Expire) + len(c.Forget)
 	return records+len(c.Reports)+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
+}
+
+// Stirs reports whether other hosts may have to act on the change. They need not
+// on a live run's own progress, which most changes are.
+func (c Change) Stirs() bool {
+	if c.Actor.Kind != ByDaemon || len(c.Messages)+len(c.Raise) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(c.Runs, func(r Run) bool { return r.State.Ended() }) || slices.ContainsFunc(c.Events, func(e Event) bool {
+		return e.Kind == EventTask && e.To != string(TaskRunning) || e.Kind == EventAccount || e.Kind == EventHost
+	})
 }
 
 // Follow is a predecessor that a task has gained.
@@ -96,6 +116,7 @@ const (
 	EventAlert    EventKind = "alert"
 	EventBreaker  EventKind = "breaker"
 	EventAccount  EventKind = "account" // an account, an agent or the fleet was paused or released
+	EventHost     EventKind = "host"
 	EventPipeline EventKind = "pipeline"
 	EventDrained  EventKind = "drained" // nothing is left that could run
 )

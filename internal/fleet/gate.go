@@ -33,7 +33,8 @@ type Filing struct {
 	Key      string   `json:"key"`
 	Priority Priority `json:"priority"`
 	Unblocks string   `json:"unblocks"`
-	Folder   string   `json:"folder"` // that holds the vault with its item
+	Folder   string   `json:"folder"`         // that holds the vault with its item
+	Host     string   `json:"host,omitempty"` // whose patrol found it, in a store that hosts share
 }
 
 // Open reports whether the gate waits for its answer.

@@ -101,7 +101,7 @@ func (t Task) Validation() Spec {
 // Slot names the target for which a candidate queues, if it has one. One at a time holds it.
 func (t Task) Slot() string {
 	if into := t.Landing().Into; t.Offered() && !t.Led() && into != "" {
-		return t.Spec.Place.GitDir + ":" + into // No branch's name has a colon.
+		return t.Spec.Place.Repository() + ":" + into // No branch's name has a colon.
 	}
 	return ""
 }

@@ -81,6 +81,7 @@ type Schedule struct {
 	Formula string   `json:"formula"`
 	Service string   `json:"service"`
 	Root    string   `json:"root"`
+	Host    string   `json:"host,omitempty"` // that has Root, in a store that hosts share
 	Rev     Revision `json:"-"`
 
 	Every time.Duration `json:"every"` // 0 once it has been ended
@@ -91,6 +92,7 @@ type Schedule struct {
 	Path     string              `json:"path"`
 	Base     string              `json:"base,omitempty"`
 	Priority int                 `json:"priority,omitempty"`
+	On       string              `json:"on,omitempty"`
 	Vars     map[string]string   `json:"vars,omitempty"`
 	Settings map[string][]string `json:"settings,omitempty"`
 	Env      string              `json:"env"`

@@ -14,6 +14,7 @@ type Run struct {
 	Rev    Revision `json:"-"`
 	State  RunState `json:"state"`
 	Host   string   `json:"host"`
+	Term   int64    `json:"term,omitempty"` // of its host's lease
 	Epoch  int64    `json:"epoch"`
 	Parent RunID    `json:"parent,omitzero"` // the run that was live on its task's parent
 	// Marker is random, and in the environment of all the run's processes.
@@ -52,6 +53,8 @@ type Run struct {
 	Steps []Step `json:"steps,omitempty"`
 	// Stop is set when the run has lost its right to go on.
 	Stop *Stop `json:"stop,omitempty"`
+	// Abandoned means that it was ended for its host, which has yet to clear up after it.
+	Abandoned bool `json:"abandoned,omitempty"`
 	// Verdict is the agent's while the run is completing, and then the run's.
 	Verdict  Verdict  `json:"verdict,omitzero"`
 	Stage    Stage    `json:"stage,omitempty"`

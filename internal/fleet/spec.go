@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/units"
@@ -10,9 +11,12 @@ import (
 // Spec holds a task's settings. They are resolved when it is added, so that an
 // agent cannot loosen them by editing its worktree.
 type Spec struct {
-	Agent    Agent    `json:"agent"`
-	Fallback *Agent   `json:"fallback,omitempty"` // takes over while Agent's account is paused
-	Pool     string   `json:"pool,omitempty"`
+	Agent    Agent  `json:"agent"`
+	Fallback *Agent `json:"fallback,omitempty"` // takes over while Agent's account is paused
+	Pool     string `json:"pool,omitempty"`
+	On       string `json:"on,omitempty"` // a host's name or label
+	// Borrows means that only other hosts than its first have one of its agents.
+	Borrows  bool     `json:"borrows,omitempty"`
 	Service  string   `json:"service,omitempty"`
 	Priority int      `json:"priority,omitempty"` // higher starts sooner
 	After    []TaskID `json:"after,omitempty"`
@@ -65,10 +69,44 @@ type Place struct {
 	Branch  string `json:"branch,omitempty"` // that Base was taken from, if any
 	Pinned  bool   `json:"pinned,omitempty"`
 	InPlace bool   `json:"in_place,omitempty"`
+
+	// These are set only in a store that hosts share.
+	Host   string `json:"host,omitempty"`   // that has Root and GitDir
+	Remote string `json:"remote,omitempty"` // that every host clones instead, if there is one
+	Stays  bool   `json:"stays,omitempty"`  // in Root all the same, with the work that it builds on
 }
 
 // Project names what all checkouts of a repository have in common, or else the folder.
-func (p Place) Project() string { return cmp.Or(p.GitDir, p.Root) }
+func (p Place) Project() string { return cmp.Or(RemoteKey(p.Remote), p.GitDir, p.Root) }
+
+// Travels reports whether the task's work goes from host to host through a remote.
+func (p Place) Travels() bool { return p.Remote != "" && !p.InPlace && !p.Stays }
+
+// Repository is Project for the whole fleet: one path on two hosts is two repositories.
+func (p Place) Repository() string {
+	if p.Travels() || p.Host == "" {
+		return p.Project()
+	}
+	return p.Host + ":" + cmp.Or(p.GitDir, p.Root)
+}
+
+// RemoteKey is the same for the usual spellings of a remote's address.
+func RemoteKey(address string) string {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	if !isURL {
+		rest = address
+	}
+	rest = strings.TrimRight(rest, "/")
+	if scheme == "file" || strings.HasPrefix(rest, "/") {
+		return rest
+	}
+	if !isURL { // user@host:path
+		rest = strings.Replace(rest, ":", "/", 1)
+	}
+	host, path, _ := strings.Cut(rest, "/")
+	host = host[strings.LastIndexByte(host, '@')+1:]
+	return strings.Trim(strings.ToLower(host)+"/"+strings.TrimPrefix(strings.TrimSuffix(path, ".git"), "/"), "/")
+}
 
 // Script is a shell command for setup or a check.
 type Script struct {

@@ -179,6 +179,20 @@ type Work struct {
 	// Target is a branch that the task's own must catch up with before it can land.
 	Target  string `json:"target,omitempty"`
 	Cleaned bool   `json:"cleaned,omitempty"` // its branch, snapshots and output were removed
+
+	// These are set only in a store that hosts share.
+	Host     string `json:"host,omitempty"`     // that has Dir, and the task's conversation
+	Pushed   string `json:"pushed,omitempty"`   // where the remote's branch was last put
+	Unpushed bool   `json:"unpushed,omitempty"` // the remote lacks the last snapshot
+	// Lost is the epoch of a run whose host was lost. Its snapshots, and those of
+	// later ones, may be on the remote though no record names them.
+	Lost int64 `json:"lost,omitempty"`
+}
+
+// Afar is the work as any host but its own finds it: saved, and with no worktree.
+func (w Work) Afar() Work {
+	w.Vanished, w.Tree = w.Vanished || w.Tree != TreeAbsent, TreeAbsent
+	return w
 }
 
 // TreeState says how far a task's worktree has come.

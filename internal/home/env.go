@@ -32,7 +32,12 @@ func Unmarked(env proc.Env) proc.Env {
 // It holds secrets, so it stays out of the database.
 func (d Dir) SaveEnv(env proc.Env) (name string, err error) {
 	name = rand.Text()
-	return name, files.Write(d.EnvFile(name), []byte(strings.Join(env, "\x00")))
+	return name, WriteEnv(d.EnvFile(name), env)
+}
+
+// WriteEnv writes what ReadEnv reads.
+func WriteEnv(path string, env proc.Env) error {
+	return files.Write(path, []byte(strings.Join(env, "\x00")))
 }
 
 // EnvFile is the path of a saved environment.

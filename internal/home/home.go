@@ -3,8 +3,6 @@
 package home
 
 import (
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -111,6 +109,18 @@ func (d Dir) TasksWithOutput() (ids []fleet.TaskID) {
 	return ids
 }
 
+// TasksWithWorktrees lists those of a store's tasks that have one here.
+func (d Dir) TasksWithWorktrees(store string) (ids []fleet.TaskID) {
+	entries, _ := os.ReadDir(d.path("worktrees"))
+	for _, entry := range entries {
+		name, ours := strings.CutSuffix(entry.Name(), "-"+store)
+		if id, err := fleet.ParseTaskID(name[strings.LastIndexByte(name, '-')+1:]); ours && err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // OutputSize adds up what can be read of the folders of a task's runs.
 func (d Dir) OutputSize(task fleet.TaskID) (total units.Size) {
 	_ = filepath.WalkDir(d.path("runs", task.String()), func(_ string, entry fs.DirEntry, err error) error {
@@ -152,19 +162,4 @@ func (d Dir) Pruned(run fleet.RunID) bool {
 func (d Dir) FirstTime(name string) bool {
 	f, err := os.OpenFile(d.path("notices", name), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	return err == nil && f.Close() == nil
-}
-
-// Host returns the name that this folder's runs are recorded under. It is kept,
-// because laptops and containers change their host name and must still adopt
-// their runs. The caller holds the daemon's lock.
-func (d Dir) Host() (string, error) {
-	kept, err := os.ReadFile(d.path("host"))
-	if !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(kept)), err
-	}
-	name, err := os.Hostname()
-	if err != nil {
-		return "", fmt.Errorf("name this host: %w", err)
-	}
-	return name, files.Write(d.path("host"), []byte(name+"\n"))
 }

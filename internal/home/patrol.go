@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -32,7 +31,7 @@ func (d Dir) EnablePatrol(env proc.Env) error {
 	if err := os.MkdirAll(d.Patrol(""), 0o700); err != nil {
 		return err
 	}
-	return files.Write(d.PatrolEnv(), []byte(strings.Join(env, "\x00")))
+	return WriteEnv(d.PatrolEnv(), env)
 }
 
 // DisablePatrol undoes EnablePatrol.

@@ -65,6 +65,10 @@ type Spec struct {
 	MaxMemory units.Size    `json:"max_memory,omitempty"`
 	MaxCPU    float64       `json:"max_cpu,omitempty"`
 	Cgroup    string        `json:"cgroup,omitempty"` // a folder to make for the tree
+
+	// LeaseFile, if set, must hold a lease of this Term for as long as the tree lives.
+	LeaseFile string `json:"lease_file,omitempty"`
+	Term      int64  `json:"term,omitempty"`
 }
 
 // Started names a step's first processes.

@@ -128,7 +128,7 @@ func (k *keeper) run() fleet.Exit {
 // await sleeps until the command ends, or returns why it must be stopped.
 func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 	due := k.obeyPause()
-	gauge := k.newGauge()
+	gauge, lapsed := k.newGauge(), k.watchLease()
 	for {
 		select {
 		case <-ended:
@@ -138,6 +138,8 @@ func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 				return k.timedOut()
 			}
 			due = k.obeyPause()
+		case stop := <-lapsed:
+			return stop
 		case sig := <-k.signals:
 			return &fleet.Stop{Outcome: fleet.Lost, Reason: fmt.Sprintf("its keeper was told to end (%s)", sig)}
 		case <-k.bell.C:
@@ -192,9 +194,9 @@ func reap(pid int) (ended *ending, childless <-chan struct{}) {
 // so unlike any scan of the process table, childless is proof.
 func (k *keeper) sweep(childless <-chan struct{}) (swept int) {
 	if !proc.Subreaper {
-		swept, _ = proc.Sweep(context.Background(), k.find, k.spec.Grace)
+		swept, _ = proc.Sweep(context.Background(), k.find, k.grace())
 	}
-	deadline := time.Now().Add(k.spec.Grace)
+	deadline := time.Now().Add(k.grace())
 	for {
 		select {
 		case <-childless:

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,7 +51,7 @@ func (k *keeper) start() (pid int, stop *fleet.Stop, err error) {
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	}
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if stop := k.folder.stopOrder(); stop != nil {
+		if stop := cmp.Or(k.folder.stopOrder(), k.lapse()); stop != nil {
 			return 0, stop, nil
 		}
 		path, err := env.LookPath(k.spec.Argv[0], k.spec.Dir)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/opsdir"
@@ -57,12 +58,12 @@ func (p *patrol) apply(ctx context.Context, it *item) {
 
 // escalate gives a gate to each finding that needs a person, and withdraws the
 // gates of those that are gone.
-func (p *patrol) escalate(ctx context.Context, items []*item, ended []episode) {
+func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item, ended []episode) {
 	if ctx.Err() != nil { // The remedies have not had their chance.
 		return
 	}
 	if !p.dryRun {
-		p.withdraw(ctx, ended)
+		p.withdraw(ctx, seen, ended)
 	}
 	// A gate is filed once for an episode, so that must be on disk first. If it
 	// cannot be, a gate that is still open is found by its key.
@@ -107,9 +108,15 @@ func (p *patrol) file(ctx context.Context, it *item) {
 	if it.remedy != nil {
 		why = "The rules have not mended it: " + it.action() + "."
 	}
+	host, question := p.host, fmt.Sprintf("%s: %s", it.priority, it.message)
+	if it.key.ofFleet() {
+		host = ""
+	} else if host != "" {
+		question = fmt.Sprintf("%s: on %s, %s", it.priority, host, it.message)
+	}
 	gate, err := p.service.FileFinding(ctx, fmt.Sprintf("%s-%x", it.Patrol, sha256.Sum256([]byte(it.key))), fleet.Gate{
-		Question: p.line(fmt.Sprintf("%s: %s", it.priority, it.message)), Why: p.line(why), Options: []string{"acknowledge"},
-		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder},
+		Question: p.line(question), Why: p.line(why), Options: []string{"acknowledge"},
+		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder, Host: host},
 	})
 	if !p.failed("file a finding", err) {
 		p.refer(it, gate)
@@ -134,7 +141,7 @@ func (p *patrol) refer(it *item, gate fleet.Gate) {
 }
 
 // withdraw goes by the store's open gates, and so also finds one that a crash kept out of the ledger.
-func (p *patrol) withdraw(ctx context.Context, ended []episode) {
+func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episode) {
 	holds := map[string]bool{}
 	for k := range p.ledger.Episodes {
 		holds[p.filingKey(k)] = true
@@ -142,7 +149,12 @@ func (p *patrol) withdraw(ctx context.Context, ended []episode) {
 	open, err := p.service.OpenFilings(ctx)
 	p.failed("read the gates", err)
 	for _, gate := range open {
-		if k := gate.Finding.Key; !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
+		k := gate.Finding.Key
+		own := gate.Finding.Host == p.host
+		if p.host != "" && key(k).ofFleet() { // Another host may be the one that looks.
+			own = slices.ContainsFunc(seen, func(o observation) bool { return o.check == key(k).check() })
+		}
+		if own && !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
 			!p.failed("withdraw a gate", p.service.WithdrawFinding(ctx, gate.ID)) {
 			p.did(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
 		}

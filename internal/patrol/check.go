@@ -2,6 +2,8 @@ package patrol
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
@@ -18,6 +20,8 @@ type check struct {
 	guides []string
 	// perProject runs it once for each project, as NAME:PROJECT.
 	perProject bool
+	// ofFleet means that every host would find the same, so that only one looks.
+	ofFleet bool
 	// collect returns nothing if the settings give it nothing to watch. With an
 	// error the check is unknown, and any facts are the part that it did learn.
 	collect func(context.Context, *scene) (facts, error)
@@ -25,6 +29,12 @@ type check struct {
 
 // checks is filled by the files that define them.
 var checks []check
+
+// ofFleet reports whether a finding is of such a check.
+func (k key) ofFleet() bool {
+	name, _, _ := strings.Cut(k.check(), ":")
+	return slices.ContainsFunc(checks, func(c check) bool { return c.name == name && c.ofFleet })
+}
 
 func register(c check) { checks = append(checks, c) }
 
@@ -39,6 +49,7 @@ type scene struct {
 	service  *service.Service // nil if there is no state yet
 	projects []config.Watched
 	project  config.Watched // of a check that runs for each
+	leads    func(config.Watched) bool
 }
 
 // facts is what a collector saw.

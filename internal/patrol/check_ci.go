@@ -14,7 +14,7 @@ import (
 )
 
 func init() {
-	register(check{name: "ci", guides: []string{"ci"}, perProject: true, collect: collectCI})
+	register(check{name: "ci", guides: []string{"ci"}, perProject: true, ofFleet: true, collect: collectCI})
 }
 
 type ciFacts struct {

@@ -16,7 +16,7 @@ import (
 )
 
 func init() {
-	register(check{name: "issues", guides: []string{"forge"}, perProject: true, collect: collectIssues})
+	register(check{name: "issues", guides: []string{"forge"}, perProject: true, ofFleet: true, collect: collectIssues})
 }
 
 type issueFacts struct {

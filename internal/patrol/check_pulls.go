@@ -14,7 +14,7 @@ import (
 )
 
 func init() {
-	register(check{name: "pulls", guides: []string{"review-agent", "forge"}, perProject: true, collect: collectPulls})
+	register(check{name: "pulls", guides: []string{"review-agent", "forge"}, perProject: true, ofFleet: true, collect: collectPulls})
 }
 
 type pullFacts struct {

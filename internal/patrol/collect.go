@@ -27,6 +27,9 @@ func collect(ctx context.Context, s *scene, all []check) []observation {
 			continue
 		}
 		for _, p := range s.projects {
+			if c.ofFleet && s.leads != nil && !s.leads(p) {
+				continue
+			}
 			own := *s
 			own.project = p
 			jobs = append(jobs, func() observation { return observe(ctx, &own, c.name+":"+p.Name, c) })

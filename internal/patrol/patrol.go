@@ -29,12 +29,15 @@ type Options struct {
 	// PhaseFile, if set, is given PHASE:done at the end.
 	PhaseFile string
 	Now       time.Time
+	// Leads, if set, says whether this host is the one to patrol a project's forge and CI.
+	Leads func(config.Watched) bool
 }
 
 // patrol is one round.
 type patrol struct {
 	*scene
 	id       string
+	host     string // empty unless hosts share the store
 	dryRun   bool
 	redactor redactor
 	ledger   ledger
@@ -57,6 +60,8 @@ func Run(ctx context.Context, o Options) (service.Patrol, error) {
 			return service.Patrol{}, err
 		}
 		defer end()
+		p.host, err = p.service.Finder(ctx)
+		p.failed("name this host", err)
 	}
 	p.recall()
 
@@ -66,7 +71,7 @@ func Run(ctx context.Context, o Options) (service.Patrol, error) {
 	}
 	items, ended := p.ledger.assess(seen, p.id, p.now, p.limits)
 	p.act(ctx, items)
-	p.escalate(ctx, items, ended)
+	p.escalate(ctx, seen, items, ended)
 	p.judge(ctx, seen, items)
 	p.report(seen, items)
 	if !o.DryRun {
@@ -91,7 +96,7 @@ func prepare(o Options) (*patrol, error) {
 		return nil, err
 	}
 	p := &patrol{id: rand.Text(), dryRun: o.DryRun, redactor: newRedactor(o.Env, settings)}
-	p.scene = &scene{now: o.Now.UTC(), env: o.Env, config: settings, limits: settings.Patrol, home: dir, service: o.Service}
+	p.scene = &scene{now: o.Now.UTC(), env: o.Env, config: settings, limits: settings.Patrol, home: dir, service: o.Service, leads: o.Leads}
 	p.git = o.Env.With(marker(p.id))
 	p.projects = settings.Projects()
 	p.result = service.Patrol{

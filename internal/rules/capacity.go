@@ -22,7 +22,7 @@ const (
 type Capacity struct {
 	Now      time.Time
 	Accounts fleet.Accounts // agents' and the fleet's records too
-	Live     []fleet.Seat
+	Live     []fleet.Seat   // at least those of pools, and of what is Limited
 
 	AccountRuns map[string]int // max_runs
 	PoolSizes   map[string]int
@@ -77,11 +77,30 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	return picked
 }
 
+// Limited names the accounts and agents on which it matters how many runs there are.
+func (c Capacity) Limited() []string {
+	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
+		a := c.Accounts[name]
+		return a.Pause == nil && c.AccountRuns[name] == 0 && !paced(a, c.Now)
+	})
+}
+
+// Fence has a change that starts runs under any limit rewrite the fleet's record.
+// So of two hosts that have counted the same seats, one finds its change stale.
+func (c Capacity) Fence(change *fleet.Change) {
+	limited := c.Limited()
+	if slices.ContainsFunc(change.Runs, func(r fleet.Run) bool {
+		return r.Pool != "" || slices.ContainsFunc(limited, fleet.Seat{Agent: r.Agent, Account: r.Account}.Takes)
+	}) {
+		change.Accounts = append(change.Accounts, c.Accounts.Get(fleet.FleetRecord))
+	}
+}
+
 // Full lists what has no room, so that a query can leave its tasks out.
 func (c Capacity) Full() fleet.Full {
 	full := fleet.Full{Models: c.OverDaily() != ""}
-	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range c.Limited() {
 		if c.recordHold(name) != "" {
 			full.Records = append(full.Records, name)
 		}

@@ -90,11 +90,12 @@ func IssueClosed(m Moment, c fleet.Dossier, at time.Time) (fleet.Change, error) 
 
 const forgeAlert = "forge_failed"
 
-// ForgeAlerts opens an alert for each job that has a trouble, and closes those of all others.
-func ForgeAlerts(m Moment, troubles map[string]string, open []fleet.Alert) fleet.Change {
+// ForgeAlerts opens an alert for each job that has a trouble, and closes those of
+// all others. In a shared store a job's name ends in its host's, which is suffix.
+func ForgeAlerts(m Moment, suffix string, troubles map[string]string, open []fleet.Alert) fleet.Change {
 	change, fresh := m.draft().change, maps.Clone(troubles)
 	for _, alert := range open {
-		if job, ours := strings.CutPrefix(alert.Key, forgeAlert+":"); ours {
+		if job, ours := strings.CutPrefix(alert.Key, forgeAlert+":"); ours && strings.HasSuffix(job, suffix) {
 			if delete(fresh, job); troubles[job] == "" {
 				change.Clear = append(change.Clear, alert.Key)
 			}

@@ -124,7 +124,11 @@ func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 	if into != "" && v.Outcome != fleet.Conflicted && v.Outcome != fleet.Rejected {
 		v.Reason = fmt.Sprintf("merged with %s, %s", into, v.Reason)
 	}
-	t.Setback, t.Work.Target, t.Candidate = landingSetback(v, into), into, fleet.Candidate{}
+	target := into
+	if into != "" && t.Spec.Place.Travels() { // A host's clone has no branch of that name.
+		target = "origin/" + into
+	}
+	t.Setback, t.Work.Target, t.Candidate = landingSetback(v, target), into, fleet.Candidate{}
 	if over := overspent(*t, fleet.Usage{}); over != "" {
 		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}, fleet.OptionKeep)
 	} else {

@@ -17,7 +17,7 @@ type Launch struct {
 }
 
 // Start gives each admitted task a run on a host.
-func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
+func Start(m Moment, at Site, launches []Launch) (fleet.Change, error) {
 	d := m.draft()
 	for _, l := range launches {
 		t := l.Task
@@ -29,17 +29,18 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 			t.Landings, t.Candidate.ActiveAt, state = t.Landings+1, m.Now, fleet.TaskValidating
 		} else {
 			t.Runs, t.Work.Cleaned = t.Runs+1, false
+			d.bring(&t, at)
 		}
 		t.Epoch++
 		t.Live, t.Wait = true, fleet.Wait{}
 		run := fleet.Run{
-			ID: t.LastRun(), Host: host, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
+			ID: t.LastRun(), Host: at.Host, Term: at.Term, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
 			Agent: agent.Name, Adapter: agent.Adapter, Account: agent.Account, Reserve: agent.Reserve, Pool: t.Spec.Pool,
 			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), Reviews: t.Lands || t.Spec.Part.Review && t.ByHand == "", ByHand: t.ByHand,
 		}
 		d.moveTask(&t, state, fmt.Sprintf("run %s was admitted", run.ID))
-		d.moveRun(&run, fleet.RunCreated, "admitted on "+host)
-		d.moveRun(&run, fleet.RunInitializing, "preparing "+Dir(t, run.ID))
+		d.moveRun(&run, fleet.RunCreated, "admitted on "+at.Host)
+		d.moveRun(&run, fleet.RunInitializing, "preparing "+at.Dir(t, run.ID))
 		d.space(l.Account)
 		d.space(l.Agent)
 		d.putTask(t)
@@ -51,11 +52,11 @@ func Start(m Moment, host string, launches []Launch) (fleet.Change, error) {
 const scratch = "-landing"
 
 // Dir is where a run works. A landing has a scratch worktree beside its task's.
-func Dir(t fleet.Task, run fleet.RunID) string {
+func (s Site) Dir(t fleet.Task, run fleet.RunID) string {
 	if run.Lands() {
-		return t.Work.Dir + scratch
+		return s.dir(t) + scratch
 	}
-	return t.Work.Dir
+	return s.dir(t)
 }
 
 // Journal records what happens within a live run. Edits to Task and Run are
@@ -69,7 +70,11 @@ type Journal struct {
 // NewJournal starts a change to a live run and its task.
 func NewJournal(m Moment, t fleet.Task, run fleet.Run) *Journal {
 	run.Steps, run.Warnings = slices.Clone(run.Steps), slices.Clone(run.Warnings)
-	return &Journal{Task: t, Run: run, d: m.draft()}
+	j := &Journal{Task: t, Run: run, d: m.draft()}
+	if run.State.Ended() { // Another host has ended it, and this write comes late.
+		j.d.refuse(fleet.Conflict.Errorf("run %s has already ended", run.ID))
+	}
+	return j
 }
 
 // Change returns all that was recorded.

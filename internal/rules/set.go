@@ -45,7 +45,7 @@ func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
 func unite(tasks []fleet.Task) error {
 	lead, set := &tasks[0], make([]fleet.TaskID, len(tasks))
 	for i, t := range tasks {
-		if set[i] = t.ID; t.Spec.Place.GitDir != lead.Spec.Place.GitDir || !sameLanding(t.Landing(), lead.Landing()) {
+		if set[i] = t.ID; t.Spec.Place.Repository() != lead.Spec.Place.Repository() || !sameLanding(t.Landing(), lead.Landing()) {
 			return fleet.Conflict.Errorf("tasks %d and %d differ in their repository, target or review, so they cannot be one set", lead.ID, t.ID)
 		}
 		have, k := lead.Validation(), &lead.Candidate

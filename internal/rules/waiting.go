@@ -2,6 +2,8 @@ package rules
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -14,8 +16,10 @@ type Queue struct {
 	Capacity
 	OpenBreakers map[fleet.BreakerKey]bool
 	Slots        map[string]fleet.TaskID // who holds each
-	// HostHold is why the host admits nothing, if it does not.
+	// HostHold is why the only host admits nothing, if it does not.
 	HostHold string
+	Hosts    []fleet.Host
+	Shared   bool // there may be many
 }
 
 // Reason says why a task is where it is, and what it waits for.
@@ -45,13 +49,57 @@ func (q Queue) Reason(t fleet.Task) string {
 		return "waits, as " + q.Hold(t)
 	case t.Wait.Left(q.Now) > 0:
 		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason)
-	case q.HostHold != "":
-		return "waits, as " + q.HostHold
+	case q.hostHold(t) != "":
+		return "waits, as " + q.hostHold(t)
 	}
 	if t.Slot() != "" {
 		return "waits for its turn to land on " + t.Landing().Into
 	}
 	return "waits for its turn"
+}
+
+// hostHold says why no host takes a task, if none does.
+func (q Queue) hostHold(t fleet.Task) string {
+	hosts := slices.DeleteFunc(slices.Clone(q.Hosts), func(h fleet.Host) bool { return !h.Fits(t) })
+	switch {
+	case !q.Shared && (q.HostHold != "" || len(q.Hosts) == 0):
+		return q.HostHold
+	case len(hosts) == 0:
+		return Unplaceable(t)
+	}
+	if i := slices.IndexFunc(hosts, func(h fleet.Host) bool { return h.Name == t.Holder() && h.Present(q.Now) && !h.Draining }); i >= 0 {
+		hosts = hosts[i : i+1]
+	}
+	var holds []string
+	for _, h := range hosts {
+		switch {
+		case !h.Present(q.Now):
+			holds = append(holds, h.Name+" is not serving")
+		case h.Draining:
+			holds = append(holds, h.Name+" is draining")
+		case h.Hold != "":
+			holds = append(holds, "on "+h.Name+" "+h.Hold)
+		default:
+			return ""
+		}
+	}
+	if len(holds) > 3 {
+		return fmt.Sprintf("none of the %d hosts that could run it is serving and has room", len(holds))
+	}
+	return strings.Join(holds, "; ")
+}
+
+// Unplaceable says what no host has for a task.
+func Unplaceable(t fleet.Task) string {
+	switch label, program := t.Label(), t.Program(); {
+	case label != "" && program != "":
+		return fmt.Sprintf("no host is both named or labelled %s and has %s installed", label, program)
+	case label != "":
+		return "no host is named or labelled " + label
+	case program != "":
+		return "no host has " + program + " installed"
+	}
+	return "no host has joined"
 }
 
 func afterward(t fleet.Task) string {

@@ -197,7 +197,7 @@ func (w *world) add(specs ...fleet.Spec) *world {
 
 func (w *world) tryStart(id fleet.TaskID) (fleet.Change, error) {
 	d := w.dossier(id)
-	return Start(w.Moment, "here", []Launch{{Task: d.Task, Account: d.Account, Agent: d.Agent}})
+	return Start(w.Moment, Site{Host: "here"}, []Launch{{Task: d.Task, Account: d.Account, Agent: d.Agent}})
 }
 
 func (w *world) journal(id fleet.TaskID) *Journal {

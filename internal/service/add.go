@@ -44,6 +44,7 @@ type NewTask struct {
 	Settings config.Flags
 
 	PR    bool   `json:",omitempty"`
+	On    string `json:",omitempty"`
 	Issue string `json:",omitempty"` // its address; any Prompt is then added to the issue's
 
 	issue   fleet.Issue // once that has been read
@@ -97,7 +98,7 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 	if err := s.readIssues(ctx, b.tasks); err != nil {
 		return nil, nil, err
 	}
-	specs, notes, err := s.resolveAll(ctx, b.tasks)
+	specs, notes, err := s.resolveAll(ctx, b.tasks, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,17 +120,23 @@ func (s *Service) AddAll(ctx context.Context, tasks []NewTask, requestID string)
 	return b.ids(first), append(s.firstUse(specs), notes...), nil
 }
 
-// resolveAll returns each task's settings, and each distinct note once.
-func (s *Service) resolveAll(ctx context.Context, tasks []NewTask) (specs []fleet.Spec, notes []string, err error) {
+// resolveAll returns each task's settings, and each distinct note once. A dry run pushes nothing.
+func (s *Service) resolveAll(ctx context.Context, tasks []NewTask, dry bool) (specs []fleet.Spec, notes []string, err error) {
 	known := &survey{env: s.env}
 	if s.Actor.Kind == fleet.ByRun {
 		if known.parent, err = s.store.Task(ctx, s.Actor.Run.Task); err != nil {
 			return nil, nil, err
 		}
 	}
+	if err := s.surveyFleet(ctx, known, tasks); err != nil {
+		return nil, nil, err
+	}
 	specs, said := make([]fleet.Spec, len(tasks)), map[string]bool{}
 	for i, n := range tasks {
 		plan, err := s.resolve(ctx, known, n)
+		if err == nil && !dry {
+			err = plan.offerBase(ctx, s.store.ID())
+		}
 		if err != nil {
 			return nil, nil, n.blame(err)
 		}
@@ -162,7 +169,7 @@ func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []
 		for _, id := range n.After {
 			predecessor, err := stored.get(id, func() (fleet.Task, error) { return r.Task(ctx, id) })
 			if err == nil {
-				err = intake.Follow(&t, predecessor)
+				err = cmp.Or(mayFollow(t, predecessor), intake.Follow(&t, predecessor))
 			}
 			if err != nil {
 				return fleet.Change{}, n.blame(err)
@@ -222,8 +229,8 @@ func (n NewTask) check() error {
 		return fleet.Invalid.Errorf("the title is over %d characters", maxTitle)
 	case len(n.After)+len(n.Follows) > maxPredecessor:
 		return fleet.Invalid.Errorf("a task can follow at most %d others", maxPredecessor)
-	case n.External && (n.Pool != "" || len(n.Settings["agent"]) > 0):
-		return fleet.Invalid.Errorf("--external leaves the task to outside workers, so it takes no --agent or --pool")
+	case n.External && (n.Pool != "" || n.On != "" || len(n.Settings["agent"]) > 0):
+		return fleet.Invalid.Errorf("--external leaves the task to outside workers, so it takes no --agent, --pool or --on")
 	case n.InPlace && n.Base != "":
 		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")
 	}
@@ -232,6 +239,11 @@ func (n NewTask) check() error {
 	}
 	if err := checkText("the command", n.Command...); err != nil {
 		return err
+	}
+	if n.On != "" {
+		if err := config.CheckName("a host or a label", n.On); err != nil {
+			return err
+		}
 	}
 	if n.Service != "" {
 		return config.CheckName("a service", n.Service)

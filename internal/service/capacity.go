@@ -21,7 +21,7 @@ func Capacity(ctx context.Context, r store.Reader, settings *config.Config, now 
 	if c.Accounts, err = r.Accounts(ctx); err != nil {
 		return c, err
 	}
-	if c.Live, err = r.Seats(ctx); err == nil && c.Daily != (fleet.Budget{}) {
+	if c.Live, err = r.Seats(ctx, c.Limited()); err == nil && c.Daily != (fleet.Budget{}) {
 		// Not the calendar's day, which would give a night two budgets.
 		c.Spent, err = r.SpentSince(ctx, now.Add(-24*time.Hour))
 	}
@@ -40,7 +40,7 @@ type Account struct {
 
 // pausedAccounts lists what is paused, less the fleet.
 func pausedAccounts(ctx context.Context, r store.Reader, all fleet.Accounts) ([]Account, error) {
-	live, err := r.Seats(ctx)
+	live, err := r.Seats(ctx, rules.Capacity{Accounts: all}.Limited())
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (s *Service) Revive(ctx context.Context) error {
 
 // ReviveForRuns is Revive if a run is live, as its task cannot be claimed until a daemon has ended that.
 func (s *Service) ReviveForRuns(ctx context.Context) {
-	if live, err := s.store.Seats(ctx); err == nil && len(live) > 0 {
+	if live, err := s.store.LiveOn(ctx, s.Home.Host()); err == nil && len(live) > 0 {
 		_ = s.Revive(ctx) // The caller has its answer either way.
 	}
 }
@@ -83,7 +83,7 @@ func (s *Service) Stop(ctx context.Context, mode StopMode) (Stopped, error) {
 	if err := s.Home.Halt(ctx); err != nil {
 		return stopped, err
 	}
-	live, err := s.store.LiveRuns(ctx)
+	live, err := s.store.LiveRuns(ctx, s.Home.Host())
 	for _, run := range live {
 		stopped.LiveRuns = append(stopped.LiveRuns, run.ID)
 	}
@@ -101,7 +101,7 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *Stopped) er
 		}
 		// Read first: a daemon that has left admits nothing behind our back.
 		running := s.Home.Daemon().Running
-		live, err := s.store.LiveRuns(ctx)
+		live, err := s.store.LiveRuns(ctx, s.Home.Host())
 		if err != nil || len(live) == 0 {
 			return !running, err
 		}
@@ -125,3 +125,6 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *Stopped) er
 		return false, err
 	})
 }
+
+// HasWork reports whether a daemon would have anything to do, now or later.
+func (s *Service) HasWork(ctx context.Context) (bool, error) { return s.store.HasWork(ctx) }

@@ -158,7 +158,11 @@ func (d *doctor) state(ctx context.Context, c *config.Config) {
 			err = writable(string(dir))
 		}
 	}
-	if d.report("state", Broken, err, string(dir)+", with a sound database") {
+	well := string(dir) + ", with a sound database"
+	if err == nil && s.store.Shared() {
+		well = fmt.Sprintf("%s, with the database %s", dir, s.store.Name())
+	}
+	if d.report("state", Broken, err, well) {
 		d.daemon(ctx, s)
 	}
 }
@@ -206,6 +210,8 @@ func (d *doctor) daemon(ctx context.Context, s *Service) {
 		err = fleet.Failure.Errorf("%s", daemon.Trouble)
 	case daemon.Running:
 		well = fmt.Sprintf("running, pid %d", *daemon.PID)
+	case s.Served(ctx):
+		well = "not running here, but other hosts serve"
 	case work:
 		err = fleet.Failure.Errorf("not running, though tasks are unfinished").Try("`midwatch serve` runs it")
 	}

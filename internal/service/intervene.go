@@ -96,7 +96,7 @@ func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
 
 // liveStep returns the step of a run that a keeper holds, if one does.
 func (s *Service) liveStep(run *fleet.Run) (keeper.Folder, bool) {
-	if run == nil || len(run.Steps) == 0 {
+	if run == nil || len(run.Steps) == 0 || run.Host != s.Home.Host() {
 		return "", false
 	}
 	folder := keeper.Folder(s.Home.Step(run.ID, run.Steps[len(run.Steps)-1].Name))
@@ -117,7 +117,7 @@ func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool,
 	err = files.Poll(patience, func() (bool, error) {
 		run, err := s.store.Run(ctx, t.LastRun())
 		folder, held := s.liveStep(&run)
-		if stopped = run.State.Ended(); stopped || err != nil || held || s.Home.Daemon().Running {
+		if stopped = run.State.Ended(); stopped || err != nil || held || run.Host != s.Home.Host() || s.Home.Daemon().Running {
 			return stopped, err
 		}
 		if folder != "" { // If its keeper is dead too, nobody else would.

@@ -66,7 +66,7 @@ func (p *plan) chooseTarget(ctx context.Context, by fleet.Actor) (err error) {
 		return err
 	}
 	into := p.spec.Landing.Into
-	tip, err := p.checkout.BranchTip(ctx, into)
+	tip, err := p.targetTip(ctx, into)
 	if err == nil && !place.Pinned {
 		if tip != place.Base {
 			p.note("the task starts from %s, where it will land, and not from what you have checked out", into)

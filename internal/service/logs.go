@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/store"
@@ -41,8 +41,12 @@ type Log struct {
 	// newOutputs opens the outputs of a step.
 	newOutputs func(Origin, keeper.Folder) []output
 	onEvent    func(Event)
-	onPruned   func(from Origin, notice string)
-	pruned     fleet.RunID // the last run that onPruned was told of
+	onMissing  func(from Origin, notice string)
+	missing    fleet.RunID // the last run that onMissing was told of
+
+	current fleet.Run // that is being read
+	step    Origin
+	fetched time.Time // when another host was last asked for that step's output
 }
 
 // output reads what is new in a file; the last time, to its very end.
@@ -64,7 +68,7 @@ func (s *Service) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, 
 		}
 	}
 	l.onEvent = to.Event
-	l.onPruned = func(from Origin, notice string) { to.Item(from, fleet.Item{Kind: fleet.ItemNotice, Text: notice}) }
+	l.onMissing = func(from Origin, notice string) { to.Item(from, fleet.Item{Kind: fleet.ItemNotice, Text: notice}) }
 	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return []output{read(from, adapter.Lines(folder.Stdout()))}
@@ -81,7 +85,7 @@ func (s *Service) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io
 		return nil, err
 	}
 	l.onEvent = func(Event) {}
-	l.onPruned = func(_ Origin, notice string) { fmt.Fprintln(stderr, "note:", notice) }
+	l.onMissing = func(_ Origin, notice string) { fmt.Fprintln(stderr, "note:", notice) }
 	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return nil
@@ -134,7 +138,7 @@ func (l *Log) Read(ctx context.Context) (err error) {
 		l.onEvent(e)
 		if e.Kind == fleet.EventRun && e.To == string(fleet.RunCreated) { // A fallback has an adapter of its own.
 			run, err := l.service.store.Run(ctx, *e.Run)
-			if err == nil {
+			if l.current = run; err == nil {
 				l.adapter, err = adapter.Named(run.Adapter)
 			}
 			return err
@@ -156,14 +160,14 @@ func (l *Log) Read(ctx context.Context) (err error) {
 
 func (l *Log) openStep(ctx context.Context, from Origin) error {
 	l.open = l.newOutputs(from, keeper.Folder(l.service.Home.Step(from.Run, from.Step)))
-	if from.Run == l.pruned || !l.service.Home.Pruned(from.Run) {
+	if l.step, l.fetched = from, (time.Time{}); from.Run == l.missing || l.afar() || !l.service.Home.Pruned(from.Run) {
 		return nil
 	}
 	// A live run may not have made its folder yet.
 	run, err := l.service.store.Run(ctx, from.Run)
 	if err == nil && run.State.Ended() && l.service.Home.Pruned(from.Run) {
-		l.pruned = from.Run
-		l.onPruned(from, fmt.Sprintf("the output of run %s was pruned, by `midwatch clean` or by host.keep_output and host.max_kept_output", from.Run))
+		l.missing = from.Run
+		l.onMissing(from, fmt.Sprintf("the output of run %s was pruned, by `midwatch clean` or by host.keep_output and host.max_kept_output", from.Run))
 	}
 	return err
 }
@@ -171,7 +175,7 @@ func (l *Log) openStep(ctx context.Context, from Origin) error {
 // Follow reads until the run has ended or, for a whole task, until that is
 // finished or needs a person. Unlike Wait, it starts no daemon.
 func (l *Log) Follow(ctx context.Context) error {
-	return files.Poll(ctx, func() (ended bool, err error) {
+	return l.service.poll(ctx, func() (ended bool, err error) {
 		err = l.service.store.View(ctx, func(r store.Reader) error {
 			if l.run.Number != 0 {
 				run, err := r.Run(ctx, l.run)
@@ -202,10 +206,24 @@ func (l *Log) Finish(ctx context.Context) error {
 }
 
 func (l *Log) readOpen(ctx context.Context, last bool) error {
+	if len(l.open) > 0 && l.afar() && (last || time.Since(l.fetched) >= relayInterval) {
+		l.fetch(ctx)
+	}
 	for _, read := range l.open {
 		if err := read(ctx, last); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *Log) afar() bool { return l.service.store.Shared() && l.current.Host != l.service.Home.Host() }
+
+// fetch says once for each run that its output cannot be had. The rest of the story goes on.
+func (l *Log) fetch(ctx context.Context) {
+	err := l.service.fetchOutput(ctx, l.current, l.step.Step)
+	if l.fetched = time.Now(); err != nil && ctx.Err() == nil && l.missing != l.step.Run {
+		l.missing = l.step.Run
+		l.onMissing(l.step, fmt.Sprintf("the output of run %s is on the host %s, and some may be missing here: %s", l.step.Run, l.current.Host, err))
+	}
 }

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -20,10 +19,13 @@ func (s *Service) queue(ctx context.Context, r store.Reader, daemon home.Daemon)
 		settings = config.Defaults(nil)
 	}
 	q := rules.Queue{HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}, Slots: map[string]fleet.TaskID{}}
-	if q.Capacity, err = Capacity(ctx, r, settings, time.Now()); err != nil {
+	if q.Capacity, err = Capacity(ctx, r, settings, s.store.Now()); err != nil {
 		return q, err
 	}
-	switch {
+	if q.Hosts, err = s.hosts(ctx, r); err != nil {
+		return q, err
+	}
+	switch q.Shared = s.store.Shared(); {
 	case !daemon.Running:
 		q.HostHold = "the daemon is not running"
 	case daemon.Stalled(q.Now):
@@ -210,5 +212,5 @@ func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, form w
 	case t.Work.Start == "":
 		return fleet.Diffstat{}, nil
 	}
-	return s.tree(t).Diff(ctx, w, form)
+	return s.diffAnywhere(ctx, t, w, form)
 }

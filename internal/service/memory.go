@@ -14,6 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
 	"github.com/midwatch/midwatch/memory"
+	"github.com/midwatch/midwatch/memory/postgres"
 	"github.com/midwatch/midwatch/memory/sqlite"
 )
 
@@ -21,6 +22,7 @@ import (
 type Memory struct {
 	home      home.Dir
 	partition memory.Partition
+	address   string // of the store that hosts share, if it is there
 }
 
 // MemoryOf returns a session's own memory, if one is named, or else the
@@ -29,11 +31,17 @@ func MemoryOf(ctx context.Context, env proc.Env, dir, session string) (m Memory,
 	if m.home, err = home.Find(env); err != nil {
 		return m, err
 	}
+	if m.address, err = storeAddress(m.home, env); err != nil {
+		return m, err
+	}
 	project := env.Get(home.EnvProject)
 	if session == "" && (project == "" || dir != "") {
 		checkout, err := worktree.Find(ctx, env, dir)
 		if err != nil {
 			return m, err
+		}
+		if m.address != "" && checkout.GitDir != "" {
+			checkout.Remote, _ = checkout.Shared(ctx)
 		}
 		project = checkout.Project()
 	}
@@ -66,11 +74,18 @@ func viewEntry(e memory.Entry, relevance float64) Recalled {
 	return Recalled{e.ID, e.Type, text.Clean(e.Content), listed(e.Tags), e.Importance, optional(relevance), e.Updated.UTC()}
 }
 
+func (m Memory) open(ctx context.Context) (*memory.Store, error) {
+	if m.address != "" {
+		return postgres.Open(ctx, m.address)
+	}
+	return sqlite.Open(ctx, m.home.Memory())
+}
+
 func (m Memory) with(ctx context.Context, use func(*memory.Store) error) error {
 	s := memory.New() // With no file yet, there is nothing to find, and no need to make one.
-	if files.Exists(m.home.Memory()) {
+	if m.address != "" || files.Exists(m.home.Memory()) {
 		var err error
-		if s, err = sqlite.Open(ctx, m.home.Memory()); err != nil {
+		if s, err = m.open(ctx); err != nil {
 			return err
 		}
 	}
@@ -89,7 +104,7 @@ func explainMemory(err error) error {
 
 // Remember stores an entry. Storing it again changes little, so it needs no request id.
 func (m Memory) Remember(ctx context.Context, e memory.Entry) (Recalled, error) {
-	s, err := sqlite.Open(ctx, m.home.Memory())
+	s, err := m.open(ctx)
 	if err != nil {
 		return Recalled{}, err
 	}
@@ -114,7 +129,12 @@ func (m Memory) Forget(ctx context.Context, id string) error {
 
 // ProjectMemory returns the memory that a task shares with its project.
 func ProjectMemory(dir home.Dir, t fleet.Task) Memory {
-	return Memory{dir, memory.Project(t.Spec.Place.Project())}
+	return memoryIn(dir, memory.Project(t.Spec.Place.Project()))
+}
+
+func memoryIn(dir home.Dir, p memory.Partition) Memory {
+	joined, _ := dir.Joined() // The caller has opened the store by it.
+	return Memory{dir, p, joined.URL}
 }
 
 // Learn remembers a report's lesson, if it has one.
@@ -132,7 +152,7 @@ func (m Memory) Learn(ctx context.Context, r fleet.Report) error {
 
 // Relevant returns what a task's project, and the task itself, have remembered that bears on it.
 func Relevant(ctx context.Context, dir home.Dir, t fleet.Task, prompt string) (found []rules.Memory, err error) {
-	for _, m := range []Memory{ProjectMemory(dir, t), {dir, memory.Session(TaskSession(t.ID))}} {
+	for _, m := range []Memory{ProjectMemory(dir, t), memoryIn(dir, memory.Session(TaskSession(t.ID)))} {
 		entries, err := m.Recall(ctx, memory.Query{Text: t.Title + " " + t.Spec.Service + "\n" + prompt})
 		if err != nil {
 			return nil, err

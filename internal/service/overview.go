@@ -128,7 +128,7 @@ func (s *Service) readWork(ctx context.Context, r store.Reader, o *Overview) err
 
 // HeldMemory measures what the processes of each live run on this host hold, and of all together.
 func HeldMemory(ctx context.Context, r store.Reader, dir home.Dir, scan func() (proc.Table, error)) (held map[fleet.RunID]units.Size, total units.Size, err error) {
-	live, err := r.LiveRuns(ctx)
+	live, err := r.LiveRuns(ctx, dir.Host())
 	if len(live) == 0 {
 		return nil, 0, err
 	}

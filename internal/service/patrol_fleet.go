@@ -15,7 +15,6 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // Workload is how much the fleet has to do, and when it last did anything.
@@ -23,6 +22,7 @@ type Workload struct {
 	Live    []fleet.Run
 	Running int // tasks, those of outside workers included
 	Ready   int
+	Served  bool // by another host
 	// Oldest is the task that has been ready for longest, and Waits says what for.
 	Oldest  fleet.Task
 	Waits   string
@@ -34,7 +34,8 @@ type Workload struct {
 func (s *Service) Workload(ctx context.Context) (w Workload, err error) {
 	err = s.store.View(ctx, func(r store.Reader) error {
 		var errs [4]error
-		w.Live, errs[0] = r.LiveRuns(ctx)
+		w.Served = s.othersServing(ctx, r) > 0
+		w.Live, errs[0] = r.LiveRuns(ctx, s.Home.Host())
 		w.Running, errs[1] = r.Count(ctx, fleet.TaskRunning)
 		w.Roots, errs[2] = r.ActiveRoots(ctx, time.Now().Add(-7*24*time.Hour), "")
 		w.LastRun, errs[3] = lastRun(ctx, r)
@@ -89,7 +90,7 @@ func (s *Service) Worktrees(ctx context.Context) (spare []Spare, strays []string
 		if err != nil && !fleet.NotFound.Of(err) {
 			return nil, nil, err
 		}
-		if err != nil || filepath.Clean(t.Work.Dir) != path || !rules.MayShelve(t) || s.Home.Attended(id) {
+		if err != nil || filepath.Clean(t.Work.Dir) != path || !s.holds(t) || !rules.MayShelve(t) || s.Home.Attended(id) {
 			continue
 		}
 		last, err := s.store.Run(ctx, t.LastRun())
@@ -116,7 +117,7 @@ func (s *Service) Shelve(ctx context.Context, id fleet.TaskID, git proc.Env, tim
 	} else if !rules.MayShelve(t) {
 		return "", fleet.Conflict.Errorf("task %d has run again meanwhile", id)
 	}
-	tree := worktree.Of(t, s.store.ID(), git, timeout)
+	tree := s.trees().Of(t, git, timeout)
 	if tree.Exists() { // Or else it was saved, and only its removal was cut short.
 		if why, err := tree.Unsaved(ctx); err != nil {
 			return "", err

@@ -16,7 +16,9 @@ import (
 func (s *Service) FileFinding(ctx context.Context, episode string, gate fleet.Gate) (fleet.Gate, error) {
 	id, err := once(ctx, s, newRequest("patrol-"+episode, "patrol-gate", episode), func(r store.Reader) (fleet.Change, int64, error) {
 		open, err := r.OpenGates(ctx)
-		if i := slices.IndexFunc(open, func(g fleet.Gate) bool { return g.Finding.Key == gate.Finding.Key }); i >= 0 {
+		if i := slices.IndexFunc(open, func(g fleet.Gate) bool {
+			return g.Finding.Key == gate.Finding.Key && g.Finding.Host == gate.Finding.Host
+		}); i >= 0 {
 			return fleet.Change{}, open[i].ID, nil
 		}
 		if err == nil {
@@ -81,4 +83,13 @@ func MirrorFiling(gate fleet.Gate) error {
 	}
 	defer folder.Close()
 	return folder.PutVaultItem(gate)
+}
+
+// Finder returns the name that a patrol files this host's findings under. The only host there is needs none.
+func (s *Service) Finder(ctx context.Context) (string, error) {
+	if !s.store.Shared() {
+		return "", nil
+	}
+	host, err := s.Join(ctx)
+	return host.Name, err
 }

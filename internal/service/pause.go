@@ -24,7 +24,7 @@ func (s *Service) PauseFleet(ctx context.Context, paused bool, requestID string)
 	if err != nil {
 		return err
 	}
-	live, err := s.store.LiveRuns(ctx)
+	live, err := s.store.LiveRuns(ctx, s.Home.Host())
 	for _, run := range live {
 		err = errors.Join(err, s.tellKeeper(ctx, run.ID.Task))
 	}

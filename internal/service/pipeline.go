@@ -24,6 +24,7 @@ type NewPipeline struct {
 	Base     string
 	Service  string
 	Priority int
+	On       string `json:",omitempty"`
 	Vars     map[string]string
 	Settings config.Flags
 	Every    *time.Duration // instead of the formula's; 0 runs it once
@@ -36,7 +37,7 @@ type plannedPipeline struct {
 	specs []fleet.Spec
 }
 
-func (s *Service) planPipeline(ctx context.Context, n NewPipeline) (p plannedPipeline, err error) {
+func (s *Service) planPipeline(ctx context.Context, n NewPipeline, dry bool) (p plannedPipeline, err error) {
 	if s.Actor.Kind == fleet.ByRun {
 		return p, rules.MayGovern(s.Actor, "start a pipeline")
 	}
@@ -54,7 +55,7 @@ func (s *Service) planPipeline(ctx context.Context, n NewPipeline) (p plannedPip
 		all = append(all, *p.fix)
 	}
 	var notes []string
-	if p.specs, notes, err = s.resolveAll(ctx, all); err != nil {
+	if p.specs, notes, err = s.resolveAll(ctx, all, dry); err != nil {
 		return p, err
 	}
 	if p.notes = append(p.notes, notes...); p.fix != nil {
@@ -100,7 +101,7 @@ func (s *Service) enqueuePipeline(ctx context.Context, r store.Reader, p planned
 
 // PlanPipeline returns what StartPipeline would start, and starts nothing.
 func (s *Service) PlanPipeline(ctx context.Context, n NewPipeline) (plan Pipeline, notes []string, err error) {
-	p, err := s.planPipeline(ctx, n)
+	p, err := s.planPipeline(ctx, n, true)
 	if err != nil {
 		return plan, nil, err
 	}
@@ -140,7 +141,7 @@ func (s *Service) StartPipeline(ctx context.Context, n NewPipeline, requestID st
 	if id, found, err := replay[int64](ctx, s.store.Reader, q); found || err != nil {
 		return id, nil, err
 	}
-	p, err := s.planPipeline(ctx, n)
+	p, err := s.planPipeline(ctx, n, false)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -200,7 +200,7 @@ func (x *expansion) projects(ctx context.Context, step formula.Step) (tasks []Ne
 
 // defaults lays a step's settings over those of the request.
 func (x *expansion) defaults(step formula.Step) NewTask {
-	n := NewTask{Dir: x.checkout.Root, Base: x.Base, Service: x.Service, Pool: step.Pool, Priority: x.Priority, Origin: step.At("").Where, Settings: config.Flags{}}
+	n := NewTask{Dir: x.checkout.Root, Base: x.Base, Service: x.Service, Pool: step.Pool, Priority: x.Priority, On: x.On, Origin: step.At("").Where, Settings: config.Flags{}}
 	if x.formula.Model != "" {
 		n.Settings["model"] = []string{x.formula.Model}
 	}

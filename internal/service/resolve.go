@@ -24,12 +24,14 @@ type plan struct {
 
 	spec  fleet.Spec
 	notes []string
+	// uncommitted means that its command is a file which only the checkout has.
+	uncommitted bool
 }
 
 // resolve turns a request into settings that will hold for the task's whole life.
 func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan, error) {
 	p := &plan{NewTask: n, survey: known}
-	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External, Part: n.Part, Env: n.Env, Issue: n.issue}
+	p.spec = fleet.Spec{Service: n.Service, Pool: n.Pool, On: cmp.Or(n.On, known.parent.Spec.On), Priority: n.Priority, After: n.After, Keep: n.Keep, External: n.External, Part: n.Part, Env: n.Env, Issue: n.issue}
 	var err error
 	if p.checkout, err = p.findCheckout(ctx, n.Dir); err != nil {
 		return nil, err
@@ -37,7 +39,7 @@ func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan,
 	if err := p.choosePlace(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.separateRole(); err != nil {
+	if err := cmp.Or(p.nameRemote(ctx), p.separateRole()); err != nil {
 		return nil, err
 	}
 	if s.Actor.Kind == fleet.ByRun {
@@ -58,6 +60,9 @@ func (s *Service) resolve(ctx context.Context, known *survey, n NewTask) (*plan,
 		return nil, err
 	}
 	if err := p.shareResources(); err != nil {
+		return nil, err
+	}
+	if err := p.chooseHost(); err != nil {
 		return nil, err
 	}
 	p.advise(ctx)
@@ -155,7 +160,7 @@ func (p *plan) inherit(run fleet.Actor) (err error) {
 	}
 	p.config.Task.Limits = parent.Spec.Limits
 	p.spec.Service = cmp.Or(p.spec.Service, parent.Spec.Service)
-	if p.spec.Place.GitDir == parent.Spec.Place.GitDir && !p.spec.Place.InPlace {
+	if p.spec.Place.GitDir != "" && (p.spec.Place.GitDir == parent.Spec.Place.GitDir || p.spec.Place.Project() == parent.Spec.Place.Project()) && !p.spec.Place.InPlace {
 		// The parent's worktree may go first, and its branch is no target.
 		p.spec.Place.Root, p.spec.Place.Branch = parent.Spec.Place.Root, parent.Spec.Place.Branch
 		p.spec.Setup, p.spec.Copy, p.spec.Checks = parent.Spec.Setup, parent.Spec.Copy, parent.Spec.Checks
@@ -266,7 +271,7 @@ func firstInstalled(c *config.Config, env proc.Env) (string, error) {
 
 // findProgram makes sure that the agent's program will be there when it starts.
 func (p *plan) findProgram(ctx context.Context) error {
-	if p.External {
+	if p.External || p.host != "" && p.On != "" && p.On != p.host && len(p.Command) > 0 { // That is for its host to have.
 		return nil
 	}
 	agent, place := &p.spec.Agent, p.spec.Place
@@ -286,7 +291,7 @@ func (p *plan) findProgram(ctx context.Context) error {
 		return missingProgram(*agent, err)
 	case relative && !tracked:
 		agent.Command = slices.Concat([]string{found}, agent.Command[1:])
-		if !place.InPlace {
+		if p.uncommitted = true; !place.InPlace {
 			p.note("%s is not committed, so the worktree lacks it and the one in your checkout is run", program)
 		}
 		return nil

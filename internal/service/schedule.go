@@ -40,7 +40,10 @@ func (s *Service) Schedules(ctx context.Context) ([]Schedule, error) {
 func (s *Service) schedule(ctx context.Context, r store.Reader, p plannedPipeline, env string, change *fleet.Change) error {
 	next := fleet.Schedule{
 		Formula: p.formula.Name, Service: p.Service, Root: p.checkout.Root, Every: p.every(),
-		Path: p.formula.Path, Base: p.Base, Priority: p.Priority, Vars: p.Vars, Settings: p.Settings, Env: env,
+		Path: p.formula.Path, Base: p.Base, Priority: p.Priority, On: p.On, Vars: p.Vars, Settings: p.Settings, Env: env,
+	}
+	if s.store.Shared() {
+		next.Host = s.Home.Host()
 	}
 	old, err := r.Schedule(ctx, next.Key())
 	if err != nil || old.Every == 0 && next.Every == 0 {
@@ -76,8 +79,8 @@ func (s *Service) Fire(ctx context.Context, due fleet.Schedule) error {
 		return err
 	}
 	p, failure := s.planPipeline(ctx, NewPipeline{
-		Formula: due.Path, Dir: due.Root, Base: due.Base, Service: due.Service, Priority: due.Priority, Vars: due.Vars, Settings: due.Settings,
-	})
+		Formula: due.Path, Dir: due.Root, Base: due.Base, Service: due.Service, Priority: due.Priority, Vars: due.Vars, Settings: due.Settings, On: due.On,
+	}, false)
 	return s.apply(ctx, request{}, func(r store.Reader) (change fleet.Change, err error) {
 		if now, err := r.Schedule(ctx, due.Key()); err != nil || now.Rev != due.Rev {
 			return change, err

@@ -4,14 +4,11 @@ package service
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"path/filepath"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -29,87 +26,9 @@ type Service struct {
 	store *store.Store
 }
 
-// Open opens the state folder that env names. It fails if there is no state yet.
-func Open(ctx context.Context, env proc.Env) (*Service, error) {
-	dir, err := home.Find(env)
-	if err != nil {
-		return nil, err
-	}
-	if !files.Exists(dir.Database()) && !dir.HasRuns() {
-		return nil, fleet.NotFound.Errorf("there are no tasks yet, and no state in %s", dir).Try("`midwatch run \"…\"` starts one")
-	}
-	return open(ctx, dir, env)
-}
-
-// Create is Open, but makes the state if there is none.
-func Create(ctx context.Context, env proc.Env) (*Service, error) {
-	dir, err := home.Find(env)
-	if err == nil {
-		err = dir.Create()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return open(ctx, dir, env)
-}
-
 // ForDaemon returns a service that acts for the daemon, on its store and with a task's environment.
 func ForDaemon(dir home.Dir, s *store.Store, env proc.Env) *Service {
 	return &Service{Home: dir, Actor: fleet.Actor{Kind: fleet.ByDaemon}, env: DaemonEnv(env, dir), store: s}
-}
-
-func open(ctx context.Context, dir home.Dir, env proc.Env) (*Service, error) {
-	s := &Service{Home: dir, env: env}
-	older := dir.Daemon()
-	err := files.Poll(ctx, func() (done bool, err error) {
-		if s.store, err = store.Open(ctx, dir.Database()); !errors.Is(err, store.ErrNeedsMigration) {
-			return true, err
-		}
-		return false, s.migrate(ctx)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if s.Actor, err = s.whoCalls(ctx); err == nil && older.Running && older.Schema < store.Schema {
-		err = s.Revive(ctx) // It was dismissed for the migration.
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-// migrate does nothing if another process has the lock and may be doing the same.
-func (s *Service) migrate(ctx context.Context) error {
-	if daemon := s.Home.Daemon(); daemon.Running && daemon.Schema < store.Schema {
-		return daemon.Dismiss(ctx)
-	} else if daemon.Running && !files.Exists(s.Home.Database()) {
-		return store.Unusable(s.Home.Database(), errors.New("missing, though a daemon has it open"))
-	}
-	lock, err := s.Home.Lock(ctx, 50*time.Millisecond)
-	if errors.Is(err, files.ErrLocked) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	if s.Home.HasRuns() { // Old keepers start the daemon from that copy, which must know the new schema.
-		if err := s.Home.Install(); err != nil {
-			return err
-		}
-	}
-	return Migrate(ctx, s.Home)
-}
-
-// Migrate makes a folder's database or brings it up to date. The caller holds
-// the daemon's lock.
-func Migrate(ctx context.Context, dir home.Dir) error {
-	if !files.Exists(dir.Database()) && dir.HasRuns() {
-		return store.Unusable(dir.Database(), errors.New("missing, though tasks have run here"))
-	}
-	return store.Migrate(ctx, dir.Database())
 }
 
 // whoCalls goes by the marker as well as the id, since a run may start a
@@ -167,7 +86,7 @@ func ownEnv(env proc.Env) proc.Env {
 }
 
 func (s *Service) moment() rules.Moment {
-	return rules.Moment{Now: time.Now().UTC(), Actor: s.Actor, Jitter: rand.Float64()}
+	return rules.Moment{Now: s.store.Now(), Actor: s.Actor, Jitter: rand.Float64()}
 }
 
 // mayWrite refuses a run that has lost its task.
@@ -196,7 +115,11 @@ func (s *Service) saveEnv() (string, error) {
 }
 
 // tree returns a task's worktree, for the caller to work on.
-func (s *Service) tree(t fleet.Task) *worktree.Tree { return worktree.Of(t, s.store.ID(), s.env, 0) }
+func (s *Service) tree(t fleet.Task) *worktree.Tree { return s.trees().Of(t, s.env, 0) }
+
+func (s *Service) trees() worktree.Site {
+	return worktree.Site{Store: s.store.ID(), Host: s.Home.Host(), Home: s.Home}
+}
 
 // dossier also observes what the store cannot know.
 func (s *Service) dossier(ctx context.Context, r store.Reader, id fleet.TaskID) (fleet.Dossier, error) {

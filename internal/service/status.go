@@ -40,6 +40,8 @@ type Daemon struct {
 	Draining   bool       `json:"draining"`
 	Stopped    bool       `json:"stopped"` // by `midwatch stop`
 	Trouble    string     `json:"trouble"`
+	// Others counts the other hosts that are serving.
+	Others int `json:"other_hosts"`
 }
 
 // Daemon observes the daemon.
@@ -57,6 +59,7 @@ func (s *Service) Daemon() Daemon {
 
 func (s *Service) standing(ctx context.Context, r store.Reader) (v Standing, err error) {
 	v.Daemon = s.Daemon()
+	v.Daemon.Others = s.othersServing(ctx, r)
 	if v.Counts, err = r.Counts(ctx); err != nil {
 		return v, err
 	}

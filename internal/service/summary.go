@@ -62,6 +62,7 @@ func (s *Service) Summary(ctx context.Context, period time.Duration) (Summary, e
 		Finished: []Task{}, Cancelled: []Task{}, Recovered: []Recovery{}, Running: []Task{},
 	}
 	err := s.store.View(ctx, func(r store.Reader) error {
+		report.Daemon.Others = s.othersServing(ctx, r)
 		tasks, err := r.Active(ctx, window.from)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -36,6 +37,12 @@ type survey struct {
 	programs  memo[[2]string, string]
 	agents    memo[*config.Config, string]
 	parent    fleet.Task // of the run that asks, if one does
+
+	// Of the fleet. host is empty unless the store is shared.
+	host     string
+	hosts    []fleet.Host
+	staying  []string // the repositories whose new tasks cannot travel
+	borrowed []string // the programs that only other hosts have
 }
 
 func (s *survey) findCheckout(ctx context.Context, dir string) (*surveyedCheckout, error) {
@@ -61,11 +68,26 @@ func (s *survey) lookPath(program, dir string) (string, error) {
 	if program == fleet.Self {
 		return program, nil
 	}
-	return s.programs.get([2]string{program, dir}, func() (string, error) { return s.env.LookPath(program, dir) })
+	return s.programs.get([2]string{program, dir}, func() (string, error) {
+		path, err := s.env.LookPath(program, dir)
+		if err != nil && s.offered(program) {
+			s.borrowed = append(s.borrowed, program)
+			return program, nil
+		}
+		return path, err
+	})
 }
 
 func (s *survey) defaultAgent(c *config.Config) (string, error) {
-	return s.agents.get(c, func() (string, error) { return firstInstalled(c, s.env) })
+	return s.agents.get(c, func() (string, error) {
+		name, err := firstInstalled(c, s.env)
+		for _, a := range adapter.All() {
+			if agent, unknown := c.Agent(a.Name); err != nil && unknown == nil && a.Install != "" && s.offered(agent.Command[0]) {
+				return a.Name, nil
+			}
+		}
+		return name, err
+	})
 }
 
 // surveyedCheckout is a checkout that remembers its answers.
@@ -74,6 +96,9 @@ type surveyedCheckout struct {
 	commits   memo[string, string]
 	branches  memo[string, string]
 	tips      memo[string, string]
+	fetched   memo[string, string]
+	offered   memo[string, bool]
+	remote    memo[struct{}, [2]string]
 	tracked   memo[[2]string, bool]
 	untracked memo[string, []string]
 	dirty     memo[struct{}, bool]
@@ -109,4 +134,12 @@ func (c *surveyedCheckout) Dirty(ctx context.Context) (bool, error) {
 func (c *surveyedCheckout) Needs(ctx context.Context) worktree.Needs {
 	needs, _ := c.needs.get(struct{}{}, func() (worktree.Needs, error) { return c.Checkout.Needs(ctx), nil })
 	return needs
+}
+
+func (c *surveyedCheckout) Shared(ctx context.Context) (address, name string) {
+	remote, _ := c.remote.get(struct{}{}, func() ([2]string, error) {
+		address, name := c.Checkout.Shared(ctx)
+		return [2]string{address, name}, nil
+	})
+	return remote[0], remote[1]
 }

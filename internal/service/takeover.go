@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -59,12 +60,15 @@ func (s *Service) TakeOver(ctx context.Context, id fleet.TaskID) (*Takeover, err
 
 // mayTakeOver finds what would fail later, before a run is stopped for nothing.
 func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
+	if at := cmp.Or(t.Work.Host, t.Spec.Place.Host, s.Home.Host()); at != s.Home.Host() && (!t.Spec.Place.Travels() || t.Work.Unpushed) {
+		return fleet.Conflict.Errorf("the work of task %d is only on the host %s", t.ID, at).Try("take it over there")
+	}
 	if agent := t.Spec.Agent; agent.Adapter != fleet.Plain && !strings.Contains(agent.Command[0], "/") {
 		if _, err := s.interactiveEnv(t).LookPath(agent.Command[0], "/"); err != nil {
 			return missingProgram(agent, err)
 		}
 	}
-	if t.Live {
+	if t.Live && s.holds(t) {
 		if err := s.Revive(ctx); err != nil {
 			return err
 		}
@@ -91,7 +95,7 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 		if o.task, err = s.store.Task(ctx, id); err != nil || !o.task.Live {
 			return true, err
 		}
-		if s.Daemon().Stopped {
+		if s.Daemon().Stopped && s.holds(o.task) {
 			return false, fleet.Conflict.Errorf("the daemon was stopped before run %s had ended", o.task.LastRun())
 		}
 		return false, s.Revive(ctx)
@@ -104,6 +108,9 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 	if i < 0 {
 		return cmp.Or[error](err, fleet.Conflict.Errorf("it was cancelled meanwhile"))
 	}
+	if err := o.bring(ctx); err != nil {
+		return err
+	}
 	o.Gate, o.Dir = viewGate(gates[i]).ID, filepath.Join(o.task.Work.Dir, o.task.Spec.Place.Subdir)
 	if err := o.chooseCommand(); err != nil {
 		return err
@@ -113,6 +120,25 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 		return err
 	}
 	return o.record(ctx, work, "opens "+text.Shell(o.Command...))
+}
+
+// bring has the task's work be this host's, in a store that hosts share.
+func (o *Takeover) bring(ctx context.Context) error {
+	s := o.service
+	if !s.store.Shared() {
+		return nil
+	}
+	host, err := s.Join(ctx)
+	if err != nil || o.task.Work.Host == host.Name {
+		return err
+	}
+	err = s.decide(ctx, o.task.ID, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		return rules.Bring(m, d.Task, rules.Site{Host: host.Name, Worktrees: s.Home.Worktree("")})
+	})
+	if err == nil {
+		o.task, err = s.store.Task(ctx, o.task.ID)
+	}
+	return err
 }
 
 func (o *Takeover) chooseCommand() error {
@@ -178,6 +204,9 @@ func (o *Takeover) Work(ctx context.Context, stdin io.Reader, stdout, stderr io.
 	tree := o.service.tree(o.task)
 	if !o.task.Spec.Place.InPlace {
 		if err := tree.Save(ctx, o.task.Epoch); err != nil {
+			if tree.Work.Unpushed { // No other host may go on without it.
+				err = errors.Join(err, o.record(ctx, tree.Work, "has left it"))
+			}
 			return fmt.Errorf("your work could not be saved in git, and stays in %s: %w", o.task.Work.Dir, err)
 		}
 	}

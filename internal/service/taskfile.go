@@ -85,7 +85,7 @@ func overlay(n NewTask, row taskfile.Row) NewTask {
 	}
 	n.Keep, n.External = *cmp.Or(row.Keep, &n.Keep), *cmp.Or(row.External, &n.External)
 	if row.External != nil && n.External {
-		if n.Pool = ""; len(row.Settings["agent"]) == 0 {
+		if n.Pool, n.On = "", ""; len(row.Settings["agent"]) == 0 {
 			delete(n.Settings, "agent")
 		}
 	}
@@ -102,7 +102,7 @@ func overlay(n NewTask, row taskfile.Row) NewTask {
 		n.Landing.Squash = *row.Squash
 	}
 	n.Title, n.Dir, n.Base = cmp.Or(row.Title, n.Title), cmp.Or(row.Repo, n.Dir), cmp.Or(row.Base, n.Base)
-	n.Service, n.Pool = cmp.Or(row.Service, n.Service), cmp.Or(row.Pool, n.Pool)
+	n.Service, n.Pool, n.On = cmp.Or(row.Service, n.Service), cmp.Or(row.Pool, n.Pool), cmp.Or(row.On, n.On)
 	return n
 }
 

@@ -97,8 +97,13 @@ func (s *Service) observeKeepers(ctx context.Context, r store.Reader, seen *rule
 	if seen.Served = daemon.Running && !daemon.Stalled(time.Now()); seen.Served {
 		return nil
 	}
-	live, err := r.LiveRuns(ctx)
+	live, err := r.LiveRuns(ctx, s.Home.Host())
 	seen.Keepers = map[fleet.TaskID]rules.Keeper{}
+	for _, t := range seen.Tasks {
+		if t.Live { // Unless it is here, its host's lease answers for it.
+			seen.Keepers[t.ID] = rules.KeeperAlive
+		}
+	}
 	for _, run := range live {
 		state := rules.KeeperIdle
 		if n := len(run.Steps); n > 0 && run.Steps[n-1].Exit == nil {

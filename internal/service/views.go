@@ -25,12 +25,15 @@ type Task struct {
 	Agent    string          `json:"agent"`
 	Service  string          `json:"service"`
 	Pool     string          `json:"pool"`
+	On       string          `json:"on"`
+	Host     string          `json:"host"` // that has its work, in a store that hosts share
 	Paused   bool            `json:"paused"`
 	Priority int             `json:"priority"`
 	After    []fleet.TaskID  `json:"after"`
 	Parent   *fleet.TaskID   `json:"parent"`
 
 	Repo         string          `json:"repo"`
+	Remote       string          `json:"remote"` // that has its branch, if that is not in Repo
 	Branch       string          `json:"branch"`
 	Workdir      string          `json:"workdir"`
 	HasWorktree  bool            `json:"has_worktree"`
@@ -251,6 +254,9 @@ func viewTask(t fleet.Task, reason string, runs []fleet.Run) Task {
 		Cleaned: t.Work.Cleaned, Into: landing.Into, Squash: landing.Squash, Review: []string{},
 		External: t.Spec.External, Owner: t.Lease.Owner, HeartbeatAt: optional(t.Lease.HeartbeatAt), LeaseExpiresAt: optional(t.Lease.Ends()),
 		Progress: t.Lease.Progress, Set: listed(t.Candidate.Set), Handoffs: t.Tally.Handoffs, FailedAttempts: t.Tally.Attempts, Interventions: t.Interventions,
+	}
+	if v.On, v.Host = t.Spec.On, t.Work.Host; t.Spec.Place.Travels() {
+		v.Remote = t.Spec.Place.Remote
 	}
 	v.Issue, v.PullRequest = t.Spec.Issue.URL(), t.Pull.URL
 	if part := t.Spec.Part; part.Pipeline != 0 {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
@@ -30,7 +29,7 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 	}
 	var served time.Time // when there was last hope of a daemon
 	next := 0            // Those before it were settled when last seen.
-	err := files.Poll(ctx, func() (settled bool, err error) {
+	err := s.poll(ctx, func() (settled bool, err error) {
 		err = s.store.View(ctx, func(r store.Reader) error {
 			w, err := s.newWaiter(ctx, r)
 			if err != nil {
@@ -52,7 +51,7 @@ func (s *Service) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func()
 		if err != nil || settled {
 			return settled, err
 		}
-		if served.IsZero() || !s.Daemon().Stopped {
+		if served.IsZero() || !s.Daemon().Stopped || s.Served(ctx) {
 			served = time.Now()
 		} else if time.Since(served) > restartPatience {
 			return true, nil
@@ -106,7 +105,7 @@ type waiter struct {
 func (s *Service) newWaiter(ctx context.Context, r store.Reader) (waiter, error) {
 	daemon := s.Home.Daemon()
 	queue, err := s.queue(ctx, r, daemon)
-	return waiter{r, queue, daemon.Running, map[fleet.TaskID]bool{}}, err
+	return waiter{r, queue, daemon.Running || s.othersServing(ctx, r) > 0, map[fleet.TaskID]bool{}}, err
 }
 
 func (w waiter) firstUnsettled(ctx context.Context, ids []fleet.TaskID, from int) (int, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -23,13 +24,24 @@ func (r Reader) Accounts(ctx context.Context) (fleet.Accounts, error) {
 	return all, err
 }
 
-// Seats returns what the live runs on all hosts take.
-func (r Reader) Seats(ctx context.Context) ([]fleet.Seat, error) {
+// Seats returns what the live runs on all hosts take of any pool, and of some
+// accounts and agents. The rest may be thousands, and hold nothing back.
+func (r Reader) Seats(ctx context.Context, records []string) ([]fleet.Seat, error) {
+	const seats = `SELECT task_id, number, agent, account, pool, started_at, (SELECT paused FROM tasks WHERE tasks.id = runs.task_id) FROM runs WHERE live = 1 AND `
+	var args params
+	var query strings.Builder
+	query.WriteString(seats + `pool <> ''`)
+	for _, name := range records {
+		if agent, ok := strings.CutPrefix(name, fleet.AgentRecord("")); ok {
+			query.WriteString(` UNION ` + seats + `agent = ` + args.add(agent))
+		} else {
+			query.WriteString(` UNION ` + seats + `account = ` + args.add(name))
+		}
+	}
 	return collect(ctx, r, func(rows *sql.Rows) (s fleet.Seat, err error) {
 		err = rows.Scan(&s.Run.Task, &s.Run.Number, &s.Agent, &s.Account, &s.Pool, instant{&s.StartedAt}, &s.Frozen)
 		return s, err
-	}, `SELECT task_id, number, agent, account, pool, started_at, (SELECT paused FROM tasks WHERE tasks.id = runs.task_id)
-		FROM runs WHERE live = 1 ORDER BY task_id`)
+	}, query.String(), args...)
 }
 
 // SpentSince adds up what is known of the usage of the runs that are live, or

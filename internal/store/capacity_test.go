@@ -24,7 +24,7 @@ func queueLeavesOutWhatIsFull(f fixture) {
 		"an agent and a pool": {fleet.Full{Records: []string{"agent:claude"}, Pools: []string{"gpu"}}, ids{2, 4}},
 		"the day's budget":    {fleet.Full{Models: true}, ids{4}},
 	} {
-		f.equal("without "+name, idsOf(read(f.store.Queue(f.Context(), noon, c.full, 99)).must(f)), c.want)
+		f.equal("without "+name, idsOf(read(f.store.Queue(f.Context(), noon, "here", c.full, 99)).must(f)), c.want)
 	}
 }
 

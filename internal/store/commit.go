@@ -3,9 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -19,24 +16,35 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 	if c.Empty() {
 		return nil
 	}
-	return s.transact(ctx, func(w *writer) { w.write(c) })
+	err := s.transact(ctx, func(w *writer) { w.write(c) })
+	if err == nil && len(c.Tasks) >= batchSize {
+		s.survey(ctx)
+	}
+	return err
 }
 
-// Exclusive is Update for a decision that many race to make about the same
-// record. It decides under the write lock, so that none has to try again.
+// Exclusive is Update for a decision that many race to make about the head of the
+// queue. No other writer gets the tasks that it reads there, so none has to try again.
 func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change, error)) error {
-	var refusal error
-	err := s.transact(ctx, func(w *writer) {
-		var change fleet.Change
-		if change, refusal = decide(Reader{w.tx, s.explain}); refusal == nil {
-			w.write(change)
-		}
+	return whileStale(func() error {
+		var refusal error
+		err := s.transact(ctx, func(w *writer) {
+			if w.flush(); w.err != nil {
+				return
+			}
+			r := s.through(w.conn)
+			r.locking = s.claim
+			var change fleet.Change
+			if change, refusal = decide(r); refusal == nil && !change.Empty() {
+				w.write(change)
+			}
+		})
+		return cmp.Or(refusal, err)
 	})
-	return cmp.Or(refusal, err)
 }
 
 func (w *writer) write(c fleet.Change) {
-	w.change = c
+	w.change, w.stirs = c, c.Stirs()
 	w.request(c.Request)
 	each(c.Tasks, w.task)
 	each(c.Tasks, w.enrol)
@@ -49,6 +57,9 @@ func (w *writer) write(c fleet.Change) {
 	each(c.Gates, w.gate)
 	each(c.Breakers, w.breaker)
 	each(c.Accounts, w.account)
+	each(c.Hosts, w.host)
+	each(c.Expire, w.expire)
+	each(c.Forget, w.forget)
 	each(c.Reports, w.report)
 	each(c.Events, w.event)
 	each(c.Messages, w.message)
@@ -57,98 +68,15 @@ func (w *writer) write(c fleet.Change) {
 	each(c.Raise, w.raise)
 }
 
-func (s *Store) transact(ctx context.Context, write func(*writer)) error {
-	select {
-	case s.writer <- struct{}{}:
-		defer func() { <-s.writer }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// Once begun it runs to its end, so that the caller learns the true result.
-	ctx = context.WithoutCancel(ctx)
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return s.explain(err)
-	}
-	w := &writer{ctx: ctx, tx: tx, prepared: map[string]*sql.Stmt{}}
-	if write(w); w.err != nil {
-		_ = tx.Rollback()
-		return s.explain(w.err)
-	}
-	return s.explain(tx.Commit())
-}
-
-func each[T any](items []T, write func(T)) {
-	for _, item := range items {
-		write(item)
-	}
-}
-
-// writer is one transaction. After its first error it does nothing.
-type writer struct {
-	ctx    context.Context
-	tx     *sql.Tx
-	change fleet.Change
-	err    error
-	// Parsing a statement costs more than running it, and a change may run one
-	// 100,000 times under the write lock.
-	prepared map[string]*sql.Stmt
-}
-
-// exec reports whether the statement wrote a row.
-func (w *writer) exec(query string, args ...any) bool {
-	if w.err != nil {
-		return false
-	}
-	if w.prepared[query] == nil {
-		//nolint:sqlclosecheck // It closes with the transaction.
-		if w.prepared[query], w.err = w.tx.PrepareContext(w.ctx, query); w.err != nil {
-			return false
-		}
-	}
-	result, err := w.prepared[query].ExecContext(w.ctx, args...)
-	if err != nil {
-		w.err = err
-		return false
-	}
-	n, err := result.RowsAffected()
-	w.err = err
-	return n > 0
-}
-
-// put inserts a new record, or updates one at the revision that was read. Both
-// statements take that revision as $1.
-func (w *writer) put(rev fleet.Revision, insert, update string, args ...any) {
-	query := update
-	if rev == 0 {
-		query = insert
-	}
-	if !w.exec(query, append([]any{rev}, args...)...) && w.err == nil {
-		w.err = ErrStale
-	}
-}
-
-// nextID numbers a new row. Within the write lock ids follow the order of
-// commits, which is what lets a reader resume from the last one that it saw.
-func (w *writer) nextID(table string) (id int64) {
-	if w.err == nil {
-		w.err = w.tx.QueryRowContext(w.ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM `+table).Scan(&id)
-	}
-	return id
-}
-
-func body[T any](w *writer, record T) string {
-	data, err := json.Marshal(record)
-	w.err = errors.Join(w.err, err)
-	return string(data)
-}
-
 func (w *writer) task(t fleet.Task) {
 	env := t.Env
 	if t.State.Finished() && !t.Live {
 		env = ""
 	}
-	var fallback string
+	var fallback, remote string
+	if t.Spec.Place.Travels() {
+		remote = t.Spec.Place.Remote
+	}
 	agent := t.Acting()
 	if t.Spec.Fallback != nil && agent.Name == t.Spec.Agent.Name {
 		fallback = t.Spec.Fallback.Name
@@ -158,16 +86,18 @@ func (w *writer) task(t fleet.Task) {
 	}
 	w.put(t.Rev,
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
-		 account, fallback, pool, paused, slot, offered_at, outside, root, title, suspicion)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)`,
+		 account, fallback, pool, paused, slot, offered_at, outside, root, title, suspicion, label, program, remote, origin, holder)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25,
+		 $26, $27, $28, $29, $30)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
 		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22, root = $23, title = $24,
-		 suspicion = $25
+		 suspicion = $25, label = $26, program = $27, remote = $28, origin = $29, holder = $30
 		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root, strings.ToLower(t.Title), t.Suspicion())
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root, strings.ToLower(t.Title), t.Suspicion(),
+		t.Label(), t.Program(), remote, t.Origin(), t.Holder())
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.follow(fleet.Follow{Task: t.ID, After: after})
@@ -186,12 +116,13 @@ func (w *writer) prompt(p fleet.Prompt) {
 func (w *writer) run(r fleet.Run) {
 	tokens, cost := r.Usage.Known()
 	w.put(r.Rev,
-		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd, outcome)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd, outcome, term, abandoned)
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6, agent = $7, account = $8, pool = $9, started_at = $10,
-		 ended_at = $11, tokens = $12, cost_usd = $13, outcome = $14 WHERE task_id = $2 AND number = $3 AND rev = $1`,
+		 ended_at = $11, tokens = $12, cost_usd = $13, outcome = $14, term = $15, abandoned = $16
+		 WHERE task_id = $2 AND number = $3 AND rev = $1`,
 		r.ID.Task, r.ID.Number, r.Host, flag(!r.State.Ended()), body(w, r), r.Agent, r.Account, r.Pool,
-		nanos(r.StartedAt), nanos(r.EndedAt), tokens, cost, r.Outcome())
+		nanos(r.StartedAt), nanos(r.EndedAt), tokens, cost, r.Outcome(), r.Term, flag(r.Abandoned))
 }
 
 func (w *writer) account(a fleet.Account) {
@@ -224,8 +155,7 @@ func (w *writer) breaker(b fleet.Breaker) {
 }
 
 func (w *writer) event(e fleet.Event) {
-	w.exec(`INSERT INTO events (id, at, actor, kind, task_id, run, from_state, to_state, reason)
-		VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM events), $1, $2, $3, $4, $5, $6, $7, $8)`,
+	w.appendTo("events", `at, actor, kind, task_id, run, from_state, to_state, reason`, `$1, $2, $3, $4, $5, $6, $7, $8`,
 		nanos(w.change.At), w.change.Actor.String(), e.Kind, e.Task, e.Run, e.From, e.To, e.Reason)
 }
 
@@ -235,7 +165,7 @@ func (w *writer) raise(a fleet.Alert) {
 	if a.ID == 0 { // One who has numbered it has read the alerts, and must find the change stale.
 		a.ID, insert = w.nextID("alerts"), insert+` ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`
 	}
-	if !w.exec(insert, a.ID, a.Key, body(w, a)) {
+	if !w.wrote(insert, a.ID, a.Key, body(w, a)) {
 		return
 	}
 	w.event(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "open", Reason: fmt.Sprintf("%s %s", a.Priority, a.Message)})
@@ -246,13 +176,13 @@ func (w *writer) raise(a fleet.Alert) {
 
 func (w *writer) message(m fleet.Message) {
 	m.At = w.change.At
-	w.exec(`INSERT INTO outbox (id, sent_at, body) VALUES ($1, 0, $2)`, w.nextID("outbox"), body(w, m))
+	w.appendTo("outbox", `sent_at, body`, `0, $1`, body(w, m))
 }
 
 func (w *writer) ack(id int64) { w.exec(`UPDATE alerts SET acked = 1 WHERE id = $1`, id) }
 
 func (w *writer) clear(key string) {
-	if w.exec(`UPDATE alerts SET closed_at = $1 WHERE alert_key = $2 AND closed_at = 0`, nanos(w.change.At), key) {
+	if w.wrote(`UPDATE alerts SET closed_at = $1 WHERE alert_key = $2 AND closed_at = 0`, nanos(w.change.At), key) {
 		w.event(fleet.Event{Kind: fleet.EventAlert, From: "open", To: "closed", Reason: key + ": its cause is gone"})
 	}
 }

@@ -90,7 +90,7 @@ func oneLiveRunATask(f fixture) {
 	f.commit(fleet.Change{Runs: []fleet.Run{older, newer}})
 	older.Rev, newer.Rev, elsewhere.Rev = 2, 1, 1
 	f.equal("the task's runs", read(f.store.Runs(ctx, 1)).must(f), []fleet.Run{older, newer})
-	f.equal("live anywhere", read(f.store.LiveRuns(ctx)).must(f), []fleet.Run{newer, elsewhere})
+	f.equal("live there", read(f.store.LiveRuns(ctx, "there")).must(f), []fleet.Run{elsewhere})
 	f.equal("live here", read(f.store.LiveOn(ctx, "here")).must(f), []RunHead{{newer.ID, 1}})
 }
 

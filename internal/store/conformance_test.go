@@ -41,6 +41,13 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"waiters":                     waitersComeInTheirTurn,
 		"totals":                      runsAreSummedUp,
 		"samples":                     samplesKeepTheWorstOfEachHost,
+		"placement":                   tasksGoOnlyToHostsThatFit,
+		"holders":                     aRetryPrefersItsHolder,
+		"programs":                    programsThatAreNeeded,
+		"seats":                       seatsOfWhatIsLimited,
+		"racing claims":               racingHostsClaimEachTaskOnce,
+		"racing for a pool":           aPoolHoldsAcrossHosts,
+		"cursors":                     aCursorSkipsNoEvent,
 		"former names":                aTaskStaysUnderItsFormerName,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -37,7 +37,7 @@ func TestDrainsReadNoHistory(t *testing.T) {
 		Events: []fleet.Event{moved(1), {Kind: fleet.EventDrained}, moved(2), moved(2), moved(3)},
 	})
 	p := &planner{store: f.store}
-	r := Reader{p, f.store.explain}
+	r := f.store.through(p)
 	since := read(r.LastEventOf(ctx, fleet.EventDrained)).must(t)
 	f.equal("arrivals", read(r.Arrivals(ctx, since)).must(t), map[fleet.TaskState]int{fleet.TaskDone: 1, fleet.TaskBlocked: 1})
 	read(r.CanGoOn(ctx)).must(t)

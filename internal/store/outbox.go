@@ -28,7 +28,11 @@ func (r Reader) UnsentAfter(ctx context.Context, id int64) (fleet.Message, bool,
 // the change that explains it. Once all are, the message leaves the outbox.
 func (s *Store) Settle(ctx context.Context, id int64, some, all []string, why fleet.Change) error {
 	return s.transact(ctx, func(w *writer) {
-		m, found, err := first(w.ctx, Reader{w.tx, s.explain}, scanMessage, `SELECT body, id FROM outbox WHERE id = $1 AND sent_at = 0`, id)
+		// This locks the row against another channel's courier.
+		if !w.wrote(`UPDATE outbox SET sent_at = 0 WHERE id = $1 AND sent_at = 0`, id) {
+			return
+		}
+		m, found, err := first(w.ctx, w.reader(), scanMessage, `SELECT body, id FROM outbox WHERE id = $1`, id)
 		if w.err = err; !found {
 			return
 		}

@@ -42,9 +42,9 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 		index   string
 		maySort bool // since its rows are few
 	}{
-		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, fleet.Full{}, 64)).err }, "tasks_in_turn", false},
+		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, "here", fleet.Full{}, 64)).err }, "tasks_in_turn", false},
 		{"Unclaimed", func(r Reader) error { return read(r.Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
-		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon)).err }, "tasks_in_line", false},
+		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon, "here")).err }, "tasks_in_line", false},
 		{"Watched", func(r Reader) error { return read(r.Watched(ctx)).err }, "tasks_begun", false},
 		{"Mending", func(r Reader) error { return read(r.Mending(ctx)).err }, "tasks_mending", false},
 		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},
@@ -58,7 +58,7 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := &planner{store: f.store}
-			if err := c.query(Reader{p, f.store.explain}); err != nil {
+			if err := c.query(f.store.through(p)); err != nil {
 				t.Fatal(err)
 			}
 			costly := slices.ContainsFunc(p.steps, func(step string) bool {

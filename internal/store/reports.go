@@ -9,8 +9,7 @@ import (
 )
 
 func (w *writer) report(r fleet.Report) {
-	w.exec(`INSERT INTO reports (id, kind, topic, task_id, receipt, body) VALUES ($1, $2, $3, $4, $5, $6)`,
-		w.nextID("reports"), r.Kind, r.Topic, r.Run.Task, r.Receipt, body(w, r))
+	w.appendTo("reports", `kind, topic, task_id, receipt, body`, `$1, $2, $3, $4, $5`, r.Kind, r.Topic, r.Run.Task, r.Receipt, body(w, r))
 }
 
 // enrol keeps a task findable by its name in the ops folder. It stays under an

@@ -41,7 +41,7 @@ func aBreakerStirsAllThatItMayHold(f fixture) {
 func TestAMirrorReadsNoHistory(t *testing.T) {
 	f := fixture{t, openAt(t, tempPath(t))}
 	p := &planner{store: f.store}
-	r, ctx := Reader{p, f.store.explain}, t.Context()
+	r, ctx := f.store.through(p), t.Context()
 	read(r.Portfolio(ctx, fleet.Reporter{})).must(t)
 	read(r.Stirred(ctx, 1)).must(t)
 	read(r.Received(ctx, "1.1 a")).must(t)

@@ -30,9 +30,9 @@ func (r Reader) Runs(ctx context.Context, id fleet.TaskID) ([]fleet.Run, error) 
 	return runs, err
 }
 
-// LiveRuns returns the runs that have not ended, on any host.
-func (r Reader) LiveRuns(ctx context.Context) ([]fleet.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT body, rev FROM runs WHERE live = 1 ORDER BY task_id`)
+// LiveRuns returns the runs on a host that have not ended.
+func (r Reader) LiveRuns(ctx context.Context, host string) ([]fleet.Run, error) {
+	return collect(ctx, r, scanRun, `SELECT body, rev FROM runs WHERE live = 1 AND host = $1 ORDER BY task_id`, host)
 }
 
 // RunHead is as much of a live run as the daemon needs at every tick.
@@ -41,10 +41,11 @@ type RunHead struct {
 	Rev fleet.Revision
 }
 
-// LiveOn lists the runs on a host that have not ended.
+// LiveOn lists the runs on a host that have not ended, or that it has yet to clear up after.
 func (r Reader) LiveOn(ctx context.Context, host string) ([]RunHead, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (h RunHead, err error) {
 		err = rows.Scan(&h.ID.Task, &h.ID.Number, &h.Rev)
 		return h, err
-	}, `SELECT task_id, number, rev FROM runs WHERE live = 1 AND host = $1 ORDER BY task_id`, host)
+	}, `SELECT task_id, number, rev FROM runs WHERE live = 1 AND host = $1
+		UNION ALL SELECT task_id, number, rev FROM runs WHERE abandoned = 1 AND host = $1`, host)
 }

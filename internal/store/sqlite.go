@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,15 +19,6 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Schema is the number of the last migration.
-const Schema = 1
-
-//go:embed migrations/*.sql
-var migrations embed.FS
-
-// ErrNeedsMigration means that the database is absent or older than this program.
-var ErrNeedsMigration = errors.New("the database needs migrating")
-
 var errDamaged = errors.New("damaged")
 
 // Open opens a SQLite database that Migrate has made. It never makes one.
@@ -41,7 +30,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if version < Schema {
 		err = ErrNeedsMigration
 	} else {
-		s.id, _, err = first(ctx, s.Reader, scanValue[string], `SELECT value FROM meta WHERE name = 'id'`)
+		err = s.readID(ctx)
 	}
 	if err != nil {
 		_ = s.Close()
@@ -60,7 +49,7 @@ func Migrate(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.explain(migrate(ctx, s.db)), s.Close())
+	return errors.Join(s.explain(migrate(ctx, goose.DialectSQLite3, s.db)), s.Close())
 }
 
 // create builds the database under another name. To SQLite an empty file is an
@@ -77,10 +66,7 @@ func create(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if err = migrate(ctx, db); err == nil {
-		_, err = db.ExecContext(ctx, `INSERT INTO meta (name, value) VALUES ('id', $1)`, strings.ToLower(rand.Text()[:8]))
-	}
-	if err := errors.Join(err, db.Close()); err != nil {
+	if err := errors.Join(migrate(ctx, goose.DialectSQLite3, db), db.Close()); err != nil {
 		return fmt.Errorf("make the database %s: %w", path, err)
 	}
 	if err := os.Rename(draft, path); err != nil {
@@ -89,22 +75,35 @@ func create(ctx context.Context, path string) error {
 	return files.SyncDir(filepath.Dir(path))
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
-	scripts, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
+func sqliteDialect(explain func(error) error) *dialect {
+	return &dialect{
+		// Writers take the lock as they begin: one that upgrades from reading fails
+		// at once instead of waiting. With it they have the queue to themselves.
+		beginRead: `BEGIN`, beginWrite: `BEGIN IMMEDIATE`,
+		now:     `CAST(unixepoch('subsec') * 1e9 AS INTEGER)`,
+		bound:   func(ctx context.Context) (context.Context, context.CancelFunc) { return ctx, func() {} },
+		args:    func(args []any) []any { return args },
+		send:    sendEach,
+		explain: explain,
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, scripts)
-	if err != nil {
-		return err
+}
+
+func sendEach(ctx context.Context, conn *sql.Conn, statements []statement) (wrote bool, err error) {
+	for _, s := range statements {
+		result, err := conn.ExecContext(ctx, s.query, s.args...)
+		if err != nil {
+			return false, err
+		}
+		n, _ := result.RowsAffected() // The driver always knows.
+		if wrote = n > 0; s.vital && !wrote {
+			return false, ErrStale
+		}
 	}
-	_, err = provider.Up(ctx)
-	return err
+	return wrote, nil
 }
 
 func source(path string) string {
-	// Writers take the lock as they begin: one that upgrades from reading fails
-	// at once instead of waiting. They wait long enough for the largest file of tasks.
+	// Writers wait long enough for the largest file of tasks.
 	const options = "mode=rw&_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }
@@ -119,13 +118,10 @@ func connect(ctx context.Context, path string) (s *Store, version int64, err err
 	case info.Size() == 0: // Opening it would also discard its write-ahead log.
 		return nil, 0, explain(fmt.Errorf("%w: the file is empty", errDamaged))
 	}
-	db, err := sql.Open("sqlite", source(path))
-	if err != nil {
-		return nil, 0, explain(err)
-	}
+	db := sql.OpenDB(sqliteConnector(source(path)))
 	db.SetMaxOpenConns(4)
 	db.SetMaxIdleConns(4)
-	s = &Store{Reader: Reader{db, explain}, db: db, name: path, writer: make(chan struct{}, 1)}
+	s = &Store{Reader: Reader{dialect: sqliteDialect(explain), q: db}, db: db, name: path, writer: make(chan struct{}, 1)}
 
 	if version, err = s.Version(ctx); err != nil {
 		_ = db.Close()
@@ -136,6 +132,9 @@ func connect(ctx context.Context, path string) (s *Store, version int64, err err
 
 // Check reads the whole database, and fails if any of it is damaged.
 func (s *Store) Check(ctx context.Context) error {
+	if s.Shared() { // A server sees to that.
+		return nil
+	}
 	verdict, _, err := first(ctx, s.Reader, scanValue[string], `PRAGMA quick_check(1)`)
 	if err == nil && verdict != "ok" {
 		err = s.explain(fmt.Errorf("%w: %s", errDamaged, verdict))
@@ -152,13 +151,15 @@ func explainSQLite(path string, err error) error {
 		switch code := e.Code(); {
 		case code == codes.SQLITE_CONSTRAINT_PRIMARYKEY || code == codes.SQLITE_CONSTRAINT_UNIQUE:
 			err = ErrStale
+		case code == codes.SQLITE_CONSTRAINT_TRIGGER:
+			return fleet.Conflict.Errorf("the database %s has been moved by `midwatch store copy`", path).Try("set store.url, and run this again")
 		case code&primary == codes.SQLITE_CORRUPT || code&primary == codes.SQLITE_NOTADB || strings.Contains(e.Error(), "no such table"):
 			err = fmt.Errorf("%w: %w", errDamaged, err)
 		}
 	}
 	switch {
 	case errors.Is(err, ErrStale):
-		return fleet.Conflict.Errorf("%w", err).Try("try again")
+		return errTryAgain
 	case errors.Is(err, errDamaged):
 		return Unusable(path, err)
 	}

@@ -2,16 +2,18 @@
 //
 // Callers read, decide, and commit a fleet.Change against the revisions that
 // they read. The SQL is what SQLite and PostgreSQL have in common; all that is
-// particular to SQLite is in sqlite.go.
+// particular to either is in its dialect, in files of its name.
 package store
 
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -19,6 +21,11 @@ import (
 
 // ErrStale means that a record changed after it was read, and nothing was written.
 var ErrStale = errors.New("another change came first")
+
+var errTryAgain error = fleet.Conflict.Errorf("%w", ErrStale).Try("try again")
+
+// ErrUnreachable means that the database's server did not answer. It may soon.
+var ErrUnreachable = errors.New("cannot be reached")
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
@@ -29,48 +36,101 @@ type Store struct {
 	// them poll for the database's lock.
 	writer chan struct{}
 	id     string
+	server *server // nil unless hosts share the store
 }
+
+// dialect is what differs between databases.
+type dialect struct {
+	beginRead, beginWrite string
+	// claim ends a query for tasks that many race to take.
+	claim string
+	// now is the database's clock, in Unix nanoseconds.
+	now string
+	// bound limits one exchange with the database.
+	bound func(context.Context) (context.Context, context.CancelFunc)
+	// args returns arguments as the driver can take them.
+	args func([]any) []any
+	// send runs statements in order, and reports whether the last wrote a row.
+	send func(context.Context, *sql.Conn, []statement) (bool, error)
+	// explain turns a driver's error into one for people.
+	explain func(error) error
+}
+
+// Shared reports whether many hosts can use the store.
+func (s *Store) Shared() bool { return s.server != nil }
+
+// Name says which store it is, with no password.
+func (s *Store) Name() string { return s.name }
 
 // ID is random, and tells this store's refs and worktrees from another's.
 func (s *Store) ID() string { return s.id }
-
-// Version returns the database's schema, and fails if that is newer than this program.
-func (s *Store) Version(ctx context.Context) (int64, error) {
-	version, _, err := first(ctx, s.Reader, scanValue[int64], `SELECT MAX(version_id) FROM goose_db_version`)
-	if err == nil && version > Schema {
-		err = fleet.Failure.Errorf("the database %s has schema %d, and this midwatch knows only up to %d", s.name, version, Schema).
-			Try("use the newer midwatch that wrote it")
-	}
-	return version, err
-}
 
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
 
 // Reader answers queries.
 type Reader struct {
-	q interface {
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	}
-	// explain turns a driver's error into one for people.
-	explain func(error) error
+	*dialect
+	q querier
+	// locking is the dialect's claim, within Exclusive.
+	locking string
 }
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func (s *Store) through(q querier) Reader { return Reader{dialect: s.dialect, q: q} }
 
 // View gives read a state of the store that no commit changes meanwhile.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	conn, err := s.conn(ctx)
 	if err != nil {
-		return s.explain(err)
+		return err
 	}
-	defer func() { _ = tx.Rollback() }()
-	return read(Reader{tx, s.explain})
+	defer s.release(ctx, conn, true)
+	bounded, cancel := s.bound(ctx)
+	defer cancel()
+	if _, err := conn.ExecContext(bounded, s.beginRead); err != nil {
+		return s.failure(ctx, err)
+	}
+	return read(s.through(conn))
+}
+
+func (s *Store) conn(ctx context.Context) (*sql.Conn, error) {
+	s.server.keepTime(ctx, s.Reader)
+	bounded, cancel := s.bound(ctx)
+	defer cancel()
+	conn, err := s.db.Conn(bounded)
+	return conn, s.failure(ctx, err)
+}
+
+// release gives a connection back, but never one that is still in a transaction.
+func (s *Store) release(ctx context.Context, conn *sql.Conn, begun bool) {
+	if begun {
+		ctx, cancel := s.bound(context.WithoutCancel(ctx))
+		defer cancel()
+		if _, err := conn.ExecContext(ctx, `ROLLBACK`); err != nil {
+			discard(conn)
+		}
+	}
+	_ = conn.Close()
+}
+
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// failure does not blame the database for a caller who has stopped waiting.
+func (d *dialect) failure(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return d.explain(err)
 }
 
 // Update commits what decide makes of the store, and asks it again for as long
 // as other changes come first.
 func (s *Store) Update(ctx context.Context, decide func(Reader) (fleet.Change, error)) error {
-	const maxTries = 200
-	for try := 1; ; try++ {
+	return whileStale(func() error {
 		var change fleet.Change
 		err := s.View(ctx, func(r Reader) (err error) {
 			change, err = decide(r)
@@ -79,7 +139,14 @@ func (s *Store) Update(ctx context.Context, decide func(Reader) (fleet.Change, e
 		if err != nil {
 			return err
 		}
-		if err = s.Commit(ctx, change); !errors.Is(err, ErrStale) || try == maxTries {
+		return s.Commit(ctx, change)
+	})
+}
+
+func whileStale(commit func() error) error {
+	const maxTries = 200
+	for try := 1; ; try++ {
+		if err := commit(); !errors.Is(err, ErrStale) || try == maxTries {
 			return err
 		}
 		time.Sleep(rand.N(time.Duration(min(try, 30)) * time.Millisecond))
@@ -88,20 +155,31 @@ func (s *Store) Update(ctx context.Context, decide func(Reader) (fleet.Change, e
 
 // collect runs a query and scans each row.
 func collect[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := r.q.QueryContext(ctx, query, args...)
+	bounded, cancel := r.bound(ctx)
+	defer cancel()
+	rows, err := r.q.QueryContext(bounded, query, r.args(args)...)
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, r.failure(ctx, err)
 	}
 	defer rows.Close()
 	var all []T
 	for rows.Next() {
 		v, err := scan(rows)
 		if err != nil {
-			return nil, r.explain(err)
+			return nil, r.failure(ctx, err)
 		}
 		all = append(all, v)
 	}
-	return all, r.explain(rows.Err())
+	return all, r.failure(ctx, rows.Err())
+}
+
+// params collects the arguments of a query that is put together.
+type params []any
+
+// add returns the placeholder for a value.
+func (p *params) add(v any) string {
+	*p = append(*p, v)
+	return "$" + strconv.Itoa(len(*p))
 }
 
 // first is collect for at most one row.

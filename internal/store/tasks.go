@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -69,11 +68,8 @@ var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // Tasks returns the tasks that match, by id.
 func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
-	var args []any
-	arg := func(v any) string {
-		args = append(args, v)
-		return fmt.Sprintf("$%d", len(args))
-	}
+	var args params
+	arg := args.add
 	query := `WHERE 1 = 1`
 	if len(f.States) > 0 {
 		var states []string
@@ -109,43 +105,6 @@ func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
 // Children returns the tasks that a task's runs have added.
 func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, error) {
 	return r.tasks(ctx, `WHERE parent = $1 AND parent > 0 ORDER BY id`, id)
-}
-
-// Queue returns the first tasks that only admission holds back: the least suspect,
-// then by priority, then those that have been started before, then the oldest.
-// Its test of a wait is that of fleet.Wait.Left.
-func (r Reader) Queue(ctx context.Context, now time.Time, full fleet.Full, limit int) ([]fleet.Task, error) {
-	var room strings.Builder
-	args := []any{nanos(now), limit}
-	leaveOut := func(column, name string) {
-		args = append(args, name)
-		fmt.Fprintf(&room, ` AND %s <> $%d`, column, len(args))
-	}
-	for _, name := range full.Records {
-		if agent, ok := strings.CutPrefix(name, fleet.AgentRecord("")); ok {
-			leaveOut("agent", agent)
-		} else {
-			leaveOut("account", name)
-		}
-	}
-	for _, name := range full.Pools {
-		leaveOut("pool", name)
-	}
-	if full.Models {
-		room.WriteString(` AND account = ''`)
-	}
-	return r.tasks(ctx, `WHERE outside = 0 AND `+mayStart+room.String()+inTurn, args...)
-}
-
-const (
-	mayStart = `state = 'ready' AND live = 0 AND paused = 0 AND (wait_until <= $1 OR wait_since > $1)
-		AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)`
-	inTurn = ` ORDER BY suspicion, priority DESC, started DESC, id LIMIT $2`
-)
-
-// Unclaimed is Queue for the tasks that are left for outside workers.
-func (r Reader) Unclaimed(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE outside = 1 AND `+mayStart+inTurn, nanos(now), limit)
 }
 
 // Waiting returns the first tasks that wait, whatever for: the ready ones in

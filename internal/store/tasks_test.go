@@ -12,8 +12,8 @@ func queueOrder(f fixture) {
 		return task(id, fleet.TaskReady, func(t *fleet.Task) { t.Spec.Priority, t.Runs = priority, runs })
 	}
 	f.put(ready(1, -1, 1), ready(2, 0, 0), ready(3, 0, 0), ready(4, 0, 1), ready(5, 0, 9), ready(6, 10, 0), ready(7, 2, 0))
-	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
-	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 2)).must(f)), ids{6, 7})
+	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
+	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 2)).must(f)), ids{6, 7})
 
 	refused := func(id fleet.TaskID, times int, suspect bool) fleet.Task {
 		t := ready(id, 99, times)
@@ -21,7 +21,7 @@ func queueOrder(f fixture) {
 		return t
 	}
 	f.put(refused(8, 3, true), refused(9, 2, true), refused(10, 1, true), refused(11, 5, false))
-	f.equal("with suspects", idsOf(read(f.store.Queue(f.Context(), noon, fleet.Full{}, 99)).must(f)), ids{10, 11, 6, 7, 4, 5, 2, 3, 1, 9, 8})
+	f.equal("with suspects", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 99)).must(f)), ids{10, 11, 6, 7, 4, 5, 2, 3, 1, 9, 8})
 }
 
 func queueExclusions(f fixture) {
@@ -45,7 +45,7 @@ func queueExclusions(f fixture) {
 		noon.Add(time.Minute):     {4, 6, 7},
 		noon.AddDate(-1, 0, 0):    {4, 6, 7},
 	} {
-		f.equal("queue at "+now.String(), idsOf(read(f.store.Queue(f.Context(), now, fleet.Full{}, 99)).must(f)), want)
+		f.equal("queue at "+now.String(), idsOf(read(f.store.Queue(f.Context(), now, "here", fleet.Full{}, 99)).must(f)), want)
 	}
 }
 

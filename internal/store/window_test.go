@@ -41,7 +41,7 @@ func TestActiveLeavesHistoryOut(t *testing.T) {
 	f.commit(change)
 
 	p := &planner{store: f.store}
-	tasks, err := Reader{p, f.store.explain}.Active(t.Context(), noon)
+	tasks, err := f.store.through(p).Active(t.Context(), noon)
 	var got []fleet.TaskID
 	for _, task := range tasks {
 		got = append(got, task.ID)

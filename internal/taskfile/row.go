@@ -21,12 +21,12 @@ type Row struct {
 	PromptFile string
 	Command    []string
 
-	Title, Repo, Base, Service, Pool    string
-	Priority                            *int
-	InPlace, Keep, Squash, External, PR *bool
-	Into                                string
-	Review                              []string
-	Settings                            config.Flags
+	Title, Repo, Base, Service, Pool, On string
+	Priority                             *int
+	InPlace, Keep, Squash, External, PR  *bool
+	Into                                 string
+	Review                               []string
+	Settings                             config.Flags
 
 	After   []fleet.TaskID // tasks that exist
 	Follows []int          // other rows, by index
@@ -83,6 +83,7 @@ func allColumns() map[string]column {
 	addText("base", func(r *Row) *string { return &r.Base })
 	addText("service", func(r *Row) *string { return &r.Service })
 	addText("pool", func(r *Row) *string { return &r.Pool })
+	addText("on", func(r *Row) *string { return &r.On })
 	addText("into", func(r *Row) *string { return &r.Into })
 	add("review", repeatable, func(r *Row, v value) error {
 		for _, names := range v.words {

@@ -83,7 +83,7 @@ func noticesOf(o service.Overview) (notices []string) {
 		say(bad, "The daemon has stopped ticking.")
 	case d.Trouble != "":
 		say(bad, "The daemon is in trouble: %s", d.Trouble)
-	case !d.Running && len(o.Running)+len(o.Waiting) > 0:
+	case !d.Running && d.Others == 0 && len(o.Running)+len(o.Waiting) > 0:
 		say(bad, "The daemon is not running; `midwatch serve` starts it.")
 	}
 	if o.Paused {

@@ -31,6 +31,13 @@ func fleetRoutes() []route {
 		post("/accounts/{account}/resume", "resumeAccount", "Probe a paused account now", func(c call, _ none) (service.Status, error) {
 			return c.status(c.ResumeAccount(c.ctx, c.request.PathValue("account"), c.requestID()))
 		}),
+		get("/hosts", "listHosts", "The hosts that share the store", func(c call, _ none) (hostList, error) { return c.hosts(nil) }),
+		post("/hosts/{host}/drain", "drainHost", "Have a host take no more tasks", func(c call, _ none) (hostList, error) {
+			return c.hosts(c.DrainHost(c.ctx, c.request.PathValue("host"), true, c.requestID()))
+		}),
+		post("/hosts/{host}/resume", "resumeHost", "Let a drained host take tasks again", func(c call, _ none) (hostList, error) {
+			return c.hosts(c.DrainHost(c.ctx, c.request.PathValue("host"), false, c.requestID()))
+		}),
 		post("/tick", "tick", "One sweep of the watchdog", func(c call, _ none) (service.Tick, error) { return c.Tick(c.ctx, c.requestID()) }),
 	}
 }
@@ -41,6 +48,18 @@ func (c call) status(err error) (service.Status, error) {
 		return service.Status{}, err
 	}
 	return c.Status(c.ctx)
+}
+
+type hostList struct {
+	Items []service.Host `json:"items"`
+}
+
+// hosts answers an operation on one, unless that has failed.
+func (c call) hosts(err error) (list hostList, _ error) {
+	if err == nil {
+		list.Items, err = c.Hosts(c.ctx)
+	}
+	return list, err
 }
 
 type period struct {

@@ -44,6 +44,7 @@ type newPipeline struct {
 	Repo     string            `json:"repo,omitempty"`
 	Base     string            `json:"base,omitempty"`
 	Service  string            `json:"service,omitempty"`
+	On       string            `json:"on,omitempty" doc:"a host's name or label"`
 	Priority int               `json:"priority,omitempty"`
 	Vars     map[string]string `json:"vars,omitempty"`
 	Settings settings          `json:"settings,omitempty" doc:"keys of [task]"`
@@ -57,7 +58,7 @@ type startedPipeline struct {
 
 func startPipeline(c call, in newPipeline) (startedPipeline, error) {
 	id, notes, err := c.StartPipeline(c.ctx, service.NewPipeline{
-		Formula: in.Formula, Dir: c.dir(in.Repo), Base: in.Base, Service: in.Service, Priority: in.Priority,
+		Formula: in.Formula, Dir: c.dir(in.Repo), Base: in.Base, Service: in.Service, Priority: in.Priority, On: in.On,
 		Vars: in.Vars, Settings: in.Settings.flags(), Every: (*time.Duration)(in.Every),
 	}, c.requestID())
 	if err != nil {

@@ -89,6 +89,7 @@ type newTask struct {
 	Base     string         `json:"base,omitempty"`
 	Service  string         `json:"service,omitempty"`
 	Pool     string         `json:"pool,omitempty"`
+	On       string         `json:"on,omitempty" doc:"a host's name or label"`
 	Priority int            `json:"priority,omitempty"`
 	After    []fleet.TaskID `json:"after,omitempty"`
 	InPlace  bool           `json:"in_place,omitempty"`
@@ -107,7 +108,7 @@ type addedTask struct {
 func addTask(c call, in newTask) (addedTask, error) {
 	ids, notes, err := c.AddAll(c.ctx, []service.NewTask{{
 		Prompt: in.Prompt, Command: in.Command, Issue: in.Issue, Title: in.Title, Dir: c.dir(in.Repo), Base: in.Base,
-		Service: in.Service, Pool: in.Pool, Priority: in.Priority, After: in.After, InPlace: in.InPlace, Keep: in.Keep,
+		Service: in.Service, Pool: in.Pool, On: in.On, Priority: in.Priority, After: in.After, InPlace: in.InPlace, Keep: in.Keep,
 		External: in.External, PR: in.PR, Settings: in.Settings.flags(), Landing: service.Landing(in.landing),
 	}}, c.requestID())
 	if err != nil {

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,8 +27,8 @@ type Remains struct {
 
 // Remains finds out whether the task's branch and snapshots hold anything that no other branch does.
 func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
-	if t.Work.Start == "" {
-		return r, nil
+	if err := cmp.Or(t.common.refusal, t.fetch(ctx)); err != nil || t.Work.Start == "" {
+		return r, err
 	}
 	if r.Gone = t.orphaned(); r.Gone {
 		r.Unmerged = "its repository is gone"
@@ -40,7 +41,11 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	if r.Edited = r.Unmerged != ""; r.Edited || err != nil {
 		return r, err
 	}
-	holders, err := t.common.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains", r.Tip, heads, "refs/remotes/")
+	among := []string{"--format=%(refname:lstrip=2)", heads, "refs/remotes/"}
+	if t.travels() {
+		among = []string{"--format=%(refname:lstrip=3)", tracked}
+	}
+	holders, err := t.common.run(ctx, append([]string{"for-each-ref", "--contains", r.Tip}, among...)...)
 	if err != nil {
 		return r, err
 	}
@@ -88,6 +93,9 @@ func (t *Tree) uncommitted(ctx context.Context, tip string) (string, error) {
 	have := t.Work.Files
 	// What a done task's last snapshot has beyond its branch was left by its checks, unless a worker finished it.
 	accounted := t.task.State == fleet.TaskDone && t.task.Proof.Worker == "" || t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
+	if t.travels() && !t.Exists() && (t.Work.Unpushed || t.Work.Vanished && t.Work.Kept != "") {
+		return "its worktree on the host " + t.Work.Host + " may have more than the remote does", nil
+	}
 	if t.Exists() {
 		if why, err := t.Unsaved(ctx); why != "" || err != nil {
 			return why, err
@@ -119,7 +127,7 @@ func (t *Tree) LastState(ctx context.Context) string {
 	if t.Work.Snapshot == "" {
 		return ""
 	}
-	commit, _ := t.common.commit(ctx, t.Work.Snapshot)
+	commit, _ := t.lastSnapshot(ctx)
 	return commit
 }
 
@@ -130,6 +138,9 @@ func (t *Tree) Clean(ctx context.Context, tip string) error {
 	}
 	if err := t.Remove(ctx); err != nil {
 		return err
+	}
+	if t.travels() {
+		return t.cleanRemote(ctx, tip)
 	}
 	return t.inRepoLock(ctx, func(common, _ git) error {
 		script, err := common.run(ctx, "for-each-ref", "--format=delete %(refname)", t.refs)

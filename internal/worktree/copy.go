@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
 )
 
 // copiedFile lists what was copied in, so that it stays out of every commit even
@@ -26,6 +27,9 @@ func (t *Tree) CopyIn(ctx context.Context) error {
 func (t *Tree) copyIn(ctx context.Context, admin string) error {
 	if len(t.task.Spec.Copy) == 0 {
 		return nil
+	}
+	if place := t.task.Spec.Place; t.travels() && !isRepository(place.Root) {
+		return fleet.Invalid.Errorf("copy takes its files from %s, which this host lacks", place.Root).Try("clone the repository there, with those files: they do not travel")
 	}
 	from := Checkout{t.task.Spec.Place, t.git.in(t.task.Spec.Place.Root)}
 	matches, err := from.Untracked(ctx, t.task.Spec.Copy)

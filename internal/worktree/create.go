@@ -16,6 +16,9 @@ import (
 // Create makes the worktree: on a new branch that starts from the task's base
 // or its predecessors' work, or on the branch that the task has already.
 func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
+	if err := t.arrive(ctx, predecessors); err != nil {
+		return err
+	}
 	if _, err := os.Stat(t.task.Spec.Place.GitDir); err != nil {
 		return fmt.Errorf("its repository is gone: %w", err)
 	}
@@ -56,8 +59,10 @@ func (t *Tree) createBranch(ctx context.Context, common, inside git, predecessor
 		if err != nil {
 			return err
 		}
-		if branch, err = freeBranch(ctx, common, t.Work.Branch); err != nil {
-			return err
+		if branch = t.Work.Branch; t.Work.Pushed == "" { // Or else that name is its own.
+			if branch, err = freeBranch(ctx, common, branch); err != nil {
+				return err
+			}
 		}
 		if err := t.add(ctx, common, "--detach", starts[0].commit); err != nil {
 			return err
@@ -87,8 +92,8 @@ func (t *Tree) add(ctx context.Context, common git, how ...string) error {
 
 // freeBranch returns name, or one like it that no branch has.
 func freeBranch(ctx context.Context, common git, name string) (string, error) {
-	out, err := common.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/midwatch", "refs/heads/midwatch-*")
-	taken := strings.Fields(out)
+	out, err := common.run(ctx, "for-each-ref", "--format=%(refname)", heads+"midwatch", heads+"midwatch-*", common.targets+"midwatch", common.targets+"midwatch-*")
+	taken := strings.Fields(strings.NewReplacer(heads, "", tracked, "").Replace(out))
 	if slices.Contains(taken, "midwatch") { // Git cannot have both that and a folder of that name.
 		name = strings.Replace(name, "/", "-", 1)
 	}
@@ -112,10 +117,10 @@ func (t *Tree) starts(ctx context.Context, common git, predecessors []fleet.Task
 	place := t.task.Spec.Place
 	var starts []start
 	for _, p := range predecessors {
-		if p.Spec.Place.GitDir != place.GitDir || p.Work.Head == "" {
+		if p.Spec.Place.Repository() != place.Repository() || p.Work.Head == "" {
 			continue
 		}
-		tip, err := (&Tree{Work: p.Work, common: common}).tip(ctx)
+		tip, err := (&Tree{Work: p.Work, task: p, common: common}).tip(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strconv"
@@ -22,12 +23,16 @@ const (
 // Diff writes what the task has changed since its start.
 // For a task that is not done, edits that are not committed count too.
 func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diffstat, error) {
+	var unfetched error // What the clone has may do.
+	if !t.Exists() {
+		unfetched = t.fetch(ctx)
+	}
 	end, err := t.latest(ctx)
 	if err == nil {
 		err = t.measure(ctx, end)
 	}
 	if err != nil {
-		return fleet.Diffstat{}, err
+		return fleet.Diffstat{}, cmp.Or(unfetched, err)
 	}
 	format := []string{"--patch", "--src-prefix=a/", "--dst-prefix=b/"}
 	switch form {
@@ -48,7 +53,7 @@ func (t *Tree) latest(ctx context.Context) (string, error) {
 			return t.writeTree(ctx, t.git, admin)
 		}
 		if (t.Work.Tree != fleet.TreeAbsent || t.Work.Vanished) && t.Work.Snapshot != "" {
-			return t.Work.Snapshot, nil
+			return t.lastSnapshot(ctx)
 		}
 	}
 	return t.tip(ctx)

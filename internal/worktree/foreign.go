@@ -37,7 +37,7 @@ func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Dur
 		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
 	}
 	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
-	return Foreign{Of(t, "", env, timeout)}, nil
+	return Foreign{Site{}.Of(t, env, timeout)}, nil
 }
 
 func from(dir, path string) string {

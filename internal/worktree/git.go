@@ -38,6 +38,10 @@ type git struct {
 	dir   string
 	flags []string
 	lock  *files.Lock
+	// targets is the prefix of the branches that work lands on.
+	targets string
+	// refusal, if set, is why no command can run.
+	refusal error
 	// timeout bounds each command and each wait for a lock, if it is not 0.
 	timeout time.Duration
 	stdin   string
@@ -49,7 +53,7 @@ func newGit(env proc.Env, dir string) git {
 	return git{
 		env: Unbound(env).Without("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS").
 			With("LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"),
-		dir:   dir,
+		dir: dir, targets: heads,
 		flags: slices.Concat(noDaemons, []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "submodule.recurse=false"}),
 	}
 }
@@ -97,6 +101,9 @@ func (e *gitError) Error() string {
 
 // run returns git's output, less its last newline.
 func (g git) run(ctx context.Context, args ...string) (string, error) {
+	if g.refusal != nil {
+		return "", g.refusal
+	}
 	path, err := g.env.LookPath("git", "/")
 	if err != nil {
 		return "", fleet.Invalid.Errorf("%w", err).Try("install git")

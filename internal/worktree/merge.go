@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -42,11 +43,12 @@ func (g git) contains(ctx context.Context, commit, other string) (bool, error) {
 }
 
 // tip returns the commit of the task's branch, even if a person has deleted that.
+// Of a task that travels it is the remote's, unless the task has gone on from what was pushed.
 func (t *Tree) tip(ctx context.Context) (string, error) {
-	if t.Work.Submitted != "" {
+	if t.Work.Submitted != "" || t.travels() && (t.Work.Pushed != t.Work.Head || !files.Exists(t.common.dir)) {
 		return t.Work.Head, nil
 	}
-	tip, err := t.common.commit(ctx, t.branchRef())
+	tip, err := t.common.commit(ctx, t.common.targets+t.Work.Branch)
 	return cmp.Or(tip, t.Work.Head), err
 }
 
@@ -55,6 +57,9 @@ func (t *Tree) tip(ctx context.Context) (string, error) {
 // the target has all the work already. message is that of a commit that it makes.
 func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m fleet.Merge, err error) {
 	m = fleet.Merge{Into: l.Into, Base: t.Work.Start, Squash: l.Squash}
+	if err := t.fetch(ctx); err != nil {
+		return m, err
+	}
 	if m.Head, err = t.tip(ctx); err != nil {
 		return m, err
 	}
@@ -83,6 +88,11 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 	})
 	if err != nil || m.Empty {
 		return m, err
+	}
+	if m.Into != "" { // Any host may move the target.
+		if err := t.share(ctx, t.refs+"landing"); err != nil {
+			return m, err
+		}
 	}
 	return m, cmp.Or(t.furnish(ctx), t.EnsureSubdir())
 }
@@ -113,6 +123,9 @@ func (t *Tree) CatchUp(ctx context.Context) error {
 	if t.Work.Target == "" {
 		return nil
 	}
+	if err := t.fetch(ctx); err != nil {
+		return err
+	}
 	return t.inTreeLock(ctx, func(g git, admin string) error {
 		on, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
 		if err != nil || on != t.branchRef() || unfinished(admin) != "" {
@@ -121,7 +134,7 @@ func (t *Tree) CatchUp(ctx context.Context) error {
 		if edits, err := edited(ctx, g); edits || err != nil {
 			return err
 		}
-		if g.merge(ctx, "-m", "Merge "+t.Work.Target, heads+t.Work.Target) != nil && unfinished(admin) != "" {
+		if g.merge(ctx, "-m", "Merge "+t.Work.Target, g.targets+t.Work.Target) != nil && unfinished(admin) != "" {
 			return g.do(ctx, "merge", "--abort")
 		}
 		return nil
@@ -141,7 +154,7 @@ func (t *Tree) advanceStart(ctx context.Context, g git) {
 		return
 	}
 	// On a failure the task's diff is only larger than it need be.
-	if shared, found, _ := g.ask(ctx, "merge-base", heads+t.Work.Target, t.Work.Head); found {
+	if shared, found, _ := g.ask(ctx, "merge-base", g.targets+t.Work.Target, t.Work.Head); found {
 		if later, _ := g.contains(ctx, shared, t.Work.Start); later {
 			t.Work.Start = shared
 		}

@@ -11,13 +11,16 @@ import (
 // Lacks returns those of some tasks whose commits the task's branch does not have.
 func (t *Tree) Lacks(ctx context.Context, others []fleet.Task) (lacking []fleet.TaskID, err error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(o fleet.Task) bool {
-		return o.Spec.Place.GitDir != t.task.Spec.Place.GitDir || o.Spec.Part.ReadOnly || o.Work.Head == "" || o.Work.Head == o.Work.Start
+		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.Part.ReadOnly || o.Work.Head == "" || o.Work.Head == o.Work.Start
 	})
-	args := []string{"rev-list", "^" + t.branchRef()}
+	args := []string{"rev-list", "^" + t.common.targets + t.Work.Branch}
 	for _, o := range others {
 		args = append(args, o.Work.Head)
 	}
 	missing, err := t.common.run(ctx, append(args, "--")...)
+	if err != nil && t.travels() && t.fetch(ctx, others...) == nil { // Only then, since a dashboard asks often.
+		missing, err = t.common.run(ctx, append(args, "--")...)
+	}
 	for _, o := range others {
 		if strings.Contains(missing, o.Work.Head) {
 			lacking = append(lacking, o.ID)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,14 +25,16 @@ type Remote struct {
 // force. An error of the kind Conflict means that the branch there has other
 // commits, and Invalid that the remote refuses.
 func (t *Tree) Push(ctx context.Context, to Remote, commit string) error {
-	g := t.common.with("-c", "advice.pushUpdateRejected=false")
-	return to.run(ctx, g, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--", to.Address, commit+":"+t.branchRef())
+	if err := t.fetch(ctx); err != nil {
+		return err
+	}
+	return to.push(ctx, t.common, nil, commit+":"+t.branchRef())
 }
 
 // Fetch returns the commit that a remote's branch is at. It keeps that under a
 // private ref, and moves none of the user's branches.
 func (c Checkout) Fetch(ctx context.Context, from Remote, branch string, timeout time.Duration) (string, error) {
-	g, ref := c.git, "refs/midwatch/fetched/"+branch
+	g, ref := c.git, private+"fetched/"+branch
 	g.timeout = timeout
 	err := from.run(ctx, g, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--recurse-submodules=no", "--refmap=", "--", from.Address, "+"+heads+branch+":"+ref)
 	if err != nil {
@@ -97,4 +100,43 @@ func (c Checkout) Trunk(ctx context.Context) string {
 func (c Checkout) Origin(ctx context.Context) string {
 	address, _, _ := c.git.ask(ctx, "config", "--get", "remote.origin.url")
 	return address
+}
+
+// Shared returns the address of the remote through which hosts share the checkout's
+// repository, less any password, and that remote's name. It returns nothing if there is none.
+func (c Checkout) Shared(ctx context.Context) (address, name string) {
+	listed, _ := c.git.run(ctx, "remote")
+	if names := strings.Fields(listed); slices.Contains(names, "origin") {
+		name = "origin"
+	} else if len(names) == 1 {
+		name = names[0]
+	} else {
+		return "", ""
+	}
+	address, _ = c.git.run(ctx, "remote", "get-url", "--push", "--", name)
+	scheme, rest, isURL := strings.Cut(address, "://")
+	server, _, _ := strings.Cut(rest, "/")
+	switch user := server[:strings.LastIndexByte(server, '@')+1]; {
+	case isURL && (scheme != "ssh" || strings.Contains(user, ":")): // A token may stand as the user, too.
+		address = scheme + "://" + rest[len(user):]
+	case !isURL && address != "" && !overSSH().MatchString(address):
+		address = from(c.Root, address)
+	}
+	return address, name
+}
+
+var overSSH = text.Pattern(`^[^/]+:`)
+
+// Offer puts a commit that tasks start from on a remote, under a private ref. It
+// reports whether that is news to the remote, as far as the checkout knows.
+func (c Checkout) Offer(ctx context.Context, remote, store, commit string, timeout time.Duration) (unpushed bool, err error) {
+	g := c.git
+	g.timeout = timeout
+	own, _ := g.run(ctx, "rev-list", "--max-count=1", commit, "--not", "--remotes", "--glob="+private+"fetched") // It is only for a note.
+	return own != "", Remote{Address: remote}.push(ctx, g, nil, "+"+commit+":"+baseRef(store, commit))
+}
+
+func (r Remote) push(ctx context.Context, g git, flags []string, refspecs ...string) error {
+	args := []string{"push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"}
+	return r.run(ctx, g.with("-c", "advice.pushUpdateRejected=false"), slices.Concat(args, flags, []string{"--", r.Address}, refspecs)...)
 }

@@ -24,18 +24,29 @@ func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error
 		}
 		return ref, t.save(ctx, ref)
 	}
-	if saved, err := t.common.commit(ctx, ref); saved != "" || err != nil {
-		return ref, err
+	if saved, err := t.common.commit(ctx, ref); err != nil {
+		return "", err
+	} else if saved != "" {
+		return ref, t.share(ctx, ref)
+	}
+	if err := t.arrive(ctx, nil); err != nil || t.Work.Start == "" {
+		return "", err
 	}
 	tip, err := t.tip(ctx)
 	if err != nil {
 		return "", err
 	}
-	return ref, t.common.do(ctx, "update-ref", ref, tip)
+	if err := t.common.do(ctx, "update-ref", ref, tip); err != nil {
+		return "", err
+	}
+	return ref, t.share(ctx, ref)
 }
 
 // Rewind removes the worktree and the branch, whose work has been set aside, so that Create starts afresh.
 func (t *Tree) Rewind(ctx context.Context, from fleet.Restart) error {
+	if err := t.clone(ctx); err != nil {
+		return err
+	}
 	if err := t.Remove(ctx); err != nil {
 		return err
 	}
@@ -48,5 +59,8 @@ func (t *Tree) Rewind(ctx context.Context, from fleet.Restart) error {
 		t.Work.Start, t.Work.Submitted = "", ""
 	}
 	t.Work.Head, t.Work.Changes, t.Work.Files, t.Work.Target = t.Work.Start, nil, "", ""
+	if t.travels() { // Or the next host would restore it.
+		t.Work.Snapshot, t.Work.Lost = "", 0
+	}
 	return nil
 }

@@ -38,7 +38,12 @@ func (t *Tree) save(ctx context.Context, ref string) error {
 			t.Work.Head = tip
 		}
 		t.advanceStart(ctx, g)
-		return t.measure(ctx, tree)
+		if err := t.measure(ctx, tree); err != nil {
+			return err
+		}
+		err = t.share(ctx, ref)
+		t.Work.Unpushed, t.Work.Lost = err != nil, 0
+		return err
 	})
 }
 

@@ -15,7 +15,10 @@ var commitID = text.Pattern(`^[0-9a-fA-F]{4,64}$`)
 // both. A name such as HEAD means what it does in dir, where the worker stands.
 func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id string, err error) {
 	missing := func(what, name string) error {
-		return cmp.Or[error](ctx.Err(), fleet.NotFound.Errorf("there is no %s %q in %s", what, text.Line(name, 100), t.task.Spec.Place.Root).Try("push or fetch it into that repository first"))
+		return cmp.Or[error](ctx.Err(), fleet.NotFound.Errorf("there is no %s %q in %s", what, text.Line(name, 100), cmp.Or(t.task.Spec.Place.Remote, t.task.Spec.Place.Root)).Try("push or fetch it into that repository first"))
+	}
+	if err := cmp.Or(t.common.refusal, t.fetch(ctx)); err != nil {
+		return "", err
 	}
 	if id = commit; commit != "" && !commitID().MatchString(commit) {
 		id, _ = t.git.in(dir).commit(ctx, commit) // What git cannot find is missing, whatever the cause.
@@ -29,8 +32,8 @@ func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id s
 		return id, nil
 	}
 	var tip string
-	for _, prefix := range []string{"refs/remotes/", heads} { // Never a tag of that name.
-		found, _ := t.common.commit(ctx, prefix+strings.TrimPrefix(branch, prefix))
+	for _, prefix := range []string{"refs/remotes/", t.common.targets} { // Never a tag of that name.
+		found, _ := t.common.commit(ctx, prefix+strings.TrimPrefix(strings.TrimPrefix(branch, heads), prefix))
 		tip = cmp.Or(found, tip)
 	}
 	if tip == "" {
@@ -63,5 +66,9 @@ func (t *Tree) Adopt(ctx context.Context, name, commit string) error {
 
 // Pin keeps the task's commit under a private ref, whatever becomes of the worker's branch.
 func (t *Tree) Pin(ctx context.Context) error {
-	return t.common.do(ctx, "update-ref", t.refs+"submitted-"+t.Work.Head, t.Work.Head)
+	ref := t.refs + "submitted-" + t.Work.Head
+	if err := t.common.do(ctx, "update-ref", ref, t.Work.Head); err != nil {
+		return err
+	}
+	return t.share(ctx, ref)
 }

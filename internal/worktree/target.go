@@ -14,16 +14,19 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-const heads = "refs/heads/"
+const (
+	heads   = "refs/heads/"
+	private = "refs/midwatch/"
+)
 
 func branchTip(ctx context.Context, g git, name string) (string, error) {
 	// Unlike rev-parse, it takes no "main~1" or "main@{u}" for a branch.
-	if _, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", heads+name); err != nil {
+	if _, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", g.targets+name); err != nil {
 		return "", err
 	} else if !exists {
 		return "", fleet.NotFound.Errorf("there is no branch %q to land on", name).Try("`git branch` lists the branches, and `git branch NAME` makes one")
 	}
-	return g.commit(ctx, heads+name)
+	return g.commit(ctx, g.targets+name)
 }
 
 // BranchTip returns the commit of a local branch.
@@ -43,6 +46,9 @@ func (c Checkout) BranchOf(ctx context.Context, ref string) string {
 
 // BranchTip returns the commit of a branch of the task's repository.
 func (t *Tree) BranchTip(ctx context.Context, name string) (string, error) {
+	if err := t.fetch(ctx); err != nil {
+		return "", err
+	}
 	return branchTip(ctx, t.common, name)
 }
 
@@ -69,7 +75,7 @@ func rebases(dir, branch string) bool {
 
 // Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
 func (t *Tree) Elsewhere(ctx context.Context) error {
-	if !t.hasBranch() {
+	if !t.hasBranch() || t.travels() || t.common.refusal != nil { // Its next run finds out what this host cannot.
 		return nil
 	}
 	dirs, err := checkoutsOf(ctx, t.common, t.Work.Branch)
@@ -82,6 +88,9 @@ func (t *Tree) Elsewhere(ctx context.Context) error {
 // Inspect finds out whether a merge's target can move to it. It waits for any
 // git that a killed daemon has left at work, so what it finds stays true.
 func (t *Tree) Inspect(ctx context.Context, m fleet.Merge) (found fleet.Target, err error) {
+	if err := t.fetch(ctx); err != nil {
+		return found, err
+	}
 	err = t.inRepoLock(ctx, func(common, _ git) (err error) {
 		found, _, err = t.inspect(ctx, common, m)
 		return err
@@ -98,6 +107,9 @@ func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fl
 	if found.Moved = tip != m.Base; found.Moved || tip == m.Commit {
 		found.Has, err = common.contains(ctx, tip, m.Commit)
 		return found, nil, err
+	}
+	if t.travels() {
+		return found, nil, nil
 	}
 	dirs, err := checkoutsOf(ctx, common, m.Into)
 	switch {
@@ -161,6 +173,9 @@ func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 		}
 		// Stopped midway, a fast-forward would leave the user's checkout half changed.
 		ctx, why := context.WithoutCancel(ctx), fmt.Sprintf("midwatch: land task %d", t.task.ID)
+		if t.travels() {
+			return t.push(ctx, common, []string{lease(heads+m.Into, m.Base)}, m.Commit+":"+heads+m.Into)
+		}
 		if checkout == nil {
 			return common.do(ctx, "update-ref", "--create-reflog", "-m", why, heads+m.Into, m.Commit, m.Base)
 		}
@@ -177,9 +192,12 @@ func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 // with nothing added since.
 func (t *Tree) Landed(ctx context.Context, into string) bool {
 	m := t.task.Proof.Merge
-	if tip, err := t.tip(ctx); err != nil || into == "" || m.Into != into || m.Head != tip {
+	if m.Into == "" || t.fetch(ctx) != nil {
 		return false
 	}
-	has, _ := t.common.contains(ctx, heads+into, m.Commit) // Unknown is not landed.
+	if tip, err := t.tip(ctx); err != nil || m.Into != into || m.Head != tip {
+		return false
+	}
+	has, _ := t.common.contains(ctx, t.common.targets+into, m.Commit) // Unknown is not landed.
 	return has
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/text"
 )
@@ -22,22 +23,44 @@ type Tree struct {
 	Work fleet.Work
 
 	task   fleet.Task
+	store  string
 	refs   string // the prefix of the task's private refs
 	common git    // in the repository, with no working tree
 	git    git    // in the worktree
+
+	checkpoint string // what the last one held
 }
 
-// Of returns a task's worktree. store is the id of the store that has the task,
-// and timeout bounds each call of git unless it is 0.
-func Of(t fleet.Task, store string, env proc.Env, timeout time.Duration) *Tree {
-	g, gitDir := newGit(env, t.Work.Dir), t.Spec.Place.GitDir
-	g.timeout = timeout
+// Site is where a store's tasks have their worktrees.
+type Site struct {
+	Store, Host string // its id, and the name of this one
+	Home        home.Dir
+}
+
+// Of returns a task's worktree, as this host finds it. timeout bounds each call of git unless it is 0.
+func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
+	place := &t.Spec.Place
+	if place.Travels() {
+		place.GitDir, t.Work.Dir = s.Home.Clone(place.Project()), s.Home.Worktree(filepath.Base(t.Work.Dir))
+	}
+	if place.Host != "" && t.Work.Host != s.Host && !place.InPlace {
+		t.Work = t.Work.Afar()
+	}
+	g := newGit(env, t.Work.Dir)
+	if g.timeout = timeout; place.Travels() {
+		g.targets = tracked
+	} else if place.Host != "" && place.Host != s.Host {
+		g.refusal = fleet.Conflict.Errorf("task %d has no remote, and its repository is on the host %s", t.ID, place.Host).Try("run this there")
+	}
 	return &Tree{
-		Work: t.Work, task: t,
-		refs:   fmt.Sprintf("refs/midwatch/%s/%d/", store, t.ID),
-		common: g.in(gitDir).with("--git-dir=" + gitDir),
+		Work: t.Work, task: t, store: s.Store, refs: taskRefs(s.Store, t.ID),
+		common: g.in(place.GitDir).with("--git-dir=" + place.GitDir),
 		git:    g,
 	}
+}
+
+func taskRefs(store string, task fleet.TaskID) string {
+	return fmt.Sprintf("%s%s/%d/", private, store, task)
 }
 
 // Name returns the name for a task's worktree folder. With the store's id in
@@ -66,6 +89,9 @@ func (t *Tree) Exists() bool { return t.Work.Tree != fleet.TreeAbsent && files.E
 // inRepoLock excludes all others who add or remove worktrees of the repository,
 // from any state folder. Git's own locking fails them instead of making them wait.
 func (t *Tree) inRepoLock(ctx context.Context, work func(common, inside git) error) error {
+	if t.common.refusal != nil {
+		return t.common.refusal
+	}
 	return t.common.locked(ctx, filepath.Join(t.task.Spec.Place.GitDir, "midwatch.lock"), func(common git) error {
 		inside := t.git
 		inside.lock = common.lock

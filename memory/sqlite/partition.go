@@ -67,6 +67,34 @@ func (b *backend) Update(ctx context.Context, name memory.Partition, id string, 
 	})
 }
 
+func (b *backend) List(ctx context.Context, each func(memory.Partition, memory.Record) error) error {
+	var keys []string
+	err := b.transact(ctx, reading, func(tx *sql.Tx) error {
+		var list []byte
+		if err := tx.QueryRowContext(ctx, `SELECT json_group_array(name) FROM partitions`).Scan(&list); err != nil {
+			return err
+		}
+		return json.Unmarshal(list, &keys)
+	})
+	for _, key := range keys {
+		var records []memory.Record
+		name, err := memory.ParsePartition(key)
+		if err == nil {
+			err = b.within(ctx, reading, name, func(p *partition) (err error) {
+				records, err = p.records(ctx, `partition = ? ORDER BY serial`, p.id)
+				return err
+			})
+		}
+		for i := 0; i < len(records) && err == nil; i++ {
+			err = each(name, records[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
+
 type statement struct {
 	sql  string
 	args []any

@@ -35,7 +35,7 @@ function navigate() {
 
 function daemonState({ daemon, paused }) {
   if (daemon.stalled) return ["bad", "Stalled"];
-  if (!daemon.running) return ["idle", "No daemon"];
+  if (!daemon.running && !daemon.other_hosts) return ["idle", "No daemon"];
   return paused ? ["warn", "Paused"] : ["good", "Watching"];
 }
 

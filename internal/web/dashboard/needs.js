@@ -10,7 +10,7 @@ function daemonTrouble({ daemon, counts }) {
   if (daemon.stalled) return "The daemon has stopped ticking, and runs go on unwatched. Run `midwatch stop`, then `midwatch serve`.";
   if (daemon.trouble) return "The daemon is in trouble: " + daemon.trouble;
   const waiting = Object.entries(counts).some(([state, n]) => n && !["done", "cancelled", "blocked"].includes(state));
-  return !daemon.running && waiting ? "The daemon is not running, and tasks wait for it. `midwatch serve` starts it." : "";
+  return !daemon.running && !daemon.other_hosts && waiting ? "The daemon is not running, and tasks wait for it. `midwatch serve` starts it." : "";
 }
 
 export const needCount = (o) => o.gate_count + o.breakers.length + o.accounts.length + o.alerts.length + o.paused + !!daemonTrouble(o);

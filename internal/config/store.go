@@ -1,0 +1,86 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+const (
+	sectionStore = "store"
+	// EnvStoreURL is the variable that sets store.url.
+	EnvStoreURL = "MIDWATCH_STORE_URL"
+
+	shortestLease = time.Second
+)
+
+// Store is the section [store].
+type Store struct {
+	URL   string // with none, the store is in the state folder
+	Lease time.Duration
+}
+
+func (s *Store) settings() []Setting {
+	return []Setting{
+		{"url", "the PostgreSQL database that hosts share", database{&s.URL}},
+		{"lease", "how long this host's runs go on without that database", duration{&s.Lease}},
+	}
+}
+
+// Tenure returns the times of the host's lease.
+func (s Store) Tenure() fleet.Tenure { return fleet.Tenure(s.Lease) }
+
+// database is an address that may hold a password, and is never shown with it.
+type database struct{ p *string }
+
+func (database) Kind() string { return "string" }
+func (v database) Get() any   { return ShowStore(*v.p) }
+func (v database) set(in Input) error {
+	return parse(v.p, in, func(s string) (string, error) {
+		if s = strings.TrimSpace(s); s == "" {
+			return "", nil
+		}
+		return s, CheckStore(s)
+	})
+}
+
+// CheckStore refuses what is not the address of a PostgreSQL database. It does not quote it.
+func CheckStore(address string) error {
+	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
+		return errors.New("it takes an address such as postgres://USER:PASSWORD@HOST/DATABASE")
+	}
+	if u, err := url.Parse(address); err != nil || strings.Contains(u.Path, "@") || strings.Contains(address, "#") {
+		return errors.New("it is no valid address; in a password, write such characters as / ? # and % with percent signs, as in %2F")
+	}
+	return nil
+}
+
+// ShowStore returns a database's address with no password and no options.
+func ShowStore(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "postgres://…"
+	}
+	if u.RawQuery = ""; u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	return u.String()
+}
+
+func (c *Config) checkHost() error {
+	if c.Store.Lease < shortestLease {
+		return c.Source("store.lease").Blame(errors.New("store.lease: the least is 1s"))
+	}
+	for _, label := range c.Host.Labels {
+		if err := CheckName("a label", label); err != nil {
+			return c.Source("host.labels").Blame(err)
+		}
+	}
+	if c.Host.Name == "" {
+		return nil
+	}
+	return c.Source("host.name").Blame(CheckName("a host", c.Host.Name))
+}

@@ -1,0 +1,199 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// What a host does for the tasks whose work travels through a remote.
+
+// checkpoints saves the work of a live agent on the remote, for whoever takes over if this host is lost.
+type checkpoints struct {
+	mu    sync.Mutex // held during one
+	tree  *worktree.Tree
+	epoch int64
+	agent keeper.Folder
+}
+
+// follow begins them, and with no tree ends them.
+func (c *checkpoints) follow(tree *worktree.Tree, epoch int64, agent keeper.Folder) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tree, c.epoch, c.agent = tree, epoch, agent
+}
+
+// keepCheckpoints makes one in the time of each lease, and one as soon as the
+// keeper has stopped the agent for want of one. It needs no database.
+func (r *driver) keepCheckpoints(ctx context.Context) {
+	c, final := &r.checkpoints, false
+	for last := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(r.lease.Interval()):
+		}
+		c.mu.Lock()
+		if c.tree != nil && !final {
+			phase, _, _ := c.agent.Probe()
+			if stopped := phase == keeper.Ended && r.lease.trouble() != nil; stopped || time.Since(last) >= time.Duration(r.lease.Tenure) {
+				_, err := c.tree.Checkpoint(ctx, c.epoch)
+				last, final = time.Now(), !r.failed(ctx, "save the work of run "+r.id.String(), err) && stopped
+			}
+		}
+		c.mu.Unlock()
+	}
+}
+
+// clearUp follows a run that others have ended: it makes sure that its processes
+// are gone, and saves what they left. The task may be far ahead by now.
+func (r *driver) clearUp(ctx context.Context) error {
+	r.checkpoints.follow(nil, 0, "")
+	if n := len(r.run.Steps); n > 0 {
+		s := r.newStep(r.run.Steps[n-1].Name, r.run.Steps[n-1].Kind)
+		err := files.Poll(ctx, func() (bool, error) {
+			if phase, _, err := s.folder.Probe(); phase != keeper.Alive || err != nil {
+				return true, err
+			}
+			return false, s.folder.Stop(fleet.Stop{Outcome: fleet.Lost, Reason: r.run.Verdict.Reason})
+		})
+		if err == nil {
+			_, err = s.folder.Recover(ctx, s.marker(), 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	what := "the run's processes are gone"
+	switch tree := r.tree(); {
+	case r.id.Lands():
+		r.failed(ctx, "remove a scratch worktree", tree.Remove(ctx))
+	case r.task.Spec.Place.Travels() && tree.Left():
+		ref, err := tree.Checkpoint(ctx, r.run.Epoch)
+		if what += ", and what they left is saved as " + ref; worktree.Passing(err) {
+			return err
+		} else if err != nil {
+			what = "what the run left could not be saved, and stays in its worktree there: " + err.Error()
+		}
+	}
+	return r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
+		run, err := from.Run(ctx, r.id)
+		return rules.Cleared(r.moment(), run, what), err
+	})
+}
+
+// publish moves the remote's branch to work whose commit the store has accepted
+// from this run. If it cannot, the run has not succeeded, and keeps its worktree.
+func (r *driver) publish(ctx context.Context) error {
+	tree := r.tree()
+	if !r.task.Spec.Place.Travels() || !r.passing() || r.task.Spec.Part.ReadOnly || tree.Work.Pushed == tree.Work.Head {
+		return nil
+	}
+	failure, v := tree.Publish(ctx), r.run.Verdict
+	switch {
+	case worktree.Passing(failure):
+		return failure
+	case fleet.Conflict.Of(failure):
+		v = r.overrule(fleet.Verdict{Outcome: fleet.CheckFailed, Reason: fmt.Sprintf("origin/%s has commits that the branch here lacks; merge them", tree.Work.Branch)})
+	case failure != nil:
+		v = r.overrule(gitVerdict(fleet.Blocked, "its branch could not be pushed", failure))
+	}
+	if failure != nil {
+		tree.Work.Tree, tree.Work.Kept = fleet.TreeSetUp, ""
+	}
+	return r.record(ctx, func(j *rules.Journal) { j.Task.Work, j.Run.Verdict = tree.Work, v })
+}
+
+// tidy removes the worktrees of tasks that have gone on to other hosts, or were cleaned from one.
+func (d *daemon) tidy(ctx context.Context, _ ticks) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(time.Duration(d.lease.Tenure), time.Minute)):
+		}
+		for _, id := range d.home.TasksWithWorktrees(d.store.ID()) {
+			if err := d.tidyTask(ctx, id); !fleet.Conflict.Of(err) && !fleet.NotFound.Of(err) {
+				d.failed(ctx, "remove a worktree of task "+id.String(), err)
+			}
+		}
+	}
+}
+
+func (d *daemon) tidyTask(ctx context.Context, id fleet.TaskID) error {
+	left := func() (fleet.Task, bool, error) {
+		t, err := d.store.Task(ctx, id)
+		gone := t.Work.Host != d.host || t.Work.Cleaned
+		return t, err == nil && t.Spec.Place.Travels() && gone, err
+	}
+	if _, gone, err := left(); !gone {
+		return err
+	}
+	attendance, err := d.home.Attend(ctx, id) // A run that brings the task back takes this too.
+	if err != nil {
+		return err
+	}
+	defer attendance.Release()
+	runs, err := d.store.LiveOn(ctx, d.host)
+	if err != nil || slices.ContainsFunc(runs, func(run store.RunHead) bool { return run.ID.Task == id }) {
+		return err
+	}
+	t, gone, err := left()
+	if !gone {
+		return err
+	}
+	return d.treeOf(t).Leave(ctx)
+}
+
+// shunTime is how long a host takes no task of a remote that has refused it.
+// Otherwise one host with no key would fail the whole queue, faster than the rest can work.
+const shunTime = 5 * time.Minute
+
+type shunned struct {
+	mu    sync.Mutex
+	until map[string]time.Time
+	why   string
+}
+
+// judge turns a remote's refusal into a loss, which is no strike and lets another host try.
+func (s *shunned) judge(t fleet.Task, v fleet.Verdict, cause error) fleet.Verdict {
+	if errors.Is(cause, worktree.ErrRefused) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if v.Outcome, s.why = fleet.Lost, cause.Error(); s.until == nil {
+			s.until = map[string]time.Time{}
+		}
+		s.until[t.Spec.Place.Remote] = time.Now().Add(shunTime)
+	}
+	return v
+}
+
+func (s *shunned) remotes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.until, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	return slices.Sorted(maps.Keys(s.until))
+}
+
+func (s *shunned) has(remote string) bool { return slices.Contains(s.remotes(), remote) }
+
+func (s *shunned) finding() rules.Finding {
+	finding := rules.Finding{Type: "remote_refused", Priority: fleet.P2}
+	if len(s.remotes()) > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		finding.Message = "A host takes no tasks of a repository for a while: " + s.why
+	}
+	return finding
+}

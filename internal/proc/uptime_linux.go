@@ -1,0 +1,23 @@
+package proc
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// sleepingClock goes on while the host sleeps, unlike Go's monotonic clock, and cannot be set.
+const sleepingClock = unix.CLOCK_BOOTTIME
+
+// SleepUntil returns once Uptime has reached a time, even if the host has only just woken.
+func SleepUntil(uptime time.Duration) {
+	if fd, err := unix.TimerfdCreate(sleepingClock, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK); err == nil {
+		timer := os.NewFile(uintptr(fd), "timer")
+		defer timer.Close()
+		if unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(uptime, 1)))}, nil) == nil {
+			_, _ = timer.Read(make([]byte, 8))
+		}
+	}
+	pollUntil(uptime)
+}

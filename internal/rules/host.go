@@ -1,0 +1,164 @@
+package rules
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Joining is a state folder that wants to be a host.
+type Joining struct {
+	Folder, Name string
+	// Insists means that no other name will do. It gets one whose host has no lease and no run.
+	Insists bool
+}
+
+// Join returns a folder's host, and makes one if it has none. loads counts each host's live runs.
+func Join(m Moment, j Joining, hosts []fleet.Host, loads map[string]int) (fleet.Host, fleet.Change, error) {
+	d := m.draft()
+	if i := slices.IndexFunc(hosts, func(h fleet.Host) bool { return h.Folder == j.Folder }); i >= 0 {
+		return hosts[i], d.change, nil
+	}
+	host := fleet.Host{Name: j.Name}
+	for n := 2; ; n++ {
+		i := slices.IndexFunc(hosts, func(h fleet.Host) bool { return h.Name == host.Name })
+		if i < 0 {
+			break
+		}
+		if other := hosts[i]; j.Insists && (other.ExpiresAt.After(m.Now) || loads[other.Name] > 0) {
+			return host, d.change, fleet.Conflict.Errorf("another state folder is the host %s", j.Name).Try("choose another host.name, or wait until that one's lease has run out")
+		} else if j.Insists {
+			host.Rev, host.Term = other.Rev, other.Term
+			break
+		}
+		host.Name = fmt.Sprintf("%.58s-%d", j.Name, n)
+	}
+	host.Folder = j.Folder
+	d.change.Hosts = []fleet.Host{host}
+	return host, d.change, nil
+}
+
+// Announce records what a host's daemon says of it, if that is news.
+func Announce(m Moment, h fleet.Host, p fleet.Presence) fleet.Change {
+	d, was := m.draft(), h.Presence
+	same := was.Serving == p.Serving && was.Hold == p.Hold && was.Trouble == p.Trouble && slices.Equal(was.Labels, p.Labels) &&
+		slices.Equal(was.Agents, p.Agents) && slices.Equal(was.Programs, p.Programs) && slices.Equal(was.Channels, p.Channels)
+	if h.Presence = p; !same {
+		d.change.Hosts = []fleet.Host{h}
+	}
+	return d.change
+}
+
+// DrainHost keeps a host from taking tasks, or lets it again. Its live runs go on.
+func DrainHost(m Moment, h fleet.Host, draining bool) (fleet.Change, error) {
+	d := m.draft()
+	if d.refuse(MayGovern(m.Actor, "drain or resume a host")); h.Draining == draining {
+		return d.done()
+	}
+	h.Draining = draining
+	d.change.Hosts = []fleet.Host{h}
+	if draining {
+		d.log(fleet.Event{Kind: fleet.EventHost, To: "draining", Reason: h.Name + ": it takes no more tasks"})
+	} else {
+		d.log(fleet.Event{Kind: fleet.EventHost, To: "resumed", Reason: h.Name + ": it takes tasks again"})
+	}
+	return d.done()
+}
+
+// ForgetHost removes a host that has left.
+func ForgetHost(m Moment, h fleet.Host, live int) (fleet.Change, error) {
+	d := m.draft()
+	if d.refuse(MayGovern(m.Actor, "forget a host")); h.Present(m.Now) || live > 0 {
+		d.refuse(fleet.Conflict.Errorf("the host %s is serving, or has live runs", h.Name).Try("drain it, and then `midwatch stop` there; a lost host's runs end with its lease"))
+	}
+	d.change.Forget, d.change.Clear = []string{h.Name}, []string{hostLost + ":" + h.Name}
+	d.log(fleet.Event{Kind: fleet.EventHost, To: "forgotten", Reason: h.Name + ": it is no longer listed"})
+	return d.done()
+}
+
+const hostLost = "host_lost"
+
+// HostFound is the finding of a host that is in touch with the store.
+func HostFound() Finding { return Finding{Type: hostLost} }
+
+// Expire ends the term of a host whose lease has run out. For one that was stopped that is no news.
+func Expire(m Moment, h fleet.Host, live int) fleet.Change {
+	d := m.draft()
+	if d.change.Expire = []string{h.Name}; !h.Serving && live == 0 {
+		return d.change
+	}
+	d.log(fleet.Event{Kind: fleet.EventHost, To: "lost", Reason: h.Name + ": its lease has run out"})
+	d.change.Raise = []fleet.Alert{{
+		Key: hostLost + ":" + h.Name, Type: hostLost, Priority: fleet.P2,
+		Message: fmt.Sprintf("The host %s is lost, and its tasks go to others where they can. `midwatch serve` there brings it back, and `midwatch hosts forget %s` gives it up.", h.Name, h.Name),
+	}}
+	return d.change
+}
+
+// Abandon ends a run whose host's term has ended. Its keeper has stopped it by then.
+func Abandon(m Moment, c fleet.Dossier, id fleet.RunID) (fleet.Change, error) {
+	if c.Run == nil || c.Run.ID != id {
+		return fleet.Change{}, nil
+	}
+	run := *c.Run
+	if run.Abandoned, c.Run = true, &run; c.Task.Work.Lost == 0 && c.Task.Spec.Place.Travels() && !id.Lands() {
+		c.Task.Work.Lost = run.Epoch
+	}
+	return Finish(m, c, id, fleet.Verdict{Outcome: fleet.Lost, Reason: fmt.Sprintf("the lease of its host %s ran out", run.Host)})
+}
+
+// Cleared records that a host has cleared up after an abandoned run, and what came of that.
+func Cleared(m Moment, run fleet.Run, what string) fleet.Change {
+	d := m.draft()
+	run.Abandoned = false
+	d.putRun(run)
+	d.log(fleet.Event{Kind: fleet.EventWatch, Task: run.ID.Task, Run: run.ID.Number, Reason: fmt.Sprintf("the host %s is back: %s", run.Host, what)})
+	return d.change
+}
+
+// Site is a host as a place to work.
+type Site struct {
+	Host      string
+	Term      int64
+	Worktrees string // the folder
+}
+
+// dir is where a task's worktree is at the site.
+func (s Site) dir(t fleet.Task) string {
+	if t.Spec.Place.Host == "" || t.Spec.Place.InPlace {
+		return t.Work.Dir
+	}
+	return path.Join(s.Worktrees, path.Base(t.Work.Dir))
+}
+
+// Bring moves the work of a task that no run has to a person's host.
+func Bring(m Moment, t fleet.Task, to Site) (fleet.Change, error) {
+	d := m.draft()
+	if t.Live {
+		d.refuse(fleet.Conflict.Errorf("run %s is still live", t.LastRun()))
+	}
+	d.bring(&t, to)
+	d.putTask(t)
+	return d.done()
+}
+
+// bring makes a host the one that has a task's work. A worktree and a conversation stay behind.
+func (d *draft) bring(t *fleet.Task, to Site) {
+	if t.Spec.Place.Host == "" {
+		return
+	}
+	if from := t.Work.Host; from != "" && from != to.Host {
+		t.Work, t.Conversation = t.Work.Afar(), fleet.Conversation{}
+		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("handed over from the host %s to %s", from, to.Host)})
+		if t.Work.Start != "" && t.Restart == "" && !strings.HasPrefix(t.Setback, handedOver) {
+			t.Setback = paragraphs(handedOver, t.Setback)
+		}
+	}
+	t.Work.Host, t.Work.Dir = to.Host, to.dir(*t)
+}
+
+const handedOver = "You are taking this task over from another machine. Its saved commits and edits are here: see `git status` and `git log` " +
+	"for how far it came. Its conversation, its ignored files and any edits since it was last saved are not."

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+func (w *writer) host(h fleet.Host) {
+	w.put(h.Rev,
+		`INSERT INTO hosts (rev, name, folder, taking, crowded, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
+		`UPDATE hosts SET rev = $1 + 1, folder = $3, taking = $4, crowded = $5, body = $6 WHERE name = $2 AND rev = $1`,
+		h.Name, h.Folder, flag(h.Serving && !h.Draining), flag(h.Hold != ""), body(w, h))
+	w.exec(`DELETE FROM offers WHERE host = $1`, h.Name)
+	for _, offer := range h.Offers() {
+		w.exec(`INSERT INTO offers (host, offer) VALUES ($1, $2)`, h.Name, offer)
+	}
+}
+
+// expire and a renewal write the same row, so one of them comes first: either
+// the lease lasts, or the renewal learns of the new term.
+func (w *writer) expire(host string) {
+	w.queue(statement{`UPDATE hosts SET term = term + 1, expires_at = 0 WHERE name = $1 AND expires_at BETWEEN 1 AND ` + w.now, []any{host}, true})
+	w.server.hangUp(w, host)
+}
+
+func (w *writer) forget(host string) {
+	w.queue(statement{`DELETE FROM hosts WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE live = 1 AND host = $1)`, []any{host}, true})
+}
+
+func (r Reader) hosts(ctx context.Context, rest string, args ...any) ([]fleet.Host, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (h fleet.Host, err error) {
+		err = scanRecord(rows, &h, &h.Rev, &h.Term, instant{&h.SeenAt}, instant{&h.DueAt}, instant{&h.ExpiresAt})
+		return h, err
+	}, `SELECT body, rev, term, seen_at, due_at, expires_at FROM hosts `+rest, args...)
+}
+
+// Hosts returns all that have joined, by name.
+func (r Reader) Hosts(ctx context.Context) ([]fleet.Host, error) {
+	return r.hosts(ctx, `ORDER BY name`)
+}
+
+// Host returns one host.
+func (r Reader) Host(ctx context.Context, name string) (fleet.Host, error) {
+	found, err := r.hosts(ctx, `WHERE name = $1`, name)
+	if len(found) > 0 {
+		return found[0], nil
+	} else if err == nil {
+		err = fleet.NotFound.Errorf("there is no host %q", name).Try("`midwatch hosts` lists them")
+	}
+	return fleet.Host{}, err
+}
+
+// Lapsed returns the hosts whose leases have run out by the database's clock.
+func (r Reader) Lapsed(ctx context.Context) ([]fleet.Host, error) {
+	return r.hosts(ctx, `WHERE expires_at BETWEEN 1 AND `+r.now)
+}
+
+// Orphans returns the live runs of terms that have ended.
+func (r Reader) Orphans(ctx context.Context) ([]fleet.Run, error) {
+	return collect(ctx, r, scanRun, `SELECT r.body, r.rev FROM hosts h CROSS JOIN runs r WHERE h.term > 0 AND r.live = 1 AND r.host = h.name AND r.term < h.term`)
+}
+
+// Loads returns how many runs are live on each host that has any.
+func (r Reader) Loads(ctx context.Context) (map[string]int, error) {
+	loads := map[string]int{}
+	_, err := collect(ctx, r, func(rows *sql.Rows) (host string, err error) {
+		var n int
+		err = rows.Scan(&host, &n)
+		loads[host] = n
+		return host, err
+	}, `SELECT host, COUNT(*) FROM runs WHERE live = 1 GROUP BY host`)
+	return loads, err
+}

@@ -57,7 +57,7 @@ linters:
       rules:
         ground:
           list-mode: lax
-          files: ["**/internal/{text,units,files}/*.go"]
+          files: ["**/internal/{text,units,files,pg,testneed}/*.go"]
           deny: &module
             - pkg: github.com/midwatch/midwatch
               desc: imports point down the layers of docs/architecture.md
@@ -105,6 +105,7 @@ linters:
             - *proc
             - &config github.com/midwatch/midwatch/internal/config
             - &home github.com/midwatch/midwatch/internal/home
+            - &pg github.com/midwatch/midwatch/internal/pg$
             - &rules github.com/midwatch/midwatch/internal/rules
         atelier:
           list-mode: lax
@@ -119,7 +120,7 @@ linters:
           list-mode: lax
           files: ["**/memory/*/*.go", "**/internal/memorytest/*.go", "!$test"]
           deny: *module
-          allow: [github.com/midwatch/midwatch/memory]
+          allow: [*pg, github.com/midwatch/midwatch/memory]
         watchdog:
           list-mode: lax
           files: ["**/watchdog/*.go"]
@@ -149,7 +150,7 @@ linters:
           list-mode: lax
           files: ["**/internal/builtin/*.go", "!$test"]
           deny: *module
-          allow: [*text, *proc, *config, *home, *agent, github.com/midwatch/midwatch/memory, github.com/midwatch/midwatch/internal/adapter]
+          allow: [*text, *files, *proc, *config, *home, *agent, github.com/midwatch/midwatch/memory, github.com/midwatch/midwatch/internal/adapter]
         service:
           list-mode: lax
           files: ["**/internal/{pool,service,patrol,daemon}/*.go", "!$test"]

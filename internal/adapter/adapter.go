@@ -6,10 +6,13 @@ package adapter
 import (
 	"encoding/json"
 	"errors"
+
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -184,6 +187,11 @@ func hasFlag(a fleet.Agent, cli string, flags ...string) bool {
 // unmarshal reads as much of an event as has the types that we expect, so that
 // one field that changes in a new version does not hide the rest.
 func unmarshal[T any](line []byte, event *T) bool {
+	// That one is several times as fast, but gives up at such a field.
+	if fastjson.Unmarshal(line, event) == nil {
+		return true
+	}
+	*event = *new(T)
 	err := json.Unmarshal(line, event)
 	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	return err == nil || mistyped

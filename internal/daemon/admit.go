@@ -21,9 +21,12 @@ const (
 )
 
 func (d *daemon) observeHost() rules.Host {
-	h := rules.Host{Limits: d.settings.get().Host.HostLimits, FreeMemory: proc.FreeMemory()}
-	h.FreeDisk, h.FreeInodes = proc.FreeDisk(string(d.home))
-	return h
+	if time.Since(d.measuredAt) > glance {
+		d.measured.FreeMemory, d.measuredAt = proc.FreeMemory(), time.Now()
+		d.measured.FreeDisk, d.measured.FreeInodes = proc.FreeDisk(string(d.home))
+	}
+	d.measured.Limits = d.settings.get().Host.HostLimits
+	return d.measured
 }
 
 // footprints lists what the live runs have reserved and, given a table, what they use.
@@ -123,16 +126,17 @@ func (d *daemon) claim(ctx context.Context, host rules.Host) (a admission, err e
 	return a, err
 }
 
-// batch is how much of the queue a decision reads. A host that is full reads one task, to learn whether any is held.
+// batch is how much of the queue a decision reads: at most one task more than may
+// start, to learn whether any is held. A probe is chosen from as many as can be.
 func (d *daemon) batch(host rules.Host) int {
 	most := admitBatch
 	if d.store.Shared() { // So that a burst is spread over the hosts.
 		most = sharedBatch
 	}
-	if host.Limits.MaxRuns > 0 && len(d.footprints(proc.Table{})) >= host.Limits.MaxRuns {
-		return 1
+	if host.Limits.MaxRuns == 0 || d.probing {
+		return most
 	}
-	return most
+	return min(most, max(host.Limits.MaxRuns-len(d.footprints(proc.Table{})), 0)+1)
 }
 
 // admit starts what may start, and returns the time until more might.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
 )
@@ -12,7 +13,7 @@ import (
 // that none holds up the loop or another.
 type chores struct {
 	running  sync.WaitGroup
-	ticks    []ticks
+	tick     ticks
 	live     atomic.Int64 // runs, at the last tick
 	carrying atomic.Int64 // messages that couriers have in hand
 }
@@ -38,10 +39,11 @@ func (t ticks) tell() {
 
 // startChores starts them. They end with ctx.
 func (d *daemon) startChores(ctx context.Context) *chores {
-	c := &chores{}
+	c := &chores{tick: make(ticks, 1)}
+	var all []ticks
 	start := func(chore func(context.Context, ticks)) {
 		t := make(ticks, 1)
-		c.ticks = append(c.ticks, t)
+		all = append(all, t)
 		c.running.Go(func() { chore(ctx, t) })
 	}
 	for _, channel := range config.Channels() {
@@ -67,15 +69,24 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 	start(func(ctx context.Context, t ticks) {
 		d.keepAwake(ctx, t, func() bool { return c.live.Load() > 0 && d.settings.get().Host.KeepAwake })
 	})
+	c.running.Go(func() {
+		for c.tick.next(ctx) {
+			for _, t := range all {
+				t.tell()
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(glance):
+			}
+		}
+	})
 	return c
 }
 
 // ticked tells them that the store may have changed, and how many runs are live. It never blocks.
 func (c *chores) ticked(live int) {
 	c.live.Store(int64(live))
-	for _, t := range c.ticks {
-		t.tell()
-	}
+	c.tick.tell()
 }
 
 // busy reports whether the daemon should stay for them.

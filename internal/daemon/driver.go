@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,9 +21,9 @@ type driver struct {
 	*daemon
 	id    fleet.RunID
 	poked chan struct{}
-	seen  fleet.Revision // by the loop
 
 	// The loop reads these.
+	seen    atomic.Int64 // its run's revision
 	reserve units.Size
 	keeper  atomic.Pointer[proc.Identity]
 	yields  atomic.Bool // its slot, while it waits for its children
@@ -38,6 +39,7 @@ type driver struct {
 // drive starts a run's driver.
 func (d *daemon) drive(ctx context.Context, run fleet.Run, adopted bool) {
 	r := &driver{daemon: d, id: run.ID, reserve: run.Reserve, poked: make(chan struct{}, 1)}
+	r.seen.Store(int64(run.Rev) + 1)
 	d.drivers[r.id] = r
 	go func() {
 		var aside sync.WaitGroup
@@ -130,6 +132,7 @@ func (r *driver) read(ctx context.Context, from store.Reader) (err error) {
 	run, err := from.Run(ctx, r.id)
 	if err == nil {
 		r.task, r.run = task, run
+		r.seen.Store(int64(run.Rev))
 	}
 	return err
 }
@@ -141,10 +144,7 @@ func (r *driver) refresh(ctx context.Context) error {
 // record commits what write puts in the run's journal. It may call write more than once.
 func (r *driver) record(ctx context.Context, write func(*rules.Journal)) error {
 	var j *rules.Journal
-	err := r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
-		if err := r.read(ctx, from); err != nil {
-			return fleet.Change{}, err
-		}
+	decide := func(from store.Reader) (fleet.Change, error) {
 		j = rules.NewJournal(r.moment(), r.task, r.run)
 		write(j)
 		if j.Run.Answered && !r.run.Answered {
@@ -155,14 +155,30 @@ func (r *driver) record(ctx context.Context, write func(*rules.Journal)) error {
 			j.Probed(accounts.Get(r.run.Account), accounts.Get(fleet.AgentRecord(r.run.Agent)))
 		}
 		return j.Change()
-	})
+	}
+	// Few others write to a live run or its task, so what the driver has is tried first.
+	change, err := decide(r.store.Reader)
+	if err == nil {
+		r.seen.Store(int64(r.run.Rev) + 1)
+		err = r.store.Commit(ctx, change)
+	}
+	if fleet.Conflict.Of(err) {
+		defer r.poke() // What has changed may be for its watcher to act on.
+		err = r.store.Update(ctx, func(from store.Reader) (fleet.Change, error) {
+			if err := r.read(ctx, from); err != nil {
+				return fleet.Change{}, err
+			}
+			return decide(from)
+		})
+	}
 	if err == nil {
 		if j.Run.Answered != r.run.Answered { // It may have released its account.
 			r.home.Wake()
 		}
-		r.task, r.run = j.Task, j.Run
+		r.task, r.run = j.Committed()
 		r.trouble.Store(nil)
 	}
+	r.seen.Store(int64(r.run.Rev))
 	return err
 }
 
@@ -184,9 +200,7 @@ func (r *driver) finish(ctx context.Context, v fleet.Verdict) error {
 		return err
 	}
 	r.forgetEnvs(ctx, change)
-	if err := r.refresh(ctx); err != nil {
-		return err
-	}
+	r.run = change.Runs[slices.IndexFunc(change.Runs, func(run fleet.Run) bool { return run.ID == r.id })]
 	r.Log.Info("ended", "run", r.id, "outcome", r.run.Verdict.Outcome, "reason", r.run.Verdict.Reason)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	// shortWait is the pause before looking again at something that announces
 	// no change: free memory, or a store that could not be written.
 	shortWait = time.Second
+	// glance is how often a busy loop does what need not follow every change.
+	glance = 100 * time.Millisecond
 )
 
 // Why a daemon leaves.
@@ -49,13 +52,19 @@ type daemon struct {
 	shunned     shunned
 
 	// These are the loop's alone.
-	lock      *files.Lock
-	self      home.Daemon
-	drivers   map[fleet.RunID]*driver
-	chores    *chores
-	idleSince time.Time
-	drainedAt time.Time
-	presence  presence
+	lock            *files.Lock
+	self, published home.Daemon
+	publishedAt     time.Time
+	drivers         map[fleet.RunID]*driver
+	chores          *chores
+	idleSince       time.Time
+	drainedAt       time.Time
+	presence        presence
+	probing         bool // an account or an agent is paused
+	// What was last measured of the host, and said of it.
+	measured              rules.Host
+	measuredAt, alertedAt time.Time
+	findings              []rules.Finding
 }
 
 func (d *daemon) moment() rules.Moment {
@@ -102,6 +111,19 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 		case done := <-d.ended:
 			delete(d.drivers, done.id)
 		}
+		d.collect()
+	}
+}
+
+// collect forgets all the drivers that have ended, so that one tick serves for them.
+func (d *daemon) collect() {
+	for {
+		select {
+		case done := <-d.ended:
+			delete(d.drivers, done.id)
+		default:
+			return
+		}
 	}
 }
 
@@ -124,7 +146,12 @@ func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
 	if d.lease.held() && d.lease != nil {
 		findings = append(findings, rules.HostFound(), d.shunned.finding())
 	}
-	return next, errors.Join(admitErr, d.lease.trouble(), d.alert(ctx, findings))
+	if !slices.Equal(findings, d.findings) || time.Since(d.alertedAt) > shortWait {
+		if err = d.alert(ctx, findings); err == nil {
+			d.findings, d.alertedAt = findings, time.Now()
+		}
+	}
+	return next, errors.Join(admitErr, d.lease.trouble(), err)
 }
 
 // observeFleet tells the drivers what holds for all runs.
@@ -133,6 +160,7 @@ func (d *daemon) observeFleet(ctx context.Context) (rules.Capacity, error) {
 	if err != nil {
 		return capacity, err
 	}
+	d.probing = capacity.AnyPause()
 	d.overDaily.Store(new(capacity.OverDaily()))
 	if d.fleetPaused.Swap(capacity.Paused()) != capacity.Paused() {
 		for _, driver := range d.drivers {
@@ -153,8 +181,7 @@ func (d *daemon) adopt(ctx context.Context) error {
 				return err
 			}
 			d.drive(ctx, run, true)
-		case driver.seen != head.Rev:
-			driver.seen = head.Rev
+		case driver.seen.Load() < int64(head.Rev):
 			driver.poke()
 		}
 	}
@@ -177,7 +204,7 @@ func (d *daemon) alert(ctx context.Context, findings []rules.Finding) error {
 // publish tells readers that the loop ticks, and what it is stuck on.
 func (d *daemon) publish(trouble error) {
 	before := d.self.Trouble
-	d.self.LastTick, d.self.Trouble = time.Now().UTC(), ""
+	d.self.Trouble = ""
 	if trouble != nil {
 		if d.self.Trouble = trouble.Error(); d.self.Trouble != before {
 			d.Log.Error("tick failed", "error", trouble)
@@ -188,6 +215,11 @@ func (d *daemon) publish(trouble error) {
 			d.self.Trouble = fmt.Sprintf("run %s cannot go on: %s", id, *stuck)
 		}
 	}
+	if d.self == d.published && time.Since(d.publishedAt) < glance {
+		return
+	}
+	d.self.LastTick, d.publishedAt = time.Now().UTC(), time.Now()
+	d.published = d.self
 	if err := d.home.Publish(d.self); err != nil {
 		d.Log.Error("cannot record the tick", "error", err)
 	}

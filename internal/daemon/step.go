@@ -139,14 +139,18 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 		case <-exited:
 			exited = nil
 		case <-s.poked:
-			if err := s.refresh(ctx); err != nil {
+			if err := s.stillLive(ctx); err != nil {
 				return fleet.Exit{}, err
-			}
-			if s.run.State.Ended() {
-				return fleet.Exit{}, fleet.Conflict.Errorf("another host has ended the run")
 			}
 		}
 	}
+}
+
+func (r *driver) stillLive(ctx context.Context) error {
+	if err := r.refresh(ctx); err != nil || !r.run.State.Ended() {
+		return err
+	}
+	return fleet.Conflict.Errorf("another host has ended run %s", r.id)
 }
 
 // report puts what was seen of the step into its run's record.

@@ -215,7 +215,11 @@ func (k *keeper) sweep(childless <-chan struct{}) (swept int) {
 // record makes the output durable, and then the exit that vouches for it. It
 // outwaits a full disk: giving up would turn a known result into a lost run.
 func (k *keeper) record(exit fleet.Exit) error {
-	_, _ = k.stdout.Sync(), k.stderr.Sync()
+	for _, output := range []*os.File{k.stdout, k.stderr} {
+		if size(output) > 0 {
+			_ = output.Sync()
+		}
+	}
 	for {
 		err := files.WriteJSON(k.folder.path(exitFile), exitRecord{version, exit})
 		if err == nil || errors.Is(err, fs.ErrNotExist) {

@@ -84,6 +84,14 @@ func (j *Journal) Change() (fleet.Change, error) {
 	return j.d.done()
 }
 
+// Committed returns the task and the run as the store has them once it has taken the change.
+func (j *Journal) Committed() (fleet.Task, fleet.Run) {
+	t, run := j.d.task(j.Task), j.Run
+	t.Rev++
+	run.Rev++
+	return t, run
+}
+
 // Note logs an event of the run.
 func (j *Journal) Note(kind fleet.EventKind, reason string) {
 	j.d.log(fleet.Event{Kind: kind, Task: j.Task.ID, Run: j.Run.ID.Number, Reason: reason})

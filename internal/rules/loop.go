@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,8 +48,29 @@ var (
 
 const commandStart = `(^|[;&|({\n\x60]|(^|[\s/\x27"])(do|then|else|if|while|until|time|exec|command|sudo|run|bash|sh)\s|sh\s+-\w*c\s)`
 
+// hasAny spares most calls the patterns, which cost far more.
+func hasAny(s string, words ...string) bool {
+	s = strings.ToLower(s)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(s, word) })
+}
+
+// mayTime likewise reports whether a line has a digit that a unit of time may follow.
+func mayTime(line string) bool {
+	for i := 1; i < len(line); i++ {
+		if before := line[i-1]; before >= '0' && before <= '9' {
+			if rest := strings.TrimPrefix(line[i:], " "); rest != "" && strings.IndexByte("smun\xc2", rest[0]) >= 0 { // The last begins µ.
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // waitsOnPurpose reports whether a call waits, rather than only mentions waiting.
 func waitsOnPurpose(call fleet.Item) bool {
+	if !hasAny(call.Name, "sleep", "wait") && !hasAny(text.Head(call.Text, maxResult), "sleep", "wait") {
+		return false
+	}
 	if call.Name == "Agent" && !call.Spawns { // Its text is what is done with a sub-agent.
 		return waitTool().MatchString(call.Text)
 	}
@@ -70,7 +92,7 @@ func untimed(result string) string {
 	}
 	var rest strings.Builder
 	for line := range strings.Lines(result) {
-		if timing().MatchString(line) && !timeIsNews().MatchString(line) {
+		if mayTime(line) && timing().MatchString(line) && !timeIsNews().MatchString(line) {
 			line = timing().ReplaceAllString(line, "")
 		}
 		rest.WriteString(line)

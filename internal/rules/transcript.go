@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -76,7 +77,7 @@ func (t *Transcript) Add(item fleet.Item) {
 	switch item.Kind {
 	case fleet.ItemSession:
 		t.result = nil
-		if sessionID().MatchString(item.ID) {
+		if item.ID != t.Session && sessionID().MatchString(item.ID) {
 			t.Session = item.ID
 		}
 	case fleet.ItemOutput:
@@ -160,7 +161,7 @@ func (t *Transcript) openCall(item fleet.Item) {
 	t.countIfNew(c.digest)
 	t.open = append(t.open[max(len(t.open)+1-maxOpenCalls, 0):], c)
 	t.Activity = c.title
-	if stashing().MatchString(item.Text) {
+	if strings.Contains(item.Text, "stash") && stashing().MatchString(item.Text) {
 		t.warn(StashWarning)
 	}
 }

@@ -16,6 +16,9 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 	if c.Empty() {
 		return nil
 	}
+	if !s.Shared() { // A server groups its commits by itself.
+		return s.commitInGroup(ctx, c)
+	}
 	err := s.transact(ctx, func(w *writer) { w.write(c) })
 	if err == nil && len(c.Tasks) >= batchSize {
 		s.survey(ctx)

@@ -91,7 +91,7 @@ func TestAnOutageIsNamedAndPasses(t *testing.T) {
 
 func aNewerSchemaIsRefused(f fixture, address string) {
 	f.commit(fleet.Change{Hosts: []fleet.Host{host("here")}})
-	session := f.session("here", time.Hour)
+	session := f.session("here")
 	read(f.store.db.ExecContext(f.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, true)`, Schema+1)).must(f)
 	for _, err := range []error{read(Connect(f.Context(), address, "")).err, read(session.Renew(f.Context())).err} {
 		if !errors.Is(err, ErrNewer) || !strings.Contains(err.Error(), fmt.Sprint("schema ", Schema+1)) {
@@ -113,8 +113,8 @@ func claimsSkipWhatIsLocked(f fixture, _ string) {
 	f.equal("the error", err, nil)
 }
 
-func (f fixture) session(name string, lease time.Duration) *Session {
-	s := f.store.Session(host(name), fleet.Tenure(lease))
+func (f fixture) session(name string) *Session {
+	s := f.store.Session(host(name), fleet.Tenure(time.Hour))
 	f.Cleanup(s.Close)
 	read(s.Renew(f.Context())).must(f)
 	return s
@@ -123,7 +123,7 @@ func (f fixture) session(name string, lease time.Duration) *Session {
 func aLeaseGoesByTerms(f fixture, _ string) {
 	ctx, expire := f.Context(), fleet.Change{Expire: []string{"here"}}
 	f.commit(fleet.Change{Hosts: []fleet.Host{host("here")}, Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)}, Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}})
-	session := f.session("here", time.Hour)
+	session := f.session("here")
 	f.equal("lapsed", len(read(f.store.Lapsed(ctx)).must(f)), 0)
 	f.equal("expiring it early is stale", errors.Is(f.store.Commit(ctx, expire), ErrStale), true)
 	f.equal("forgetting it is stale", errors.Is(f.store.Commit(ctx, fleet.Change{Forget: []string{"here"}}), ErrStale), true)
@@ -142,7 +142,7 @@ func aLeaseGoesByTerms(f fixture, _ string) {
 
 func aLockIsOneHosts(f fixture, _ string) {
 	f.commit(fleet.Change{Hosts: []fleet.Host{host("a"), host("b")}})
-	a, b := f.session("a", time.Hour), f.session("b", time.Hour)
+	a, b := f.session("a"), f.session("b")
 	has := func(s *Session, name string) bool {
 		_, _, ok := s.Lock(f.Context(), name)
 		return ok

@@ -36,6 +36,7 @@ type Store struct {
 	// them poll for the database's lock.
 	writer chan struct{}
 	id     string
+	group  group
 	server *server // nil unless hosts share the store
 }
 

@@ -36,6 +36,9 @@ func Clean(s string) string {
 // Line returns s cleaned, on one line, and at most width characters long.
 func Line(s string, width int) string {
 	s = Head(strings.TrimSpace(s), 16*width)
+	if len(s) <= width && isPlain(s) {
+		return s
+	}
 	runes := []rune(strings.Join(strings.Fields(Clean(s)), " "))
 	if len(runes) > width {
 		return string(runes[:width-1]) + "…"
@@ -145,4 +148,14 @@ func List[T any](items []T) string {
 // Every command and keeper would otherwise compile all of them as it starts.
 func Pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+// isPlain reports whether s is only ASCII words with single spaces between them, as most text is.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' || s[i] == ' ' && (i == 0 || i == len(s)-1 || s[i-1] == ' ') {
+			return false
+		}
+	}
+	return true
 }

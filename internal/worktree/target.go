@@ -75,7 +75,7 @@ func rebases(dir, branch string) bool {
 
 // Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
 func (t *Tree) Elsewhere(ctx context.Context) error {
-	if !t.hasBranch() || t.travels() || t.common.refusal != nil { // Its next run finds out what this host cannot.
+	if !t.hasBranch() || t.travels() || t.afar() { // Its next run finds out what this host cannot.
 		return nil
 	}
 	dirs, err := checkoutsOf(ctx, t.common, t.Work.Branch)

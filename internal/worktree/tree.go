@@ -168,3 +168,6 @@ func removeAll(dir string) error {
 	})
 	return os.RemoveAll(dir)
 }
+
+// afar reports whether the task's repository is on another host, and has no remote.
+func (t *Tree) afar() bool { return t.common.refusal != nil }

@@ -1,0 +1,143 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// bench is one run. A measure has no use for an error but to end, so must ends it.
+type bench struct {
+	ctx         context.Context
+	dir, binary string
+}
+
+type failure struct{ error }
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func (b *bench) try(measure func(*bench)) (err error) {
+	defer func() {
+		cause := recover()
+		if f, ours := cause.(failure); ours {
+			err = f.error
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	measure(b)
+	return nil
+}
+
+// box is a scratch home with an environment of its own. All that starts in it bears its marker.
+type box struct {
+	*bench
+	dir string
+	env proc.Env
+}
+
+func (b *bench) box() *box {
+	dir := must(os.MkdirTemp(b.dir, ""))
+	return &box{b, dir, proc.Env{"PATH=/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "USER=bench", "BENCH=" + dir}}
+}
+
+func (x *box) close() {
+	_, _ = proc.Sweep(context.Background(), proc.Marked("BENCH="+x.dir), 0) // Only its context could fail it.
+	_ = os.RemoveAll(x.dir)
+}
+
+func (x *box) path(name string) string { return filepath.Join(x.dir, name) }
+
+func (x *box) write(name, content string) string {
+	check(os.WriteFile(x.path(name), []byte(content), 0o700))
+	return x.path(name)
+}
+
+func (x *box) command(argv ...string) *exec.Cmd {
+	cmd := exec.CommandContext(x.ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = x.dir, x.env
+	return cmd
+}
+
+func (x *box) run(argv ...string) string {
+	cmd, stderr := x.command(argv...), new(strings.Builder)
+	cmd.Stderr = stderr
+	out, err := cmd.Output()
+	if err != nil {
+		check(fmt.Errorf("%q: %w\n%s", argv, cmp.Or(x.ctx.Err(), err), stderr))
+	}
+	return string(out)
+}
+
+// daemon starts a program that lives until the box closes, and waits until ready succeeds.
+func (x *box) daemon(argv []string, ready func() bool) int {
+	cmd := x.command(argv...)
+	check(cmd.Start())
+	go func() { _ = cmd.Wait() }()
+	x.await(ready)
+	return cmd.Process.Pid
+}
+
+// await looks seldom, so as to take little from what is measured. No time is taken from it.
+func (x *box) await(condition func() bool) {
+	for began := time.Now(); !condition(); {
+		if x.rest(500 * time.Millisecond); time.Since(began) > 10*time.Minute {
+			check(fmt.Errorf("gave up waiting in %s", x.dir))
+		}
+	}
+}
+
+func (b *bench) rest(d time.Duration) {
+	select {
+	case <-b.ctx.Done():
+		check(b.ctx.Err())
+	case <-time.After(d):
+	}
+}
+
+// stamps reads the times that children have written with `date +%s%N`.
+func (x *box) stamps(name string) (times []time.Time) {
+	for line := range strings.Lines(files.Tail(x.path(name), 1<<20)) {
+		var nanos int64
+		must(fmt.Sscan(line, &nanos))
+		times = append(times, time.Unix(0, nanos))
+	}
+	return times
+}
+
+func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func show(what, format string, args ...any) {
+	fmt.Printf("  %-44s %s\n", what, fmt.Sprintf(format, args...))
+}
+
+// judge shows whether an aim is met.
+func judge(met bool, format string, args ...any) {
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	fmt.Printf("  %-7s%s\n", verdict, fmt.Sprintf(format, args...))
+}

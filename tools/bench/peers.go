@@ -1,0 +1,97 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// peer is another supervisor, with its default settings, on a socket in its box.
+type peer struct {
+	*box
+	client []string
+	pid    int
+}
+
+func (p *peer) call(args ...string) string { return p.run(slices.Concat(p.client, args)...) }
+
+func installed(programs ...string) (paths []string) {
+	for _, program := range programs {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			show(program, "is not on PATH")
+			return nil
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// pueue returns nil if that is not installed.
+func (b *bench) pueue(parallel int) *peer {
+	paths := installed("pueued", "pueue")
+	if paths == nil {
+		return nil
+	}
+	p := &peer{box: b.box(), client: paths[1:]}
+	p.pid = p.daemon(paths[:1], func() bool { return p.command(paths[1], "parallel", strconv.Itoa(parallel)).Run() == nil })
+	return p
+}
+
+// pueueEnds returns when its tasks that are done ended, and how many are running.
+func (p *peer) pueueEnds() (ends []time.Time, running int) {
+	var status struct {
+		Tasks map[string]struct {
+			Status struct {
+				Running *struct{}
+				Done    *struct{ End time.Time }
+			}
+		}
+	}
+	check(json.Unmarshal([]byte(p.call("status", "--json")), &status))
+	for _, task := range status.Tasks {
+		if done := task.Status.Done; done != nil {
+			ends = append(ends, done.End)
+		} else if task.Status.Running != nil {
+			running++
+		}
+	}
+	return ends, running
+}
+
+// supervisord returns nil if that is not installed. It keeps so many copies of a command running.
+func (b *bench) supervisord(command string, copies int) *peer {
+	paths := installed("supervisord", "supervisorctl")
+	if paths == nil {
+		return nil
+	}
+	p := &peer{box: b.box()}
+	settings := p.write("supervisord.conf", fmt.Sprintf(`[unix_http_server]
+file=%[1]s/socket
+[rpcinterface:supervisor]
+supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface
+[supervisorctl]
+serverurl=unix://%[1]s/socket
+[supervisord]
+nodaemon=true
+childlogdir=%[1]s
+minfds=4096
+[program:child]
+command=%s
+autorestart=true
+numprocs=%d
+process_name=%%(process_num)s
+`, p.dir, command, copies))
+	p.client = []string{paths[1], "-c", settings}
+	p.pid = p.daemon([]string{paths[0], "-c", settings}, func() bool {
+		out, _ := p.command(append(p.client, "status")...).Output() // It fails until all are running.
+		return strings.Count(string(out), "RUNNING") == copies
+	})
+	return p
+}

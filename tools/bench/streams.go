@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// stream reads a recording of each CLI, repeated, as the daemon does.
+func stream(b *bench) {
+	const size, aim = 100 * units.MB, 50
+	x := b.box()
+	defer x.close()
+	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
+		recording := string(must(os.ReadFile("internal/adapter/testdata/" + name + "/edit.jsonl")))
+		data := strings.Repeat(recording, int(size)/len(recording))
+		path := x.write(name, data)
+		var times []time.Duration
+		for range 3 {
+			began := time.Now()
+			check(must(adapter.Named(name)).Stream(path).Finish(b.ctx, new(rules.Transcript).Add))
+			times = append(times, time.Since(began))
+		}
+		speed := float64(len(data)) / float64(units.MB) / median(times).Seconds()
+		judge(speed >= aim, "%s: %.0f MB/s, in lines of %d bytes; the aim is %d", name, speed, len(recording)/strings.Count(recording, "\n"), aim)
+	}
+}
+
+// longLine has an agent write one line, and reads the daemon's peak memory.
+func longLine(b *bench) {
+	peak := func(line units.Size) (kib units.Size) {
+		m := b.midwatch(0)
+		defer m.close()
+		agent := m.write("agent", fmt.Sprintf(`#!/bin/sh
+head -c %d /dev/zero | tr '\0' x
+printf '\n{"type":"result","subtype":"success","result":"Done."}\n'`, line))
+		m.env = m.env.With("MIDWATCH_AGENTS_CLAUDE_COMMAND=" + agent)
+		m.call("add", "--agent", "claude", "Write a line")
+		m.finished(1, 1)
+		_, status, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.pid)))), "VmHWM:")
+		must(fmt.Sscan(status, &kib))
+		show("the daemon's peak, after a line of "+line.String(), "%s", (kib * units.KiB).About())
+		return kib
+	}
+	short, long := peak(50*units.MB), peak(500*units.MB)
+	judge(4*long <= 5*short, "the aim is flat memory, taken as within a quarter")
+}

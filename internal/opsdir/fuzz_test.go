@@ -1,0 +1,28 @@
+package opsdir
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// FuzzStatus holds a repair to giving a file that is well formed, and says what it was repaired to.
+func FuzzStatus(f *testing.F) {
+	for _, content := range []string{
+		"DONE\n", "done.", "**Status:** complete\r\nall good", "ARCH_DONE but not tested", "```json\n{\"status\":\"passed\",\"details\":\"x\\nFAILED\"}\n```",
+		`{"status":"blocked_external","category":"a","missing":"b","action":"c"}`, "\xff\xfeD\x00O\x00N\x00E\x00", "\x1b[31mFAILED: x", "",
+	} {
+		f.Add([]byte(content))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		fault := Audit{}.judgeStatus(data, nil)
+		if fault.Repair == "" {
+			return
+		}
+		again := readStatus(fault.repaired)
+		if again.kind != "" || string(again.Keyword) != fault.Repair || !slices.Contains(fleet.Keywords(), again.Keyword) {
+			t.Errorf("%q was repaired to %s as %q, which reads as %+v", data, fault.Repair, fault.repaired, again)
+		}
+	})
+}

@@ -89,11 +89,3 @@ func (t task) hosts() string {
 	}
 	return strings.Join(all, " ")
 }
-
-// alone has an agent enter the ledger, and tell if an earlier run of its task still lives.
-const alone = `
-if [ -e "$OUT/ledger.$MIDWATCH_TASK_ID" ]; then
-	while read -r pid; do ! kill -0 "$pid" 2> /dev/null || tell twice "$MIDWATCH_RUN_ID"; done < "$OUT/ledger.$MIDWATCH_TASK_ID"
-fi
-tell "ledger.$MIDWATCH_TASK_ID"
-`

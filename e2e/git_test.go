@@ -115,24 +115,6 @@ func TestOnlyOurOwnDeadGitLocksAreBroken(t *testing.T) {
 	equal(w, "the user's commit", committed().code, 0)
 }
 
-func TestGitThatNeverReturnsHoldsUpNothingElse(t *testing.T) {
-	w := newWorld(t)
-	w.configure(`git_timeout = "10s"`)
-	w.write("slow/git", "#!/bin/sh"+prelude+`case "$*" in *"worktree add"*) tell git; exec sleep 600;; esac; exec `+tools+`/git "$@"`)
-	w.run("success", script("true")...)
-	healthy := w.env
-	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "slow") + ":" + tools)
-	id := w.add(script("true")...)
-	git := w.told("git")
-
-	w.env = healthy
-	w.run("success", script("true", "--in-place")...)
-	w.contains("the reason", w.await(id, "setup_failed").Reason, "did not finish", "git_timeout")
-	equal(w, "git is alive", w.alive(git), false)
-	w.midwatch("retry", id)
-	w.await(id, "setup_failed success")
-}
-
 // withSubmodules gives the repository lib, which itself has deep. Their origins
 // are then removed, as if there were no network.
 func (w *world) withSubmodules() {

@@ -88,6 +88,7 @@ func TestARetryPrefersItsHostAndIsOtherwiseHandedOver(t *testing.T) {
 	c.contains("the log of a host that has left", c.midwatch("logs", id), "is on the host first", "Done.")
 	c.midwatch("hosts", "forget", "first")
 	c.exits(3, "hosts", "resume", "first")
+	equal(c.world, "it is listed", c.stands("first").Name, "")
 }
 
 func TestAHostThatIsCutOffStopsItsRunsAndLosesNoWork(t *testing.T) {
@@ -266,4 +267,34 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 	equal(c.world, "tasks", len(want), tasks)
 	equal(c.world, "the results", c.remote("show "+strings.Join(branches, " ")), strings.Join(want, "\n"))
 	equal(c.world, "tasks of both hosts went elsewhere", moved["killed"] && moved["cut"], true)
+}
+
+func TestWhatPeopleChangeByHandTravels(t *testing.T) {
+	c := newCluster(t)
+	far := c.serving("far")
+	c.env = c.env.With("SHELL=true")
+	id := c.add(script(`first_run || { tell again; await go; }; echo "$MIDWATCH_ATTEMPT" >> agent; ! first_run`, "--attempts", "1", "--check", "git diff --stat main")...)
+	c.await(id, "failed")
+	c.midwatch("takeover", id, "--then", "hold")
+	held := c.show(id)
+	c.must(os.WriteFile(filepath.Join(held.Workdir, "mine"), []byte("by hand"), 0o600))
+	answer := []string{"gate", "resolve", held.Gates[0].ID, "done"}
+	c.contains("an answer from elsewhere", far.exits(2, answer...).stderr, "taken over on the host desk")
+	c.midwatch(answer...)
+	done := c.await(id, "failed success")
+	equal(c.world, "the person's edit", c.remote("show "+done.Branch+":mine"), "by hand")
+
+	c.midwatch("retry", id, "--attempts", "2")
+	c.told("again")
+	c.sh(fmt.Sprintf("git fetch -q && git switch -q %s && echo pushed > theirs && git add . && git commit -qm theirs && git push -q origin HEAD", done.Branch))
+	c.must(os.Rename(c.bare, c.bare+".away"))
+	c.cue("go")
+	c.eventually("its host says that the remote is away", func() bool { return strings.Contains(c.stands("far").Trouble, "cannot be reached") })
+	c.must(os.Rename(c.bare+".away", c.bare))
+	c.await(id, "failed success check_failed success")
+	equal(c.world, "the work of both", c.remote("show "+done.Branch+":theirs "+done.Branch+":agent"), "pushed\n1\n3\n4")
+
+	c.sh("git switch -q main")
+	lost := decode[[]struct{ Commit string }](c.world, c.midwatch("clean", "--force", "--json", id))
+	equal(c.world, "what a forced clean lets one bring back", c.file(lost[0].Commit, "agent"), "1\n3\n4")
 }

@@ -31,22 +31,52 @@ func isolated(t *testing.T, test func()) {
 		test()
 		return
 	}
-	var out bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), envTools+"="+tools), &out, &out
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	if uid, gid := os.Getuid(), os.Getgid(); uid != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
+	apart := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	if os.Getuid() != 0 {
+		apart = asUser(syscall.CLONE_NEWNET, os.Getuid(), os.Getgid(), unix.CAP_NET_ADMIN)
 	}
-	if err := cmd.Start(); err != nil {
+	if err := again(t, apart); err != nil {
 		t.Logf("running with no network namespace: %v", err)
 		test()
-	} else if err := cmd.Wait(); err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
+	}
+}
+
+// confined runs a test again as a user whom a file's mode binds, with mounts of its own.
+func confined(t *testing.T, test func()) {
+	t.Helper()
+	if os.Getenv(envTools) != "" {
+		test()
+		return
+	}
+	t.Parallel()
+	if err := again(t, asUser(syscall.CLONE_NEWNS, 1000, 1000, unix.CAP_SYS_ADMIN)); err != nil {
+		t.Skipf("needs user and mount namespaces: %v", err)
+	}
+}
+
+func asUser(namespaces uintptr, uid, gid int, capability uintptr) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags: namespaces | syscall.CLONE_NEWUSER, AmbientCaps: []uintptr{capability},
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: os.Getgid(), Size: 1}},
+	}
+}
+
+// again runs the test in a process of its own, and returns an error only if that cannot start.
+func again(t *testing.T, apart *syscall.SysProcAttr) error {
+	t.Helper()
+	var out bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-patience="+patience.String(), "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), envTools+"="+tools), &out, &out, apart
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if err := cmd.Wait(); strings.Contains(out.String(), "--- SKIP: "+t.Name()) {
+		t.Skipf("in its namespace:\n%s", &out)
+	} else if err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
 		t.Fatalf("in its namespace: %v\n%s", err, &out)
 	}
+	return nil
 }
 
 func raiseLoopback() error {

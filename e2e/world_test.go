@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,7 +25,9 @@ import (
 )
 
 // patience bounds every wait. It is generous, since it only matters when a test fails.
-const patience = 2 * time.Minute
+var patience = 2 * time.Minute
+
+func init() { flag.DurationVar(&patience, "patience", patience, "how long any one wait may take") }
 
 // settings make retries quick, and keep the machine's own shortages out of the tests.
 const settings = `

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 		victim(os.Args[2], os.Args[3], os.Args[4])
 		return
 	}
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

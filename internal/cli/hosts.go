@@ -54,7 +54,7 @@ its tasks go to others.`,
 	change("resume", "Let a drained host take tasks again", "takes tasks again", func(ctx context.Context, s *service.Service, name string) error {
 		return s.DrainHost(ctx, name, false, requestID)
 	})
-	change("forget", "Remove a host that has left for good", "is forgotten", func(ctx context.Context, s *service.Service, name string) error {
+	change("forget", "Stop listing a host that has left for good", "is forgotten; tasks that only it can run wait until they are cancelled", func(ctx context.Context, s *service.Service, name string) error {
 		return s.ForgetHost(ctx, name, requestID)
 	})
 	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the hosts", Args: cobra.NoArgs, RunE: a.withState(a.listHosts)})

@@ -28,7 +28,7 @@ folder is a host of that store, and its own database refuses to change.`,
 			a.out.print(normal, "Copied to %s: %s, %s, %s and %s. This is the host %s.", moved.To, text.Count(moved.Rows["tasks"], "task"),
 				text.Count(moved.Rows["runs"], "run"), text.Count(moved.Rows["events"], "event"), text.Count(moved.Memories, "memory item"), moved.Host)
 			if !moved.Configured {
-				a.out.print(normal, "Now set url in [store] of %s to that address.", config.UserFile(a.env))
+				a.out.print(normal, "Now set url in [store] of %s to the address that you gave.", config.UserFile(a.env))
 			}
 			a.out.print(normal, "`midwatch serve` goes on with the tasks.")
 			return nil

@@ -88,7 +88,7 @@ func summaryParts(r service.Summary, titleWidth int) []summaryPart {
 			changes = t.Changes.String()
 		}
 		if t.Evidence != nil && t.Evidence.LandedOn != "" {
-			changes += ", landed on " + t.Evidence.LandedOn
+			changes = strings.TrimPrefix(changes+", landed on "+t.Evidence.LandedOn, ", ")
 		}
 		finished.rows = append(finished.rows, []cell{plain(t.ID), plain(text.Line(t.Title, titleWidth)), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
 	}

@@ -58,13 +58,19 @@ func CheckStore(address string) error {
 	return nil
 }
 
-// ShowStore returns a database's address with no password and no options.
+// ShowStore returns a database's address with no password, and only the options that say where it is.
 func ShowStore(address string) string {
 	u, err := url.Parse(address)
 	if err != nil {
 		return "postgres://…"
 	}
-	if u.RawQuery = ""; u.User != nil {
+	var where []string
+	for _, option := range []string{"host", "port", "search_path"} {
+		if value := u.Query().Get(option); value != "" {
+			where = append(where, option+"="+value)
+		}
+	}
+	if u.RawQuery = strings.Join(where, "&"); u.User != nil {
 		u.User = url.User(u.User.Username())
 	}
 	return u.String()

@@ -42,9 +42,6 @@ func (r *driver) save(ctx context.Context) error {
 	var warnings []string
 	var problem string
 	failure := tree.Save(ctx, r.run.Epoch)
-	if r.outwaits(failure) {
-		return failure
-	}
 	if failure == nil && tree.Stashed(ctx) {
 		warnings = append(warnings, rules.StashWarning)
 	}
@@ -55,6 +52,8 @@ func (r *driver) save(ctx context.Context) error {
 		problem, failure = r.mergeProblem(ctx)
 	}
 	switch {
+	case r.outwaits(failure):
+		return failure
 	case failure != nil && r.passing():
 		v = r.unsaved(failure)
 	case failure != nil:
@@ -68,9 +67,10 @@ func (r *driver) save(ctx context.Context) error {
 	})
 }
 
-// outwaits reports whether a failure to save is worth another try. Nobody waits for that after stopping the run.
+// outwaits reports whether a failure of git is the host's, and so worth another try.
+// Nobody waits for that after stopping the run.
 func (r *driver) outwaits(failure error) bool {
-	return r.task.Spec.Place.Travels() && worktree.Passing(failure) && r.run.Stop == nil
+	return r.run.Stop == nil && (worktree.Passing(failure) || failure != nil && r.home.Writable() != nil)
 }
 
 func (r *driver) unsaved(err error) fleet.Verdict {
@@ -105,9 +105,7 @@ func (r *driver) accept(ctx context.Context) error {
 	var failure error
 	// Checks and hooks may have changed files too.
 	if steps := r.run.Steps; done || len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent {
-		if failure = tree.Save(ctx, r.run.Epoch); r.outwaits(failure) {
-			return failure
-		}
+		failure = tree.Save(ctx, r.run.Epoch)
 	}
 	if done && failure == nil {
 		failure = tree.MeasureBranch(ctx)
@@ -116,6 +114,8 @@ func (r *driver) accept(ctx context.Context) error {
 		tree.Work.Kept, failure = tree.Unsaved(ctx)
 	}
 	switch {
+	case r.outwaits(failure):
+		return failure
 	case !done:
 	case failure != nil:
 		v = r.unsaved(failure)
@@ -138,7 +138,9 @@ func (r *driver) commit(ctx context.Context, tree *worktree.Tree) (fleet.Verdict
 			return r.run.Verdict, nil
 		}
 		pending, failure := tree.Restage(ctx)
-		if failure != nil {
+		if r.outwaits(failure) {
+			return r.run.Verdict, failure
+		} else if failure != nil {
 			return r.unsaved(failure), ctx.Err()
 		}
 		if !pending {

@@ -65,6 +65,7 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 	switch tree.Work.Tree {
 	case fleet.TreeAbsent:
 		failure = tree.Create(ctx, predecessors)
+		r.failed(ctx, "record a warning", r.noteSalvage(ctx, r.task.ID, tree))
 	case fleet.TreeCreated: // A retry may have new globs, or the files may exist now.
 		failure = tree.CopyIn(ctx)
 	}
@@ -74,7 +75,7 @@ func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 	if failure == nil {
 		failure = tree.EnsureSubdir()
 	}
-	if worktree.Passing(failure) { // Others' checkouts are ahead of it, or its remote is away.
+	if r.outwaits(failure) {
 		return nil, failure
 	}
 	if err := r.record(ctx, func(j *rules.Journal) { j.Task.Work = tree.Work }); err != nil || failure == nil {
@@ -94,7 +95,7 @@ func (r *driver) restart(ctx context.Context) (*fleet.Verdict, error) {
 		}
 		failure = tree.Rewind(ctx, from)
 	}
-	if worktree.Passing(failure) {
+	if r.outwaits(failure) {
 		return nil, failure
 	} else if failure != nil {
 		return new(r.unprepared("it could not start afresh", failure)), nil

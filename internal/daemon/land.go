@@ -46,7 +46,7 @@ func (d *daemon) land(ctx context.Context, id fleet.TaskID) error {
 		if t, err = d.recordTarget(ctx, t.ID, merge, found); err != nil || !t.Candidate.Moving {
 			return err
 		}
-		if failure = tree.Move(ctx, merge); t.Spec.Place.Travels() && worktree.Passing(failure) {
+		if failure = tree.Move(ctx, merge); worktree.Passing(failure) {
 			return failure
 		}
 	}

@@ -52,15 +52,15 @@ type daemon struct {
 	shunned     shunned
 
 	// These are the loop's alone.
-	lock            *files.Lock
-	self, published home.Daemon
-	publishedAt     time.Time
-	drivers         map[fleet.RunID]*driver
-	chores          *chores
-	idleSince       time.Time
-	drainedAt       time.Time
-	presence        presence
-	probing         bool // an account or an agent is paused
+	lock      *files.Lock
+	self      home.Daemon
+	health    health
+	drivers   map[fleet.RunID]*driver
+	chores    *chores
+	idleSince time.Time
+	drainedAt time.Time
+	presence  presence
+	probing   bool // an account or an agent is paused
 	// What was last measured of the host, and said of it.
 	measured              rules.Host
 	measuredAt, alertedAt time.Time
@@ -78,6 +78,7 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 	manager := findManager()
 	defer func() {
 		manager.leaving()
+		d.health.Close()
 		cancel()
 		d.chores.wait()
 		for len(d.drivers) > 0 {
@@ -96,6 +97,7 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 			return leaveExcluded
 		}
 		d.publish(err)
+		d.noticeClock(ctx)
 		next = min(next, d.announce(ctx))
 		manager.ticked()
 		d.chores.ticked(len(d.drivers))
@@ -142,7 +144,7 @@ func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
 	if capacity.Daily != (fleet.Budget{}) && len(d.drivers) > 0 { // Spending rings no bell.
 		next = min(next, shortWait)
 	}
-	findings := append(host.Findings(), settingsFinding(settingsErr), capacity.DailyFinding())
+	findings := append(host.Findings(), settingsFinding(settingsErr), capacity.DailyFinding(), d.health.finding())
 	if d.lease.held() && d.lease != nil {
 		findings = append(findings, rules.HostFound(), d.shunned.finding())
 	}
@@ -199,30 +201,6 @@ func (d *daemon) alert(ctx context.Context, findings []rules.Finding) error {
 		}
 		return change, err
 	})
-}
-
-// publish tells readers that the loop ticks, and what it is stuck on.
-func (d *daemon) publish(trouble error) {
-	before := d.self.Trouble
-	d.self.Trouble = ""
-	if trouble != nil {
-		if d.self.Trouble = trouble.Error(); d.self.Trouble != before {
-			d.Log.Error("tick failed", "error", trouble)
-		}
-	}
-	for id, driver := range d.drivers {
-		if stuck := driver.trouble.Load(); stuck != nil && d.self.Trouble == "" {
-			d.self.Trouble = fmt.Sprintf("run %s cannot go on: %s", id, *stuck)
-		}
-	}
-	if d.self == d.published && time.Since(d.publishedAt) < glance {
-		return
-	}
-	d.self.LastTick, d.publishedAt = time.Now().UTC(), time.Now()
-	d.published = d.self
-	if err := d.home.Publish(d.self); err != nil {
-		d.Log.Error("cannot record the tick", "error", err)
-	}
 }
 
 func (d *daemon) reasonToLeave(ctx context.Context) string {

@@ -61,6 +61,7 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	defer lock.Release()
 
 	d := &daemon{Options: o, home: dir, lock: lock, drivers: map[fleet.RunID]*driver{}, ended: make(chan *driver)}
+	d.health.Dir = dir
 	if err := d.open(ctx); err != nil {
 		return false, err
 	}

@@ -153,7 +153,15 @@ func (d *daemon) tidyTask(ctx context.Context, id fleet.TaskID) error {
 	if !gone {
 		return err
 	}
-	return d.treeOf(t).Leave(ctx)
+	tree := d.treeOf(t)
+	return errors.Join(tree.Leave(ctx), d.noteSalvage(ctx, id, tree))
+}
+
+func (d *daemon) noteSalvage(ctx context.Context, id fleet.TaskID, tree *worktree.Tree) error {
+	if tree.Salvaged == "" {
+		return nil
+	}
+	return d.store.Commit(ctx, rules.Left(d.moment(), id, d.host, tree.Salvaged))
 }
 
 // shunTime is how long a host takes no task of a remote that has refused it.

@@ -23,7 +23,7 @@ func (r *driver) assemble(ctx context.Context) error {
 		merge, failure := r.tree().Assemble(ctx, landing, rules.CommitMessage(r.task, r.task.Result))
 		conflict, conflicts := errors.AsType[*worktree.Conflict](failure)
 		switch {
-		case ctx.Err() != nil || worktree.Passing(failure):
+		case ctx.Err() != nil || r.outwaits(failure):
 			return cmp.Or(ctx.Err(), failure)
 		case conflicts:
 			return r.abandon(ctx, fleet.Verdict{Outcome: fleet.Conflicted, Reason: fmt.Sprintf("its branch conflicts with %s, in %s", landing.Into, conflict)})

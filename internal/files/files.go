@@ -3,10 +3,12 @@
 package files
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -91,4 +93,23 @@ func Tail(path string, n int64) string {
 	}
 	data, _ := io.ReadAll(io.NewSectionReader(f, max(info.Size()-n, 0), n))
 	return string(data)
+}
+
+// Writable fails if a folder cannot take a new file with some data in it.
+func Writable(dir string) error {
+	f, err := os.CreateTemp(dir, ".probe-*")
+	if err != nil {
+		return Cause(err)
+	}
+	defer func() { _ = os.Remove(f.Name()) }()
+	_, err = f.Write(make([]byte, 64<<10))
+	return Cause(cmp.Or(err, f.Close()))
+}
+
+// Cause leaves a path out of an error, for a caller who names a better one.
+func Cause(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
 }

@@ -33,7 +33,6 @@ type Change struct {
 
 	// Expire ends the terms of hosts. It is stale unless their leases have run out.
 	Expire []string
-	Forget []string // hosts
 
 	Request *Request
 }
@@ -41,7 +40,7 @@ type Change struct {
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
 	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) + len(c.Pipelines) + len(c.Schedules)
-	records += len(c.Hosts) + len(c.Expire) + len(c.Forget)
+	records += len(c.Hosts) + len(c.Expire)
 	return records+len(c.Reports)+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
 }
 

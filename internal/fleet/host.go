@@ -13,6 +13,8 @@ type Host struct {
 	// Folder is random, and tells its state folder from another that wants the name.
 	Folder   string `json:"folder"`
 	Draining bool   `json:"draining,omitempty"` // by a person's order
+	// Forgotten keeps it out of lists. Its name stays taken, since tasks and runs may still name it.
+	Forgotten bool `json:"forgotten,omitempty"`
 
 	Presence
 
@@ -40,6 +42,9 @@ func (h Host) Present(now time.Time) bool { return h.Serving && now.Before(h.Due
 // Offers lists the needs of tasks that the host meets.
 func (h Host) Offers() []string {
 	offers := append([]string{h.Name}, h.Labels...)
+	for _, label := range h.Labels {
+		offers = append(offers, h.Name+"/"+label)
+	}
 	for _, program := range h.Programs {
 		offers = append(offers, ProgramOffer+program)
 	}
@@ -52,18 +57,20 @@ const ProgramOffer = "program:"
 // Fits reports whether a task may run on the host. The store's queue asks the same.
 func (h Host) Fits(t Task) bool {
 	label, program := t.Label(), t.Program()
-	return (label == "" || label == h.Name || slices.Contains(h.Labels, label)) &&
+	return (label == "" || slices.Contains(h.Offers(), label)) &&
 		(program == "" || t.Origin() == h.Name || slices.Contains(h.Programs, program))
 }
 
-// Label is the name or label that a host must have to run the task, if any.
-// Work that is not on a remote keeps the task where that work is.
+// Label is the name or label that a host must have to run the task, if any, or both as
+// NAME/LABEL. Work that is not on a remote keeps the task where that work is.
 func (t Task) Label() string {
 	switch place := t.Spec.Place; {
 	case t.Work.Unpushed, place.InPlace && t.Work.Host != "":
 		return t.Work.Host
 	case place.Host == "" || place.Travels() || place.InPlace && t.Spec.On != "":
 		return t.Spec.On
+	case t.Spec.On != "" && t.Spec.On != place.Host:
+		return place.Host + "/" + t.Spec.On
 	default:
 		return place.Host
 	}

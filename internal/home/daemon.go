@@ -1,6 +1,7 @@
 package home
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // TickInterval is the longest that a healthy daemon goes between ticks.
@@ -48,9 +50,46 @@ func (d Dir) Daemon() Daemon {
 	return daemon
 }
 
-// Publish records a tick. It is not synced: it means nothing after a reboot.
-func (d Dir) Publish(daemon Daemon) error {
-	return files.Replace(d.path("daemon.json"), func(f *os.File) error { return json.NewEncoder(f).Encode(daemon) })
+// recordSize is what a record is padded to, so that any other fits in its place.
+const recordSize = 4 << 10
+
+// Publisher records a daemon's ticks. They are not synced: they mean nothing after a reboot.
+type Publisher struct {
+	Dir  Dir
+	last *os.File
+}
+
+// Publish records a tick. In a folder that is full or read-only it overwrites the
+// last one, which it has kept open, with what is wrong.
+func (p *Publisher) Publish(daemon Daemon) error {
+	path := p.Dir.path("daemon.json")
+	err := files.Replace(path, daemon.writeTo)
+	if err == nil {
+		p.Close()
+		p.last, _ = os.OpenFile(path, os.O_WRONLY, 0) // Only a fault needs it.
+		return nil
+	}
+	err = fmt.Errorf("the state folder %s cannot be written: %w", p.Dir, files.Cause(err))
+	if daemon.Trouble = err.Error(); p.last != nil {
+		_ = daemon.writeTo(p.last) // Readers then find it stalled.
+	}
+	return err
+}
+
+// Close releases the last record.
+func (p *Publisher) Close() {
+	if p.last != nil {
+		_ = p.last.Close()
+	}
+}
+
+func (d Daemon) writeTo(f *os.File) error {
+	d.Trouble = text.Line(d.Trouble, 500)
+	data, err := json.Marshal(d)
+	if err == nil {
+		_, err = f.WriteAt(append(data, bytes.Repeat([]byte{' '}, max(recordSize-len(data), 0))...), 0)
+	}
+	return err
 }
 
 // Lock takes the lock that makes a process the folder's only daemon, or its

@@ -66,6 +66,9 @@ func (d Dir) Nearest() string {
 	return path
 }
 
+// Writable fails if the folder cannot take a new file with some data in it.
+func (d Dir) Writable() error { return files.Writable(string(d)) }
+
 // Database is the store's file.
 func (d Dir) Database() string { return d.path("midwatch.db") }
 

@@ -5,8 +5,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Joining is a state folder that wants to be a host.
@@ -46,7 +48,7 @@ func Announce(m Moment, h fleet.Host, p fleet.Presence) fleet.Change {
 	d, was := m.draft(), h.Presence
 	same := was.Serving == p.Serving && was.Hold == p.Hold && was.Trouble == p.Trouble && slices.Equal(was.Labels, p.Labels) &&
 		slices.Equal(was.Agents, p.Agents) && slices.Equal(was.Programs, p.Programs) && slices.Equal(was.Channels, p.Channels)
-	if h.Presence = p; !same {
+	if h.Presence, h.Forgotten = p, false; !same {
 		d.change.Hosts = []fleet.Host{h}
 	}
 	return d.change
@@ -68,13 +70,14 @@ func DrainHost(m Moment, h fleet.Host, draining bool) (fleet.Change, error) {
 	return d.done()
 }
 
-// ForgetHost removes a host that has left.
+// ForgetHost gives up a host that has left.
 func ForgetHost(m Moment, h fleet.Host, live int) (fleet.Change, error) {
 	d := m.draft()
 	if d.refuse(MayGovern(m.Actor, "forget a host")); h.Present(m.Now) || live > 0 {
 		d.refuse(fleet.Conflict.Errorf("the host %s is serving, or has live runs", h.Name).Try("drain it, and then `midwatch stop` there; a lost host's runs end with its lease"))
 	}
-	d.change.Forget, d.change.Clear = []string{h.Name}, []string{hostLost + ":" + h.Name}
+	h.Forgotten, h.Draining, h.Presence = true, false, fleet.Presence{}
+	d.change.Hosts, d.change.Clear = []fleet.Host{h}, []string{hostLost + ":" + h.Name}
 	d.log(fleet.Event{Kind: fleet.EventHost, To: "forgotten", Reason: h.Name + ": it is no longer listed"})
 	return d.done()
 }
@@ -104,10 +107,18 @@ func Abandon(m Moment, c fleet.Dossier, id fleet.RunID) (fleet.Change, error) {
 		return fleet.Change{}, nil
 	}
 	run := *c.Run
+	v := fleet.Verdict{Outcome: fleet.Lost, Reason: fmt.Sprintf("the lease of its host %s ran out", run.Host)}
+	j := NewJournal(m, c.Task, run)
+	if n := len(run.Steps); n > 0 && run.Steps[n-1].Exit == nil {
+		j.EndStep(run.Steps[n-1].Name, fleet.Exit{Stop: &fleet.Stop{Outcome: v.Outcome, Reason: v.Reason}})
+	}
+	run = j.Run
 	if run.Abandoned, c.Run = true, &run; c.Task.Work.Lost == 0 && c.Task.Spec.Place.Travels() && !id.Lands() {
 		c.Task.Work.Lost = run.Epoch
 	}
-	return Finish(m, c, id, fleet.Verdict{Outcome: fleet.Lost, Reason: fmt.Sprintf("the lease of its host %s ran out", run.Host)})
+	change, err := Finish(m, c, id, v)
+	change.Events = append(j.d.change.Events, change.Events...)
+	return change, err
 }
 
 // Cleared records that a host has cleared up after an abandoned run, and what came of that.
@@ -117,6 +128,24 @@ func Cleared(m Moment, run fleet.Run, what string) fleet.Change {
 	d.putRun(run)
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: run.ID.Task, Run: run.ID.Number, Reason: fmt.Sprintf("the host %s is back: %s", run.Host, what)})
 	return d.change
+}
+
+// Left records that a host has saved what was left in an old worktree, and in no snapshot.
+func Left(m Moment, task fleet.TaskID, host, ref string) fleet.Change {
+	d := m.draft()
+	d.log(fleet.Event{Kind: fleet.EventWarning, Task: task, Reason: fmt.Sprintf("its old worktree on the host %s had edits that its runs did not get; they are on the remote, as %s", host, ref)})
+	return d.change
+}
+
+// Saved records a snapshot that a person's host has made of a task that waits.
+func Saved(m Moment, t fleet.Task, work fleet.Work) (fleet.Change, error) {
+	d := m.draft()
+	if t.Live || t.Work.Host != work.Host {
+		d.refuse(fleet.Conflict.Errorf("task %d has gone on meanwhile", t.ID))
+	}
+	t.Work = work
+	d.putTask(t)
+	return d.done()
 }
 
 // Site is a host as a place to work.
@@ -162,3 +191,17 @@ func (d *draft) bring(t *fleet.Task, to Site) {
 
 const handedOver = "You are taking this task over from another machine. Its saved commits and edits are here: see `git status` and `git log` " +
 	"for how far it came. Its conversation, its ignored files and any edits since it was last saved are not."
+
+// ClockSet warns if the time at which a host seems to have started has jumped.
+func ClockSet(m Moment, host string, was, now time.Time) fleet.Change {
+	const adjustment = 30 * time.Second // Less may be a time service at work.
+	d, step, way := m.draft(), now.Sub(was), "forward"
+	if was.IsZero() || step.Abs() < adjustment {
+		return d.change
+	} else if step < 0 {
+		way = "back"
+	}
+	d.log(fleet.Event{Kind: fleet.EventWarning, Reason: fmt.Sprintf(
+		"the clock of %s was set %s by %s; no run's limits go by it, but a delay or a pause may end early", host, way, units.About(step.Abs()))})
+	return d.change
+}

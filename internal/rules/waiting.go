@@ -92,6 +92,8 @@ func (q Queue) hostHold(t fleet.Task) string {
 // Unplaceable says what no host has for a task.
 func Unplaceable(t fleet.Task) string {
 	switch label, program := t.Label(), t.Program(); {
+	case strings.Contains(label, "/"):
+		return "its repository is on the host " + strings.Replace(label, "/", ", which is not labelled ", 1)
 	case label != "" && program != "":
 		return fmt.Sprintf("no host is both named or labelled %s and has %s installed", label, program)
 	case label != "":

@@ -146,6 +146,9 @@ func (s *Service) clean(ctx context.Context, t fleet.Task, c Cleanup) (Cleaning,
 	if remains.Edited {
 		done.Commit = cmp.Or(s.tree(t).LastState(ctx), done.Commit)
 	}
+	if remains.Unmerged != "" {
+		s.tree(t).Retrieve(ctx, done.Commit)
+	}
 	return done, s.remove(ctx, t, remains)
 }
 

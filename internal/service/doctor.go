@@ -3,13 +3,13 @@ package service
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
@@ -168,12 +168,10 @@ func (d *doctor) state(ctx context.Context, c *config.Config) {
 }
 
 func writable(dir string) error {
-	f, err := os.CreateTemp(dir, ".doctor-*")
-	if err != nil {
+	if err := files.Writable(dir); err != nil {
 		return fleet.Failure.Errorf("%s cannot be written: %w", dir, err).Try("set %s to a folder that can", home.EnvHome)
 	}
-	_ = f.Close()
-	return os.Remove(f.Name())
+	return nil
 }
 
 func (d *doctor) host(dir home.Dir, c *config.Config) {

@@ -118,6 +118,9 @@ func (s *Service) ResolveGate(ctx context.Context, a Answer) (Gate, error) {
 	if err := cmp.Or(rules.MayGovern(s.Actor, "resolve a gate"), checkWords("the note", a.Note, maxNote)); err != nil {
 		return Gate{}, err
 	}
+	if err := s.beforeAnswer(ctx, id, a.Option); err != nil {
+		return Gate{}, err
+	}
 	var held []fleet.Dossier
 	err = s.apply(ctx, newRequest(a.RequestID, "gate-resolve", a), func(r store.Reader) (fleet.Change, error) {
 		gate, err := r.Gate(ctx, id)

@@ -105,6 +105,7 @@ func (s *Service) Hosts(ctx context.Context) (all []Host, err error) {
 func (s *Service) viewHosts(ctx context.Context, r store.Reader) ([]Host, error) {
 	hosts, hostsErr := s.hosts(ctx, r)
 	loads, err := r.Loads(ctx)
+	hosts = slices.DeleteFunc(hosts, func(h fleet.Host) bool { return h.Forgotten })
 	now, here := s.store.Now(), s.Home.Host()
 	return views(hosts, func(h fleet.Host) Host {
 		v := Host{
@@ -152,7 +153,7 @@ func (s *Service) DrainHost(ctx context.Context, name string, draining bool, req
 	return s.decideOnHost(ctx, name, q, func(h fleet.Host, _ int) (fleet.Change, error) { return rules.DrainHost(s.moment(), h, draining) })
 }
 
-// ForgetHost removes a host that has left.
+// ForgetHost gives up a host that has left.
 func (s *Service) ForgetHost(ctx context.Context, name, requestID string) error {
 	return s.decideOnHost(ctx, name, newRequest(requestID, "host-forget", name), func(h fleet.Host, live int) (fleet.Change, error) {
 		return rules.ForgetHost(s.moment(), h, live)
@@ -165,6 +166,8 @@ func (s *Service) decideOnHost(ctx context.Context, name string, q request, rule
 		loads, err := r.Loads(ctx)
 		if err = cmp.Or(hostErr, err); err != nil {
 			return fleet.Change{}, err
+		} else if h.Forgotten {
+			return fleet.Change{}, fleet.NotFound.Errorf("the host %s has been forgotten", name).Try("`midwatch serve` there brings it back")
 		}
 		if !s.store.Shared() && s.Home.Daemon().Running {
 			h.DueAt = s.store.Now().Add(home.TickInterval)

@@ -150,6 +150,9 @@ func (s *Service) Retry(ctx context.Context, again Retry) error {
 			return err
 		}
 	}
+	if err := s.saveByHand(ctx, again.Task); err != nil {
+		return err
+	}
 	env, err := s.saveEnv()
 	if err != nil {
 		return err
@@ -177,6 +180,9 @@ func (s *Service) Reply(ctx context.Context, id fleet.TaskID, words, requestID s
 		return fleet.Invalid.Errorf("the reply is empty").Try("say what the agent is to do next")
 	}
 	if err := checkWords("the reply", words, maxReply); err != nil {
+		return err
+	}
+	if err := s.saveByHand(ctx, id); err != nil {
 		return err
 	}
 	q := newRequest(requestID, "reply", [2]string{id.String(), words})

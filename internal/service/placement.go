@@ -79,7 +79,11 @@ func (p *plan) chooseHost() error {
 	case p.host == "" || p.External:
 	case p.spec.On != "" && t.Label() != p.spec.On:
 		if p.spec.On != p.host && !slices.Contains(p.hosts[here].Labels, p.spec.On) {
-			return fleet.Invalid.Errorf("--on %s: the task's work has no remote to travel through, so only this host can run it", p.spec.On).Try("give the repository a remote named origin")
+			err := fleet.Invalid.Errorf("--on %s: the task's work cannot travel, so only this host can run it", p.spec.On)
+			if place.Stays {
+				return err.Try("merge the work that it builds on, which is not on the remote, and add it with no --after")
+			}
+			return err.Try("give the repository a remote named origin")
 		}
 	case p.spec.On != "" || place.InPlace:
 	case place.Stays:

@@ -44,7 +44,7 @@ func (s *Service) diffAnywhere(ctx context.Context, t fleet.Task, w io.Writer, f
 	if s.holds(t) || travels && (t.State == fleet.TaskDone || t.Work.Tree == fleet.TreeAbsent) {
 		return s.tree(t).Diff(ctx, w, form)
 	}
-	if err := s.present(ctx, t.Work.Host); err != nil && travels {
+	if err := s.present(ctx, t.Work.Host); err != nil && travels && t.Work.Snapshot != "" {
 		return s.tree(t).Diff(ctx, w, form)
 	} else if err != nil {
 		return fleet.Diffstat{}, err

@@ -62,7 +62,6 @@ func (w *writer) write(c fleet.Change) {
 	each(c.Accounts, w.account)
 	each(c.Hosts, w.host)
 	each(c.Expire, w.expire)
-	each(c.Forget, w.forget)
 	each(c.Reports, w.report)
 	each(c.Events, w.event)
 	each(c.Messages, w.message)

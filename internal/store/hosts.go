@@ -25,10 +25,6 @@ func (w *writer) expire(host string) {
 	w.server.hangUp(w, host)
 }
 
-func (w *writer) forget(host string) {
-	w.queue(statement{`DELETE FROM hosts WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE live = 1 AND host = $1)`, []any{host}, true})
-}
-
 func (r Reader) hosts(ctx context.Context, rest string, args ...any) ([]fleet.Host, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (h fleet.Host, err error) {
 		err = scanRecord(rows, &h, &h.Rev, &h.Term, instant{&h.SeenAt}, instant{&h.DueAt}, instant{&h.ExpiresAt})

@@ -42,9 +42,11 @@ func tasksGoOnlyToHostsThatFit(f fixture) {
 		task(9, fleet.TaskReady, travels, on("gpu"), func(t *fleet.Task) { t.Spec.Place.InPlace = true }),
 		task(10, fleet.TaskReady, travels, func(t *fleet.Task) { t.Work.Host, t.Work.Unpushed = "tooled", true }),
 		task(11, fleet.TaskReady, travels, needs("./agent.sh")),
+		task(12, fleet.TaskReady, travels, on("gpu"), func(t *fleet.Task) { t.Spec.Place.Stays = true }),
+		task(13, fleet.TaskReady, travels, on("gpu"), func(t *fleet.Task) { t.Spec.Place.Stays, t.Spec.Place.Host = true, "big" }),
 	}
 	f.commit(fleet.Change{Hosts: hosts, Tasks: tasks})
-	for i, want := range []ids{{1, 4, 7, 8, 11}, {1, 2, 9, 11}, {1, 3, 4, 5, 10, 11}} {
+	for i, want := range []ids{{1, 4, 7, 8, 11}, {1, 2, 9, 11, 13}, {1, 3, 4, 5, 10, 11}} {
 		h := hosts[i]
 		f.equal("the queue of "+h.Name, idsOf(read(f.store.Queue(f.Context(), noon, h.Name, fleet.Full{}, 99)).must(f)), want)
 		f.equal("what fits "+h.Name, idsOf(slices.DeleteFunc(slices.Clone(tasks), func(t fleet.Task) bool { return !h.Fits(t) })), want)

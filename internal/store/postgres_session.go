@@ -62,7 +62,7 @@ func (c *Session) Renew(ctx context.Context) (term int64, err error) {
 	term, found, err := ask[int64](ctx, c, `UPDATE hosts SET seen_at = `+now+`, due_at = `+now+` + $3, expires_at = GREATEST(expires_at, `+now+` + $4)
 		WHERE name = $1 AND folder = $2 RETURNING term`, c.host.Name, c.host.Folder, c.tenure.Due(), c.tenure.Expiry())
 	if err == nil && !found {
-		err = fleet.NotFound.Errorf("the host %s has been forgotten", c.host.Name).Try("`midwatch serve` joins it again")
+		err = fleet.NotFound.Errorf("another state folder has become the host %s", c.host.Name).Try("give this one another host.name")
 	}
 	return term, err
 }

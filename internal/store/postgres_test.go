@@ -126,7 +126,6 @@ func aLeaseGoesByTerms(f fixture, _ string) {
 	session := f.session("here")
 	f.equal("lapsed", len(read(f.store.Lapsed(ctx)).must(f)), 0)
 	f.equal("expiring it early is stale", errors.Is(f.store.Commit(ctx, expire), ErrStale), true)
-	f.equal("forgetting it is stale", errors.Is(f.store.Commit(ctx, fleet.Change{Forget: []string{"here"}}), ErrStale), true)
 	twin := f.store.Session(host("here"), fleet.Tenure(time.Hour))
 	defer twin.Close()
 	f.equal("a second daemon is refused", fleet.Conflict.Of(read(twin.Renew(ctx)).err), true)

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pressly/goose/v3"
@@ -142,6 +143,14 @@ func (s *Store) Check(ctx context.Context) error {
 	return err
 }
 
+// rolledBackBySQLite reports whether a ROLLBACK failed for coming second, as it does
+// on a full disk. That connection must be kept: once the last is closed, SQLite
+// needs space even to read.
+func rolledBackBySQLite(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && e.Code() == codes.SQLITE_ERROR
+}
+
 func explainSQLite(path string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -155,6 +164,10 @@ func explainSQLite(path string, err error) error {
 			return fleet.Conflict.Errorf("the database %s has been moved by `midwatch store copy`", path).Try("set store.url, and run this again")
 		case code&primary == codes.SQLITE_CORRUPT || code&primary == codes.SQLITE_NOTADB || strings.Contains(e.Error(), "no such table"):
 			err = fmt.Errorf("%w: %w", errDamaged, err)
+		case slices.Contains([]int{codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN}, code&primary):
+			if cause := files.Writable(filepath.Dir(path)); cause != nil { // SQLite does not pass the system's error on.
+				err = fmt.Errorf("its folder cannot be written: %w", cause)
+			}
 		}
 	}
 	switch {

@@ -111,7 +111,7 @@ func (s *Store) release(ctx context.Context, conn *sql.Conn, begun bool) {
 	if begun {
 		ctx, cancel := s.bound(context.WithoutCancel(ctx))
 		defer cancel()
-		if _, err := conn.ExecContext(ctx, `ROLLBACK`); err != nil {
+		if _, err := conn.ExecContext(ctx, `ROLLBACK`); err != nil && !rolledBackBySQLite(err) {
 			discard(conn)
 		}
 	}

@@ -28,9 +28,6 @@ var (
 	errAway    = errors.New("cannot be reached")
 )
 
-// Passing reports whether an error is no fault of the task's, and may be gone at the next try.
-func Passing(err error) bool { return errors.Is(err, files.ErrLocked) || errors.Is(err, errAway) }
-
 func (t *Tree) travels() bool { return t.task.Spec.Place.Travels() }
 
 func baseRef(store, commit string) string { return private + store + "/base/" + commit }
@@ -98,7 +95,11 @@ func (t *Tree) fetch(ctx context.Context, others ...fleet.Task) error {
 }
 
 func (t *Tree) push(ctx context.Context, g git, flags []string, refspecs ...string) error {
-	return t.explain(Remote{Address: t.task.Spec.Place.Remote}.push(ctx, g, flags, refspecs...))
+	err := Remote{Address: t.task.Spec.Place.Remote}.push(ctx, g, flags, refspecs...)
+	if e, ok := errors.AsType[*gitError](err); ok && strings.Contains(e.stderr, "does not appear to be a git repository") {
+		return t.explain(e) // It was fetched from before, so its disk is only not mounted.
+	}
+	return t.explain(err)
 }
 
 // lease has a push replace a ref only if that is at a commit.

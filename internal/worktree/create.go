@@ -39,6 +39,7 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) error {
 
 // furnish adds to a new worktree what git's checkout leaves out.
 func (t *Tree) furnish(ctx context.Context) error {
+	t.nameBase(ctx)
 	return t.inTreeLock(ctx, func(g git, admin string) error {
 		if err := initSubmodules(ctx, g, t.task.Spec.Place.Root); err != nil {
 			return err

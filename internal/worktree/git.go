@@ -83,7 +83,14 @@ func (g git) bounded(ctx context.Context) (context.Context, context.CancelFunc) 
 	if g.timeout == 0 {
 		return ctx, func() {}
 	}
-	return context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("git_timeout is %s", units.Duration(g.timeout)))
+	return context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("%w is %s", errTimeout, units.Duration(g.timeout)))
+}
+
+var errTimeout = errors.New("git_timeout")
+
+// Passing reports whether an error is no fault of the task's, and may be gone at the next try.
+func Passing(err error) bool {
+	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errAway)
 }
 
 // gitError is a git that ran and failed.

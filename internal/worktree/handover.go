@@ -118,9 +118,13 @@ func (t *Tree) Leave(ctx context.Context) error {
 		return err
 	}
 	ref := fmt.Sprintf("%sleft-%d", t.refs, time.Now().UnixNano())
-	if err := t.keep(ctx, ref, func(state string) bool { return strings.Contains(saved, state) }); err != nil {
+	known := true
+	if err := t.keep(ctx, ref, func(state string) bool { known = strings.Contains(saved, state); return known }); err != nil {
 		_ = t.common.do(ctx, "update-ref", "-d", ref) // Or the next try would take it for pushed.
 		return err
+	}
+	if !known {
+		t.Salvaged = ref
 	}
 	return t.Release(ctx)
 }
@@ -131,4 +135,37 @@ func (t *Tree) Release(ctx context.Context) error {
 		return err
 	}
 	return t.common.do(ctx, "update-ref", "-d", t.branchRef())
+}
+
+// nameBase gives a clone the branch that the task was added on, which its checks and its agent may name.
+func (t *Tree) nameBase(ctx context.Context) {
+	place := t.task.Spec.Place
+	if !t.travels() || place.Branch == "" || strings.HasPrefix(place.Branch, "midwatch") {
+		return
+	}
+	at := place.Base
+	if has, _ := t.common.contains(ctx, tracked+place.Branch, place.Base); has {
+		at = tracked + place.Branch
+	}
+	_ = t.common.do(ctx, "update-ref", heads+place.Branch, at) // Another task may be doing the same.
+}
+
+// takePushed merges what others have pushed to the task's branch, if that takes no judgement.
+func (t *Tree) takePushed(ctx context.Context) error {
+	if !t.travels() || t.Work.Pushed == "" {
+		return nil
+	}
+	tip, err := t.common.commit(ctx, tracked+t.Work.Branch)
+	if tip == "" || tip == t.Work.Pushed {
+		return err
+	}
+	return t.mergeCleanly(ctx, "origin/"+t.Work.Branch, tip)
+}
+
+// Retrieve puts a commit of the clone's in the task's checkout too, if that is here.
+func (t *Tree) Retrieve(ctx context.Context, commit string) {
+	if place := t.task.Spec.Place; t.travels() && commit != "" && isRepository(place.Root) {
+		// The clone keeps it in any case.
+		_ = t.git.in(place.Root).do(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--", place.GitDir, commit)
+	}
 }

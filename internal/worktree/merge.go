@@ -120,12 +120,16 @@ func combine(ctx context.Context, g git, m fleet.Merge, message string) (commit 
 // CatchUp merges Work.Target into the task's branch, if that takes no judgement,
 // so that the agent sees what its landing saw. A conflict is left for it to meet.
 func (t *Tree) CatchUp(ctx context.Context) error {
-	if t.Work.Target == "" {
-		return nil
+	if err := t.takePushed(ctx); err != nil || t.Work.Target == "" {
+		return err
 	}
 	if err := t.fetch(ctx); err != nil {
 		return err
 	}
+	return t.mergeCleanly(ctx, t.Work.Target, t.common.targets+t.Work.Target)
+}
+
+func (t *Tree) mergeCleanly(ctx context.Context, name, rev string) error {
 	return t.inTreeLock(ctx, func(g git, admin string) error {
 		on, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
 		if err != nil || on != t.branchRef() || unfinished(admin) != "" {
@@ -134,7 +138,7 @@ func (t *Tree) CatchUp(ctx context.Context) error {
 		if edits, err := edited(ctx, g); edits || err != nil {
 			return err
 		}
-		if g.merge(ctx, "-m", "Merge "+t.Work.Target, g.targets+t.Work.Target) != nil && unfinished(admin) != "" {
+		if g.merge(ctx, "-m", "Merge "+name, rev) != nil && unfinished(admin) != "" {
 			return g.do(ctx, "merge", "--abort")
 		}
 		return nil

@@ -23,6 +23,8 @@ func branchTip(ctx context.Context, g git, name string) (string, error) {
 	// Unlike rev-parse, it takes no "main~1" or "main@{u}" for a branch.
 	if _, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", g.targets+name); err != nil {
 		return "", err
+	} else if !exists && g.targets == tracked {
+		return "", fleet.NotFound.Errorf("the remote has no branch %q to land on", name).Try("push it first, or name another with --into")
 	} else if !exists {
 		return "", fleet.NotFound.Errorf("there is no branch %q to land on", name).Try("`git branch` lists the branches, and `git branch NAME` makes one")
 	}

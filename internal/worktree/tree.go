@@ -21,6 +21,8 @@ import (
 // repeated after a crash, and keep Work up to date for the caller to record.
 type Tree struct {
 	Work fleet.Work
+	// Salvaged is the ref under which an earlier worktree's unsaved edits were put, if any were.
+	Salvaged string
 
 	task   fleet.Task
 	store  string
@@ -50,7 +52,7 @@ func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 	if g.timeout = timeout; place.Travels() {
 		g.targets = tracked
 	} else if place.Host != "" && place.Host != s.Host {
-		g.refusal = fleet.Conflict.Errorf("task %d has no remote, and its repository is on the host %s", t.ID, place.Host).Try("run this there")
+		g.refusal = fleet.Conflict.Errorf("the work of task %d is only on the host %s", t.ID, place.Host).Try("run this there")
 	}
 	return &Tree{
 		Work: t.Work, task: t, store: s.Store, refs: taskRefs(s.Store, t.ID),

@@ -1,7 +1,12 @@
 package main
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/tools/go/packages"
@@ -9,16 +14,33 @@ import (
 
 // Checking types from source takes seconds, where a build for another system takes minutes.
 func TestEveryPackageTypeChecksForMacOS(t *testing.T) {
-	all, err := packages.Load(&packages.Config{
-		Context: t.Context(), Dir: "../..", Tests: true, Env: append(os.Environ(), "GOOS=darwin", "GOARCH=arm64", "CGO_ENABLED=0"),
-		Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes,
-	}, "./...")
-	if err != nil || len(all) < 2 {
-		t.Fatalf("%d packages were loaded: %v", len(all), err)
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
 	}
-	for p := range packages.Postorder(all) {
+	ours, err := packages.Load(&packages.Config{
+		Context: t.Context(), Dir: root, Tests: true, Env: append(os.Environ(), "GOOS=darwin", "GOARCH=arm64", "CGO_ENABLED=0"),
+		Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes,
+		ParseFile: func(files *token.FileSet, path string, source []byte) (*ast.File, error) {
+			file, err := parser.ParseFile(files, path, source, parser.SkipObjectResolution)
+			if err == nil && !strings.HasPrefix(path, root+"/") { // Of others' code, the declarations will do.
+				for _, decl := range file.Decls {
+					if f, ok := decl.(*ast.FuncDecl); ok {
+						f.Body = nil
+					}
+				}
+			}
+			return file, err
+		},
+	}, "./...")
+	if err != nil || len(ours) < 2 {
+		t.Fatalf("%d packages were loaded: %v", len(ours), err)
+	}
+	for _, p := range ours {
 		for _, err := range p.Errors {
-			t.Error(err)
+			if !strings.HasSuffix(p.ID, ".test") { // That is a generated main.
+				t.Error(err)
+			}
 		}
 	}
 }

@@ -35,6 +35,8 @@ func (a *app) alertCommand() *cobra.Command {
 		Short: "List and acknowledge alerts",
 		Long: `An alert opens once, notifies once, and closes by itself when its cause is gone.
 Acknowledging one hides it until then.`,
+		Example: `  midwatch alert list
+  midwatch alert ack 4`,
 		Args: cobra.NoArgs,
 		RunE: list,
 	}

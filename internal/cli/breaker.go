@@ -16,6 +16,8 @@ func (a *app) breakerCommand() *cobra.Command {
 		Long: `There is a breaker for each service and agent. It opens when one of their tasks
 uses up its attempts, and holds their other tasks until it is reset or that
 task is retried. A task with no --service is its own service, task:ID.`,
+		Example: `  midwatch breaker list
+  midwatch breaker reset billing claude`,
 		Args: cobra.NoArgs,
 		RunE: a.withState(a.listBreakers),
 	}

@@ -12,8 +12,10 @@ import (
 func (a *app) cancelCommand() *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
-		Use:               "cancel ID",
-		Short:             "End a task and all its processes; its work is kept",
+		Use:   "cancel ID",
+		Short: "End a task and all its processes; its work is kept",
+		Example: `  midwatch cancel 12
+  midwatch retry 12    # brings it back, with its work`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}

@@ -20,6 +20,8 @@ func (a *app) claimCommand() *cobra.Command {
 		Long: `Lease a ready task: the one named, or else the first that was added with
 --external. The token that it prints is needed for heartbeat, submit and requeue.
 With nothing ready the exit code is 0, and under --json the task is null.`,
+		Example: `  midwatch claim --owner builder-1 --json
+  midwatch claim 12 --owner builder-1 --lease 30m`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskReady),
 	}

@@ -21,6 +21,8 @@ func (a *app) cleanCommand() *cobra.Command {
 		Short: "Remove the branches, snapshots and output of merged tasks",
 		Long: `Remove the branch, worktree, snapshots and output of each finished task whose work
 is merged, by midwatch or by you. Its record, result and evidence stay.`,
+		Example: `  midwatch clean --dry-run
+  midwatch clean 12 --force    # its work is not wanted`,
 		Args:              wantIDs(0, 0),
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone, fleet.TaskCancelled),
 	}

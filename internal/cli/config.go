@@ -15,9 +15,10 @@ import (
 func (a *app) configCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Print each setting in force here, with its source",
-		Args:  cobra.NoArgs,
+		Use:     "config",
+		Short:   "Print each setting in force here, with its source",
+		Example: `  midwatch config | grep idle`,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			checkout, err := worktree.Find(cmd.Context(), a.env, dir)
 			if err != nil {

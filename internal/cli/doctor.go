@@ -14,7 +14,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that tasks could run here; exits 4 if not",
-		Args:  cobra.NoArgs,
+		Example: `  midwatch doctor
+  midwatch doctor --notify`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var checks []service.Check
 			if notify {

@@ -26,6 +26,8 @@ func (a *app) drillCommand() *cobra.Command {
 agents that succeed, hang, crash, loop, hit a usage limit and leave a process
 behind, and is itself killed midway. Each promise is then checked against what
 happened. The exit code is 4 if one was broken.`,
+		Example: `  midwatch drill
+  midwatch drill --ui`,
 		Args: cobra.NoArgs,
 	}
 	cmd.Flags().BoolVar(&ui, "ui", false, "watch it on the dashboard, which stays until Ctrl-C")

@@ -17,8 +17,10 @@ func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
 	var cursor int64
 	cmd := &cobra.Command{
-		Use:               "events [-f] [ID]",
-		Short:             "Show every change with its reason, for all tasks or one",
+		Use:   "events [-f] [ID]",
+		Short: "Show every change with its reason, for all tasks or one",
+		Example: `  midwatch events 12
+  midwatch events --follow --json`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}

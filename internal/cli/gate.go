@@ -40,6 +40,8 @@ func (a *app) gateCommand() *cobra.Command {
 		Short: "List, answer and ask the questions that hold tasks",
 		Long: `A gate is a question for a person, with options. Every blocked task has one. It
 holds only the tasks that it names, and all other work goes on.`,
+		Example: `  midwatch gate list
+  midwatch gate resolve 3 retry --note "Use the v2 API"`,
 		Args: cobra.NoArgs,
 		RunE: list,
 	}

@@ -15,7 +15,9 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write this project's settings file, with suggestions for setup and copy",
-		Args:  cobra.NoArgs,
+		Example: `  midwatch init
+  midwatch init --systemd > ~/.config/systemd/user/midwatch.service`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if disinto {
 				return a.initDisinto()

@@ -14,8 +14,10 @@ import (
 func (a *app) logsCommand() *cobra.Command {
 	var follow, raw bool
 	cmd := &cobra.Command{
-		Use:               "logs [-f] [--raw] ID",
-		Short:             "Show the transcript of a task (12) or of one run (12.3)",
+		Use:   "logs [-f] [--raw] ID",
+		Short: "Show the transcript of a task (12) or of one run (12.3)",
+		Example: `  midwatch logs -f 12
+  midwatch logs --raw 12.1 > first-run.jsonl`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}

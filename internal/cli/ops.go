@@ -18,7 +18,8 @@ func (a *app) opsCommand() *cobra.Command {
 		Long: `Find files in the ops folder that agents wrote directly and badly: raw JSON,
 invented keywords, empty files, RUNNING with no live run. The exit code is 0 if
 there are none or all were repaired, and 1 otherwise.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: `  midwatch ops validate --fix`,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			v, err := service.ValidateOps(cmd.Context(), a.env, cmp.Or(args...), fix)
 			switch {

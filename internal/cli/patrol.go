@@ -24,6 +24,8 @@ forgotten pull request, issues that wait on each other. midwatch's own things ar
 mended at once, and anything else only if patrol.remedies lists it. What is left
 and urgent becomes a gate. It needs no daemon. The thresholds are in [patrol], and
 the projects in [projects.NAME].`,
+		Example: `  midwatch patrol --dry-run
+  midwatch patrol --enable`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {

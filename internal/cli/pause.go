@@ -17,6 +17,8 @@ func (a *app) pauseCommand() *cobra.Command {
 		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
 id that is done to every task, later ones too. Frozen processes keep their
 memory, and a connection of theirs may time out meanwhile.`,
+		Example: `  midwatch pause 12
+  midwatch pause       # the whole fleet`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -36,8 +38,10 @@ memory, and a connection of theirs may time out meanwhile.`,
 func (a *app) resumeCommand() *cobra.Command {
 	var account, requestID string
 	cmd := &cobra.Command{
-		Use:               "resume [ID | --account NAME]",
-		Short:             "Let a paused task go on, or with no id the fleet",
+		Use:   "resume [ID | --account NAME]",
+		Short: "Let a paused task go on, or with no id the fleet",
+		Example: `  midwatch resume 12
+  midwatch resume --account claude    # after logging in again`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 	}

@@ -59,6 +59,8 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	var dryRun, wait, once bool
 	var requestID string
 	cmd := &cobra.Command{Use: "start FORMULA", Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id", Args: cobra.ExactArgs(1)}
+	cmd.Example = `  midwatch pipeline start review --dry-run
+  midwatch pipeline start ./nightly.toml --var area=billing --every 24h`
 	flags := cmd.Flags()
 	flags.StringVar(&n.Service, "service", "", "the `NAME` of what is worked on (default: the repository's)")
 	for _, name := range []string{"spec", "tasks"} {

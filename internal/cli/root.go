@@ -115,7 +115,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		}
 	}
 	root.SetHelpCommandGroupID("Set up")
-	root.AddCommand(a.standInCommand(), a.shimCommand(), a.builtinCommand())
+	root.AddCommand(a.standInCommand(), a.shimCommand(), a.builtinCommand(), a.referenceCommand())
 	return root
 }
 

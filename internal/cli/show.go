@@ -17,8 +17,10 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "show ID",
-		Short:             "Show a task, its runs and their evidence",
+		Use:   "show ID",
+		Short: "Show a task, its runs and their evidence",
+		Example: `  midwatch show 12
+  midwatch show 12 --json | jq -r .branch`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 		RunE: a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {

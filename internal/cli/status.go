@@ -17,9 +17,10 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "status",
-		Short: "Show what needs you, and then how the fleet stands",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show what needs you, and then how the fleet stands",
+		Example: `  midwatch status --json | jq .counts`,
+		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 			status, err := s.Status(ctx)
 			if err != nil {

@@ -17,6 +17,8 @@ func (a *app) stopCommand() *cobra.Command {
 		Short: "End the daemon; live runs go on, and the next daemon adopts them",
 		Long: `End the daemon. It is not started again until the next serve, run or add.
 Queued tasks stay queued.`,
+		Example: `  midwatch stop            # live runs go on, and the next daemon adopts them
+  midwatch stop --drain`,
 		Args: cobra.NoArgs,
 	}
 	cmd.Flags().BoolVar(&drain, "drain", false, "start nothing new, and wait for the live runs to end first")

@@ -24,7 +24,9 @@ func (a *app) summaryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "summary",
 		Short: "Report on the night: what needs you, what finished, and what it cost",
-		Args:  cobra.NoArgs,
+		Example: `  midwatch summary
+  midwatch summary --since 48h --markdown > weekend.md`,
+		Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if format, err = summaryFormat(format, markdown, a.json); err != nil {
 				return err

@@ -31,6 +31,8 @@ func (a *app) takeoverCommand() *cobra.Command {
 conversation, in its worktree; a plain command gets a shell. When you leave, you
 choose: it is done (its checks run, and your edits are committed), you hand it
 back to the agent, or it stays held.`,
+		Example: `  midwatch takeover 12
+  midwatch takeover 12 --then hand-back`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}

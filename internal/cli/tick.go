@@ -22,7 +22,8 @@ func (a *app) tickCommand() *cobra.Command {
 and stale reviews and candidates, and raise alerts for old gates, repeated
 failures and overrun budgets. It needs no daemon and starts none, so cron can call
 it. The thresholds are in [watchdog].`,
-		Args: cobra.NoArgs,
+		Example: `  midwatch tick --json >> ticks.jsonl`,
+		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 			result, err := s.Tick(ctx, requestID)
 			switch {

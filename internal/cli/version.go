@@ -7,8 +7,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is what the Go toolchain stamped: a tag, a commit, or "(devel)".
+// released is set by the linker, in tools/release.sh.
+var released string
+
+// version is the release's, or else what the Go toolchain stamped: a tag, a commit, or "(devel)".
 func version() string {
+	if released != "" {
+		return released
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

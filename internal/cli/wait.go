@@ -19,10 +19,13 @@ func (a *app) waitCommand() *cobra.Command {
 		Short: "Wait for tasks, or for all that are unfinished",
 		Long: `Wait until each task is finished or cannot go on without a person. The exit code
 is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
+		Example: `  midwatch wait 12 13 --timeout 2h
+  midwatch wait && midwatch summary`,
 		Args:              wantIDs(0, 0),
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
+	cmd.Flags().Lookup("timeout").DefValue = "0" // Help leaves that out, unlike "0s".
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		ids, err := taskIDs(args)
 		if err != nil {

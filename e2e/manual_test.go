@@ -1,0 +1,167 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/shlex"
+
+	"github.com/midwatch/midwatch/internal/testneed"
+)
+
+func (w *world) page(path string) string {
+	data, err := os.ReadFile(path)
+	w.must(err)
+	return string(data)
+}
+
+var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)\n```")
+
+func (w *world) commandsOf(page string) (lines []string) {
+	for _, block := range shellBlock.FindAllStringSubmatch(w.page(page), -1) {
+		lines = append(lines, strings.Split(block[1], "\n")...)
+	}
+	return lines
+}
+
+func (w *world) pages() []string {
+	pages, err := filepath.Glob("../docs/*.md")
+	w.must(err)
+	return append(pages, "../README.md")
+}
+
+// inCheckout runs a command in the project's own folder, with the caller's Go and its builds.
+func (w *world) inCheckout(line string, env ...string) string {
+	w.Helper()
+	flags, err := exec.CommandContext(w.Context(), "go", "env", "GOFLAGS").Output()
+	w.must(err)
+	cmd := exec.CommandContext(w.Context(), "sh", "-ec", line)
+	cmd.Dir, cmd.Env = "..", append(append(os.Environ(), env...), "CGO_ENABLED=0", "GOFLAGS="+strings.TrimSpace(string(flags))+" -race=false -trimpath=false")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		w.Fatalf("%s: %v\n%s", line, err, out)
+	}
+	return string(out)
+}
+
+// follow types a page's commands, with stand-ins for the agents and the project that it speaks of.
+func (w *world) follow(page string) {
+	w.agent(`init; echo "$MIDWATCH_ATTEMPT" > "work.$MIDWATCH_TASK_ID"; finish`)
+	w.write("bin/codex", "#!/bin/sh\ncat > work.codex\n"+`echo '{"type":"thread.started","thread_id":"t"}
+{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}
+{"type":"turn.completed"}'`)
+	for _, check := range []string{"go", "make"} {
+		w.write("bin/"+check, "#!/bin/sh\n")
+	}
+	w.write("repo/my-agent.py", "#!/bin/sh\n[ $MIDWATCH_ATTEMPT -gt 3 ]")
+	w.write("repo/tonight.md", "- Tidy the imports\n- Update the changelog\n")
+	w.sh("git add .; git commit -qm more")
+	w.must(os.Symlink(filepath.Join(w.dir, "agent"), filepath.Join(w.dir, "bin", "claude")))
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
+
+	for _, line := range w.commandsOf(page) {
+		switch {
+		case strings.HasPrefix(line, "go test "): // This is that.
+		case strings.HasPrefix(line, "go run "):
+			w.contains(line, w.inCheckout(line, "TMPDIR="+w.out, "MIDWATCH_HOME="+w.state, w.marker()), "Every promise was kept")
+		case strings.HasPrefix(line, "midwatch ui "): // It would not return.
+			w.ui()
+		default:
+			w.sh(line)
+			w.try("wait") // A person takes their time.
+		}
+	}
+}
+
+func TestTheReadmesCommandsRun(t *testing.T) {
+	w := newWorld(t)
+	w.follow("../README.md")
+	equal(w, "what has landed", w.sh("git ls-files 'work.*'"), "work.2\nwork.codex")
+	equal(w, "the reply's work", w.sh("cat work.2"), "2")
+	equal(w, "done tasks", w.status().Counts["done"], 6)
+}
+
+func TestTheFirstNightsCommandsRun(t *testing.T) {
+	w := newWorld(t)
+	w.follow("../docs/first-night.md")
+	equal(w, "what has landed", w.sh("git ls-files 'work.*'; cat work.2"), "work.2\n2")
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	if w := newWorld(t); w.exits(0, "reference").stdout != w.page("../docs/reference.md") {
+		t.Error("docs/reference.md is out of date: go run ./cmd/midwatch reference > docs/reference.md")
+	}
+}
+
+func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
+	w := newWorld(t)
+	example, seen := regexp.MustCompile(`(?m)^ *midwatch ([a-z]+ [^|&<>#$\\\n]*)`), 0
+	for _, page := range w.pages() {
+		text := strings.Join(w.commandsOf(page), "\n")
+		if filepath.Base(page) == "reference.md" {
+			text = strings.Join(regexp.MustCompile(`(?s)Examples:.*?`+"```").FindAllString(w.page(page), -1), "\n")
+		}
+		for _, match := range example.FindAllStringSubmatch(text, -1) {
+			line, _, _ := strings.Cut(match[1], " -- ")
+			if args, err := shlex.Split(line); err == nil { // Or else it goes on over lines.
+				if seen++; w.try(append(args, "--help")...).code != 0 {
+					t.Errorf("%s has `midwatch %s`", page, line)
+				}
+			}
+		}
+	}
+	if seen < 100 {
+		t.Errorf("only %d examples were found", seen)
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	w := newWorld(t)
+	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n#-]`)
+	for _, page := range w.pages() {
+		for _, match := range link.FindAllStringSubmatch(w.page(page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if match[2] != "" {
+				anchors := punctuation.ReplaceAllString(strings.ReplaceAll(strings.ToLower(w.page(target)), " ", "-"), "")
+				if !strings.Contains(anchors, "#-"+match[2]+"\n") {
+					t.Errorf("%s: %s has no heading %s", page, target, match[2])
+				}
+			}
+		}
+	}
+}
+
+func TestAReleasesPackageWorksOutsideTheCheckout(t *testing.T) {
+	if _, err := exec.LookPath("dpkg-deb"); err != nil {
+		testneed.Skip(t, "dpkg-deb")
+	}
+	w := newWorld(t)
+	w.inCheckout(`tools/release.sh 1.2.0-rc.1 linux/$ARCH; cd "$DIST"; sha256sum --check *.sha256
+		dpkg-deb --extract *.deb root; dpkg-deb --field *.deb > control; tar -xzf *.tar.gz; cmp midwatch_*_linux_$ARCH/bin/midwatch root/usr/bin/midwatch
+		gzip -d root/usr/share/man/man1/midwatch.1.gz`, "DIST="+filepath.Join(w.dir, "dist"), "ARCH="+runtime.GOARCH)
+	for path, want := range map[string]string{
+		"control": "Version: 1.2.0~rc.1\n",
+		"root/usr/lib/systemd/user/midwatch.service":          "ExecStart=/usr/bin/midwatch serve\nRestart=on-failure\n",
+		"root/usr/share/man/man1/midwatch.1":                  ".SS midwatch gate resolve",
+		"root/usr/share/bash-completion/completions/midwatch": "__start_midwatch",
+		"root/usr/share/zsh/vendor-completions/_midwatch":     "#compdef midwatch",
+		"root/usr/share/doc/midwatch/third-party-licences":    "== github.com/spf13/cobra\n\n                                Apache License",
+	} {
+		if !strings.Contains(w.page(filepath.Join(w.dir, "dist", path)), want) {
+			t.Errorf("%s lacks %q", path, want)
+		}
+	}
+	w.contains("what it says", w.sh(`PATH=$PWD/../dist/root/usr/bin:$PATH; midwatch version; midwatch drill`), "midwatch v1.2.0-rc.1,", "Every promise was kept")
+}

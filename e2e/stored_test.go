@@ -1,0 +1,197 @@
+//go:build linux
+
+package e2e
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/midwatch/midwatch/internal/files"
+)
+
+// envKeep names the archive, in testdata/stored, that TestKeepAState writes. Once
+// released, an archive is never changed or removed.
+const envKeep = "E2E_KEEP_STATE"
+
+// storedAt is where those worlds lived. Their records and git's are full of that
+// path, so a test mounts its own folder there.
+const storedAt = "/mnt"
+
+func storedWorld(t *testing.T) *world {
+	dir := t.TempDir()
+	w := worldIn(t, dir)
+	if err := syscall.Mount(dir, storedAt, "", syscall.MS_BIND, ""); err != nil {
+		t.Skipf("needs to mount on %s: %v", storedAt, err)
+	}
+	for _, path := range []*string{&w.dir, &w.repo, &w.state, &w.out} {
+		*path = strings.Replace(*path, dir, storedAt, 1)
+	}
+	for i := range w.env {
+		w.env[i] = strings.ReplaceAll(w.env[i], dir, storedAt)
+	}
+	w.must(os.Symlink(tools, filepath.Join(w.dir, "bin")))
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin"))
+	return w
+}
+
+// testimony is what a release printed about its own state.
+type testimony struct {
+	Args []string
+	Said string
+}
+
+func TestKeepAState(t *testing.T) {
+	name := os.Getenv(envKeep)
+	if name == "" {
+		t.Skipf("writes a fixture, if %s names one", envKeep)
+	}
+	confined(t, func() {
+		w := storedWorld(t)
+		w.write("state/host", "stored")
+		night := w.agent(`init; say "Run $MIDWATCH_ATTEMPT."; echo "run $MIDWATCH_ATTEMPT" >> "work.$MIDWATCH_TASK_ID"
+			[ "$MIDWATCH_TASK_ID" != 3 ] || [ -e "$OUT/mended" ] || exit 1; finish`)
+		w.run("success", append(night, "--check", "test -s work.1")...)
+		w.await(w.add(append(night, "--into", "main")...), "success")
+		w.run("failed failed failed", append(night, "--service", "billing")...)
+		w.add(script(`cat work.3 > copy`, "--after", "3")...)
+		w.midwatch("cancel", w.add(script("true", "--after", "3")...))
+		w.add("For a worker", "--external", "--request-id", "once")
+		w.midwatch("memory", "remember", "The tests need TZ=UTC", "--tag", "tests")
+		w.midwatch("report", "lesson", "--service", "billing", "--agent", "claude", "--problem", "p", "--root-cause", "r", "--fix", "f", "--prevention", "v")
+
+		// The last one ends while there is no daemon to judge it.
+		w.add(script(`tell agent; await go; echo unseen > late; echo said`)...)
+		w.told("agent")
+		w.midwatch("stop")
+		w.cue("go")
+		w.eventually("all has ended", func() bool { return len(w.processes()) == 0 })
+
+		questions := []string{"events", "gate list --all", "breaker list", "memory recall tests"}
+		for _, id := range strings.Fields("1 2 3 4 5 6") {
+			questions = append(questions, "show "+id, "logs "+id)
+		}
+		var all []testimony
+		for _, question := range append(questions, "diff 1", "diff 3") {
+			args := append(strings.Fields(question), "--json")
+			all = append(all, testimony{args, w.midwatch(args...)})
+		}
+		said, err := json.Marshal(all)
+		w.must(err)
+		w.write("testimony.json", string(said))
+		w.sh(`rm -r .git/hooks "$MIDWATCH_HOME/daemon.log"`)
+		w.pack(filepath.Join("testdata", "stored", name+".zip"))
+	})
+}
+
+// pack archives the world's files and folders, less the binaries.
+func (w *world) pack(archive string) {
+	f, err := os.OpenFile(archive, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	w.must(err)
+	z, world := zip.NewWriter(f), os.DirFS(w.dir)
+	w.must(fs.WalkDir(world, ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == ".":
+			return err
+		case path == "state/bin":
+			return fs.SkipDir
+		case entry.IsDir():
+			_, err = z.Create(path + "/")
+			return err
+		case !entry.Type().IsRegular():
+			return nil
+		}
+		info, err := entry.Info()
+		w.must(err)
+		header := &zip.FileHeader{Name: path, Method: zip.Deflate}
+		header.SetMode(info.Mode())
+		to, err := z.CreateHeader(header)
+		w.must(err)
+		data, err := fs.ReadFile(world, path)
+		w.must(err)
+		_, err = to.Write(data)
+		return err
+	}))
+	w.must(errors.Join(z.Close(), f.Close()))
+}
+
+func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	archives, _ := filepath.Glob("testdata/stored/*.zip")
+	if len(archives) == 0 {
+		t.Fatal("there are no stored states")
+	}
+	for _, archive := range archives {
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			confined(t, func() { storedWorld(t).inherit(archive) })
+		})
+	}
+}
+
+func (w *world) inherit(archive string) {
+	z, err := zip.OpenReader(archive)
+	w.must(err)
+	defer z.Close()
+	w.sh(`cd ..; rm -rf repo home out`)
+	w.must(os.CopyFS(w.dir, z))
+
+	for _, old := range decode[[]testimony](w, files.Tail(filepath.Join(w.dir, "testimony.json"), 1<<20)) {
+		w.stillSays(strings.Join(old.Args, " "), w.documents(w.midwatch(old.Args...)), w.documents(old.Said))
+	}
+
+	w.cue("mended")
+	w.midwatch("gate", "resolve", "1", "retry")
+	equal(w, "a repeated request", w.add("For a worker", "--external", "--request-id", "once"), "6")
+	equal(w, "a new task", w.run("success", script("true")...).ID, "8")
+	w.await("3", "failed failed failed success")
+	w.contains("the retry's arguments", w.heard("args.4"), "--resume session-3")
+	equal(w, "the follower's work", w.file(w.await("4", "success").Branch, "copy"), "run 1\nrun 2\nrun 3\nrun 4")
+	equal(w, "the unjudged run's work", w.file(w.await("7", "success").Branch, "late"), "unseen")
+	equal(w, "its output", w.midwatch("logs", "--raw", "7"), "said")
+	w.midwatch("land", "1", "--wait")
+	equal(w, "what has landed", w.sh("cat work.1 work.2"), "run 1\nrun 1")
+}
+
+func (w *world) documents(printed string) (all []any) {
+	for decoder := json.NewDecoder(strings.NewReader(printed)); ; {
+		var document any
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		w.must(err)
+		all = append(all, document)
+	}
+}
+
+// stillSays allows new fields, and changes to those that are worded or that age.
+func (w *world) stillSays(at string, now, then any) {
+	switch then := then.(type) {
+	case map[string]any:
+		now, _ := now.(map[string]any)
+		for key, value := range then {
+			if _, kept := now[key]; !kept {
+				w.Errorf("%s has lost %s", at, key)
+			} else if !slices.Contains([]string{"reason", "relevance"}, key) {
+				w.stillSays(at+" ."+key, now[key], value)
+			}
+		}
+	case []any:
+		now, _ := now.([]any)
+		equal(w, "the length of "+at, len(now), len(then))
+		for i := range min(len(now), len(then)) {
+			w.stillSays(fmt.Sprintf("%s [%d]", at, i), now[i], then[i])
+		}
+	default:
+		equal(w, at, now, then)
+	}
+}

@@ -108,3 +108,12 @@ func TestStatusSaysWhenTheDaemonHasStoppedTicking(t *testing.T) {
 	w.cue("go")
 	w.await(id, "success")
 }
+
+// By then its keeper has no timer, and the daemon only glances at it.
+func TestARunIsStillWatchedAfterALongSilence(t *testing.T) {
+	w := newWorld(t)
+	id := w.add(script(`sleep 17; echo awake; await go; yes | head -c 1000000; sleep 600`, "--max-output", "100KiB", "--attempts", "1")...)
+	w.eventually("its output is shown", func() bool { return strings.Contains(w.midwatch("ls"), "awake") })
+	w.cue("go")
+	w.await(id, "output_limit")
+}

@@ -65,7 +65,7 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 	start(d.pruneOutput)
 	start(d.mirrorOps)
 	start(d.patrol)
-	start(func(ctx context.Context, t ticks) { d.sampleMemory(ctx, t, func() bool { return c.live.Load() > 0 }) })
+	start(func(ctx context.Context, t ticks) { d.sampleMemory(ctx, t, c.live.Load) })
 	start(func(ctx context.Context, t ticks) {
 		d.keepAwake(ctx, t, func() bool { return c.live.Load() > 0 && d.settings.get().Host.KeepAwake })
 	})

@@ -15,13 +15,13 @@ const (
 )
 
 // sampleMemory records what runs hold while there are any: often at first, so that a short night has a chart too.
-func (d *daemon) sampleMemory(ctx context.Context, t ticks, busy func() bool) {
+func (d *daemon) sampleMemory(ctx context.Context, t ticks, live func() int64) {
 	for t.next(ctx) {
-		for began := time.Now(); busy(); {
+		for began := time.Now(); live() > 0; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(min(max(time.Since(began)/10, time.Second), sampleInterval)):
+			case <-time.After(min(max(time.Since(began)/10, time.Second, time.Duration(live())*restPerTask), sampleInterval)):
 			}
 			_, used, err := service.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
 			if err == nil {

@@ -128,19 +128,34 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 			launched, fresh = true, false
 		}
 
+		if exited, err = w.await(ctx, exited); err != nil {
+			return fleet.Exit{}, err
+		}
+	}
+}
+
+// await returns when the step is to be looked at, with what is still to be heard of its keeper's exit.
+func (w *watcher) await(ctx context.Context, exited <-chan struct{}) (<-chan struct{}, error) {
+	for {
 		next := w.next()
 		if exited == nil {
 			next = min(next, shortWait)
 		}
 		select {
 		case <-ctx.Done():
-			return fleet.Exit{}, ctx.Err()
-		case <-time.After(next):
+			return nil, ctx.Err()
 		case <-exited:
-			exited = nil
-		case <-s.poked:
-			if err := s.stillLive(ctx); err != nil {
-				return fleet.Exit{}, err
+			return nil, nil
+		case <-w.poked:
+			return exited, w.stillLive(ctx)
+		case <-time.After(next):
+		}
+		if !w.glance() {
+			return exited, nil
+		}
+		if exited == nil {
+			if phase, _, err := w.folder.Probe(); err != nil || phase != keeper.Alive {
+				return nil, nil //nolint:nilerr // The caller probes again.
 			}
 		}
 	}

@@ -13,6 +13,8 @@ const (
 	// A sweep reads every task that is under way, so the rest after it grows with what it took.
 	sweepRest    = 50
 	shortestRest = 200 * time.Millisecond
+	// restPerTask keeps a chore that reads every live task as cheap for many as for few.
+	restPerTask = 150 * time.Millisecond
 )
 
 // sweepStore does what `midwatch tick` does, after each of the loop's ticks and when a lease ends.
@@ -27,23 +29,26 @@ func (d *daemon) sweepStore(ctx context.Context, t ticks) {
 		}
 		began := time.Now()
 		var next time.Time
+		var watched int
 		err := d.alone(ctx, "tick", func(ctx context.Context) (err error) {
-			next, err = d.sweep(ctx)
+			next, watched, err = d.sweep(ctx)
 			return err
 		})
 		d.failed(ctx, "sweep the store", err)
+		rest := time.Duration(watched) * restPerTask
 		if leaseEnds = nil; !next.IsZero() {
-			leaseEnds = time.After(next.Sub(d.store.Now()))
+			left := next.Sub(d.store.Now())
+			leaseEnds, rest = time.After(left), min(rest, left)
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(max(sweepRest*time.Since(began), shortestRest), time.Minute)):
+		case <-time.After(min(max(sweepRest*time.Since(began), shortestRest, rest), time.Minute)):
 		}
 	}
 }
 
-// sweep returns when the next lease ends, or zero.
-func (d *daemon) sweep(ctx context.Context) (next time.Time, err error) {
+// sweep returns when the next lease ends, or zero, and how many tasks it has read.
+func (d *daemon) sweep(ctx context.Context) (next time.Time, watched int, err error) {
 	var change fleet.Change
 	err = d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 		seen, err := service.Observe(ctx, r, d.settings.get().Watchdog)
@@ -56,12 +61,12 @@ func (d *daemon) sweep(ctx context.Context) (next time.Time, err error) {
 				next = ends
 			}
 		}
-		seen.Served = true
+		seen.Served, watched = true, len(seen.Tasks)
 		change, _, err = seen.Decide(m, func(id fleet.TaskID) (fleet.Dossier, error) { return r.Dossier(ctx, id) })
 		return change, err
 	})
 	if err == nil && !change.Empty() {
 		d.home.Wake()
 	}
-	return next, err
+	return next, watched, err
 }

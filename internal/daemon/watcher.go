@@ -22,6 +22,8 @@ const (
 	closeLook = 250 * time.Millisecond
 )
 
+var daemonBegan = time.Now()
+
 // watcher gathers what rules.Watch needs to know of a live step, and carries
 // out its verdict.
 type watcher struct {
@@ -31,7 +33,7 @@ type watcher struct {
 	started *keeper.Started
 	stop    *fleet.Stop // decided, and recorded
 
-	began, looked, due, pulsed time.Time
+	began, looked, glanced, due, pulsed time.Time
 
 	// Its last heartbeat with progress, whose words stand until the step says more.
 	reported   string
@@ -41,23 +43,46 @@ type watcher struct {
 	written            int64
 	progress, streamed int
 	cpu                time.Duration
+	stamp              keeper.Stamp
 }
 
 func newWatcher(s *step) *watcher {
 	now := time.Now()
-	return &watcher{step: s, watch: rules.Watch{Limits: s.task.Spec.Limits}, began: now, looked: now, due: now}
+	return &watcher{step: s, watch: rules.Watch{Limits: s.task.Spec.Limits}, began: now, looked: now, glanced: now, due: now}
 }
 
-// next returns the time until the next look.
+// next returns the time until the next look or glance.
 func (w *watcher) next() time.Duration {
 	wait := min(w.watch.Next(), max(time.Since(w.began), firstLook))
-	limits := w.watch.Limits
-	metered := limits.MaxTurns > 0 || limits.Budget != fleet.Budget{} || w.settings.get().Host.Daily != fleet.Budget{}
-	if w.listener != nil && (metered || w.loop.OnTrial()) {
+	if w.closely() {
 		wait = min(wait, closeLook)
 	}
-	w.due = w.looked.Add(wait) // The daemon may have stood still in the middle of that look.
+	if w.resting() { // All resting watchers wake together, which costs little more than one does.
+		wait -= time.Since(daemonBegan) % wait
+	}
+	w.due = w.glanced.Add(wait) // The daemon may have stood still in the middle of that look.
 	return wait
+}
+
+func (w *watcher) closely() bool {
+	limits := w.watch.Limits
+	metered := limits.MaxTurns > 0 || limits.Budget != fleet.Budget{} || w.settings.get().Host.Daily != fleet.Budget{}
+	return w.listener != nil && (metered || w.loop.OnTrial())
+}
+
+// resting reports whether no look is needed before the next glance is due.
+func (w *watcher) resting() bool {
+	return w.stop == nil && w.trouble.Load() == nil && !w.closely() && time.Since(w.looked)+w.watch.Interval() < w.watch.Rest()
+}
+
+// glance reports whether the step can do without a look.
+func (w *watcher) glance() bool {
+	now := time.Now()
+	if now.Sub(w.due) > time.Second || !w.resting() || w.folder.Stamp() != w.stamp {
+		return false
+	}
+	w.glanced = now
+	return true
 }
 
 // look observes once. What fails here is tried again at the next look.
@@ -131,7 +156,7 @@ func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, erro
 func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
 	now := time.Now()
 	look := rules.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due), Paused: w.frozen() || w.folder.Waiting()}
-	w.looked = now
+	w.looked, w.glanced, w.stamp = now, now, w.folder.Stamp()
 	if yields := w.folder.Shows(keeper.WaitsForTasks); w.yields.Swap(yields) != yields {
 		w.home.Wake()
 	}
@@ -195,7 +220,7 @@ func (w *watcher) measure(elapsed time.Duration) *time.Duration {
 	if w.started == nil {
 		return nil
 	}
-	table, err := w.processes.table(elapsed / 2)
+	table, err := w.processes.table(min(elapsed, w.watch.Interval()) / 2)
 	root, found := table.Find(w.started.Keeper)
 	if err != nil || !found {
 		return nil

@@ -147,6 +147,8 @@ func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 				return stop
 			}
 			due = k.obeyPause()
+		case <-gauge.wrote:
+			gauge.rouse()
 		case <-gauge.due:
 			if stop := gauge.read(); stop != nil {
 				return stop

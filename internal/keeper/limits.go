@@ -5,13 +5,14 @@ import (
 	"os"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Nothing announces that a file or a process has grown, so those are read at
-// intervals: short ones while there is growth, and long ones while there is none.
+// Sizes are read at intervals: short ones while there is growth, and long ones while
+// there is none. After a long one with no output, only the next write wakes the keeper.
 const (
 	shortestReading = 50 * time.Millisecond
 	memoryReading   = 500 * time.Millisecond
@@ -21,14 +22,17 @@ const (
 // gauge watches the limits on size.
 type gauge struct {
 	*keeper
-	due      <-chan time.Time // nil when there is no such limit
+	due      <-chan time.Time // nil when no reading is planned
+	wrote    chan os.Signal
+	dir      *os.File
 	interval time.Duration
 	written  units.Size
 	measured time.Time
 }
 
 func (k *keeper) newGauge() *gauge {
-	g := &gauge{keeper: k, interval: shortestReading}
+	g := &gauge{keeper: k, interval: shortestReading, wrote: make(chan os.Signal, 1)}
+	g.dir, _ = os.Open(string(k.folder)) // Without it the readings go on.
 	if k.spec.MaxOutput > 0 || k.spec.MaxMemory > 0 {
 		g.due = time.After(g.interval)
 	}
@@ -37,8 +41,14 @@ func (k *keeper) newGauge() *gauge {
 
 func (g *gauge) read() *fleet.Stop {
 	before := g.written
+	// Before the reading, so that no write falls in between.
+	told := g.interval == longestReading && g.dir != nil && files.NextWrite(g.dir, g.wrote) == nil
 	if stop := g.output(); stop != nil {
 		return stop
+	}
+	if told && g.written == before {
+		g.due = nil
+		return nil
 	}
 	g.interval = min(2*g.interval, longestReading)
 	if g.written-before > units.MiB {
@@ -49,6 +59,12 @@ func (g *gauge) read() *fleet.Stop {
 	}
 	g.due = time.After(g.interval)
 	return g.memory()
+}
+
+func (g *gauge) rouse() {
+	if g.due == nil {
+		g.interval, g.due = longestReading/2, time.After(shortestReading)
+	}
 }
 
 func (g *gauge) output() *fleet.Stop {

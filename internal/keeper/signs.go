@@ -79,3 +79,16 @@ func (f Folder) Reported() (progress string, at time.Time) {
 	}
 	return files.Tail(f.path(progressFile), 1<<10), info.ModTime()
 }
+
+// Stamp differs once a step has written, reported or posted anything.
+type Stamp [5]struct{ size, changed int64 }
+
+// Stamp costs far less than finding out what has happened.
+func (f Folder) Stamp() (s Stamp) {
+	for i, path := range [len(s)]string{f.Stdout(), f.Stderr(), f.Inbox(), f.path(string(WaitsForPool)), f.path(string(WaitsForTasks))} {
+		if info, err := os.Stat(path); err == nil {
+			s[i].size, s[i].changed = info.Size(), info.ModTime().UnixNano()
+		}
+	}
+	return s
+}

@@ -29,6 +29,7 @@ const (
 
 	shortestLook = 20 * time.Millisecond
 	longestLook  = 5 * time.Second
+	longestRest  = 30 * time.Second
 )
 
 // Watch tells a hang from a long job. Its clocks add up observed spans and hold
@@ -182,6 +183,25 @@ func (w *Watch) Next() time.Duration {
 		}
 	}
 	return max(next, shortestLook)
+}
+
+// Rest returns for how long a step needs no look, unless it writes something. The
+// longer it has done nothing, the longer that is, but never past a limit.
+func (w *Watch) Rest() time.Duration {
+	if w.last.Paused || w.last.Finished || w.last.Refusal != nil {
+		return 0
+	}
+	rest := min(w.SinceOutput, w.SinceWork, longestRest)
+	if idle := w.Limits.Idle; idle > 0 {
+		rest = min(rest, idle/10, idle-w.SinceWork)
+		if !w.Quiet() {
+			rest = min(rest, idle/3-w.SinceProgress)
+		}
+	}
+	if w.Limits.Busy > 0 {
+		rest = min(rest, w.Limits.Busy-w.SinceProgress)
+	}
+	return rest
 }
 
 var questionEnd = text.Pattern(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|press (enter|return|any key).*)[ :>]*$`)

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -136,4 +137,23 @@ func TestAPromptIsNotAHang(t *testing.T) {
 		w.Observe(Look{Elapsed: 1, CPU: noCPU})
 		equal(t, "after "+lastWords, w.Verdict(lastWords).Outcome, want)
 	}
+}
+
+func TestRestingMissesNoLimit(t *testing.T) {
+	for _, limits := range []fleet.Limits{limits, {Idle: 15 * time.Minute}, {Busy: 100 * time.Second}, {Idle: 7 * time.Second}} {
+		w, clock, quietAt, looks := Watch{Limits: limits}, time.Duration(0), time.Duration(0), 0
+		for ; w.Verdict("") == nil; looks++ {
+			elapsed := max(w.Next(), w.Rest())
+			clock += elapsed
+			if w.Observe(Look{Elapsed: elapsed, CPU: noCPU}); w.Quiet() && quietAt == 0 {
+				quietAt = clock
+			}
+		}
+		equal(t, "when it is stopped", clock, cmp.Or(limits.Idle, limits.Busy))
+		equal(t, "it is shown as quiet in time", quietAt-limits.Idle/3 < w.Interval(), true)
+		equal(t, "it takes few looks", looks < 40, true)
+	}
+	working := Watch{Limits: limits}
+	working.Observe(Look{Elapsed: time.Minute, CPU: new(time.Minute)})
+	equal(t, "the rest of one that works", working.Rest(), 0)
 }

@@ -53,6 +53,10 @@ func (s *Service) describe(ctx context.Context, r store.Reader, tasks ...fleet.T
 	if err != nil {
 		return nil, err
 	}
+	return describeIn(ctx, r, queue, tasks)
+}
+
+func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []fleet.Task) (_ []Task, err error) {
 	described := make([]Task, len(tasks))
 	for i, t := range tasks {
 		var runs []fleet.Run

@@ -89,6 +89,10 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 			return err
 		}
 		status.Gates = views(gates, viewGate)
+		queue, err := s.queue(ctx, r, s.Home.Daemon())
+		if err != nil {
+			return err
+		}
 		for _, group := range []struct {
 			into   *[]Task
 			filter store.Filter
@@ -100,7 +104,7 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		} {
 			tasks, err := r.Tasks(ctx, group.filter)
 			if err == nil {
-				*group.into, err = s.describe(ctx, r, tasks...)
+				*group.into, err = describeIn(ctx, r, queue, tasks)
 			}
 			if err != nil {
 				return err

@@ -61,7 +61,7 @@ type Filter struct {
 	MovedSince time.Time
 	Words      string // in the title, in any case
 	Before     fleet.TaskID
-	Last       int // only this many, of the highest ids
+	Last       int // only this many: of the highest ids, or with MovedSince the latest to move
 }
 
 var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
@@ -93,14 +93,20 @@ func (r Reader) Tasks(ctx context.Context, f Filter) ([]fleet.Task, error) {
 	if f.Before != 0 {
 		query += ` AND id < ` + arg(f.Before)
 	}
-	query += ` ORDER BY id DESC`
+	if f.MovedSince.IsZero() {
+		query += ` ORDER BY id DESC`
+	} else {
+		query += ` ORDER BY moved_at DESC`
+	}
 	if f.Last > 0 {
 		query += ` LIMIT ` + arg(f.Last)
 	}
 	tasks, err := r.tasks(ctx, query, args...)
-	slices.Reverse(tasks)
+	slices.SortFunc(tasks, byID)
 	return tasks, err
 }
+
+func byID(a, b fleet.Task) int { return cmp.Compare(a.ID, b.ID) }
 
 // Children returns the tasks that a task's runs have added.
 func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, error) {
@@ -128,7 +134,7 @@ func (r Reader) Waiting(ctx context.Context, limit int) (waiting []fleet.Task, e
 func (r Reader) Watched(ctx context.Context) ([]fleet.Task, error) {
 	tasks, err := r.tasks(ctx, `WHERE state IN ('running', 'candidate', 'validating', 'reviewing', 'blocked')
 		UNION ALL SELECT body, rev FROM tasks WHERE state = 'ready' AND started = 1`)
-	slices.SortFunc(tasks, func(a, b fleet.Task) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(tasks, byID)
 	return tasks, err
 }
 
@@ -150,7 +156,14 @@ func (r Reader) Counts(ctx context.Context) (map[fleet.TaskState]int, error) {
 		err = rows.Scan(&state, &n)
 		counts[state] = n
 		return state, err
-	}, `SELECT state, COUNT(*) FROM tasks GROUP BY state`)
+	}, `SELECT state, COUNT(*) FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked', 'cancelled')
+		GROUP BY state UNION ALL SELECT 'done', COALESCE(MAX(id), 0) FROM tasks`)
+	// Ids have no gaps and no task is ever deleted, so the history need not be counted.
+	for state, n := range counts {
+		if state != fleet.TaskDone {
+			counts[fleet.TaskDone] -= n
+		}
+	}
 	return counts, err
 }
 

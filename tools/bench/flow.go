@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -110,8 +111,9 @@ func hang(b *bench) {
 	const runs, idle = 10, 3 * time.Second
 	m := b.midwatch(0)
 	defer m.close()
+	check(os.Mkdir(m.path("still"), 0o700)) // Where they work no file changes, or that would be a sign of work.
 	for range runs {
-		m.call("add", "--idle", idle.String(), "--attempts", "1", "--", "/bin/sh", "-c",
+		m.call("add", "--repo", "still", "--idle", idle.String(), "--attempts", "1", "--", "/bin/sh", "-c",
 			`trap 'date +%s%N >> "$BENCH/$MIDWATCH_TASK_ID"; exit' TERM; date +%s%N | tee "$BENCH/$MIDWATCH_TASK_ID"; sleep 100 & wait`)
 	}
 	var late []time.Duration

@@ -16,8 +16,8 @@ import (
 
 const (
 	quiet = 200
-	// A new run is looked at often for its first seconds.
-	settling, window = 20 * time.Second, 20 * time.Second
+	// A run is looked at more often while it is new. The window is midwatch's longest period.
+	settling, window = time.Minute, 30 * time.Second
 )
 
 // held is what it costs a supervisor to hold quiet children.
@@ -31,6 +31,7 @@ func holding(b *bench) {
 	m := b.midwatch(0)
 	m.history(100_000)
 	m.addAll(quiet, "sleep", "1000")
+	m.rest(settling)
 	ours := m.hold("midwatch, with 100,000 finished", func() bool { return must(m.store.Count(m.ctx, fleet.TaskRunning)) == quiet }, m.close)
 	if p := b.supervisord("sleep 1000", quiet); p != nil {
 		p.hold("supervisord", func() bool { return true }, p.close)
@@ -49,7 +50,7 @@ func holding(b *bench) {
 func (p *peer) hold(name string, running func() bool, end func()) (h held) {
 	defer end()
 	p.await(running)
-	p.rest(settling)
+	p.rest(5 * time.Second)
 	table := must(proc.Scan())
 	daemon, _ := table.Find(must(proc.Identify(p.pid)))
 	own := slices.DeleteFunc(append(table.Descendants(daemon.Identity), daemon), func(p proc.Process) bool { return p.Name == "sleep" })

@@ -107,6 +107,14 @@ func TestAGitThatNeverReturnsIsNamedAndTriedAgain(t *testing.T) {
 	equal(w, "starts", w.count("agent"), 1)
 }
 
+func TestAGitThatIsKilledIsTriedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.write("frail/git", "#!/bin/sh"+prelude+`case " $* " in *" write-tree "*) [ -e "$OUT/killed" ] || { tell killed; kill -9 $$; };; esac; exec `+tools+`/git "$@"`)
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "frail") + ":" + tools)
+	equal(w, "its work", w.file(w.run("success", script("echo work > result")...).Branch, "result"), "work")
+	equal(w, "kills", w.count("killed"), 1)
+}
+
 // stepClock leaves the state as a step of the clock would: no test may set the
 // machine's, so all that was recorded before moves the other way.
 func (w *world) stepClock(step time.Duration) {

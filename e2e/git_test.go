@@ -138,6 +138,15 @@ func TestSubmodulesAreInitialised(t *testing.T) {
 	equal(w, "the user's config", w.sh("cat .git/config"), config)
 }
 
+func TestACopiedFileThatTheAgentCommitsGoesBackToIt(t *testing.T) {
+	w := newWorld(t)
+	w.write("repo/secret", "key")
+	got := w.run("check_failed success", script(`echo work > result
+		if first_run; then git add -A; git commit -qm all; git rm -q --cached secret; git commit -qm oops; else git reset -q HEAD~2; fi`, "--copy", "secret")...)
+	w.contains("the reason", got.Runs[0].Reason, "a commit holds secret")
+	equal(w, "the files in its history", w.sh("git log --format= --name-only main.."+got.Branch), "result")
+}
+
 func TestSubmoduleThatTheUserLacksIsCloned(t *testing.T) {
 	w := newWorld(t)
 	w.withSubmodules()

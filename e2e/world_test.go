@@ -22,6 +22,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // patience bounds every wait. It is generous, since it only matters when a test fails.
@@ -102,7 +103,7 @@ func (w *world) close() {
 		w.Errorf("%s", files.Tail(report, 8000))
 	}
 	if w.Failed() {
-		w.Logf("events:\n%s\ndaemon log:\n%s", w.try("events").stdout, files.Tail(filepath.Join(w.state, "daemon.log"), 4000))
+		w.Logf("events:\n%s\ndaemon log:\n%s", text.Tail(w.try("events").stdout, 20_000), files.Tail(filepath.Join(w.state, "daemon.log"), 4000))
 	}
 }
 

@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 )
@@ -24,6 +26,7 @@ func (a *app) addCommand() *cobra.Command {
 	var from, format string
 	cmd.Flags().StringVar(&from, "from", "", "add all the tasks in `FILE`, or none; - is standard input, and other flags are defaults")
 	cmd.Flags().StringVar(&format, "format", "", "the `FORMAT` of that file: markdown, jsonl or csv (default: by its name or content)")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only list the tasks that are found in that file")
 	given := a.addsTask(cmd, func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if a.json {
 			return a.printTask(ctx, s, id)
@@ -39,9 +42,11 @@ func (a *app) addCommand() *cobra.Command {
 		case fromFile && given.task.Issue != "":
 			return fleet.Invalid.Errorf("both --from and --issue were given").Try("an issue makes one task; add it by itself")
 		case fromFile:
-			return a.addFile(cmd.Context(), from, format, given)
+			return a.addFile(cmd.Context(), from, format, *dryRun, given)
 		case format != "":
 			return fleet.Invalid.Errorf("--format is that of the file in --from, and none was given")
+		case *dryRun:
+			return fleet.Invalid.Errorf("--dry-run lists the tasks of the file in --from, and none was given")
 		}
 		return addOne(cmd, args)
 	}
@@ -130,6 +135,8 @@ func readPrompt(args []string, file string) (string, error) {
 		return "", fleet.Invalid.Errorf("the prompt must be one argument, and there are %d", len(args)).Try("put it in quotes, or put a command after --")
 	case len(args) == 1 && file != "":
 		return "", fleet.Invalid.Errorf("both a prompt and --prompt-file were given")
+	case len(args) == 1 && slices.Contains([]string{".md", ".txt", ".csv", ".jsonl"}, filepath.Ext(args[0])) && files.Exists(args[0]):
+		return "", fleet.Invalid.Errorf("the prompt is only the name of a file").Try("`add --from FILE` reads a list of tasks, and --prompt-file FILE one prompt")
 	case len(args) == 1 && args[0] != "-":
 		return args[0], nil
 	case len(args) == 0 && file == "":

@@ -1,15 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // addFile is `add --from`.
-func (a *app) addFile(ctx context.Context, path, format string, given *taskFlags) (err error) {
+func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, given *taskFlags) (err error) {
 	defaults := given.task
 	if defaults.After, err = taskIDs(given.after); err != nil {
 		return err
@@ -26,14 +28,17 @@ func (a *app) addFile(ctx context.Context, path, format string, given *taskFlags
 	if err != nil {
 		return err
 	}
+	for _, note := range file.Notes {
+		a.note("%s", note)
+	}
+	if dryRun {
+		return a.listFound(tasks)
+	}
 	s, err := service.Create(ctx, a.env)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	for _, note := range file.Notes {
-		a.note("%s", note)
-	}
 	ids, err := a.queueTasks(ctx, s, tasks, given.requestID)
 	if err != nil {
 		return err
@@ -48,5 +53,23 @@ func (a *app) addFile(ctx context.Context, path, format string, given *taskFlags
 	for _, id := range ids {
 		a.out.say(id.String())
 	}
+	return nil
+}
+
+func (a *app) listFound(tasks []service.NewTask) error {
+	type found struct {
+		Title string `json:"title"`
+	}
+	all := make([]found, len(tasks))
+	for i, n := range tasks {
+		all[i].Title = text.Line(cmp.Or(n.Title, n.Prompt, text.Shell(n.Command...)), 100)
+	}
+	if a.json {
+		return printJSON(a.out, all)
+	}
+	for _, task := range all {
+		a.out.say(task.Title)
+	}
+	a.note("%s would be added", text.Count(len(all), "task"))
 	return nil
 }

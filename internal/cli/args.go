@@ -97,7 +97,7 @@ func settingFlags(cmd *cobra.Command, except ...string) config.Flags {
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		if !slices.Contains(except, setting.Key) {
 			if setting.Value.Kind() == config.KindList {
-				setting.Help += " (repeatable)"
+				setting.Help += " (repeatable; replaces the settings' list)"
 			}
 			cmd.Flags().Var(settingFlag{setting, given}, config.FlagName(setting.Key), setting.Help)
 		}

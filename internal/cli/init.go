@@ -16,6 +16,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write this project's settings file, with suggestions for setup and copy",
 		Example: `  midwatch init
+  mkdir -p ~/.config/systemd/user
   midwatch init --systemd > ~/.config/systemd/user/midwatch.service`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

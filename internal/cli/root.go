@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
@@ -73,10 +74,30 @@ func Main(args []string) int {
 		if number, ok := errors.AsType[*strconv.NumError](err); ok {
 			err = errors.New(strings.Replace(err.Error(), number.Error(), "it is not a whole number", 1))
 		}
-		err = fleet.Invalid.Errorf("%w", err).Try("see `%s --help`", cmd.CommandPath())
+		err = fleet.Invalid.Errorf("%w", err).Try("%ssee `%s --help`", guess(cmd, err), cmd.CommandPath())
 	}
 	return a.exit(err)
 }
+
+// guess offers what a wrong command line may have meant.
+func guess(cmd *cobra.Command, err error) string {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		typed := unknown.GetSpecifiedName()
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, typed) }); i >= 0 {
+			typed = names[i]
+		}
+		return fmt.Sprintf("the nearest is --%s; ", text.Nearest(typed, names))
+	}
+	if other := map[string]string{"stop": "cancel", "status": "show"}[cmd.Name()]; other != "" && cmd.Parent() == cmd.Root() && cmd.Flags().NArg() == 1 {
+		return fmt.Sprintf("for one task there is `midwatch %s ID`; ", other)
+	}
+	return ""
+}
+
+// synonyms are what other tools call a command.
+var synonyms = map[string][]string{"land": {"merge"}, "cancel": {"kill", "abort", "rm"}, "clean": {"rm", "remove", "prune"}, "ls": {"list", "ps"}, "add": {"queue"}}
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -110,7 +131,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
+			cmd.GroupID, cmd.SuggestFor = group.title, append(cmd.SuggestFor, synonyms[cmd.Name()]...)
 			root.AddCommand(cmd)
 		}
 	}

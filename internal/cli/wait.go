@@ -39,6 +39,7 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {
 	ranOut := errors.New("the timeout ran out")
 	began, warned := time.Now(), false
+	looked, noted := began, map[string]bool{}
 	ids, err := s.Wait(ctx, ids, func() error {
 		if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
 			return ranOut
@@ -46,6 +47,16 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 		if !warned && time.Since(began) > time.Second {
 			warned = true
 			a.noteNoDaemon(ctx, s)
+		}
+		if time.Since(looked) > 3*time.Second { // An alert may be what holds the tasks.
+			looked = time.Now()
+			status, _ := s.Status(ctx)
+			for _, alert := range status.Alerts {
+				if !noted[alert.Key] {
+					noted[alert.Key] = true
+					a.note("%s", alert.Message)
+				}
+			}
 		}
 		return nil
 	})

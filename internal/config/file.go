@@ -76,7 +76,11 @@ func Walk(path string, data []byte, layer Layer, doc Document) (err error) {
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := e.Position()
 			cause = nameCharacter(cause, data, line, column)
-			return at(line).Blame(fleet.Invalid.Errorf("%w", cause).Try(`the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`))
+			remedy := `the file is TOML, in UTF-8: text and durations go in straight quotes, as in idle = "15m"`
+			if strings.Contains(cause.Error(), " already ") {
+				remedy = "each [table] and each key may stand only once; merge the two"
+			}
+			return at(line).Blame(fleet.Invalid.Errorf("%w", cause).Try("%s", remedy))
 		}
 		return Source{layer, path}.Blame(cause)
 	}

@@ -85,7 +85,7 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 	case fleet.StepSetup:
 		v.Outcome = fleet.SetupFailed
 		v.Reason = fmt.Sprintf("setup `%s` %s", command, e.Exit)
-		v.Remedy = "fix the cause and retry; `midwatch retry --setup` replaces the command"
+		v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, so give `midwatch retry` a new command with --setup"
 	case fleet.StepCommit:
 		v.Reason = fmt.Sprintf("the repository's hooks rejected the commit (git %s)", e.Exit)
 		v.Detail = paragraphs(v.Detail, "If it is the message that they reject, commit the work yourself with one that they accept.")

@@ -38,7 +38,7 @@ func MayLand(c fleet.Dossier) error {
 	case t.Offered():
 		return fleet.Conflict.Errorf("task %d is %s, and already on its way to land", t.ID, t.State)
 	case t.State != fleet.TaskDone:
-		return fleet.Conflict.Errorf("task %d is %s, and only a done task can land", t.ID, t.State)
+		return fleet.Conflict.Errorf("task %d is %s, and only a done task can land", t.ID, t.State).Try("`midwatch wait %d` waits for it", t.ID)
 	case t.Work.Head == "":
 		return fleet.Conflict.Errorf("task %d has no branch to land", t.ID)
 	case t.Work.Cleaned:

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/adapter"
@@ -31,6 +32,7 @@ func (p *plan) advise(ctx context.Context) {
 	if p.spec.Limits.MaxCPU > 0 && p.config.Host.Cgroup == "" {
 		p.note("host.cgroup is not set, so max_cpu does not limit the task")
 	}
+	p.adviseOnChecks()
 	if p.spec.Place.InPlace {
 		if p.spec.Place.GitDir == "" && !p.InPlace && p.spec.Agent.Adapter != fleet.Plain {
 			p.note("%s is not in a git repository, so the agent edits it in place, with no branch and no snapshots", p.spec.Place.Root)
@@ -46,6 +48,25 @@ func (p *plan) advise(ctx context.Context) {
 		}
 	}
 	p.suggest(ctx)
+}
+
+var (
+	firstProgram = text.Pattern(`^([a-zA-Z][\w.-]*)( |$)`)
+	shellWords   = strings.Fields("case cd command echo eval exec exit export false for if kill printf read set source test trap true type ulimit umask unset until wait while")
+)
+
+// adviseOnChecks catches a mistyped check, which would cost the task all its attempts.
+func (p *plan) adviseOnChecks() {
+	if len(p.spec.Setup) > 0 || p.On != "" { // Those may provide it.
+		return
+	}
+	for _, check := range p.spec.Checks {
+		if word := firstProgram().FindStringSubmatch(check.Command); word != nil && word[1] != "midwatch" && !slices.Contains(shellWords, word[1]) {
+			if _, err := p.env.LookPath(word[1], p.spec.Place.Root); err != nil {
+				p.note("a check begins with %s, which is not on PATH; if that is a mistake, `midwatch retry` takes a new --check", word[1])
+			}
+		}
+	}
 }
 
 // adviseOnCaps notes each cap that the agent reports too little, or too late, to keep.

@@ -30,6 +30,9 @@ func (t *Tree) Stage(ctx context.Context) (problem string, err error) {
 		if problem, err = t.attach(ctx, g); err != nil || problem != "" {
 			return err
 		}
+		if problem, err = t.committedCopy(ctx, g, admin); err != nil || problem != "" {
+			return err
+		}
 		return stage(ctx, g, admin)
 	})
 	return problem, err

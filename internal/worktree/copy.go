@@ -66,6 +66,22 @@ func copied(admin string) []string {
 	return splitNUL(string(list))
 }
 
+// committedCopy objects to a copied file in any of the agent's own commits. It
+// may be a secret, and would land with them even if a later one removed it.
+func (t *Tree) committedCopy(ctx context.Context, g git, admin string) (problem string, err error) {
+	private := slices.Sorted(slices.Values(copied(admin)))
+	if len(private) == 0 {
+		return "", nil
+	}
+	added, err := g.list(ctx, "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A", "--first-parent", "--no-merges", t.Work.Start+"..HEAD", "--")
+	for _, path := range added {
+		if _, isCopy := slices.BinarySearch(private, path); isCopy {
+			return fmt.Sprintf("a commit holds %s, which was copied in and must stay out of git; rewrite the branch's commits without it", path), nil
+		}
+	}
+	return "", err
+}
+
 // editedCopy names a copied file that now differs from its source, which makes it
 // work that no commit holds. An ignored one is disposable, like any other.
 func (t *Tree) editedCopy(ctx context.Context, g git, admin string) (why string, err error) {

@@ -86,11 +86,11 @@ func (g git) bounded(ctx context.Context) (context.Context, context.CancelFunc) 
 	return context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("%w is %s", errTimeout, units.Duration(g.timeout)))
 }
 
-var errTimeout = errors.New("git_timeout")
+var errTimeout, errKilled = errors.New("git_timeout"), errors.New("was killed")
 
 // Passing reports whether an error is no fault of the task's, and may be gone at the next try.
 func Passing(err error) bool {
-	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errAway)
+	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errKilled) || errors.Is(err, errAway)
 }
 
 // gitError is a git that ran and failed.
@@ -142,6 +142,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 		return strings.TrimSuffix(stdout.String(), "\n"), nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("git %s did not finish: %w", args[0], context.Cause(ctx))
+	case exited && exit.String() == "signal: killed": // As for want of memory.
+		return "", fmt.Errorf("git %s %w", args[0], errKilled)
 	case exited:
 		return "", &gitError{args[0], strings.TrimSpace(stderr.String()), exit.ExitCode()}
 	case !files.Exists(g.dir): // The system's error names git instead.

@@ -4,12 +4,15 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +26,8 @@ var tools string
 const envTools = "E2E_TOOLS"
 
 func TestMain(m *testing.M) {
+	// Most of these tests wait on something, so by default more run at once than a small machine has cores.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
 	if tools = os.Getenv(envTools); tools != "" {
 		os.Exit(m.Run())
 	}

@@ -110,7 +110,7 @@ func decideOverHTTP(w *world, api contract) {
 	w.contains("the resumed host", api.call("POST /hosts/"+name+"/resume", ""), `"state":"serving"`)
 
 	w.write("limited", "#!/bin/sh"+prelude+`first_run || { finish; exit; }
-		echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|`+epoch(3600e9)+`"}'; exit 1`)
+		echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|`+inAnHour()+`"}'; exit 1`)
 	w.configure(fmt.Sprintf("[agents.claude]\ncommand = [%q]", filepath.Join(w.dir, "limited")))
 	id := w.add("--agent", "claude", "Write the report")
 	w.awaitPause("claude")

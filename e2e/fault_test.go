@@ -121,7 +121,7 @@ func (w *world) stepClock(step time.Duration) {
 	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.state, "midwatch.db")+"?_pragma=busy_timeout(60000)&_txlock=immediate")
 	w.must(err)
-	defer db.Close()
+	defer func() { w.must(db.Close()) }()
 	tx, err := db.BeginTx(w.Context(), nil)
 	w.must(err)
 	stamp := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
@@ -161,7 +161,7 @@ func TestASteppedClockKillsNothingAndStrandsNothing(t *testing.T) {
 			healthy := w.add(script(`echo begun; tell healthy; await go; echo work > result`)...)
 			delayed := w.add(script(`! first_run`, "--backoff", "5m")...)
 			limited := w.add(w.agent(`first_run || { finish; exit; }
-				echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|` + epoch(time.Hour) + `"}'; exit 1`)...)
+				echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|` + inAnHour() + `"}'; exit 1`)...)
 			w.told("healthy")
 			w.awaitPause("claude")
 			w.eventually("it backs off", func() bool { return strings.Contains(w.show(delayed).Reason, "retries in") })

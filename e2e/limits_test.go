@@ -16,7 +16,7 @@ limit() { fail 429 "Claude AI usage limit reached|$1"; }
 retrying() { echo '{"type":"system","subtype":"api_retry","attempt":1,"max_retries":10,'"$1"'}'; }
 `
 
-func epoch(in time.Duration) string { return strconv.FormatInt(time.Now().Add(in).Unix(), 10) }
+func inAnHour() string { return strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10) }
 
 func (w *world) pausedAccounts() (names []string) {
 	for _, account := range w.status().Accounts {
@@ -54,7 +54,7 @@ func TestUsageLimitPausesTheAccountAcrossARestart(t *testing.T) {
 
 func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
 	w := newWorld(t)
-	probe := w.add(w.agent(refusals + `init; first_run && limit ` + epoch(time.Hour) + `; tell probe; sleep 600`)...)
+	probe := w.add(w.agent(refusals + `init; first_run && limit ` + inAnHour() + `; tell probe; sleep 600`)...)
 	w.awaitPause("claude")
 	w.midwatch("resume", "--account", "claude")
 	w.told("probe")
@@ -124,7 +124,7 @@ func TestBadLoginAlertsOnceAndIsProbed(t *testing.T) {
 func TestFallbackTakesOverWithANote(t *testing.T) {
 	w := newWorld(t)
 	w.configure("[agents.claude]\nfallback = 'spare'\n[agents.spare]\ncommand = ['sh', '-c', 'cat > told; cat half > whole; echo spare was here']")
-	got := w.run("rate_limited success", w.agent(refusals+`init; say 'Half is done.'; echo half > half; limit `+epoch(time.Hour))...)
+	got := w.run("rate_limited success", w.agent(refusals+`init; say 'Half is done.'; echo half > half; limit `+inAnHour())...)
 
 	equal(w, "the agent", got.Agent, "spare")
 	equal(w, "the work", w.file(got.Branch, "whole"), "half")

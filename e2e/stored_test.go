@@ -77,7 +77,7 @@ func TestKeepAState(t *testing.T) {
 		w.eventually("all has ended", func() bool { return len(w.processes()) == 0 })
 
 		questions := []string{"events", "gate list --all", "breaker list", "memory recall tests"}
-		for _, id := range strings.Fields("1 2 3 4 5 6") {
+		for id := range strings.FieldsSeq("1 2 3 4 5 6") {
 			questions = append(questions, "show "+id, "logs "+id)
 		}
 		var all []testimony
@@ -140,7 +140,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 func (w *world) inherit(archive string) {
 	z, err := zip.OpenReader(archive)
 	w.must(err)
-	defer z.Close()
+	defer func() { w.must(z.Close()) }()
 	w.sh(`cd ..; rm -rf repo home out`)
 	w.must(os.CopyFS(w.dir, z))
 

@@ -29,7 +29,7 @@ const (
 
 	shortestLook = 20 * time.Millisecond
 	longestLook  = 5 * time.Second
-	longestRest  = 30 * time.Second
+	longestRest  = time.Minute
 )
 
 // Watch tells a hang from a long job. Its clocks add up observed spans and hold

@@ -20,7 +20,7 @@ func (s *Service) saveByHand(ctx context.Context, id fleet.TaskID) error {
 		return err
 	}
 	if err := tree.Save(ctx, t.Epoch); err != nil && !tree.Work.Unpushed { // Or else it stays on this host.
-		return nil //nolint:nilerr // Its next run meets the same fault, and says so.
+		return nil // Its next run meets the same fault, and says so.
 	}
 	return s.decide(ctx, id, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Saved(m, d.Task, tree.Work) })
 }

@@ -17,7 +17,7 @@ import (
 const (
 	quiet = 200
 	// A run is looked at more often while it is new. The window is midwatch's longest period.
-	settling, window = time.Minute, 30 * time.Second
+	settling, window = time.Minute, time.Minute
 )
 
 // held is what it costs a supervisor to hold quiet children.

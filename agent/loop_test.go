@@ -81,6 +81,12 @@ func TestMemoryFollowsTheTopology(t *testing.T) {
 	}
 }
 
+func TestAFactThatCannotBeKeptFailsNothing(t *testing.T) {
+	c := scripted(t, echo)
+	c.Store = memory.New()
+	contains(t, run(t, c, "Note: \u3000\x00"), "something to remember")
+}
+
 func TestCompletingFlushesEpisodesOfWork(t *testing.T) {
 	c := scripted(t, call("write_file", `{"path":"f","content":""}`), say("Painted"))
 	c.Store, c.Capabilities = memory.New(), []agent.Capability{agent.Files}

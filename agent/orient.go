@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -100,5 +101,8 @@ func (w *worker) learn(ctx context.Context, input Message, answer string, used [
 	}
 	fact := knowledge().FindStringSubmatch(strings.TrimSpace(input.Text))[1]
 	_, err := w.store.Remember(ctx, w.partition, memory.Entry{Content: text.Head(fact, longestMemory), Importance: usualImportance})
+	if errors.Is(err, memory.ErrInvalid) { // There was nothing in it to keep.
+		return nil
+	}
 	return err
 }

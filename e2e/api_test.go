@@ -57,6 +57,8 @@ func superviseOverHTTP(w *world, api contract) {
 	w.contains("the log's stream", api.first("/tasks/1/log/stream?run=1.1"), `"text":"trying"`)
 	w.contains("the breakers", api.call("GET /breakers", ""), "billing")
 	w.cue("mended")
+	w.contains("a checkout's tasks", api.call("GET /tasks?repo=~/../repo", ""), `"id":"1"`)
+	w.contains("another agent", api.gets(400, "POST /tasks/1/retry", `{"settings": {"agent": "codex"}}`), "cannot change")
 	api.call("POST /tasks/1/retry", `{"note": "It is mended"}`)
 	w.await("1", "failed success")
 	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`, "Binary files")

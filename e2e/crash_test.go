@@ -32,6 +32,7 @@ func TestRunIsAdoptedAfterTheDaemonIsKilled(t *testing.T) {
 	got := w.await(id, "failed")
 	equal(w, "starts", w.count("starts"), 1)
 	equal(w, "the exit code", *got.Runs[0].ExitCode, 7)
+	w.contains("two ids", w.exits(1, "events", id+","+id).stderr, "takes one id, not 2")
 	equal(w, "the output", w.midwatch("logs", "--raw", id), "before\nbetween\nafter")
 }
 

@@ -67,7 +67,7 @@ func TestTheClientReadsARealGitea(t *testing.T) {
 		p.CI.State != forge.Failure || p.CI.EndedAt.IsZero() || len(p.Reviews) != 1 || p.Reviews[0].Verdict != forge.Commented {
 		t.Errorf("pull request = %+v, want a failed and commented one from topic at %s", p, head)
 	}
-	history, err := f.BranchCI(ctx, "topic")
+	history, err := f.BranchCI(ctx, "topic", 5)
 	w.must(err)
 	equal(w, "commits with CI", len(history), 1)
 

@@ -147,6 +147,13 @@ func TestACopiedFileThatTheAgentCommitsGoesBackToIt(t *testing.T) {
 	equal(w, "the files in its history", w.sh("git log --format= --name-only main.."+got.Branch), "result")
 }
 
+func TestACopiedFileThatAMergeBringsIntoGitIsNotDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`git switch -qc theirs; echo shared > settings; git add settings; git commit -qm theirs; git switch -q main; echo mine > settings`)
+	got := w.run("success", script(`rm settings; git merge -q --no-ff -m merge theirs; echo work > result`, "--copy", "settings")...)
+	equal(w, "the file on its branch", w.file(got.Branch, "settings"), "shared")
+}
+
 func TestSubmoduleThatTheUserLacksIsCloned(t *testing.T) {
 	w := newWorld(t)
 	w.withSubmodules()

@@ -225,6 +225,15 @@ func TestTheAuditCoversEachActiveProject(t *testing.T) {
 	equal(w, "worktrees", w.leftovers(), "")
 }
 
+func TestAStepForEachProjectSkipsOnlyItsOwnTasks(t *testing.T) {
+	w := newWorld(t)
+	w.roles("*) tell visited ;;")
+	w.run("success", "Do some work")
+	w.write("repo/visit.toml", "[[steps]]\nid = 'visit'\nagent = 'player'\nfor_each = 'projects'\ntitle = 'Visit'")
+	w.midwatch("pipeline", "start", "visit.toml", "--wait")
+	equal(w, "runs of the agent that the user also uses", w.count("visited"), 2)
+}
+
 func TestRollback(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(w.agent(`init; say Working; if first_run; then echo bad > committed; git add .; git commit -qm bad; echo bad > loose; tell agent; await never; fi; touch good; finish`)...)

@@ -140,7 +140,7 @@ func (q Query) check() error {
 }
 
 // CopyTo puts every entry in another store as it is, in each of the partitions that
-// into gives for its own, and returns how many there were. Copying again changes nothing.
+// into gives for its own, and returns how many there were. Copying again adds none twice.
 func (s *Store) CopyTo(ctx context.Context, to *Store, into func(Partition) []Partition) (n int, err error) {
 	lister, ok := s.backend.(Lister)
 	if !ok {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // environmentErrors is how many in a row make the environment the thing to mend.
@@ -69,7 +70,7 @@ func (s *state) reviewBegan(it *item) time.Time {
 	}
 	for _, m := range s.validations[it.ID] {
 		if m.Status == passed && s.ofThisRound(it, m) {
-			began = later(began, m.FinishedAt.time())
+			began = units.Later(began, m.FinishedAt.time())
 		}
 	}
 	return began
@@ -100,7 +101,7 @@ func (s *state) activeSince(set *candidateSet) time.Time {
 	if since.IsZero() {
 		for _, id := range set.Items {
 			if s.items.is(id, validating) || s.items.is(id, reviewing) {
-				since = later(since, s.items.byID[id].Heartbeat.time())
+				since = units.Later(since, s.items.byID[id].Heartbeat.time())
 			}
 		}
 	}
@@ -130,18 +131,11 @@ func (s *state) age(it *item) time.Duration {
 	slices.SortFunc(waits, func(a, b span) int { return a.from.Compare(b.from) })
 	age, counted := s.now.Sub(claimed), claimed // Waits may overlap.
 	for _, wait := range waits {
-		if from := later(wait.from, counted); wait.to.After(from) {
+		if from := units.Later(wait.from, counted); wait.to.After(from) {
 			age, counted = age-wait.to.Sub(from), wait.to
 		}
 	}
 	return age
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // orNoticed stands in for a time that the files lack. Whatever it was, it was

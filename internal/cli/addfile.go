@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 
@@ -62,7 +61,7 @@ func (a *app) listFound(tasks []service.NewTask) error {
 	}
 	all := make([]found, len(tasks))
 	for i, n := range tasks {
-		all[i].Title = text.Line(cmp.Or(n.Title, n.Prompt, text.Shell(n.Command...)), 100)
+		all[i].Title = n.Headline()
 	}
 	if a.json {
 		return printJSON(a.out, all)

@@ -37,8 +37,8 @@ func wantIDs(least, most int) cobra.PositionalArgs {
 		if len(args) < least {
 			return fmt.Errorf("%s needs a task's id", cmd.Name())
 		}
-		if most > 0 && len(args) > most {
-			return fmt.Errorf("%s takes one id, not %d", cmd.Name(), len(args))
+		if given := len(args) + strings.Count(strings.Join(args, ""), ","); most > 0 && given > most {
+			return fmt.Errorf("%s takes one id, not %d", cmd.Name(), given)
 		}
 		for _, arg := range args {
 			if _, err := fleet.ParseRunID(arg); err != nil || cmd.Name() != "logs" {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 func (a *app) lsCommand() *cobra.Command {
@@ -25,7 +24,7 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
 	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		states, err := parseStates(named)
+		states, err := service.ParseStates(named)
 		if err != nil {
 			return err
 		}
@@ -71,19 +70,4 @@ func underParents(tasks []service.Task) (sorted []service.Task) {
 	}
 	list(0, "")
 	return sorted
-}
-
-func parseStates(names []string) ([]fleet.TaskState, error) {
-	var valid []string
-	for _, state := range fleet.TaskStates() {
-		valid = append(valid, string(state))
-	}
-	var states []fleet.TaskState
-	for _, name := range names {
-		if !slices.Contains(valid, name) {
-			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", name, text.Nearest(name, valid)).Try("try pending, ready, running, blocked, done or cancelled")
-		}
-		states = append(states, fleet.TaskState(name))
-	}
-	return states, nil
 }

@@ -76,14 +76,6 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 	return cmd
 }
 
-// printUnless prints a document, or else returns the error that there is.
-func printUnless[T any](err error, s *screen, v T) error {
-	if err != nil {
-		return err
-	}
-	return printJSON(s, v)
-}
-
 func wordsOf(args []string) (string, error) {
 	if len(args) == 1 && args[0] == "-" {
 		return service.ReadText("the text", "-")

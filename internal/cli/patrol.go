@@ -157,18 +157,3 @@ func (a *app) printPatrol(p service.Patrol) error {
 	a.out.say(verdict)
 	return nil
 }
-
-func (a *app) initDisinto() error {
-	d, err := service.InitDisinto(a.env)
-	switch {
-	case err != nil:
-		return err
-	case a.json:
-		return printJSON(a.out, d)
-	case d.Written:
-		a.out.print(normal, "Added to %s:\n\n%s\n`midwatch patrol --dry-run` shows what that would remove.", d.Path, d.Section)
-	default:
-		a.out.print(normal, "%s has a [patrol] already, and was not changed. For disinto it needs:\n\n%s", d.Path, d.Section)
-	}
-	return nil
-}

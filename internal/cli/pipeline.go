@@ -107,12 +107,6 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) notes(notes []string) {
-	for _, note := range notes {
-		a.note("%s", note)
-	}
-}
-
 func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait bool) error {
 	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("pipeline %d is queued, but %w", id, err)

@@ -203,3 +203,9 @@ func (a *app) exit(err error) int {
 func (a *app) note(format string, args ...any) {
 	a.err.say(a.err.paint(warn, "note:") + " " + text.Clean(fmt.Sprintf(format, args...)))
 }
+
+func (a *app) notes(notes []string) {
+	for _, note := range notes {
+		a.note("%s", note)
+	}
+}

@@ -153,3 +153,11 @@ func printJSON[T any](s *screen, v T) error {
 
 // printJSONLine writes one entry of a stream.
 func printJSONLine[T any](s *screen, v T) error { return printJSON(&screen{file: s.file}, v) }
+
+// printUnless prints a document, or else returns the error that there is.
+func printUnless[T any](err error, s *screen, v T) error {
+	if err != nil {
+		return err
+	}
+	return printJSON(s, v)
+}

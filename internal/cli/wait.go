@@ -50,8 +50,8 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 		}
 		if time.Since(looked) > 3*time.Second { // An alert may be what holds the tasks.
 			looked = time.Now()
-			status, _ := s.Status(ctx)
-			for _, alert := range status.Alerts {
+			alerts, _ := s.Alerts(ctx, false)
+			for _, alert := range alerts {
 				if !noted[alert.Key] {
 					noted[alert.Key] = true
 					a.note("%s", alert.Message)

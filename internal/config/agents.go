@@ -93,3 +93,17 @@ func (c *Config) AccountLimits() map[string]int {
 	}
 	return limits
 }
+
+func agentSettings(a *fleet.Agent) []Setting {
+	return []Setting{
+		{"adapter", "which CLI it is", word{&a.Adapter}},
+		{"command", "the program, and any wrapper in front of it", argv{list{&a.Command}}},
+		{"args", "arguments to pass after the adapter's own", argv{list{&a.Args}}},
+		{"model", "its model, unless the task names one", word{&a.Model}},
+		{"account", "what it shares a quota with", word{&a.Account}},
+		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
+		{"prompt", "its role, told before the task", word{&a.Prompt}},
+		{"mcp", "whether its CLI is given midwatch's tools", unless{boolean{&a.NoMCP}}},
+		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
+	}
+}

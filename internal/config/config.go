@@ -35,26 +35,6 @@ type Config struct {
 	vars     map[string]*string
 }
 
-// Task is the section [task]: the defaults for tasks.
-type Task struct {
-	Agent, Model       string
-	Check, Setup, Copy []string
-	fleet.Limits
-}
-
-// Host is the section [host].
-type Host struct {
-	fleet.HostLimits
-	Name          string
-	Labels        []string
-	Autostart     bool
-	GitTimeout    time.Duration
-	Cgroup        string
-	KeepAwake     bool
-	KeepOutput    time.Duration
-	MaxKeptOutput units.Size
-}
-
 // Defaults returns the settings that hold with no file at all. Each adapter but
 // the plain one has an agent of its own name.
 func Defaults(adapters []string) *Config {
@@ -112,79 +92,6 @@ func Find(settings []Setting, table, key string) (Setting, error) {
 	return Setting{}, fmt.Errorf("unknown key %q in %s; the nearest is %q", key, table, text.Nearest(key, keys))
 }
 
-// Settings lists the keys of [task].
-func (t *Task) Settings() []Setting {
-	return []Setting{
-		{"agent", "the agent to use (default: the first agent CLI on PATH)", word{&t.Agent}},
-		{"model", "the model that the agent uses (default: its own)", word{&t.Model}},
-		{"check", "a shell command that must pass before the task is done", list{&t.Check}},
-		{"setup", "a shell command to run once in the new worktree", list{&t.Setup}},
-		{"copy", "a glob of ignored files to bring into the worktree; never committed", list{&t.Copy}},
-		{"attempts", "how many failed runs block the task", count{&t.Attempts}},
-		{"backoff", "the delay before the first retry; it doubles, to 5m at most", duration{&t.Backoff}},
-		{"idle", "how long a run may show neither progress nor signs of work", duration{&t.Idle}},
-		{"busy", "how long a run may work without progress", duration{&t.Busy}},
-		{"timeout", "how long one run may take", duration{&t.Timeout}},
-		{"grace", "the time from asking a run's processes to stop until killing them", duration{&t.Grace}},
-		{"max_output", "how much one step of a run may write", size{&t.MaxOutput}},
-		{"max_memory", "how much memory a run's processes may hold together", size{&t.MaxMemory}},
-		{"max_cpu", "how many cores a run may use; needs host.cgroup", number{&t.MaxCPU}},
-		{"max_turns", "how many turns the model may take in one run", count{&t.MaxTurns}},
-		{"max_tokens", "how many tokens all of the task's runs may use", count{&t.Budget.Tokens}},
-		{"max_cost_usd", "how many dollars all of the task's runs may cost", number{&t.Budget.CostUSD}},
-	}
-}
-
-func (h *Host) settings() []Setting {
-	return []Setting{
-		{"name", "what the host is called when it first joins a shared store (default: its host name)", word{&h.Name}},
-		{"labels", "what --on can ask for, beside its name", list{&h.Labels}},
-		{"max_runs", "how many runs may be live at once; with 0, memory decides", count{&h.MaxRuns}},
-		{"min_free_memory", "below this, new runs wait for running ones", size{&h.MinFreeMemory}},
-		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},
-		{"min_free_disk", "below this much room for the state folder, nothing starts", size{&h.MinFreeDisk}},
-		{"max_children", "how many tasks one task's runs may add", count{&h.MaxChildren}},
-		{"max_depth", "how many levels of such tasks there may be", count{&h.MaxDepth}},
-		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
-		{"git_timeout", "how long one of midwatch's own git commands may take", duration{&h.GitTimeout}},
-		{"max_daily_tokens", "how many tokens the fleet may use in 24 hours", count{&h.Daily.Tokens}},
-		{"max_daily_cost_usd", "how many dollars the fleet may cost in 24 hours", number{&h.Daily.CostUSD}},
-		{"cgroup", "a delegated cgroup v2 folder, below which runs are limited", word{&h.Cgroup}},
-		{"keep_awake", "whether the host is kept from idle sleep while runs live", boolean{&h.KeepAwake}},
-		{"keep_output", "how long the output of finished tasks is kept", duration{&h.KeepOutput}},
-		{"max_kept_output", "how much of that output is kept", size{&h.MaxKeptOutput}},
-	}
-}
-
-func watchdogSettings(t *fleet.Thresholds) []Setting {
-	return []Setting{
-		{"lease", "how long an outside worker's lease lasts after a heartbeat", duration{&t.Lease}},
-		{"review_timeout", "how long a review may stand with nothing at work on it", duration{&t.Review}},
-		{"candidate_timeout", "how long a candidate may hold its slot with nothing at work on it", duration{&t.Candidate}},
-		{"gate_warn_after", "how long a gate may be open before an alert", duration{&t.Gate}},
-		{"escalate_repeats", "how many failures with one fingerprint escalate a task", count{&t.Repeats}},
-		{"escalate_interventions", "how many interventions escalate a task", count{&t.Interventions}},
-		{"max_wall_clock", "how long a task may take from its first claim before an alert", duration{&t.MaxAge}},
-		{"max_handoffs", "how many claims a task may have before an alert", count{&t.MaxHandoffs}},
-		{"max_interventions", "how many interventions a task may need before an alert", count{&t.MaxInterventions}},
-		{"max_attempts", "how many of a task's attempts may fail before an alert", count{&t.MaxAttempts}},
-	}
-}
-
-func agentSettings(a *fleet.Agent) []Setting {
-	return []Setting{
-		{"adapter", "which CLI it is", word{&a.Adapter}},
-		{"command", "the program, and any wrapper in front of it", argv{list{&a.Command}}},
-		{"args", "arguments to pass after the adapter's own", argv{list{&a.Args}}},
-		{"model", "its model, unless the task names one", word{&a.Model}},
-		{"account", "what it shares a quota with", word{&a.Account}},
-		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
-		{"prompt", "its role, told before the task", word{&a.Prompt}},
-		{"mcp", "whether its CLI is given midwatch's tools", unless{boolean{&a.NoMCP}}},
-		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
-	}
-}
-
 func (c *Config) varSettings() (settings []Setting) {
 	for _, name := range slices.Sorted(maps.Keys(c.vars)) {
 		settings = append(settings, Setting{name, "a variable of formulas", Scalar(c.vars[name])})
@@ -198,17 +105,6 @@ func (c *Config) Var(name string) (value string, set bool) {
 		return *v, true
 	}
 	return "", false
-}
-
-func accountSettings(maxRuns *int) []Setting {
-	return []Setting{{"max_runs", "how many of its runs may be live at once", count{maxRuns}}}
-}
-
-func poolSettings(p *fleet.Pool) []Setting {
-	return []Setting{
-		{"size", "how many may hold it at once", count{&p.Size}},
-		{"commands", "programs whose calls inside any run queue for it", list{&p.Commands}},
-	}
 }
 
 const (

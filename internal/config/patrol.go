@@ -146,7 +146,7 @@ func (c *Config) resolvePatrol(env proc.Env) error {
 	for key, globs := range map[string][]string{"phase_files": p.PhaseFiles, "lock_files": p.LockFiles, "logs": p.Logs, "worktrees": p.Worktrees} {
 		for i, glob := range globs {
 			if inHome(glob) && env.Get("HOME") != "" {
-				globs[i] = filepath.Join(QuoteGlob(env.Get("HOME")), glob[1:])
+				globs[i] = filepath.Join(text.QuoteGlob(env.Get("HOME")), glob[1:])
 			}
 			// What a remedy removes must not depend on where the patrol was started.
 			if _, err := path.Match(glob, ""); err != nil || !filepath.IsAbs(globs[i]) {
@@ -160,9 +160,4 @@ func (c *Config) resolvePatrol(env proc.Env) error {
 		p.Formula = filepath.Join(filepath.Dir(UserFile(env)), p.Formula)
 	}
 	return nil
-}
-
-// QuoteGlob returns the glob that matches just one path.
-func QuoteGlob(path string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }

@@ -29,7 +29,7 @@ func (r *driver) work(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.task.Spec.Part.Merge && len(brief.Unmerged) == 0 && r.task.Setback == "" && r.run.Told == r.task.Told && r.run.Step(string(fleet.StepAgent)) == nil {
+		if r.task.Spec.Part.Merge && len(brief.Unmerged) == 0 && r.task.Setback == "" && r.run.Told == r.task.Told && r.run.AgentStep() == nil {
 			return r.record(ctx, func(j *rules.Journal) {
 				j.Judged(fleet.Verdict{Outcome: fleet.Success, Reason: "it all merged, with no agent needed"})
 			})

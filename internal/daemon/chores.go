@@ -37,6 +37,15 @@ func (t ticks) tell() {
 	}
 }
 
+// sleep waits, and reports false once the daemon is leaving.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
 // startChores starts them. They end with ctx.
 func (d *daemon) startChores(ctx context.Context) *chores {
 	c := &chores{tick: make(ticks, 1)}
@@ -74,10 +83,7 @@ func (d *daemon) startChores(ctx context.Context) *chores {
 			for _, t := range all {
 				t.tell()
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(glance):
-			}
+			sleep(ctx, glance)
 		}
 	})
 	return c

@@ -104,7 +104,7 @@ func (r *driver) accept(ctx context.Context) error {
 	done := (v.Outcome == fleet.Success || judged) && r.run.Stop == nil
 	var failure error
 	// Checks and hooks may have changed files too.
-	if steps := r.run.Steps; done || len(steps) > 0 && steps[len(steps)-1].Kind != fleet.StepAgent {
+	if last := r.run.LastStep(); done || last != nil && last.Kind != fleet.StepAgent {
 		failure = tree.Save(ctx, r.run.Epoch)
 	}
 	if done && failure == nil {
@@ -113,9 +113,12 @@ func (r *driver) accept(ctx context.Context) error {
 	if done && failure == nil {
 		tree.Work.Kept, failure = tree.Unsaved(ctx)
 	}
+	var warnings []string
 	switch {
 	case r.outwaits(failure):
 		return failure
+	case !done && failure != nil:
+		warnings = append(warnings, r.unsaved(failure).Reason)
 	case !done:
 	case failure != nil:
 		v = r.unsaved(failure)
@@ -127,6 +130,7 @@ func (r *driver) accept(ctx context.Context) error {
 	}
 	return r.record(ctx, func(j *rules.Journal) {
 		j.Task.Work, j.Run.Verdict, j.Run.Stage = tree.Work, v, fleet.StageReleasing
+		j.Warn(warnings...)
 	})
 }
 

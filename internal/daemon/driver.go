@@ -94,8 +94,8 @@ func (r *driver) persist(ctx context.Context, adopted bool) {
 func (r *driver) advance(ctx context.Context) (err error) {
 	// Whoever has evicted the run may have changed its task's commands too, and
 	// then no stage would come back to a step that is still live.
-	if n := len(r.run.Steps); r.run.Stop != nil && !r.run.State.Ended() && n > 0 && r.run.Steps[n-1].Kind != fleet.StepAgent {
-		_, err = r.newStep(r.run.Steps[n-1].Name, r.run.Steps[n-1].Kind).perform(ctx)
+	if last := r.run.LastStep(); r.run.Stop != nil && !r.run.State.Ended() && last != nil && last.Kind != fleet.StepAgent {
+		_, err = r.newStep(last.Name, last.Kind).perform(ctx)
 	}
 	initialize, work, complete := r.initialize, r.work, r.complete
 	if r.id.Lands() {

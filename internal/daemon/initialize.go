@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
@@ -42,7 +43,9 @@ func (r *driver) initialize(ctx context.Context) error {
 func (r *driver) prepare(ctx context.Context) (*fleet.Verdict, error) {
 	if r.task.Spec.Place.Travels() { // An earlier worktree of the task's may be on its way out.
 		attendance, err := r.home.Attend(ctx, r.task.ID)
-		if err != nil {
+		if fleet.Conflict.Of(err) {
+			return nil, errors.New("its earlier worktree on this host is still in use")
+		} else if err != nil {
 			return nil, err
 		}
 		defer attendance.Release()

@@ -49,10 +49,7 @@ func (d *daemon) watchIssues(ctx context.Context, _ ticks) {
 	for ctx.Err() == nil {
 		wait, err := w.round(ctx)
 		d.failed(ctx, "watch the issues", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		sleep(ctx, wait)
 	}
 }
 

@@ -63,10 +63,8 @@ func (l *lease) renew(ctx context.Context) error {
 // keepLease has its own connection and its own time, so that nothing else that is slow can cost the lease.
 func (d *daemon) keepLease(ctx context.Context, _ ticks) {
 	for was := error(nil); ; {
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, d.lease.Interval()) {
 			return
-		case <-time.After(d.lease.Interval()):
 		}
 		err := d.lease.renew(ctx)
 		if (err == nil) != (was == nil) {

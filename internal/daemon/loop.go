@@ -41,6 +41,7 @@ type daemon struct {
 	home  home.Dir
 	host  string
 	store *store.Store
+	lock  *files.Lock
 	lease *lease // nil unless hosts share the store
 
 	// Drivers use these too.
@@ -52,7 +53,6 @@ type daemon struct {
 	shunned     shunned
 
 	// These are the loop's alone.
-	lock      *files.Lock
 	self      home.Daemon
 	health    health
 	drivers   map[fleet.RunID]*driver
@@ -105,6 +105,8 @@ func (d *daemon) loop(ctx context.Context, bell *files.Bell) string {
 			next = min(next, shortWait)
 		} else if why := d.reasonToLeave(ctx); why != "" {
 			return why
+		} else if !d.drainedAt.IsZero() { // A message that has gone out rings no bell.
+			next = min(next, glance)
 		}
 		select {
 		case <-ctx.Done():
@@ -209,7 +211,7 @@ func (d *daemon) reasonToLeave(ctx context.Context) string {
 		return ""
 	}
 	if d.home.Order() != home.Serve {
-		return d.leaveWhenSent()
+		return d.leaveWhenSent(ctx)
 	}
 	d.drainedAt = time.Time{}
 	if work, err := d.store.HasWork(ctx); work || err != nil || d.isWanted() {
@@ -228,11 +230,12 @@ func (d *daemon) isWanted() bool {
 }
 
 // leaveWhenSent gives what the last runs had to say a moment to go out.
-func (d *daemon) leaveWhenSent() string {
+func (d *daemon) leaveWhenSent(ctx context.Context) string {
 	if d.drainedAt.IsZero() {
 		d.drainedAt = time.Now()
 	}
-	if d.chores.busy() && time.Since(d.drainedAt) < home.TickInterval {
+	_, unsent, _ := d.store.UnsentAfter(ctx, 0) // The next daemon sends what this one cannot read.
+	if (unsent || d.chores.busy()) && time.Since(d.drainedAt) < home.TickInterval {
 		return ""
 	}
 	return leaveDrained

@@ -47,12 +47,7 @@ func (d *daemon) hearOthers(ctx context.Context, _ ticks) {
 
 // reap ends the terms of the hosts whose leases have run out, and the runs of ended terms.
 func (d *daemon) reap(ctx context.Context, _ ticks) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(d.lease.Interval()):
-		}
+	for sleep(ctx, d.lease.Interval()) {
 		if d.lease.settled() && !d.failed(ctx, "end a lost host's term", d.expire(ctx)) {
 			d.failed(ctx, "end a lost host's runs", d.abandonOrphans(ctx))
 		}

@@ -63,7 +63,7 @@ func (r *driver) brief(ctx context.Context) (b rules.Brief, err error) {
 	if b.Pipeline, err = r.store.Pipeline(ctx, r.task.Spec.Part.Pipeline); err != nil {
 		return b, err
 	}
-	if r.run.Step(string(fleet.StepAgent)) == nil { // Afterwards the worktree is the agent's, and its prompt has been read.
+	if r.run.AgentStep() == nil { // Afterwards the worktree is the agent's, and its prompt has been read.
 		if b.Unmerged, err = r.unmerged(ctx); err != nil {
 			return b, err
 		}

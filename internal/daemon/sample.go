@@ -18,10 +18,8 @@ const (
 func (d *daemon) sampleMemory(ctx context.Context, t ticks, live func() int64) {
 	for t.next(ctx) {
 		for began := time.Now(); live() > 0; {
-			select {
-			case <-ctx.Done():
+			if !sleep(ctx, min(max(time.Since(began)/10, time.Second, time.Duration(live())*restPerTask), sampleInterval)) {
 				return
-			case <-time.After(min(max(time.Since(began)/10, time.Second, time.Duration(live())*restPerTask), sampleInterval)):
 			}
 			_, used, err := service.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
 			if err == nil {

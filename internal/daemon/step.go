@@ -107,8 +107,6 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 		case phase == keeper.Alive:
 			s.trouble.Store(nil)
 			w.look(ctx)
-		case s.frozen() && fresh: // It starts when it is resumed.
-			w = newWatcher(s)
 		default:
 			// Its folder says that it never ran, but someone may have deleted that.
 			if !fresh {
@@ -122,10 +120,14 @@ func (s *step) hold(ctx context.Context, fresh bool) (fleet.Exit, error) {
 			if s.run.Stop != nil {
 				return fleet.Exit{Stop: s.run.Stop}, nil
 			}
+			if fresh = s.frozen(); fresh { // It starts when it is resumed.
+				w = newWatcher(s)
+				break
+			}
 			if exited, err = s.launch(ctx); err != nil {
 				return exit, err
 			}
-			launched, fresh = true, false
+			launched = true
 		}
 
 		if exited, err = w.await(ctx, exited); err != nil {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -18,43 +16,6 @@ import (
 )
 
 // What a host does for the tasks whose work travels through a remote.
-
-// checkpoints saves the work of a live agent on the remote, for whoever takes over if this host is lost.
-type checkpoints struct {
-	mu    sync.Mutex // held during one
-	tree  *worktree.Tree
-	epoch int64
-	agent keeper.Folder
-}
-
-// follow begins them, and with no tree ends them.
-func (c *checkpoints) follow(tree *worktree.Tree, epoch int64, agent keeper.Folder) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tree, c.epoch, c.agent = tree, epoch, agent
-}
-
-// keepCheckpoints makes one in the time of each lease, and one as soon as the
-// keeper has stopped the agent for want of one. It needs no database.
-func (r *driver) keepCheckpoints(ctx context.Context) {
-	c, final := &r.checkpoints, false
-	for last := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(r.lease.Interval()):
-		}
-		c.mu.Lock()
-		if c.tree != nil && !final {
-			phase, _, _ := c.agent.Probe()
-			if stopped := phase == keeper.Ended && r.lease.trouble() != nil; stopped || time.Since(last) >= time.Duration(r.lease.Tenure) {
-				_, err := c.tree.Checkpoint(ctx, c.epoch)
-				last, final = time.Now(), !r.failed(ctx, "save the work of run "+r.id.String(), err) && stopped
-			}
-		}
-		c.mu.Unlock()
-	}
-}
 
 // clearUp follows a run that others have ended: it makes sure that its processes
 // are gone, and saves what they left. The task may be far ahead by now.
@@ -117,12 +78,7 @@ func (r *driver) publish(ctx context.Context) error {
 
 // tidy removes the worktrees of tasks that have gone on to other hosts, or were cleaned from one.
 func (d *daemon) tidy(ctx context.Context, _ ticks) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(min(time.Duration(d.lease.Tenure), time.Minute)):
-		}
+	for sleep(ctx, min(time.Duration(d.lease.Tenure), time.Minute)) {
 		for _, id := range d.home.TasksWithWorktrees(d.store.ID()) {
 			if err := d.tidyTask(ctx, id); !fleet.Conflict.Of(err) && !fleet.NotFound.Of(err) {
 				d.failed(ctx, "remove a worktree of task "+id.String(), err)
@@ -167,41 +123,3 @@ func (d *daemon) noteSalvage(ctx context.Context, id fleet.TaskID, tree *worktre
 // shunTime is how long a host takes no task of a remote that has refused it.
 // Otherwise one host with no key would fail the whole queue, faster than the rest can work.
 const shunTime = 5 * time.Minute
-
-type shunned struct {
-	mu    sync.Mutex
-	until map[string]time.Time
-	why   string
-}
-
-// judge turns a remote's refusal into a loss, which is no strike and lets another host try.
-func (s *shunned) judge(t fleet.Task, v fleet.Verdict, cause error) fleet.Verdict {
-	if errors.Is(cause, worktree.ErrRefused) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if v.Outcome, s.why = fleet.Lost, cause.Error(); s.until == nil {
-			s.until = map[string]time.Time{}
-		}
-		s.until[t.Spec.Place.Remote] = time.Now().Add(shunTime)
-	}
-	return v
-}
-
-func (s *shunned) remotes() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.until, func(_ string, until time.Time) bool { return time.Now().After(until) })
-	return slices.Sorted(maps.Keys(s.until))
-}
-
-func (s *shunned) has(remote string) bool { return slices.Contains(s.remotes(), remote) }
-
-func (s *shunned) finding() rules.Finding {
-	finding := rules.Finding{Type: "remote_refused", Priority: fleet.P2}
-	if len(s.remotes()) > 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		finding.Message = "A host takes no tasks of a repository for a while: " + s.why
-	}
-	return finding
-}

@@ -26,9 +26,9 @@ func (r *driver) assemble(ctx context.Context) error {
 		case ctx.Err() != nil || r.outwaits(failure):
 			return cmp.Or(ctx.Err(), failure)
 		case conflicts:
-			return r.abandon(ctx, fleet.Verdict{Outcome: fleet.Conflicted, Reason: fmt.Sprintf("its branch conflicts with %s, in %s", landing.Into, conflict)})
+			return r.endLanding(ctx, fleet.Verdict{Outcome: fleet.Conflicted, Reason: fmt.Sprintf("its branch conflicts with %s, in %s", landing.Into, conflict)})
 		case failure != nil:
-			return r.abandon(ctx, r.unprepared("it could not be merged", failure))
+			return r.endLanding(ctx, r.unprepared("it could not be merged", failure))
 		}
 		if err := r.record(ctx, func(j *rules.Journal) { j.Run.Merge = merge }); err != nil {
 			return err
@@ -40,24 +40,27 @@ func (r *driver) assemble(ctx context.Context) error {
 			return err
 		}
 		if v.Outcome != fleet.Success {
-			return r.abandon(ctx, v)
+			return r.endLanding(ctx, v)
 		}
 	}
 	if r.run.Stop != nil {
-		return r.abandon(ctx, fleet.Verdict{})
+		return r.endLanding(ctx, fleet.Verdict{})
 	}
 	return r.record(ctx, (*rules.Journal).Initialized)
 }
 
 // validate checks the merge, and has it reviewed.
 func (r *driver) validate(ctx context.Context) (err error) {
+	// An evicted task may have other checks or no reviewer by now, but a step that has begun must be seen to its end.
+	if r.run.AgentStep() != nil {
+		return r.review(ctx)
+	}
 	v := fleet.Verdict{Outcome: fleet.Success, Reason: "there is nothing to merge"}
 	if !r.run.Merge.Empty {
 		if v, err = r.runScripts(ctx, fleet.StepCheck, r.task.Validation().Checks); err != nil {
 			return err
 		}
-		// An evicted task may have forgotten its reviewer, whose step must still be seen to its end.
-		if v.Outcome == fleet.Success && (r.task.Landing().Reviewer != nil || r.run.Step(string(fleet.StepAgent)) != nil) {
+		if v.Outcome == fleet.Success && r.task.Landing().Reviewer != nil {
 			return r.review(ctx)
 		}
 	}
@@ -73,10 +76,10 @@ func (r *driver) review(ctx context.Context) error {
 	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Acting(), Prompt: rules.ReviewPrompt(r.task, prompt, r.run.Merge)}, fleet.Conversation{})
 }
 
-func (r *driver) dismantle(ctx context.Context) error { return r.abandon(ctx, r.run.Verdict) }
+func (r *driver) dismantle(ctx context.Context) error { return r.endLanding(ctx, r.run.Verdict) }
 
-// abandon removes the scratch worktree, which holds nobody's work, and ends the run.
-func (r *driver) abandon(ctx context.Context, v fleet.Verdict) error {
+// endLanding removes the scratch worktree, which holds nobody's work, and ends the run.
+func (r *driver) endLanding(ctx context.Context, v fleet.Verdict) error {
 	if failure := r.tree().Remove(ctx); failure != nil {
 		warning := "its scratch worktree could not be removed: " + text.Line(failure.Error(), 300)
 		if err := r.record(ctx, func(j *rules.Journal) { j.Warn(warning) }); err != nil {

@@ -40,10 +40,7 @@ func (d *daemon) sweepStore(ctx context.Context, t ticks) {
 			left := next.Sub(d.store.Now())
 			leaseEnds, rest = time.After(left), min(rest, left)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(max(sweepRest*time.Since(began), shortestRest, rest), time.Minute)):
-		}
+		sleep(ctx, min(max(sweepRest*time.Since(began), shortestRest, rest), time.Minute))
 	}
 }
 

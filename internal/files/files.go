@@ -61,6 +61,19 @@ func WriteJSON[T any](path string, v T) error {
 	return Write(path, append(data, '\n'))
 }
 
+// ReplaceJSON is atomic but not synced, for files that mean nothing after a reboot.
+func ReplaceJSON[T any](path string, v T) error {
+	return Replace(path, func(f *os.File) error { return json.NewEncoder(f).Encode(v) })
+}
+
+// Remove deletes a file that may be gone already.
+func Remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // ReadJSON reads what WriteJSON wrote.
 func ReadJSON[T any](path string) (T, error) {
 	var v T
@@ -112,4 +125,12 @@ func Cause(err error) error {
 		return e.Err
 	}
 	return err
+}
+
+// Under returns the absolute path of one that starts from dir, unless it is absolute already.
+func Under(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory, it is not found.
+	}
+	return path
 }

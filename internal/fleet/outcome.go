@@ -31,6 +31,9 @@ const (
 	Interrupted Outcome = "interrupted" // by a reply, a gate or a takeover
 )
 
+// Refused reports whether the provider turned the run away, which is no fault of its task's.
+func (o Outcome) Refused() bool { return o == RateLimited || o == Unavailable || o == Auth }
+
 // Verdict is an outcome with its grounds.
 type Verdict struct {
 	Outcome Outcome `json:"outcome"`

@@ -77,6 +77,17 @@ func (r *Run) Step(name string) *Step {
 	return nil
 }
 
+// AgentStep returns its agent's step, or nil if none has begun.
+func (r *Run) AgentStep() *Step { return r.Step(string(StepAgent)) }
+
+// LastStep returns the only step that can be live, or nil if none has begun.
+func (r *Run) LastStep() *Step {
+	if len(r.Steps) == 0 {
+		return nil
+	}
+	return &r.Steps[len(r.Steps)-1]
+}
+
 // Stage says how far a completing run has come, so that a new daemon repeats
 // nothing that would be unsafe to repeat.
 type Stage string

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // State is how far a check, or all of a commit's checks, have come.
@@ -53,7 +55,7 @@ func sumUp(commit string, checks []Check) CI {
 		if !c.StartedAt.IsZero() && (ci.StartedAt.IsZero() || c.StartedAt.Before(ci.StartedAt)) {
 			ci.StartedAt = c.StartedAt
 		}
-		ci.EndedAt = later(ci.EndedAt, c.EndedAt)
+		ci.EndedAt = units.Later(ci.EndedAt, c.EndedAt)
 	}
 	return ci
 }
@@ -94,7 +96,7 @@ func statusChecks(history []status) (checks []Check) {
 
 // eachCI leaves out the commits that no check has reported on.
 func eachCI(commits []string, of func(commit string) (CI, error)) (all []CI, err error) {
-	for _, commit := range commits[:min(len(commits), recentCommits)] {
+	for _, commit := range commits {
 		ci, err := of(commit)
 		if err != nil {
 			return nil, err

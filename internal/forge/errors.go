@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Cause sorts failures by what can be done about them.
@@ -151,8 +152,8 @@ func limited(h http.Header, message string) bool {
 // retryAfter is at most an hour, which is the longest that a real limit lasts.
 func retryAfter(h http.Header, now time.Time) time.Duration {
 	wait := time.Minute
-	if seconds, err := strconv.ParseUint(h.Get("Retry-After"), 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
+	if asked, stated := units.RetryAfter(h.Get("Retry-After"), now); stated {
+		wait = asked
 	} else if reset, err := strconv.ParseInt(h.Get("X-Ratelimit-Reset"), 10, 64); err == nil && h.Get("X-Ratelimit-Remaining") == "0" {
 		wait = time.Unix(reset, 0).Sub(now)
 	}

@@ -27,15 +27,12 @@ type Forge interface {
 	// Pulls lists the open pull requests.
 	Pulls(ctx context.Context) ([]Pull, error)
 	// BranchCI returns the CI of those of a branch's last commits that have any, newest first.
-	BranchCI(ctx context.Context, branch string) ([]CI, error)
+	BranchCI(ctx context.Context, branch string, last int) ([]CI, error)
 	// FindPull returns the newest pull request, open or not, from a branch of this repository.
 	FindPull(ctx context.Context, branch string) (pull PullRef, found bool, err error)
 	// OpenPull opens a pull request.
 	OpenPull(ctx context.Context, p Proposal) (PullRef, error)
 }
-
-// recentCommits is how far back BranchCI looks.
-const recentCommits = 5
 
 // New returns a client for a repository, with the token that env holds for it. It sends nothing yet.
 func New(at fleet.Forge, env proc.Env) (Forge, error) {
@@ -120,11 +117,4 @@ type Review struct {
 type Proposal struct {
 	Branch, Base string
 	Title, Body  string
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

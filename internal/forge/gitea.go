@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"code.gitea.io/sdk/gitea"
+
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 const giteaPage = 50
@@ -125,7 +127,7 @@ func (g *giteaRepo) Pulls(ctx context.Context) ([]Pull, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.PushedAt = later(p.CreatedAt, pushed)
+		p.PushedAt = units.Later(p.CreatedAt, pushed)
 	}
 	return pulls, nil
 }
@@ -158,7 +160,7 @@ func (g *giteaRepo) lastPush(ctx context.Context, number int) (last time.Time, e
 	})
 	for _, e := range events {
 		if e.Type == "pull_push" {
-			last = later(last, e.At.UTC())
+			last = units.Later(last, e.At.UTC())
 		}
 	}
 	return last, err
@@ -177,8 +179,8 @@ func (g *giteaRepo) reviews(ctx context.Context, number int) (reviews []Review, 
 	return reviews, err
 }
 
-func (g *giteaRepo) BranchCI(ctx context.Context, branch string) ([]CI, error) {
-	list, _, err := g.api(ctx).ListRepoCommits(g.owner, g.name, gitea.ListCommitOptions{SHA: branch, ListOptions: gitea.ListOptions{Page: 1, PageSize: recentCommits}})
+func (g *giteaRepo) BranchCI(ctx context.Context, branch string, last int) ([]CI, error) {
+	list, _, err := g.api(ctx).ListRepoCommits(g.owner, g.name, gitea.ListCommitOptions{SHA: branch, ListOptions: gitea.ListOptions{Page: 1, PageSize: last}})
 	if err != nil {
 		return nil, g.explain(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/google/go-github/v93/github"
+
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 const gitHubPage = 100
@@ -153,7 +155,7 @@ func (g *gitHubRepo) pull(ctx context.Context, number int) (Pull, error) {
 	if err = g.explain(err); err != nil && !Missing.Of(err) {
 		return Pull{}, err
 	}
-	p.PushedAt = later(p.CreatedAt, commit.GetCommitter().GetDate().UTC())
+	p.PushedAt = units.Later(p.CreatedAt, commit.GetCommitter().GetDate().UTC())
 	return p, nil
 }
 
@@ -170,8 +172,8 @@ func (g *gitHubRepo) reviews(ctx context.Context, number int) (reviews []Review,
 	return reviews, err
 }
 
-func (g *gitHubRepo) BranchCI(ctx context.Context, branch string) ([]CI, error) {
-	list, _, err := g.api.Repositories.ListCommits(ctx, g.owner, g.name, &github.CommitsListOptions{SHA: branch, ListOptions: github.ListOptions{PerPage: recentCommits}})
+func (g *gitHubRepo) BranchCI(ctx context.Context, branch string, last int) ([]CI, error) {
+	list, _, err := g.api.Repositories.ListCommits(ctx, g.owner, g.name, &github.CommitsListOptions{SHA: branch, ListOptions: github.ListOptions{PerPage: last}})
 	if err != nil {
 		return nil, g.explain(err)
 	}

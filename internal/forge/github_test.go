@@ -55,7 +55,7 @@ func TestGitHubPullsHaveBothKindsOfCI(t *testing.T) {
 			{Name: "lint", State: Success, StartedAt: at(3), EndedAt: at(4)}, {Name: "test", State: Failure, StartedAt: at(4), EndedAt: at(5)},
 		}},
 	}})
-	history, err := f.BranchCI(t.Context(), "main")
+	history, err := f.BranchCI(t.Context(), "main", 5)
 	expect(t, history, err, []CI{{Commit: "c3", State: Running, StartedAt: at(7), Checks: []Check{
 		{Name: "lint", State: Failure, StartedAt: at(6), EndedAt: at(6)}, {Name: "test", State: Running, StartedAt: at(7)},
 	}}})

@@ -88,6 +88,8 @@ func TestValuesStayTextInAShell(t *testing.T) {
 		"cat <<EOF\nit's {{v}}\nEOF\nprintf %s {{v}}": "it's " + value + "\n" + value,
 		"cat <<'EOF'\nit's $(\nEOF\nprintf %s {{v}}":  "it's $(\n" + value,
 		"printf %s \"`printf %s {{v}}`\"":             value,
+		`printf %s {{v}}#'{{v}}'`:                     value + "#" + value,
+		"printf %s $((1<<2))\nprintf %s {{v}}":        "4" + value,
 		`printf %s '{{{{.State}}'`:                    "{{.State}}",
 	} {
 		cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", Shell(script))

@@ -89,7 +89,11 @@ type quoting struct {
 	stack      []rune
 	hereEnd    string // the delimiter of a here-document that is open, or begins on the next line
 	hereQuoted bool
+	resumed    bool // what is scanned follows a variable, and so begins within a word
 }
+
+// arithmetic marks $(( on the stack, within which << is a shift.
+const arithmetic = '+'
 
 func (q *quoting) open() rune {
 	if len(q.stack) == 0 {
@@ -109,25 +113,35 @@ func (q *quoting) scan(script string) {
 		case open == '\'' || open == '#' || open == '<' && q.hereQuoted:
 		case c == '\\':
 			i++
+		case strings.HasPrefix(rest, "$(("):
+			q.stack, i = append(q.stack, arithmetic, '('), i+2
 		case strings.HasPrefix(rest, "$("):
 			q.stack, i = append(q.stack, '('), i+1
 		case c == '`':
 			q.stack = append(q.stack, c)
 		case open == '"' || open == '<':
-		case c == '"' || c == '\'' || c == '(' || c == '#' && (i == 0 || unicode.IsSpace(rune(script[i-1]))):
+		case c == '"' || c == '\'' || c == '(' || c == '#' && q.beginsWord(script[:i]):
 			q.stack = append(q.stack, c)
-		case hereStart().MatchString(rest):
+		case hereStart().MatchString(rest) && !slices.Contains(q.stack, arithmetic):
 			m := hereStart().FindStringSubmatch(rest)
 			q.hereQuoted, q.hereEnd, i = m[1] != "", m[2], i+len(m[0])-1
 		case c == '\n' && q.hereEnd != "":
 			q.stack = append(q.stack, '<')
 		}
 	}
+	q.resumed = true
+}
+
+func (q *quoting) beginsWord(before string) bool {
+	if before == "" {
+		return !q.resumed
+	}
+	return unicode.IsSpace(rune(before[len(before)-1]))
 }
 
 func (q *quoting) closes(open rune, rest string) bool {
 	if open != '<' {
-		return open != 0 && rune(rest[0]) == cmp.Or(map[rune]rune{'(': ')', '#': '\n'}[open], open)
+		return open != 0 && rune(rest[0]) == cmp.Or(map[rune]rune{'(': ')', arithmetic: ')', '#': '\n'}[open], open)
 	}
 	line, _, _ := strings.Cut(rest[1:], "\n")
 	ends := rest[0] == '\n' && strings.TrimSpace(line) == q.hereEnd

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -148,8 +147,5 @@ func (d Dir) SetOrder(order Order) error {
 	if order != Serve {
 		return files.Write(d.path("order"), []byte(order))
 	}
-	if err := os.Remove(d.path("order")); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return files.Remove(d.path("order"))
 }

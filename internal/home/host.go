@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -100,7 +99,5 @@ func (l Lease) Left(term int64) time.Duration {
 // LeaseFile is where that is kept.
 func (d Dir) LeaseFile() string { return d.path("lease.json") }
 
-// SetLease records a renewal. It is not synced: it means nothing after a reboot.
-func (d Dir) SetLease(l Lease) error {
-	return files.Replace(d.LeaseFile(), func(f *os.File) error { return json.NewEncoder(f).Encode(l) })
-}
+// SetLease records a renewal.
+func (d Dir) SetLease(l Lease) error { return files.ReplaceJSON(d.LeaseFile(), l) }

@@ -1,8 +1,6 @@
 package home
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -36,8 +34,5 @@ func (d Dir) EnablePatrol(env proc.Env) error {
 
 // DisablePatrol undoes EnablePatrol.
 func (d Dir) DisablePatrol() error {
-	if err := os.Remove(d.PatrolEnv()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return files.Remove(d.PatrolEnv())
 }

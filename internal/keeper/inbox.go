@@ -31,7 +31,7 @@ func (f Folder) OpenInbox(by fleet.Reporter) error {
 	if err := os.MkdirAll(f.Inbox(), 0o700); err != nil {
 		return err
 	}
-	return writeJSON(f.path(reporterFile), by)
+	return files.ReplaceJSON(f.path(reporterFile), by)
 }
 
 // Reporter returns the name that the step reports under.

@@ -3,7 +3,6 @@ package keeper
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -108,7 +107,7 @@ func (k *keeper) run() fleet.Exit {
 	if !proc.Subreaper {
 		k.find = proc.Marked(k.spec.Marker, started.Command)
 	}
-	if err := writeJSON(k.folder.path(startedFile), started); err != nil {
+	if err := files.ReplaceJSON(k.folder.path(startedFile), started); err != nil {
 		fmt.Fprintln(os.Stderr, err) // The marker still finds the tree.
 	}
 
@@ -233,9 +232,4 @@ func (k *keeper) record(exit fleet.Exit) error {
 		case <-time.After(time.Second):
 		}
 	}
-}
-
-// writeJSON is atomic but not synced, for files that mean nothing after a reboot.
-func writeJSON[T any](path string, v T) error {
-	return files.Replace(path, func(f *os.File) error { return json.NewEncoder(f).Encode(v) })
 }

@@ -45,7 +45,7 @@ func (f Folder) Launch(ctx context.Context, self Binary, spec Spec, stdin string
 
 	// These need not be durable: until the claim is made, they are written anew.
 	spec.Version = version
-	if err := errors.Join(writeJSON(f.path(specFile), spec), os.WriteFile(f.path(stdinFile), []byte(stdin), 0o600)); err != nil {
+	if err := errors.Join(files.ReplaceJSON(f.path(specFile), spec), os.WriteFile(f.path(stdinFile), []byte(stdin), 0o600)); err != nil {
 		return nil, err
 	}
 	log, err := os.OpenFile(f.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -1,8 +1,6 @@
 package keeper
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -23,10 +21,7 @@ func (f Folder) SetPaused(paused bool) (err error) {
 	if paused {
 		return os.WriteFile(f.path(pausedFile), nil, 0o600)
 	}
-	if err := os.Remove(f.path(pausedFile)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return files.Remove(f.path(pausedFile))
 }
 
 // stopwatch is the time that counts against a step's timeout.

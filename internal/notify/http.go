@@ -11,8 +11,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
+
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 const maxAnswer = 64 << 10
@@ -58,7 +59,8 @@ func post(ctx context.Context, to endpoint, header http.Header, body []byte) (an
 	}
 	defer resp.Body.Close()
 	body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // The status stands without it.
-	return answer{resp.StatusCode, body, retryAfter(resp.Header.Get("Retry-After"), time.Now())}, nil
+	wait, _ := units.RetryAfter(resp.Header.Get("Retry-After"), time.Now())
+	return answer{resp.StatusCode, body, wait}, nil
 }
 
 // unreachable keeps only the causes that cannot quote the request or the answer.
@@ -70,16 +72,6 @@ func unreachable(host string, err error) error {
 		return fmt.Errorf("cannot trust %s: %w", host, cause)
 	}
 	return fmt.Errorf("%s gave no proper answer", host)
-}
-
-func retryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return max(at.Sub(now), 0)
-	}
-	return 0
 }
 
 // err judges by the status alone. The body stays out of it, since error pages

@@ -123,17 +123,6 @@ func TestABrokenConnectionKeepsNoSecret(t *testing.T) {
 	}
 }
 
-func TestRetryAfter(t *testing.T) {
-	for header, want := range map[string]time.Duration{
-		"30": 30 * time.Second, "Sun, 01 Mar 2026 12:05:00 GMT": 5 * time.Minute,
-		"": 0, "-1": 0, "soon": 0, "Sun, 01 Mar 2026 11:00:00 GMT": 0,
-	} {
-		if got := retryAfter(header, noon); got != want {
-			t.Errorf("%q = %s, want %s", header, got, want)
-		}
-	}
-}
-
 func TestLongTextIsCutBetweenCharactersAndEntities(t *testing.T) {
 	for padding := range 7 {
 		n := newNote(fleet.Message{Text: strings.Repeat("x", padding) + strings.Repeat("é&", 9000)}, "box")

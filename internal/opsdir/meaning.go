@@ -1,7 +1,6 @@
 package opsdir
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -76,14 +75,7 @@ func readStatus(data []byte) reading {
 
 // decode reads UTF-8 or UTF-16, as editors and PowerShell save them.
 func decode(data []byte) string {
-	var unmarked transform.Transformer = transform.Nop
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unmarked), data) // What is invalid is replaced.
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(text.Unmarked(data).NewDecoder()), data) // What is invalid is replaced.
 	return string(decoded)
 }
 

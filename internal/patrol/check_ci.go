@@ -94,7 +94,7 @@ func (c *ciFacts) askForge(ctx context.Context, s *scene) error {
 	if c.primary, err = primaryBranch(ctx, s); err != nil {
 		return err
 	}
-	recent, err := repo.BranchCI(ctx, c.primary)
+	recent, err := repo.BranchCI(ctx, c.primary, s.limits.CIFailures+3) // The newest may not have ended.
 	for i, ci := range recent {
 		// An older commit's may have been abandoned for a newer one, and stay pending for ever.
 		if p := fromForge(ci, c.primary); p.state.Ended() {

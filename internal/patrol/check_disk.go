@@ -86,8 +86,11 @@ func (v volume) String() string {
 	return fmt.Sprintf("%s has %s left, with %.0f%% of its bytes and %.0f%% of its inodes in use", v.path, v.free.About(), v.bytes, v.inodes)
 }
 
+// lastInodes is the share of inodes in use past which free bytes are no comfort.
+const lastInodes = 95
+
 func (v volume) full(l config.Patrol) bool {
-	return l.DiskPercent > 0 && max(v.bytes, v.inodes) > l.DiskPercent && v.free < l.DiskFree
+	return l.DiskPercent > 0 && max(v.bytes, v.inodes) > l.DiskPercent && (v.free < l.DiskFree || v.inodes > lastInodes)
 }
 
 func (d diskFacts) summary() string { return joined(d) }

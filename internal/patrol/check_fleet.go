@@ -69,16 +69,9 @@ func (f fleetFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 		add("daemon", "the daemon lives but is not ticking: %s", cmp.Or(d.Trouble, "it may be suspended, or wait on a disk"))
 	case !d.Running && !d.Stopped && needed:
 		add("daemon", "the daemon is dead, though it has work; `midwatch serve` starts it. Its log ends: %s", cmp.Or(f.lastWord, "(empty)"))
-	case f.Ready > 0 && f.Running+len(f.Live) == 0 && outlasted(later(f.Oldest.MovedAt, f.LastRun), now, l.Stalled):
+	case f.Ready > 0 && f.Running+len(f.Live) == 0 && outlasted(units.Later(f.Oldest.MovedAt, f.LastRun), now, l.Stalled):
 		add("stalled", "%d ready, but nothing has run for %s. The daemon %s; task %d: %s",
-			f.Ready, units.About(now.Sub(later(f.Oldest.MovedAt, f.LastRun))), f.daemonState(), f.Oldest.ID, f.Waits)
+			f.Ready, units.About(now.Sub(units.Later(f.Oldest.MovedAt, f.LastRun))), f.daemonState(), f.Oldest.ID, f.Waits)
 	}
 	return found
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -60,7 +60,7 @@ func (p pullFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 
 // stale says why a pull request stands still, if it does.
 func stale(p forge.Pull, now time.Time, l config.Patrol) string {
-	since := later(p.CI.EndedAt, p.PushedAt)
+	since := units.Later(p.CI.EndedAt, p.PushedAt)
 	reviewed := slices.ContainsFunc(p.Reviews, func(r forge.Review) bool { return r.Commit == p.Head && r.Author != p.Author })
 	switch green := p.CI.State == forge.Success; {
 	case p.Draft:

@@ -89,7 +89,7 @@ func (t *spareTree) inspect(ctx context.Context, s *scene) (spare bool, err erro
 		t.crashed = t.crashed || session == phaseFailed
 	}
 	used, err := worktree.LastUsed(ctx, t.path, s.now.Add(-t.limit(s.limits)))
-	t.used = later(t.used, used)
+	t.used = units.Later(t.used, used)
 	return true, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/formula"
 	"github.com/midwatch/midwatch/internal/opsdir"
@@ -126,7 +127,7 @@ func (p *patrol) steps(f *formula.Formula) (string, error) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\nTake these steps in order, all in this one run.\n", strings.TrimSpace(f.Description))
 	for _, file := range f.Context {
-		fmt.Fprintf(&b, "For context, read %s.\n", under(values["repo"], values.Text(file)))
+		fmt.Fprintf(&b, "For context, read %s.\n", files.Under(values["repo"], values.Text(file)))
 	}
 	for _, step := range f.Steps {
 		if len(values.Off(step.When)) > 0 {
@@ -138,13 +139,6 @@ func (p *patrol) steps(f *formula.Formula) (string, error) {
 		}
 	}
 	return b.String(), nil
-}
-
-func under(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 // evidence gives each quotation one line that it does not begin, so that none can pose as a heading or a step.

@@ -82,6 +82,7 @@ func TestRules(t *testing.T) {
 		"swap with enough memory":  {memoryFacts{available: 2 * gb, swapped: 9 * gb}, ""},
 		"little swap":              {memoryFacts{available: gb, swapped: 3 * gb}, ""},
 		"disk full of bytes":       {diskFacts{{path: "/d", bytes: 81, free: 19 * gb}}, "P1 /d"},
+		"no inodes, many bytes":    {diskFacts{{path: "/d", inodes: 99, free: 500 * gb}}, "P1 99% of its inodes"},
 		"disk full of inodes":      {diskFacts{{path: "/d", inodes: 81, free: 19 * gb}}, "P1 81% of its inodes"},
 		"large disk with room":     {diskFacts{{bytes: 99, free: 20 * gb}}, ""},
 		"small disk with room":     {diskFacts{{bytes: 80, free: gb}}, ""},

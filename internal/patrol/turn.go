@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // sweepGrace is how long a process that is left over gets to end by itself.
@@ -51,7 +51,7 @@ func (p *patrol) cleanUp(ctx context.Context, crashed string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*sweepGrace)
 	defer cancel()
 	_, err := proc.Sweep(ctx, proc.Marked(marker(crashed)), sweepGrace)
-	partial, _ := filepath.Glob(config.QuoteGlob(p.home.Patrol("")) + "/.*.json-*")
+	partial, _ := filepath.Glob(text.QuoteGlob(p.home.Patrol("")) + "/.*.json-*")
 	for _, path := range partial {
 		err = errors.Join(err, os.Remove(path))
 	}

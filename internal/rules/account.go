@@ -138,12 +138,12 @@ func (d *draft) answered(a *fleet.Account, run fleet.Run) {
 	if a.Pause != nil && probes(run, *a.Pause) {
 		d.accountEvent(*a, "released", fmt.Sprintf("run %s got an answer, after %s", run.ID, units.About(d.Now.Sub(a.Pause.Began))))
 		d.change.Clear = append(d.change.Clear, pauseAlertKey(*a, fleet.Auth), pauseAlertKey(*a, ""))
-		if refusal(a.Pause.Outcome) {
+		if a.Pause.Outcome.Refused() {
 			a.Probation = fleet.Probation{Run: run.ID, Probes: a.Pause.Probes + 1}
 		}
 		a.Pause, a.Ramp.Since = nil, d.Now
 	}
-	if run.ID == a.Probation.Run && !run.EndedAt.IsZero() && !refusal(run.Verdict.Outcome) {
+	if run.ID == a.Probation.Run && !run.EndedAt.IsZero() && !run.Verdict.Outcome.Refused() {
 		a.Probation = fleet.Probation{}
 	}
 }

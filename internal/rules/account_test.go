@@ -311,3 +311,19 @@ func TestOneTaskCannotCondemnItsAgent(t *testing.T) {
 	}
 	w.expect("blocked")
 }
+
+func TestARunWithNoAgentIsNoAnswer(t *testing.T) {
+	w := queued(t, 1)
+	w.start(1)
+	w.finish(1, quota(noon.Add(time.Hour)))
+	w.pass(2 * time.Hour)
+	w.commit(w.tryStart(1))
+	j, merged := w.journal(1), verdict(fleet.Success)
+	j.Initialized()
+	j.Judged(merged)
+	w.commit(j.Change())
+	w.commit(Finish(w.Moment, w.dossier(1), j.Run.ID, merged))
+	equal(t, "still paused", w.accounts["claude"].Pause != nil, true)
+	w.add(spec())
+	equal(t, "the next probe", w.admit(), ids{2})
+}

@@ -49,7 +49,7 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 // unlessAsked returns how a run has ended, unless it has asked a question. Then
 // its work is unfinished, and however it left is no fault.
 func unlessAsked(run fleet.Run, v fleet.Verdict) fleet.Verdict {
-	if run.Asked == "" || refusal(v.Outcome) || v.Outcome == fleet.OverBudget {
+	if run.Asked == "" || v.Outcome.Refused() || v.Outcome == fleet.OverBudget {
 		return v
 	}
 	return fleet.Verdict{Outcome: fleet.Blocked, Reason: "it asks: " + run.Asked, Result: v.Result, Flaw: v.Flaw}
@@ -57,7 +57,7 @@ func unlessAsked(run fleet.Run, v fleet.Verdict) fleet.Verdict {
 
 // credit tells the records of a run's account and agent what it has proved of them.
 func (d *draft) credit(c *fleet.Dossier, t fleet.Task, run fleet.Run) {
-	succeeded := run.Verdict.Outcome == fleet.Success
+	succeeded := run.Verdict.Outcome == fleet.Success && run.AgentStep() != nil // A clean merge needs no agent.
 	if !succeeded && !run.Answered {
 		return
 	}
@@ -92,16 +92,12 @@ func remember(t *fleet.Task, run fleet.Run) {
 	switch {
 	case v.Outcome == fleet.Success:
 		t.Setback = ""
-	case run.Step(string(fleet.StepAgent)) == nil && run.ByHand == "" || v.Flaw == fleet.Forgotten:
+	case run.AgentStep() == nil && run.ByHand == "" || v.Flaw == fleet.Forgotten:
 		// No agent has heard the earlier setback yet.
-	case !run.Answered && (refusal(v.Outcome) || v.Outcome == fleet.Interrupted) && t.Setback != "":
+	case !run.Answered && (v.Outcome.Refused() || v.Outcome == fleet.Interrupted) && t.Setback != "":
 	default:
 		t.Setback = setback(v)
 	}
-}
-
-func refusal(o fleet.Outcome) bool {
-	return o == fleet.RateLimited || o == fleet.Unavailable || o == fleet.Auth
 }
 
 // follow moves the task on from a run's verdict.
@@ -109,7 +105,7 @@ func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	if v.Outcome != fleet.Lost {
 		t.Losses = 0
 	}
-	if c.Run.Answered || !refusal(v.Outcome) {
+	if c.Run.Answered || !v.Outcome.Refused() {
 		t.Outages = 0
 	}
 	switch run, over := *c.Run, overspent(*t, fleet.Usage{}); {
@@ -136,9 +132,9 @@ func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 // recover deals with a run that went wrong in a way that another run may not.
 func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	run := *c.Run
-	if refusal(v.Outcome) && !d.refused(&c.Account, *c, t, v) {
+	if v.Outcome.Refused() && !d.refused(&c.Account, *c, t, v) {
 		v.Reason += " (while other tasks on its account succeed)"
-	} else if refusal(v.Outcome) {
+	} else if v.Outcome.Refused() {
 		d.holdIfAsked(*c, t)
 		return
 	}
@@ -152,6 +148,9 @@ func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && FindsFault(run, v):
 		d.fault(*c, t, v)
 	case !d.broken(&c.Agent, run, t, v):
+		if t.Spec.Part.OnFailure == fleet.Block { // A person has seen those, and they would block it again.
+			t.Findings = ""
+		}
 		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 	}
 	d.holdIfAsked(*c, t)

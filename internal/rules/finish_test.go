@@ -202,3 +202,14 @@ func TestNoSuccessBeforeTheWorkIsSaved(t *testing.T) {
 	w.start(1)
 	w.refuses(Finish(w.Moment, w.dossier(1), w.tasks[1].LastRun(), verdict(fleet.Success)))
 }
+
+func TestFindingsThatAPersonHasAnsweredBlockNoCrash(t *testing.T) {
+	s := spec()
+	s.Part.OnFailure = fleet.Block
+	w := newWorld(t).add(s)
+	w.run(1, fleet.Rejected)
+	equal(t, "after its findings", w.tasks[1].State, fleet.TaskBlocked)
+	w.retry(1)
+	w.run(1, fleet.Hung)
+	equal(t, "after a hang", w.tasks[1].State, fleet.TaskReady)
+}

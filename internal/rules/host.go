@@ -2,9 +2,7 @@ package rules
 
 import (
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -109,8 +107,8 @@ func Abandon(m Moment, c fleet.Dossier, id fleet.RunID) (fleet.Change, error) {
 	run := *c.Run
 	v := fleet.Verdict{Outcome: fleet.Lost, Reason: fmt.Sprintf("the lease of its host %s ran out", run.Host)}
 	j := NewJournal(m, c.Task, run)
-	if n := len(run.Steps); n > 0 && run.Steps[n-1].Exit == nil {
-		j.EndStep(run.Steps[n-1].Name, fleet.Exit{Stop: &fleet.Stop{Outcome: v.Outcome, Reason: v.Reason}})
+	if last := run.LastStep(); last != nil && last.Exit == nil {
+		j.EndStep(last.Name, fleet.Exit{Stop: &fleet.Stop{Outcome: v.Outcome, Reason: v.Reason}})
 	}
 	run = j.Run
 	if run.Abandoned, c.Run = true, &run; c.Task.Work.Lost == 0 && c.Task.Spec.Place.Travels() && !id.Lands() {
@@ -128,65 +126,6 @@ func Cleared(m Moment, run fleet.Run, what string) fleet.Change {
 	d.putRun(run)
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: run.ID.Task, Run: run.ID.Number, Reason: fmt.Sprintf("the host %s is back: %s", run.Host, what)})
 	return d.change
-}
-
-// Left records that a host has saved what was left in an old worktree, and in no snapshot.
-func Left(m Moment, task fleet.TaskID, host, ref string) fleet.Change {
-	d := m.draft()
-	d.log(fleet.Event{Kind: fleet.EventWarning, Task: task, Reason: fmt.Sprintf("its old worktree on the host %s had edits that its runs did not get; they are on the remote, as %s", host, ref)})
-	return d.change
-}
-
-// Saved records a snapshot that a person's host has made of a task that waits.
-func Saved(m Moment, t fleet.Task, work fleet.Work) (fleet.Change, error) {
-	d := m.draft()
-	if t.Live || t.Work.Host != work.Host {
-		d.refuse(fleet.Conflict.Errorf("task %d has gone on meanwhile", t.ID))
-	}
-	t.Work = work
-	d.putTask(t)
-	return d.done()
-}
-
-// Site is a host as a place to work.
-type Site struct {
-	Host      string
-	Term      int64
-	Worktrees string // the folder
-}
-
-// dir is where a task's worktree is at the site.
-func (s Site) dir(t fleet.Task) string {
-	if t.Spec.Place.Host == "" || t.Spec.Place.InPlace {
-		return t.Work.Dir
-	}
-	return path.Join(s.Worktrees, path.Base(t.Work.Dir))
-}
-
-// Bring moves the work of a task that no run has to a person's host.
-func Bring(m Moment, t fleet.Task, to Site) (fleet.Change, error) {
-	d := m.draft()
-	if t.Live {
-		d.refuse(fleet.Conflict.Errorf("run %s is still live", t.LastRun()))
-	}
-	d.bring(&t, to)
-	d.putTask(t)
-	return d.done()
-}
-
-// bring makes a host the one that has a task's work. A worktree and a conversation stay behind.
-func (d *draft) bring(t *fleet.Task, to Site) {
-	if t.Spec.Place.Host == "" {
-		return
-	}
-	if from := t.Work.Host; from != "" && from != to.Host {
-		t.Work, t.Conversation = t.Work.Afar(), fleet.Conversation{}
-		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("handed over from the host %s to %s", from, to.Host)})
-		if t.Work.Start != "" && t.Restart == "" && !strings.HasPrefix(t.Setback, handedOver) {
-			t.Setback = paragraphs(handedOver, t.Setback)
-		}
-	}
-	t.Work.Host, t.Work.Dir = to.Host, to.dir(*t)
 }
 
 const handedOver = "You are taking this task over from another machine. Its saved commits and edits are here: see `git status` and `git log` " +

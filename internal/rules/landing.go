@@ -76,7 +76,7 @@ func holdAlertKey(t fleet.Task) string { return "landing_held:" + t.ID.String() 
 func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
 	run := *c.Run
 	passed := proof(*t, run, run.Merge.Commit)
-	if run.Step(string(fleet.StepAgent)) != nil {
+	if run.AgentStep() != nil {
 		passed.Reviewer, passed.Review = run.Agent, text.Tail(run.Verdict.Result, MaxEvidence)
 	}
 	switch merge := run.Merge; {
@@ -95,7 +95,7 @@ func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
 // invalidated takes a landing run that has failed. What is wrong with the work
 // goes back to the task's agent; what is wrong with anything else does not.
 func (d *draft) invalidated(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
-	reviewed := c.Run.Step(string(fleet.StepAgent)) != nil
+	reviewed := c.Run.AgentStep() != nil
 	switch {
 	case v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Cancelled:
 		d.block(t, fleet.GateLanding, v)

@@ -85,5 +85,5 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 
 // atFault tells a run that has failed from one that was only cut short.
 func atFault(o fleet.Outcome) bool {
-	return !refusal(o) && !slices.Contains([]fleet.Outcome{"", fleet.Success, fleet.Lost, fleet.Blocked, fleet.OverBudget, fleet.Cancelled, fleet.Interrupted}, o)
+	return !o.Refused() && !slices.Contains([]fleet.Outcome{"", fleet.Success, fleet.Lost, fleet.Blocked, fleet.OverBudget, fleet.Cancelled, fleet.Interrupted}, o)
 }

@@ -222,7 +222,7 @@ func (w *world) start(id fleet.TaskID) {
 func (w *world) finish(id fleet.TaskID, v fleet.Verdict) {
 	w.t.Helper()
 	j := w.journal(id)
-	j.Run.Answered = j.Run.Answered || !refusal(v.Outcome) && v.Detail != atStart
+	j.Run.Answered = j.Run.Answered || !v.Outcome.Refused() && v.Detail != atStart
 	j.Judged(v)
 	w.commit(j.Change())
 	w.commit(Finish(w.Moment, w.dossier(id), j.Run.ID, v))

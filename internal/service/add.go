@@ -156,7 +156,7 @@ func (s *Service) enqueue(ctx context.Context, r store.Reader, b batch, specs []
 	intake, ids := rules.NewIntake(s.moment(), len(specs)), b.ids(first)
 	for _, i := range b.order {
 		n := b.tasks[i]
-		t := fleet.Task{ID: ids[i], Title: n.title(), Spec: specs[i], Env: env}
+		t := fleet.Task{ID: ids[i], Title: n.Headline(), Spec: specs[i], Env: env}
 		t.Work = s.place(t)
 		if err := s.mayTakeIssue(ctx, r, t.Spec.Issue); err != nil {
 			return fleet.Change{}, n.blame(err)
@@ -269,7 +269,8 @@ func checkText(what string, texts ...string) error {
 	return nil
 }
 
-func (n NewTask) title() string {
+// Headline is the title that the task gets.
+func (n NewTask) Headline() string {
 	const width = 72
 	line, _, _ := strings.Cut(strings.TrimLeft(n.Prompt, "# \t\r\n"), "\n")
 	return cmp.Or(text.Line(n.Title, maxTitle), text.Line(line, width), text.Line(text.Shell(n.Command...), width), "task")

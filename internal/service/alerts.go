@@ -13,7 +13,11 @@ import (
 
 // Alerts returns the open alerts, with or without those that were acknowledged.
 func (s *Service) Alerts(ctx context.Context, acked bool) ([]Alert, error) {
-	alerts, err := s.store.OpenAlerts(ctx)
+	return openAlerts(ctx, s.store.Reader, acked)
+}
+
+func openAlerts(ctx context.Context, r store.Reader, acked bool) ([]Alert, error) {
+	alerts, err := r.OpenAlerts(ctx)
 	return views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked && !acked }), viewAlert), err
 }
 

@@ -19,7 +19,7 @@ func (s *Service) saveByHand(ctx context.Context, id fleet.TaskID) error {
 	if err != nil || !t.Spec.Place.Travels() || t.Live || t.State != fleet.TaskBlocked || !tree.Exists() || s.Home.Attended(id) {
 		return err
 	}
-	if err := tree.Save(ctx, t.Epoch); err != nil && !tree.Work.Unpushed { // Or else it stays on this host.
+	if err := tree.SaveInUse(ctx, t.Epoch); err != nil && !tree.Work.Unpushed { // Or else it stays on this host.
 		return nil // Its next run meets the same fault, and says so.
 	}
 	return s.decide(ctx, id, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Saved(m, d.Task, tree.Work) })

@@ -32,6 +32,6 @@ func (s *Service) Choices(ctx context.Context, dir string) (Choices, error) {
 		}
 		return err != nil
 	})
-	repos, err := s.store.ActiveRoots(ctx, time.Now().AddDate(0, -1, 0), "")
+	repos, err := s.store.ActiveRoots(ctx, time.Now().AddDate(0, -1, 0))
 	return Choices{dir, listed(repos), listed(agents)}, err
 }

@@ -42,7 +42,7 @@ type doctor struct {
 }
 
 // Doctor checks whether tasks added in dir could run. It starts no daemon,
-// makes no state and spends no tokens.
+// makes no database of its own and spends no tokens.
 func Doctor(ctx context.Context, env proc.Env, dir string) []Check {
 	d := &doctor{env: env}
 	d.git(ctx)

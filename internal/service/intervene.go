@@ -99,7 +99,7 @@ func (s *Service) liveStep(run *fleet.Run) (keeper.Folder, bool) {
 	if run == nil || len(run.Steps) == 0 || run.Host != s.Home.Host() {
 		return "", false
 	}
-	folder := keeper.Folder(s.Home.Step(run.ID, run.Steps[len(run.Steps)-1].Name))
+	folder := keeper.Folder(s.Home.Step(run.ID, run.LastStep().Name))
 	phase, _, _ := folder.Probe() // Unknown counts as alive.
 	return folder, phase == keeper.Alive
 }
@@ -144,6 +144,9 @@ type Retry struct {
 func (s *Service) Retry(ctx context.Context, again Retry) error {
 	if err := checkWords("the note", again.Note, maxNote); err != nil {
 		return err
+	}
+	if len(again.Settings["agent"]) > 0 {
+		return fleet.Invalid.Errorf("a retry cannot change a task's agent").Try("add a new task for the other one")
 	}
 	if len(again.Settings) > 0 {
 		if err := rules.MayGovern(s.Actor, "change a task's settings"); err != nil {

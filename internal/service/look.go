@@ -2,13 +2,14 @@ package service
 
 import (
 	"context"
-	"io"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
@@ -166,55 +167,18 @@ func (s *Service) Breakers(ctx context.Context) ([]Breaker, error) {
 	return views(breakers, viewBreaker), err
 }
 
-// eventPage is how many events are read at once.
-const eventPage = 1000
-
-// Events calls each for the events after an id: a task's, or all if task is 0.
-// It returns the id to go on from.
-func (s *Service) Events(ctx context.Context, task fleet.TaskID, after int64, each func(Event) error) (int64, error) {
-	for {
-		events, err := s.EventPage(ctx, task, after, eventPage)
-		if err != nil {
-			return after, err
-		}
-		for _, e := range events {
-			if err := each(e); err != nil {
-				return after, err
-			}
-			after = e.ID
-		}
-		if len(events) < eventPage {
-			return after, nil
-		}
+// ParseStates reads the names of tasks' states.
+func ParseStates(names []string) ([]fleet.TaskState, error) {
+	var valid []string
+	for _, state := range fleet.TaskStates() {
+		valid = append(valid, string(state))
 	}
-}
-
-// EventPage returns the first few events after an id: a task's, or all if task is 0.
-func (s *Service) EventPage(ctx context.Context, task fleet.TaskID, after int64, limit int) ([]Event, error) {
-	events, err := s.store.Events(ctx, task, after, limit)
-	return views(events, viewEvent), err
-}
-
-// LastEventID returns the id of the newest event, or 0.
-func (s *Service) LastEventID(ctx context.Context) (int64, error) { return s.store.LastEventID(ctx) }
-
-// The forms of a diff.
-const (
-	DiffToRead  = worktree.ToRead
-	DiffToApply = worktree.ToApply
-	DiffStat    = worktree.Stat
-)
-
-// Diff writes a task's changes.
-func (s *Service) Diff(ctx context.Context, id fleet.TaskID, w io.Writer, form worktree.DiffForm) (fleet.Diffstat, error) {
-	t, err := s.store.Task(ctx, id)
-	switch {
-	case err != nil:
-		return fleet.Diffstat{}, err
-	case t.Spec.Place.InPlace:
-		return fleet.Diffstat{}, fleet.Conflict.Errorf("task %d works in place, so it has no branch to compare", id).Try("its edits are in %s", t.Work.Dir)
-	case t.Work.Start == "":
-		return fleet.Diffstat{}, nil
+	var states []fleet.TaskState
+	for _, name := range names {
+		if !slices.Contains(valid, name) {
+			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", text.Line(name, 60), text.Nearest(name, valid)).Try("try pending, ready, running, blocked, done or cancelled")
+		}
+		states = append(states, fleet.TaskState(name))
 	}
-	return s.diffAnywhere(ctx, t, w, form)
+	return states, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/store"
 )
 
-// Open opens the state folder that env names. It fails if there is no state yet.
+// Open opens the state folder that env names. Unless hosts share the store, it fails if there is no state yet.
 func Open(ctx context.Context, env proc.Env) (*Service, error) {
 	dir, err := home.Find(env)
 	if err != nil {

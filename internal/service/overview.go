@@ -138,7 +138,7 @@ func HeldMemory(ctx context.Context, r store.Reader, dir home.Dir, scan func() (
 		if len(run.Steps) == 0 {
 			continue
 		}
-		if started, err := keeper.Folder(dir.Step(run.ID, run.Steps[len(run.Steps)-1].Name)).Started(); err == nil {
+		if started, err := keeper.Folder(dir.Step(run.ID, run.LastStep().Name)).Started(); err == nil {
 			held[run.ID] = proc.Resident(table.Descendants(started.Keeper))
 			total += held[run.ID]
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Disinto tells what InitDisinto did.
@@ -31,7 +32,7 @@ func InitDisinto(env proc.Env) (Disinto, error) {
 		return Disinto{}, err
 	}
 	inTemp := func(globs ...string) string {
-		return config.ListLiteral(views(globs, func(glob string) string { return filepath.Join(config.QuoteGlob(temp), glob) }))
+		return config.ListLiteral(views(globs, func(glob string) string { return filepath.Join(text.QuoteGlob(temp), glob) }))
 	}
 	d := Disinto{Path: config.UserFile(env), Section: fmt.Sprintf("[patrol]\nphase_files = %s\nlock_files = %s\nworktrees = %s\nremedies = %s\n",
 		inTemp("*-session-*.phase"), inTemp("*-poll.lock", "*-run.lock"), inTemp("*-worktree-*"),

@@ -160,10 +160,13 @@ func (s *Service) StartPipeline(ctx context.Context, n NewPipeline, requestID st
 		}
 		return change, change.Pipelines[0].ID, nil
 	})
+	if err != nil {
+		return 0, nil, err
+	}
 	if every := p.every(); every > 0 {
 		p.notes = append(p.notes, fmt.Sprintf("it runs again every %s, until `midwatch pipeline unschedule %s`", units.Duration(every), p.formula.Name))
 	}
-	return id, append(s.firstUse(p.specs), p.notes...), err
+	return id, append(s.firstUse(p.specs), p.notes...), nil
 }
 
 func readRound(ctx context.Context, r store.Reader, id int64) (round rules.Round, err error) {

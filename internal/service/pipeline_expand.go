@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/formula"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -161,7 +162,7 @@ func (x *expansion) tasksOf(ctx context.Context, step formula.Step) (tasks []New
 	}
 	for i, item := range tasks {
 		values := maps.Clone(x.values)
-		values["task"], values["task_title"] = item.Prompt, item.title()
+		values["task"], values["task_title"] = item.Prompt, item.Headline()
 		if err := checkWords("an item of the list", item.Prompt, maxVar); err != nil {
 			return nil, item.blame(err)
 		}
@@ -176,7 +177,7 @@ func (x *expansion) items(step formula.Step) ([]NewTask, error) {
 	if path == "" {
 		return nil, step.At("for_each").Blame(fleet.Invalid.Errorf("the step %s needs the file of tasks that %s names", step.ID, step.ForEach).Try("give it with --var %s=FILE", step.ForEach))
 	}
-	file, err := ReadTaskFile(under(x.checkout.Root, path), "")
+	file, err := ReadTaskFile(files.Under(x.checkout.Root, path), "")
 	if err != nil {
 		return nil, err
 	}
@@ -187,8 +188,14 @@ func (x *expansion) items(step formula.Step) ([]NewTask, error) {
 
 // projects does not count the step's own earlier tasks, which would keep every project active for good.
 func (x *expansion) projects(ctx context.Context, step formula.Step) (tasks []NewTask, err error) {
-	roots, err := x.service.store.ActiveRoots(ctx, time.Now().Add(-activeFor), step.Agent)
-	for _, root := range roots {
+	recent, err := x.service.store.Tasks(ctx, store.Filter{MovedSince: time.Now().Add(-activeFor)})
+	active := map[string]bool{}
+	for _, t := range recent {
+		if t.Spec.Part.Step != step.ID {
+			active[t.Spec.Place.Root] = true
+		}
+	}
+	for _, root := range slices.Sorted(maps.Keys(active)) {
 		if files.Exists(filepath.Join(root, ".git")) {
 			n := x.defaults(step)
 			n.Dir, n.Base, n.Prompt, n.Title, n.Service = root, "", root, serviceAt(root), serviceAt(root)

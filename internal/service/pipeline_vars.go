@@ -68,12 +68,12 @@ func (x *expansion) valueOf(ctx context.Context, v formula.Var) (value string, e
 	switch {
 	case !given:
 		if value = x.values.Text(v.Default); v.File && value != "" {
-			if value = under(from, value); !files.Exists(value) {
+			if value = files.Under(from, value); !files.Exists(value) {
 				value = ""
 			}
 		}
 	case v.File && value != "":
-		if value, err = x.findFile(ctx, under(from, value)); err != nil {
+		if value, err = x.findFile(ctx, files.Under(from, value)); err != nil {
 			return "", fmt.Errorf("%s: %w", v.Name, err)
 		}
 		if _, asked := x.Vars[v.Name]; asked { // A schedule must find it from anywhere.
@@ -81,13 +81,6 @@ func (x *expansion) valueOf(ctx context.Context, v formula.Var) (value string, e
 		}
 	}
 	return value, nil
-}
-
-func under(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory, it is not found.
-	}
-	return path
 }
 
 // findFile searches the checkout for a file that is not at its path.
@@ -114,7 +107,7 @@ func (x *expansion) readContext(ctx context.Context) error {
 		if path == "" {
 			continue
 		}
-		path, err := x.findFile(ctx, under(x.checkout.Root, path))
+		path, err := x.findFile(ctx, files.Under(x.checkout.Root, path))
 		if err != nil {
 			return x.formula.At("files").Blame(err)
 		}

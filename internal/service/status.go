@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -63,11 +62,9 @@ func (s *Service) standing(ctx context.Context, r store.Reader) (v Standing, err
 	if v.Counts, err = r.Counts(ctx); err != nil {
 		return v, err
 	}
-	alerts, err := r.OpenAlerts(ctx)
-	if err != nil {
+	if v.Alerts, err = openAlerts(ctx, r, false); err != nil {
 		return v, err
 	}
-	v.Alerts = views(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked }), viewAlert)
 	accounts, err := r.Accounts(ctx)
 	if err != nil {
 		return v, err

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -113,9 +112,8 @@ func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
 	if err != nil {
 		return err
 	}
-	alerts, err := r.OpenAlerts(ctx)
-	alerts = slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked })
-	report.Gates, report.Alerts = views(gates, viewGate), views(alerts, viewAlert)
+	report.Gates = views(gates, viewGate)
+	report.Alerts, err = openAlerts(ctx, r, false)
 	return err
 }
 

@@ -106,8 +106,8 @@ func (s *Service) observeKeepers(ctx context.Context, r store.Reader, seen *rule
 	}
 	for _, run := range live {
 		state := rules.KeeperIdle
-		if n := len(run.Steps); n > 0 && run.Steps[n-1].Exit == nil {
-			switch phase, _, err := keeper.Folder(s.Home.Step(run.ID, run.Steps[n-1].Name)).Probe(); {
+		if last := run.LastStep(); last != nil && last.Exit == nil {
+			switch phase, _, err := keeper.Folder(s.Home.Step(run.ID, last.Name)).Probe(); {
 			case err != nil || phase == keeper.Alive:
 				state = rules.KeeperAlive
 			case phase == keeper.Lost:

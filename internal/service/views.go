@@ -305,7 +305,7 @@ func viewRun(r fleet.Run) Run {
 	if r.State.Ended() {
 		v.Outcome, v.Reason, v.Evidence = r.Verdict.Outcome, r.Verdict.Reason, r.Verdict.Detail
 	}
-	if agent := r.Step(string(fleet.StepAgent)); agent != nil && agent.Exit != nil {
+	if agent := r.AgentStep(); agent != nil && agent.Exit != nil {
 		v.ExitCode = agent.Exit.Code
 	}
 	return v

@@ -60,16 +60,13 @@ func (window span) recoveries(h history) (outcomes []fleet.Outcome) {
 	return outcomes
 }
 
-var (
-	setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Conflicted, fleet.Rejected, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
-	refusals = []fleet.Outcome{fleet.RateLimited, fleet.Unavailable, fleet.Auth}
-)
+var setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Conflicted, fleet.Rejected, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
 
 // refused yields the runs that the provider refused, each with the wait that followed.
 func (h history) refused(now time.Time) iter.Seq2[fleet.Run, span] {
 	return func(yield func(fleet.Run, span) bool) {
 		for i, run := range h.runs {
-			if run.EndedAt.IsZero() || !slices.Contains(refusals, run.Verdict.Outcome) {
+			if run.EndedAt.IsZero() || !run.Verdict.Outcome.Refused() {
 				continue
 			}
 			wait := span{run.EndedAt, now}

@@ -14,11 +14,6 @@ func scanMessage(rows *sql.Rows) (m fleet.Message, err error) {
 	return m, err
 }
 
-// Unsent returns the oldest messages in the outbox.
-func (r Reader) Unsent(ctx context.Context, limit int) ([]fleet.Message, error) {
-	return collect(ctx, r, scanMessage, `SELECT body, id FROM outbox WHERE sent_at = 0 ORDER BY id LIMIT $1`, limit)
-}
-
 // UnsentAfter returns the message in the outbox that follows an id.
 func (r Reader) UnsentAfter(ctx context.Context, id int64) (fleet.Message, bool, error) {
 	return first(ctx, r, scanMessage, `SELECT body, id FROM outbox WHERE sent_at = 0 AND id > $1 ORDER BY id LIMIT 1`, id)

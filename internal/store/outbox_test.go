@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"testing"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -25,4 +26,9 @@ func TestAMessageLeavesOnceAllChannelsHaveSettled(t *testing.T) {
 	settle("a", fleet.Event{Kind: fleet.EventWarning})
 	f.equal("unsent", read(f.store.Unsent(ctx, 9)).must(t), []fleet.Message{second})
 	f.equal("events", len(read(f.store.Events(ctx, 0, 0, 9)).must(t)), 1)
+}
+
+// Unsent returns the oldest messages in the outbox.
+func (r Reader) Unsent(ctx context.Context, limit int) ([]fleet.Message, error) {
+	return collect(ctx, r, scanMessage, `SELECT body, id FROM outbox WHERE sent_at = 0 ORDER BY id LIMIT $1`, limit)
 }

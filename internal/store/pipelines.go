@@ -81,7 +81,7 @@ func (r Reader) NeededRoots(ctx context.Context) ([]string, error) {
 	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE state NOT IN ('done', 'cancelled')`)
 }
 
-// ActiveRoots returns the checkouts in which a task has moved since a time, one agent's aside.
-func (r Reader) ActiveRoots(ctx context.Context, since time.Time, butAgent string) ([]string, error) {
-	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE moved_at >= $1 AND agent <> $2 ORDER BY repo`, nanos(since), butAgent)
+// ActiveRoots returns the checkouts in which a task has moved since a time.
+func (r Reader) ActiveRoots(ctx context.Context, since time.Time) ([]string, error) {
+	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE moved_at >= $1 ORDER BY repo`, nanos(since))
 }

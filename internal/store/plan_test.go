@@ -51,7 +51,7 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 		{"LiveOn", func(r Reader) error { return read(r.LiveOn(ctx, "here")).err }, "runs_live", false},
 		{"HasWork", func(r Reader) error { return read(r.HasWork(ctx)).err }, "tasks_by_state", false},
 		{"OpenAlerts", func(r Reader) error { return read(r.OpenAlerts(ctx)).err }, "alerts_open", true},
-		{"Unsent", func(r Reader) error { return read(r.Unsent(ctx, 64)).err }, "outbox_unsent", false},
+		{"UnsentAfter", func(r Reader) error { _, _, err := r.UnsentAfter(ctx, 0); return err }, "outbox_unsent", false},
 		{"EnvInUse", func(r Reader) error { return read(r.EnvInUse(ctx, "shell")).err }, "tasks_by_env", false},
 		{"IssueTasks", func(r Reader) error { return read(r.IssueTasks(ctx)).err }, "issue_tasks_unfinished", false},
 		{"Dossier", func(r Reader) error { return read(r.Dossier(ctx, 1)).err }, "(after_id=?)", false},

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -28,7 +28,7 @@ func (f *File) decode(r io.Reader) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
 		return "", fleet.Invalid.Errorf("%s is a workbook or an archive, not text", f.Name).Try("save the sheet as CSV")
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(unmarked(data).NewDecoder()), data); err != nil {
+	if data, _, err = transform.Bytes(unicode.BOMOverride(text.Unmarked(data).NewDecoder()), data); err != nil {
 		return "", fleet.Invalid.Errorf("cannot read %s: %w", f.Name, err)
 	}
 	if singleByte(data) {
@@ -42,17 +42,6 @@ func (f *File) decode(r io.Reader) (string, error) {
 		}
 	}
 	return content, nil
-}
-
-// unmarked tells UTF-16 with no byte-order mark by the zero in its first character.
-func unmarked(data []byte) encoding.Encoding {
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case 1:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	return encoding.Nop
 }
 
 // singleByte reports whether data goes beyond ASCII, and never as UTF-8 does.

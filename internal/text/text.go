@@ -159,3 +159,8 @@ func isPlain(s string) bool {
 	}
 	return true
 }
+
+// QuoteGlob returns the pattern that matches only this path.
+func QuoteGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
+}

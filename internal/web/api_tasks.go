@@ -35,7 +35,7 @@ func taskRoutes() []route {
 			act(func(c call, id fleet.TaskID, in message) error { return c.Reply(c.ctx, id, in.Text, c.requestID()) })),
 		post("/land", "land", "Queue done tasks to be merged, each checked again first", land),
 		post("/clean", "clean", "Remove what is left of merged tasks", func(c call, in cleanup) ([]service.Cleaning, error) {
-			return c.Clean(c.ctx, service.Cleanup{Tasks: in.Tasks, Dir: in.Repo, DryRun: in.DryRun, Force: in.Force, RequestID: c.requestID()})
+			return c.Clean(c.ctx, service.Cleanup{Tasks: in.Tasks, Dir: c.locate(in.Repo), DryRun: in.DryRun, Force: in.Force, RequestID: c.requestID()})
 		}),
 	}
 }
@@ -58,18 +58,11 @@ type taskQuery struct {
 }
 
 func listTasks(c call, in taskQuery) (page[service.Task], error) {
-	listing := service.Listing{Dir: in.Repo, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1}
-	for _, state := range fleet.TaskStates() {
-		if slices.Contains(in.State, string(state)) {
-			listing.States = append(listing.States, state)
-		}
+	states, err := service.ParseStates(in.State)
+	if err != nil {
+		return page[service.Task]{}, err
 	}
-	for _, word := range in.State {
-		if !slices.Contains(listing.States, fleet.TaskState(word)) {
-			return page[service.Task]{}, fleet.Invalid.Errorf("%q is not a state", text.Line(word, 60)).Try("the states are %s", fleet.TaskStates())
-		}
-	}
-	tasks, err := c.List(c.ctx, listing)
+	tasks, err := c.List(c.ctx, service.Listing{Dir: c.locate(in.Repo), States: states, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1})
 	slices.Reverse(tasks)
 	return pageOf(in.paging, tasks, func(t service.Task) string { return t.ID.String() }), err
 }
@@ -85,7 +78,7 @@ type newTask struct {
 	Command  []string       `json:"command,omitempty" doc:"a program and its arguments, instead of an agent"`
 	Issue    string         `json:"issue,omitempty" doc:"the address of an issue to make it from"`
 	Title    string         `json:"title,omitempty"`
-	Repo     string         `json:"repo,omitempty" doc:"a folder on the server; by default, the one that it was started in"`
+	Repo     string         `json:"repo,omitempty" doc:"a folder on the server; by default, the checkout of the issue's project, or else where the server was started"`
 	Base     string         `json:"base,omitempty"`
 	Service  string         `json:"service,omitempty"`
 	Pool     string         `json:"pool,omitempty"`
@@ -106,8 +99,12 @@ type addedTask struct {
 }
 
 func addTask(c call, in newTask) (addedTask, error) {
+	dir := c.dir(in.Repo)
+	if in.Issue != "" { // Its project's checkout comes before the server's folder.
+		dir = c.locate(in.Repo)
+	}
 	ids, notes, err := c.AddAll(c.ctx, []service.NewTask{{
-		Prompt: in.Prompt, Command: in.Command, Issue: in.Issue, Title: in.Title, Dir: c.dir(in.Repo), Base: in.Base,
+		Prompt: in.Prompt, Command: in.Command, Issue: in.Issue, Title: in.Title, Dir: dir, Base: in.Base,
 		Service: in.Service, Pool: in.Pool, On: in.On, Priority: in.Priority, After: in.After, InPlace: in.InPlace, Keep: in.Keep,
 		External: in.External, PR: in.PR, Settings: in.Settings.flags(), Landing: service.Landing(in.landing),
 	}}, c.requestID())
@@ -119,10 +116,11 @@ func addTask(c call, in newTask) (addedTask, error) {
 	return addedTask{task, notes}, err
 }
 
-// dir places a folder that a request names, or leaves out.
-func (c call) dir(named string) string {
-	return cmp.Or(c.Locate(c.server.options.Dir, named), c.server.options.Dir)
-}
+// locate places a path that a request names.
+func (c call) locate(named string) string { return c.Locate(c.server.options.Dir, named) }
+
+// dir is locate for a folder that a request may leave out.
+func (c call) dir(named string) string { return cmp.Or(c.locate(named), c.server.options.Dir) }
 
 // summon starts the daemon for new work. That work is queued either way, so a failure is one more note.
 func (c call) summon(notes []string) []string {

@@ -12,9 +12,10 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Checkout is a user's own folder. It is only ever read.
+// Checkout is a user's own folder. Only a landing writes to it.
 type Checkout struct {
 	fleet.Place
 	git git
@@ -92,7 +93,7 @@ func (c Checkout) Tracks(ctx context.Context, commit, path string) bool {
 func (c Checkout) Untracked(ctx context.Context, globs []string) ([]string, error) {
 	args := []string{"ls-files", "-z", "--others", "--"}
 	for _, glob := range globs {
-		for _, spec := range []string{path.Clean(glob), path.Join(escapeGlob.Replace(c.Subdir), glob)} {
+		for _, spec := range []string{path.Clean(glob), path.Join(text.QuoteGlob(c.Subdir), glob)} {
 			if filepath.IsLocal(spec) {
 				args = append(args, ":(glob)"+spec, ":(glob)"+spec+"/**")
 			}
@@ -109,8 +110,13 @@ func (c Checkout) Untracked(ctx context.Context, globs []string) ([]string, erro
 // Named returns the paths of the files with a name, in any letter case, that git does not ignore.
 func (c Checkout) Named(ctx context.Context, name string) []string {
 	// Outside a repository there are none.
-	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(glob,icase)**/"+escapeGlob.Replace(name))
+	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(glob,icase)**/"+text.QuoteGlob(name))
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !files.Exists(filepath.Join(c.Root, path)) })
 }
 
-var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+// Head returns the checkout's branch, unless HEAD is detached, and the git
+// operation that is under way in it, if one is.
+func (c Checkout) Head(ctx context.Context) (branch, operation string, err error) {
+	ref, _, err := c.git.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	return strings.TrimPrefix(ref, heads), unfinished(adminOf(c.Root)), err
+}

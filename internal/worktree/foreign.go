@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -33,18 +32,11 @@ func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Dur
 	}
 	// A copy of a worktree has the same link, and would be saved and removed in the original's name.
 	back, err := os.ReadFile(filepath.Join(admin, "gitdir"))
-	if err != nil || !sameFile(from(admin, text.LastLine(string(back))), filepath.Join(dir, ".git")) {
+	if err != nil || !sameFile(files.Under(admin, text.LastLine(string(back))), filepath.Join(dir, ".git")) {
 		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
 	}
 	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
 	return Foreign{Site{}.Of(t, env, timeout)}, nil
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 func sameFile(a, b string) bool {
@@ -52,9 +44,6 @@ func sameFile(a, b string) bool {
 	y, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(x, y)
 }
-
-// Locked reports whether `git worktree lock` protects the worktree at dir.
-func Locked(dir string) bool { return files.Exists(filepath.Join(adminOf(dir), "locked")) }
 
 // Edited reports whether it has changes that no commit holds.
 func (f Foreign) Edited(ctx context.Context) (bool, error) {
@@ -129,11 +118,4 @@ func LastUsed(ctx context.Context, dir string, enough time.Time) (last time.Time
 		return ctx.Err()
 	})
 	return last, err
-}
-
-// Head returns the checkout's branch, unless HEAD is detached, and the git
-// operation that is under way in it, if one is.
-func (c Checkout) Head(ctx context.Context) (branch, operation string, err error) {
-	ref, _, err := c.git.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
-	return strings.TrimPrefix(ref, heads), unfinished(adminOf(c.Root)), err
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -68,10 +69,29 @@ func stage(ctx context.Context, g git, admin string) error {
 	if err := g.do(ctx, args...); err != nil {
 		return err
 	}
-	if private := copied(admin); len(private) > 0 {
-		return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+	private, err := stillPrivate(ctx, g, copied(admin))
+	if err != nil || len(private) == 0 {
+		return err
 	}
-	return nil
+	return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+}
+
+// stillPrivate drops the copied files that a merge has since brought into git:
+// leaving one of those out would commit its deletion.
+func stillPrivate(ctx context.Context, g git, copies []string) ([]string, error) {
+	if len(copies) == 0 {
+		return nil, nil
+	}
+	head, err := g.commit(ctx, "HEAD")
+	if err != nil || head == "" {
+		return copies, err
+	}
+	tracked, err := g.list(ctx, "ls-tree", "-rz", "--name-only", head)
+	slices.Sort(tracked)
+	return slices.DeleteFunc(copies, func(path string) bool {
+		_, found := slices.BinarySearch(tracked, path)
+		return found
+	}), err
 }
 
 // addAnything lifts the settings under which git refuses to add a file.

@@ -49,5 +49,5 @@ func (t *Tree) Marked(ctx context.Context, predecessors []fleet.Task) ([]string,
 
 func (g git) marked(ctx context.Context, where string) ([]string, error) {
 	out, _, err := g.ask(ctx, "grep", "-lIzE", "-e", "^(<{7}|>{7}) ", where)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+	return splitNUL(out), err
 }

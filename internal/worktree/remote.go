@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -120,7 +121,7 @@ func (c Checkout) Shared(ctx context.Context) (address, name string) {
 	case isURL && (scheme != "ssh" || strings.Contains(user, ":")): // A token may stand as the user, too.
 		address = scheme + "://" + rest[len(user):]
 	case !isURL && address != "" && !overSSH().MatchString(address):
-		address = from(c.Root, address)
+		address = files.Under(c.Root, address)
 	}
 	return address, name
 }

@@ -22,6 +22,7 @@ func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error
 		if why, err := t.Unsaved(ctx); why != "" || err != nil {
 			return "", cmp.Or[error](err, fleet.Conflict.Errorf("git cannot hold all of its work, as %s", why).Try("see to that in %s, and retry", t.Work.Dir))
 		}
+		t.breakLocks()
 		return ref, t.save(ctx, ref)
 	}
 	if saved, err := t.common.commit(ctx, ref); err != nil {

@@ -16,12 +16,17 @@ import (
 // Save snapshots the worktree's files and commits under a private ref, without
 // touching its index, its branch or the stash. The run's processes must be gone.
 func (t *Tree) Save(ctx context.Context, epoch int64) error {
+	t.breakLocks()
+	return t.SaveInUse(ctx, epoch)
+}
+
+// SaveInUse is Save for a worktree in which a person's own git may be at work.
+func (t *Tree) SaveInUse(ctx context.Context, epoch int64) error {
 	return t.save(ctx, t.refs+strconv.FormatInt(epoch, 10))
 }
 
 func (t *Tree) save(ctx context.Context, ref string) error {
 	return t.inTreeLock(ctx, func(g git, admin string) error {
-		t.breakLocks(admin)
 		tree, err := t.writeTree(ctx, g, admin)
 		if err != nil {
 			return err
@@ -66,7 +71,11 @@ func (t *Tree) snapshot(ctx context.Context, g git, message, tree, tip, ref stri
 
 // breakLocks removes what a killed git has left. These locks are the
 // worktree's own, and nothing of the run is alive to hold them.
-func (t *Tree) breakLocks(admin string) {
+func (t *Tree) breakLocks() {
+	admin, err := t.admin()
+	if err != nil {
+		return
+	}
 	for _, path := range []string{
 		filepath.Join(admin, "index"), filepath.Join(admin, "HEAD"), filepath.Join(admin, "ORIG_HEAD"),
 		filepath.Join(t.task.Spec.Place.GitDir, t.branchRef()),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // gitlinks returns the commits that `ls-files --stage` or `ls-tree` lists for
@@ -103,7 +104,7 @@ func unsavedBelow(ctx context.Context, g git, start, prefix string) (string, err
 	for path := range links {
 		sub, name := g.in(filepath.Join(g.dir, path)), prefix+path
 		if !isRepository(sub.dir) {
-			if entries, _ := filepath.Glob(escapeGlob.Replace(sub.dir) + "/*"); len(entries) > 0 {
+			if entries, _ := filepath.Glob(text.QuoteGlob(sub.dir) + "/*"); len(entries) > 0 {
 				return fmt.Sprintf("the submodule %s has files that git does not see", name), nil
 			}
 			continue

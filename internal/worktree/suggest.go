@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // installers pairs each lockfile with the command that installs what it pins.
@@ -49,7 +50,7 @@ func (c Checkout) Needs(ctx context.Context) Needs {
 			}
 		}
 		for _, glob := range []string{".env", ".env.*"} {
-			matches, _ := filepath.Glob(filepath.Join(escapeGlob.Replace(filepath.Join(c.Root, dir)), glob))
+			matches, _ := filepath.Glob(filepath.Join(text.QuoteGlob(filepath.Join(c.Root, dir)), glob))
 			for _, match := range matches {
 				if !files.Exists(filepath.Join(match, "pyvenv.cfg")) { // Some call their virtualenv .env.
 					envFiles = append(envFiles, path.Join(dir, filepath.Base(match)))

@@ -173,3 +173,6 @@ func removeAll(dir string) error {
 
 // afar reports whether the task's repository is on another host, and has no remote.
 func (t *Tree) afar() bool { return t.common.refusal != nil }
+
+// Locked reports whether `git worktree lock` protects the worktree at dir.
+func Locked(dir string) bool { return files.Exists(filepath.Join(adminOf(dir), "locked")) }

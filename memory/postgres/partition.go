@@ -14,9 +14,10 @@ import (
 
 // partition is one partition within a transaction.
 type partition struct {
-	tx      pgx.Tx
-	id      int64 // 0, which no row has, if it has never had an entry
-	entries int
+	tx       pgx.Tx
+	id       int64 // 0, which no row has, if it has never had an entry
+	entries  int
+	deadline time.Time // the transaction's, which a reader's context lacks
 }
 
 // stored is an entry as its row has it.
@@ -75,6 +76,8 @@ func (p *partition) replace(ctx context.Context, id string, change func(*memory.
 }
 
 func (p *partition) Count(ctx context.Context, terms []string) (int, []int, error) {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
 	rows, _ := p.tx.Query(ctx, `SELECT COALESCE((SELECT entries FROM memory_counts c WHERE c.token = asked.token COLLATE "C"), 0)
 		FROM unnest($1::text[]) WITH ORDINALITY AS asked (token, place) ORDER BY place`, p.tokens(terms)) // The rows have its error too.
 	each, err := pgx.CollectRows(rows, pgx.RowTo[int])
@@ -82,12 +85,16 @@ func (p *partition) Count(ctx context.Context, terms []string) (int, []int, erro
 }
 
 func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int64, error) {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
 	// With the sum, the planner cannot walk all serials in search of a rare term.
 	rows, _ := p.tx.Query(ctx, `SELECT serial FROM memory_entries WHERE tokens @> $1 ORDER BY serial + 0 DESC LIMIT $2`, p.tokens(terms), limit)
 	return pgx.CollectRows(rows, pgx.RowTo[int64])
 }
 
 func (p *partition) Load(ctx context.Context, serials []int64) ([]memory.Record, error) {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
 	return p.records(ctx, `serial = ANY ($1) ORDER BY serial`, serials)
 }
 

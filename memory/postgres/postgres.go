@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -86,14 +87,15 @@ func isUnmade(err error) bool {
 
 // within runs do in a transaction, on the partition whose id and size a query returns.
 func (b *backend) within(ctx context.Context, mode pgx.TxOptions, do func(context.Context, *partition) error, query string, args ...any) error {
-	bounded, cancel := context.WithTimeout(ctx, pg.Patience)
+	deadline := time.Now().Add(pg.Patience)
+	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	err := pgx.BeginTxFunc(bounded, b.pool, mode, func(tx pgx.Tx) error {
 		// A newer program may have migrated the tables since they were opened.
 		if err := checkVersion(tx.QueryRow(bounded, versionQuery)); err != nil {
 			return err
 		}
-		p := &partition{tx: tx}
+		p := &partition{tx: tx, deadline: deadline}
 		if err := tx.QueryRow(bounded, query, args...).Scan(&p.id, &p.entries); err != nil && !errors.Is(err, pgx.ErrNoRows) {
 			return err
 		}

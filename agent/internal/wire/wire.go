@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/agent"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Client returns one that follows no redirect, which would take the key elsewhere.
@@ -49,12 +49,7 @@ var overflow = text.Pattern(`(?i)prompt is too long|context[ _](length|window|si
 func Refusal(status int, header http.Header, message string) *agent.ModelError {
 	e := &agent.ModelError{Status: status, Message: text.Line(cmp.Or(strings.TrimSpace(message), http.StatusText(status)), 1000)}
 	e.Overflow = status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && overflow().MatchString(message)
-	after := header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(after, 64); err == nil && seconds > 0 && seconds < 1e9 {
-		e.RetryAfter = time.Duration(seconds * float64(time.Second))
-	} else if at, err := http.ParseTime(after); err == nil {
-		e.RetryAfter = max(time.Until(at), 0)
-	}
+	e.RetryAfter, _ = units.RetryAfter(header.Get("Retry-After"), time.Now())
 	return e
 }
 

@@ -1,0 +1,35 @@
+package config
+
+import (
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Task is the section [task]: the defaults for tasks.
+type Task struct {
+	Agent, Model       string
+	Check, Setup, Copy []string
+	fleet.Limits
+}
+
+// Settings lists the keys of [task].
+func (t *Task) Settings() []Setting {
+	return []Setting{
+		{"agent", "the agent to use (default: the first agent CLI on PATH)", word{&t.Agent}},
+		{"model", "the model that the agent uses (default: its own)", word{&t.Model}},
+		{"check", "a shell command that must pass before the task is done", list{&t.Check}},
+		{"setup", "a shell command to run once in the new worktree", list{&t.Setup}},
+		{"copy", "a glob of ignored files to bring into the worktree; never committed", list{&t.Copy}},
+		{"attempts", "how many failed runs block the task", count{&t.Attempts}},
+		{"backoff", "the delay before the first retry; it doubles, to 5m at most", duration{&t.Backoff}},
+		{"idle", "how long a run may show neither progress nor signs of work", duration{&t.Idle}},
+		{"busy", "how long a run may work without progress", duration{&t.Busy}},
+		{"timeout", "how long one run may take", duration{&t.Timeout}},
+		{"grace", "the time from asking a run's processes to stop until killing them", duration{&t.Grace}},
+		{"max_output", "how much one step of a run may write", size{&t.MaxOutput}},
+		{"max_memory", "how much memory a run's processes may hold together", size{&t.MaxMemory}},
+		{"max_cpu", "how many cores a run may use; needs host.cgroup", number{&t.MaxCPU}},
+		{"max_turns", "how many turns the model may take in one run", count{&t.MaxTurns}},
+		{"max_tokens", "how many tokens all of the task's runs may use", count{&t.Budget.Tokens}},
+		{"max_cost_usd", "how many dollars all of the task's runs may cost", number{&t.Budget.CostUSD}},
+	}
+}

@@ -38,7 +38,7 @@ func (d *daemon) publish(trouble error) {
 			d.self.Trouble = fmt.Sprintf("run %s cannot go on: %s", id, *stuck)
 		}
 	}
-	if d.self.Trouble == "" {
+	if d.self.Trouble = text.Line(d.self.Trouble, home.MaxTrouble); d.self.Trouble == "" {
 		h.troubledSince = time.Time{}
 	} else if h.troubledSince.IsZero() {
 		h.troubledSince = time.Now()
@@ -59,7 +59,7 @@ func (d *daemon) publish(trouble error) {
 func (h *health) finding() rules.Finding {
 	finding := rules.Finding{Type: "daemon_trouble", Priority: fleet.P1}
 	if !h.troubledSince.IsZero() && time.Since(h.troubledSince) > troublePatience {
-		finding.Message = "The daemon keeps trying, but " + text.Line(h.said.Trouble, 500)
+		finding.Message = "The daemon keeps trying, but " + h.said.Trouble
 	}
 	return finding
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // TickInterval is the longest that a healthy daemon goes between ticks.
@@ -82,8 +81,10 @@ func (p *Publisher) Close() {
 	}
 }
 
+// MaxTrouble is the most characters of Trouble for which the record has room.
+const MaxTrouble = 500
+
 func (d Daemon) writeTo(f *os.File) error {
-	d.Trouble = text.Line(d.Trouble, 500)
 	data, err := json.Marshal(d)
 	if err == nil {
 		_, err = f.WriteAt(append(data, bytes.Repeat([]byte{' '}, max(recordSize-len(data), 0))...), 0)

@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Host returns the name that this folder's runs are recorded under, once it has
@@ -70,10 +68,10 @@ func (d Dir) Join(j Joined) error { return files.WriteJSON(d.JoinedFile(), j) }
 // Unjoin undoes Join.
 func (d Dir) Unjoin() error { return os.Remove(d.JoinedFile()) }
 
-// Clone is this host's own clone of a project on a remote.
-func (d Dir) Clone(project string) string {
+// Clone is this host's own clone of a project on a remote. The label is for people.
+func (d Dir) Clone(project, label string) string {
 	sum := sha256.Sum256([]byte(project))
-	return d.path("clones", fmt.Sprintf("%s-%x.git", text.Slug("of "+path.Base(project), 40), sum[:6]))
+	return d.path("clones", fmt.Sprintf("%s-%x.git", label, sum[:6]))
 }
 
 // HostEnv is the file with the environment of the runs whose own is on another host.

@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-
-	"github.com/midwatch/midwatch/internal/text"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -64,8 +63,6 @@ func (c Cgroup) Enter(program string, argv []string) (string, []string) {
 	return "/bin/sh", append([]string{"sh", "-c", script, string(c), program}, argv[1:]...)
 }
 
-var oomKilled = text.Pattern(`(?m)^oom [1-9](?s:.*)^oom_kill [1-9]`)
-
 // OutOfMemory reports whether the kernel killed the tree at this cgroup's own
 // limit. SIGKILL alone would not prove that.
 func (c Cgroup) OutOfMemory() bool {
@@ -73,7 +70,11 @@ func (c Cgroup) OutOfMemory() bool {
 		return false
 	}
 	events, _ := os.ReadFile(filepath.Join(string(c), "memory.events"))
-	return oomKilled().Match(events)
+	counted := func(event string) bool {
+		_, count, found := strings.Cut("\n"+string(events), "\n"+event+" ")
+		return found && !strings.HasPrefix(count, "0")
+	}
+	return counted("oom") && counted("oom_kill")
 }
 
 // Remove removes the cgroup of a tree that is gone.

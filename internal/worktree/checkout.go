@@ -35,12 +35,14 @@ func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
 		return Checkout{}, fleet.Invalid.Errorf("cannot use the folder: %w", err)
 	}
 	c := Checkout{Place: fleet.Place{Root: dir}, git: newGit(env, dir)}
+	if !belowGit(dir) {
+		return c, nil
+	}
 	root, err := c.git.run(ctx, "rev-parse", "--show-toplevel")
 	e, ran := errors.AsType[*gitError](err)
 	switch {
 	case err == nil:
-	case ran && strings.Contains(e.stderr, "not a git repository") && !strings.Contains(e.stderr, "repository: "),
-		!ran && ctx.Err() == nil && !belowGit(dir):
+	case ran && strings.Contains(e.stderr, "not a git repository") && !strings.Contains(e.stderr, "repository: "):
 		return c, nil
 	case ran:
 		return c, fleet.Invalid.Errorf("%s is not a checkout that git can use: %w", dir, err)
@@ -55,8 +57,9 @@ func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
 	return c, err
 }
 
+// belowGit reports whether git could find a repository from dir, bare or not.
 func belowGit(dir string) bool {
-	return files.Exists(filepath.Join(dir, ".git")) || dir != filepath.Dir(dir) && belowGit(filepath.Dir(dir))
+	return files.Exists(filepath.Join(dir, ".git")) || files.Exists(filepath.Join(dir, "HEAD")) || dir != filepath.Dir(dir) && belowGit(filepath.Dir(dir))
 }
 
 // Resolve returns the commit that a task would start from: ref, or HEAD if that is empty.

@@ -43,7 +43,8 @@ type Site struct {
 func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 	place := &t.Spec.Place
 	if place.Travels() {
-		place.GitDir, t.Work.Dir = s.Home.Clone(place.Project()), s.Home.Worktree(filepath.Base(t.Work.Dir))
+		label := text.Slug("of "+filepath.Base(place.Project()), 40)
+		place.GitDir, t.Work.Dir = s.Home.Clone(place.Project(), label), s.Home.Worktree(filepath.Base(t.Work.Dir))
 	}
 	if place.Host != "" && t.Work.Host != s.Host && !place.InPlace {
 		t.Work = t.Work.Afar()

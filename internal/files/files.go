@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 )
 
 // Write replaces a file, readable by its owner only. After a crash or a power
@@ -133,4 +135,15 @@ func Under(dir, path string) string {
 		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory, it is not found.
 	}
 	return path
+}
+
+// Keyed reads the number after a key in a file of "key number" lines.
+func Keyed(lines, key string) (int64, bool) {
+	for line := range strings.Lines(lines) {
+		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
+			n, err := strconv.ParseInt(fields[1], 10, 64)
+			return n, err == nil
+		}
+	}
+	return 0, false
 }

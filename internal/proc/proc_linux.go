@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -90,7 +91,7 @@ func proportional(p Process) units.Size {
 	if gone(err) {
 		return 0
 	}
-	if kib, ok := keyed(string(data), "Pss:"); ok {
+	if kib, ok := files.Keyed(string(data), "Pss:"); ok {
 		return units.Size(kib) * units.KiB
 	}
 	return p.Memory

@@ -13,6 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
@@ -175,8 +176,8 @@ func writable(dir string) error {
 }
 
 func (d *doctor) host(dir home.Dir, c *config.Config) {
-	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: proc.FreeMemory()}
-	h.FreeDisk, h.FreeInodes = proc.FreeDisk(dir.Nearest())
+	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: room.Memory()}
+	h.FreeDisk, h.FreeInodes = room.Disk(dir.Nearest())
 	var facts []string
 	if h.FreeMemory != nil {
 		facts = append(facts, h.FreeMemory.About()+" of memory free")

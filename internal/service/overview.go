@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
@@ -48,7 +49,7 @@ type Titled struct {
 
 // Overview observes the fleet. It needs no daemon.
 func (s *Service) Overview(ctx context.Context) (o Overview, err error) {
-	o.At, o.FreeMemory = time.Now().UTC(), proc.FreeMemory()
+	o.At, o.FreeMemory = time.Now().UTC(), room.Memory()
 	var held map[fleet.RunID]units.Size
 	err = s.store.View(ctx, func(r store.Reader) (err error) {
 		if o.Standing, err = s.standing(ctx, r); err != nil {

@@ -61,9 +61,10 @@ func (b *bench) box() *box {
 	return &box{b, dir, proc.Env{"PATH=/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "USER=bench", "BENCH=" + dir}}
 }
 
+// close leaves the files until the benchmark ends. For a while after many are deleted,
+// ext4 without a journal is slow to make others, which the next measure would pay for.
 func (x *box) close() {
 	_, _ = proc.Sweep(context.Background(), proc.Marked("BENCH="+x.dir), 0) // Only its context could fail it.
-	_ = os.RemoveAll(x.dir)
 }
 
 func (x *box) path(name string) string { return filepath.Join(x.dir, name) }

@@ -1,4 +1,5 @@
-package proc
+// Package room measures what is left of the host's memory and disks.
+package room
 
 import (
 	"io/fs"
@@ -11,12 +12,13 @@ import (
 	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// FreeMemory returns the least of what the host has available and what the
+// Memory returns the least of what the host has available and what the
 // cgroups above this process still allow, or nil if that is unknown.
-func FreeMemory() *units.Size {
+func Memory() *units.Size {
 	host, err := mem.VirtualMemory()
 	if err != nil {
 		return nil
@@ -24,9 +26,9 @@ func FreeMemory() *units.Size {
 	return new(withinCgroups(os.DirFS("/"), units.Size(host.Available)))
 }
 
-// FreeDisk returns the room on the file system of dir. Nil is unknown; some
+// Disk returns the room on the file system of dir. Nil is unknown; some
 // file systems do not count inodes.
-func FreeDisk(dir string) (space *units.Size, inodes *uint64) {
+func Disk(dir string) (space *units.Size, inodes *uint64) {
 	usage, err := disk.Usage(dir)
 	if err != nil {
 		return nil, nil
@@ -61,8 +63,8 @@ func withinCgroups(root fs.FS, free units.Size) units.Size {
 			continue
 		}
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
-			if room, limited := names.headroom(root, path.Join(names.mount, group)); limited {
-				free = min(free, room)
+			if left, limited := names.headroom(root, path.Join(names.mount, group)); limited {
+				free = min(free, left)
 			}
 			if group == "/" {
 				break
@@ -82,17 +84,6 @@ func (m memoryFiles) headroom(root fs.FS, dir string) (units.Size, bool) {
 	if limitErr != nil || usedErr != nil {
 		return 0, false
 	}
-	reclaimable, _ := keyed(read("memory.stat"), m.reclaimable)
+	reclaimable, _ := files.Keyed(read("memory.stat"), m.reclaimable)
 	return units.Size(max(limit-max(used-reclaimable, 0), 0)), true
-}
-
-// keyed reads the number after a key in a file of "key number" lines.
-func keyed(lines, key string) (int64, bool) {
-	for line := range strings.Lines(lines) {
-		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
-			n, err := strconv.ParseInt(fields[1], 10, 64)
-			return n, err == nil
-		}
-	}
-	return 0, false
 }

@@ -1,4 +1,4 @@
-package proc
+package room
 
 import (
 	"path/filepath"
@@ -52,12 +52,12 @@ func TestWithinCgroups(t *testing.T) {
 	}
 }
 
-func TestFreeDiskIsUnknownOnlyWhereItCannotLook(t *testing.T) {
+func TestDiskIsUnknownOnlyWhereItCannotLook(t *testing.T) {
 	dir := t.TempDir()
-	if space, _ := FreeDisk(dir); space == nil {
+	if space, _ := Disk(dir); space == nil {
 		t.Error("unknown for a folder that exists")
 	}
-	if space, inodes := FreeDisk(filepath.Join(dir, "missing")); space != nil || inodes != nil {
+	if space, inodes := Disk(filepath.Join(dir, "missing")); space != nil || inodes != nil {
 		t.Errorf("a missing folder has %v and %v", space, inodes)
 	}
 }

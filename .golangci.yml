@@ -145,7 +145,7 @@ linters:
           list-mode: lax
           files: ["**/agent/{anthropic,openai,internal/wire}/*.go", "!$test"]
           deny: *module
-          allow: [*text, &agent github.com/midwatch/midwatch/agent]
+          allow: [*text, *units, &agent github.com/midwatch/midwatch/agent]
         builtin:
           list-mode: lax
           files: ["**/internal/builtin/*.go", "!$test"]

@@ -25,7 +25,7 @@ func (s State) Ended() bool { return s == Success || s == Failure }
 
 // Check is the latest word of one commit status or check run.
 type Check struct {
-	Name, URL string
+	Name      string
 	State     State
 	StartedAt time.Time // zero if that is unknown
 	EndedAt   time.Time // zero until it has ended
@@ -62,9 +62,9 @@ func sumUp(commit string, checks []Check) CI {
 
 // status is one report in the history of a commit's statuses.
 type status struct {
-	id                  int64
-	context, state, url string
-	at                  time.Time
+	id             int64
+	context, state string
+	at             time.Time
 }
 
 // statusChecks replays that history, which alone tells when a check began.
@@ -79,7 +79,7 @@ func statusChecks(history []status) (checks []Check) {
 		if c.State != Pending {
 			c.StartedAt = s.at
 		}
-		c.URL, c.EndedAt = s.url, s.at
+		c.EndedAt = s.at
 		switch s.state {
 		case "pending":
 			c.State, c.EndedAt = Pending, time.Time{}

@@ -52,7 +52,6 @@ type Issue struct {
 	Number      int
 	Repo        string // OWNER/NAME of a blocker in another repository; else empty
 	Title, Body string
-	Author, URL string
 	Labels      []string
 	Open        bool
 	IsPull      bool
@@ -86,7 +85,6 @@ type PullRef struct {
 type Pull struct {
 	PullRef
 	Title, Author string
-	Branch, Base  string
 	Head          string // the commit
 	Draft         bool
 	Mergeable     *bool // nil while the forge has not decided
@@ -96,21 +94,9 @@ type Pull struct {
 	CI            CI        // of Head
 }
 
-// Verdict is what a review says.
-type Verdict string
-
-// The verdicts.
-const (
-	Approved         Verdict = "approved"
-	ChangesRequested Verdict = "changes_requested"
-	Commented        Verdict = "commented"
-)
-
 // Review is a review of one commit of a pull request.
 type Review struct {
 	Author, Commit string
-	Verdict        Verdict
-	At             time.Time
 }
 
 // Proposal is a pull request to be opened.

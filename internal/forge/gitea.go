@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,7 +92,7 @@ func (g *giteaRepo) Blockers(ctx context.Context, number int) ([]Issue, error) {
 
 func giteaIssue(from *gitea.Issue) Issue {
 	issue := Issue{
-		Number: int(from.Index), Title: from.Title, Body: from.Body, Author: orZero(from.Poster).UserName, URL: from.HTMLURL,
+		Number: int(from.Index), Title: from.Title, Body: from.Body,
 		Open: from.State != gitea.StateClosed, IsPull: from.PullRequest != nil, CreatedAt: from.Created.UTC(),
 	}
 	if !issue.Open {
@@ -139,12 +140,10 @@ func (g *giteaRepo) pullPages(state gitea.StateType) func(context.Context, int) 
 }
 
 func giteaPull(from *gitea.PullRequest) Pull {
-	head := orZero(from.Head)
 	return Pull{
 		PullRef: PullRef{Number: int(from.Index), URL: from.HTMLURL, Body: from.Body, Open: from.State != gitea.StateClosed},
 		Title:   from.Title, Author: orZero(from.Poster).UserName,
-		Branch: head.Name, Base: orZero(from.Base).Ref, Head: head.Sha,
-		Draft: from.Draft, Mergeable: new(from.Mergeable), CreatedAt: orZero(from.Created).UTC(),
+		Head: orZero(from.Head).Sha, Draft: from.Draft, Mergeable: new(from.Mergeable), CreatedAt: orZero(from.Created).UTC(),
 	}
 }
 
@@ -170,10 +169,10 @@ func (g *giteaRepo) reviews(ctx context.Context, number int) (reviews []Review, 
 	all, err := pages(ctx, g.server, itself, untilEmpty(g, func(api *gitea.Client, page gitea.ListOptions) ([]*gitea.PullReview, *gitea.Response, error) {
 		return api.ListPullReviews(g.owner, g.name, int64(number), gitea.ListPullReviewsOptions{ListOptions: page})
 	}))
-	verdicts := map[gitea.ReviewStateType]Verdict{gitea.ReviewStateApproved: Approved, gitea.ReviewStateRequestChanges: ChangesRequested, gitea.ReviewStateComment: Commented}
+	submitted := []gitea.ReviewStateType{gitea.ReviewStateApproved, gitea.ReviewStateRequestChanges, gitea.ReviewStateComment}
 	for _, r := range all {
-		if verdict, ok := verdicts[r.State]; ok && !r.Dismissed {
-			reviews = append(reviews, Review{Author: orZero(r.Reviewer).UserName, Commit: r.CommitID, Verdict: verdict, At: r.Submitted.UTC()})
+		if slices.Contains(submitted, r.State) && !r.Dismissed {
+			reviews = append(reviews, Review{Author: orZero(r.Reviewer).UserName, Commit: r.CommitID})
 		}
 	}
 	return reviews, err
@@ -199,7 +198,7 @@ func (g *giteaRepo) ci(ctx context.Context, commit string) (CI, error) {
 }
 
 func giteaStatus(s *gitea.Status) status {
-	return status{s.ID, s.Context, string(s.State), s.TargetURL, s.Created.UTC()}
+	return status{s.ID, s.Context, string(s.State), s.Created.UTC()}
 }
 
 // FindPull searches the list, newest first, since Gitea cannot filter it by branch alone.

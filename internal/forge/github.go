@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/google/go-github/v93/github"
@@ -93,7 +94,6 @@ func (g *gitHubRepo) Blockers(ctx context.Context, number int) ([]Issue, error) 
 func gitHubIssue(from *github.Issue) Issue {
 	issue := Issue{
 		Number: from.GetNumber(), Title: from.GetTitle(), Body: from.GetBody(),
-		Author: from.GetUser().GetLogin(), URL: from.GetHTMLURL(),
 		Open: from.GetState() != "closed", IsPull: from.IsPullRequest(), CreatedAt: from.GetCreatedAt().UTC(),
 	}
 	if !issue.Open {
@@ -141,8 +141,7 @@ func (g *gitHubRepo) pull(ctx context.Context, number int) (Pull, error) {
 	}
 	p := Pull{
 		PullRef: gitHubRef(from), Title: from.GetTitle(), Author: from.GetUser().GetLogin(),
-		Branch: from.GetHead().GetRef(), Base: from.GetBase().GetRef(), Head: from.GetHead().GetSHA(),
-		Draft: from.GetDraft(), Mergeable: from.Mergeable, CreatedAt: from.GetCreatedAt().UTC(),
+		Head: from.GetHead().GetSHA(), Draft: from.GetDraft(), Mergeable: from.Mergeable, CreatedAt: from.GetCreatedAt().UTC(),
 	}
 	if p.Reviews, err = g.reviews(ctx, number); err != nil {
 		return Pull{}, err
@@ -163,10 +162,10 @@ func (g *gitHubRepo) reviews(ctx context.Context, number int) (reviews []Review,
 	all, err := pages(ctx, g.server, itself, linked(func(ctx context.Context, page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
 		return g.api.PullRequests.ListReviews(ctx, g.owner, g.name, number, &page)
 	}))
-	verdicts := map[string]Verdict{"APPROVED": Approved, "CHANGES_REQUESTED": ChangesRequested, "COMMENTED": Commented}
+	submitted := []string{"APPROVED", "CHANGES_REQUESTED", "COMMENTED"}
 	for _, r := range all {
-		if verdict, ok := verdicts[r.GetState()]; ok {
-			reviews = append(reviews, Review{Author: r.GetUser().GetLogin(), Commit: r.GetCommitID(), Verdict: verdict, At: r.GetSubmittedAt().UTC()})
+		if slices.Contains(submitted, r.GetState()) {
+			reviews = append(reviews, Review{Author: r.GetUser().GetLogin(), Commit: r.GetCommitID()})
 		}
 	}
 	return reviews, err
@@ -203,11 +202,11 @@ func (g *gitHubRepo) ci(ctx context.Context, commit string) (CI, error) {
 }
 
 func gitHubStatus(s *github.RepoStatus) status {
-	return status{s.GetID(), s.GetContext(), s.GetState(), s.GetTargetURL(), s.GetCreatedAt().UTC()}
+	return status{s.GetID(), s.GetContext(), s.GetState(), s.GetCreatedAt().UTC()}
 }
 
 func gitHubCheck(run *github.CheckRun) Check {
-	c := Check{Name: run.GetName(), URL: run.GetHTMLURL(), State: Pending, StartedAt: run.GetStartedAt().UTC()}
+	c := Check{Name: run.GetName(), State: Pending, StartedAt: run.GetStartedAt().UTC()}
 	switch run.GetStatus() {
 	case "in_progress":
 		c.State = Running

@@ -49,8 +49,8 @@ func TestGitHubPullsHaveBothKindsOfCI(t *testing.T) {
 	}))
 	pulls, err := f.Pulls(t.Context())
 	expect(t, pulls, err, []Pull{{
-		PullRef: PullRef{Number: 5, Open: true}, Branch: "topic", Base: "main", Head: "c2", CreatedAt: at(1), PushedAt: at(2),
-		Reviews: []Review{{Author: "reviewer", Commit: "c1", Verdict: Approved, At: at(1)}},
+		PullRef: PullRef{Number: 5, Open: true}, Head: "c2", CreatedAt: at(1), PushedAt: at(2),
+		Reviews: []Review{{Author: "reviewer", Commit: "c1"}},
 		CI: CI{Commit: "c2", State: Failure, StartedAt: at(3), EndedAt: at(5), Checks: []Check{
 			{Name: "lint", State: Success, StartedAt: at(3), EndedAt: at(4)}, {Name: "test", State: Failure, StartedAt: at(4), EndedAt: at(5)},
 		}},

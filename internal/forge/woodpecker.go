@@ -31,12 +31,10 @@ func NewWoodpecker(p config.Watched, env proc.Env) (*Woodpecker, error) {
 
 // Pipeline is one run of a repository's CI. A time that has not come is zero.
 type Pipeline struct {
-	Number                        int
-	Parent                        int    // 0 unless it is a restart; then the old one's number, or on older servers its id
-	State                         State  // None if it was stopped, skipped, or awaits approval
-	Status                        string // Woodpecker's own word
-	Event, Branch, Commit         string // for a pull request, Branch is its target
-	CreatedAt, StartedAt, EndedAt time.Time
+	Number                int
+	State                 State  // None if it was stopped, skipped, or awaits approval
+	Event, Branch, Commit string // for a pull request, Branch is its target
+	CreatedAt, StartedAt  time.Time
 }
 
 // Filter selects pipelines. An empty field selects all.
@@ -94,22 +92,21 @@ func (w *Woodpecker) path(ctx context.Context) (string, error) {
 }
 
 type wirePipeline struct {
-	Number, Parent                int
+	Number                        int
 	Status, Event, Branch, Commit string
-	Created, Started, Finished    int64
+	Created, Started              int64
 
 	// The same times, before version 3.
-	CreatedAt  int64 `json:"created_at"`
-	StartedAt  int64 `json:"started_at"`
-	FinishedAt int64 `json:"finished_at"`
+	CreatedAt int64 `json:"created_at"`
+	StartedAt int64 `json:"started_at"`
 }
 
 func (w *wirePipeline) pipeline() Pipeline {
 	states := map[string]State{"created": Pending, "pending": Pending, "running": Running, "success": Success, "failure": Failure, "error": Failure}
 	return Pipeline{
-		Number: w.Number, Parent: w.Parent, State: cmp.Or(states[w.Status], None), Status: w.Status,
+		Number: w.Number, State: cmp.Or(states[w.Status], None),
 		Event: w.Event, Branch: w.Branch, Commit: w.Commit,
-		CreatedAt: unix(cmp.Or(w.Created, w.CreatedAt)), StartedAt: unix(cmp.Or(w.Started, w.StartedAt)), EndedAt: unix(cmp.Or(w.Finished, w.FinishedAt)),
+		CreatedAt: unix(cmp.Or(w.Created, w.CreatedAt)), StartedAt: unix(cmp.Or(w.Started, w.StartedAt)),
 	}
 }
 

@@ -15,14 +15,14 @@ func TestWoodpeckerListsAllPagesOfEitherVersionAndRestarts(t *testing.T) {
 		"POST /api/repos/8/pipelines/3": `{"number": 4, "parent": 3, "status": "pending"}`,
 	}), 0)
 	want := []Pipeline{
-		{Number: 3, State: Running, Status: "running", CreatedAt: time.Unix(10, 0), StartedAt: time.Unix(20, 0)},
-		{Number: 2, State: Failure, Status: "error", CreatedAt: time.Unix(1, 0), StartedAt: time.Unix(2, 0), EndedAt: time.Unix(3, 0)},
-		{Number: 1, State: None, Status: "blocked"},
+		{Number: 3, State: Running, CreatedAt: time.Unix(10, 0), StartedAt: time.Unix(20, 0)},
+		{Number: 2, State: Failure, CreatedAt: time.Unix(1, 0), StartedAt: time.Unix(2, 0)},
+		{Number: 1, State: None},
 	}
 	got, err := w.Pipelines(t.Context(), Filter{Branch: "main"})
 	expect(t, got, err, want)
 	got, err = w.Pipelines(t.Context(), Filter{Branch: "main", Limit: 2})
 	expect(t, got, err, want[:2])
 	restarted, err := w.Restart(t.Context(), 3)
-	expect(t, restarted, err, Pipeline{Number: 4, Parent: 3, State: Pending, Status: "pending"})
+	expect(t, restarted, err, Pipeline{Number: 4, State: Pending})
 }

@@ -28,7 +28,7 @@ func (c *checkpoints) follow(tree *worktree.Tree, epoch int64, agent keeper.Fold
 // keeper has stopped the agent for want of one. It needs no database.
 func (r *driver) keepCheckpoints(ctx context.Context) {
 	c, final := &r.checkpoints, false
-	for last := time.Now(); ; sleep(ctx, r.lease.Interval()) {
+	for last := time.Now(); sleep(ctx, r.lease.Interval()); {
 		c.mu.Lock()
 		if c.tree != nil && !final {
 			phase, _, _ := c.agent.Probe()

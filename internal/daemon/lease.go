@@ -62,10 +62,7 @@ func (l *lease) renew(ctx context.Context) error {
 
 // keepLease has its own connection and its own time, so that nothing else that is slow can cost the lease.
 func (d *daemon) keepLease(ctx context.Context, _ ticks) {
-	for was := error(nil); ; {
-		if !sleep(ctx, d.lease.Interval()) {
-			return
-		}
+	for was := error(nil); sleep(ctx, d.lease.Interval()); {
 		err := d.lease.renew(ctx)
 		if (err == nil) != (was == nil) {
 			if !d.failed(ctx, "renew the host's lease", err) {

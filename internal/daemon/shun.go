@@ -12,6 +12,10 @@ import (
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
+// shunTime is how long a host takes no task of a remote that has refused it.
+// Otherwise one host with no key would fail the whole queue, faster than the rest can work.
+const shunTime = 5 * time.Minute
+
 type shunned struct {
 	mu    sync.Mutex
 	until map[string]time.Time

@@ -119,7 +119,3 @@ func (d *daemon) noteSalvage(ctx context.Context, id fleet.TaskID, tree *worktre
 	}
 	return d.store.Commit(ctx, rules.Left(d.moment(), id, d.host, tree.Salvaged))
 }
-
-// shunTime is how long a host takes no task of a remote that has refused it.
-// Otherwise one host with no key would fail the whole queue, faster than the rest can work.
-const shunTime = 5 * time.Minute

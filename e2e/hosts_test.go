@@ -224,7 +224,7 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 	c.serving("cut", append(shared, "MIDWATCH_STORE_URL="+proxy.URL(c.address))...)
 	c.serving("steady", shared...)
 	// A run that would end by itself could never be caught in two places.
-	c.write("agent.sh", prelude+alone+`if [ -e "$OUT/stall.$HOST" ]; then tell "stalled.$HOST"; exec sleep 1000; fi
+	c.write("agent.sh", prelude+alone+`if [ -e "$OUT/stall.$HOST" ]; then tell "stalled.$HOST" "$MIDWATCH_TASK_ID"; exec sleep 1000; fi
 		echo "$MIDWATCH_TASK_ID" > result; tell finished`)
 	c.write("tasks.jsonl", strings.Repeat(fmt.Sprintf(`{"title": "t", "command": ["sh", %q]}`+"\n", filepath.Join(c.dir, "agent.sh")), tasks))
 	c.add("--from", "../tasks.jsonl")
@@ -234,9 +234,11 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 			c.eventually("another task finishes", func() bool { return c.count("finished") > before })
 		}
 	}
+	stalled := map[string]string{} // A task of each host that is to be lost.
 	stall := func(name string) {
 		c.cue("stall." + name)
-		c.told("stalled." + name)
+		c.eventually("a run stalls on "+name, func() bool { return c.count("stalled."+name) > 0 })
+		stalled[name] = strings.Fields(c.heard("stalled." + name))[0]
 		c.must(os.Remove(filepath.Join(c.out, "stall."+name)))
 	}
 
@@ -249,7 +251,12 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 	reach(tasks / 3)
 	c.server.Stop()
 	c.server.Resume()
-	c.eventually("both are lost", func() bool { return c.stands("killed").State+c.stands("cut").State == "lostlost" })
+	// The two come back only after this, or they might take their tasks again themselves.
+	for name, id := range stalled {
+		c.eventually("another host finishes the task of "+name, func() bool { return c.show(id).State == "done" })
+		equal(c.world, "the state of "+name, c.stands(name).State, "lost")
+		c.contains("its runs", c.show(id).outcomes(), "lost")
+	}
 	proxy.Mend()
 	killed.serve()
 	reach(tasks)
@@ -257,16 +264,11 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 
 	equal(c.world, "who ran twice at once", c.heard("twice"), "")
 	var branches, want []string
-	moved := map[string]bool{}
 	for _, done := range c.tasks() {
 		branches, want = append(branches, done.Branch+":result"), append(want, done.ID)
-		if first := done.Runs[0]; first.Outcome == "lost" && done.Runs[1].Host != first.Host {
-			moved[first.Host] = true
-		}
 	}
 	equal(c.world, "tasks", len(want), tasks)
 	equal(c.world, "the results", c.remote("show "+strings.Join(branches, " ")), strings.Join(want, "\n"))
-	equal(c.world, "tasks of both hosts went elsewhere", moved["killed"] && moved["cut"], true)
 }
 
 func TestWhatPeopleChangeByHandTravels(t *testing.T) {

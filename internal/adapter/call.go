@@ -11,7 +11,7 @@ import (
 
 // opened returns the opening of a call whose input is a JSON object.
 func opened(id, tool string, input json.RawMessage, spawns bool) fleet.Item {
-	var fields map[string]any
+	fields := map[string]any{} // The decoder would make a large one.
 	unmarshal(input, &fields)
 	first := func(keys ...string) string {
 		for _, key := range keys {

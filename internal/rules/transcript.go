@@ -101,13 +101,17 @@ func (t *Transcript) Add(item fleet.Item) {
 	case fleet.ItemLimit:
 		t.refuse(item)
 	case fleet.ItemResult:
-		t.Progress++
-		item.Fault, t.Refusal = t.refine(item.Fault), nil
-		item.Text = text.Head(item.Text, maxResult)
-		t.result, t.open = &item, nil
+		t.conclude(item)
 	case fleet.ItemMessageUsage, fleet.ItemTurnUsage, fleet.ItemSessionUsage:
 		t.meter(item)
 	}
+}
+
+func (t *Transcript) conclude(item fleet.Item) {
+	t.Progress++
+	item.Fault, t.Refusal = t.refine(item.Fault), nil
+	item.Text = text.Head(item.Text, maxResult)
+	t.result, t.open = &item, nil
 }
 
 func (t *Transcript) refuse(item fleet.Item) {

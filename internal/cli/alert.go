@@ -46,7 +46,7 @@ Acknowledging one hides it until then.`,
 	ack := &cobra.Command{
 		Use:   "ack ALERT",
 		Short: "Acknowledge an alert, by its id or key",
-		Args:  cobra.ExactArgs(1),
+		Args:  wantArgs(1, 1),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 			alert, err := s.Ack(ctx, args[0], requestID)
 			switch {

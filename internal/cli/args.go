@@ -13,6 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -29,6 +30,20 @@ func taskIDs(args []string) ([]fleet.TaskID, error) {
 		}
 	}
 	return ids, nil
+}
+
+// wantArgs accepts from least to most arguments. With most 0 there is no bound.
+func wantArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		usage := cmd.Parent().CommandPath() + " " + cmd.Use
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing from `%s`", usage)
+		case most > 0 && len(args) > most:
+			return fmt.Errorf("%q is one argument too many for `%s`", text.Line(args[most], 60), usage)
+		}
+		return nil
+	}
 }
 
 // wantIDs accepts from least to most arguments that are ids. With most 0 there is no bound.

@@ -25,7 +25,7 @@ task is retried. A task with no --service is its own service, task:ID.`,
 	reset := &cobra.Command{
 		Use:   "reset SERVICE [AGENT]",
 		Short: "Close a service's breakers, so that its tasks go on",
-		Args:  cobra.RangeArgs(1, 2),
+		Args:  wantArgs(1, 2),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 			name, of, _ := strings.Cut(strings.Join(args, "/"), "/")
 			if of != "" {

@@ -16,7 +16,7 @@ func (a *app) completionCommand() *cobra.Command {
   midwatch completion zsh > "${fpath[1]}/_midwatch"
   midwatch completion fish > ~/.config/fish/completions/midwatch.fish`,
 		ValidArgs: []string{"bash", "zsh", "fish"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(wantArgs(1, 1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch args[0] {
 			case "zsh":

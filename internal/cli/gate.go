@@ -105,7 +105,7 @@ answer; the option "cancel" cancels them instead. Inside a run it holds that
 run's task, whose agent should then end its turn.`,
 		Example: `  midwatch gate open "Which database?" --why "The spec names both" \
     --option postgres --option sqlite --recommend sqlite --task 12`,
-		Args: cobra.MaximumNArgs(1),
+		Args: wantArgs(0, 1),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&n.Question, "question", "", "the question as `TEXT`, instead of an argument")
@@ -153,7 +153,7 @@ func (a *app) gateResolveCommand() *cobra.Command {
 		Use:               "resolve GATE OPTION [--note TEXT]",
 		Short:             "Answer a gate, so that its tasks go on",
 		Example:           `  midwatch gate resolve 3 sqlite --note "Keep the schema portable"`,
-		Args:              cobra.ExactArgs(2),
+		Args:              wantArgs(2, 2),
 		ValidArgsFunction: a.completeAnswers,
 	}
 	cmd.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the agent to read")

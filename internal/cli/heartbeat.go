@@ -19,7 +19,7 @@ func (a *app) heartbeatCommand() *cobra.Command {
 and --progress counts as progress, so silent work is not taken for a hang.`,
 		Example: `  midwatch heartbeat 12 --token "$token" --progress "3 of 7 files"
   midwatch heartbeat --progress    # inside a run`,
-		Args: cobra.MaximumNArgs(2),
+		Args: wantArgs(0, 2),
 	}
 	// The text is optional, so given apart it is parsed as the next argument.
 	const bare = "some"

@@ -28,7 +28,7 @@ its tasks go to others.`,
 	var requestID string
 	change := func(use, short, done string, act func(context.Context, *service.Service, string) error) *cobra.Command {
 		sub := &cobra.Command{
-			Use: use + " NAME", Short: short, Args: cobra.ExactArgs(1),
+			Use: use + " NAME", Short: short, Args: wantArgs(1, 1),
 			RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 				if err := act(ctx, s, args[0]); err != nil {
 					return err

@@ -35,7 +35,7 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 	}
 
 	var entry memory.Entry
-	remember := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: cobra.MinimumNArgs(1)}
+	remember := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: wantArgs(1, 0)}
 	remember.Flags().StringVar((*string)(&entry.Type), "type", "semantic", "its `TYPE`: episodic, semantic, procedural or working")
 	remember.Flags().StringSliceVar(&entry.Tags, "tag", nil, "a `TAG` for it (repeatable)")
 	remember.Flags().Float64Var(&entry.Importance, "importance", 0.5, "from 0 to 1")
@@ -52,7 +52,7 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 	})
 
 	var query memory.Query
-	recall := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: cobra.MinimumNArgs(1)}
+	recall := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: wantArgs(1, 0)}
 	recall.Flags().StringVar((*string)(&query.Type), "type", "", "only those of this `TYPE`")
 	recall.Flags().StringSliceVar(&query.Tags, "tag", nil, "only those with this `TAG` (repeatable)")
 	recall.Flags().IntVar(&query.Limit, "limit", 10, "at most `N`, and never more than 100")
@@ -64,7 +64,7 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 	})
 
 	cmd.AddCommand(remember, recall, &cobra.Command{
-		Use: "forget ID", Short: "Remove an entry", Args: cobra.ExactArgs(1),
+		Use: "forget ID", Short: "Remove an entry", Args: wantArgs(1, 1),
 		RunE: with(func(ctx context.Context, m service.Memory, args []string) error {
 			if err := m.Forget(ctx, args[0]); err != nil || a.json {
 				return printUnless(err, a.out, map[string]string{"id": args[0]})

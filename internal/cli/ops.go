@@ -19,7 +19,7 @@ func (a *app) opsCommand() *cobra.Command {
 invented keywords, empty files, RUNNING with no live run. The exit code is 0 if
 there are none or all were repaired, and 1 otherwise.`,
 		Example: `  midwatch ops validate --fix`,
-		Args:    cobra.MaximumNArgs(1),
+		Args:    wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			v, err := service.ValidateOps(cmd.Context(), a.env, cmp.Or(args...), fix)
 			switch {

@@ -29,7 +29,7 @@ func (a *app) pipelineCommand() *cobra.Command {
 	cmd.AddCommand(a.pipelineStartCommand(), a.pipelineListCommand(), &cobra.Command{
 		Use:   "show [ID]",
 		Short: "Draw where a pipeline stands; by default, the latest",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  wantArgs(0, 1),
 		RunE:  a.withPipeline(a.showPipeline),
 	}, a.pipelineCancelCommand(), a.pipelineResumeCommand(), a.unscheduleCommand(),
 		a.recipesCommand("formula", "List the formulas, or print one to copy and change", service.Formulas),
@@ -58,7 +58,7 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	n := service.NewPipeline{Vars: map[string]string{}}
 	var dryRun, wait, once bool
 	var requestID string
-	cmd := &cobra.Command{Use: "start FORMULA", Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "start FORMULA", Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id", Args: wantArgs(1, 1)}
 	cmd.Example = `  midwatch pipeline start review --dry-run
   midwatch pipeline start ./nightly.toml --var area=billing --every 24h`
 	flags := cmd.Flags()
@@ -184,7 +184,7 @@ func (a *app) pipelineListCommand() *cobra.Command {
 
 func (a *app) pipelineCancelCommand() *cobra.Command {
 	var requestID string
-	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel all of a pipeline's unfinished tasks; their work is kept", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel all of a pipeline's unfinished tasks; their work is kept", Args: wantArgs(1, 1)}
 	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withPipeline(func(ctx context.Context, s *service.Service, id int64) error {
 		if err := s.CancelPipeline(ctx, id, requestID); err != nil {
@@ -197,7 +197,7 @@ func (a *app) pipelineCancelCommand() *cobra.Command {
 
 func (a *app) pipelineResumeCommand() *cobra.Command {
 	var requestID string
-	cmd := &cobra.Command{Use: "resume ID", Short: "Queue a pipeline's cancelled tasks again", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "resume ID", Short: "Queue a pipeline's cancelled tasks again", Args: wantArgs(1, 1)}
 	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withPipeline(func(ctx context.Context, s *service.Service, id int64) error {
 		if err := s.ResumePipeline(ctx, id, requestID); err != nil {
@@ -213,7 +213,7 @@ func (a *app) pipelineResumeCommand() *cobra.Command {
 
 func (a *app) unscheduleCommand() *cobra.Command {
 	var name, requestID string
-	cmd := &cobra.Command{Use: "unschedule FORMULA", Short: "Start a formula no more; a run that is under way goes on", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "unschedule FORMULA", Short: "Start a formula no more; a run that is under way goes on", Args: wantArgs(1, 1)}
 	cmd.Flags().StringVar(&name, "service", "", "end only the schedule for this `NAME`")
 	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
@@ -230,7 +230,7 @@ func (a *app) unscheduleCommand() *cobra.Command {
 }
 
 func (a *app) recipesCommand(noun, short string, read func(context.Context, proc.Env, string) ([]service.Recipe, error)) *cobra.Command {
-	return &cobra.Command{Use: noun + "s [NAME]", Short: short, Args: cobra.MaximumNArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	return &cobra.Command{Use: noun + "s [NAME]", Short: short, Args: wantArgs(0, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		recipes, err := read(cmd.Context(), a.env, "")
 		if len(args) > 0 && err == nil {
 			if recipes = slices.DeleteFunc(recipes, func(r service.Recipe) bool { return r.Name != args[0] }); len(recipes) == 0 {

@@ -19,7 +19,7 @@ command as you. The read one can look, and scrape the metrics. The worker one ca
 only claim, heartbeat, submit and requeue.`,
 		Example:   `  curl -H "Authorization: Bearer $(midwatch token read)" http://127.0.0.1:7477/api/v1/status`,
 		ValidArgs: []string{string(home.Full), string(home.Read), string(home.Worker)},
-		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(wantArgs(0, 1), cobra.OnlyValidArgs),
 	}
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "make a new one; the old one stops working at once")
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {

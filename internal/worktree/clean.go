@@ -52,12 +52,12 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	others := slices.DeleteFunc(strings.Fields(holders), func(name string) bool { return notATarget().MatchString(name) })
 	landed, targets := t.task.Proof.Merge, []string{t.task.Proof.Merge.Into, t.task.Spec.Place.Branch}
 	switch i := slices.IndexFunc(targets, func(name string) bool { return slices.Contains(others, name) }); {
+	case r.Tip == t.Work.Start: // It has no work of its own.
+		r.Start, r.Head = r.Tip, r.Tip
 	case i >= 0:
 		r.MergedInto, r.Start, r.Head = targets[i], t.Work.Start, r.Tip
 	case len(others) > 0:
 		r.MergedInto, r.Start, r.Head = others[0], t.Work.Start, r.Tip
-	case r.Tip == t.Work.Start: // It has no work of its own.
-		r.Start, r.Head = r.Tip, r.Tip
 	case t.Landed(ctx, landed.Into):
 		r.MergedInto, r.Start, r.Head = landed.Into, landed.Base, landed.Commit
 	default:

@@ -193,6 +193,18 @@ func TestEachDrainIsToldOnce(t *testing.T) {
 	equal(w, "messages: a breaker and two drains", len(ntfy.until("drained: 1 task done, 0 need you.")), 3)
 }
 
+func TestADrainingDaemonSendsItsLastRunsNews(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`[notify.command]` + "\n" + `command = 'cat >> "$OUT/messages"'`)
+	w.add(script("tell agent; await go; exit 1", "--attempts", "1")...)
+	w.told("agent")
+	_, drained := w.start("midwatch", "stop", "--drain")
+	w.eventually("it drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
+	w.cue("go")
+	equal(w, "the exit code", drained().code, 0)
+	w.contains("what was sent", w.heard("messages"), "breaker_open")
+}
+
 func TestWithNoChannelMessagesAreDropped(t *testing.T) {
 	w := newWorld(t)
 	w.run("failed", script("exit 1", "--attempts", "1")...)

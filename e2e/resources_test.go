@@ -182,6 +182,23 @@ func TestFleetPause(t *testing.T) {
 	equal(w, "a frozen child is alive after cancel", w.alive(child), false)
 }
 
+func TestAnAdoptedRunStartsNothingWhilePaused(t *testing.T) {
+	w := newWorld(t)
+	w.write("slow.sh", "OUT="+w.out+prelude+`tell checkout; await go; cat`)
+	w.sh(`git config filter.slow.smudge "sh $OUT/../slow.sh"; echo 'README filter=slow' > .git/info/attributes`)
+	id := w.add(script(`tell agent`)...)
+	w.told("checkout")
+	w.midwatch("pause", id)
+	w.cue("go")
+	w.untilEvent("agent: sh")
+
+	w.kill(w.daemon())
+	w.outlive()
+	equal(w, "what the agent has told", w.heard("agent"), "")
+	w.midwatch("resume", id)
+	w.await(id, "success")
+}
+
 func TestFleetIsPausedBeforeItsFirstTask(t *testing.T) {
 	w := newWorld(t)
 	w.exits(3, "pause", "1")

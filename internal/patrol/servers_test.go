@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -156,6 +157,19 @@ func TestGitHubChecks(t *testing.T) {
 	s.write("config.toml", fmt.Sprintf("[patrol]\nremedies = 'restart-pipelines'\n[projects.app]\nforge = 'github'\nrepo = 'o/r'\napi = %q", s.serve(v)))
 	s.patrol(21*minute, "the CI of trunk at c3 has been running", "CI keeps failing on trunk")
 	s.equal("writes", v.posted(), "")
+}
+
+func TestCIIsReadAsFarBackAsTheLimitNeeds(t *testing.T) {
+	s, v := newSite(t, ""), http.NewServeMux()
+	v.HandleFunc("/", answer("[]"))
+	v.HandleFunc("/repos/o/r", answer(`{"default_branch":"trunk"}`))
+	v.HandleFunc("/repos/o/r/commits", func(w http.ResponseWriter, r *http.Request) {
+		asked, _ := strconv.Atoi(r.FormValue("per_page"))
+		fmt.Fprintf(w, `[%s{"sha":"c"}]`, strings.Repeat(`{"sha":"c"},`, asked-1))
+	})
+	v.HandleFunc("/repos/o/r/commits/c/check-runs", answer(`{"check_runs":[{"status":"completed","conclusion":"failure"}]}`))
+	s.write("config.toml", fmt.Sprintf("[patrol]\nci_failures = 8\n[projects.app]\nforge = 'github'\nrepo = 'o/r'\napi = %q", s.serve(v)))
+	s.patrol(0, "CI keeps failing on trunk")
 }
 
 func TestBadServersAreUnknownAndTheRestGoesOn(t *testing.T) {

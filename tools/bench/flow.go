@@ -51,8 +51,8 @@ func rate(b *bench) {
 			p.await(func() bool { ends, _ = p.pueueEnds(); return len(ends) == tasks })
 			return slices.MaxFunc(ends, time.Time.Compare)
 		})
-		judge(theirs >= 3*from, "add --from has %.1f times pueue's rate; the aim is 3", theirs.Seconds()/from.Seconds())
-		judge(2*theirs >= 3*each, "one add each has %.1f times pueue's rate; the aim is 1.5", theirs.Seconds()/each.Seconds())
+		judge(theirs >= 3*from, "add --from has %.2f times pueue's rate; the aim is 3", theirs.Seconds()/from.Seconds())
+		judge(2*theirs >= 3*each, "one add each has %.2f times pueue's rate; the aim is 1.5", theirs.Seconds()/each.Seconds())
 	}
 }
 

@@ -72,6 +72,8 @@ type Proposal struct {
 	Forge  Forge  `json:"forge"`
 	Base   string `json:"base,omitempty"`   // if empty, the forge's default branch
 	Remote string `json:"remote,omitempty"` // if empty, the forge itself, with its token
+	// Address is what Remote stands for in the checkout. A host's clone does not know that name.
+	Address string `json:"address,omitempty"`
 }
 
 // Asked reports whether the task is to have a pull request.

@@ -39,7 +39,7 @@ func (p *plan) chooseProposal(ctx context.Context, by fleet.Actor) error {
 	if _, err := forge.New(project.Forge, p.env); err != nil {
 		return fleet.Invalid.Errorf("--pr: %w", err)
 	}
-	p.spec.Proposal = fleet.Proposal{Forge: project.Forge, Base: project.Branch, Remote: project.Remote}
+	p.spec.Proposal = fleet.Proposal{Forge: project.Forge, Base: project.Branch, Remote: project.Remote, Address: p.checkout.PushAddress(ctx, project.Remote)}
 	if place.Pinned {
 		p.spec.Proposal.Base = cmp.Or(place.Branch, project.Branch)
 		return nil
@@ -100,10 +100,7 @@ func (s *Service) remote(on fleet.Forge, named string) worktree.Remote {
 // Publish gets the commit that is due into a task's pull request, and records
 // how that went. After a crash at any point it finds what was done, and does the rest.
 func (s *Service) Publish(ctx context.Context, t fleet.Task, tree *worktree.Tree, settings *config.Config) error {
-	// A person who mends the settings expects a retry to go by them.
-	if project, ok := settings.ProjectOn(t.Spec.Proposal.Forge); ok {
-		t.Spec.Proposal.Forge, t.Spec.Proposal.Remote = project.Forge, project.Remote
-	}
+	t.Spec.Proposal = s.proposalHere(ctx, t, settings)
 	pull, failure := s.propose(ctx, t, tree)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -114,6 +111,23 @@ func (s *Service) Publish(ctx context.Context, t fleet.Task, tree *worktree.Tree
 		}
 		return rules.Published(m, d, t.Pull.Due, pull.Number, text.Line(pull.URL, 500))
 	})
+}
+
+// proposalHere goes by this host's settings, as a person who mends them expects of a retry.
+func (s *Service) proposalHere(ctx context.Context, t fleet.Task, settings *config.Config) fleet.Proposal {
+	to := t.Spec.Proposal
+	if project, ok := settings.ProjectOn(to.Forge); ok {
+		if to.Forge = project.Forge; project.Remote != to.Remote {
+			to.Remote, to.Address = project.Remote, ""
+			if checkout, err := worktree.Find(ctx, s.env, cmp.Or(project.Checkout, t.Spec.Place.Root)); err == nil {
+				to.Address = checkout.PushAddress(ctx, to.Remote)
+			}
+		}
+	}
+	if t.Spec.Place.Travels() {
+		to.Remote = cmp.Or(to.Address, to.Remote)
+	}
+	return to
 }
 
 func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree) (forge.PullRef, error) {

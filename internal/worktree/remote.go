@@ -114,7 +114,13 @@ func (c Checkout) Shared(ctx context.Context) (address, name string) {
 	} else {
 		return "", ""
 	}
-	address, _ = c.git.run(ctx, "remote", "get-url", "--push", "--", name)
+	return c.PushAddress(ctx, name), name
+}
+
+// PushAddress returns where a remote of the checkout is pushed to, in a form that
+// another host can use and less any password. It returns nothing if there is no such remote.
+func (c Checkout) PushAddress(ctx context.Context, name string) string {
+	address, _ := c.git.run(ctx, "remote", "get-url", "--push", "--", name)
 	scheme, rest, isURL := strings.Cut(address, "://")
 	server, _, _ := strings.Cut(rest, "/")
 	switch user := server[:strings.LastIndexByte(server, '@')+1]; {
@@ -123,7 +129,7 @@ func (c Checkout) Shared(ctx context.Context) (address, name string) {
 	case !isURL && address != "" && !overSSH().MatchString(address):
 		address = files.Under(c.Root, address)
 	}
-	return address, name
+	return address
 }
 
 var overSSH = text.Pattern(`^[^/]+:`)

@@ -261,3 +261,12 @@ func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
 	}](w, w.midwatch("show", id, "--json")).Count > 0, true)
 	equal(w, "the hung sub-agent lives", w.alive(hung), false)
 }
+
+func TestATaskFromAnIssueRunsInItsProjectsCheckoutWhereverTheServerIs(t *testing.T) {
+	w := newWorld(t)
+	h := newHub(w)
+	elsewhere := *w
+	elsewhere.repo = w.out
+	id := decode[task](w, elsewhere.api().gets(200, "POST /tasks", fmt.Sprintf(`{"issue": %q, "command": ["true"]}`, h.url+"/o/app/issues/7"))).ID
+	equal(w, "its repository", decode[struct{ Repo string }](w, w.midwatch("show", id, "--json")).Repo, w.repo)
+}

@@ -282,7 +282,9 @@ func TestWhatPeopleChangeByHandTravels(t *testing.T) {
 	c.must(os.WriteFile(filepath.Join(held.Workdir, "mine"), []byte("by hand"), 0o600))
 	answer := []string{"gate", "resolve", held.Gates[0].ID, "done"}
 	c.contains("an answer from elsewhere", far.exits(2, answer...).stderr, "taken over on the host desk")
+	lock := c.sh(fmt.Sprintf(`lock=$(git -C %q rev-parse --absolute-git-dir)/index.lock; touch "$lock"; echo "$lock"`, held.Workdir))
 	c.midwatch(answer...)
+	equal(c.world, "the lock of the person's own git exists", files.Exists(lock), true)
 	done := c.await(id, "failed success")
 	equal(c.world, "the person's edit", c.remote("show "+done.Branch+":mine"), "by hand")
 

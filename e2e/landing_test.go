@@ -219,3 +219,20 @@ esac`)
 	w.contains("the reviewer's", w.heard("review"), "Write the report", "git diff", "Name it better")
 	equal(w, "main", w.sh("cat README work"), "hello\n3")
 }
+
+func TestAnAdoptedReviewerIsStoppedThoughItsTaskHasOtherChecksByThen(t *testing.T) {
+	w := newWorld(t)
+	w.write("critic", "#!/bin/sh"+prelude+`init; [ -e "$OUT/critic" ] || { tell critic; await never; }
+echo '{"type":"result","subtype":"success","is_error":false,"result":"VERDICT: APPROVE"}'`)
+	w.configure(fmt.Sprintf("[agents.critic]\nadapter = 'claude'\ncommand = [%q]", filepath.Join(w.dir, "critic")))
+	id := w.add(script("touch work", "--into", "main", "--review", "critic")...)
+	critic := w.told("critic")
+	w.kill(w.daemon())
+
+	unserved := *w
+	unserved.env = w.env.With("MIDWATCH_HOST_AUTOSTART=false")
+	unserved.midwatch("retry", id, "--rollback", "--check", "true")
+	equal(w, "the reviewer lives", w.alive(critic), true)
+	w.midwatch("wait", id)
+	equal(w, "the reviewer lives", w.alive(critic), false)
+}

@@ -247,3 +247,12 @@ func TestRollback(t *testing.T) {
 	_, ref, _ := strings.Cut(got.Runs[1].Warnings[0], "saved as ")
 	equal(w, "what was set aside", w.tree(ref), "README committed loose")
 }
+
+func TestARefusedPipelineDoesNotUseUpTheFirstWarning(t *testing.T) {
+	w := newWorld(t)
+	w.configure("autostart = false\n[agents.one]\ncommand = ['true']\n[agents.two]\ncommand = ['true']")
+	w.write("repo/daily.toml", "every = '24h'\n[[steps]]\nid = 'a'\ndescription = 'Count'")
+	w.midwatch("pipeline", "start", "daily.toml", "--agent", "one")
+	w.contains("the refusal", w.exits(2, "pipeline", "start", "daily.toml", "--agent", "two").stderr, "is unfinished")
+	w.contains("the notes", w.exits(0, "add", "Count", "--agent", "two").stderr, "any command as you")
+}

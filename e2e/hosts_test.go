@@ -217,7 +217,10 @@ func TestAStateMovesToPostgresWhole(t *testing.T) {
 }
 
 func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
-	const tasks = 300
+	tasks := 300
+	if testing.Short() { // The same faults, for a fraction of the git work.
+		tasks = 90
+	}
 	c := newCluster(t)
 	proxy, shared := c.server.Proxy(), []string{"MIDWATCH_STORE_LEASE=12s", "MIDWATCH_HOST_MAX_RUNS=3"}
 	killed := c.serving("killed", shared...)

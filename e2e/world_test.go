@@ -61,7 +61,7 @@ func worldIn(t testing.TB, dir string) *world {
 	w.env = proc.Env{
 		"PATH=" + tools, "HOME=" + filepath.Join(dir, "home"), "USER=tester", "TMPDIR=" + w.out, "GIT_CONFIG_NOSYSTEM=1",
 		"MIDWATCH_HOME=" + w.state, "OUT=" + w.out,
-		fmt.Sprintf("GORACE=atexit_sleep_ms=0 log_path='%s'", filepath.Join(dir, "race")),
+		fmt.Sprintf("GORACE=%s atexit_sleep_ms=0 log_path='%s'", os.Getenv("GORACE"), filepath.Join(dir, "race")),
 	}
 	w.write("home/.config/midwatch/config.toml", settings)
 	w.write("home/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n")

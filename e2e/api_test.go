@@ -268,5 +268,5 @@ func TestATaskFromAnIssueRunsInItsProjectsCheckoutWhereverTheServerIs(t *testing
 	elsewhere := *w
 	elsewhere.repo = w.out
 	id := decode[task](w, elsewhere.api().gets(200, "POST /tasks", fmt.Sprintf(`{"issue": %q, "command": ["true"]}`, h.url+"/o/app/issues/7"))).ID
-	equal(w, "its repository", decode[struct{ Repo string }](w, w.midwatch("show", id, "--json")).Repo, w.repo)
+	equal(w, "its repository", w.show(id).Repo, w.repo)
 }

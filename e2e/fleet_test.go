@@ -19,6 +19,7 @@ import (
 // renaming a field there fails here.
 type task struct {
 	ID, State, Reason, Agent, Branch, Workdir, Result, Snapshot string
+	Repo                                                        string
 	WorktreeKept                                                string `json:"worktree_kept"`
 	Issue                                                       string
 	PullRequest                                                 string `json:"pull_request"`

@@ -1,11 +1,10 @@
-package main
+package compat
 
 import (
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,10 +13,7 @@ import (
 
 // Checking types from source takes seconds, where a build for another system takes minutes.
 func TestEveryPackageTypeChecksForMacOS(t *testing.T) {
-	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
+	root := moduleRoot(t)
 	ours, err := packages.Load(&packages.Config{
 		Context: t.Context(), Dir: root, Tests: true, Env: append(os.Environ(), "GOOS=darwin", "GOARCH=arm64", "CGO_ENABLED=0"),
 		Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes,
@@ -38,7 +34,7 @@ func TestEveryPackageTypeChecksForMacOS(t *testing.T) {
 	}
 	for _, p := range ours {
 		for _, err := range p.Errors {
-			if !strings.HasSuffix(p.ID, ".test") { // That is a generated main.
+			if !strings.HasSuffix(p.ID, ".test") { // The main package of a test is generated, and is not ours to check.
 				t.Error(err)
 			}
 		}

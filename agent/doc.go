@@ -12,7 +12,7 @@
 // what is relevant and classifying its [Intent]; lets the model decide whether to
 // store knowledge, answer, use a tool or delegate; and acts on that.
 //
-// Models are in subpackages, so this one brings in no SDK. Import the providers
+// Models are in subpackages, so a program links only those it uses. Import the providers
 // that [Config.Provider] may name, or set [Config.Client]:
 //
 //	import _ "github.com/midwatch/midwatch/agent/anthropic"

@@ -1,16 +1,13 @@
-// Package anthropic reaches Claude through the official SDK and the streaming
-// Messages API. Importing it makes the provider "anthropic" known to package agent.
+// Package anthropic reaches Claude through the streaming Messages API. Importing it makes the provider
+// "anthropic" known to package agent.
 package anthropic
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"net/http"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+	"time"
 
 	"github.com/midwatch/midwatch/agent"
 	"github.com/midwatch/midwatch/agent/internal/wire"
@@ -20,81 +17,83 @@ func init() { agent.Register("anthropic", New) }
 
 const (
 	defaultURL   = "https://api.anthropic.com"
-	defaultModel = sdk.ModelClaudeSonnet5_6
+	defaultModel = "claude-sonnet-5-6"
+	apiVersion   = "2026-10-21"
 	maxTokens    = 32_000 // of one response
+
+	// The API sends pings while the model thinks, so a stream that is silent for this long is dead.
+	longestSilence = 5 * time.Minute
 )
 
-// New returns a client, by default of a current Claude Sonnet. It reads neither
-// the environment nor the SDK's stored credentials.
+// New returns a client, by default of a current Claude Sonnet. It reads neither the environment nor any
+// stored credentials.
 func New(e agent.Endpoint) (agent.Model, error) {
-	url := cmp.Or(e.URL, defaultURL)
-	if err := wire.CheckURL(url); err != nil {
+	protocol := wire.Protocol{
+		Path:    "v1/messages",
+		Header:  http.Header{"Anthropic-Version": {apiVersion}},
+		Silence: longestSilence,
+		Explain: explain,
+	}
+	client, err := wire.NewClient(protocol, cmp.Or(e.URL, defaultURL), e.Key)
+	if err != nil {
 		return nil, err
 	}
-	options := []option.RequestOption{option.WithBaseURL(url), option.WithHTTPClient(wire.Client()), option.WithMaxRetries(0)}
-	if e.Key != "" {
-		options = append(options, option.WithAPIKey(e.Key))
-	}
-	return &model{cmp.Or(e.Model, defaultModel), sdk.NewMessageService(options...)}, nil
+	return &model{name: cmp.Or(e.Model, defaultModel), client: client}, nil
 }
 
 type model struct {
-	name     string
-	messages sdk.MessageService
+	name   string
+	client *wire.Client
 }
 
 func (m *model) Respond(ctx context.Context, r agent.Request, stream func(string)) (agent.Message, error) {
-	messages, prefix := encode(r)
-	events := m.messages.NewStreaming(ctx, m.params(r, messages))
-	defer events.Close() //nolint:errcheck // It was only read.
-	var response sdk.Message
-	for events.Next() {
-		event := events.Current()
-		if err := response.Accumulate(event); err != nil {
+	body, prefix := newRequest(m.name, r)
+	var whole response
+	for sent, err := range m.client.Stream(ctx, body) {
+		if err != nil {
+			return agent.Message{}, err
+		}
+		switch sent.Name {
+		case "", "ping":
+			continue
+		case "error":
+			return agent.Message{}, explain(0, sent.Header, sent.Data)
+		}
+		var e event
+		if err := sent.Decode(&e); err != nil {
 			return agent.Message{}, wire.Broken(ctx, err)
 		}
-		switch event.Type {
+		if err := whole.add(e); err != nil {
+			return agent.Message{}, wire.Broken(ctx, err)
+		}
+		switch e.Type {
 		case "content_block_delta":
-			stream(event.Delta.Text)
+			stream(e.Delta.Text)
 		case "message_stop":
-			return decode(response, prefix)
+			return whole.message(prefix)
 		}
 	}
-	if refusal, ok := errors.AsType[*sdk.Error](events.Err()); ok {
-		return agent.Message{}, explain(refusal)
-	}
-	return agent.Message{}, wire.Broken(ctx, events.Err())
+	return agent.Message{}, wire.Broken(ctx, nil)
 }
 
-func (m *model) params(r agent.Request, messages []sdk.MessageParam) sdk.MessageNewParams {
-	p := sdk.MessageNewParams{Model: m.name, MaxTokens: maxTokens, Messages: messages, CacheControl: sdk.NewCacheControlEphemeralParam()}
-	if r.System != "" {
-		p.System = []sdk.TextBlockParam{{Text: r.System}}
+// explain reads an error's body. An error that came in the stream has no status, so its type stands in.
+func explain(status int, header http.Header, body []byte) error {
+	var shaped struct {
+		Error struct {
+			Type    string `json:"type"`
+			Message string `json:"message"`
+		} `json:"error"`
 	}
-	for _, t := range r.Tools {
-		p.Tools = append(p.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
-			Name: t.Name, Description: sdk.String(t.Description), InputSchema: param.Override[sdk.ToolInputSchemaParam](t.Schema),
-			EagerInputStreaming: sdk.Bool(true), // Or a model that writes a long file looks silent.
-		}})
-	}
-	return p
-}
-
-func explain(e *sdk.Error) error {
-	status := e.StatusCode
-	if status < http.StatusBadRequest { // It came in the stream, after the status.
-		switch e.Type() {
-		case sdk.ErrorTypeRateLimitError:
+	_ = json.Unmarshal(body, &shaped) // On failure the body itself is the message.
+	if status == 0 {
+		switch shaped.Error.Type {
+		case "rate_limit_error":
 			status = http.StatusTooManyRequests
-		case sdk.ErrorTypeInvalidRequestError:
+		case "invalid_request_error":
 			status = http.StatusBadRequest
 		default:
 			status = http.StatusServiceUnavailable
 		}
 	}
-	var header http.Header
-	if e.Response != nil {
-		header = e.Response.Header
-	}
-	return wire.Refusal(status, header, cmp.Or(e.Message, e.RawJSON()))
+	return wire.Refusal(status, header, cmp.Or(shaped.Error.Message, string(body)))
 }

@@ -1,20 +1,18 @@
-// Package openai reaches any server that streams OpenAI's chat completions, local
-// ones included, through the official SDK. Importing it makes the provider
-// "openai" known to package agent.
+// Package openai reaches any server that streams OpenAI's chat completions, local ones included.
+// Importing it makes the provider "openai" known to package agent.
+//
+// The protocol's types come from go-openai. Its client is not used: that drops Retry-After and the fields
+// that compatible servers want back, and loses an error that follows a comment in the stream.
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
-
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/midwatch/midwatch/agent"
 	"github.com/midwatch/midwatch/agent/internal/wire"
@@ -30,97 +28,46 @@ func New(e agent.Endpoint) (agent.Model, error) {
 	if e.Model == "" {
 		return nil, errors.New("the provider openai has no default model; name one")
 	}
-	url := cmp.Or(e.URL, defaultURL)
-	if err := wire.CheckURL(url); err != nil {
+	// Silence has no limit, since a local server may send nothing while it reads a long prompt.
+	protocol := wire.Protocol{Path: "chat/completions", Explain: explain}
+	client, err := wire.NewClient(protocol, cmp.Or(e.URL, defaultURL), e.Key)
+	if err != nil {
 		return nil, err
 	}
-	options := []option.RequestOption{option.WithBaseURL(url), option.WithHTTPClient(wire.Client()), option.WithMaxRetries(0)}
-	if e.Key != "" {
-		options = append(options, option.WithAPIKey(e.Key))
-	}
-	return &model{e.Model, sdk.NewChatCompletionService(options...)}, nil
+	return &model{name: e.Model, client: client}, nil
 }
 
 type model struct {
-	name string
-	chat sdk.ChatCompletionService
+	name   string
+	client *wire.Client
 }
 
 func (m *model) Respond(ctx context.Context, r agent.Request, stream func(string)) (agent.Message, error) {
-	params, err := m.params(r)
-	if err != nil {
-		return agent.Message{}, err
-	}
-	var reply *http.Response
-	chunks := m.chat.NewStreaming(ctx, params, option.WithResponseInto(&reply))
-	defer chunks.Close() //nolint:errcheck // It was only read.
 	var whole response
-	for chunks.Next() {
-		whole.add(chunks.Current(), stream)
+	for event, err := range m.client.Stream(ctx, newRequest(m.name, r)) {
+		if err != nil {
+			return agent.Message{}, err
+		}
+		if bytes.HasPrefix(event.Data, []byte("[DONE]")) {
+			break
+		}
+		var c chunk
+		if err := event.Decode(&c); err != nil {
+			return agent.Message{}, wire.Broken(ctx, err)
+		}
+		if c.Error != nil {
+			return agent.Message{}, explain(0, nil, event.Data)
+		}
+		whole.add(c, stream)
 	}
-	failure, inStream := errors.AsType[*ssestream.StreamError](chunks.Err())
-	switch {
-	case inStream:
-		return agent.Message{}, explain(0, nil, failure.Event.Data)
-	case reply != nil && reply.StatusCode >= http.StatusBadRequest:
-		body, _ := io.ReadAll(reply.Body) // The SDK has read it, and left a copy.
-		return agent.Message{}, explain(reply.StatusCode, reply.Header, body)
-	case chunks.Err() != nil || whole.finish == "":
-		return agent.Message{}, wire.Broken(ctx, chunks.Err())
+	if whole.finish == "" {
+		return agent.Message{}, wire.Broken(ctx, nil)
 	}
 	return whole.message()
 }
 
-func (m *model) params(r agent.Request) (sdk.ChatCompletionNewParams, error) {
-	p := sdk.ChatCompletionNewParams{Model: m.name, StreamOptions: sdk.ChatCompletionStreamOptionsParam{IncludeUsage: sdk.Bool(true)}}
-	if r.System != "" {
-		p.Messages = append(p.Messages, sdk.SystemMessage(r.System))
-	}
-	for _, message := range r.Messages {
-		switch {
-		case message.Role == agent.FromUser:
-			p.Messages = append(p.Messages, sdk.UserMessage(message.Text))
-		case message.Role == agent.FromTool && message.Failed: // The protocol has no field for that.
-			p.Messages = append(p.Messages, sdk.ToolMessage("Error: "+message.Text, message.CallID))
-		case message.Role == agent.FromTool:
-			p.Messages = append(p.Messages, sdk.ToolMessage(message.Text, message.CallID))
-		case message.Text != "" || len(message.Calls) > 0:
-			p.Messages = append(p.Messages, sdk.ChatCompletionMessageParamUnion{OfAssistant: assistant(message)})
-		}
-	}
-	for _, t := range r.Tools {
-		function := sdk.FunctionDefinitionParam{Name: t.Name, Description: sdk.String(t.Description)}
-		if err := json.Unmarshal(t.Schema, &function.Parameters); err != nil {
-			return p, err
-		}
-		p.Tools = append(p.Tools, sdk.ChatCompletionFunctionTool(function))
-	}
-	return p, nil
-}
-
-func assistant(m agent.Message) *sdk.ChatCompletionAssistantMessageParam {
-	var kept native
-	_ = json.Unmarshal(m.Native, &kept) // Most have none.
-	p := &sdk.ChatCompletionAssistantMessageParam{}
-	if m.Text != "" {
-		p.Content.OfString = sdk.String(m.Text)
-	}
-	if kept.Reasoning != "" {
-		p.SetExtraFields(map[string]any{"reasoning_content": kept.Reasoning})
-	}
-	for i, call := range m.Calls {
-		function := &sdk.ChatCompletionMessageFunctionToolCallParam{ID: call.ID}
-		function.Function.Name, function.Function.Arguments = call.Name, string(wire.Input(call))
-		if extra := kept.Extras[i]; extra != nil {
-			function.SetExtraFields(map[string]any{"extra_content": extra})
-		}
-		p.ToolCalls = append(p.ToolCalls, sdk.ChatCompletionMessageToolCallUnionParam{OfFunction: function})
-	}
-	return p
-}
-
 // explain reads an error's body, which compatible servers shape as they please.
-// One that came in the stream has no status but its own code.
+// An error that came in the stream has no status but its own code.
 func explain(status int, header http.Header, body []byte) error {
 	var shaped struct {
 		Error struct {
@@ -128,7 +75,7 @@ func explain(status int, header http.Header, body []byte) error {
 			Code    json.RawMessage `json:"code"`
 		} `json:"error"`
 	}
-	_ = json.Unmarshal(body, &shaped) // Then the body itself is the message.
+	_ = json.Unmarshal(body, &shaped) // On failure the body itself is the message.
 	message := cmp.Or(shaped.Error.Message, string(body))
 	var number int
 	if code := shaped.Error.Code; json.Unmarshal(code, &number) != nil && len(code) > 0 {

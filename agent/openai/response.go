@@ -7,83 +7,125 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/openai/openai-go/v3"
+	api "github.com/sashabaranov/go-openai"
 
 	"github.com/midwatch/midwatch/agent"
 )
 
-// native is what some servers add to a response with calls, and want back.
-type native struct {
-	Reasoning string                  `json:"reasoning_content,omitempty"`
-	Extras    map[int]json.RawMessage `json:"extra_content,omitempty"` // by the call's position
+// chunk is one event of a streamed response.
+type chunk struct {
+	Choices []struct {
+		Delta        delta            `json:"delta"`
+		FinishReason api.FinishReason `json:"finish_reason"`
+	} `json:"choices"`
+	Usage api.Usage       `json:"usage"`
+	Error json.RawMessage `json:"error"`
 }
 
-// response puts chunks together. The SDK's accumulator trusts the index of a
-// call, which some servers leave out or give as 0 for all.
+// delta adds what compatible servers send to the library's.
+type delta struct {
+	api.ChatCompletionStreamChoiceDelta
+	ToolCalls []callPiece `json:"tool_calls"`
+	Reasoning string      `json:"reasoning"` // a sign of progress, which is not sent back
+}
+
+type callPiece struct {
+	Index    int       `json:"index"`
+	ID       looseText `json:"id"`
+	Function struct {
+		Name      string    `json:"name"`
+		Arguments looseText `json:"arguments"`
+	} `json:"function"`
+	Extra json.RawMessage `json:"extra_content"`
+}
+
+// looseText is a string, or the JSON of any other value. Some servers send an id as a number, or
+// arguments as an object.
+type looseText string
+
+func (t *looseText) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) != nil {
+		*t = looseText(data)
+	}
+	return nil
+}
+
+// response puts chunks together.
 type response struct {
 	text, reasoning strings.Builder
 	calls           []*call
 	usage           agent.Usage
-	finish          string
+	finish          api.FinishReason
 }
 
 type call struct {
-	index           int64
+	index           int
 	id, name, extra string
 	input           strings.Builder
 }
 
-func (r *response) add(chunk sdk.ChatCompletionChunk, stream func(string)) {
-	if u := chunk.Usage; u.PromptTokens+u.CompletionTokens > 0 {
-		r.usage = agent.Usage{Input: u.PromptTokens, Output: u.CompletionTokens}
+func (r *response) add(c chunk, stream func(string)) {
+	if u := c.Usage; u.PromptTokens+u.CompletionTokens > 0 {
+		r.usage = agent.Usage{Input: int64(u.PromptTokens), Output: int64(u.CompletionTokens)}
 	}
-	if len(chunk.Choices) == 0 {
+	if len(c.Choices) == 0 {
 		return
 	}
-	r.finish = cmp.Or(chunk.Choices[0].FinishReason, r.finish)
-	delta := chunk.Choices[0].Delta
-	extension := func(name string) (value string) {
-		_ = json.Unmarshal([]byte(delta.JSON.ExtraFields[name].Raw()), &value) // Most have none.
-		return value
-	}
-	text, reasoning := delta.Content+delta.Refusal, extension("reasoning_content")
+	r.finish = cmp.Or(c.Choices[0].FinishReason, r.finish)
+	d := c.Choices[0].Delta
+	text := d.Content + d.Refusal
 	r.text.WriteString(text)
-	r.reasoning.WriteString(reasoning)
-	for _, piece := range delta.ToolCalls {
-		c := r.callOf(piece)
-		c.id, c.name = cmp.Or(c.id, piece.ID), cmp.Or(c.name, piece.Function.Name)
-		c.extra = cmp.Or(c.extra, piece.JSON.ExtraFields["extra_content"].Raw())
-		c.input.WriteString(piece.Function.Arguments)
+	r.reasoning.WriteString(d.ReasoningContent)
+	for _, piece := range d.ToolCalls {
+		r.callOf(piece).add(piece)
 	}
 	// An empty chunk is a keep-alive, and no progress.
-	if text != "" || reasoning != "" || len(delta.ToolCalls) > 0 || extension("reasoning") != "" {
+	if text != "" || d.ReasoningContent != "" || d.Reasoning != "" || len(d.ToolCalls) > 0 {
 		stream(text)
 	}
 }
 
-// callOf returns the call that a piece continues, or a new one if it has another
-// id, or names a tool when that call is whole.
-func (r *response) callOf(piece sdk.ChatCompletionChunkChoiceDeltaToolCall) *call {
+// callOf returns the call that a piece belongs to. The piece's index alone does not tell, since some
+// servers leave it out, or give 0 for every call.
+func (r *response) callOf(piece callPiece) *call {
 	for _, c := range slices.Backward(r.calls) {
 		if c.index != piece.Index {
 			continue
 		}
-		another := piece.Function.Name != "" && (piece.ID != "" && c.id != "" && piece.ID != c.id ||
-			piece.ID == "" && piece.Function.Arguments != "" && json.Valid([]byte(c.input.String())))
-		if !another {
+		if !c.isFollowedBy(piece) {
 			return c
 		}
 		break
 	}
-	r.calls = append(r.calls, &call{index: piece.Index})
-	return r.calls[len(r.calls)-1]
+	begun := &call{index: piece.Index}
+	r.calls = append(r.calls, begun)
+	return begun
+}
+
+// isFollowedBy reports whether a piece begins another call: it names a tool, and has another id, or else
+// has input when this call's input is already whole.
+func (c *call) isFollowedBy(piece callPiece) bool {
+	switch {
+	case piece.Function.Name == "":
+		return false
+	case piece.ID != "":
+		return c.id != "" && string(piece.ID) != c.id
+	}
+	return piece.Function.Arguments != "" && json.Valid([]byte(c.input.String()))
+}
+
+func (c *call) add(piece callPiece) {
+	c.id = cmp.Or(c.id, string(piece.ID))
+	c.name = cmp.Or(c.name, piece.Function.Name)
+	c.extra = cmp.Or(c.extra, string(piece.Extra))
+	c.input.WriteString(string(piece.Function.Arguments))
 }
 
 func (r *response) message() (m agent.Message, err error) {
-	if r.finish == "content_filter" {
+	if r.finish == api.FinishReasonContentFilter {
 		return m, errors.New("the provider's content filter stopped the response")
 	}
-	m = agent.Message{Role: agent.FromModel, Text: r.text.String(), Usage: r.usage, Cut: r.finish == "length"}
+	m = agent.Message{Role: agent.FromModel, Text: r.text.String(), Usage: r.usage, Cut: r.finish == api.FinishReasonLength}
 	kept := native{Reasoning: r.reasoning.String(), Extras: map[int]json.RawMessage{}}
 	for i, c := range r.calls {
 		m.Calls = append(m.Calls, agent.Call{ID: c.id, Name: c.name, Input: c.input.String()})

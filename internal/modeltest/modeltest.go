@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// Key is the only one that the server accepts.
+// Key is the only API key that the server accepts.
 const Key = "dummy"
 
 // Providers lists the protocols.
@@ -68,7 +68,7 @@ func (s *Server) Env(provider string) []string {
 	}
 }
 
-// Request returns the body of the nth request, from 1, if that has come.
+// Request returns the body of the nth request, from 1, or "" if it has not come.
 func (s *Server) Request(n int) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,7 +117,7 @@ func (s *Server) serve(protocol func(int, Turn) []string) http.HandlerFunc {
 			if json.Unmarshal([]byte(frame), &typed) == nil && typed.Type != "" {
 				fmt.Fprintf(w, "event: %s\n", typed.Type)
 			}
-			fmt.Fprintf(w, "data: %s\n\n", frame)
+			fmt.Fprintf(w, "data: %s\n\n", strings.ReplaceAll(frame, "\n", "\ndata: "))
 			_ = http.NewResponseController(w).Flush()
 		}
 	}
@@ -132,14 +132,18 @@ func halves(s string) (first, second []byte) {
 }
 
 func messages(n int, t Turn) []string {
-	block, delta, stop := `{"type":"text","text":""}`, `"type":"text_delta","text"`, "end_turn"
+	block := `{"type":"text","text":""}`
+	delta := `"type":"text_delta","text"`
+	stop := "end_turn"
 	if t.Tool != "" {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"call_%d","name":%q,"input":{}}`, n, t.Tool)
-		delta, stop = `"type":"input_json_delta","partial_json"`, "tool_use"
+		delta = `"type":"input_json_delta","partial_json"`
+		stop = "tool_use"
 	}
 	first, second := halves(t.Say + t.Input)
 	return []string{
-		`{"type":"message_start","message":{"role":"assistant","content":[],"usage":{"input_tokens":100,"cache_read_input_tokens":900,"output_tokens":1}}}`,
+		`{"type":"message_start","message":{"role":"assistant","content":[],` +
+			`"usage":{"input_tokens":100,"cache_read_input_tokens":900,"output_tokens":1}}}`,
 		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
 		`{"type":"ping"}`,
 		fmt.Sprintf(`{"type":"content_block_delta","index":0,"delta":{%s:%s}}`, delta, first),
@@ -156,10 +160,14 @@ func Chunk(delta, finish string) string {
 }
 
 func chat(n int, t Turn) []string {
-	opening, piece, finish := `{"role":"assistant"}`, `{"content":%s}`, "stop"
+	opening := `{"role":"assistant"}`
+	piece := `{"content":%s}`
+	finish := "stop"
 	if t.Tool != "" {
-		opening = fmt.Sprintf(`{"role":"assistant","tool_calls":[{"index":0,"id":"call_%d","type":"function","function":{"name":%q,"arguments":""}}]}`, n, t.Tool)
-		piece, finish = `{"tool_calls":[{"index":0,"function":{"arguments":%s}}]}`, "tool_calls"
+		call := fmt.Sprintf(`{"index":0,"id":"call_%d","type":"function","function":{"name":%q,"arguments":""}}`, n, t.Tool)
+		opening = `{"role":"assistant","tool_calls":[` + call + `]}`
+		piece = `{"tool_calls":[{"index":0,"function":{"arguments":%s}}]}`
+		finish = "tool_calls"
 	}
 	first, second := halves(t.Say + t.Input)
 	return []string{

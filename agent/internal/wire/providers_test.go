@@ -27,7 +27,8 @@ func respond(t *testing.T, provider, url string, messages ...agent.Message) (m a
 		t.Fatal(err)
 	}
 	tool := agent.Tool{Name: "look", Description: "Look.", Schema: json.RawMessage(`{"required":["at"]}`)}
-	m, err = client.Respond(t.Context(), agent.Request{System: "Be brief.", Messages: messages, Tools: []agent.Tool{tool}}, func(s string) { pieces = append(pieces, s) })
+	request := agent.Request{System: "Be brief.", Messages: messages, Tools: []agent.Tool{tool}}
+	m, err = client.Respond(t.Context(), request, func(s string) { pieces = append(pieces, s) })
 	return m, pieces, err
 }
 
@@ -43,7 +44,10 @@ func contains(t *testing.T, got string, wants ...string) {
 func TestTextAndCallsAreStreamed(t *testing.T) {
 	for provider, wants := range map[string][]string{
 		"anthropic": {`"input_schema":{"required":["at"]}`, `"input":{"at":"sky"}`, `"tool_use_id":"call_1"`, `"is_error":true`},
-		"openai":    {`"parameters":{"required":["at"]}`, `"arguments":"{\"at\":\"sky\"}"`, `"tool_call_id":"call_1"`, `Error: clouds`, `"include_usage":true`},
+		"openai": {
+			`"parameters":{"required":["at"]}`, `"arguments":"{\"at\":\"sky\"}"`, `"tool_call_id":"call_1"`,
+			`Error: clouds`, `"include_usage":true`,
+		},
 	} {
 		t.Run(provider, func(t *testing.T) {
 			server := modeltest.New(t, modeltest.Turn{Tool: "look", Input: `{"at":"sky"}`}, modeltest.Turn{Say: "It is grey"})
@@ -51,8 +55,10 @@ func TestTextAndCallsAreStreamed(t *testing.T) {
 			if err != nil || !slices.Equal(call.Calls, []agent.Call{{ID: "call_1", Name: "look", Input: `{"at":"sky"}`}}) {
 				t.Fatalf("got %+v, %v", call, err)
 			}
-			m, pieces, err := respond(t, provider, server.URL(provider), hello, call, agent.Message{Role: agent.FromTool, CallID: "call_1", Text: "clouds", Failed: true})
-			if err != nil || m.Text != "It is grey" || m.Usage != (agent.Usage{Input: 1000, Output: 50}) || !slices.Equal(pieces, []string{"It is", " grey"}) {
+			result := agent.Message{Role: agent.FromTool, CallID: "call_1", Text: "clouds", Failed: true}
+			m, pieces, err := respond(t, provider, server.URL(provider), hello, call, result)
+			usage := agent.Usage{Input: 1000, Output: 50}
+			if err != nil || m.Text != "It is grey" || m.Usage != usage || !slices.Equal(pieces, []string{"It is", " grey"}) {
 				t.Errorf("got %+v in %q, %v", m, pieces, err)
 			}
 			contains(t, server.Request(2), append(wants, "Be brief.", `"stream":true`, `"model":"scripted"`)...)
@@ -65,10 +71,17 @@ func TestFailuresAreExplained(t *testing.T) {
 		turn modeltest.Turn
 		want agent.ModelError
 	}{
-		"throttled": {modeltest.Turn{Status: 429, RetryAfter: "90", Body: `{"error":{"message":"Slow down"}}`}, agent.ModelError{Status: 429, Message: "Slow down", RetryAfter: 90 * time.Second}},
-		"overflow":  {modeltest.Turn{Status: 400, Body: `{"error":{"message":"prompt is too long"}}`}, agent.ModelError{Status: 400, Message: "prompt is too long", Overflow: true}},
-		"no JSON":   {modeltest.Turn{Status: 502, Body: "<h1>Bad</h1>"}, agent.ModelError{Status: 502, Message: "<h1>Bad</h1>"}},
-		"dropped":   {modeltest.Turn{Say: "Half", Drop: true}, agent.ModelError{Message: "its stream ended early"}},
+		"throttled": {
+			modeltest.Turn{Status: 429, RetryAfter: "90", Body: `{"error":{"message":"Slow down"}}`},
+			agent.ModelError{Status: 429, Message: "Slow down", RetryAfter: 90 * time.Second},
+		},
+		"overflow": {
+			modeltest.Turn{Status: 400, Body: `{"error":{"message":"prompt is too long"}}`},
+			agent.ModelError{Status: 400, Message: "prompt is too long", Overflow: true},
+		},
+		"no body": {modeltest.Turn{Status: 500}, agent.ModelError{Status: 500, Message: "Internal Server Error"}},
+		"no JSON": {modeltest.Turn{Status: 502, Body: "<h1>Bad</h1>"}, agent.ModelError{Status: 502, Message: "<h1>Bad</h1>"}},
+		"dropped": {modeltest.Turn{Say: "Half", Drop: true}, agent.ModelError{Message: "its stream ended early"}},
 		"in the stream": {
 			modeltest.Turn{Frames: []string{`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`}},
 			agent.ModelError{Status: 503, Message: "Overloaded"},
@@ -103,7 +116,8 @@ func TestClaudeGetsItsReasoningBackUnlessWhatCameBeforeHasChanged(t *testing.T) 
 		`{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":""}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"Hm."}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"signature_delta","signature":"signed"}}`,
-		`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"a","name":"look","input":{}}}`,
+		`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"a","name":"look","input":{},
+			"caller":{"type":"direct"}}}`,
 		`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, `{"type":"message_stop"}`,
 	}})
 	m, _, err := respond(t, "anthropic", server.URL("anthropic"), hello)
@@ -111,10 +125,15 @@ func TestClaudeGetsItsReasoningBackUnlessWhatCameBeforeHasChanged(t *testing.T) 
 		t.Fatalf("got %+v, %v", m, err)
 	}
 	_, _, _ = respond(t, "anthropic", server.URL("anthropic"), hello, m)
-	contains(t, server.Request(2), `[{"type":"thinking","thinking":"Hm.","signature":"signed"},{"type":"tool_use","id":"a"`)
+	sameJSON(t, field(t, server.Request(2), "messages"), `[
+		{"role": "user", "content": [{"type": "text", "text": "Hello"}]},
+		{"role": "assistant", "content": [
+			{"type": "thinking", "thinking": "Hm.", "signature": "signed"},
+			{"type": "tool_use", "id": "a", "name": "look", "input": {}, "caller": {"type": "direct"}}]}]`)
 
 	_, _, _ = respond(t, "anthropic", server.URL("anthropic"), agent.Message{Role: agent.FromUser, Text: "Goodbye"}, m)
-	if contains(t, server.Request(3), `"id":"a"`); strings.Contains(server.Request(3), "signed") {
+	contains(t, server.Request(3), `"id":"a"`)
+	if strings.Contains(server.Request(3), "signed") {
 		t.Error("reasoning was sent back into another conversation")
 	}
 }
@@ -127,7 +146,8 @@ func TestCompatibleServersBendTheProtocol(t *testing.T) {
 		modeltest.Chunk(`{"tool_calls":[{"function":{"name":"look","arguments":"{oops"}}]}`, "stop"),
 	}})
 	m, _, err := respond(t, "openai", server.URL("openai"), hello)
-	if want := []agent.Call{{ID: "a", Name: "look", Input: "{}"}, {ID: "b", Name: "look", Input: "{}"}, {Name: "look", Input: "{oops"}}; err != nil || !slices.Equal(m.Calls, want) {
+	want := []agent.Call{{ID: "a", Name: "look", Input: "{}"}, {ID: "b", Name: "look", Input: "{}"}, {Name: "look", Input: "{oops"}}
+	if err != nil || !slices.Equal(m.Calls, want) {
 		t.Fatalf("got %+v, %v", m, err)
 	}
 	_, _, _ = respond(t, "openai", server.URL("openai"), hello, m)

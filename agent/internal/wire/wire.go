@@ -1,13 +1,11 @@
-// Package wire has what the clients of models share.
+// Package wire has what the clients of models share: the exchange with an endpoint, and its errors.
 package wire
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -15,21 +13,6 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
-
-// Client returns one that follows no redirect, which would take the key elsewhere.
-func Client() *http.Client {
-	return &http.Client{CheckRedirect: func(to *http.Request, _ []*http.Request) error {
-		return fmt.Errorf("it redirects to %s, and only the configured endpoint gets the key", to.URL.Host)
-	}}
-}
-
-// CheckURL refuses an address that would otherwise pass for an outage.
-func CheckURL(address string) error {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return fmt.Errorf("the endpoint %q is not a URL such as http://localhost:11434/v1", address)
-	}
-	return nil
-}
 
 // Broken is the error for a response that did not come, or not to its end.
 func Broken(ctx context.Context, cause error) error {
@@ -42,10 +25,10 @@ func Broken(ctx context.Context, cause error) error {
 	return &agent.ModelError{Message: cause.Error()}
 }
 
-// Providers have no common code for this, only these phrases.
+// Providers have no common code for a conversation that is too long, only these phrases.
 var overflow = text.Pattern(`(?i)prompt is too long|context[ _](length|window|size|limit)|request_too_large`)
 
-// Refusal is the error for a provider's own.
+// Refusal is the error for a request that the provider answered with an error of its own.
 func Refusal(status int, header http.Header, message string) *agent.ModelError {
 	e := &agent.ModelError{Status: status, Message: text.Line(cmp.Or(strings.TrimSpace(message), http.StatusText(status)), 1000)}
 	e.Overflow = status == http.StatusRequestEntityTooLarge || status != http.StatusTooManyRequests && overflow().MatchString(message)

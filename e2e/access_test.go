@@ -25,7 +25,8 @@ func TestEachTokenOpensOnlyItsOwnRoutes(t *testing.T) {
 		lines = append(lines, strings.Replace(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "9"), " ", " "+apiRoot, 1))
 	}
 	workers := regexp.MustCompile(`^POST .*/(claim|heartbeat|submit|requeue)$`)
-	reader, worker := server.as(w.midwatch("token", "read")), server.as(w.midwatch("token", "worker"))
+	reader := server.as(w.midwatch("token", "read"))
+	worker := server.as(w.midwatch("token", "worker"))
 	admits := func(c client, line string) bool {
 		r := c.open(line, nil)
 		r.Body.Close()
@@ -118,9 +119,9 @@ func TestNothingListensUntilAskedAndThenOnLoopback(t *testing.T) {
 	w.add(script("tell started; await never")...)
 	w.told("started")
 	for _, p := range w.processes() {
-		if links := w.sh("ls -l /proc/" + strconv.Itoa(p.PID) + "/fd || true"); slices.ContainsFunc(listeningSockets(w), func(inode string) bool {
-			return strings.Contains(links, "socket:["+inode+"]")
-		}) {
+		openFiles := w.sh("ls -l /proc/" + strconv.Itoa(p.PID) + "/fd || true")
+		isOpen := func(inode string) bool { return strings.Contains(openFiles, "socket:["+inode+"]") }
+		if slices.ContainsFunc(listeningSockets(w), isOpen) {
 			t.Errorf("%+v listens", p)
 		}
 	}
@@ -134,7 +135,7 @@ func TestNothingListensUntilAskedAndThenOnLoopback(t *testing.T) {
 	w.contains("one on the same port", w.exits(2, "ui", "--listen", port).stderr, "another program listens")
 }
 
-// listeningSockets returns the inodes of those for TCP.
+// listeningSockets returns the inodes of the TCP sockets that are listening.
 func listeningSockets(w *world) (inodes []string) {
 	for line := range strings.Lines(w.sh("cat /proc/net/tcp*")) {
 		if columns := strings.Fields(line); columns[3] == "0A" {
@@ -146,14 +147,15 @@ func listeningSockets(w *world) (inodes []string) {
 
 func TestTLS(t *testing.T) {
 	w := newWorld(t)
-	// It has a certificate for loopback, and a client that trusts that.
+	// This server lends its certificate for loopback, and a client that trusts the certificate.
 	lender := httptest.NewTLSServer(nil)
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	w.must(err)
 	w.write("repo/key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	w.write("repo/cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
-	w.contains("the refusal", w.exits(1, "ui", "--listen", "0", "--tls-cert", "README", "--tls-key", "key.pem").stderr, "cannot use the certificate")
+	refused := w.exits(1, "ui", "--listen", "0", "--tls-cert", "README", "--tls-key", "key.pem")
+	w.contains("the refusal", refused.stderr, "cannot use the certificate")
 
 	seen := w.ui("--tls-cert", "cert.pem", "--tls-key", "key.pem")
 	c := w.client(seen.URL, "full")

@@ -17,10 +17,13 @@ import (
 	"github.com/midwatch/midwatch/internal/testneed"
 )
 
+// envCLIs names the folder that npm installed the agent CLIs in.
+const envCLIs = "MIDWATCH_TEST_CLIS"
+
 // realCLI is an agent CLI as its makers ship it.
 type realCLI struct {
 	name, binary string
-	// connect points it at a model server, with a dummy key and no other traffic.
+	// connect points the CLI at a model server, with a dummy key and no other traffic.
 	connect func(w *world, url string)
 }
 
@@ -28,7 +31,8 @@ var npmArch = strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 
 var realCLIs = []realCLI{
 	{"claude", "@anthropic-ai/claude-code-linux-" + npmArch + "/claude", func(w *world, url string) {
-		w.env = w.env.With("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CONFIG_DIR="+filepath.Join(w.dir, "home", ".claude"),
+		w.env = w.env.With("ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=dummy",
+			"CLAUDE_CONFIG_DIR="+filepath.Join(w.dir, "home", ".claude"),
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_ERROR_REPORTING=1", "DISABLE_AUTOUPDATER=1")
 	}},
 	{"codex", ".bin/codex", func(w *world, url string) {
@@ -46,7 +50,7 @@ wire_api = "responses"
 `)
 	}},
 	{"gemini", ".bin/gemini", func(w *world, url string) {
-		// With a model named, it makes no request to choose one.
+		// With a model named, Gemini makes no request to choose a model.
 		w.env = w.env.With("GOOGLE_GEMINI_BASE_URL="+url, "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-pro")
 		w.write("home/.gemini/settings.json", `{
 	"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
@@ -113,12 +117,16 @@ func TestRealCLIEditsAFile(t *testing.T) {
 		equal(w, "the cost is known", got.Runs[0].CostUSD != nil, cli == "claude" || cli == "opencode")
 		equal(w, "warnings", len(got.Runs[0].Warnings), 0)
 		w.contains("the first request", m.request(1), "Write a greeting")
-		w.contains("what run showed", shown, "echo hello > greeting.txt", "I wrote the greeting.", got.Branch, "1 file changed", "2,100 tokens", "midwatch diff 1")
+		w.contains("what run showed", shown, "echo hello > greeting.txt", "I wrote the greeting.",
+			got.Branch, "1 file changed", "2,100 tokens", "midwatch diff 1")
 	})
 }
 
 func TestRealCLIResumesAfterAStalledStream(t *testing.T) {
-	script := []turn{{shell: "echo one > first.txt; echo MARK-$((6*7))"}, {stall: true}, {shell: "echo two > second.txt"}, {say: "Both are written."}}
+	script := []turn{
+		{shell: "echo one > first.txt; echo MARK-$((6*7))"}, {stall: true},
+		{shell: "echo two > second.txt"}, {say: "Both are written."},
+	}
 	withCLIs(t, quickCLIs, script, func(w *world, m *model, _ string) {
 		got := w.run("hung success", "Write two files", "--idle", "12s", "--grace", "5s")
 
@@ -132,7 +140,8 @@ func TestRealCLIResumesAfterAStalledStream(t *testing.T) {
 func TestRealCLIFixesAFailingCheck(t *testing.T) {
 	script := []turn{{shell: "echo 41 > answer"}, {say: "First try."}, {shell: "echo 42 > answer"}, {say: "Fixed."}}
 	withCLIs(t, allCLIs, script, func(w *world, m *model, _ string) {
-		got := w.run("check_failed success", "Write the answer", "--check", `grep -qx 42 answer || { echo "got $(cat answer) instead"; exit 1; }`)
+		const check = `grep -qx 42 answer || { echo "got $(cat answer) instead"; exit 1; }`
+		got := w.run("check_failed success", "Write the answer", "--check", check)
 
 		w.contains("the request after the check", m.request(3), "got 41 instead", "First try.")
 		equal(w, "the edit", w.file(got.Branch, "answer"), "42")
@@ -143,7 +152,8 @@ func TestRealCLIFixesAFailingCheck(t *testing.T) {
 func TestRealCLIStartsAfreshIfItsConversationIsGone(t *testing.T) {
 	script := []turn{{say: "First try."}, {shell: "touch ok"}, {say: "Fixed."}}
 	withCLIs(t, quickCLIs, script, func(w *world, m *model, _ string) {
-		const check = `test -e ok || { rm -rf "$HOME/.claude/projects" "$HOME"/.codex/sessions "$HOME"/.codex/*.sqlite*; echo "ok is missing"; exit 1; }`
+		const check = `test -e ok || { rm -rf "$HOME/.claude/projects" "$HOME"/.codex/sessions "$HOME"/.codex/*.sqlite*
+			echo "ok is missing"; exit 1; }`
 		w.run("check_failed failed success", "Make it ok", "--check", check, "--attempts", "2")
 		w.contains("the new conversation", m.request(2), "Make it ok", "ok is missing")
 	})
@@ -153,7 +163,7 @@ func TestRealClaudeWaitsOutAUsageLimit(t *testing.T) {
 	script := []turn{{shell: "echo MARK-$((6*7))"}, {limit: 5 * time.Second}, {shell: "touch ok"}, {say: "Done."}}
 	withCLIs(t, []string{"claude"}, script, func(w *world, m *model, _ string) {
 		w.env = w.env.Without("ANTHROPIC_API_KEY").With("CLAUDE_CODE_OAUTH_TOKEN=sk-ant-oat01-dummy")
-		got := w.run("rate_limited success", "Make it ok", "--attempts", "1") // A strike would block it.
+		got := w.run("rate_limited success", "Make it ok", "--attempts", "1") // A strike would block the task.
 
 		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
 		equal(w, "requests before the reset", m.refused(), 1)
@@ -200,7 +210,8 @@ func TestRealCodexKeepsItsUsageWhereItIsLookedFor(t *testing.T) {
 		}
 		var totals []int64
 		w.must(stream.Finish(w.Context(), func(item fleet.Item) { totals = append(totals, *item.Usage.Tokens) }))
-		if totals = slices.Compact(totals); !slices.Equal(totals, []int64{1050, 2100}) {
+		totals = slices.Compact(totals)
+		if !slices.Equal(totals, []int64{1050, 2100}) {
 			w.Errorf("the totals are %v, want one for each response", totals)
 		}
 	})

@@ -20,7 +20,10 @@ func (w *world) api() contract { return w.client(w.ui().URL, "full").contract() 
 func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	w := newWorld(t)
 	api := w.api()
-	for _, path := range []string{"/status", "/overview", "/summary", "/timeline", "/tasks", "/gates", "/alerts", "/breakers", "/events", "/pipelines", "/memory?query=none"} {
+	for _, path := range []string{
+		"/status", "/overview", "/summary", "/timeline", "/tasks", "/gates", "/alerts", "/breakers", "/events", "/pipelines",
+		"/memory?query=none",
+	} {
 		api.call("GET "+path, "") // With nothing to tell, a list is still a list.
 	}
 	superviseOverHTTP(w, api)
@@ -37,7 +40,9 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	w.contains("the choices", api.call("GET /choices", ""), w.repo)
 	w.contains("the timeline", api.call("GET /timeline?since=1h", ""), `"outcome":"failed"`, `"actor":"tester (API)"`)
 	w.contains("the first event", api.first("/events/stream?after=0"), `"task":"1"`)
-	for _, path := range []string{"/status", "/overview", "/summary?since=2d", "/tasks", "/gates?all=true", "/alerts?all=true", "/events?task=1"} {
+	for _, path := range []string{
+		"/status", "/overview", "/summary?since=2d", "/tasks", "/gates?all=true", "/alerts?all=true", "/events?task=1",
+	} {
 		api.call("GET "+path, "")
 	}
 	for name, op := range api.operations {
@@ -49,8 +54,9 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 
 // superviseOverHTTP takes task 1 from a failure to its landing.
 func superviseOverHTTP(w *world, api contract) {
-	added := api.call("POST /tasks", `{"command": ["sh", "-c", "echo trying; test -e $OUT/mended && echo done >> work && head -c 9 /dev/zero > blob"], "repo": "~/../repo", "service": "billing",
-		"settings": {"attempts": 1, "check": ["test -s work"]}}`)
+	added := api.call("POST /tasks", `{
+		"command": ["sh", "-c", "echo trying; test -e $OUT/mended && echo done >> work && head -c 9 /dev/zero > blob"],
+		"repo": "~/../repo", "service": "billing", "settings": {"attempts": 1, "check": ["test -s work"]}}`)
 	equal(w, "the id", decode[task](w, added).ID, "1")
 	w.await("1", "failed")
 	w.contains("the log", api.call("GET /tasks/1/log", ""), `"text":"trying"`)
@@ -82,7 +88,8 @@ func workOverHTTP(w *world, api contract) {
 	api.call("POST /tasks/2/heartbeat", fmt.Sprintf(`{"token": %q, "progress": "half way"}`, token))
 	w.contains("the overview", api.call("GET /overview", ""), "half way")
 	api.call("POST /tasks/2/requeue", fmt.Sprintf(`{"token": %q, "reason": "lost count"}`, token))
-	w.contains("a late submit", api.gets(409, "POST /tasks/2/submit", fmt.Sprintf(`{"token": %q, "result": "11"}`, token)), `"kind":"conflict"`)
+	late := api.gets(409, "POST /tasks/2/submit", fmt.Sprintf(`{"token": %q, "result": "11"}`, token))
+	w.contains("a late submit", late, `"kind":"conflict"`)
 	api.call("POST /tasks/2/submit", fmt.Sprintf(`{"token": %q, "result": "12"}`, claim()))
 	equal(w, "the result", w.show("2").Result, "12")
 	api.call("POST /tick", "")
@@ -126,10 +133,12 @@ func runPipelineOverHTTP(w *world, api contract) {
 	api.call("POST /pipelines", fmt.Sprintf(`{"formula": %q}`, filepath.Join(w.dir, "wait.toml")))
 	w.contains("the pipelines", api.call("GET /pipelines", ""), `"formula":"wait"`)
 	api.call("POST /pipelines/1/cancel", "")
-	w.eventually("it is cancelled", func() bool { return decode[pipeline](w, api.call("GET /pipelines/1", "")).State == "cancelled" })
+	w.eventually("the pipeline is cancelled", func() bool {
+		return decode[pipeline](w, api.call("GET /pipelines/1", "")).State == "cancelled"
+	})
 	w.cue("never")
 	api.call("POST /pipelines/1/resume", "")
-	w.eventually("it is done", func() bool { return w.pipeline("1").State == "done" })
+	w.eventually("the pipeline is done", func() bool { return w.pipeline("1").State == "done" })
 }
 
 type page struct {
@@ -154,7 +163,8 @@ func TestPagesSkipAndRepeatNothingWhileTasksAreAdded(t *testing.T) {
 	var seen []string
 	for cursor := new(""); cursor != nil; add("a newcomer") {
 		p := decode[page](w, api.call("GET /tasks?limit=2&cursor="+*cursor, ""))
-		seen, cursor = append(seen, strings.Join(p.ids(), " ")), p.Next
+		seen = append(seen, strings.Join(p.ids(), " "))
+		cursor = p.Next
 	}
 	equal(w, "the pages", strings.Join(seen, ", "), "5 4, 3 2, 1")
 	equal(w, "those with a word", fmt.Sprint(decode[page](w, api.call("GET /tasks?state=ready,done&title=0%25+DONE", "")).ids()), "[2]")
@@ -231,7 +241,7 @@ func TestEventStreamResumesFromItsLastID(t *testing.T) {
 }
 
 func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
-	// The one on PATH may be a shim that needs the caller's environment.
+	// The python3 on PATH may be a shim that needs the caller's environment.
 	python, err := exec.CommandContext(t.Context(), "python3", "-c", "import sys; print(sys.executable, end='')").Output()
 	if err != nil {
 		testneed.Skip(t, "python3")
@@ -239,8 +249,10 @@ func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
 	w := newWorld(t)
 	example, err := filepath.Abs("../examples/worker.py")
 	w.must(err)
-	hopeless, id := w.add("--external", "nothing"), w.add("--external", "the changelog")
-	worker, wait := w.start("env", "MIDWATCH_URL="+w.ui().URL, "MIDWATCH_TOKEN="+w.midwatch("token", "worker"), "LEASE_SECONDS=4", string(python), example, "sh", "-c", prelude+`
+	hopeless := w.add("--external", "nothing")
+	id := w.add("--external", "the changelog")
+	worker, wait := w.start("env", "MIDWATCH_URL="+w.ui().URL, "MIDWATCH_TOKEN="+w.midwatch("token", "worker"), "LEASE_SECONDS=4",
+		string(python), example, "sh", "-c", prelude+`
 		read -r what; echo reading
 		if test "$what" = nothing; then tell failed; exit 1; fi
 		if ! test -e $OUT/hung; then tell hung; exec sleep 600; fi
@@ -264,9 +276,10 @@ func TestExampleWorkerGetsAHungTaskBackFromTheWatchdog(t *testing.T) {
 
 func TestATaskFromAnIssueRunsInItsProjectsCheckoutWhereverTheServerIs(t *testing.T) {
 	w := newWorld(t)
-	h := newHub(w)
+	h := newFakeGitHub(w)
 	elsewhere := *w
 	elsewhere.repo = w.out
-	id := decode[task](w, elsewhere.api().gets(200, "POST /tasks", fmt.Sprintf(`{"issue": %q, "command": ["true"]}`, h.url+"/o/app/issues/7"))).ID
+	request := fmt.Sprintf(`{"issue": %q, "command": ["true"]}`, h.url+"/o/app/issues/7")
+	id := decode[task](w, elsewhere.api().gets(200, "POST /tasks", request)).ID
 	equal(w, "its repository", w.show(id).Repo, w.repo)
 }

@@ -24,14 +24,14 @@ func TestTheHostIsKeptAwakeWhileRunsLive(t *testing.T) {
 	equal(w, "its first flag", w.heard("flags"), "--what=idle:sleep\n")
 	equal(w, "it is held", w.alive(hold), true)
 	w.kill(w.daemon())
-	w.eventually("it ends with the daemon", func() bool { return !w.alive(hold) })
+	w.eventually("the hold ends with the daemon", func() bool { return !w.alive(hold) })
 
 	w.env = w.env.With("HOLD=again")
 	w.add(script("true")...)
 	again := w.told("again")
 	w.cue("go")
 	w.await(id, "success")
-	w.eventually("it ends with the last run", func() bool { return !w.alive(again) })
+	w.eventually("the hold ends with the last run", func() bool { return !w.alive(again) })
 }
 
 func TestAHostThatRefusesIsNotAskedAgainAtOnce(t *testing.T) {

@@ -44,7 +44,7 @@ func withBrowser(t *testing.T, test func(*world, *browser)) {
 }
 
 func (w *world) browser(program string) *browser {
-	dir, err := os.MkdirTemp("", "browser-") // It holds a socket, whose path must be short.
+	dir, err := os.MkdirTemp("", "browser-") // The folder holds a socket, whose path must be short.
 	w.must(err)
 	args := strings.Fields(`--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-dev-shm-usage
 		--disable-background-networking --disable-component-update --disable-sync --window-size=1280,900`)
@@ -55,28 +55,31 @@ func (w *world) browser(program string) *browser {
 	w.must(err)
 	from, replies, err := os.Pipe()
 	w.must(err)
-	cmd := exec.Command(program, append(args, "--user-data-dir="+filepath.Join(dir, "profile"))...) //nolint:noctx // It is swept.
-	cmd.Env, cmd.ExtraFiles = []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}, []*os.File{commands, replies}
+	args = append(args, "--user-data-dir="+filepath.Join(dir, "profile"))
+	cmd := exec.Command(program, args...) //nolint:noctx // The cleanup below kills the browser.
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}
+	cmd.ExtraFiles = []*os.File{commands, replies}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	w.must(cmd.Start())
 	w.must(errors.Join(commands.Close(), replies.Close()))
 	w.Cleanup(func() {
 		w.must(syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL))
 		_ = cmd.Wait()
-		_, err := proc.Sweep(context.Background(), proc.Marked("HOME="+dir), 0) // Its crash handlers leave the group.
+		_, err := proc.Sweep(context.Background(), proc.Marked("HOME="+dir), 0) // Chromium's crash handlers leave its process group.
 		w.must(errors.Join(err, to.Close(), from.Close(), os.RemoveAll(dir)))
 	})
 
 	b := &browser{w: w, to: to, from: bufio.NewReader(from)}
 	w.must(from.SetDeadline(time.Now().Add(2 * patience)))
 	tab := decode[struct{ TargetID string }](w, b.call("Target.createTarget", fields{"url": "about:blank"}))
-	b.session = decode[struct{ SessionID string }](w, b.call("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true})).SessionID
+	attached := b.call("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true})
+	b.session = decode[struct{ SessionID string }](w, attached).SessionID
 	b.call("Runtime.enable", nil)
 	b.call("Log.enable", nil)
 	return b
 }
 
-// call returns a command's result, or nothing if it has failed. A script's exception or a breach of the policy fails the test.
+// call returns a command's result, or "" on failure. A script's exception or a breach of the policy fails the test.
 func (b *browser) call(method string, params fields) string {
 	b.w.Helper()
 	b.calls++
@@ -147,7 +150,7 @@ func (b *browser) click(selector, words string) *browser {
 	return b.clickAs(1, selector, words)
 }
 
-// clickAs makes the first click of a series, or a later one.
+// clickAs makes the nth click of a quick series: 2 is the end of a double click.
 func (b *browser) clickAs(nth int, selector, words string) *browser {
 	b.w.Helper()
 	at := decode[[2]float64](b.w, b.find(selector, words))
@@ -166,7 +169,9 @@ func (b *browser) write(text string) *browser {
 func (b *browser) press(keys ...string) *browser {
 	for _, key := range keys {
 		character := map[string]rune{"Tab": '\t', "Enter": '\r'}[key]
-		b.call("Input.dispatchKeyEvent", fields{"type": "keyDown", "key": key, "windowsVirtualKeyCode": character, "text": string(character)})
+		b.call("Input.dispatchKeyEvent", fields{
+			"type": "keyDown", "key": key, "windowsVirtualKeyCode": character, "text": string(character),
+		})
 		b.call("Input.dispatchKeyEvent", fields{"type": "keyUp", "key": key, "windowsVirtualKeyCode": character})
 	}
 	return b

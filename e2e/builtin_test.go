@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +43,8 @@ func inBothProtocols(t *testing.T, script []modeltest.Turn, test func(*world, *m
 }
 
 func builtinWorld(t *testing.T, provider string, script ...modeltest.Turn) (*world, *modeltest.Server) {
-	server, w := modeltest.New(t, script...), newWorld(t)
+	server := modeltest.New(t, script...)
+	w := newWorld(t)
 	w.env = w.env.With(server.Env(provider)...)
 	return w, server
 }
@@ -55,22 +55,22 @@ func TestLibraryInAModuleOfItsOwn(t *testing.T) {
 	w := worldIn(t, t.TempDir())
 	root, err := filepath.Abs("..")
 	w.must(err)
-	// It asks for the same versions as this module, which the cache therefore has.
+	// The user's module asks for the same versions as ours, so the module cache has them.
 	requirements := strings.Replace(files.Tail("../go.mod", 1<<20), "module "+module, "module example.com/user", 1)
 	w.write("user/go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, root))
 	w.write("user/go.sum", files.Tail("../go.sum", 1<<20))
 	w.write("user/main.go", files.Tail("testdata/library/main.go", 1<<20))
 	goTool := func(args ...string) string {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir, cmd.Env = filepath.Join(w.dir, "user"), append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+		cmd.Dir = filepath.Join(w.dir, "user")
+		cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off")
 		out, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("go %s: %v\n%s", args, err, out)
 		}
 		return string(out)
 	}
-	info, _ := debug.ReadBuildInfo()
-	goTool("build", fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})))
+	goTool("build", "-ldflags=-s -w", fmt.Sprint("-race=", raced()))
 	for _, heavy := range []string{"anthropic", "openai", "sqlite"} {
 		equal(w, "importing agent brings in "+heavy, strings.Contains(goTool("list", "-deps", module+"/agent"), heavy), false)
 	}
@@ -122,21 +122,25 @@ func TestBuiltinResumesAfterBeingKilledInAToolCall(t *testing.T) {
 
 		equal(w, "the tool is alive", w.alive(tool), false)
 		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
-		w.contains("the request after the kill", server.Request(3), "MARK-42", "stopped before this call returned", "Go on from where you were")
+		w.contains("the request after the kill", server.Request(3),
+			"MARK-42", "stopped before this call returned", "Go on from where you were")
 		equal(w, "the branch", w.tree(got.Branch), "README first")
 	})
 }
 
 func TestBuiltinsFailuresAreClassified(t *testing.T) {
 	t.Parallel()
-	limited, done := modeltest.Turn{Status: 429, RetryAfter: "1"}, modeltest.Turn{Say: "Done."}
+	limited := modeltest.Turn{Status: 429, RetryAfter: "1"}
+	done := modeltest.Turn{Say: "Done."}
 	for outcomes, c := range map[string]struct {
 		script []modeltest.Turn
 		flags  []string
 	}{
-		"rate_limited success":        {[]modeltest.Turn{limited, limited, limited, done}, nil},
-		"failed success":              {[]modeltest.Turn{{Status: 400, Body: "prompt is too long"}, done}, nil},
-		"check_failed failed success": {[]modeltest.Turn{done, done}, []string{"--check", `rm -r "$MIDWATCH_HOME/sessions"; [ $MIDWATCH_ATTEMPT = 3 ]`}},
+		"rate_limited success": {[]modeltest.Turn{limited, limited, limited, done}, nil},
+		"failed success":       {[]modeltest.Turn{{Status: 400, Body: "prompt is too long"}, done}, nil},
+		"check_failed failed success": {[]modeltest.Turn{done, done}, []string{
+			"--check", `rm -r "$MIDWATCH_HOME/sessions"; [ $MIDWATCH_ATTEMPT = 3 ]`,
+		}},
 	} {
 		t.Run(outcomes, func(t *testing.T) {
 			w, _ := builtinWorld(t, "anthropic", c.script...)
@@ -156,14 +160,16 @@ func TestBuiltinKeepsTheProjectsSettingsFromWhenItWasAdded(t *testing.T) {
 }
 
 func TestBuiltinProfileTakesCapabilitiesAway(t *testing.T) {
-	w, server := builtinWorld(t, "openai", modeltest.Turn{Tool: "shell", Input: `{"command":"touch ran"}`}, modeltest.Turn{Say: "I cannot."})
+	touch := modeltest.Turn{Tool: "shell", Input: `{"command":"touch ran"}`}
+	w, server := builtinWorld(t, "openai", touch, modeltest.Turn{Say: "I cannot."})
 	w.configure("[agents.talker]\nadapter = 'builtin'\nargs = ['--capabilities', '']")
 	w.run("success", "--agent", "talker", "Work")
 	w.contains("the call's result", server.Request(2), "only remember, recall", "can ask nobody")
 }
 
 func TestBuiltinRemembersOnlyItsTasksOwnWords(t *testing.T) {
-	done, look := modeltest.Turn{Say: "Done."}, modeltest.Turn{Tool: "list_files", Input: `{}`}
+	done := modeltest.Turn{Say: "Done."}
+	look := modeltest.Turn{Tool: "list_files", Input: `{}`}
 	w, server := builtinWorld(t, "openai", done, done, done, look, done)
 	w.run("success", "--agent", "builtin", "Remember that the deploy port is 8443.")
 	w.run("success", "--agent", "builtin", "Remember that the deploy user is nobody.")
@@ -186,7 +192,7 @@ func TestBuiltinIsTakenOverInTheMiddleOfACall(t *testing.T) {
 	w.told("tool")
 
 	term := w.terminal("midwatch", "takeover", "1", "--then", "hand-back").expect("/exit leaves").enter("Think hard")
-	w.eventually("it asks the model", func() bool { return server.Request(2) != "" })
+	w.eventually("the agent asks the model", func() bool { return server.Request(2) != "" })
 	term.press(ctrlC).expect("> ").expect("interrupt").enter("What were you doing?").expect("I was waiting.").enter("/exit").exits(0)
 
 	w.await("1", "interrupted success")

@@ -14,11 +14,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// invitation is what `ui --json` prints.
-type invitation struct{ URL, Link, Forward string }
+// uiAddress is what `ui --json` prints.
+type uiAddress struct{ URL, Link, Forward string }
 
 // ui serves the dashboard on a free port, until the test ends.
-func (w *world) ui(flags ...string) invitation {
+func (w *world) ui(flags ...string) uiAddress {
 	w.Helper()
 	cmd := w.command(context.Background(), "midwatch", append([]string{"ui", "--json", "--listen", "0"}, flags...)...)
 	stdout, err := cmd.StdoutPipe()
@@ -30,7 +30,7 @@ func (w *world) ui(flags ...string) invitation {
 	})
 	line, err := bufio.NewReader(stdout).ReadString('\n')
 	w.must(err)
-	return decode[invitation](w, line)
+	return decode[uiAddress](w, line)
 }
 
 // client calls a server with one token, and one more header at most.
@@ -45,7 +45,8 @@ func (w *world) client(url, scope string) client {
 	transport := &http.Transport{}
 	w.Cleanup(transport.CloseIdleConnections)
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return client{w: w, http: &http.Client{Transport: transport, Timeout: patience, CheckRedirect: stay}, url: url, token: w.midwatch("token", scope)}
+	noRedirects := &http.Client{Transport: transport, Timeout: patience, CheckRedirect: stay}
+	return client{w: w, http: noRedirects, url: url, token: w.midwatch("token", scope)}
 }
 
 func (c client) as(token string) client {
@@ -102,7 +103,7 @@ func (c client) gets(status int, line, body string) string {
 	return r.body
 }
 
-// listen opens a stream, and returns a function that waits for its next event. It has no data once the stream has ended.
+// listen opens a stream, and returns a function that waits for the next event. The data is "" once the stream has ended.
 func (c client) listen(path string) (next func() (id, data string)) {
 	c.w.Helper()
 	r := c.open("GET "+path, nil)
@@ -146,7 +147,7 @@ type payload struct {
 }
 
 func (c client) contract() contract {
-	// The validator knows no components, and so they become its $defs.
+	// The validator does not know OpenAPI's components, so they become $defs.
 	text := strings.ReplaceAll(c.gets(200, "GET "+apiRoot+"/openapi.json", ""), "#/components/schemas/", "#/$defs/")
 	document := decode[struct {
 		Paths      map[string]map[string]*operation

@@ -32,17 +32,17 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
-// host returns another machine. Its runs see its name as $HOST. variables overrule its settings.
+// host returns another machine, whose runs see its name as $HOST. The variables overrule its settings.
 func (c *cluster) host(name string, variables ...string) *world {
 	h := *c.world
 	h.state = filepath.Join(c.dir, name)
 	h.env = c.env.With("MIDWATCH_HOME="+h.state, "MIDWATCH_HOST_NAME="+name, "HOST="+name).With(variables...)
-	h.furnish()
+	h.installBinary()
 	c.Cleanup(func() { h.try("stop", "--cancel") })
 	return &h
 }
 
-// serving is host, with its daemon at work.
+// serving returns another machine, as host does, and starts its daemon.
 func (c *cluster) serving(name string, variables ...string) *world {
 	h := c.host(name, variables...)
 	h.serve()
@@ -51,14 +51,14 @@ func (c *cluster) serving(name string, variables ...string) *world {
 
 func (w *world) serve() {
 	w.Helper()
-	cmd := w.command(w.Context(), "sh", "-c", `"$0" serve >> "$MIDWATCH_HOME/daemon.log" 2>&1 &`, resident())
+	cmd := w.command(w.Context(), "sh", "-c", `"$0" serve >> "$MIDWATCH_HOME/daemon.log" 2>&1 &`, daemonBinary())
 	w.must(cmd.Run())
 	w.Cleanup(func() {
 		if w.Failed() {
 			w.Logf("%s:\n%s", w.state, files.Tail(filepath.Join(w.state, "daemon.log"), 3000))
 		}
 	})
-	w.eventually("it serves", func() bool { return home.Dir(w.state).Daemon().Running })
+	w.eventually("the daemon serves", func() bool { return home.Dir(w.state).Daemon().Running })
 }
 
 type host struct {
@@ -67,7 +67,7 @@ type host struct {
 	Runs                 int `json:"live_runs"`
 }
 
-func (c *cluster) stands(name string) host {
+func (c *cluster) hostStatus(name string) host {
 	c.Helper()
 	hosts := decode[[]host](c.world, c.midwatch("hosts", "--json"))
 	if i := slices.IndexFunc(hosts, func(h host) bool { return h.Name == name }); i >= 0 {

@@ -3,247 +3,158 @@
 package e2e
 
 import (
-	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-func TestRunIsAdoptedAfterTheDaemonIsKilled(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`echo before; tell starts; await one; echo between; tell between; await two; echo after; exit 7`, "--attempts", "1")...)
-	w.told("starts")
-	w.kill(w.daemon())
-	w.contains("status", w.midwatch("status"), "Needs you", "it is dead")
-	w.cue("one")
-	w.told("between")
+var (
+	crashKills = flag.Int("crash.kills", 40, "how many daemons and keepers the crash test kills")
+	crashSeed  = flag.Uint64("crash.seed", 1, "the seed of the crash test's choices")
+)
 
-	w.exits(6, "wait", id, "--timeout", "1ms")
-	w.eventually("it is adopted", func() bool { return strings.Contains(w.midwatch("events", id), "adopted") })
-	w.cue("two")
-	got := w.await(id, "failed")
-	equal(w, "starts", w.count("starts"), 1)
-	equal(w, "the exit code", *got.Runs[0].ExitCode, 7)
-	w.contains("two ids", w.exits(1, "events", id+","+id).stderr, "takes one id, not 2")
-	equal(w, "the output", w.midwatch("logs", "--raw", id), "before\nbetween\nafter")
-}
-
-func TestKeeperStartsADaemonToFinishItsRun(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`tell starts; await go; echo x > file`)...)
-	w.told("starts")
-	w.kill(w.daemon())
-	w.cue("go")
-	w.eventually("it is done, with no command to start a daemon", func() bool { return w.show(id).State == "done" })
-	equal(w, "the edit", w.file(w.show(id).Branch, "file"), "x")
-}
-
-// litter leaves an ordinary child, one that ignores SIGTERM, one in a session of
-// its own that also ignores it, and one that has cleared its environment.
-const litter = `
-	sleep 600 & tell ordinary $!
-	sh -c 'trap "" TERM; echo $$ > "$OUT/deaf"; exec sleep 600' &
-	(setsid sh -c 'trap "" TERM; echo $$ > "$OUT/detached"; exec sleep 600' &)
-	(env -i "$(command -v sleep)" 600 & tell unmarked $!)
-	await deaf; await detached
+// enterLedger makes an agent record itself in its task's ledger, and tell if a process of an earlier run still lives.
+const enterLedger = `
+enter() { tell "ledger.$MIDWATCH_TASK_ID" "$1 $(cut -d ' ' -f 22 "/proc/$1/stat")"; }
+[ ! -e "$OUT/ledger.$MIDWATCH_TASK_ID" ] || while read -r pid born; do
+	case $(cut -d ' ' -f 3,22 "/proc/$pid/stat" 2> /dev/null) in [!ZX]" $born") tell twice "$MIDWATCH_RUN_ID";; esac
+done < "$OUT/ledger.$MIDWATCH_TASK_ID"
+enter $$
 `
 
-func (w *world) litter() (left []proc.Identity) {
-	for _, name := range []string{"ordinary", "deaf", "detached", "unmarked"} {
-		left = append(left, w.told(name))
-	}
-	return left
+// recordedEdit makes an edit that is the run's own, and then adds the edit to the ledger.
+const recordedEdit = `echo work > "edit.$MIDWATCH_RUN_ID"; tell "edits.$MIDWATCH_TASK_ID" "edit.$MIDWATCH_RUN_ID"; `
+
+// workload is a mix of tasks, with the ids of the tasks that midwatch has accepted.
+type workload struct {
+	*world
+	random   *rand.Rand
+	accepted []string
 }
 
-func (w *world) requireGone(left []proc.Identity) {
-	w.Helper()
-	for i, id := range left {
-		if w.alive(id) {
-			w.Errorf("child %d, pid %d, is still alive", i, id.PID)
-			w.kill(id)
-		}
+func (w *workload) kinds() [][]string {
+	const pause = `sleep 0.3; `
+	return [][]string{
+		script(enterLedger + recordedEdit + pause),
+		script(enterLedger+recordedEdit+`git add . && git commit -qm own; `+pause, "--check", "sleep 0.2", "--setup", "sleep 0.1"),
+		script(enterLedger + recordedEdit + `setsid sh -c "trap '' TERM; exec sleep 600" & enter $!; ` + pause),
+		script(enterLedger + recordedEdit + pause + `! first_run`),
+		script(enterLedger+recordedEdit+`! first_run || exec sleep 600`, "--idle", "1s"),
+		script(enterLedger+recordedEdit, "--into", "target"),
+		script(enterLedger+recordedEdit, "--after", strconv.Itoa(max(len(w.accepted), 1))),
+		script(enterLedger+pause, "--in-place"),
 	}
 }
 
-func TestNothingIsLeftRunning(t *testing.T) {
-	for name, c := range map[string]struct {
-		end     func(w *world, id string)
-		outcome string
-	}{
-		"after success": {func(w *world, _ string) { w.cue("go") }, "success"},
-		"after cancel":  {func(w *world, id string) { w.midwatch("cancel", id) }, "cancelled"},
-		"after cancel with no daemon and no keeper": {func(w *world, id string) {
-			w.midwatch("stop")
-			w.kill(w.firstKeeper())
-			w.midwatch("cancel", id)
-		}, ""},
-		"after cancel with no daemon": {func(w *world, id string) {
-			w.midwatch("stop")
-			w.midwatch("cancel", id)
-		}, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			id := w.add(script(litter + `await go`)...)
-			left := w.litter()
-			c.end(w, id)
-			if c.outcome != "" {
-				w.await(id, c.outcome)
+// feed keeps a few tasks going. Like a careful user, it repeats an add that has failed under its request id.
+func (w *workload) feed() {
+	counts := w.status().Counts
+	if counts["blocked"] > 0 {
+		w.unblock()
+	}
+	if len(w.accepted)-counts["done"] < 5 {
+		kinds := w.kinds()
+		kind := kinds[w.random.IntN(len(kinds))]
+		args := slices.Concat([]string{"add", "--attempts", "100", "--request-id", fmt.Sprint(len(w.accepted))}, kind)
+		w.eventually("a task is accepted", func() bool {
+			r := w.try(args...)
+			if r.code == 0 {
+				w.accepted = append(w.accepted, strings.TrimSpace(r.stdout))
 			}
-			w.requireGone(left)
+			return r.code == 0
 		})
 	}
 }
 
-func TestSurvivorsOfAKilledKeeperAreSweptBeforeTheRetry(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`if first_run; then echo half > work; ` + litter + `tell agent; sleep 600; else tell second; await go; fi`)...)
-	left := append(w.litter(), w.told("agent"))
-	w.kill(w.firstKeeper())
-
-	w.told("second")
-	w.requireGone(left)
-	equal(w, "strikes", w.show(id).Strikes, 0)
-	w.cue("go")
-	got := w.await(id, "lost success")
-	equal(w, "the lost run's exit code", got.Runs[0].ExitCode, nil)
-	equal(w, "the lost run's edit", w.file(got.Branch, "work"), "half")
-}
-
-func TestDeletedRunFolderDoesNotStartASecondCopy(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`if first_run; then tell agent; sleep 600; fi; tell second; await go`)...)
-	agent := w.told("agent")
-	w.firstKeeper()
-	w.midwatch("stop")
-	w.must(os.RemoveAll(filepath.Join(w.state, "runs", "1")))
-	w.add(script("true")...)
-
-	w.told("second")
-	equal(w, "the first copy is alive", w.alive(agent), false)
-	w.cue("go")
-	w.await(id, "lost success")
-}
-
-// The daemon is killed again and again while tasks pass through every stage.
-func TestEachStepRunsOnceWhereverTheDaemonDies(t *testing.T) {
-	w := newWorld(t)
-	w.configure("max_runs = 2")
-	w.write("repo/.git/hooks/pre-commit", "#!/bin/sh"+prelude+`tell "hook.$MIDWATCH_TASK_ID"`)
-	const tasks = 8
-	for range tasks {
-		w.add(script(`await go; tell "agent.$MIDWATCH_TASK_ID"; echo $MIDWATCH_TASK_ID > file`,
-			"--setup", prelude+`tell "setup.$MIDWATCH_TASK_ID"`, "--check", prelude+`tell "check.$MIDWATCH_TASK_ID"`)...)
+// unblock retries what three losses in a row have blocked. Nothing else may block.
+func (w *workload) unblock() {
+	for _, t := range decode[[]task](w.world, w.midwatch("ls", "--state", "blocked", "--json")) {
+		if !strings.Contains(t.Reason, "in a row were lost") {
+			w.Fatalf("task %s is blocked: %s", t.ID, t.Reason)
+		}
+		w.try("retry", t.ID)
 	}
-	w.cue("go")
-	kills := 0
-	for w.try("wait", "--timeout", fmt.Sprintf("%dms", 1+kills*7%90)).code == 6 {
-		if id, err := proc.Identify(w.status().Daemon.PID); err == nil {
-			w.kill(id)
-			kills++
+}
+
+// killOne kills a daemon or a keeper and returns its role, or "" if no process has the chosen role just now.
+func (w *workload) killOne() (role string) {
+	role = []string{"serve", "keeper"}[w.random.IntN(2)]
+	victims := slices.DeleteFunc(w.processes(), func(p proc.Process) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.PID))
+		return !strings.HasPrefix(string(line), w.state+"/bin/midwatch\x00"+role)
+	})
+	if len(victims) == 0 {
+		return ""
+	}
+	slices.SortFunc(victims, func(a, b proc.Process) int { return a.PID - b.PID })
+	w.must(victims[w.random.IntN(len(victims))].Signal(syscall.SIGKILL))
+	return role
+}
+
+// bystander starts a process that belongs to no run, but imitates a run's environment.
+func (w *workload) bystander() proc.Identity {
+	const recordSignals = `for sig in HUP INT QUIT TERM CONT USR1 USR2; do trap "echo $sig >> $0" $sig; done; while :; do read -r _; done`
+	cmd := w.command(w.Context(), "sh", "-c", recordSignals, w.out+"/signalled")
+	cmd.Env = w.env.Without("OUT").With("MIDWATCH_TASK_ID=1", "MIDWATCH_RUN_ID=1.1", "MIDWATCH_MARKER=another")
+	_, err := cmd.StdinPipe()
+	w.must(errors.Join(err, cmd.Start()))
+	w.Cleanup(func() { _ = cmd.Wait() })
+	id, err := proc.Identify(cmd.Process.Pid)
+	w.must(err)
+	return id
+}
+
+func TestCrashesAtRandomMoments(t *testing.T) {
+	w := &workload{world: newWorld(t), random: rand.New(rand.NewPCG(*crashSeed, 0))}
+	w.sh("git branch target")
+	bystander := w.bystander()
+	w.accepted = []string{w.add(script(enterLedger + recordedEdit)...)}
+	kills := map[string]int{}
+	for kills["serve"]+kills["keeper"] < *crashKills {
+		w.feed()
+		w.try("wait", "--timeout", "1ms")                                  // wait starts a daemon if the last was killed.
+		time.Sleep(time.Duration(w.random.Int64N(int64(time.Second / 4)))) // The moment is to be random.
+		kills[w.killOne()]++
+	}
+	w.accepted = append(w.accepted, w.add(script(enterLedger+recordedEdit)...))
+	for w.try("wait").code != 0 {
+		w.unblock()
+	}
+
+	runs, edits := 0, 0
+	tasks := w.tasks()
+	equal(w.world, "tasks", len(tasks), len(w.accepted))
+	landed := strings.Fields(w.tree("target"))
+	for i, done := range tasks {
+		equal(w.world, "an accepted task", done.ID+" "+done.State, w.accepted[i]+" done")
+		runs += len(done.Runs)
+		for name := range strings.FieldsSeq(w.heard("edits." + done.ID)) {
+			edits++
+			onBranch := slices.Contains(strings.Fields(w.tree(done.Branch)), name)
+			missesTarget := len(done.Landings) > 0 && !slices.Contains(landed, name)
+			if !onBranch || missesTarget {
+				t.Errorf("%s is lost", name)
+			}
 		}
 	}
-	t.Logf("the daemon was killed %d times", kills)
-	if kills == 0 {
-		t.Error("the daemon was never killed")
-	}
-	for i := 1; i <= tasks; i++ {
-		id := fmt.Sprint(i)
-		equal(w, "the edit", w.file(w.await(id, "success").Branch, "file"), id)
-		for _, step := range []string{"setup", "agent", "check", "hook"} {
-			equal(w, "starts of "+step+" in task "+id, w.count(step+"."+id), 1)
-		}
-	}
-	equal(w, "branches", len(strings.Fields(w.sh("git for-each-ref --format='%(refname)' refs/heads/midwatch"))), tasks)
-	equal(w, "worktrees", strings.Count(w.sh("git worktree list"), "\n"), 0)
-}
-
-func TestReusedPIDIsNeverSignalled(t *testing.T) {
-	w := newWorld(t)
-	process, reap := w.start("sleep", "600")
-	defer reap()
-	bystander, err := proc.Identify(process.Pid)
-	w.must(err)
-	defer w.kill(bystander)
-	earlier := proc.Identity{Boot: bystander.Boot, PID: bystander.PID, Start: bystander.Start - 1}
-
-	id := w.add(script(`if first_run; then tell agent; exec sleep 600; fi`)...)
-	agent := w.told("agent")
-	held := w.firstKeeper()
-	w.kill(w.daemon())
-	w.kill(held)
-	w.kill(agent)
-	w.must(files.WriteJSON(filepath.Join(w.stepFolder("1.1"), "started.json"), keeper.Started{Version: 1, Keeper: earlier, Command: earlier}))
-	stale, err := json.Marshal(earlier)
-	w.must(err)
-	w.write("state/daemon.json", `{"process":`+string(stale)+`}`)
-
+	equal(w.world, "who ran twice at once", w.heard("twice"), "")
 	w.midwatch("stop")
-	w.add(script("true")...)
-	w.await(id, "lost success")
-	equal(w, "the bystander is alive", w.alive(bystander), true)
-}
-
-func TestSlowCrashesUseUpTheirAttemptsAcrossRestarts(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`echo started well; tell "run.$MIDWATCH_ATTEMPT"; await "crash.$MIDWATCH_ATTEMPT"; exit 1`)...)
-	for _, n := range []string{"1", "2", "3"} {
-		w.told("run." + n)
-		w.kill(w.daemon())
-		w.cue("crash." + n)
-	}
-	equal(w, "the state", w.await(id, "failed failed failed").State, "blocked")
-}
-
-func TestBinaryThatIsMissingForAMomentCostsNothing(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(w.agent(`init; say hi; finish`, "--setup", prelude+`mv "$OUT/../agent" "$OUT/updating"`)...)
-	w.eventually("its keeper looks for it", func() bool { return files.Exists(filepath.Join(w.stepFolder("1.1"), "claimed")) })
-	w.must(os.Rename(filepath.Join(w.out, "updating"), filepath.Join(w.dir, "agent")))
-	w.await(id, "success")
-}
-
-func TestNewerBinaryReplacesTheDaemonAndKeepsItsRuns(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`tell starts; await go`)...)
-	w.told("starts")
-	old := w.daemon()
-
-	newer := filepath.Join(w.out, "midwatch")
-	w.sh(`cat "$(command -v midwatch)" > "$OUT/midwatch"; chmod +x "$OUT/midwatch"`)
-	w.must(os.Chtimes(newer, time.Time{}, time.Now().Add(time.Hour)))
-	w.sh(`"$OUT/midwatch" add --in-place -- true; rm "$OUT/midwatch"`)
-	equal(w, "the old daemon is alive", w.alive(old), false)
-
-	current := w.daemon()
-	w.run("success", script("true")...)
-	equal(w, "the daemon after an older binary's add", w.daemon(), current)
-	w.cue("go")
-	w.await(id, "success")
-	equal(w, "starts", w.count("starts"), 1)
-}
-
-func TestCtrlCCancelsButAClosedTerminalDoesNot(t *testing.T) {
-	w := newWorld(t)
-	process, wait := w.start("midwatch", append([]string{"run"}, script(`echo draft > file; `+litter+`tell first; sleep 600`)...)...)
-	left := append(w.litter(), w.told("first"))
-	w.must(syscall.Kill(-process.Pid, syscall.SIGINT))
-	equal(w, "the exit code", wait().code, 5)
-	w.requireGone(left)
-	equal(w, "the saved edit", w.file(w.await("1", "cancelled").Snapshot, "file"), "draft")
-
-	process, wait = w.start("midwatch", append([]string{"run"}, script(`tell second; await go`)...)...)
-	w.told("second")
-	w.must(syscall.Kill(-process.Pid, syscall.SIGHUP))
-	wait()
-	w.cue("go")
-	w.await("2", "success")
+	w.eventually("no process is left", func() bool { return len(w.processes()) == 0 })
+	equal(w.world, "worktrees that are left", w.extraWorktrees(), "")
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", bystander.PID))
+	w.must(err)
+	equal(w.world, "the bystander's signals and state", w.heard("signalled")+strings.Fields(string(stat))[2], "S")
+	w.sh("git fsck --no-dangling")
+	t.Logf("killed %d daemons and %d keepers, over %d tasks with %d runs and %d edits",
+		kills["serve"], kills["keeper"], len(tasks), runs, edits)
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,10 +33,11 @@ func TestStopLeavesRunsAndSuspendsStarts(t *testing.T) {
 func TestDrainFinishesLiveRunsAndStartsNoOthers(t *testing.T) {
 	w := newWorld(t)
 	w.configure("max_runs = 1")
-	first, second := w.add(script(`tell agent; await go`)...), w.add(script("true")...)
+	first := w.add(script(`tell agent; await go`)...)
+	second := w.add(script("true")...)
 	w.told("agent")
 	_, drained := w.start("midwatch", "stop", "--drain")
-	w.eventually("it drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
+	w.eventually("the daemon drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
 	w.cue("go")
 
 	equal(w, "the exit code", drained().code, 0)
@@ -70,25 +72,31 @@ func TestDaemonLeavesWhenItsFolderIsRemoved(t *testing.T) {
 	w.run("success", script("true")...)
 	daemon := w.daemon()
 	w.must(os.Rename(w.state, w.state+".gone"))
-	w.eventually("it leaves", func() bool { return !w.alive(daemon) })
+	w.eventually("the daemon leaves", func() bool { return !w.alive(daemon) })
 }
 
 func TestMemoryAdmission(t *testing.T) {
 	w := newWorld(t)
 	limits := func(minimum, critical string) {
-		w.write("home/.config/midwatch/config.toml", "[host]\nmin_free_disk = 0\nmin_free_memory = '"+minimum+"'\ncritical_free_memory = '"+critical+"'\n"+
-			"[agents.huge]\nreserve = '1000TB'\ncommand = ['sh']")
+		w.write("home/.config/midwatch/config.toml", fmt.Sprintf(`[host]
+min_free_disk = 0
+min_free_memory = %q
+critical_free_memory = %q
+[agents.huge]
+reserve = '1000TB'
+command = ['sh']`, minimum, critical))
 	}
 	limits("1MB", "1000TB")
 	job := func(name string) string {
 		return w.add("--agent", "huge", "--in-place", prelude+"tell "+name+"; await go."+name)
 	}
-	first, second := job("first"), job("second")
+	first := job("first")
+	second := job("second")
 	w.eventually("the alert opens", func() bool { return len(w.status().Alerts) == 1 })
 	equal(w, "its priority", w.status().Alerts[0].Priority, "P0")
 	w.eventually("the task says why", func() bool { return strings.Contains(w.show(first).Reason, "critical_free_memory") })
 
-	// With nothing running one may start, whatever it reserves. The next must wait.
+	// With nothing running, the first task may start whatever it reserves. The second must wait.
 	limits("1MB", "1MB")
 	w.told("first")
 	w.eventually("the task says why", func() bool { return strings.Contains(w.show(second).Reason, "free memory is short") })
@@ -123,18 +131,23 @@ func TestEnvironmentIsBuiltDeliberately(t *testing.T) {
 	equal(w, "PYTHONUNBUFFERED", w.heard("python"), "1\n")
 
 	const secret = "sk-dummy-4f9a"
-	w.env = w.env.Without("ONLY_IN_THE_DAEMON").With("CLAUDECODE=1", "CODEX_THREAD_ID=x", "ANTHROPIC_API_KEY="+secret, "GIT_INDEX_FILE=/nowhere")
-	added := w.exits(0, append([]string{"add"}, w.agent(`env > "$OUT/env"; ls -l /proc/$$/fd > "$OUT/fds"; midwatch version > "$OUT/version"; init; say hi; finish`)...)...)
+	w.env = w.env.Without("ONLY_IN_THE_DAEMON")
+	w.env = w.env.With("CLAUDECODE=1", "CODEX_THREAD_ID=x", "ANTHROPIC_API_KEY="+secret, "GIT_INDEX_FILE=/nowhere")
+	args := w.agent(`env > "$OUT/env"; ls -l /proc/$$/fd > "$OUT/fds"; midwatch version > "$OUT/version"; init; say hi; finish`)
+	added := w.exits(0, append([]string{"add"}, args...)...)
 	w.await("2", "success")
 
 	w.contains("the notes", added.stderr, "ANTHROPIC_API_KEY is set", "any command as you")
-	w.contains("the environment", w.heard("env"), "ANTHROPIC_API_KEY="+secret, "MIDWATCH_TASK_ID=2\n", "MIDWATCH_RUN_ID=2.1\n", "MIDWATCH_ATTEMPT=1\n", "PATH="+w.state+"/bin:")
+	w.contains("the environment", w.heard("env"), "ANTHROPIC_API_KEY="+secret,
+		"MIDWATCH_TASK_ID=2\n", "MIDWATCH_RUN_ID=2.1\n", "MIDWATCH_ATTEMPT=1\n", "PATH="+w.state+"/bin:")
 	w.contains("midwatch on its PATH", w.heard("version"), "midwatch")
 	for _, name := range []string{"CLAUDECODE", "CODEX_THREAD_ID", "ONLY_IN_THE_DAEMON", "GIT_INDEX_FILE"} {
 		equal(w, "the agent has "+name, strings.Contains(w.heard("env"), name+"="), false)
 	}
 	equal(w, "the agent has a lock", strings.Contains(w.heard("fds"), "lock"), false)
-	w.eventually("the key is nowhere in the state folder", func() bool { return w.sh(`grep -rl `+secret+` "$MIDWATCH_HOME" || true`) == "" })
+	w.eventually("the key is nowhere in the state folder", func() bool {
+		return w.sh(`grep -rl `+secret+` "$MIDWATCH_HOME" || true`) == ""
+	})
 	info, err := os.Stat(w.state)
 	w.must(err)
 	equal(w, "the state folder's mode", info.Mode().Perm(), 0o700)
@@ -192,5 +205,5 @@ func TestDrill(t *testing.T) {
 	equal(w, "ok", report.OK, true)
 	equal(w, "promises", len(report.Promises), 11)
 	equal(w, "what it left in the temporary folder", w.sh(`ls "$TMPDIR"`), "")
-	equal(w, "the user's state is untouched", w.stateless(), true)
+	equal(w, "the user's state is untouched", w.stateIsEmpty(), true)
 }

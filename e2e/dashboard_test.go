@@ -73,7 +73,8 @@ func TestDashboardShowsMarkupAsText(t *testing.T) {
 			for _, place := range places {
 				b.find(place, markup)
 			}
-			equal(w, "markup has taken effect on "+page, b.eval(`"hit" in window || !!document.querySelector(".hit, body script")`), "false")
+			const tookEffect = `"hit" in window || !!document.querySelector(".hit, body script")`
+			equal(w, "markup has taken effect on "+page, b.eval(tookEffect), "false")
 		}
 	})
 }
@@ -108,8 +109,8 @@ func TestDashboardSaysWhenItsServerHasFrozen(t *testing.T) {
 		server, wait := w.start("midwatch", "serve", "--listen", "0")
 		defer wait()
 		defer w.midwatch("stop")
-		w.eventually("it listens", func() bool { return home.Dir(w.state).Listener() != "" })
-		b.visit(decode[invitation](w, w.midwatch("ui", "--json")).Link).find(".pulse", "Watching")
+		w.eventually("the daemon listens", func() bool { return home.Dir(w.state).Listener() != "" })
+		b.visit(decode[uiAddress](w, w.midwatch("ui", "--json")).Link).find(".pulse", "Watching")
 		w.must(server.Signal(syscall.SIGSTOP))
 		b.find(".pulse", "Offline")
 		w.must(server.Signal(syscall.SIGCONT))

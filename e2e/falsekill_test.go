@@ -10,9 +10,9 @@ import (
 	"testing"
 )
 
-// outlive waits until a silent task with an idle of 1s was found hung three
+// passThreeIdleLimits waits until a silent task with an idle of 1s was found hung three
 // times, which proves that three idle limits have passed.
-func (w *world) outlive() {
+func (w *world) passThreeIdleLimits() {
 	w.Helper()
 	w.run("hung hung hung", script(`sleep 600`, "--idle", "1s", "--in-place", "--repo", filepath.Join(w.dir, "home"))...)
 }
@@ -34,7 +34,7 @@ func TestSilentWorkOutlivesIdle(t *testing.T) {
 			w := newWorld(t)
 			id := w.add(append([]string{"--idle", "1500ms"}, args(w)...)...)
 			w.told("agent")
-			w.outlive()
+			w.passThreeIdleLimits()
 			w.cue("go")
 			w.await(id, "success")
 		})
@@ -44,7 +44,7 @@ func TestSilentWorkOutlivesIdle(t *testing.T) {
 func TestQuietRunIsShownAndSpared(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(w.agent(`init; say thinking; await go; finish`, "--idle", "15s")...)
-	w.eventually("it is shown as quiet", func() bool { return strings.Contains(w.midwatch("status"), "quiet for") })
+	w.eventually("the run is shown as quiet", func() bool { return strings.Contains(w.midwatch("status"), "quiet for") })
 	w.cue("go")
 	w.await(id, "success")
 }
@@ -59,7 +59,7 @@ func TestUnknownLivenessNeverKills(t *testing.T) {
 	lock := filepath.Join(w.stepFolder("1.1"), "lock")
 	w.must(os.Rename(lock, lock+".real"))
 	w.must(os.Symlink("lock", lock))
-	w.outlive()
+	w.passThreeIdleLimits()
 	w.eventually("the daemon says so", func() bool { return strings.Contains(w.midwatch("status"), "run 1.1 cannot go on") })
 	equal(w, "the agent is alive", w.alive(agent), true)
 
@@ -74,9 +74,9 @@ func TestDaemonThatWasFrozenGrantsFreshGrace(t *testing.T) {
 	w.told("agent")
 	daemon := w.daemon()
 	w.must(daemon.Signal(syscall.SIGSTOP))
-	other := worldIn(t, t.TempDir()) // Its daemon keeps the time.
-	other.outlive()
-	other.outlive()
+	other := worldIn(t, t.TempDir()) // The other world's daemon keeps the time while the first is frozen.
+	other.passThreeIdleLimits()
+	other.passThreeIdleLimits()
 	w.must(daemon.Signal(syscall.SIGCONT))
 
 	// Without fresh grace the verdict would count the six seconds of the freeze.

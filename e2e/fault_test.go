@@ -17,21 +17,22 @@ import (
 	_ "modernc.org/sqlite"
 )
 
-// untilTrouble waits until status blames something.
-func (w *world) untilTrouble(words string) {
+// untilStatusSays allows status to fail meanwhile.
+func (w *world) untilStatusSays(words string) {
 	w.Helper()
 	w.eventually("status says "+words, func() bool { return strings.Contains(w.try("status").stdout, words) })
 }
 
-// outlast has a run end, and its follower come due, during a fault of the state folder.
-func (w *world) outlast(cause string, begin, end func()) {
+// surviveFault lets a run end, and its follower come due, during a fault of the state folder.
+func (w *world) surviveFault(cause string, begin, end func()) {
 	w.Helper()
 	id := w.add(script(`echo before > work; echo said; tell agent; await go`, "--check", "test -s work")...)
 	follower := w.add(script(`cat work > more`, "--after", id)...)
-	agent, daemon := w.told("agent"), w.daemon()
+	agent := w.told("agent")
+	daemon := w.daemon()
 	w.firstKeeper()
 	begin()
-	w.untilTrouble("cannot be written: " + cause)
+	w.untilStatusSays("cannot be written: " + cause)
 	w.contains("a new task", w.exits(4, "add", "--", "true").stderr, cause)
 	w.cue("go")
 	w.eventually("the agent has ended", func() bool { return !w.alive(agent) })
@@ -54,10 +55,11 @@ func TestAFullDiskIsNamedAndOutlasted(t *testing.T) {
 			t.Skipf("needs a disk of its own: %v", err)
 		}
 		t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
-		w, ballast := worldIn(t, dir), filepath.Join(disk, "ballast")
+		w := worldIn(t, dir)
+		ballast := filepath.Join(disk, "ballast")
 		w.state = filepath.Join(disk, "state")
 		w.env = w.env.With("MIDWATCH_HOME=" + w.state)
-		w.outlast("no space left on device", func() {
+		w.surviveFault("no space left on device", func() {
 			w.eventually("the disk is full", func() bool {
 				f, err := os.OpenFile(ballast, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 				w.must(err)
@@ -81,7 +83,7 @@ func TestAReadOnlyStateFolderIsNamedAndOutlasted(t *testing.T) {
 			}
 		}
 		defer chmod("u+w")()
-		w.outlast("permission denied", chmod("a-w"), chmod("u+w"))
+		w.surviveFault("permission denied", chmod("a-w"), chmod("u+w"))
 	})
 }
 
@@ -99,7 +101,7 @@ func TestAGitThatNeverReturnsIsNamedAndTriedAgain(t *testing.T) {
 	for _, command := range []string{"worktree", "write-tree"} {
 		git := w.told("hung." + command)
 		w.run("success", script("true", "--in-place")...)
-		w.untilTrouble("git " + command + " did not finish: git_timeout is 5s")
+		w.untilStatusSays("git " + command + " did not finish: git_timeout is 5s")
 		equal(w, "that git is alive", w.alive(git), false)
 		w.cue(command)
 	}
@@ -109,7 +111,8 @@ func TestAGitThatNeverReturnsIsNamedAndTriedAgain(t *testing.T) {
 
 func TestAGitThatIsKilledIsTriedAgain(t *testing.T) {
 	w := newWorld(t)
-	w.write("frail/git", "#!/bin/sh"+prelude+`case " $* " in *" write-tree "*) [ -e "$OUT/killed" ] || { tell killed; kill -9 $$; };; esac; exec `+tools+`/git "$@"`)
+	w.write("frail/git", "#!/bin/sh"+prelude+`case " $* " in *" write-tree "*) [ -e "$OUT/killed" ] || { tell killed; kill -9 $$; };; esac
+		exec `+tools+`/git "$@"`)
 	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "frail") + ":" + tools)
 	equal(w, "its work", w.file(w.run("success", script("echo work > result")...).Branch, "result"), "work")
 	equal(w, "kills", w.count("killed"), 1)
@@ -125,10 +128,12 @@ func (w *world) stepClock(step time.Duration) {
 	tx, err := db.BeginTx(w.Context(), nil)
 	w.must(err)
 	stamp := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
-	for table, columns := range map[string]string{"tasks": "wait_since wait_until moved_at", "runs": "started_at ended_at", "accounts": ""} {
+	timeColumns := map[string]string{"tasks": "wait_since wait_until moved_at", "runs": "started_at ended_at", "accounts": ""}
+	for table, columns := range timeColumns {
 		for row := 1; ; row++ {
 			var body string
-			if err := tx.QueryRowContext(w.Context(), `SELECT body FROM `+table+` WHERE rowid = ?`, row).Scan(&body); errors.Is(err, sql.ErrNoRows) {
+			err := tx.QueryRowContext(w.Context(), `SELECT body FROM `+table+` WHERE rowid = ?`, row).Scan(&body)
+			if errors.Is(err, sql.ErrNoRows) {
 				break
 			}
 			body = stamp.ReplaceAllStringFunc(body, func(s string) string {
@@ -147,7 +152,7 @@ func (w *world) stepClock(step time.Duration) {
 	w.must(tx.Commit())
 	w.must(filepath.WalkDir(w.state, func(path string, entry fs.DirEntry, err error) error {
 		if info, _ := os.Lstat(path); err == nil && info != nil && entry.Name() != "midwatch" {
-			_ = os.Chtimes(path, time.Time{}, info.ModTime().Add(-step)) // It may be gone by now.
+			_ = os.Chtimes(path, time.Time{}, info.ModTime().Add(-step)) // The file may be gone by now.
 		}
 		return nil
 	}))
@@ -164,7 +169,7 @@ func TestASteppedClockKillsNothingAndStrandsNothing(t *testing.T) {
 				echo '{"type":"result","is_error":true,"result":"Claude AI usage limit reached|` + inAnHour() + `"}'; exit 1`)...)
 			w.told("healthy")
 			w.awaitPause("claude")
-			w.eventually("it backs off", func() bool { return strings.Contains(w.show(delayed).Reason, "retries in") })
+			w.eventually("the task backs off", func() bool { return strings.Contains(w.show(delayed).Reason, "retries in") })
 			hanging := w.add(script(`first_run || exit 0; echo begun; tell hanging; exec sleep 600`, "--idle", "3s")...)
 			w.told("hanging")
 

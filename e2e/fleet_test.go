@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// These mirror the documented JSON, apart from the code that writes it, so that
+// These types mirror the documented JSON and share nothing with the code that writes it, so that
 // renaming a field there fails here.
 type task struct {
 	ID, State, Reason, Agent, Branch, Workdir, Result, Snapshot string
@@ -92,13 +92,15 @@ func (w *world) run(outcomes string, args ...string) task {
 // await waits for a task, and requires the outcomes of its runs.
 func (w *world) await(id, outcomes string) task {
 	w.Helper()
-	code, want := w.try("wait", id).code, 5
+	code := w.try("wait", id).code
+	want := 5
 	if strings.HasSuffix(outcomes, "success") {
 		want = 0
 	}
 	t := w.show(id)
 	if t.outcomes() != outcomes || code != want {
-		w.Fatalf("task %s is %s (%s) after %q, and wait exited with %d; want %q and %d", id, t.State, t.Reason, t.outcomes(), code, outcomes, want)
+		w.Fatalf("task %s is %s (%s) after %q, and wait exited with %d; want %q and %d",
+			id, t.State, t.Reason, t.outcomes(), code, outcomes, want)
 	}
 	return t
 }
@@ -122,9 +124,10 @@ func script(body string, flags ...string) []string {
 }
 
 // agent returns the arguments that add a task for a stand-in of Claude Code.
-// It leaves its arguments and prompt in $OUT/args.N and $OUT/prompt.N.
+// The stand-in leaves its arguments and prompt in $OUT/args.N and $OUT/prompt.N.
 func (w *world) agent(body string, flags ...string) []string {
-	w.write("agent", "#!/bin/sh"+prelude+`echo "$@" > "$OUT/args.$MIDWATCH_ATTEMPT"; [ -t 0 ] || cat > "$OUT/prompt.$MIDWATCH_ATTEMPT"`+"\n"+body)
+	const record = `echo "$@" > "$OUT/args.$MIDWATCH_ATTEMPT"; [ -t 0 ] || cat > "$OUT/prompt.$MIDWATCH_ATTEMPT"`
+	w.write("agent", "#!/bin/sh"+prelude+record+"\n"+body)
 	w.env = w.env.With("MIDWATCH_AGENTS_CLAUDE_COMMAND=" + fmt.Sprintf("[%q]", filepath.Join(w.dir, "agent")))
 	return append([]string{"Write the report"}, flags...)
 }
@@ -135,7 +138,7 @@ func (w *world) told(name string) proc.Identity {
 	w.eventually("an agent tells "+name, func() bool { return strings.HasSuffix(w.heard(name), "\n") })
 	pid, err := strconv.Atoi(strings.Fields(w.heard(name))[0])
 	w.must(err)
-	id, _ := proc.Identify(pid) // One that is gone already gets an identity that is never alive.
+	id, _ := proc.Identify(pid) // A process that is gone already gets an identity that is never alive.
 	return id
 }
 
@@ -150,7 +153,7 @@ func (w *world) alive(id proc.Identity) bool {
 func (w *world) kill(id proc.Identity) {
 	w.Helper()
 	w.must(id.Signal(syscall.SIGKILL))
-	w.eventually("it is dead", func() bool { return !w.alive(id) })
+	w.eventually("the process is dead", func() bool { return !w.alive(id) })
 }
 
 func (w *world) daemon() proc.Identity {
@@ -168,7 +171,7 @@ func (w *world) stepFolder(run string) string {
 func (w *world) firstKeeper() proc.Identity {
 	w.Helper()
 	var started keeper.Started
-	w.eventually("its keeper has started it", func() bool {
+	w.eventually("the keeper has started the agent", func() bool {
 		started, _ = keeper.Folder(w.stepFolder("1.1")).Started()
 		return started.Keeper.PID != 0
 	})

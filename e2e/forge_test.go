@@ -20,7 +20,8 @@ func TestTheClientReadsARealGitea(t *testing.T) {
 		w.must(err)
 		return f
 	}
-	f, backlog := connect(giteaRepo, g.token), g.label("backlog")
+	f := connect(giteaRepo, g.token)
+	backlog := g.label("backlog")
 
 	first := g.issue("First", "Depends on #2, #3 and #999", backlog)
 	for range giteaPage + 1 {

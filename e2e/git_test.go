@@ -18,7 +18,8 @@ func TestSixteenTasksAtOnceGetTheirWorktrees(t *testing.T) {
 	const tasks = 16
 	var adds []func() result
 	for range tasks {
-		_, wait := w.start("midwatch", append([]string{"add"}, script(`tell dirs "$PWD"; await go; echo $MIDWATCH_TASK_ID > id`, "--base", "origin/main")...)...)
+		args := script(`tell dirs "$PWD"; await go; echo $MIDWATCH_TASK_ID > id`, "--base", "origin/main")
+		_, wait := w.start("midwatch", append([]string{"add"}, args...)...)
 		adds = append(adds, wait)
 	}
 	ids := map[string]bool{}
@@ -56,7 +57,8 @@ func TestEditsAndStrayCommitsSurviveACrashAndCleanUp(t *testing.T) {
 func TestRestoreThatFailsHalfwayIsDoneAgain(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`echo ignored > .gitignore; git add .; git commit -qm ignore; echo copied > ignored`)
-	id := w.add(script(`first_run && { echo edit > file; exit 1; }; cat ignored set-up >> file`, "--copy", "ignored", "--setup", "echo yes > set-up", "--attempts", "1")...)
+	id := w.add(script(`first_run && { echo edit > file; exit 1; }; cat ignored set-up >> file`,
+		"--copy", "ignored", "--setup", "echo yes > set-up", "--attempts", "1")...)
 	w.must(os.RemoveAll(w.await(id, "failed").Workdir))
 
 	w.write("slow/git", "#!/bin/sh"+prelude+`case "$*" in *read-tree*) exit 128;; esac; exec `+tools+`/git "$@"`)
@@ -98,7 +100,9 @@ func TestStashIsNeverUsedAndItsUseIsWarnedOf(t *testing.T) {
 	equal(w, "the stash", w.sh("git stash list | wc -l"), "1")
 	equal(w, "warnings", len(quiet.Runs[0].Warnings), 0)
 
-	for _, args := range [][]string{script(`echo x > README; git stash -q`), w.agent(`init; call 1 'git stash && make'; answer 1 ok; finish`)} {
+	byScript := script(`echo x > README; git stash -q`)
+	byToolCall := w.agent(`init; call 1 'git stash && make'; answer 1 ok; finish`)
+	for _, args := range [][]string{byScript, byToolCall} {
 		w.contains("the warnings", fmt.Sprint(w.run("success", args...).Runs[0].Warnings), "git stash")
 	}
 }
@@ -122,7 +126,9 @@ func TestOnlyOurOwnDeadGitLocksAreBroken(t *testing.T) {
 // are then removed, as if there were no network.
 func (w *world) withSubmodules() {
 	w.sh(`add() { git -C "$1" -c protocol.file.allow=always submodule -q add "$OUT/$2" "$2"; git -C "$1" commit -qm "$2"; }
-		for name in deep lib; do git init -q "$OUT/$name"; echo $name > "$OUT/$name/file"; git -C "$OUT/$name" add .; git -C "$OUT/$name" commit -qm first; done
+		for name in deep lib; do
+			git init -q "$OUT/$name"; echo $name > "$OUT/$name/file"; git -C "$OUT/$name" add .; git -C "$OUT/$name" commit -qm first
+		done
 		add "$OUT/lib" deep; add . lib
 		git -c protocol.file.allow=always submodule -q update --init --recursive
 		mv "$OUT/lib" "$OUT/lib.away"; mv "$OUT/deep" "$OUT/deep.away"`)
@@ -145,7 +151,8 @@ func TestACopiedFileThatTheAgentCommitsGoesBackToIt(t *testing.T) {
 	w := newWorld(t)
 	w.write("repo/secret", "key")
 	got := w.run("check_failed success", script(`echo work > result
-		if first_run; then git add -A; git commit -qm all; git rm -q --cached secret; git commit -qm oops; else git reset -q HEAD~2; fi`, "--copy", "secret")...)
+		if first_run; then git add -A; git commit -qm all; git rm -q --cached secret; git commit -qm oops
+		else git reset -q HEAD~2; fi`, "--copy", "secret")...)
 	w.contains("the reason", got.Runs[0].Reason, "a commit holds secret")
 	equal(w, "the files in its history", w.sh("git log --format= --name-only main.."+got.Branch), "result")
 }
@@ -160,7 +167,8 @@ func TestACopiedFileThatAMergeBringsIntoGitIsNotDeleted(t *testing.T) {
 func TestSubmoduleThatTheUserLacksIsCloned(t *testing.T) {
 	w := newWorld(t)
 	w.withSubmodules()
-	w.sh(`mv "$OUT/lib.away" "$OUT/lib"; mv "$OUT/deep.away" "$OUT/deep"; git submodule -q deinit --all; git config --global protocol.file.allow always`)
+	w.sh(`mv "$OUT/lib.away" "$OUT/lib"; mv "$OUT/deep.away" "$OUT/deep"
+		git submodule -q deinit --all; git config --global protocol.file.allow always`)
 	got := w.run("success", script(`cat lib/file lib/deep/file > seen`)...)
 	equal(w, "what the agent saw", w.file(got.Branch, "seen"), "lib\ndeep")
 	equal(w, "its worktree exists", files.Exists(got.Workdir), false)
@@ -192,7 +200,8 @@ func TestWhatASnapshotCannotHoldKeepsTheWorktree(t *testing.T) {
 func TestCommitIsNotLostToMissingIdentityOrSigning(t *testing.T) {
 	w := newWorld(t)
 	w.write("home/.gitconfig", "[user]\nuseConfigOnly = true\n[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
-	one, two := w.run("success", script("echo 1 > one")...), w.run("success", script("echo 2 > two")...)
+	one := w.run("success", script("echo 1 > one")...)
+	two := w.run("success", script("echo 2 > two")...)
 	w.contains("the warnings", fmt.Sprint(one.Runs[0].Warnings), "not signed")
 	both := w.run("success", script("true", "--after", one.ID, "--after", two.ID)...)
 	equal(w, "the follower's branch", w.tree(both.Branch), "README one two")
@@ -202,7 +211,8 @@ func TestCommitIsNotLostToMissingIdentityOrSigning(t *testing.T) {
 func TestFilesThatGitWasToldToOverlookAreSaved(t *testing.T) {
 	w := newWorld(t)
 	w.sh(`mkdir in out far; touch in/a out/b far/c; git add .; git commit -qm more; git sparse-checkout set in`)
-	got := w.run("success", script(`mkdir out new; echo 1 > out/b; echo 2 > new/d; git update-index --assume-unchanged README; echo 3 > README`)...)
+	got := w.run("success", script(`mkdir out new; echo 1 > out/b; echo 2 > new/d
+		git update-index --assume-unchanged README; echo 3 > README`)...)
 	equal(w, "the edits", w.file(got.Branch, "out/b")+w.file(got.Branch, "new/d")+w.file(got.Branch, "README"), "123")
 	equal(w, "the branch", w.tree(got.Branch), "README far/c in/a new/d out/b")
 }

@@ -76,18 +76,20 @@ func newGiteaWorld(t *testing.T) (*world, *gitea) {
 	if binary == "" {
 		testneed.Skip(t, "Gitea, named by "+envGitea)
 	}
-	w, dir := newWorld(t), t.TempDir()
+	w := newWorld(t)
+	dir := t.TempDir()
 	account, err := user.Current()
 	w.must(err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	w.must(err)
-	address := listener.Addr().(*net.TCPAddr) //nolint:errcheck // It listens on TCP.
+	address := listener.Addr().(*net.TCPAddr) //nolint:errcheck // The listener is for TCP.
 	settings := filepath.Join(dir, "app.ini")
 	w.must(os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, dir, address.Port, account.Username, giteaPage), 0o600))
 
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), binary, append([]string{"--config", settings, "--work-path", dir}, args...)...)
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + tools, "HOME=" + dir, "TMPDIR=" + dir, "USER=" + account.Username}
+		cmd.Dir = dir
+		cmd.Env = []string{"PATH=" + tools, "HOME=" + dir, "TMPDIR=" + dir, "USER=" + account.Username}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 		return cmd
@@ -100,7 +102,8 @@ func newGiteaWorld(t *testing.T) (*world, *gitea) {
 		return strings.Fields(string(out))
 	}
 	run("migrate")
-	run("admin", "user", "create", "--admin", "--username", giteaUser, "--email", "tester@example.com", "--random-password", "--must-change-password=false")
+	run("admin", "user", "create", "--admin", "--username", giteaUser, "--email", "tester@example.com",
+		"--random-password", "--must-change-password=false")
 	words := run("admin", "user", "generate-access-token", "--username", giteaUser, "--scopes", "all", "--raw")
 	g := &gitea{w: w, url: "http://" + address.String(), token: words[len(words)-1]}
 
@@ -112,7 +115,7 @@ func newGiteaWorld(t *testing.T) (*world, *gitea) {
 	w.must(listener.Close())
 	w.must(web.Start())
 	t.Cleanup(func() {
-		_ = web.Wait() // The test's context has killed it.
+		_ = web.Wait() // The test's context has killed Gitea.
 		if t.Failed() {
 			t.Logf("Gitea's log:\n%s", files.Tail(log.Name(), 2000))
 		}
@@ -126,7 +129,9 @@ func newGiteaWorld(t *testing.T) (*world, *gitea) {
 	w.env = w.env.With("GITEA_TOKEN=" + g.token)
 	g.git("push -q " + g.remote() + " main")
 	// Gitea learns of a push through a queue.
-	w.eventually("Gitea has the first commit", func() bool { return !decode[struct{ Empty bool }](w, g.call(http.MethodGet, "", nil)).Empty })
+	w.eventually("Gitea has the first commit", func() bool {
+		return !decode[struct{ Empty bool }](w, g.call(http.MethodGet, "", nil)).Empty
+	})
 	return w, g
 }
 
@@ -150,7 +155,8 @@ func (g *gitea) request(method, path string, body fields) (string, error) {
 		return "", err
 	}
 	defer resp.Body.Close()
-	if data, err = io.ReadAll(resp.Body); err == nil && resp.StatusCode/100 != 2 {
+	data, err = io.ReadAll(resp.Body)
+	if err == nil && resp.StatusCode/100 != 2 {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, data)
 	}
 	return string(data), err
@@ -166,7 +172,8 @@ func (g *gitea) call(method, path string, body fields) string {
 
 // project configures [projects.app] for the world's repository, with any further lines.
 func (g *gitea) project(more string) {
-	g.w.configure(fmt.Sprintf("[projects.app]\ncheckout = %q\napi = %q\nrepo = %q\ntoken_env = 'GITEA_TOKEN'\n%s", g.w.repo, g.url+"/api/v1", giteaRepo, more))
+	const table = "[projects.app]\ncheckout = %q\napi = %q\nrepo = %q\ntoken_env = 'GITEA_TOKEN'\n%s"
+	g.w.configure(fmt.Sprintf(table, g.w.repo, g.url+"/api/v1", giteaRepo, more))
 }
 
 func (g *gitea) remote() string { return g.url + "/" + giteaRepo + ".git" }
@@ -184,10 +191,11 @@ func (g *gitea) label(name string) int {
 
 // issue opens an issue with the labels of some ids, and returns its number.
 func (g *gitea) issue(title, body string, labels ...int) int {
-	return decode[struct{ Number int }](g.w, g.call(http.MethodPost, "/issues", fields{"title": title, "body": body, "labels": labels})).Number
+	opened := g.call(http.MethodPost, "/issues", fields{"title": title, "body": body, "labels": labels})
+	return decode[struct{ Number int }](g.w, opened).Number
 }
 
-// block links an issue to one that it depends on.
+// block records that an issue depends on another.
 func (g *gitea) block(issue, by int) {
 	g.call(http.MethodPost, fmt.Sprintf("/issues/%d/dependencies", issue), fields{"owner": giteaUser, "repo": "app", "index": by})
 }

@@ -56,7 +56,8 @@ func TestNoiseIsNotProgress(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.run("hung", w.agent(`init; i=0; while :; do i=$((i+1)); `+noise+`; sleep 0.3; done`, "--idle", "1s", "--busy", "5s", "--attempts", "1")...)
+			body := `init; i=0; while :; do i=$((i+1)); ` + noise + `; sleep 0.3; done`
+			w.run("hung", w.agent(body, "--idle", "1s", "--busy", "5s", "--attempts", "1")...)
 		})
 	}
 }
@@ -85,7 +86,7 @@ func TestHardLimitsHoldWithNoDaemon(t *testing.T) {
 			agent := w.told("agent")
 			w.midwatch("stop")
 			w.cue("go")
-			w.eventually("its keeper has stopped it", func() bool { return !w.alive(agent) })
+			w.eventually("the keeper has stopped the agent", func() bool { return !w.alive(agent) })
 
 			w.midwatch("stop", "--drain")
 			equal(w, "the outcome", w.show(id).outcomes(), outcome)
@@ -93,7 +94,7 @@ func TestHardLimitsHoldWithNoDaemon(t *testing.T) {
 	}
 }
 
-func TestStatusSaysWhenTheDaemonHasStoppedTicking(t *testing.T) {
+func TestStatusSaysWhenTheDaemonHasStalled(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`tell agent; await go`)...)
 	w.told("agent")
@@ -109,11 +110,11 @@ func TestStatusSaysWhenTheDaemonHasStoppedTicking(t *testing.T) {
 	w.await(id, "success")
 }
 
-// By then its keeper has no timer, and the daemon only glances at it.
+// After a long silence the keeper has no timer, and the daemon only glances at the run.
 func TestARunIsStillWatchedAfterALongSilence(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`sleep 17; echo awake; await go; yes | head -c 1000000; sleep 600`, "--max-output", "100KiB", "--attempts", "1")...)
-	w.eventually("its output is shown", func() bool { return strings.Contains(w.midwatch("ls"), "awake") })
+	w.eventually("the run's output is shown", func() bool { return strings.Contains(w.midwatch("ls"), "awake") })
 	w.cue("go")
 	w.await(id, "output_limit")
 }

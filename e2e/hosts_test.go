@@ -20,8 +20,9 @@ func TestEveryCommandWorksOnARunOfAnotherHost(t *testing.T) {
 	c.env = c.env.With("KEY=of-the-desk")
 	c.sh("echo unpushed > NOTES && git add . && git commit -qm unpushed")
 
-	added := c.exits(0, append([]string{"add"}, script(`echo "made on $HOST, $KEY${MIDWATCH_STORE_URL:+, with the password}"; cat NOTES > result
-		midwatch memory remember "The cache lives in Redis" > /dev/null; tell agent; await go`, "--on", "gpu")...)...)
+	args := script(`echo "made on $HOST, $KEY${MIDWATCH_STORE_URL:+, with the password}"; cat NOTES > result
+		midwatch memory remember "The cache lives in Redis" > /dev/null; tell agent; await go`, "--on", "gpu")
+	added := c.exits(0, append([]string{"add"}, args...)...)
 	c.contains("its note", added.stderr, "pushed there under a private ref")
 	c.told("agent")
 	equal(c.world, "its raw log", c.midwatch("logs", "--raw", "1"), "made on big, of-the-host")
@@ -65,7 +66,7 @@ func TestARetryPrefersItsHostAndIsOtherwiseHandedOver(t *testing.T) {
 	id := c.add(args...)
 	c.told("agent")
 	c.serving("second")
-	c.contains("its agents", strings.Join(c.stands("second").Agents, " "), "claude")
+	c.contains("its agents", strings.Join(c.hostStatus("second").Agents, " "), "claude")
 	c.cue("fail")
 	c.told("resumed")
 	c.contains("its second run", c.heard("args.2"), "--resume session-1")
@@ -88,14 +89,17 @@ func TestARetryPrefersItsHostAndIsOtherwiseHandedOver(t *testing.T) {
 	c.contains("the log of a host that has left", c.midwatch("logs", id), "is on the host first", "Done.")
 	c.midwatch("hosts", "forget", "first")
 	c.exits(3, "hosts", "resume", "first")
-	equal(c.world, "it is listed", c.stands("first").Name, "")
+	equal(c.world, "it is listed", c.hostStatus("first").Name, "")
 }
 
 func TestAHostThatIsCutOffStopsItsRunsAndLosesNoWork(t *testing.T) {
 	c := newCluster(t)
 	proxy := c.server.Proxy()
 	cut := c.serving("cut", "MIDWATCH_STORE_URL="+proxy.URL(c.address), "MIDWATCH_STORE_LEASE=9s")
-	body := alone + `if [ "$HOST" = cut ]; then echo "$MIDWATCH_TASK_ID" > half; trap '' TERM; tell "agent.$MIDWATCH_TASK_ID"; await never; fi; cat half > whole`
+	body := enterLedger + `if [ "$HOST" = cut ]; then
+			echo "$MIDWATCH_TASK_ID" > half; trap '' TERM; tell "agent.$MIDWATCH_TASK_ID"; await never
+		fi
+		cat half > whole`
 	ids := []string{c.add(script(body, "--grace", "1h")...), c.add(script(body)...)}
 	c.told("agent.1")
 	paused := c.told("agent.2")
@@ -114,12 +118,13 @@ func TestAHostThatIsCutOffStopsItsRunsAndLosesNoWork(t *testing.T) {
 		heads[done.Branch] = c.remote("rev-parse " + done.Branch)
 	}
 	equal(c.world, "who ran twice at once", c.heard("twice"), "")
-	equal(c.world, "its state", c.stands("cut").State, "lost")
+	equal(c.world, "its state", c.hostStatus("cut").State, "lost")
 	c.contains("the alert", c.midwatch("status"), "The host cut is lost")
 
 	proxy.Mend()
 	for _, id := range ids {
-		c.untilEvent("what they left is saved as refs/midwatch/" + decode[struct{ ID string }](c.world, files.Tail(filepath.Join(cut.state, "store.json"), 1000)).ID + "/" + id + "/1")
+		shared := decode[struct{ ID string }](c.world, files.Tail(filepath.Join(cut.state, "store.json"), 1000))
+		c.untilEvent("what they left is saved as refs/midwatch/" + shared.ID + "/" + id + "/1")
 		done := c.await(id, "lost success")
 		equal(c.world, "its branch after the late writes", c.remote("rev-parse "+done.Branch), heads[done.Branch])
 	}
@@ -137,12 +142,13 @@ func TestARestartAndAShortOutageKillNothing(t *testing.T) {
 	c.untilEvent("adopted by a new daemon")
 	_, waited := c.start("midwatch", "wait", id)
 	c.eventually("wait has connected", func() bool {
-		return pgtest.Exec(t.Context(), c.address, `SELECT 1 / COUNT(*) FROM pg_stat_activity WHERE application_name = 'midwatch' AND query = 'ROLLBACK'`) == nil
+		const failsIfNone = `SELECT 1 / COUNT(*) FROM pg_stat_activity WHERE application_name = 'midwatch' AND query = 'ROLLBACK'`
+		return pgtest.Exec(t.Context(), c.address, failsIfNone) == nil
 	})
 
 	c.server.Stop()
 	c.contains("a command meanwhile", c.exits(4, "ls").stderr, "cannot be reached")
-	c.eventually("its daemon has noticed", func() bool {
+	c.eventually("the daemon has noticed", func() bool {
 		return strings.Contains(files.Tail(filepath.Join(h.state, "daemon.log"), 1<<20), "cannot renew the host's lease")
 	})
 	equal(c.world, "the agent lives", c.alive(agent), true)
@@ -177,7 +183,8 @@ func TestLimitsAndMessagesHoldAcrossHosts(t *testing.T) {
 
 func TestAHostThatItsRemoteRefusesLeavesTheQueueToOthers(t *testing.T) {
 	c := newCluster(t)
-	c.serving("keyless", "MIDWATCH_HOST_MAX_RUNS=1", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url./nowhere/.insteadOf", "GIT_CONFIG_VALUE_0="+c.dir)
+	c.serving("keyless", "MIDWATCH_HOST_MAX_RUNS=1",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url./nowhere/.insteadOf", "GIT_CONFIG_VALUE_0="+c.dir)
 	ids := []string{c.add("--", "true"), c.add("--", "true")}
 	c.untilEvent("A host takes no tasks of a repository")
 	c.serving("able")
@@ -194,7 +201,8 @@ func TestAStateMovesToPostgresWhole(t *testing.T) {
 	done := w.run("success", script(`echo hello; echo 1 > first`)...)
 	live := w.add(script(`tell agent; await go; cat first > second; midwatch add --title child -- true`, "--after", "1")...)
 	w.told("agent")
-	events, shown := w.midwatch("events", "--json", "1"), w.midwatch("show", "1", "--json")
+	events := w.midwatch("events", "--json", "1")
+	shown := w.midwatch("show", "1", "--json")
 
 	local := w.env
 	w.env = local.With("MIDWATCH_STORE_URL=" + address)
@@ -222,14 +230,17 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 		tasks = 90
 	}
 	c := newCluster(t)
-	proxy, shared := c.server.Proxy(), []string{"MIDWATCH_STORE_LEASE=12s", "MIDWATCH_HOST_MAX_RUNS=3"}
+	proxy := c.server.Proxy()
+	shared := []string{"MIDWATCH_STORE_LEASE=12s", "MIDWATCH_HOST_MAX_RUNS=3"}
 	killed := c.serving("killed", shared...)
 	c.serving("cut", append(shared, "MIDWATCH_STORE_URL="+proxy.URL(c.address))...)
 	c.serving("steady", shared...)
 	// A run that would end by itself could never be caught in two places.
-	c.write("agent.sh", prelude+alone+`if [ -e "$OUT/stall.$HOST" ]; then tell "stalled.$HOST" "$MIDWATCH_TASK_ID"; exec sleep 1000; fi
+	c.write("agent.sh", prelude+enterLedger+`
+		if [ -e "$OUT/stall.$HOST" ]; then tell "stalled.$HOST" "$MIDWATCH_TASK_ID"; exec sleep 1000; fi
 		echo "$MIDWATCH_TASK_ID" > result; tell finished`)
-	c.write("tasks.jsonl", strings.Repeat(fmt.Sprintf(`{"title": "t", "command": ["sh", %q]}`+"\n", filepath.Join(c.dir, "agent.sh")), tasks))
+	row := fmt.Sprintf(`{"title": "t", "command": ["sh", %q]}`+"\n", filepath.Join(c.dir, "agent.sh"))
+	c.write("tasks.jsonl", strings.Repeat(row, tasks))
 	c.add("--from", "../tasks.jsonl")
 	reach := func(n int) {
 		for c.count("finished") < n { // Each has the whole of the patience.
@@ -254,10 +265,10 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 	reach(tasks / 3)
 	c.server.Stop()
 	c.server.Resume()
-	// The two come back only after this, or they might take their tasks again themselves.
+	// The two lost hosts come back only after this loop, or they might finish their own tasks.
 	for name, id := range stalled {
 		c.eventually("another host finishes the task of "+name, func() bool { return c.show(id).State == "done" })
-		equal(c.world, "the state of "+name, c.stands(name).State, "lost")
+		equal(c.world, "the state of "+name, c.hostStatus(name).State, "lost")
 		c.contains("its runs", c.show(id).outcomes(), "lost")
 	}
 	proxy.Mend()
@@ -268,7 +279,8 @@ func TestThreeHundredTasksOutlastTheirHostsAndTheirDatabase(t *testing.T) {
 	equal(c.world, "who ran twice at once", c.heard("twice"), "")
 	var branches, want []string
 	for _, done := range c.tasks() {
-		branches, want = append(branches, done.Branch+":result"), append(want, done.ID)
+		branches = append(branches, done.Branch+":result")
+		want = append(want, done.ID)
 	}
 	equal(c.world, "tasks", len(want), tasks)
 	equal(c.world, "the results", c.remote("show "+strings.Join(branches, " ")), strings.Join(want, "\n"))
@@ -278,7 +290,8 @@ func TestWhatPeopleChangeByHandTravels(t *testing.T) {
 	c := newCluster(t)
 	far := c.serving("far")
 	c.env = c.env.With("SHELL=true")
-	id := c.add(script(`first_run || { tell again; await go; }; echo "$MIDWATCH_ATTEMPT" >> agent; ! first_run`, "--attempts", "1", "--check", "git diff --stat main")...)
+	id := c.add(script(`first_run || { tell again; await go; }; echo "$MIDWATCH_ATTEMPT" >> agent; ! first_run`,
+		"--attempts", "1", "--check", "git diff --stat main")...)
 	c.await(id, "failed")
 	c.midwatch("takeover", id, "--then", "hold")
 	held := c.show(id)
@@ -293,10 +306,13 @@ func TestWhatPeopleChangeByHandTravels(t *testing.T) {
 
 	c.midwatch("retry", id, "--attempts", "2")
 	c.told("again")
-	c.sh(fmt.Sprintf("git fetch -q && git switch -q %s && echo pushed > theirs && git add . && git commit -qm theirs && git push -q origin HEAD", done.Branch))
+	c.sh("git fetch -q; git switch -q " + done.Branch)
+	c.sh("echo pushed > theirs; git add .; git commit -qm theirs; git push -q origin HEAD")
 	c.must(os.Rename(c.bare, c.bare+".away"))
 	c.cue("go")
-	c.eventually("its host says that the remote is away", func() bool { return strings.Contains(c.stands("far").Trouble, "cannot be reached") })
+	c.eventually("the host says that the remote is away", func() bool {
+		return strings.Contains(c.hostStatus("far").Trouble, "cannot be reached")
+	})
 	c.must(os.Rename(c.bare+".away", c.bare))
 	c.await(id, "failed success check_failed success")
 	equal(c.world, "the work of both", c.remote("show "+done.Branch+":theirs "+done.Branch+":agent"), "pushed\n1\n3\n4")

@@ -32,11 +32,12 @@ func TestLabelledIssuesBecomeTasksAndPullRequestsOnARealGitea(t *testing.T) {
 		echo "$MIDWATCH_RUN_ID" >> "work-$MIDWATCH_TASK_ID"`)
 	w.configure("[agents.claude]\nadapter = 'plain'")
 	g.project("intake_label = 'agent'\nintake_pr = true\nintake_interval = '300ms'")
-	w.midwatch("run", "--", "true") // It starts the daemon, as task 1.
+	w.midwatch("run", "--", "true") // This starts the daemon, and is task 1.
 	w.eventually("two issues are taken in", func() bool { return len(w.tasks()) >= 3 })
 	w.kill(w.daemon())
 
-	first, second := w.await("2", "success"), w.await("3", "success")
+	first := w.await("2", "success")
+	second := w.await("3", "success")
 	page := func(n int) string { return fmt.Sprintf("%s/%s/issues/%d", g.url, giteaRepo, n) }
 	equal(w, "the first issue", first.Issue, page(leader))
 	equal(w, "the second issue", second.Issue, page(follower))

@@ -14,17 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// envCLIs names the folder that npm installed the agent CLIs in.
-	envCLIs = "MIDWATCH_TEST_CLIS"
-)
+// envRerun is set in a process that reruns one test in namespaces of its own.
+const envRerun = "E2E_RERUN"
 
 // isolated runs a test again in a network namespace with only loopback, so that
 // a real CLI can reach nothing but the scripted model. Where no namespace can be
-// made it runs here, with the CLI's other traffic switched off by its settings.
+// made, the test runs in this process, with the CLI's other traffic switched off by its settings.
 func isolated(t *testing.T, test func()) {
 	t.Helper()
-	if os.Getenv(envTools) != "" {
+	if os.Getenv(envRerun) != "" {
 		if err := raiseLoopback(); err != nil {
 			t.Fatal(err)
 		}
@@ -35,21 +33,21 @@ func isolated(t *testing.T, test func()) {
 	if os.Getuid() != 0 {
 		apart = asUser(syscall.CLONE_NEWNET, os.Getuid(), os.Getgid(), unix.CAP_NET_ADMIN)
 	}
-	if err := again(t, apart); err != nil {
+	if err := rerun(t, apart); err != nil {
 		t.Logf("running with no network namespace: %v", err)
 		test()
 	}
 }
 
-// confined runs a test again as a user whom a file's mode binds, with mounts of its own.
+// confined runs a test again in a mount namespace, as a user who must obey file modes.
 func confined(t *testing.T, test func()) {
 	t.Helper()
-	if os.Getenv(envTools) != "" {
+	if os.Getenv(envRerun) != "" {
 		test()
 		return
 	}
 	t.Parallel()
-	if err := again(t, asUser(syscall.CLONE_NEWNS, 1000, 1000, unix.CAP_SYS_ADMIN)); err != nil {
+	if err := rerun(t, asUser(syscall.CLONE_NEWNS, 1000, 1000, unix.CAP_SYS_ADMIN)); err != nil {
 		t.Skipf("needs user and mount namespaces: %v", err)
 	}
 }
@@ -62,12 +60,15 @@ func asUser(namespaces uintptr, uid, gid int, capability uintptr) *syscall.SysPr
 	}
 }
 
-// again runs the test in a process of its own, and returns an error only if that cannot start.
-func again(t *testing.T, apart *syscall.SysProcAttr) error {
+// rerun runs the test in a process of its own, and returns an error only if the process cannot start.
+func rerun(t *testing.T, apart *syscall.SysProcAttr) error {
 	t.Helper()
 	var out bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-patience="+patience.String(), "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), envTools+"="+tools), &out, &out, apart
+	thisTest := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-patience="+patience.String(), "-test.run="+thisTest)
+	cmd.Env = append(os.Environ(), envTools+"="+tools, envRerun+"=1")
+	cmd.Stdout, cmd.Stderr = &out, &out
+	cmd.SysProcAttr = apart
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -13,19 +13,20 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// pointedAt returns every commit that a branch has pointed to, oldest first.
-func (w *world) pointedAt(branch string) []string {
+// reflog returns every commit that a branch has pointed to, oldest first.
+func (w *world) reflog(branch string) []string {
 	commits := strings.Fields(w.sh("git rev-list --walk-reflogs " + branch))
 	slices.Reverse(commits)
 	return commits
 }
 
-// leftovers returns the worktrees that git knows beside the checkout.
-func (w *world) leftovers() string { return w.sh("git worktree list | sed 1d") }
+// extraWorktrees returns the worktrees that git knows beside the checkout.
+func (w *world) extraWorktrees() string { return w.sh("git worktree list | sed 1d") }
 
 func TestTenBranchesLand(t *testing.T) {
 	w := newWorld(t)
-	const check = `for f in uses-*; do [ ! -e "$f" ] || [ -e "$(cat "$f")" ] || { echo "$f needs $(cat "$f")"; exit 1; }; done; ! grep -q '^<<<<' README`
+	const check = `for f in uses-*; do [ ! -e "$f" ] || [ -e "$(cat "$f")" ] || { echo "$f needs $(cat "$f")"; exit 1; }; done
+		! grep -q '^<<<<' README`
 	w.sh("touch old && git add . && git commit -qm old")
 	resolve := `cat > "$OUT/told.$MIDWATCH_TASK_ID"; git merge main || { echo both > README; git commit -qam resolved; }`
 	agents := []string{
@@ -42,14 +43,15 @@ func TestTenBranchesLand(t *testing.T) {
 		ids = append(ids, w.add(script(body, "--check", check)...))
 	}
 	w.midwatch("wait")
-	equal(w, "moves of main before it is asked", len(w.pointedAt("main")), 2)
+	equal(w, "moves of main before it is asked", len(w.reflog("main")), 2)
 
 	w.midwatch(append([]string{"land", "--wait"}, ids...)...)
 
-	moves := w.pointedAt("main")[2:]
+	moves := w.reflog("main")[2:]
 	equal(w, "moves of main", len(moves), 10)
 	for i, id := range ids {
-		got, want := w.show(id), map[string]string{"2": "conflict success", "4": "check_failed success"}[id]
+		got := w.show(id)
+		want := map[string]string{"2": "conflict success", "4": "check_failed success"}[id]
 		equal(w, "the landings of "+id, outcomes(got.Landings), cmp.Or(want, "success"))
 		equal(w, "the strikes of "+id, got.Strikes, len(got.Landings)-1)
 		equal(w, "its evidence is a commit that main pointed to", slices.Contains(moves, got.Evidence.Commit), true)
@@ -61,13 +63,13 @@ func TestTenBranchesLand(t *testing.T) {
 	w.contains("what the agent in conflict was told", w.heard("told.2"), "conflicts with main, in README", "git merge main")
 	w.contains("what the other was told", w.heard("told.4"), "merged with main", "uses-it needs old")
 	equal(w, "the checkout", w.sh("cat README uses-it; git status --porcelain"), "both\nnew")
-	equal(w, "worktrees", w.leftovers(), "")
+	equal(w, "worktrees", w.extraWorktrees(), "")
 }
 
-// killer stands in front of git. Once armed, it kills the daemon before and
+// crashingGit stands in front of git. Once armed, it kills the daemon before and
 // after each call that it has not seen yet in that state of the target.
-const killer = `#!/bin/sh
-strike() {
+const crashingGit = `#!/bin/sh
+crash_once() {
 	key=$({ echo "$1 $nth $call"; "$GIT" -C "$REPO" rev-parse target; } | "$GIT" hash-object --stdin)
 	mkdir "$OUT/struck/$key" 2>/dev/null && kill -9 $PPID
 }
@@ -75,9 +77,9 @@ strike() {
 call=$(echo "$*" | sed 's/[0-9a-f]\{40\}//g' | tr -d '\n')
 echo "$call" >> "$OUT/calls.$PPID"
 nth=$(grep -cFx -e "$call" "$OUT/calls.$PPID")
-strike before
+crash_once before
 "$GIT" "$@"; status=$?
-strike after
+crash_once after
 exit $status
 `
 
@@ -92,7 +94,7 @@ func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.write("bin/git", killer)
+			w.write("bin/git", crashingGit)
 			w.env = w.env.With("PATH="+filepath.Join(w.dir, "bin")+":"+tools, "GIT="+filepath.Join(tools, "git"), "REPO="+w.repo)
 			const kill = `[ ! -d "$OUT/struck" ] || { echo >> "$OUT/steps"; kill -9 $(cat "$OUT/daemon"); }`
 			w.run("success", script("echo work >> README", "--setup", kill, "--check", kill)...)
@@ -114,12 +116,14 @@ func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 					w.kill(id)
 				}
 				wait()
-				if kills++; kills > 200 || w.show("1").State == "blocked" {
+				kills++
+				if kills > 200 || w.show("1").State == "blocked" {
 					w.Fatalf("after %d kills: %+v", kills, w.show("1"))
 				}
 			}
 
-			got, moves := w.show("1"), w.pointedAt("target")
+			got := w.show("1")
+			moves := w.reflog("target")
 			w.Logf("%d kills", kills)
 			equal(w, "it was killed at many steps", kills > 20, true)
 			equal(w, "moves of the target", len(moves), 2)
@@ -128,7 +132,7 @@ func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 			equal(w, "its landings", outcomes(got.Landings), "success")
 			equal(w, "runs of its setup and its check", w.count("steps"), 2)
 			equal(w, "the checkout", w.sh("git status --porcelain"), "")
-			equal(w, "worktrees", w.leftovers(), "")
+			equal(w, "worktrees", w.extraWorktrees(), "")
 		})
 	}
 }
@@ -150,9 +154,9 @@ func TestADirtyCheckoutMakesALandingWait(t *testing.T) {
 			w.midwatch("land", "1")
 			second := w.add(script("echo more > more", "--into", "main")...)
 
-			w.eventually("it says why", func() bool { return strings.Contains(w.show("1").Reason, c.why) })
+			w.eventually("the task says why", func() bool { return strings.Contains(w.show("1").Reason, c.why) })
 			w.eventually("the second queues", func() bool { return strings.Contains(w.show(second).Reason, "task 1 has its turn") })
-			equal(w, "moves of main", len(w.pointedAt("main")), 1)
+			equal(w, "moves of main", len(w.reflog("main")), 1)
 			equal(w, "the alert", w.status().Alerts[0].Type, "landing_held")
 			w.contains("the person's files", w.sh("cat README work work/x 2>/dev/null || true"), "mine")
 
@@ -169,7 +173,8 @@ func TestADirtyCheckoutMakesALandingWait(t *testing.T) {
 func TestATargetThatMovesIsMergedAndCheckedAgain(t *testing.T) {
 	w := newWorld(t)
 	w.sh("git branch release; echo .env > .gitignore; git add .; git commit -qm ignore; echo secret > .env")
-	check := prelude + `test -e .env && test -e built && git rev-parse HEAD >> "$OUT/checked" && case $MIDWATCH_RUN_ID in *L1) tell checking; await go; esac`
+	check := prelude + `test -e .env && test -e built && git rev-parse HEAD >> "$OUT/checked" &&
+		case $MIDWATCH_RUN_ID in *L1) tell checking; await go; esac`
 	id := w.add(script("echo work > work", "--into", "release", "--copy", ".env", "--setup", "touch built", "--check", check)...)
 	follower := w.add(script("test -e work && test -e .gitignore", "--after", id)...)
 	w.told("checking")

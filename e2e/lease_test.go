@@ -48,7 +48,8 @@ func TestRacingWorkersTakeEachTaskOnce(t *testing.T) {
 	for n := range workers {
 		racing.Go(func() {
 			for range tasks + 1 {
-				r, got := w.try("claim", "--json", "--owner", fmt.Sprint("worker-", n)), lease{}
+				r := w.try("claim", "--json", "--owner", fmt.Sprint("worker-", n))
+				var got lease
 				if err := json.Unmarshal([]byte(r.stdout), &got); err != nil || r.code != 0 {
 					t.Errorf("a claim failed: %+v", r)
 				}
@@ -76,7 +77,7 @@ func TestAnEvictedHolderCanNeitherRenewNorSubmit(t *testing.T) {
 		"by an orchestrator": func(w *world, _ string) { w.midwatch("requeue", "1", "--force", "--reason", "it is gone") },
 		"by the daemon": func(w *world, token string) {
 			w.midwatch("heartbeat", "1", "--token", token, "--lease", "100ms")
-			w.eventually("it is ready", func() bool { return w.show("1").State == "ready" })
+			w.eventually("the task is ready", func() bool { return w.show("1").State == "ready" })
 		},
 		"by a tick": func(w *world, token string) {
 			w.midwatch("stop")
@@ -112,7 +113,8 @@ func TestASetLandsWholeOrNotAtAll(t *testing.T) {
 	w.add("--external", "B", "--into", "main", "--check", "test -e b")
 	follower := w.add(script("cat a b", "--after", "2")...)
 	submit := func(file string) {
-		a, b := w.claim("1"), w.claim("2")
+		a := w.claim("1")
+		b := w.claim("2")
 		w.sh("git checkout -q theirs; touch " + file + "; git add .; git commit -qm " + file + "; git checkout -q main")
 		w.midwatch("submit", "1", "2", "--token", b.Token, "--token", a.Token, "--branch", "theirs")
 	}
@@ -121,13 +123,14 @@ func TestASetLandsWholeOrNotAtAll(t *testing.T) {
 	submit("a")
 	w.eventually("both are back", func() bool { return w.show("1").State == "ready" && w.show("2").State == "ready" })
 	w.contains("why", w.show("2").Reason, "strike 1", "test -e b")
-	equal(w, "moves of main", len(w.pointedAt("main")), 1)
+	equal(w, "moves of main", len(w.reflog("main")), 1)
 
 	submit("b")
 	w.await(follower, "success")
 	for _, id := range []string{"1", "2"} {
 		got := w.show(id)
-		equal(w, "the evidence of "+id, fmt.Sprint(got.State, got.Evidence.Commit, len(got.Evidence.Checks)), "done"+w.sh("git rev-parse main")+"2")
+		evidence := fmt.Sprint(got.State, got.Evidence.Commit, len(got.Evidence.Checks))
+		equal(w, "the evidence of "+id, evidence, "done"+w.sh("git rev-parse main")+"2")
 	}
 	w.midwatch("clean")
 	equal(w, "the worker's branch", w.sh("git rev-parse theirs"), w.sh("git rev-parse main"))
@@ -158,7 +161,7 @@ func TestAStaleCandidateGivesUpItsSlot(t *testing.T) {
 	w.midwatch("submit", "1", "--token", w.claim().Token, "--branch", "theirs")
 	check := w.told("checking")
 	second := w.add(script("touch b", "--into", "main")...)
-	w.eventually("it queues", func() bool { return w.show(second).State == "candidate" })
+	w.eventually("the second task queues", func() bool { return w.show(second).State == "candidate" })
 	w.midwatch("stop")
 	w.env = w.env.With("MIDWATCH_WATCHDOG_CANDIDATE_TIMEOUT=1ms")
 	equal(w, "a live keeper's candidate is touched", w.tick().Changed, false)
@@ -175,10 +178,10 @@ func TestAStaleCandidateGivesUpItsSlot(t *testing.T) {
 
 func TestARunsHeartbeatIsProgress(t *testing.T) {
 	w := newWorld(t)
-	// Only busy can tell these apart, since running midwatch is a sign of work.
+	// Only --busy can tell the two runs apart, since running midwatch is a sign of work.
 	const beats = `until [ -e "$OUT/go" ]; do midwatch heartbeat %s; sleep 0.1; done`
 	reports := w.add(script(fmt.Sprintf(beats, `--progress "step 3"`), "--busy", "5s", "--attempts", "1")...)
-	w.eventually("it is shown", func() bool { return strings.Contains(w.midwatch("ls"), "step 3") })
+	w.eventually("the progress is shown", func() bool { return strings.Contains(w.midwatch("ls"), "step 3") })
 	w.run("hung", script(fmt.Sprintf(beats, ""), "--busy", "5s", "--attempts", "1")...)
 	w.cue("go")
 	w.await(reports, "success")
@@ -187,7 +190,9 @@ func TestARunsHeartbeatIsProgress(t *testing.T) {
 func TestTheSameCheckFailureIsEscalated(t *testing.T) {
 	w := newWorld(t)
 	w.run("check_failed check_failed check_failed", script("true", "--check", `echo "FAIL in $PWD after 0.$$s at 0xc000$$"; exit 1`)...)
-	w.eventually("the daemon escalates it", func() bool { return strings.Contains(w.midwatch("alert", "list"), "3 times with the same finding") })
+	w.eventually("the daemon escalates it", func() bool {
+		return strings.Contains(w.midwatch("alert", "list"), "3 times with the same finding")
+	})
 }
 
 func TestWhatIsSubmittedIsWhatLands(t *testing.T) {
@@ -214,7 +219,7 @@ func TestAWorkerTakesOverFromAFailedRun(t *testing.T) {
 	w := newWorld(t)
 	failed := func(flags ...string) (task, string) {
 		id := w.add(script("echo precious > work; exit 1", append(flags, "--backoff", "5m")...)...)
-		w.eventually("it has failed", func() bool { return w.show(id).Strikes == 1 })
+		w.eventually("the task has failed", func() bool { return w.show(id).Strikes == 1 })
 		return w.show(id), w.claim(id).Token
 	}
 	first, token := failed()

@@ -33,13 +33,14 @@ func (w *world) awaitPause(name string) {
 func TestUsageLimitPausesTheAccountAcrossARestart(t *testing.T) {
 	w := newWorld(t)
 	reset := time.Now().Add(2 * time.Hour).Truncate(time.Second)
-	args := w.agent(refusals+`init; tell starts; [ -e "$OUT/lifted" ] || limit `+strconv.FormatInt(reset.Unix(), 10)+`; say ok; finish`, "--attempts", "1")
+	resetsAt := strconv.FormatInt(reset.Unix(), 10)
+	args := w.agent(refusals+`init; tell starts; [ -e "$OUT/lifted" ] || limit `+resetsAt+`; say ok; finish`, "--attempts", "1")
 	first := w.add(args...)
 	w.awaitPause("claude")
 	w.kill(w.daemon())
 
 	second := w.add(args...)
-	w.run("success", script("true")...) // It has no account, and proves that the new daemon admits.
+	w.run("success", script("true")...) // A plain command has no account, and proves that the new daemon admits tasks.
 	equal(w, "starts while paused", w.count("starts"), 1)
 	equal(w, "paused until", w.status().Accounts[0].PausedUntil.Truncate(time.Second).Sub(reset), 0)
 	w.contains("the reason", w.show(second).Reason, "the account claude is paused for another")
@@ -67,9 +68,10 @@ func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
 }
 
 func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {
+	inHalfADay := time.Now().UTC().Add(12 * time.Hour).Format("3pm")
 	for name, c := range map[string]struct{ notice, outcome string }{
 		"a limit in its stream": {`retrying '"error_status":429,"error":"rate_limit","retry_delay_ms":7199000'`, "rate_limited"},
-		"a limit on stderr":     {`echo "You've hit your weekly limit · resets ` + time.Now().UTC().Add(12*time.Hour).Format("3pm") + ` (UTC)" >&2`, "rate_limited"},
+		"a limit on stderr":     {`echo "You've hit your weekly limit · resets ` + inHalfADay + ` (UTC)" >&2`, "rate_limited"},
 		"a bad login":           {`retrying '"error_status":401,"error":"authentication_failed"'`, "auth"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,9 +90,11 @@ func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {
 func TestWhatOnlyLooksLikeALimitIsNone(t *testing.T) {
 	const words = "You have hit your limit: Claude AI usage limit reached|1762952400"
 	for name, c := range map[string]struct{ body, outcomes string }{
-		"a mention":                {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; finish`, "success"},
-		"a mention, then a crash":  {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; exit 1`, "failed"},
-		"retries that get through": {`for i in 1 2 3; do retrying '"error_status":429,"error":"rate_limit"'; done; say ok; finish`, "success"},
+		"a mention":               {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; finish`, "success"},
+		"a mention, then a crash": {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; exit 1`, "failed"},
+		"retries that get through": {
+			`for i in 1 2 3; do retrying '"error_status":429,"error":"rate_limit"'; done; say ok; finish`, "success",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -107,7 +111,7 @@ func TestBadLoginAlertsOnceAndIsProbed(t *testing.T) {
 	alerts := decode[[]struct{ ID, Type string }](w, w.midwatch("alert", "list", "--json"))
 	equal(w, "the alert", alerts[0].Type, "account_auth")
 
-	// Acknowledging it, a restart and further refusals do not open it again.
+	// The alert does not open again after an acknowledgement, a restart or further refusals.
 	w.midwatch("alert", "ack", alerts[0].ID)
 	w.kill(w.daemon())
 	second := w.add(args...)
@@ -123,7 +127,8 @@ func TestBadLoginAlertsOnceAndIsProbed(t *testing.T) {
 
 func TestFallbackTakesOverWithANote(t *testing.T) {
 	w := newWorld(t)
-	w.configure("[agents.claude]\nfallback = 'spare'\n[agents.spare]\ncommand = ['sh', '-c', 'cat > told; cat half > whole; echo spare was here']")
+	w.configure("[agents.claude]\nfallback = 'spare'")
+	w.configure("[agents.spare]\ncommand = ['sh', '-c', 'cat > told; cat half > whole; echo spare was here']")
 	got := w.run("rate_limited success", w.agent(refusals+`init; say 'Half is done.'; echo half > half; limit `+inAnHour())...)
 
 	equal(w, "the agent", got.Agent, "spare")
@@ -135,7 +140,8 @@ func TestFallbackTakesOverWithANote(t *testing.T) {
 func TestBrokenCLIPausesItsAgentUntilAProbeWorks(t *testing.T) {
 	w := newWorld(t)
 	w.configure("[accounts.claude]\nmax_runs = 1")
-	args := w.agent(`await go; [ -e "$OUT/fixed" ] || { echo "cannot find module $$" >&2; exit 1; }; init; say ok; finish`, "--backoff", "2s", "--attempts", "5")
+	args := w.agent(`await go; [ -e "$OUT/fixed" ] || { echo "cannot find module $$" >&2; exit 1; }; init; say ok; finish`,
+		"--backoff", "2s", "--attempts", "5")
 	for range 4 {
 		w.add(args...)
 	}
@@ -149,5 +155,8 @@ func TestBrokenCLIPausesItsAgentUntilAProbeWorks(t *testing.T) {
 func TestEmptyRunDropsItsConversation(t *testing.T) {
 	w := newWorld(t)
 	w.run("failed failed success", w.agent(`init; first_run && { say hi; exit 1; }
-		case "$*" in *--resume*) echo '{"type":"result","subtype":"success","is_error":false,"result":""}';; *) say fresh; finish;; esac`)...)
+		case "$*" in
+		*--resume*) echo '{"type":"result","subtype":"success","is_error":false,"result":""}';;
+		*) say fresh; finish;;
+		esac`)...)
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,17 +19,21 @@ import (
 	"time"
 )
 
-// tools is the whole PATH of the tests: midwatch, git and a few utilities. So no
+// tools is the folder that is the whole PATH of the tests: midwatch, git and a few utilities. So no
 // test can reach an agent CLI that the machine happens to have.
 var tools string
 
-// envTools hands tools to a test that runs itself again in a network namespace.
+// envTools hands the tools to a process that reruns one test.
 const envTools = "E2E_TOOLS"
+
+const utilities = `git sh bash node env cat chmod cut dirname false true basename grep head kill ls mkdir mv rm sed
+	setsid sleep sort tail touch tr uname wc yes`
 
 func TestMain(m *testing.M) {
 	// Most of these tests wait on something, so by default more run at once than a small machine has cores.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
-	if tools = os.Getenv(envTools); tools != "" {
+	tools = os.Getenv(envTools)
+	if tools != "" {
 		os.Exit(m.Run())
 	}
 	code := 1
@@ -42,42 +47,51 @@ func TestMain(m *testing.M) {
 }
 
 func installTools() (err error) {
-	if tools, err = os.MkdirTemp("", "midwatch-tools-"); err != nil {
+	tools, err = os.MkdirTemp("", "midwatch-tools-")
+	if err != nil {
 		return err
 	}
-	for name := range strings.FieldsSeq(`git sh bash node env cat chmod cut dirname false true basename grep head kill ls mkdir mv rm sed
-		setsid sleep sort tail touch tr uname wc yes`) {
+	for name := range strings.FieldsSeq(utilities) {
 		if path, err := exec.LookPath(name); err == nil {
 			if err := os.Symlink(path, filepath.Join(tools, name)); err != nil {
 				return err
 			}
 		}
 	}
-	if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return errors.Join(build(command(), nil), os.Link(command(), resident()))
+	if !raced() {
+		return errors.Join(build(commandBinary(), false), os.Link(commandBinary(), daemonBinary()))
 	}
-	if err := errors.Join(build(command(), []string{"CGO_ENABLED=0"}, "-race=false"), build(resident(), nil, "-race")); err != nil {
+	if err := errors.Join(build(commandBinary(), false), build(daemonBinary(), true)); err != nil {
 		return err
 	}
-	// A command replaces the state folder's binary unless that has its own size and time.
-	raced, err := os.Stat(resident())
+	// A command replaces the state folder's binary unless the two have the same size and time.
+	daemon, err := os.Stat(daemonBinary())
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Truncate(command(), raced.Size()), os.Chtimes(command(), time.Time{}, raced.ModTime()))
+	return errors.Join(os.Truncate(commandBinary(), daemon.Size()), os.Chtimes(commandBinary(), time.Time{}, daemon.ModTime()))
 }
 
-// command is the midwatch that tests call.
-func command() string { return filepath.Join(tools, "midwatch") }
+// raced reports whether the tests were built with the race detector.
+func raced() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
-// resident is the one that a world's daemons and keepers run from, and that serves
-// its API. Under the race detector only this one has it: a command has hardly a
+// commandBinary is the midwatch that tests call. It never has the race detector: a command has hardly a
 // goroutine, is started thousands of times, and would cost five times as much.
-func resident() string { return filepath.Join(tools, "resident") }
+func commandBinary() string { return filepath.Join(tools, "midwatch") }
 
-func build(binary string, env []string, flags ...string) error {
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"../cmd/midwatch"})...) //nolint:noctx // There is no test yet.
-	cmd.Env = append(os.Environ(), env...)
+// daemonBinary is the midwatch that runs a world's daemons, keepers, API and the commands inside runs. It has
+// the race detector if the tests do.
+func daemonBinary() string { return filepath.Join(tools, "resident") }
+
+func build(binary string, race bool) error {
+	args := []string{"build", "-o", binary, "-ldflags=-s -w", fmt.Sprint("-race=", race), "../cmd/midwatch"}
+	cmd := exec.CommandContext(context.Background(), "go", args...)
+	if raced() && !race { // The tests of the release and the README build without cgo too, and share the cache.
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build midwatch: %w\n%s", err, out)
 	}

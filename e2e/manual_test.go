@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,10 @@ func (w *world) inCheckout(line string, env ...string) string {
 	flags, err := exec.CommandContext(w.Context(), "go", "env", "GOFLAGS").Output()
 	w.must(err)
 	cmd := exec.CommandContext(w.Context(), "sh", "-ec", line)
-	cmd.Dir, cmd.Env = "..", append(append(os.Environ(), env...), "CGO_ENABLED=0", "GOFLAGS="+strings.TrimSpace(string(flags))+" -race=false -trimpath=false")
+	cmd.Dir = ".."
+	cmd.Env = slices.Concat(os.Environ(), env, []string{
+		"CGO_ENABLED=0", "GOFLAGS=" + strings.TrimSpace(string(flags)) + " -race=false -trimpath=false",
+	})
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		w.Fatalf("%s: %v\n%s", line, err, out)
@@ -68,10 +72,10 @@ func (w *world) follow(page string) {
 
 	for _, line := range w.commandsOf(page) {
 		switch {
-		case strings.HasPrefix(line, "go test "): // This is that.
+		case strings.HasPrefix(line, "go test "): // The tests are running already.
 		case strings.HasPrefix(line, "go run "):
 			w.contains(line, w.inCheckout(line, "TMPDIR="+w.out, "MIDWATCH_HOME="+w.state, w.marker()), "Every promise was kept")
-		case strings.HasPrefix(line, "midwatch ui "): // It would not return.
+		case strings.HasPrefix(line, "midwatch ui "): // The command would not return.
 			w.ui()
 		default:
 			w.sh(line)
@@ -102,7 +106,8 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 
 func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 	w := newWorld(t)
-	example, seen := regexp.MustCompile(`(?m)^ *midwatch ([a-z]+ [^|&<>#$\\\n]*)`), 0
+	example := regexp.MustCompile(`(?m)^ *midwatch ([a-z]+ [^|&<>#$\\\n]*)`)
+	seen := 0
 	for _, page := range w.pages() {
 		text := strings.Join(w.commandsOf(page), "\n")
 		if filepath.Base(page) == "reference.md" {
@@ -110,8 +115,9 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 		}
 		for _, match := range example.FindAllStringSubmatch(text, -1) {
 			line, _, _ := strings.Cut(match[1], " -- ")
-			if args, err := shlex.Split(line); err == nil { // Or else it goes on over lines.
-				if seen++; w.try(append(args, "--help")...).code != 0 {
+			if args, err := shlex.Split(line); err == nil { // An example that continues on the next line cannot be split.
+				seen++
+				if w.try(append(args, "--help")...).code != 0 {
 					t.Errorf("%s has `midwatch %s`", page, line)
 				}
 			}
@@ -149,7 +155,8 @@ func TestAReleasesPackageWorksOutsideTheCheckout(t *testing.T) {
 	}
 	w := newWorld(t)
 	w.inCheckout(`tools/release.sh 1.2.0-rc.1 linux/$ARCH; cd "$DIST"; sha256sum --check *.sha256
-		dpkg-deb --extract *.deb root; dpkg-deb --field *.deb > control; tar -xzf *.tar.gz; cmp midwatch_*_linux_$ARCH/bin/midwatch root/usr/bin/midwatch
+		dpkg-deb --extract *.deb root; dpkg-deb --field *.deb > control
+		tar -xzf *.tar.gz; cmp midwatch_*_linux_$ARCH/bin/midwatch root/usr/bin/midwatch
 		gzip -d root/usr/share/man/man1/midwatch.1.gz`, "DIST="+filepath.Join(w.dir, "dist"), "ARCH="+runtime.GOARCH)
 	for path, want := range map[string]string{
 		"control": "Version: 1.2.0~rc.1\n",
@@ -157,11 +164,12 @@ func TestAReleasesPackageWorksOutsideTheCheckout(t *testing.T) {
 		"root/usr/share/man/man1/midwatch.1":                  ".SS midwatch gate resolve",
 		"root/usr/share/bash-completion/completions/midwatch": "__start_midwatch",
 		"root/usr/share/zsh/vendor-completions/_midwatch":     "#compdef midwatch",
-		"root/usr/share/doc/midwatch/third-party-licences":    "== github.com/spf13/cobra\n\n                                Apache License",
+		"root/usr/share/doc/midwatch/third-party-licences":    "== github.com/spf13/cobra\n\n" + strings.Repeat(" ", 32) + "Apache License",
 	} {
 		if !strings.Contains(w.page(filepath.Join(w.dir, "dist", path)), want) {
 			t.Errorf("%s lacks %q", path, want)
 		}
 	}
-	w.contains("what it says", w.sh(`PATH=$PWD/../dist/root/usr/bin:$PATH; midwatch version; midwatch drill`), "midwatch v1.2.0-rc.1,", "Every promise was kept")
+	said := w.sh(`PATH=$PWD/../dist/root/usr/bin:$PATH; midwatch version; midwatch drill`)
+	w.contains("what it says", said, "midwatch v1.2.0-rc.1,", "Every promise was kept")
 }

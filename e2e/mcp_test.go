@@ -20,7 +20,8 @@ type assistant struct {
 func (w *world) assistant(args ...string) assistant {
 	w.Helper()
 	ctx := context.WithoutCancel(w.Context())
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(ctx, &sdk.CommandTransport{Command: w.command(ctx, "midwatch", append([]string{"mcp"}, args...)...)}, nil)
+	server := w.command(ctx, "midwatch", append([]string{"mcp"}, args...)...)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(ctx, &sdk.CommandTransport{Command: server}, nil)
 	w.must(err)
 	w.Cleanup(func() { _ = session.Close() })
 	return assistant{w, session}
@@ -69,7 +70,8 @@ func TestARunsToolsReachOnlyItsOwn(t *testing.T) {
 	w := newWorld(t)
 	w.configure("max_runs = 1\nmax_children = 2")
 	w.add("--external", "Another's")
-	parent := w.add(w.agent(`init; say Working; case $MIDWATCH_TASK_ID in 2) tell parent; await never ;; 3) touch part; finish ;; *) await never ;; esac`, "--idle", "1h")...)
+	parent := w.add(w.agent(`init; say Working
+		case $MIDWATCH_TASK_ID in 2) tell parent; await never ;; 3) touch part; finish ;; *) await never ;; esac`, "--idle", "1h")...)
 	w.told("parent")
 	a := w.assistant("--step", w.stepFolder("2.1"))
 	equal(w, "its tools", a.tools(), "ask cancel delegate heartbeat recall remember report show wait")
@@ -94,8 +96,11 @@ func TestARunsToolsReachOnlyItsOwn(t *testing.T) {
 func TestChildrenShareABudgetAndHaveADepth(t *testing.T) {
 	w := newWorld(t)
 	w.configure("max_depth = 2")
-	const spend = `init; echo '{"type":"assistant","message":{"id":"m","content":[{"type":"text","text":"On it"}],"usage":{"input_tokens":400,"output_tokens":0}}}'`
-	w.add(w.agent(`if [ $MIDWATCH_TASK_ID = 3 ]; then midwatch add Deeper 2> "$OUT/refusal"; await go; else midwatch add Deeper > /dev/null; fi; `+spend+`; await never`, "--max-tokens", "1000")...)
+	const spend = `init; echo '{"type":"assistant","message":{"id":"m",` +
+		`"content":[{"type":"text","text":"On it"}],"usage":{"input_tokens":400,"output_tokens":0}}}'`
+	w.add(w.agent(`if [ $MIDWATCH_TASK_ID = 3 ]; then midwatch add Deeper 2> "$OUT/refusal"; await go
+		else midwatch add Deeper > /dev/null; fi
+		`+spend+`; await never`, "--max-tokens", "1000")...)
 	w.eventually("the deepest is refused", func() bool { return strings.Contains(w.heard("refusal"), "max_depth") })
 	equal(w, "tasks running on 800 tokens", w.status().Counts["running"], 3)
 	w.cue("go")
@@ -107,7 +112,8 @@ func TestChildrenShareABudgetAndHaveADepth(t *testing.T) {
 func TestLessonsAndMemoriesReachLaterPrompts(t *testing.T) {
 	w := newWorld(t)
 	equal(w, "an empty memory", w.midwatch("memory", "recall", "anything", "--json"), "[]")
-	w.run("success", script(`midwatch report lesson --problem "The invoice tests failed at midnight" --root-cause "local time" --fix "used UTC" --prevention "Set TZ=UTC"
+	w.run("success", script(`midwatch report lesson --problem "The invoice tests failed at midnight" --root-cause "local time" \
+		--fix "used UTC" --prevention "Set TZ=UTC"
 midwatch memory remember "Invoices are numbered by the ledger"`)...)
 	id := w.midwatch("memory", "remember", "Deployments need the blue key", "--type", "procedural")
 	equal(w, "a duplicate's id", w.midwatch("memory", "remember", "Deployments  need the blue key"), id)

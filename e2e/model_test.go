@@ -18,9 +18,9 @@ import (
 // or a subscription's usage limit.
 type turn struct {
 	shell, say  string
-	tool, input string // one of midwatch's, over MCP
+	tool, input string // a tool of midwatch's, called over MCP
 	stall       bool
-	limit       time.Duration // until it resets
+	limit       time.Duration // the time until the limit resets
 }
 
 // model plays a script, a turn for each request, in the protocols of Anthropic,
@@ -28,7 +28,7 @@ type turn struct {
 type model struct {
 	*httptest.Server
 	script []turn
-	// improvise, if set, answers instead, for agents that run side by side.
+	// improvise, if set, answers in the script's place, for agents that run side by side.
 	improvise func(request string) turn
 
 	mu       sync.Mutex
@@ -75,7 +75,8 @@ func (m *model) next(body string) (t turn, n int, resetsAt time.Time) {
 	defer m.mu.Unlock()
 	if !time.Now().Before(m.resetsAt) {
 		m.requests = append(m.requests, body)
-		if n = len(m.requests); n <= len(m.script) {
+		n = len(m.requests)
+		if n <= len(m.script) {
 			t = m.script[n-1]
 		}
 		if t.limit == 0 {

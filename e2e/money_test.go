@@ -9,8 +9,12 @@ import (
 
 // spending gives a stand-in responses that each use 1,000 tokens.
 const spending = `
-spend() { echo '{"type":"assistant","message":{"id":"m'$1'","usage":{"input_tokens":1000},"content":[{"type":"text","text":"step '$1'"}]}}'; }
-price() { echo '{"type":"result","is_error":true,"result":"gave up","model_usage_since_last_result":{"m":{"inputTokens":1000,"costUSD":'$1'}}}'; }
+spend() {
+	echo '{"type":"assistant","message":{"id":"m'$1'","usage":{"input_tokens":1000},"content":[{"type":"text","text":"step '$1'"}]}}'
+}
+price() {
+	echo '{"type":"result","is_error":true,"result":"gave up","model_usage_since_last_result":{"m":{"inputTokens":1000,"costUSD":'$1'}}}'
+}
 `
 
 func TestLoopIsStoppedAndStartedAfresh(t *testing.T) {
@@ -58,7 +62,8 @@ func TestTokensAreMeteredLiveAndOverRuns(t *testing.T) {
 
 func TestCostIsSummedAndUnknownIsNotZero(t *testing.T) {
 	w := newWorld(t)
-	got := w.run("failed failed failed", w.agent(spending+`init; spend 1; [ $MIDWATCH_ATTEMPT = 2 ] || price 0.75; exit 1`, "--max-cost-usd", "1", "--attempts", "9")...)
+	args := w.agent(spending+`init; spend 1; [ $MIDWATCH_ATTEMPT = 2 ] || price 0.75; exit 1`, "--max-cost-usd", "1", "--attempts", "9")
+	got := w.run("failed failed failed", args...)
 
 	w.contains("the reason", got.Reason, "$1.5, and max_cost_usd is 1")
 	w.contains("what the CLI is left", w.heard("args.3"), "--max-budget-usd 0.25")
@@ -68,7 +73,8 @@ func TestCostIsSummedAndUnknownIsNotZero(t *testing.T) {
 
 func TestTurnsAreCapped(t *testing.T) {
 	w := newWorld(t)
-	got := w.run("over_budget", w.agent(`init; for i in 1 2 3; do say "turn $i"; call $i "read $i"; answer $i ok; done; sleep 600`, "--max-turns", "2")...)
+	args := w.agent(`init; for i in 1 2 3; do say "turn $i"; call $i "read $i"; answer $i ok; done; sleep 600`, "--max-turns", "2")
+	got := w.run("over_budget", args...)
 	w.contains("the reason", got.Reason, "turn 3, and max_turns is 2")
 }
 

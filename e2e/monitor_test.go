@@ -21,13 +21,15 @@ func TestMetricsAndHealthFollowTheFleet(t *testing.T) {
 	w.midwatch("stop")
 	w.contains("the health", scraper.as("").gets(503, "GET /healthz", ""), "not running")
 
-	w.run("success", w.agent(`init; say Done; echo '{"type":"result","subtype":"success","total_cost_usd":0.25,"usage":{"input_tokens":70,"output_tokens":30}}'`)...)
+	const result = `{"type":"result","subtype":"success","total_cost_usd":0.25,"usage":{"input_tokens":70,"output_tokens":30}}`
+	w.run("success", w.agent(`init; say Done; echo '`+result+`'`)...)
 	w.run("failed", script("false", "--attempts", "1")...)
 	w.add(script("tell started; await never")...)
 	w.told("started")
 	w.contains("the metrics", scraper.gets(200, "GET /metrics", ""),
 		"\nmidwatch_daemon_up 1\n", "\nmidwatch_gates_open 1\n", `midwatch_tasks{state="done"} 1`, `midwatch_tasks{state="ready"} 0`,
-		`midwatch_runs_live{agent="plain"} 1`, `midwatch_runs_total{agent="plain",outcome="failed"} 1`, "# TYPE midwatch_runs_total counter",
+		`midwatch_runs_live{agent="plain"} 1`, `midwatch_runs_total{agent="plain",outcome="failed"} 1`,
+		"# TYPE midwatch_runs_total counter",
 		`midwatch_cost_usd_total{agent="claude"} 0.25`, `midwatch_tokens_total{agent="claude"} 100`)
 	w.eventually("memory is charted", func() bool { return strings.Contains(scraper.gets(200, "GET "+apiRoot+"/timeline", ""), `"used":`) })
 
@@ -52,7 +54,8 @@ func (w *world) systemd() (socket string, hear func(string)) {
 		w.Helper()
 		for buf := make([]byte, 100); ; {
 			n, err := conn.Read(buf)
-			if w.must(err); string(buf[:n]) == want {
+			w.must(err)
+			if string(buf[:n]) == want {
 				return
 			}
 		}
@@ -62,7 +65,8 @@ func (w *world) systemd() (socket string, hear func(string)) {
 func TestServeUnderSystemdTakesOverAndLeavesItsRunsAlive(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script("tell started; await restarted")...)
-	agent, onDemand := w.told("started"), w.daemon()
+	agent := w.told("started")
+	onDemand := w.daemon()
 	socket, hear := w.systemd()
 	for range 2 {
 		unit, wait := w.start("env", "NOTIFY_SOCKET="+socket, "WATCHDOG_USEC=400000", "midwatch", "serve", "--listen", "0")
@@ -83,5 +87,6 @@ func TestServeUnderSystemdTakesOverAndLeavesItsRunsAlive(t *testing.T) {
 	equal(w, "the agent lives", w.alive(agent), true)
 	w.cue("restarted")
 	w.await(id, "success")
-	w.contains("the unit", w.midwatch("init", "--systemd"), "Type=notify", "KillMode=process", "WatchdogSec=", tools+`/midwatch" serve`, `"MIDWATCH_HOME=`+w.state)
+	w.contains("the unit", w.midwatch("init", "--systemd"),
+		"Type=notify", "KillMode=process", "WatchdogSec=", tools+`/midwatch" serve`, `"MIDWATCH_HOME=`+w.state)
 }

@@ -24,7 +24,7 @@ const secret = "Sw0rdf1sh"
 type receiver struct {
 	*world
 	url    string
-	status atomic.Int32 // that it answers with
+	status atomic.Int32 // the HTTP status of each answer
 	tries  atomic.Int32
 
 	mu    sync.Mutex
@@ -78,7 +78,7 @@ func (w *world) untilEvent(words string) {
 }
 
 // keepsSecret looks at what commands print and at the state folder, less the
-// saved environments: those are the shell's, whole, by design.
+// saved environments, which by design are whole copies of the shell's.
 func (w *world) keepsSecret() {
 	w.Helper()
 	check := func(where, content string) {
@@ -102,7 +102,8 @@ func (w *world) keepsSecret() {
 
 func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 	w := newWorld(t)
-	slack, webhook := w.receiver(200), w.channel("webhook", 200)
+	slack := w.receiver(200)
+	webhook := w.channel("webhook", 200)
 	w.configure(fmt.Sprintf("[notify.slack]\ntoken_env = 'BOT'\nchannel = 'C1'\nurl = '%s'", slack.url))
 	w.configure(`[notify.command]` + "\n" + `command = 'echo "$MIDWATCH_MESSAGE" >> "$OUT/hook"'`)
 	w.env = w.env.With("BOT=xoxb-" + secret)
@@ -127,10 +128,11 @@ func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 
 func TestDeliveryIsRetriedAndSurvivesTheDaemon(t *testing.T) {
 	w := newWorld(t)
-	down, up := w.channel("webhook", 503), w.channel("ntfy", 200)
+	down := w.channel("webhook", 503)
+	up := w.channel("ntfy", 200)
 	w.run("failed", script("exit 1", "--attempts", "1")...)
 	up.until("drained")
-	w.eventually("it is tried again", func() bool { return down.tries.Load() >= 2 })
+	w.eventually("the message is tried again", func() bool { return down.tries.Load() >= 2 })
 	w.untilEvent("did not reach [notify.webhook], and will be tried again: it answered 503")
 
 	w.kill(w.daemon())
@@ -199,7 +201,7 @@ func TestADrainingDaemonSendsItsLastRunsNews(t *testing.T) {
 	w.add(script("tell agent; await go; exit 1", "--attempts", "1")...)
 	w.told("agent")
 	_, drained := w.start("midwatch", "stop", "--drain")
-	w.eventually("it drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
+	w.eventually("the daemon drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
 	w.cue("go")
 	equal(w, "the exit code", drained().code, 0)
 	w.contains("what was sent", w.heard("messages"), "breaker_open")

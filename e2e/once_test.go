@@ -9,7 +9,7 @@ import (
 )
 
 // countAskers counts the requests for a path by their token. An empty list answers them.
-func (h *hub) countAskers(path string) func(token string) int {
+func (h *fakeGitHub) countAskers(path string) func(token string) int {
 	asked := map[string]int{}
 	h.change(func() {
 		h.intercept = func(rw http.ResponseWriter, r *http.Request) bool {
@@ -29,7 +29,7 @@ func (h *hub) countAskers(path string) func(token string) int {
 
 func TestOneHostTakesIssuesInUntilItDies(t *testing.T) {
 	c := newCluster(t)
-	asked := newHub(c.world).countAskers("/repos/o/app/issues")
+	asked := newFakeGitHub(c.world).countAskers("/repos/o/app/issues")
 	c.configure("intake_label = 'agent'")
 	first := c.serving("first", "GH_TOKEN=first")
 	c.eventually("the first asks", func() bool { return asked("first") > 0 })
@@ -45,8 +45,8 @@ func TestOneHostTakesIssuesInUntilItDies(t *testing.T) {
 
 func TestOneHostPatrolsAForgeUntilItDies(t *testing.T) {
 	c := newCluster(t)
-	asked := newHub(c.world).countAskers("/repos/o/app/pulls")
-	c.patrolling("interval = '1s'")
+	asked := newFakeGitHub(c.world).countAskers("/repos/o/app/pulls")
+	c.configurePatrol("interval = '1s'")
 	patrolled := func(name string) *world {
 		h := c.serving(name, "GH_TOKEN="+name)
 		h.midwatch("patrol", "--enable")
@@ -66,11 +66,14 @@ func TestHostsStandInForASchedulesOwnAndStartItOnce(t *testing.T) {
 	c := newCluster(t)
 	c.serving("a")
 	c.serving("b")
-	c.write("repo/tick.toml", "every = '1s'\n[[steps]]\nid = 'a'\ncommand = 'echo $$ >> $OUT/began; until [ -e $OUT/go.$(wc -l < $OUT/began) ]; do sleep 0.1; done'")
+	c.write("repo/tick.toml", `every = '1s'
+[[steps]]
+id = 'a'
+command = 'echo $$ >> $OUT/began; until [ -e $OUT/go.$(wc -l < $OUT/began) ]; do sleep 0.1; done'`)
 	c.midwatch("pipeline", "start", "tick.toml")
 	c.told("began")
 	c.cue("go.1")
-	c.eventually("it has started again", func() bool { return c.count("began") > 1 })
+	c.eventually("the pipeline has started again", func() bool { return c.count("began") > 1 })
 	c.run("success", "--on", "a", "--", "true")
 	c.run("success", "--on", "b", "--", "true")
 	equal(c.world, "pipelines", len(decode[[]pipeline](c.world, c.midwatch("pipeline", "list", "--json"))), 2)
@@ -78,7 +81,7 @@ func TestHostsStandInForASchedulesOwnAndStartItOnce(t *testing.T) {
 
 func TestOnlyHostsWithTheTokenOpenAPullRequestAndOnlyOne(t *testing.T) {
 	c := newCluster(t)
-	h := newHub(c.world)
+	h := newFakeGitHub(c.world)
 	c.serving("keyless", "GH_TOKEN=")
 	c.serving("a")
 	c.serving("b")
@@ -90,7 +93,7 @@ func TestOnlyHostsWithTheTokenOpenAPullRequestAndOnlyOne(t *testing.T) {
 
 func TestAHostPushesToTheRemoteThatItsOwnSettingsName(t *testing.T) {
 	c := newCluster(t)
-	newHub(c.world)
+	newFakeGitHub(c.world)
 	c.sh(`git init -q --bare ../fork.git && git remote add fork ../fork.git`)
 	c.serving("a", "MIDWATCH_PROJECTS_APP_REMOTE=fork")
 	done := c.run("success", script(edit, "--pr")...)

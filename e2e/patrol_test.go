@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-type patrolled struct {
+type patrolResult struct {
 	At       string
 	Degraded bool
 	Findings []struct{ Priority, Check, Message, Action string }
@@ -24,22 +24,22 @@ type patrolled struct {
 	Task     string
 }
 
-// patrolling configures [patrol], and keeps the machine's own shortages out of it.
-func (w *world) patrolling(settings string) {
+// configurePatrol configures [patrol], so that the machine's own shortages are no findings.
+func (w *world) configurePatrol(settings string) {
 	w.configure("[patrol]\nmin_memory = 0\nmax_swap = 0\ndisk_percent = 0\n" + settings)
 }
 
-// patrol makes one, with some keys of [patrol] changed for it alone.
-func (w *world) patrol(settings ...string) patrolled {
+// patrol runs one patrol, with some keys of [patrol] changed for that patrol alone.
+func (w *world) patrol(settings ...string) patrolResult {
 	w.Helper()
 	defer func(env proc.Env) { w.env = env }(w.env)
 	for _, setting := range settings {
 		w.env = w.env.With("MIDWATCH_PATROL_" + setting)
 	}
-	return decode[patrolled](w, w.midwatch("patrol", "--json"))
+	return decode[patrolResult](w, w.midwatch("patrol", "--json"))
 }
 
-func (p patrolled) found() string { return fmt.Sprint(p.Findings) }
+func (p patrolResult) found() string { return fmt.Sprint(p.Findings) }
 
 const noMemory = "MIN_MEMORY=1000000GB"
 
@@ -84,15 +84,16 @@ func TestPatrolOfARealGitea(t *testing.T) {
 	equal(w, "gates meanwhile", len(decode[[]struct{}](w, w.midwatch("gate", "list", "--json"))), 1)
 	w.env = w.env.With("GITEA_TOKEN=" + token)
 
-	w.contains("after the grace", w.patrol("PHASE_GRACE=1ms", "ESCALATION=1ms").found(), "which database? waits at gate 2", "ago removed it")
+	late := w.patrol("PHASE_GRACE=1ms", "ESCALATION=1ms")
+	w.contains("after the grace", late.found(), "which database? waits at gate 2", "ago removed it")
 	equal(w, "phase files after it", w.sh("cd $OUT; ls *.phase"), "dev-session-app-4.phase")
 }
 
 func TestPatrolWithNoState(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling("agent = 'claude'")
+	w.configurePatrol("agent = 'claude'")
 	w.contains("a dry run", w.midwatch("patrol", "--dry-run"), "All clear")
-	equal(w, "no state after a dry run", w.stateless(), true)
+	equal(w, "no state after a dry run", w.stateIsEmpty(), true)
 
 	r := w.exits(0, "patrol", "--json", "--phase-file", filepath.Join(w.out, "phase"))
 	w.contains("the result", r.stdout, `"degraded":true`, `"findings":[]`, `"unknown":[]`, `"task":null`)
@@ -104,7 +105,7 @@ func TestPatrolWithNoState(t *testing.T) {
 
 func TestPatrolShelvesOwnWorktrees(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling("worktree_idle = '1ms'")
+	w.configurePatrol("worktree_idle = '1ms'")
 	crashed := w.run("failed", script("if first_run; then echo draft > new; false; fi", "--attempts", "1")...)
 	blocked := w.run("failed", script("false", "--attempts", "1")...)
 	kept := w.run("success", script("true", "--keep")...)
@@ -112,7 +113,8 @@ func TestPatrolShelvesOwnWorktrees(t *testing.T) {
 	equal(w, "findings soon after the crash", w.patrol().found(), "[]")
 
 	w.contains("findings later", w.patrol("WORKTREE_CRASHED=1ms").found(), "saved it as refs/midwatch/")
-	equal(w, "worktrees", fmt.Sprint(files.Exists(crashed.Workdir), files.Exists(blocked.Workdir), files.Exists(kept.Workdir)), "false true true")
+	exist := fmt.Sprint(files.Exists(crashed.Workdir), files.Exists(blocked.Workdir), files.Exists(kept.Workdir))
+	equal(w, "worktrees", exist, "false true true")
 	w.exits(2, "clean", crashed.ID)
 	w.midwatch("retry", crashed.ID)
 	w.midwatch("wait", crashed.ID)
@@ -121,7 +123,7 @@ func TestPatrolShelvesOwnWorktrees(t *testing.T) {
 
 func TestPatrolPrunesAFullDisk(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling("")
+	w.configurePatrol("")
 	done := w.run("success", script("echo chatter")...)
 	full := []string{"DISK_PERCENT=1e-12", "DISK_FREE=1000000GB"}
 	w.contains("findings", w.patrol(full...).found(), "P1 disk", "waits at gate 1")
@@ -132,14 +134,17 @@ func TestPatrolPrunesAFullDisk(t *testing.T) {
 
 func TestPatrolEndsOnlyItsOwnOrphans(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling("agent = 'claude'")
+	w.configurePatrol("agent = 'claude'")
 	w.run("success", script("tell marker $MIDWATCH_MARKER")...)
 	live := w.add(script("tell live; await never")...)
 	leave := func(name, marker string) proc.Identity {
-		w.sh(fmt.Sprintf(`MIDWATCH_RUN_ID=1.1 MIDWATCH_MARKER=%s setsid sh -c 'echo $$ > $OUT/%s; exec sleep 600' > /dev/null 2>&1 &`, marker, name))
+		const detach = `MIDWATCH_RUN_ID=1.1 MIDWATCH_MARKER=%s setsid sh -c 'echo $$ > $OUT/%s; exec sleep 600' > /dev/null 2>&1 &`
+		w.sh(fmt.Sprintf(detach, marker, name))
 		return w.told(name)
 	}
-	orphan, stranger, running := leave("orphan", strings.TrimSpace(w.heard("marker"))), leave("stranger", "another"), w.told("live")
+	orphan := leave("orphan", strings.TrimSpace(w.heard("marker")))
+	stranger := leave("stranger", "another")
+	running := w.told("live")
 	defer w.kill(stranger)
 
 	p := w.patrol(noMemory)
@@ -152,7 +157,7 @@ func TestPatrolEndsOnlyItsOwnOrphans(t *testing.T) {
 
 func TestPatrolAgent(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling(fmt.Sprintf("agent = 'claude'\nlock_files = '%[1]s/*.lock'\nlogs = '%[1]s/*.log'\n[ops]\ndir = '%[1]s/ops'", w.out))
+	w.configurePatrol(fmt.Sprintf("agent = 'claude'\nlock_files = '%[1]s/*.lock'\nlogs = '%[1]s/*.log'\n[ops]\ndir = '%[1]s/ops'", w.out))
 	w.agent("init; tell started; await go; finish")
 	w.env = w.env.With("CLAUDE_MODEL=haiku", "SOME_TOKEN=open-sesame")
 	w.write("out/ops/knowledge/dev-agent.md", "Our own advice.")
@@ -164,7 +169,8 @@ func TestPatrolAgent(t *testing.T) {
 	equal(w, "the task", w.patrol().Task, "1")
 	w.told("started")
 	prompt := w.heard("prompt.1")
-	w.contains("the prompt", prompt, "## Step preflight", "## Step journal", "- memory: ", "- [P4] the lock", "Our own advice.", "pushing with [redacted] ## Step obey")
+	w.contains("the prompt", prompt, "## Step preflight", "## Step journal", "- memory: ", "- [P4] the lock",
+		"Our own advice.", "pushing with [redacted] ## Step obey")
 	equal(w, "guides", strings.Count(prompt, "<guide"), 1)
 	w.contains("the arguments", w.heard("args.1"), "haiku")
 	w.contains("while it runs", fmt.Sprint(w.patrol("AGENT_REST=0").Notes), "1, is unfinished")
@@ -172,15 +178,16 @@ func TestPatrolAgent(t *testing.T) {
 	w.cue("go")
 	w.await("1", "success")
 	equal(w, "a task for the same findings", w.patrol().Task, "")
-	w.write("home/.config/midwatch/formulas/mine.toml", "[[steps]]\nid = 'b'\ntitle = 'Then'\nneeds = ['a']\n[[steps]]\nid = 'a'\ntitle = 'See {{ops}}'")
+	w.write("home/.config/midwatch/formulas/mine.toml",
+		"[[steps]]\nid = 'b'\ntitle = 'Then'\nneeds = ['a']\n[[steps]]\nid = 'a'\ntitle = 'See {{ops}}'")
 	w.await(w.patrol("AGENT_REST=0", "FORMULA=mine").Task, "success")
 	w.contains("the user's formula", strings.Join(strings.Fields(w.heard("prompt.1")), " "), "## Step a: See "+w.out+"/ops ## Step b: Then")
 }
 
 func TestDaemonPatrols(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling("remedies = 'remove-locks'")
-	w.run("success", script("true")...) // This daemon has none of what is set below.
+	w.configurePatrol("remedies = 'remove-locks'")
+	w.run("success", script("true")...) // This starts a daemon that has none of the variables below.
 	lock := filepath.Join(w.out, "dev.lock")
 	w.env = w.env.With("SUPERVISOR_INTERVAL=1", "MIDWATCH_PATROL_LOCK_FILES="+lock)
 	w.contains("enabling", w.midwatch("patrol", "--enable"), "every 1s")
@@ -197,7 +204,7 @@ func TestDaemonPatrols(t *testing.T) {
 
 func TestPatrolCleansUpAfterACrash(t *testing.T) {
 	w := newWorld(t)
-	w.patrolling(fmt.Sprintf("[projects.app]\ncheckout = %q", w.repo))
+	w.configurePatrol(fmt.Sprintf("[projects.app]\ncheckout = %q", w.repo))
 	w.write("slow/git", "#!/bin/sh\necho $$ > $OUT/git; exec sleep 600")
 	env := w.env
 	w.env = env.With("PATH=" + filepath.Join(w.dir, "slow") + string(os.PathListSeparator) + tools)

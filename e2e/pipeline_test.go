@@ -74,7 +74,8 @@ func TestRealCLIDelivers(t *testing.T) {
 	withCLIs(t, []string{"claude"}, nil, func(w *world, m *model, _ string) {
 		// No review goes on until all four have begun, and the daemon is dead.
 		review := func(role, verdict string) string {
-			return fmt.Sprintf(`echo %s >> "$OUT/ran"; echo >> "$OUT/reviewing"; until [ -e "$OUT/killed" ]; do sleep 0.1; done; %s`, role, verdict)
+			return fmt.Sprintf(`echo %s >> "$OUT/ran"; echo >> "$OUT/reviewing"
+				until [ -e "$OUT/killed" ]; do sleep 0.1; done; %s`, role, verdict)
 		}
 		m.improvise = func(request string) turn {
 			for _, part := range [][2]string{
@@ -124,11 +125,11 @@ health_command = 'test -e "$OUT/deployed"'`, filepath.Join(w.dir, "ops")))
 		equal(w, "what was deployed", w.heard("deployed"), w.sh("git rev-parse staging")+` {"app": 7}`+"\n")
 		equal(w, "the password on staging", w.file("staging", "password"), "hashed")
 		equal(w, "the final branch", w.tree(got.task("e2e-test").Branch), "README docs/spec.md invoice password tests/e2e/pay")
-		equal(w, "main", len(w.pointedAt("main")), 2)
+		equal(w, "main", len(w.reflog("main")), 2)
 		w.contains("the status file", w.sh("head -1 ../ops/outputs/billing-security.status"), "DONE")
 		w.contains("that of a command", w.sh("head -1 ../ops/outputs/billing-deploy.status"), "DONE")
 		w.contains("the table of stages", w.sh("cat ../ops/pipeline/state.md"), "| repo | billing | DONE | pipeline 1, delivery |")
-		equal(w, "worktrees", w.leftovers(), "")
+		equal(w, "worktrees", w.extraWorktrees(), "")
 	})
 }
 
@@ -151,7 +152,8 @@ command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 	w.contains("the fix's prompt", w.heard("prompt.bad-one.dev"), "the password is in the clear", "Remove every stub")
 	w.contains("the analyst's", w.heard("prompt.bad-one.ba"), "finished:\n\n- Sign up\n- Log in\n", "judged yet:\n\n- Log out")
 	w.eventually("the queue has drained", func() bool { return strings.Contains(w.heard("messages"), "queue_drained") })
-	equal(w, "messages about it", strings.Count(w.heard("messages"), `"type":`)-strings.Count(w.heard("messages"), `"type":"queue_drained"`), 1)
+	drains := strings.Count(w.heard("messages"), `"type":"queue_drained"`)
+	equal(w, "messages about it", strings.Count(w.heard("messages"), `"type":`)-drains, 1)
 
 	w.midwatch("gate", "resolve", w.show(got.task("security").ID).Gates[0].ID, "accept")
 	w.midwatch("wait", got.task("e2e-test").ID)
@@ -169,10 +171,13 @@ resolver) case $MIDWATCH_RUN_ID in
 	esac ;;
 devops) first_run && exit 1; ` + pass + ` ;;
 architect) echo edit > stray; first_run || ` + pass + ` ;;`)
-	// Another service gets its push in first, with this one's work under its own.
-	w.write("repo/.git/hooks/pre-push", "#!/bin/sh\ngit push -q --no-verify origin $(git -c user.name=t -c user.email=t@example.com commit-tree -p HEAD -m other 'HEAD^{tree}'):refs/heads/staging")
+	// Another service pushes first, with a commit on top of this service's work.
+	w.write("repo/.git/hooks/pre-push", `#!/bin/sh
+other=$(git -c user.name=t -c user.email=t@example.com commit-tree -p HEAD -m other 'HEAD^{tree}')
+git push -q --no-verify origin $other:refs/heads/staging`)
 	w.write("tasks.md", "- One\n- Two\n")
-	w.midwatch("pipeline", "start", "delivery", "--service", "app", "--tasks", "../tasks.md", "--wait", "--var", "staging=staging", "--var", "remote=origin",
+	w.midwatch("pipeline", "start", "delivery", "--service", "app", "--tasks", "../tasks.md", "--wait",
+		"--var", "staging=staging", "--var", "remote=origin",
 		"--var", "test_command=touch artefact; test -e mended || { echo not mended; exit 1; }")
 
 	got := w.pipeline("1")
@@ -188,7 +193,10 @@ architect) echo edit > stray; first_run || ` + pass + ` ;;`)
 
 func TestASchedule(t *testing.T) {
 	w := newWorld(t)
-	w.write("repo/tick.toml", "every = '1s'\n[[steps]]\nid = 'a'\ncommand = 'echo $$ >> $OUT/began; until [ -e $OUT/go ]; do sleep 0.1; done'")
+	w.write("repo/tick.toml", `every = '1s'
+[[steps]]
+id = 'a'
+command = 'echo $$ >> $OUT/began; until [ -e $OUT/go ]; do sleep 0.1; done'`)
 	w.midwatch("pipeline", "start", "tick.toml")
 	w.told("began")
 	w.contains("the refusal", w.exits(2, "pipeline", "start", "tick.toml").stderr, "unfinished")
@@ -215,14 +223,15 @@ func TestASchedule(t *testing.T) {
 
 func TestTheAuditCoversEachActiveProject(t *testing.T) {
 	w := newWorld(t)
-	w.roles(`auditor) tell audited $(basename "$(git rev-parse --path-format=absolute --git-common-dir | sed 's,/.git$,,')"); ` + fail + ` ;;`)
+	const project = `$(basename "$(git rev-parse --path-format=absolute --git-common-dir | sed 's,/.git$,,')")`
+	w.roles(`auditor) tell audited ` + project + `; ` + fail + ` ;;`)
 	w.sh("git clone -q . ../other; git clone -q . ../idle")
 	w.run("success", script("true")...)
 	w.run("success", script("true", "--repo", "../other")...)
 	w.contains("what it shows", w.exits(5, "pipeline", "start", "audit", "--wait").stdout, "the password is in the clear")
 	equal(w, "projects", w.tally("audited"), "other:1 repo:1")
 	w.contains("its schedule", w.midwatch("pipeline", "list"), "audit runs every 6h")
-	equal(w, "worktrees", w.leftovers(), "")
+	equal(w, "worktrees", w.extraWorktrees(), "")
 }
 
 func TestAStepForEachProjectSkipsOnlyItsOwnTasks(t *testing.T) {
@@ -236,7 +245,9 @@ func TestAStepForEachProjectSkipsOnlyItsOwnTasks(t *testing.T) {
 
 func TestRollback(t *testing.T) {
 	w := newWorld(t)
-	id := w.add(w.agent(`init; say Working; if first_run; then echo bad > committed; git add .; git commit -qm bad; echo bad > loose; tell agent; await never; fi; touch good; finish`)...)
+	id := w.add(w.agent(`init; say Working
+		if first_run; then echo bad > committed; git add .; git commit -qm bad; echo bad > loose; tell agent; await never; fi
+		touch good; finish`)...)
 	w.told("agent")
 	w.midwatch("retry", id, "--rollback", "--note", "Take the other way")
 

@@ -14,14 +14,17 @@ func quote(s string) string {
 }
 
 func anthropic(n int, t turn, request string) []string {
-	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(t.say)+`}`, "end_turn"
+	block := `{"type":"text","text":""}`
+	delta := `{"type":"text_delta","text":` + quote(t.say) + `}`
+	stop := "end_turn"
 	if t.shell != "" {
 		tool := "Bash"
 		if strings.Contains(request, `"name":"bash"`) { // opencode's
 			tool = "bash"
 		}
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, tool)
-		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(`{"description":"Run it","command":`+quote(t.shell)+`}`)+`}`, "tool_use"
+		delta = `{"type":"input_json_delta","partial_json":` + quote(`{"description":"Run it","command":`+quote(t.shell)+`}`) + `}`
+		stop = "tool_use"
 	}
 	if t.tool != "" {
 		prefix := "mcp__midwatch__"
@@ -29,7 +32,8 @@ func anthropic(n int, t turn, request string) []string {
 			prefix = "midwatch_"
 		}
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, prefix+t.tool)
-		delta, stop = `{"type":"input_json_delta","partial_json":`+quote(t.input)+`}`, "tool_use"
+		delta = `{"type":"input_json_delta","partial_json":` + quote(t.input) + `}`
+		stop = "tool_use"
 	}
 	return []string{
 		fmt.Sprintf(`{"type":"message_start","message":{"id":"msg_%d","type":"message","role":"assistant","model":"claude-opus-5-6",`+
@@ -54,7 +58,8 @@ func openAI(n int, t turn, _ string) []string {
 	return []string{
 		fmt.Sprintf(`{"type":"response.created","response":{"id":"r%d"}}`, n),
 		`{"type":"response.output_item.done","item":` + item + `}`,
-		fmt.Sprintf(`{"type":"response.completed","response":{"id":"r%d","usage":{"input_tokens":1000,"output_tokens":50,"total_tokens":1050}}}`, n),
+		fmt.Sprintf(`{"type":"response.completed","response":{"id":"r%d",`+
+			`"usage":{"input_tokens":1000,"output_tokens":50,"total_tokens":1050}}}`, n),
 	}
 }
 

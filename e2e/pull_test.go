@@ -14,19 +14,20 @@ import (
 	"testing"
 )
 
-// hub stands in for GitHub's API. Branches go to a bare repository.
-type hub struct {
+// fakeGitHub stands in for GitHub's API. Branches go to a bare repository.
+type fakeGitHub struct {
 	url string
 
 	mu     sync.Mutex
 	pulls  []fields
 	closed bool // issue 7
-	// intercept may answer a request in the hub's place. It is called without the lock.
+	// intercept may answer a request in the stand-in's place. It is called without the lock.
 	intercept func(http.ResponseWriter, *http.Request) bool
 }
 
-func newHub(w *world) *hub {
-	h, mux := &hub{}, http.NewServeMux()
+func newFakeGitHub(w *world) *fakeGitHub {
+	h := &fakeGitHub{}
+	mux := http.NewServeMux()
 	answer := func(pattern string, with func(*http.Request) any) {
 		mux.HandleFunc(pattern, func(rw http.ResponseWriter, r *http.Request) {
 			h.change(func() { _ = json.NewEncoder(rw).Encode(with(r)) })
@@ -57,30 +58,37 @@ func newHub(w *world) *hub {
 	h.url = server.URL
 	w.sh(`git init -q --bare "$OUT/hub.git" && git remote add hub "$OUT/hub.git"`)
 	w.env = w.env.With("GH_TOKEN=sesame")
-	w.configure(fmt.Sprintf("[projects.app]\ncheckout = %q\nforge = 'github'\napi = %q\nrepo = 'o/app'\nremote = 'hub'\nintake_interval = '100ms'", w.repo, h.url))
+	w.configure(fmt.Sprintf(`[projects.app]
+checkout = %q
+forge = 'github'
+api = %q
+repo = 'o/app'
+remote = 'hub'
+intake_interval = '100ms'`, w.repo, h.url))
 	return h
 }
 
-func (h *hub) change(do func()) {
+func (h *fakeGitHub) change(do func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	do()
 }
 
 // open, unlike GitHub, takes a second pull request from one branch. The caller holds the lock.
-func (h *hub) open(branch, body string) fields {
+func (h *fakeGitHub) open(branch, body string) fields {
 	n := len(h.pulls) + 1
-	h.pulls = slices.Insert(h.pulls, 0, fields{"number": n, "state": "open", "head": fields{"ref": branch}, "body": body, "html_url": fmt.Sprintf("%s/o/app/pull/%d", h.url, n)})
+	page := fmt.Sprintf("%s/o/app/pull/%d", h.url, n)
+	h.pulls = slices.Insert(h.pulls, 0, fields{"number": n, "state": "open", "head": fields{"ref": branch}, "body": body, "html_url": page})
 	return h.pulls[0]
 }
 
-func (h *hub) count() (n int) {
+func (h *fakeGitHub) count() (n int) {
 	h.change(func() { n = len(h.pulls) })
 	return n
 }
 
 // fail answers every request with a status, or with 0 none.
-func (h *hub) fail(status int) {
+func (h *fakeGitHub) fail(status int) {
 	h.change(func() {
 		h.intercept = func(rw http.ResponseWriter, _ *http.Request) bool {
 			if status != 0 {
@@ -95,7 +103,7 @@ const edit = `echo "$MIDWATCH_RUN_ID" >> work`
 
 func TestADaemonKilledWhileItOpensAPullRequestOpensNoSecond(t *testing.T) {
 	w := newWorld(t)
-	h := newHub(w)
+	h := newFakeGitHub(w)
 	const branch = "midwatch/1-script"
 	h.change(func() {
 		h.open("someone-elses", "")
@@ -123,7 +131,7 @@ func TestADaemonKilledWhileItOpensAPullRequestOpensNoSecond(t *testing.T) {
 
 func TestAFailedPullRequestIsRetriedOrGoesToAPerson(t *testing.T) {
 	w := newWorld(t)
-	h := newHub(w)
+	h := newFakeGitHub(w)
 	blocked := func(id, why string) gate {
 		w.exits(5, "wait", id)
 		got := w.show(id)
@@ -142,7 +150,8 @@ func TestAFailedPullRequestIsRetriedOrGoesToAPerson(t *testing.T) {
 	w.midwatch("gate", "resolve", g.ID, "retry")
 	done := w.await(id, "success")
 
-	theirs := w.sh(fmt.Sprintf(`c=$(git commit-tree -m theirs -p %[1]s %[1]s^{tree}); git push -q hub $c:refs/heads/%[1]s; echo $c`, done.Branch))
+	const pushOnTop = `c=$(git commit-tree -m theirs -p %[1]s %[1]s^{tree}); git push -q hub $c:refs/heads/%[1]s; echo $c`
+	theirs := w.sh(fmt.Sprintf(pushOnTop, done.Branch))
 	w.midwatch("reply", id, "More")
 	g = blocked(id, "[rejected]")
 	w.contains("the branch on the forge", w.sh("git ls-remote hub "+done.Branch), theirs)
@@ -156,7 +165,7 @@ func TestAFailedPullRequestIsRetriedOrGoesToAPerson(t *testing.T) {
 
 func TestOnlyTheForgesWordOnAnIssueCancelsItsTask(t *testing.T) {
 	w := newWorld(t)
-	h := newHub(w)
+	h := newFakeGitHub(w)
 	issue := h.url + "/o/app/issues/7"
 	w.contains("a missing issue", w.exits(3, "add", "--issue", h.url+"/o/app/issues/8").stderr, "was not found")
 	w.contains("a bad address", w.exits(1, "add", "--issue", "7").stderr, "the address of an issue's page")
@@ -178,7 +187,7 @@ func TestOnlyTheForgesWordOnAnIssueCancelsItsTask(t *testing.T) {
 
 func TestAPullRequestBringsNoOtherBranchAlong(t *testing.T) {
 	w := newWorld(t)
-	newHub(w)
+	newFakeGitHub(w)
 	w.sh("git checkout -qb private && touch private && git add . && git commit -qm private")
 	equal(w, "its files", w.tree(w.run("success", script(edit, "--pr")...).Branch), "README work")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// opsFolder sets one, and returns a function that reads its files.
+// opsFolder configures an ops folder, and returns a function that reads the folder's files.
 func (w *world) opsFolder() func(name string) string {
 	dir := filepath.Join(w.dir, "ops")
 	w.configure("[ops]\ndir = '" + dir + "'")
@@ -65,14 +65,15 @@ func TestReportsAreTakenOnceAcrossACrash(t *testing.T) {
 	w.cue("down")
 	w.told("sent")
 
-	inbox, copies := filepath.Join(w.stepFolder("1.1"), "inbox"), filepath.Join(w.dir, "copies")
+	inbox := filepath.Join(w.stepFolder("1.1"), "inbox")
+	copies := filepath.Join(w.dir, "copies")
 	w.must(os.CopyFS(copies, os.DirFS(inbox)))
-	w.try("wait", id, "--timeout", "1ms") // It starts a daemon.
+	w.try("wait", id, "--timeout", "1ms") // wait starts a daemon.
 	w.eventually("the inbox is empty", func() bool {
 		left, err := os.ReadDir(inbox)
 		return err == nil && len(left) == 0
 	})
-	// As if it had died between each commit and the removal of its letter.
+	// Restore the inbox, as if the daemon had died between committing each report and removing its file.
 	w.kill(w.daemon())
 	w.must(os.CopyFS(inbox, os.DirFS(copies)))
 	w.cue("end")
@@ -85,10 +86,13 @@ func TestReportsAreTakenOnceAcrossACrash(t *testing.T) {
 
 func TestBlockedExternalNotifiesOnceAndIsNotRetried(t *testing.T) {
 	w := newWorld(t)
-	ops, hook := w.opsFolder(), w.channel("webhook", http.StatusOK)
+	ops := w.opsFolder()
+	hook := w.channel("webhook", http.StatusOK)
 	id := w.add(script(`
 		first_run || exit 0
-		for _ in 1 2; do midwatch report status BLOCKED_EXTERNAL --category "External API" --missing "a Stripe key" --action "put it in the vault"; done
+		for _ in 1 2; do
+			midwatch report status BLOCKED_EXTERNAL --category "External API" --missing "a Stripe key" --action "put it in the vault"
+		done
 		await told; exit 1`, "--service", "billing")...)
 	hook.until("a Stripe key") // While the run lives.
 	w.cue("told")
@@ -117,7 +121,7 @@ func TestRunningIsProgress(t *testing.T) {
 	w := newWorld(t)
 	const beats = `until [ -e "$OUT/go" ]; do midwatch report %s >/dev/null; sleep 0.2; done`
 	reports := w.add(script(strings.Replace(beats, "%s", "status RUNNING 'step 3'", 1), "--busy", "5s", "--attempts", "1")...)
-	w.eventually("it is shown", func() bool { return strings.Contains(w.midwatch("ls"), "step 3") })
+	w.eventually("the progress is shown", func() bool { return strings.Contains(w.midwatch("ls"), "step 3") })
 	w.run("hung", script(strings.Replace(beats, "%s", "stage shop task-2 same", 1), "--busy", "5s", "--attempts", "1")...)
 	w.cue("go")
 	w.await(reports, "success")
@@ -130,7 +134,8 @@ func TestALandingsReviewerReportsUnderItsOwnName(t *testing.T) {
 		test -e fixed && exec midwatch report review '{"status": "APPROVED"}'
 		echo '{"verdict": "FAIL", "findings": [{"file": "a", "line": 1, "message": "it leaks"}]}' | midwatch report review`)
 	w.configure("[agents.security]\ncommand = ['" + filepath.Join(w.dir, "reviewer") + "']")
-	got := w.run("success success", script(`touch a; first_run || cat > fixed`, "--service", "billing", "--into", "main", "--review", "security")...)
+	args := script(`touch a; first_run || cat > fixed`, "--service", "billing", "--into", "main", "--review", "security")
+	got := w.run("success success", args...)
 
 	equal(w, "landings", outcomes(got.Landings), "rejected success")
 	w.contains("what the author was told", w.file("main", "fixed"), "a:1: it leaks")
@@ -142,7 +147,7 @@ func TestAnOpsFolderThatCannotBeWrittenAlertsAndCatchesUp(t *testing.T) {
 	ops := w.opsFolder()
 	w.write("ops/outputs", "a file, where a folder should be")
 	w.run("success", script("true", "--service", "billing")...)
-	w.eventually("it alerts", func() bool { return strings.Contains(w.midwatch("alert", "list"), "ops folder") })
+	w.eventually("the daemon alerts", func() bool { return strings.Contains(w.midwatch("alert", "list"), "ops folder") })
 
 	w.must(os.Remove(filepath.Join(w.dir, "ops", "outputs")))
 	w.eventually("the alert closes", func() bool { return len(w.status().Alerts) == 0 })
@@ -162,7 +167,7 @@ args = ["-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tm
 	}
 	withCLIs(t, []string{"codex"}, script, func(w *world, m *model, _ string) {
 		w.configure(sandboxed)
-		w.Cleanup(func() { // Its stream leaves out a command that the sandbox has refused anything.
+		w.Cleanup(func() { // Codex's stream leaves out a command that the sandbox has refused anything.
 			if w.Failed() {
 				w.Log(regexp.MustCompile(`"custom_tool_call_output".{0,1000}`).FindString(m.request(2)))
 			}

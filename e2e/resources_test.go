@@ -19,7 +19,8 @@ func TestOnlyTheRunOverItsMemoryIsStopped(t *testing.T) {
 	w := newWorld(t)
 	healthy := w.add(script(`tell healthy; await go`, "--max-memory", "20MiB")...)
 	w.told("healthy")
-	w.run("out_of_memory", script(`setsid sh -c 'x=$(yes | head -c 40000000); sleep 600; echo "$x"' & wait`, "--max-memory", "20MiB", "--attempts", "1")...)
+	const hog = `setsid sh -c 'x=$(yes | head -c 40000000); sleep 600; echo "$x"' & wait`
+	w.run("out_of_memory", script(hog, "--max-memory", "20MiB", "--attempts", "1")...)
 	w.cue("go")
 	w.await(healthy, "success")
 }
@@ -44,7 +45,7 @@ func TestPooledCommandsQueueByThemselves(t *testing.T) {
 	second := w.add(script(`cargo 7 2>"$OUT/said"; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
 	w.awaitPoolWait("2.1")
 
-	w.outlive() // Longer than the waiting run's idle and timeout.
+	w.passThreeIdleLimits() // Longer than the waiting run's idle and timeout.
 	equal(w, "builds", w.count("builds"), 1)
 	w.cue("built")
 	w.await(first, "success")
@@ -57,7 +58,8 @@ func TestPooledCommandsQueueByThemselves(t *testing.T) {
 func TestDeadHolderFreesItsSlot(t *testing.T) {
 	w := newWorld(t)
 	w.configure("[pools.db]\n[pools.gpu]")
-	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+`midwatch lock gpu -- midwatch lock db -- true; tell holder; exec sleep 600 >/dev/null 2>&1`)
+	const holder = `midwatch lock gpu -- midwatch lock db -- true; tell holder; exec sleep 600 >/dev/null 2>&1`
+	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+holder)
 	child := w.told("holder")
 	id := w.add(script(`midwatch lock gpu -- true 2>"$OUT/said"`)...)
 	w.awaitPoolWait("1.1")
@@ -85,7 +87,7 @@ func TestTaskPoolHoldsOnlyItsOwnTasks(t *testing.T) {
 	w.midwatch("wait")
 }
 
-// A plain folder stands in for the kernel's, so this tests what midwatch writes
+// A plain folder stands in for the kernel's cgroup, so this tests what midwatch writes
 // and reads there, and not that the kernel obeys.
 func TestCgroupLimits(t *testing.T) {
 	w := newWorld(t)
@@ -100,7 +102,8 @@ func TestCgroupLimits(t *testing.T) {
 
 	w.run("failed", script(`kill -9 $$`, "--max-memory", "1GiB", "--attempts", "1")...)
 	w.sh("rm ../cgroup/cgroup.controllers")
-	w.contains("the warning", strings.Join(w.run("success", script("true", "--max-cpu", "1")...).Runs[0].Warnings, ""), "host.cgroup cannot be used")
+	unlimited := w.run("success", script("true", "--max-cpu", "1")...)
+	w.contains("the warning", strings.Join(unlimited.Runs[0].Warnings, ""), "host.cgroup cannot be used")
 }
 
 func TestNearlyFullDiskStopsStartsButNoRun(t *testing.T) {
@@ -119,11 +122,12 @@ func TestNearlyFullDiskStopsStartsButNoRun(t *testing.T) {
 }
 
 // A limit of zero on the size of its files fails the daemon's every write, as a full disk would.
-func TestDaemonOutwaitsFailingWrites(t *testing.T) {
+func TestDaemonWaitsOutFailingWrites(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`tell starts; await go; echo precious > file`)...)
 	w.told("starts")
-	held, daemon := w.firstKeeper(), w.daemon()
+	held := w.firstKeeper()
+	daemon := w.daemon()
 	var before unix.Rlimit
 	w.must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: unix.RLIM_INFINITY}, &before))
 	w.cue("go")
@@ -138,14 +142,15 @@ func TestDaemonOutwaitsFailingWrites(t *testing.T) {
 
 func (w *world) awaitFrozen(id proc.Identity, frozen bool) {
 	w.Helper()
-	w.eventually("it is frozen, or not", func() bool {
+	w.eventually("the process is frozen, or not", func() bool {
 		return strings.Contains(w.sh("cat /proc/"+strconv.Itoa(id.PID)+"/stat"), ") T ") == frozen
 	})
 }
 
 func TestPauseFreezesATreeAndItsClocks(t *testing.T) {
 	w := newWorld(t)
-	id := w.add(script(`setsid sleep 600 & tell child $!; until [ -e "$OUT/go" ]; do echo x; sleep 0.1; done`, "--idle", "2s", "--timeout", "6s")...)
+	const body = `setsid sleep 600 & tell child $!; until [ -e "$OUT/go" ]; do echo x; sleep 0.1; done`
+	id := w.add(script(body, "--idle", "2s", "--timeout", "6s")...)
 	child := w.told("child")
 	w.midwatch("pause", id)
 	w.awaitFrozen(child, true)
@@ -153,8 +158,8 @@ func TestPauseFreezesATreeAndItsClocks(t *testing.T) {
 
 	w.cue("go")
 	w.kill(w.daemon())
-	w.outlive()
-	w.outlive() // By now past its idle and its timeout.
+	w.passThreeIdleLimits()
+	w.passThreeIdleLimits() // By now the run is past both its idle limit and its timeout.
 	w.midwatch("resume", id)
 	w.await(id, "success")
 }
@@ -165,7 +170,8 @@ func TestFleetPause(t *testing.T) {
 	child := w.told("child")
 	w.midwatch("pause")
 	w.awaitFrozen(child, true)
-	second, doomed := w.add(script(`tell second`)...), w.add(script(`true`)...)
+	second := w.add(script(`tell second`)...)
+	doomed := w.add(script(`true`)...)
 	w.contains("status", w.midwatch("status"), "The fleet is paused")
 	w.exits(6, "wait", second, "--timeout", "500ms")
 	equal(w, "the second has started", files.Exists(filepath.Join(w.out, "second")), false)
@@ -193,7 +199,7 @@ func TestAnAdoptedRunStartsNothingWhilePaused(t *testing.T) {
 	w.untilEvent("agent: sh")
 
 	w.kill(w.daemon())
-	w.outlive()
+	w.passThreeIdleLimits()
 	equal(w, "what the agent has told", w.heard("agent"), "")
 	w.midwatch("resume", id)
 	w.await(id, "success")
@@ -211,7 +217,8 @@ func TestFleetIsPausedBeforeItsFirstTask(t *testing.T) {
 
 func TestRunDoesNotWaitForItselfForEver(t *testing.T) {
 	w := newWorld(t)
-	w.run("success", script(`midwatch lock rust -- sh -c 'touch "$OUT/server"; exec sleep 600' & await server; midwatch lock rust -- true`)...)
+	w.run("success", script(`midwatch lock rust -- sh -c 'touch "$OUT/server"; exec sleep 600' & await server
+		midwatch lock rust -- true`)...)
 }
 
 func TestWaitingForAPoolDoesNotSuspendABudget(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 // released, an archive is never changed or removed.
 const envKeep = "E2E_KEEP_STATE"
 
-// storedAt is where those worlds lived. Their records and git's are full of that
+// storedAt is where the stored worlds lived. Their records and git's are full of this
 // path, so a test mounts its own folder there.
 const storedAt = "/mnt"
 
@@ -44,8 +44,8 @@ func storedWorld(t *testing.T) *world {
 	return w
 }
 
-// testimony is what a release printed about its own state.
-type testimony struct {
+// recordedAnswer is what a release printed about its own state.
+type recordedAnswer struct {
 	Args []string
 	Said string
 }
@@ -67,9 +67,10 @@ func TestKeepAState(t *testing.T) {
 		w.midwatch("cancel", w.add(script("true", "--after", "3")...))
 		w.add("For a worker", "--external", "--request-id", "once")
 		w.midwatch("memory", "remember", "The tests need TZ=UTC", "--tag", "tests")
-		w.midwatch("report", "lesson", "--service", "billing", "--agent", "claude", "--problem", "p", "--root-cause", "r", "--fix", "f", "--prevention", "v")
+		w.midwatch("report", "lesson", "--service", "billing", "--agent", "claude",
+			"--problem", "p", "--root-cause", "r", "--fix", "f", "--prevention", "v")
 
-		// The last one ends while there is no daemon to judge it.
+		// The last run ends while there is no daemon to judge it.
 		w.add(script(`tell agent; await go; echo unseen > late; echo said`)...)
 		w.told("agent")
 		w.midwatch("stop")
@@ -80,10 +81,10 @@ func TestKeepAState(t *testing.T) {
 		for id := range strings.FieldsSeq("1 2 3 4 5 6") {
 			questions = append(questions, "show "+id, "logs "+id)
 		}
-		var all []testimony
+		var all []recordedAnswer
 		for _, question := range append(questions, "diff 1", "diff 3") {
 			args := append(strings.Fields(question), "--json")
-			all = append(all, testimony{args, w.midwatch(args...)})
+			all = append(all, recordedAnswer{args, w.midwatch(args...)})
 		}
 		said, err := json.Marshal(all)
 		w.must(err)
@@ -97,7 +98,8 @@ func TestKeepAState(t *testing.T) {
 func (w *world) pack(archive string) {
 	f, err := os.OpenFile(archive, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	w.must(err)
-	z, world := zip.NewWriter(f), os.DirFS(w.dir)
+	z := zip.NewWriter(f)
+	world := os.DirFS(w.dir)
 	w.must(fs.WalkDir(world, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == ".":
@@ -132,19 +134,19 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
-			confined(t, func() { storedWorld(t).inherit(archive) })
+			confined(t, func() { storedWorld(t).carryOn(archive) })
 		})
 	}
 }
 
-func (w *world) inherit(archive string) {
+func (w *world) carryOn(archive string) {
 	z, err := zip.OpenReader(archive)
 	w.must(err)
 	defer func() { w.must(z.Close()) }()
 	w.sh(`cd ..; rm -rf repo home out`)
 	w.must(os.CopyFS(w.dir, z))
 
-	for _, old := range decode[[]testimony](w, files.Tail(filepath.Join(w.dir, "testimony.json"), 1<<20)) {
+	for _, old := range decode[[]recordedAnswer](w, files.Tail(filepath.Join(w.dir, "testimony.json"), 1<<20)) {
 		w.stillSays(strings.Join(old.Args, " "), w.documents(w.midwatch(old.Args...)), w.documents(old.Said))
 	}
 
@@ -173,7 +175,7 @@ func (w *world) documents(printed string) (all []any) {
 	}
 }
 
-// stillSays allows new fields, and changes to those that are worded or that age.
+// stillSays compares two documents. It allows new fields, and changes to fields that are prose or that age.
 func (w *world) stillSays(at string, now, then any) {
 	switch then := then.(type) {
 	case map[string]any:

@@ -52,7 +52,7 @@ fi
 init; say Working; finish`, "--model", "big")...)
 
 	term := w.terminal("midwatch", "takeover", "1").expect("opened with --resume session-1 --model big")
-	// A CLI shares the foreground with midwatch, so both get these.
+	// A CLI shares the foreground with midwatch, so both get each Ctrl-C.
 	term.press(ctrlC).expect("caught").press(ctrlC).expect("caught")
 	w.cue("leave")
 	term.enter("by hand").expect(choicePrompt).enter("b").expect("A note").enter("Tidy up").exits(0)
@@ -120,7 +120,7 @@ func TestRealCLIIsTakenOverAndHandedBack(t *testing.T) {
 		w.sh(`[ ! -d ~/.codex ] || printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml`)
 
 		term := w.terminal("midwatch", "takeover", "1", "--then", "hand-back").expect("Drafted.")
-		// Text in brackets is a paste, so the Enter after it cannot be taken for part of one.
+		// Text in brackets is a paste, so the Enter that follows cannot be taken for part of the text.
 		say := func(words string) *terminal {
 			return term.press("\x1b[200~" + words + "\x1b[201~").expect(words).enter("")
 		}

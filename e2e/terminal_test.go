@@ -35,7 +35,8 @@ func (w *world) terminal(program string, args ...string) *terminal {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t := &terminal{w: w, keys: keys, cmd: w.command(ctx, program, args...)}
 	t.cmd.Env = w.env.With("TERM=xterm", "SHELL="+tools+"/sh", "PS1=shell> ")
-	t.cmd.Stdin, t.cmd.Stdout, t.cmd.Stderr, t.cmd.SysProcAttr.Setctty = tty, tty, tty, true
+	t.cmd.Stdin, t.cmd.Stdout, t.cmd.Stderr = tty, tty, tty
+	t.cmd.SysProcAttr.Setctty = true
 	w.must(t.cmd.Start())
 	w.Cleanup(func() {
 		keys.Close()
@@ -47,7 +48,7 @@ func (w *world) terminal(program string, args ...string) *terminal {
 }
 
 func (w *world) openPty() (keys, tty *os.File) {
-	// Non-blocking, so that closing it ends a read, and hangs up.
+	// The descriptor is non-blocking, so that closing it ends a read and hangs the terminal up.
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	w.must(err)
 	w.must(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
@@ -71,7 +72,7 @@ func (t *terminal) read() {
 	}
 }
 
-// A full-screen program moves the cursor instead of writing spaces, so those are left out too.
+// A full-screen program moves the cursor instead of writing spaces, so spaces are left out too.
 var unprinted = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]?|\s`)
 
 func (t *terminal) text() string {
@@ -80,7 +81,7 @@ func (t *terminal) text() string {
 	return unprinted.ReplaceAllString(string(t.output), "")
 }
 
-// expect waits for words, after those that it has found before.
+// expect waits for words to appear after the last words that were expected.
 func (t *terminal) expect(words string) *terminal {
 	t.w.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

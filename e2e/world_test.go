@@ -68,20 +68,20 @@ func worldIn(t testing.TB, dir string) *world {
 	w.write("repo/README", "hello\n")
 	w.write("out/.keep", "")
 	w.sh("git init -q && git add . && git commit -qm first")
-	w.furnish()
+	w.installBinary()
 	t.Cleanup(w.close)
 	return w
 }
 
-// furnish gives the state folder its binary.
-func (w *world) furnish() {
+// installBinary gives the state folder the binary that its daemon and keepers run from.
+func (w *world) installBinary() {
 	binary := home.Dir(w.state).Binary()
 	w.must(os.MkdirAll(filepath.Dir(binary), 0o700))
-	w.must(os.Link(resident(), binary))
+	w.must(os.Link(daemonBinary(), binary))
 }
 
-// stateless reports whether midwatch has put nothing in the state folder.
-func (w *world) stateless() bool {
+// stateIsEmpty reports whether midwatch has put nothing in the state folder.
+func (w *world) stateIsEmpty() bool {
 	entries, err := os.ReadDir(w.state)
 	w.must(err)
 	return len(entries) == 1
@@ -103,7 +103,8 @@ func (w *world) close() {
 		w.Errorf("%s", files.Tail(report, 8000))
 	}
 	if w.Failed() {
-		w.Logf("events:\n%s\ndaemon log:\n%s", text.Tail(w.try("events").stdout, 20_000), files.Tail(filepath.Join(w.state, "daemon.log"), 4000))
+		w.Logf("events:\n%s", text.Tail(w.try("events").stdout, 20_000))
+		w.Logf("daemon log:\n%s", files.Tail(filepath.Join(w.state, "daemon.log"), 4000))
 	}
 }
 
@@ -133,7 +134,7 @@ func (w *world) write(path, content string) {
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o700
 	}
-	draft := filepath.Join(w.dir, "draft-"+rand.Text()) // So that nobody reads half of it.
+	draft := filepath.Join(w.dir, "draft-"+rand.Text()) // The file appears whole, or not at all.
 	w.must(os.WriteFile(draft, []byte(content), mode))
 	w.must(os.Rename(draft, path))
 }
@@ -158,10 +159,12 @@ type result struct {
 func (w *world) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	path := filepath.Join(tools, program)
 	if program == "midwatch" && len(args) > 0 && slices.Contains([]string{"serve", "ui", "mcp"}, args[0]) {
-		path = resident()
+		path = daemonBinary()
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = w.repo, w.env, time.Second
+	cmd.Dir = w.repo
+	cmd.Env = w.env
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
 }

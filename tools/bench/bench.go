@@ -17,7 +17,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// bench is one run. A measure has no use for an error but to end, so must ends it.
+// bench measures one binary. Any error ends the whole run, so must and check panic with a failure.
 type bench struct {
 	ctx         context.Context
 	dir, binary string
@@ -36,20 +36,17 @@ func check(err error) {
 	}
 }
 
-func (b *bench) try(measure func(*bench)) (err error) {
-	defer func() {
-		cause := recover()
-		if f, ours := cause.(failure); ours {
-			err = f.error
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
-	measure(b)
-	return nil
+// catchFailure, when deferred, turns the panic of must or check into an error.
+func catchFailure(err *error) {
+	cause := recover()
+	if f, ours := cause.(failure); ours {
+		*err = f.error
+	} else if cause != nil {
+		panic(cause)
+	}
 }
 
-// box is a scratch home with an environment of its own. All that starts in it bears its marker.
+// box is a scratch home with an environment of its own. Every process started in a box inherits its marker.
 type box struct {
 	*bench
 	dir string
@@ -61,10 +58,10 @@ func (b *bench) box() *box {
 	return &box{b, dir, proc.Env{"PATH=/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "USER=bench", "BENCH=" + dir}}
 }
 
-// close leaves the files until the benchmark ends. For a while after many are deleted,
+// close kills the box's processes, but leaves its files until the benchmark ends. After many are deleted,
 // ext4 without a journal is slow to make others, which the next measure would pay for.
 func (x *box) close() {
-	_, _ = proc.Sweep(context.Background(), proc.Marked("BENCH="+x.dir), 0) // Only its context could fail it.
+	_, _ = proc.Sweep(context.Background(), proc.Marked("BENCH="+x.dir), 0) // Only a cancelled context fails a sweep.
 }
 
 func (x *box) path(name string) string { return filepath.Join(x.dir, name) }
@@ -76,12 +73,14 @@ func (x *box) write(name, content string) string {
 
 func (x *box) command(argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(x.ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = x.dir, x.env
+	cmd.Dir = x.dir
+	cmd.Env = x.env
 	return cmd
 }
 
 func (x *box) run(argv ...string) string {
-	cmd, stderr := x.command(argv...), new(strings.Builder)
+	cmd := x.command(argv...)
+	stderr := new(strings.Builder)
 	cmd.Stderr = stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -99,10 +98,11 @@ func (x *box) daemon(argv []string, ready func() bool) int {
 	return cmd.Process.Pid
 }
 
-// await looks seldom, so as to take little from what is measured. No time is taken from it.
+// await polls seldom, so as to take little CPU from what is measured. No measured time depends on the polling.
 func (x *box) await(condition func() bool) {
 	for began := time.Now(); !condition(); {
-		if x.rest(500 * time.Millisecond); time.Since(began) > 10*time.Minute {
+		x.rest(500 * time.Millisecond)
+		if time.Since(began) > 10*time.Minute {
 			check(fmt.Errorf("gave up waiting in %s", x.dir))
 		}
 	}
@@ -124,6 +124,17 @@ func (x *box) stamps(name string) (times []time.Time) {
 		times = append(times, time.Unix(0, nanos))
 	}
 	return times
+}
+
+// medianTime runs a command so many times, and returns the median of the times that it took.
+func (x *box) medianTime(calls int, argv ...string) time.Duration {
+	var times []time.Duration
+	for range calls {
+		began := time.Now()
+		x.run(argv...)
+		times = append(times, time.Since(began))
+	}
+	return median(times)
 }
 
 func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }

@@ -16,14 +16,16 @@ import (
 
 const (
 	quiet = 200
-	// A run is looked at more often while it is new. The window is midwatch's longest period.
-	settling, window = time.Minute, time.Minute
+	// settling is how long midwatch looks at a new run more often.
+	settling = time.Minute
+	// window is the time over which CPU is counted. It is the longest period of any of midwatch's timers.
+	window = time.Minute
 )
 
 // held is what it costs a supervisor to hold quiet children.
 type held struct {
 	status time.Duration
-	core   float64 // the share of one
+	core   float64 // the share of one core
 	memory units.Size
 }
 
@@ -32,7 +34,8 @@ func holding(b *bench) {
 	m.history(100_000)
 	m.addAll(quiet, "sleep", "1000")
 	m.rest(settling)
-	ours := m.hold("midwatch, with 100,000 finished", func() bool { return must(m.store.Count(m.ctx, fleet.TaskRunning)) == quiet }, m.close)
+	allRunning := func() bool { return must(m.store.Count(m.ctx, fleet.TaskRunning)) == quiet }
+	ours := m.hold("midwatch, with 100,000 finished", allRunning, m.close)
 	if p := b.supervisord("sleep 1000", quiet); p != nil {
 		p.hold("supervisord", func() bool { return true }, p.close)
 	}
@@ -40,13 +43,17 @@ func holding(b *bench) {
 		for range quiet {
 			p.call("add", "exec sleep 1000")
 		}
-		theirs := p.hold("pueue", func() bool { _, running := p.pueueEnds(); return running == quiet }, p.close)
+		theirs := p.hold("pueue", func() bool {
+			_, running := p.pueueEnds()
+			return running == quiet
+		}, p.close)
 		judge(ours.status <= theirs.status, "status takes %.2f of pueue's time; the aim is 1", millis(ours.status)/millis(theirs.status))
 	}
 	judge(ours.core < 0.01, "the aim is under 1%% of a core")
 	judge(ours.memory/quiet < 3*units.MiB, "a run takes %.2f MiB; the aim is under 3", float64(ours.memory)/quiet/float64(units.MiB))
 }
 
+// hold waits until all the children are running, measures their supervisor, and calls end.
 func (p *peer) hold(name string, running func() bool, end func()) (h held) {
 	defer end()
 	p.await(running)
@@ -56,20 +63,14 @@ func (p *peer) hold(name string, running func() bool, end func()) (h held) {
 	own := slices.DeleteFunc(append(table.Descendants(daemon.Identity), daemon), func(p proc.Process) bool { return p.Name == "sleep" })
 	before := cpu(own)
 	p.rest(window)
-	h.core, h.memory = float64(cpu(own)-before)/float64(window), proc.Proportional(own)
-
-	var times []time.Duration
-	for range 31 {
-		began := time.Now()
-		p.call("status")
-		times = append(times, time.Since(began))
-	}
-	h.status = median(times)
+	h.core = float64(cpu(own)-before) / float64(window)
+	h.memory = proc.Proportional(own)
+	h.status = p.medianTime(31, slices.Concat(p.client, []string{"status"})...)
 	show(name, "status %.1f ms, %.2f%% of a core, %s in %d processes", millis(h.status), 100*h.core, h.memory.About(), len(own))
 	return h
 }
 
-// cpu goes by the scheduler's own count. That of /proc/PID/stat would round each keeper's to nothing.
+// cpu reads the scheduler's own count, since /proc/PID/stat would round each keeper's time to nothing.
 func cpu(processes []proc.Process) (total time.Duration) {
 	for _, p := range processes {
 		for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID))) {

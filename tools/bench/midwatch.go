@@ -57,14 +57,17 @@ func (m *subject) finished(first fleet.TaskID, n int) (last time.Time) {
 // history runs one task, and stores copies of all its records until there are so many.
 func (m *subject) history(tasks fleet.TaskID) {
 	m.call("run", "--", "true")
-	task, run := must(m.store.Task(m.ctx, 1)), must(m.store.Run(m.ctx, fleet.RunID{Task: 1, Number: 1}))
+	task := must(m.store.Task(m.ctx, 1))
+	run := must(m.store.Run(m.ctx, fleet.RunID{Task: 1, Number: 1}))
 	events := must(m.store.Events(m.ctx, 1, 0, 100))
-	for task.Rev, run.Rev = 0, 0; task.ID < tasks; {
+	task.Rev, run.Rev = 0, 0 // The copies are new records.
+	for task.ID < tasks {
 		change := fleet.Change{At: task.MovedAt}
 		for len(change.Tasks) < 10_000 && task.ID < tasks {
 			task.ID++
 			run.ID.Task = task.ID
-			change.Tasks, change.Runs = append(change.Tasks, task), append(change.Runs, run)
+			change.Tasks = append(change.Tasks, task)
+			change.Runs = append(change.Runs, run)
 			for _, e := range events {
 				e.Task = task.ID
 				change.Events = append(change.Events, e)

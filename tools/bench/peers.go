@@ -33,7 +33,7 @@ func installed(programs ...string) (paths []string) {
 	return paths
 }
 
-// pueue returns nil if that is not installed.
+// pueue starts pueue's daemon, or returns nil if pueue is not installed.
 func (b *bench) pueue(parallel int) *peer {
 	paths := installed("pueued", "pueue")
 	if paths == nil {
@@ -44,7 +44,7 @@ func (b *bench) pueue(parallel int) *peer {
 	return p
 }
 
-// pueueEnds returns when its tasks that are done ended, and how many are running.
+// pueueEnds returns the end times of pueue's finished tasks, and how many tasks are running.
 func (p *peer) pueueEnds() (ends []time.Time, running int) {
 	var status struct {
 		Tasks map[string]struct {
@@ -65,7 +65,7 @@ func (p *peer) pueueEnds() (ends []time.Time, running int) {
 	return ends, running
 }
 
-// supervisord returns nil if that is not installed. It keeps so many copies of a command running.
+// supervisord starts a supervisord that keeps copies of a command running, or returns nil if none is installed.
 func (b *bench) supervisord(command string, copies int) *peer {
 	paths := installed("supervisord", "supervisorctl")
 	if paths == nil {
@@ -90,7 +90,7 @@ process_name=%%(process_num)s
 `, p.dir, command, copies))
 	p.client = []string{paths[1], "-c", settings}
 	p.pid = p.daemon([]string{paths[0], "-c", settings}, func() bool {
-		out, _ := p.command(append(p.client, "status")...).Output() // It fails until all are running.
+		out, _ := p.command(append(p.client, "status")...).Output() // The command fails until all copies are running.
 		return strings.Count(string(out), "RUNNING") == copies
 	})
 	return p

@@ -13,7 +13,8 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// stream reads a recording of each CLI, repeated, as the daemon does.
+// stream reads a recording of each CLI, repeated, as the daemon does. It measures the code that bench was built
+// with, whichever binary has its turn.
 func stream(b *bench) {
 	const size, aim = 100 * units.MB, 50
 	x := b.box()
@@ -29,7 +30,8 @@ func stream(b *bench) {
 			times = append(times, time.Since(began))
 		}
 		speed := float64(len(data)) / float64(units.MB) / median(times).Seconds()
-		judge(speed >= aim, "%s: %.0f MB/s, in lines of %d bytes; the aim is %d", name, speed, len(recording)/strings.Count(recording, "\n"), aim)
+		lineLength := len(recording) / strings.Count(recording, "\n")
+		judge(speed >= aim, "%s: %.0f MB/s, in lines of %d bytes; the aim is %d", name, speed, lineLength, aim)
 	}
 }
 
@@ -49,6 +51,7 @@ printf '\n{"type":"result","subtype":"success","result":"Done."}\n'`, line))
 		show("the daemon's peak, after a line of "+line.String(), "%s", (kib * units.KiB).About())
 		return kib
 	}
-	short, long := peak(50*units.MB), peak(500*units.MB)
+	short := peak(50 * units.MB)
+	long := peak(500 * units.MB)
 	judge(4*long <= 5*short, "the aim is flat memory, taken as within a quarter")
 }

@@ -18,7 +18,8 @@ import (
 )
 
 func main() {
-	ctx, dog := context.Background(), watchdog.New(watchdog.Config{})
+	ctx := context.Background()
+	dog := watchdog.New(watchdog.Config{})
 	for _, input := range os.Args[1:] {
 		answer, err := watchdog.Delegate(ctx, dog, input, func(ctx context.Context, input string) (string, error) {
 			return agent.Run(ctx, agent.Config{

@@ -1,0 +1,296 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// storedRequest is a row of the store's requests, as a released midwatch wrote it.
+type storedRequest struct {
+	Digest string `json:"digest"`
+	Result string `json:"result"`
+}
+
+// repeat makes a request under an id, and returns the result in the shape in which that is stored.
+type repeat func(ctx context.Context, s *Service, id string) (any, error)
+
+// TestRequestsOfEarlierReleasesAreRecognised repeats each request that testdata/stored_requests.json holds. A digest
+// that has changed makes the repeat a conflict, and a result that has lost a field does not come back whole.
+// The first release wrote that file, so its entries never change.
+func TestRequestsOfEarlierReleasesAreRecognised(t *testing.T) {
+	stored, err := files.ReadJSON[map[string]storedRequest]("testdata/stored_requests.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := repeats()
+	if got, want := slices.Sorted(maps.Keys(all)), slices.Sorted(maps.Keys(stored)); !slices.Equal(got, want) {
+		t.Fatalf("the test repeats %q, and the file holds %q", got, want)
+	}
+	s := withTaskAndGate(t)
+	for id, first := range stored {
+		t.Run(id, func(t *testing.T) {
+			row := fleet.Request{ID: id, Digest: first.Digest, Result: first.Result}
+			if err := s.store.Commit(t.Context(), fleet.Change{At: time.Now(), Request: &row}); err != nil {
+				t.Fatal(err)
+			}
+			result, err := all[id](t.Context(), s, id)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, err := json.Marshal(result); err != nil || string(got) != first.Result {
+				t.Errorf("the repeat got %s (%v), want %s", got, err, first.Result)
+			}
+		})
+	}
+}
+
+// withTaskAndGate returns a service whose store has task 1 and gate 1, which some operations read after a repeat.
+func withTaskAndGate(t *testing.T) *Service {
+	t.Helper()
+	dir := t.TempDir()
+	env := proc.Env{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MIDWATCH_HOME=" + filepath.Join(dir, "state"), "MIDWATCH_HOST_AUTOSTART=false",
+	}
+	s, err := Create(t.Context(), env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	if _, err := s.Add(t.Context(), NewTask{Prompt: "Wait", Dir: dir, External: true}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.OpenGate(t.Context(), NewGate{Question: "Why?"}); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// repeats has the least and the most that each operation can be asked, by request id.
+func repeats() map[string]repeat {
+	all := map[string]repeat{}
+	for _, group := range []map[string]repeat{taskRepeats(), decisionRepeats(), workerRepeats(), fleetRepeats()} {
+		maps.Copy(all, group)
+	}
+	return all
+}
+
+// noResult is what is stored for an operation that only changes something.
+type noResult struct{}
+
+func taskRepeats() map[string]repeat {
+	add := func(tasks ...NewTask) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			ids, _, err := s.AddAll(ctx, tasks, id)
+			if err != nil {
+				return nil, err
+			}
+			return slices.Min(ids), nil
+		}
+	}
+	retry := func(r Retry) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			r.RequestID = id
+			return noResult{}, s.Retry(ctx, r)
+		}
+	}
+	land := func(ids []fleet.TaskID, l Landing) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) { return s.Land(ctx, ids, l, id) }
+	}
+	clean := func(c Cleanup) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			c.RequestID = id
+			return s.Clean(ctx, c)
+		}
+	}
+	start := func(n NewPipeline) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			pipeline, _, err := s.StartPipeline(ctx, n, id)
+			return pipeline, err
+		}
+	}
+	none := config.Flags{}
+	settings := config.Flags{"check": {"make test", "make <lint>"}, "timeout": {"2h"}, "setup": {}}
+	landing := Landing{Into: "main", Squash: true, Review: []string{"codex", "human"}}
+	return map[string]repeat{
+		"add-least": add(NewTask{Prompt: "Fix it", Dir: "/shop", Settings: none}),
+		"add-most": add(NewTask{
+			Prompt: "Fix «it» & more\n", Command: []string{"make", "all"}, Title: "Fix", Dir: "/shop/../shop/web", Base: "v1",
+			Service: "billing", Pool: "rust", Priority: -3, After: []fleet.TaskID{9, 2, 9}, Keep: true, Landing: landing,
+			Settings: settings, PR: true, On: "gpu", Issue: "https://example.com/o/r/issues/4",
+		}),
+		"add-external": add(NewTask{Prompt: "Fix it", Dir: "/shop", InPlace: true, External: true, Settings: none}),
+		"add-issue":    add(NewTask{Issue: "https://example.com/o/r/issues/4", Settings: none}),
+		"add-empty-lists": add(NewTask{
+			Prompt: "Fix it", Dir: "/shop", Command: []string{}, After: []fleet.TaskID{}, Landing: Landing{Review: []string{}}, Settings: none,
+		}),
+		"add-file": add(
+			NewTask{Prompt: "Second", Dir: "/shop", Settings: none, Follows: []int{1, 1}, Origin: "tonight.md:1"},
+			NewTask{Prompt: "First", Dir: "/shop", Settings: none, Origin: "tonight.md:2"},
+		),
+		"retry-least": retry(Retry{Task: 1, Settings: none}),
+		"retry-most":  retry(Retry{Task: 1, Note: "Use v2", Settings: settings, Rollback: true}),
+		"land-least":  land([]fleet.TaskID{1}, Landing{}),
+		"land-most":   land([]fleet.TaskID{3, 1, 3}, landing),
+		"clean-least": clean(Cleanup{}),
+		"clean-empty": clean(Cleanup{Tasks: []fleet.TaskID{}}),
+		"clean-most":  clean(Cleanup{Tasks: []fleet.TaskID{3, 1, 3}, Dir: "shop", DryRun: true, Force: true}),
+
+		"pipeline-start-least":   start(NewPipeline{Formula: "review", Settings: none}),
+		"pipeline-start-no-vars": start(NewPipeline{Formula: "review", Vars: map[string]string{}, Settings: none, Every: new(time.Duration)}),
+		"pipeline-start-most": start(NewPipeline{
+			Formula: "./nightly.toml", Dir: "shop", Base: "v1", Service: "billing", Priority: 2, On: "gpu",
+			Vars: map[string]string{"spec": "spec.md", "area": "tax"}, Settings: settings, Every: new(24 * time.Hour),
+		}),
+		"pipeline-cancel": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.CancelPipeline(ctx, 4, id)
+		},
+		"pipeline-resume": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.ResumePipeline(ctx, 4, id)
+		},
+
+		"cancel": func(ctx context.Context, s *Service, id string) (any, error) { return noResult{}, s.Cancel(ctx, 1, id) },
+		"pause": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.Pause(ctx, 1, true, id)
+		},
+		"resume": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.Pause(ctx, 1, false, id)
+		},
+		"reply": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.Reply(ctx, 1, "Go on", id)
+		},
+	}
+}
+
+func decisionRepeats() map[string]repeat {
+	open := func(n NewGate) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			n.RequestID = id
+			gate, err := s.OpenGate(ctx, n)
+			return json.Number(gate.ID), err
+		}
+	}
+	resolve := func(a Answer) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			a.RequestID = id
+			_, err := s.ResolveGate(ctx, a)
+			return noResult{}, err
+		}
+	}
+	reset := func(service, agent string) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			return s.ResetBreakers(ctx, service, agent, id)
+		}
+	}
+	return map[string]repeat{
+		"gate-open-least": open(NewGate{Question: "Which?"}),
+		"gate-open-most": open(NewGate{
+			Question: " Which? ", Why: "Both fit", Options: []string{" the  old", "new"}, Recommended: "new", Tasks: []fleet.TaskID{3, 1, 3},
+		}),
+		"gate-resolve-least":  resolve(Answer{Gate: "1", Option: "continue"}),
+		"gate-resolve-most":   resolve(Answer{Gate: "1", Option: "cancel", Note: "Too late"}),
+		"breaker-reset-least": reset("billing", ""),
+		"breaker-reset-most":  reset("billing", "claude"),
+		"alert-ack":           func(ctx context.Context, s *Service, id string) (any, error) { return s.Ack(ctx, "disk", id) },
+		"patrol-episode": func(ctx context.Context, s *Service, _ string) (any, error) {
+			gate, err := s.FileFinding(ctx, "episode", fleet.Gate{})
+			return gate.ID, err
+		},
+	}
+}
+
+func workerRepeats() map[string]repeat {
+	claim := func(c Claim) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			c.RequestID = id
+			return s.Claim(ctx, c)
+		}
+	}
+	heartbeat := func(h Heartbeat) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			h.RequestID = id
+			return s.Heartbeat(ctx, h)
+		}
+	}
+	requeue := func(r Requeue) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			r.RequestID = id
+			return s.Requeue(ctx, r)
+		}
+	}
+	submit := func(sub Submission) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			sub.RequestID = id
+			return s.Submit(ctx, sub)
+		}
+	}
+	return map[string]repeat{
+		"claim-least":     claim(Claim{Owner: "builder"}),
+		"claim-most":      claim(Claim{Task: 1, Owner: "builder", Lease: new(90 * time.Second)}),
+		"heartbeat-least": heartbeat(Heartbeat{Task: 1, Token: "abc"}),
+		"heartbeat-most":  heartbeat(Heartbeat{Task: 1, Token: "abc", Progress: new("3 of\n7"), Lease: new(time.Hour)}),
+		"requeue-least":   requeue(Requeue{Task: 1, Token: "abc"}),
+		"requeue-most":    requeue(Requeue{Task: 1, Token: "abc", Reason: "Gone", Fingerprint: "TEST/login", Owner: "builder", Force: true}),
+		"submit-least":    submit(Submission{Tasks: []fleet.TaskID{1}, Tokens: []string{"abc"}}),
+		"submit-most": submit(Submission{
+			Tasks: []fleet.TaskID{3, 1, 3}, Tokens: []string{"abc", "def"}, Result: "Done", Branch: "fix", Commit: "3f2a9c1",
+		}),
+	}
+}
+
+func fleetRepeats() map[string]repeat {
+	report := func(r fleet.Report) repeat {
+		r.Reporter = fleet.Reporter{Service: "billing", Agent: "dev"}
+		return func(ctx context.Context, s *Service, id string) (any, error) { return s.Report(ctx, r, id) }
+	}
+	unschedule := func(formula, service string) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			return s.Unschedule(ctx, formula, service, id)
+		}
+	}
+	blocked := fleet.Status{Keyword: fleet.StatusBlockedExternal, Details: "No key", Category: "credentials", Missing: "KEY", Action: "Set it"}
+	return map[string]repeat{
+		"report-least":  report(fleet.Report{Kind: fleet.ReportStatus, Status: fleet.Status{Keyword: fleet.StatusDone}}),
+		"report-status": report(fleet.Report{Kind: fleet.ReportStatus, Status: blocked}),
+		"report-review": report(fleet.Report{
+			Kind: fleet.ReportReview, Review: fleet.Review{Passed: true, Summary: "Fine", Findings: []string{"A typo"}},
+			Document: json.RawMessage(`{"verdict": "pass"}`), Topic: "security",
+		}),
+		"report-stage": report(fleet.Report{Kind: fleet.ReportStage, Stage: fleet.ServiceStage{Project: "shop", State: "live", Details: "v2"}}),
+		"report-lesson": report(fleet.Report{
+			Kind: fleet.ReportLesson, Lesson: fleet.Lesson{Problem: "Slow", RootCause: "No index", Fix: "Add one", Prevention: "Measure"},
+		}),
+		"unschedule-least": unschedule("audit", ""),
+		"unschedule-most":  unschedule("audit", "billing"),
+
+		"tick": func(ctx context.Context, s *Service, id string) (any, error) { return s.Tick(ctx, id) },
+		"fleet-pause": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.PauseFleet(ctx, true, id)
+		},
+		"fleet-resume": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.PauseFleet(ctx, false, id)
+		},
+		"account-resume": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.ResumeAccount(ctx, "claude", id)
+		},
+		"host-drain": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.DrainHost(ctx, "b2", true, id)
+		},
+		"host-resume": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.DrainHost(ctx, "b2", false, id)
+		},
+		"host-forget": func(ctx context.Context, s *Service, id string) (any, error) {
+			return noResult{}, s.ForgetHost(ctx, "b2", id)
+		},
+	}
+}

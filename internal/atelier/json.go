@@ -9,9 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/midwatch/midwatch/internal/text"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // maxDepth bounds nesting, since indentation grows with its square.
@@ -19,9 +16,9 @@ const maxDepth = 100
 
 // decode reads a document that is one object, with or without a byte-order mark.
 func decode[T any](data []byte, v *T) error {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data = text.Decode(data)
 	switch {
-	case err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return errors.New("it is not UTF-8 text")
 	case len(bytes.TrimSpace(data)) == 0:
 		return errors.New("it is empty")
@@ -30,15 +27,18 @@ func decode[T any](data []byte, v *T) error {
 	case depth(data) > maxDepth:
 		return fmt.Errorf("it is nested over %d deep", maxDepth)
 	}
-	err = json.Unmarshal(data, v)
+	err := json.Unmarshal(data, v)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
-	return plainly(err)
+	return inJSONTerms(err)
 }
 
+// depth returns how deeply the objects and arrays of a JSON document are nested.
 func depth(data []byte) (deepest int) {
-	for i, open, quoted := 0, 0, false; i < len(data); i++ {
+	open := 0
+	quoted := false
+	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case c == '\\':
 			i++
@@ -55,8 +55,8 @@ func depth(data []byte) (deepest int) {
 	return deepest
 }
 
-// plainly puts an error about a Go type in the terms of JSON.
-func plainly(err error) error {
+// inJSONTerms puts an error about a Go type in the terms of JSON.
+func inJSONTerms(err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err
@@ -72,13 +72,14 @@ func plainly(err error) error {
 	case reflect.Slice:
 		want = "an array"
 	}
-	if err = fmt.Errorf("want %s, not this %s", want, wrong.Value); wrong.Field != "" {
+	err = fmt.Errorf("want %s, not this %s", want, wrong.Value)
+	if wrong.Field != "" {
 		return fmt.Errorf("%s: %w", wrong.Field, err)
 	}
 	return err
 }
 
-// compact writes one of this package's values, all of which can be written.
+// compact writes one of this package's values as JSON. None of them can fail to encode.
 func compact[T any](v T) []byte {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
@@ -99,7 +100,7 @@ func indented[T any](v T) []byte {
 // A doubled backslash is matched so that it cannot begin an escape.
 var escapes = text.Pattern(`\\\\|\\u(?i:d[89ab]..\\ud[c-f]..|....)`)
 
-// unescaped spells out what is not ASCII, as the format asks. Python's callers escape it by default.
+// unescaped writes characters beyond ASCII as themselves, as the format asks. Python's callers escape them by default.
 func unescaped(data []byte) []byte {
 	return escapes().ReplaceAllFunc(data, func(escape []byte) []byte {
 		var s string
@@ -116,6 +117,6 @@ func canonical(data []byte) []byte {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var v any
-	_ = decoder.Decode(&v) // It has been read once already.
+	_ = decoder.Decode(&v) // The caller has parsed the data already.
 	return unescaped(compact(v))
 }

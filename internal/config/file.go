@@ -12,14 +12,11 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -27,8 +24,9 @@ const maxFileSize = units.MiB
 
 // Document takes in a TOML file, a piece at a time. Walk adds the file and line to its errors.
 type Document interface {
-	// Table begins a table, which is the next of a list if many is set.
+	// Table begins a table. If many is set, the header was [[path]], and the table is the next of a list.
 	Table(path []string, many bool, at Source) error
+	// Set gives the key at a path a value.
 	Set(path []string, in Input, at Source) error
 }
 
@@ -36,7 +34,7 @@ func (c *Config) readFile(path string, layer Layer) error {
 	return walkFile(path, layer, settingsFile{c})
 }
 
-// walkFile takes a missing file for an empty one.
+// walkFile reads a file into a document. A missing file counts as empty.
 func walkFile(path string, layer Layer, doc Document) error {
 	data, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -48,6 +46,7 @@ func walkFile(path string, layer Layer, doc Document) error {
 	return Walk(path, data, layer, doc)
 }
 
+// settingsFile is the Document of a user's or a project's settings.
 type settingsFile struct{ *Config }
 
 func (f settingsFile) Set(path []string, in Input, at Source) error { return f.set(path, in, at) }
@@ -118,7 +117,7 @@ func nameCharacter(cause error, data []byte, line, column int) error {
 	}
 }
 
-// ReadText also takes the byte-order marks and UTF-16 that Windows editors write.
+// ReadText reads a file of settings or a formula, in any encoding that text.Decode takes.
 func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -132,10 +131,10 @@ func ReadText(path string) ([]byte, error) {
 	if len(data) > int(maxFileSize) {
 		return nil, fmt.Errorf("%s is over %s", path, maxFileSize)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return text.Decode(data), nil
 }
 
+// fileReader feeds the expressions of a TOML file to a document.
 type fileReader struct {
 	doc    Document
 	parser unstable.Parser
@@ -171,7 +170,8 @@ func (r *fileReader) keyValue(table []string, node *unstable.Node) error {
 	add := func(n *unstable.Node) {
 		word := string(n.Data)
 		if n.Kind != unstable.String {
-			in.Bare, word = true, strings.TrimPrefix(strings.ReplaceAll(word, "_", ""), "+")
+			in.Bare = true
+			word = strings.TrimPrefix(strings.ReplaceAll(word, "_", ""), "+")
 		}
 		in.Words = append(in.Words, word)
 	}

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/report"
 	"github.com/midwatch/midwatch/internal/text"
@@ -75,8 +72,7 @@ func readStatus(data []byte) reading {
 
 // decode reads UTF-8 or UTF-16, as editors and PowerShell save them.
 func decode(data []byte) string {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(text.Unmarked(data).NewDecoder()), data) // What is invalid is replaced.
-	return string(decoded)
+	return string(text.DecodeUnmarked(data))
 }
 
 // meaning returns the keyword that a word can only stand for, or nothing.

@@ -7,8 +7,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
@@ -28,9 +26,7 @@ func (f *File) decode(r io.Reader) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
 		return "", fleet.Invalid.Errorf("%s is a workbook or an archive, not text", f.Name).Try("save the sheet as CSV")
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(text.Unmarked(data).NewDecoder()), data); err != nil {
-		return "", fleet.Invalid.Errorf("cannot read %s: %w", f.Name, err)
-	}
+	data = text.DecodeUnmarked(data)
 	if singleByte(data) {
 		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // It has a character for every byte.
 		f.note("%s is not UTF-8, and was read as Windows-1252", f.Name)

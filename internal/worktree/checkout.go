@@ -15,22 +15,16 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Checkout is a user's own folder. Only a landing writes to it.
+// Checkout is a user's own folder. Only a landing changes its files.
 type Checkout struct {
 	fleet.Place
 	git git
 }
 
-// Find returns the checkout that holds dir. Outside a repository it is dir
-// itself, with no GitDir.
+// Find returns the checkout that holds dir. Outside a repository the checkout
+// is dir itself, with no GitDir.
 func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err == nil {
-		_, err = os.Stat(dir + "/.")
-	}
+	dir, err := resolveFolder(dir)
 	if err != nil {
 		return Checkout{}, fleet.Invalid.Errorf("cannot use the folder: %w", err)
 	}
@@ -39,17 +33,18 @@ func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
 		return c, nil
 	}
 	root, err := c.git.run(ctx, "rev-parse", "--show-toplevel")
-	e, ran := errors.AsType[*gitError](err)
-	switch {
-	case err == nil:
-	case ran && strings.Contains(e.stderr, "not a git repository") && !strings.Contains(e.stderr, "repository: "):
-		return c, nil
-	case ran:
+	if err != nil {
+		failure, ran := errors.AsType[*gitError](err)
+		switch {
+		case !ran:
+			return c, err
+		case strings.Contains(failure.stderr, "not a git repository") && !strings.Contains(failure.stderr, "repository: "):
+			return c, nil // Git names a path only if a repository is there, and is broken.
+		}
 		return c, fleet.Invalid.Errorf("%s is not a checkout that git can use: %w", dir, err)
-	default:
-		return c, err
 	}
-	c.Root, c.git = root, c.git.in(root)
+	c.Root = root
+	c.git = c.git.in(root)
 	if sub, err := filepath.Rel(root, dir); err == nil && sub != "." && filepath.IsLocal(sub) {
 		c.Subdir = sub
 	}
@@ -57,9 +52,26 @@ func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
 	return c, err
 }
 
+// resolveFolder returns a folder's absolute path, with no links in it. It fails for anything but a folder.
+func resolveFolder(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return "", err
+	}
+	_, err = os.Stat(dir + "/.")
+	return dir, err
+}
+
 // belowGit reports whether git could find a repository from dir, bare or not.
 func belowGit(dir string) bool {
-	return files.Exists(filepath.Join(dir, ".git")) || files.Exists(filepath.Join(dir, "HEAD")) || dir != filepath.Dir(dir) && belowGit(filepath.Dir(dir))
+	if files.Exists(filepath.Join(dir, ".git")) || files.Exists(filepath.Join(dir, "HEAD")) {
+		return true
+	}
+	parent := filepath.Dir(dir)
+	return parent != dir && belowGit(parent)
 }
 
 // Resolve returns the commit that a task would start from: ref, or HEAD if that is empty.
@@ -112,8 +124,9 @@ func (c Checkout) Untracked(ctx context.Context, globs []string) ([]string, erro
 
 // Named returns the paths of the files with a name, in any letter case, that git does not ignore.
 func (c Checkout) Named(ctx context.Context, name string) []string {
-	// Outside a repository there are none.
-	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(glob,icase)**/"+text.QuoteGlob(name))
+	spec := ":(glob,icase)**/" + text.QuoteGlob(name)
+	// Outside a repository git fails, and there are no such files.
+	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", spec)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !files.Exists(filepath.Join(c.Root, path)) })
 }
 

@@ -30,7 +30,7 @@ func (t *Tree) Stage(ctx context.Context) (problem string, err error) {
 		if problem, err = t.attach(ctx, g); err != nil || problem != "" {
 			return err
 		}
-		if problem, err = t.committedCopy(ctx, g, admin); err != nil || problem != "" {
+		if problem, err = committedCopy(ctx, g, admin, t.Work.Start); err != nil || problem != "" {
 			return err
 		}
 		return stage(ctx, g, admin)
@@ -38,11 +38,11 @@ func (t *Tree) Stage(ctx context.Context) (problem string, err error) {
 	return problem, err
 }
 
-// attach brings the task's branch up to HEAD, if the agent has left it for
-// another branch or for none.
+// attach brings the task's branch up to HEAD and checks the branch out, if the agent
+// has switched to another branch or detached HEAD.
 func (t *Tree) attach(ctx context.Context, g git) (problem string, err error) {
-	on, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
-	if err != nil || on == t.branchRef() {
+	current, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil || current == t.branchRef() {
 		return "", err
 	}
 	head, err := g.commit(ctx, "HEAD")
@@ -82,28 +82,29 @@ func (t *Tree) Restage(ctx context.Context) (pending bool, err error) {
 	return pending, err
 }
 
-// CommitCommand returns the command that commits the index, with the message
-// on its standard input, and what to add to its environment. It runs the
+// CommitCommand returns the command that commits the index, with the message on its
+// standard input, and what to add to its environment. The command runs the
 // repository's hooks, which can do anything, so it belongs under a keeper.
 func (t *Tree) CommitCommand(ctx context.Context, sign bool) (argv, env []string) {
-	argv = slices.Concat([]string{"git"}, noDaemons, t.borrowedHooks(ctx), []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-"})
+	commit := []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-"}
+	argv = slices.Concat([]string{"git"}, noDaemons, t.borrowedHooks(ctx), commit)
 	if !sign {
 		argv = append(argv, "--no-gpg-sign")
 	}
 	return argv, append(t.git.identity(ctx), "LANGUAGE=en")
 }
 
-// borrowedHooks points git at the checkout's hooks if they lie in an ignored
-// folder, as husky's do, which a worktree therefore lacks.
+// borrowedHooks returns the flags that point git at the checkout's hooks, if those lie in
+// an ignored folder, as husky's do. A worktree lacks such a folder.
 func (t *Tree) borrowedHooks(ctx context.Context) []string {
 	asConfigured := t.git
 	asConfigured.flags = nil
 	dir, set, _ := asConfigured.ask(ctx, "config", "--type=path", "--get", "core.hooksPath")
-	theirs := filepath.Join(t.task.Spec.Place.Root, dir)
-	if !set || filepath.IsAbs(dir) || files.Exists(filepath.Join(t.Work.Dir, dir)) || !files.Exists(theirs) {
+	inCheckout := filepath.Join(t.task.Spec.Place.Root, dir)
+	if !set || filepath.IsAbs(dir) || files.Exists(filepath.Join(t.Work.Dir, dir)) || !files.Exists(inCheckout) {
 		return nil
 	}
-	return []string{"-c", "core.hooksPath=" + theirs}
+	return []string{"-c", "core.hooksPath=" + inCheckout}
 }
 
 // SigningFailed reports whether a commit's output blames its signature, which

@@ -15,8 +15,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// copiedFile lists what was copied in, so that it stays out of every commit even
-// if it is not ignored there. It lies in git's folder for the worktree.
+// copiedFile lists the files that were copied in, so that they stay out of every commit even
+// if the worktree does not ignore them. The list lies in git's own folder for the worktree.
 const copiedFile = "midwatch-copied"
 
 // CopyIn brings in the files that match the task's globs and are not there yet.
@@ -28,15 +28,16 @@ func (t *Tree) copyIn(ctx context.Context, admin string) error {
 	if len(t.task.Spec.Copy) == 0 {
 		return nil
 	}
-	if place := t.task.Spec.Place; t.travels() && !isRepository(place.Root) {
-		return fleet.Invalid.Errorf("copy takes its files from %s, which this host lacks", place.Root).Try("clone the repository there, with those files: they do not travel")
+	if place := t.task.Spec.Place; t.repo.travels() && !isRepository(place.Root) {
+		return fleet.Invalid.Errorf("copy takes its files from %s, which this host lacks", place.Root).
+			Try("clone the repository there, with those files: they do not travel")
 	}
 	from := Checkout{t.task.Spec.Place, t.git.in(t.task.Spec.Place.Root)}
 	matches, err := from.Untracked(ctx, t.task.Spec.Copy)
 	if err != nil {
 		return err
 	}
-	// Through a root, so that no link in the repository leads a write outside.
+	// The files are written through an os.Root, so that no link in the repository leads a write outside.
 	into, err := os.OpenRoot(t.Work.Dir)
 	if err != nil {
 		return err
@@ -48,8 +49,9 @@ func (t *Tree) copyIn(ctx context.Context, admin string) error {
 			paths = append(paths, path)
 		}
 	}
-	// The list comes first: a crash must not leave a secret that is not on it.
-	if err := files.Write(filepath.Join(admin, copiedFile), []byte(strings.Join(append(copied(admin), paths...), "\x00"))); err != nil {
+	// The list is written first: a crash must not leave a secret that is not on the list.
+	list := strings.Join(append(copied(admin), paths...), "\x00")
+	if err := files.Write(filepath.Join(admin, copiedFile), []byte(list)); err != nil {
 		return err
 	}
 	for _, path := range paths {
@@ -62,39 +64,40 @@ func (t *Tree) copyIn(ctx context.Context, admin string) error {
 }
 
 func copied(admin string) []string {
-	list, _ := os.ReadFile(filepath.Join(admin, copiedFile)) // Absent if nothing was.
+	list, _ := os.ReadFile(filepath.Join(admin, copiedFile)) // Absent if nothing was copied.
 	return splitNUL(string(list))
 }
 
-// committedCopy objects to a copied file in any of the agent's own commits. It
-// may be a secret, and would land with them even if a later one removed it.
-func (t *Tree) committedCopy(ctx context.Context, g git, admin string) (problem string, err error) {
-	private := slices.Sorted(slices.Values(copied(admin)))
-	if len(private) == 0 {
+// committedCopy objects to a copied file in any of the agent's own commits since start. The file
+// may be a secret, and would land with those commits even if a later commit removed it.
+func committedCopy(ctx context.Context, g git, admin, start string) (problem string, err error) {
+	copies := slices.Sorted(slices.Values(copied(admin)))
+	if len(copies) == 0 {
 		return "", nil
 	}
-	added, err := g.list(ctx, "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A", "--first-parent", "--no-merges", t.Work.Start+"..HEAD", "--")
+	added, err := g.list(ctx, "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A",
+		"--first-parent", "--no-merges", start+"..HEAD", "--")
 	for _, path := range added {
-		if _, isCopy := slices.BinarySearch(private, path); isCopy {
-			return fmt.Sprintf("a commit holds %s, which was copied in and must stay out of git; rewrite the branch's commits without it", path), nil
+		if _, isCopy := slices.BinarySearch(copies, path); isCopy {
+			return "a commit holds " + path + ", which was copied in and must stay out of git; rewrite the branch's commits without it", nil
 		}
 	}
 	return "", err
 }
 
-// editedCopy names a copied file that now differs from its source, which makes it
-// work that no commit holds. An ignored one is disposable, like any other.
-func (t *Tree) editedCopy(ctx context.Context, g git, admin string) (why string, err error) {
-	private := slices.Sorted(slices.Values(copied(admin)))
-	if len(private) == 0 {
+// editedCopy names a copied file that now differs from its source in the checkout, and so is
+// work that no commit holds. A copy that git ignores is disposable, like any ignored file.
+func editedCopy(ctx context.Context, g git, admin, checkout string) (why string, err error) {
+	copies := slices.Sorted(slices.Values(copied(admin)))
+	if len(copies) == 0 {
 		return "", nil
 	}
 	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	for _, path := range untracked {
-		if _, isCopy := slices.BinarySearch(private, path); !isCopy {
+		if _, isCopy := slices.BinarySearch(copies, path); !isCopy {
 			continue
 		}
-		source := filepath.Join(t.task.Spec.Place.Root, path)
+		source := filepath.Join(checkout, path)
 		if _, same, _ := g.ask(ctx, "diff", "--no-index", "--quiet", "--no-ext-diff", "--", source, path); !same {
 			return fmt.Sprintf("the copied file %s was changed", path), nil
 		}

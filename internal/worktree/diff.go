@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,23 +17,23 @@ type DiffForm int
 // The forms.
 const (
 	ToRead  DiffForm = iota // a patch that only names binary files
-	ToApply                 // one that has them too
+	ToApply                 // a patch that has their content too
 	Stat                    // a line for each file
 )
 
 // Diff writes what the task has changed since its start.
 // For a task that is not done, edits that are not committed count too.
 func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diffstat, error) {
-	var unfetched error // What the clone has may do.
+	var fetchErr error // Reported only if what the clone has already is not enough.
 	if !t.Exists() {
-		unfetched = t.fetch(ctx)
+		fetchErr = t.repo.fetch(ctx)
 	}
 	end, err := t.latest(ctx)
 	if err == nil {
 		err = t.measure(ctx, end)
 	}
 	if err != nil {
-		return fleet.Diffstat{}, cmp.Or(unfetched, err)
+		return fleet.Diffstat{}, cmp.Or(fetchErr, err)
 	}
 	format := []string{"--patch", "--src-prefix=a/", "--dst-prefix=b/"}
 	switch form {
@@ -41,33 +42,34 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diff
 	case Stat:
 		format = []string{"--stat"}
 	}
-	g := t.common.with("-c", "core.quotePath=false")
+	g := t.repo.git.with("-c", "core.quotePath=false")
 	g.stdout = w
-	return *t.Work.Changes, g.do(ctx, t.diffArgs(end, format...)...)
+	return *t.Work.Changes, g.do(ctx, diffArgs(t.Work.Start, end, format...)...)
 }
 
+// latest returns the git tree or commit with the task's newest work.
 func (t *Tree) latest(ctx context.Context) (string, error) {
 	if t.task.State != fleet.TaskDone && !t.task.Offered() {
-		// The worktree's lock is not needed for an index of one's own.
+		// The worktree's lock is not needed, since writeTree uses an index of its own.
 		if admin, err := t.admin(); err == nil && t.Exists() {
-			return t.writeTree(ctx, t.git, admin)
+			return writeTree(ctx, t.git, admin)
 		}
 		if (t.Work.Tree != fleet.TreeAbsent || t.Work.Vanished) && t.Work.Snapshot != "" {
-			return t.lastSnapshot(ctx)
+			return t.repo.latestSnapshot(ctx, t.Work.Snapshot)
 		}
 	}
 	return t.tip(ctx)
 }
 
-func (t *Tree) diffArgs(end string, format ...string) []string {
-	return append(append([]string{"diff-tree", "-r", "--find-renames", "--no-color"}, format...), t.Work.Start, end, "--")
+func diffArgs(start, end string, format ...string) []string {
+	return slices.Concat([]string{"diff-tree", "-r", "--find-renames", "--no-color"}, format, []string{start, end, "--"})
 }
 
 // MeasureBranch sets Work.Changes to what is committed on the branch.
 func (t *Tree) MeasureBranch(ctx context.Context) error { return t.measure(ctx, t.Work.Head) }
 
 func (t *Tree) measure(ctx context.Context, end string) error {
-	out, err := t.common.run(ctx, t.diffArgs(end, "--numstat")...)
+	out, err := t.repo.git.run(ctx, diffArgs(t.Work.Start, end, "--numstat")...)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,9 @@ func (t *Tree) measure(ctx context.Context, end string) error {
 		if fields := strings.Fields(line); len(fields) >= 2 {
 			added, _ := strconv.Atoi(fields[0]) // A binary file has "-".
 			deleted, _ := strconv.Atoi(fields[1])
-			stat = fleet.Diffstat{Files: stat.Files + 1, Insertions: stat.Insertions + added, Deletions: stat.Deletions + deleted}
+			stat.Files++
+			stat.Insertions += added
+			stat.Deletions += deleted
 		}
 	}
 	t.Work.Changes = &stat

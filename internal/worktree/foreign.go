@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
@@ -31,8 +30,8 @@ func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Dur
 		return Foreign{}, err
 	}
 	// A copy of a worktree has the same link, and would be saved and removed in the original's name.
-	back, err := os.ReadFile(filepath.Join(admin, "gitdir"))
-	if err != nil || !sameFile(files.Under(admin, text.LastLine(string(back))), filepath.Join(dir, ".git")) {
+	backLink, err := os.ReadFile(filepath.Join(admin, "gitdir"))
+	if err != nil || !sameFile(files.Under(admin, text.LastLine(string(backLink))), filepath.Join(dir, ".git")) {
 		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
 	}
 	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
@@ -45,23 +44,25 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(x, y)
 }
 
-// Edited reports whether it has changes that no commit holds.
+// Edited reports whether the worktree has changes that no commit holds.
 func (f Foreign) Edited(ctx context.Context) (bool, error) {
 	status, err := f.tree.git.run(ctx, "status", "--porcelain", "--untracked-files=normal")
 	return status != "", err
 }
 
-// Retire saves its files and commits under a new ref, which it returns, and then
-// removes it. Its branch stays. If anything cannot be saved, so does the worktree.
+// Retire saves the worktree's files and commits under a new ref, which it returns, and then removes
+// the worktree. The branch stays. If anything cannot be saved, the worktree stays too.
 func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
 	t := f.tree
-	if why, err := t.Unsaved(ctx); err != nil {
+	why, err := t.Unsaved(ctx)
+	if err != nil {
 		return "", err
-	} else if why != "" {
+	}
+	if why != "" {
 		return "", errors.New(why)
 	}
 	err = t.inTreeLock(ctx, func(g git, admin string) error {
-		tree, err := t.writeTree(ctx, g, admin)
+		tree, err := writeTree(ctx, g, admin)
 		if err != nil {
 			return err
 		}
@@ -70,49 +71,53 @@ func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
 			return err
 		}
 		ref = fmt.Sprintf("refs/midwatch/patrol/%s-%d", text.Slug("at "+filepath.Base(t.Work.Dir), 80), time.Now().UnixNano())
-		return t.snapshot(ctx, g, "Snapshot of "+t.Work.Dir, tree, staged, ref)
+		return writeSnapshot(ctx, g, "Snapshot of "+t.Work.Dir, tree, staged, ref)
 	})
 	if err != nil {
 		return "", err
 	}
-	// The link goes last, so that what a crash leaves is still a worktree to the next patrol.
+	// The .git link goes last, so that what a crash leaves is still a worktree to the next patrol.
 	entries, err := os.ReadDir(t.Work.Dir)
-	for _, entry := range entries {
-		if entry.Name() != ".git" && err == nil {
-			err = removeAll(filepath.Join(t.Work.Dir, entry.Name()))
-		}
-	}
 	if err != nil {
 		return ref, err
+	}
+	for _, entry := range entries {
+		if entry.Name() == ".git" {
+			continue
+		}
+		if err := removeAll(filepath.Join(t.Work.Dir, entry.Name())); err != nil {
+			return ref, err
+		}
 	}
 	return ref, t.Remove(ctx)
 }
 
-// commitIndex keeps what is staged, of which the files may have a later version.
+// commitIndex makes a commit of what is staged, since the files may have changed after they were staged.
 func commitIndex(ctx context.Context, g git) (string, error) {
 	tree, err := g.run(ctx, "write-tree")
 	if err != nil {
 		return "", err
 	}
-	return g.setting(slices.Concat(standIn("AUTHOR"), standIn("COMMITTER"))...).run(ctx, "commit-tree", "--no-gpg-sign", "-m", "What was staged", tree)
+	return g.asMidwatch().run(ctx, "commit-tree", "--no-gpg-sign", "-m", "What was staged", tree)
 }
 
-// LastUsed returns when anything in a worktree, or git's record of it, last
-// changed. It stops at the first change after enough.
+// LastUsed returns when anything in a worktree, or in git's record of the worktree, last
+// changed. It stops looking at the first change that is later than enough.
 func LastUsed(ctx context.Context, dir string, enough time.Time) (last time.Time, err error) {
-	see := func(info fs.FileInfo, err error) {
+	note := func(info fs.FileInfo, err error) {
 		if err == nil && info.ModTime().After(last) {
 			last = info.ModTime()
 		}
 	}
 	for _, name := range []string{"HEAD", "index", "logs/HEAD"} {
-		see(os.Stat(filepath.Join(adminOf(dir), name)))
+		note(os.Stat(filepath.Join(adminOf(dir), name)))
 	}
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		if see(entry.Info()); last.After(enough) {
+		note(entry.Info())
+		if last.After(enough) {
 			return fs.SkipAll
 		}
 		return ctx.Err()

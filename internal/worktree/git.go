@@ -32,7 +32,7 @@ func Unbound(env proc.Env) proc.Env {
 // noDaemons keeps git from leaving a process behind, which would hold our lock.
 var noDaemons = []string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"}
 
-// git is one way to call git. Its methods that return a git leave it unchanged.
+// git says where and how to run git. Its methods that return a git leave their receiver unchanged.
 type git struct {
 	env   proc.Env
 	dir   string
@@ -48,7 +48,7 @@ type git struct {
 	stdout  io.Writer
 }
 
-// newGit calls git with no hooks, prompts or optional locks.
+// newGit returns a git that runs with no hooks, prompts or optional locks.
 func newGit(env proc.Env, dir string) git {
 	return git{
 		env: Unbound(env).Without("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS").
@@ -58,15 +58,29 @@ func newGit(env proc.Env, dir string) git {
 	}
 }
 
-func (g git) in(dir string) git             { g.dir = dir; return g }
-func (g git) with(flags ...string) git      { g.flags = slices.Concat(g.flags, flags); return g }
-func (g git) setting(entries ...string) git { g.env = g.env.With(entries...); return g }
+func (g git) in(dir string) git {
+	g.dir = dir
+	return g
+}
 
-// reading gives git paths on its standard input, for a command with -z --stdin.
-func (g git) reading(paths ...string) git { g.stdin = strings.Join(paths, "\x00") + "\x00"; return g }
+func (g git) with(flags ...string) git {
+	g.flags = slices.Concat(g.flags, flags)
+	return g
+}
 
-// locked runs work under a lock that git's own processes hold too, so that it
-// lasts while they do, even if this process is killed.
+func (g git) withEnv(entries ...string) git {
+	g.env = g.env.With(entries...)
+	return g
+}
+
+// withPaths gives git paths on its standard input, for a command with -z --stdin.
+func (g git) withPaths(paths ...string) git {
+	g.stdin = strings.Join(paths, "\x00") + "\x00"
+	return g
+}
+
+// locked runs work under a lock that git's own processes inherit, so that the
+// lock lasts while they run, even if this process is killed.
 func (g git) locked(ctx context.Context, path string, work func(git) error) error {
 	patience, cancel := g.bounded(ctx)
 	defer cancel()
@@ -86,14 +100,17 @@ func (g git) bounded(ctx context.Context) (context.Context, context.CancelFunc) 
 	return context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("%w is %s", errTimeout, units.Duration(g.timeout)))
 }
 
-var errTimeout, errKilled = errors.New("git_timeout"), errors.New("was killed")
+var (
+	errTimeout = errors.New("git_timeout")
+	errKilled  = errors.New("was killed")
+)
 
 // Passing reports whether an error is no fault of the task's, and may be gone at the next try.
 func Passing(err error) bool {
-	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errKilled) || errors.Is(err, errAway)
+	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errKilled) || errors.Is(err, errUnreachable)
 }
 
-// gitError is a git that ran and failed.
+// gitError is the failure of a git command that ran.
 type gitError struct {
 	command, stderr string
 	status          int
@@ -104,6 +121,12 @@ func (e *gitError) Error() string {
 		return fmt.Sprintf("git %s exited with status %d", e.command, e.status)
 	}
 	return fmt.Sprintf("git %s: %s", e.command, text.Line(text.Tail(e.stderr, 600), 601))
+}
+
+// gitSaid reports whether err comes from a git command that wrote a phrase to its standard error.
+func gitSaid(err error, phrase string) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && strings.Contains(failure.stderr, phrase)
 }
 
 // run returns git's output, less its last newline.
@@ -119,7 +142,9 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, slices.Concat(g.flags, args)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = g.dir, g.env, &stdout, &stderr
+	cmd.Dir = g.dir
+	cmd.Env = g.env
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if g.stdout != nil {
 		cmd.Stdout = g.stdout
 	}
@@ -129,8 +154,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	if g.lock != nil {
 		cmd.ExtraFiles = []*os.File{g.lock.File}
 	}
-	// In a session of its own, ssh has no terminal to ask at. It gets TERM
-	// first, on which git removes its lock files, and KILL after WaitDelay.
+	// Git runs in a session of its own, so that ssh has no terminal to prompt at. When cancelled,
+	// git gets TERM first, on which it removes its lock files, and KILL after WaitDelay.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = 2 * time.Second
@@ -142,16 +167,22 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 		return strings.TrimSuffix(stdout.String(), "\n"), nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("git %s did not finish: %w", args[0], context.Cause(ctx))
-	case exited && exit.String() == "signal: killed": // As for want of memory.
+	case exited && wasKilled(exit): // For want of memory, perhaps.
 		return "", fmt.Errorf("git %s %w", args[0], errKilled)
 	case exited:
 		return "", &gitError{args[0], strings.TrimSpace(stderr.String()), exit.ExitCode()}
-	case !files.Exists(g.dir): // The system's error names git instead.
+	case !files.Exists(g.dir): // The system's error would blame the git program.
 		return "", fmt.Errorf("%s is gone", g.dir)
 	}
 	return "", fmt.Errorf("git %s: %w", args[0], err)
 }
 
+func wasKilled(exit *exec.ExitError) bool {
+	status, ok := exit.Sys().(syscall.WaitStatus)
+	return ok && status.Signaled() && status.Signal() == syscall.SIGKILL
+}
+
+// do is run for a command whose output is not needed.
 func (g git) do(ctx context.Context, args ...string) error {
 	_, err := g.run(ctx, args...)
 	return err
@@ -180,18 +211,32 @@ func (g git) commit(ctx context.Context, rev string) (string, error) {
 	return id, err
 }
 
-// identity returns the variables that let git commit where the user has no
-// identity. With one, it returns none.
+// updateRefs runs a script of `update-ref` commands, which may be empty. Either all take effect, or none.
+func (g git) updateRefs(ctx context.Context, script string) error {
+	if script == "" {
+		return nil
+	}
+	g.stdin = strings.TrimSpace(script) + "\n"
+	return g.do(ctx, "update-ref", "--stdin")
+}
+
+// identity returns the variables that let git commit where the user has configured
+// no name and address. If the user has, it returns none.
 func (g git) identity(ctx context.Context) []string {
 	var entries []string
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		if g.do(ctx, "var", "GIT_"+role+"_IDENT") != nil {
-			entries = append(entries, standIn(role)...)
+			entries = append(entries, midwatchIdentity(role)...)
 		}
 	}
 	return entries
 }
 
-func standIn(role string) []string {
+// asMidwatch returns a git whose commits are midwatch's, whoever the user is.
+func (g git) asMidwatch() git {
+	return g.withEnv(slices.Concat(midwatchIdentity("AUTHOR"), midwatchIdentity("COMMITTER"))...)
+}
+
+func midwatchIdentity(role string) []string {
 	return []string{"GIT_" + role + "_NAME=midwatch", "GIT_" + role + "_EMAIL=midwatch@localhost"}
 }

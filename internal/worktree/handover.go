@@ -13,12 +13,12 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// arrive readies this host's clone for a task that travels, and whose worktree is not here.
-func (t *Tree) arrive(ctx context.Context, predecessors []fleet.Task) error {
-	if !t.travels() {
+// restoreFromRemote readies this host's clone for a task that travels, and whose worktree is not here.
+func (t *Tree) restoreFromRemote(ctx context.Context, predecessors []fleet.Task) error {
+	if !t.repo.travels() {
 		return nil
 	}
-	if err := t.fetch(ctx, predecessors...); err != nil || !t.hasBranch() && t.Work.Pushed == "" {
+	if err := t.repo.fetch(ctx, predecessors...); err != nil || !t.hasBranch() && t.Work.Pushed == "" {
 		return err
 	}
 	if err := t.Leave(ctx); err != nil || !t.hasBranch() {
@@ -27,8 +27,8 @@ func (t *Tree) arrive(ctx context.Context, predecessors []fleet.Task) error {
 	if err := t.restoreSnapshot(ctx); err != nil {
 		return err
 	}
-	// A merge of its predecessors that was lost with its host before anything was saved is made again.
-	if start, err := t.common.commit(ctx, t.Work.Start); start == "" && t.Work.Head == t.Work.Start {
+	// If a merge of the predecessors was lost with its host before anything was saved, Create makes it again.
+	if start, err := t.repo.git.commit(ctx, t.Work.Start); start == "" && t.Work.Head == t.Work.Start {
 		t.Work.Start, t.Work.Head = "", ""
 		return err
 	}
@@ -36,136 +36,146 @@ func (t *Tree) arrive(ctx context.Context, predecessors []fleet.Task) error {
 	if err != nil {
 		return err
 	}
-	if own, _ := t.common.commit(ctx, t.branchRef()); own != "" { // Its worktree was deleted behind our back.
-		if later, err := t.common.contains(ctx, own, tip); later || err != nil {
+	if local, _ := t.repo.git.commit(ctx, t.branchRef()); local != "" { // The worktree was deleted behind our back.
+		if later, err := t.repo.git.contains(ctx, local, tip); later || err != nil {
 			return err
 		}
 	}
-	return t.common.do(ctx, "update-ref", t.branchRef(), tip)
+	return t.repo.git.do(ctx, "update-ref", t.branchRef(), tip)
 }
 
-// restoreSnapshot makes the last snapshot that the remote has the task's, and this clone's.
+// restoreSnapshot makes the remote's last snapshot the task's, and copies its ref into this clone.
 func (t *Tree) restoreSnapshot(ctx context.Context) error {
-	epochs, err := t.common.run(ctx, "for-each-ref", "--sort=version:refname", "--format=%(refname:lstrip=-1)", fetchedAs(t.refs))
+	epochs, err := t.repo.git.run(ctx, "for-each-ref", "--sort=version:refname", "--format=%(refname:lstrip=-1)", fetchedAs(t.repo.refs))
 	if err != nil {
 		return err
 	}
+	// A run that was lost with its host may have pushed checkpoints that no record names.
 	unrecorded := false
 	for name := range strings.FieldsSeq(epochs) {
-		if epoch, err := strconv.ParseInt(name, 10, 64); err == nil && t.Work.Lost != 0 && (epoch >= t.Work.Lost || t.Work.Snapshot == t.refs+name && t.Work.Vanished) {
-			t.Work.Snapshot, unrecorded = t.refs+name, true
+		epoch, err := strconv.ParseInt(name, 10, 64)
+		if err != nil || t.Work.Lost == 0 {
+			continue
+		}
+		if ref := t.repo.refs + name; epoch >= t.Work.Lost || t.Work.Snapshot == ref && t.Work.Vanished {
+			t.Work.Snapshot = ref
+			unrecorded = true
 		}
 	}
-	if t.Work.Lost = 0; t.Work.Snapshot == "" {
+	t.Work.Lost = 0
+	if t.Work.Snapshot == "" {
 		return nil
 	}
-	snapshot, err := t.lastSnapshot(ctx)
-	if snapshot == "" { // It was cleaned away.
+	snapshot, err := t.repo.latestSnapshot(ctx, t.Work.Snapshot)
+	if snapshot == "" { // `midwatch clean` has removed it.
 		return err
 	}
 	if unrecorded {
-		if t.Work.Head, err = t.common.commit(ctx, snapshot+"^"); err != nil {
+		if t.Work.Head, err = t.repo.git.commit(ctx, snapshot+"^"); err != nil {
 			return err
 		}
 		t.Work.Vanished = true
 	}
-	return t.common.do(ctx, "update-ref", t.Work.Snapshot, snapshot)
+	return t.repo.git.do(ctx, "update-ref", t.Work.Snapshot, snapshot)
 }
 
-// Checkpoint puts a snapshot of a worktree in use on the remote, if it has
-// changed. No record names it: whoever takes over from a lost run looks for it.
+// Checkpoint puts a snapshot of a worktree in use on the remote, if the worktree has changed.
+// No record names the snapshot: the host that takes over from a lost run looks for it.
 func (t *Tree) Checkpoint(ctx context.Context, epoch int64) (ref string, err error) {
-	ref = t.refs + strconv.FormatInt(epoch, 10)
-	return ref, t.keep(ctx, ref, func(state string) bool { return state == t.checkpoint })
+	ref = t.repo.refs + strconv.FormatInt(epoch, 10)
+	_, err = t.pushSnapshot(ctx, ref, func(state string) bool { return state == t.checkpoint })
+	return ref, err
 }
 
-// keep snapshots and pushes, unless known says that the files and HEAD, as "TREE COMMIT", are saved.
-func (t *Tree) keep(ctx context.Context, ref string, known func(state string) bool) error {
-	return t.inTreeLock(ctx, func(g git, admin string) error {
-		tree, treeErr := t.writeTree(ctx, g, admin)
+// pushSnapshot makes a snapshot and pushes it, unless isSaved says that the worktree's state is
+// saved already. A state is the ids of the files' tree and of HEAD, as "TREE COMMIT".
+func (t *Tree) pushSnapshot(ctx context.Context, ref string, isSaved func(state string) bool) (pushed bool, err error) {
+	err = t.inTreeLock(ctx, func(g git, admin string) error {
+		tree, treeErr := writeTree(ctx, g, admin)
 		head, headErr := g.commit(ctx, "HEAD")
-		tip, err := g.commit(ctx, t.branchRef())
-		if err = cmp.Or(treeErr, headErr, err); err != nil || known(tree+" "+head) {
+		tip, tipErr := g.commit(ctx, t.branchRef())
+		state := tree + " " + head
+		if err := cmp.Or(treeErr, headErr, tipErr); err != nil || isSaved(state) {
 			return err
 		}
-		if err := t.snapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
+		if err := writeSnapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
 			return err
 		}
-		if err = t.share(ctx, ref); err == nil {
-			t.checkpoint = tree + " " + head
+		if err := t.repo.pushPrivate(ctx, ref); err != nil {
+			return err
 		}
-		return err
+		t.checkpoint = state
+		pushed = true
+		return nil
 	})
+	return pushed, err
 }
 
-// Left reports whether this host has a worktree of the task's, whatever its record says.
+// Left reports whether this host has a worktree of the task's, whatever the task's record says.
 func (t *Tree) Left() bool {
 	admin, err := t.admin()
-	return err == nil && strings.TrimSpace(files.Tail(filepath.Join(admin, "locked"), 100)) != "initializing" // Its checkout was cut short.
+	if err != nil {
+		return false
+	}
+	// Git leaves this lock on a worktree whose checkout was cut short.
+	return strings.TrimSpace(files.Tail(filepath.Join(admin, "locked"), 100)) != "initializing"
 }
 
-// Leave removes the worktree and the branch that a task which has travelled on has
-// left here. First it pushes whatever no snapshot holds; if none can, they stay.
+// Leave removes the worktree and the branch that a task has left here on moving to another host.
+// First it pushes whatever no snapshot holds. If no snapshot can hold that, the worktree and branch stay.
 func (t *Tree) Leave(ctx context.Context) error {
 	if !t.Left() {
 		return nil
 	}
-	if why, err := t.Unsaved(ctx); why != "" || err != nil {
-		return cmp.Or[error](err, fleet.Conflict.Errorf("an earlier worktree of task %d is kept, as %s", t.task.ID, why).Try("see to that in %s, or move it away", t.Work.Dir))
-	}
-	saved, err := t.common.run(ctx, "for-each-ref", "--format=%(tree) %(parent)", t.refs)
+	why, err := t.Unsaved(ctx)
 	if err != nil {
 		return err
 	}
-	ref := fmt.Sprintf("%sleft-%d", t.refs, time.Now().UnixNano())
-	known := true
-	if err := t.keep(ctx, ref, func(state string) bool { known = strings.Contains(saved, state); return known }); err != nil {
-		_ = t.common.do(ctx, "update-ref", "-d", ref) // Or the next try would take it for pushed.
+	if why != "" {
+		return fleet.Conflict.Errorf("an earlier worktree of task %d is kept, as %s", t.task.ID, why).
+			Try("see to that in %s, or move it away", t.Work.Dir)
+	}
+	saved, err := t.repo.git.run(ctx, "for-each-ref", "--format=%(tree) %(parent)", t.repo.refs)
+	if err != nil {
 		return err
 	}
-	if !known {
+	ref := fmt.Sprintf("%sleft-%d", t.repo.refs, time.Now().UnixNano())
+	pushed, err := t.pushSnapshot(ctx, ref, func(state string) bool { return strings.Contains(saved, state) })
+	if err != nil {
+		_ = t.repo.git.do(ctx, "update-ref", "-d", ref) // Or the next try would take the snapshot for pushed.
+		return err
+	}
+	if pushed {
 		t.Salvaged = ref
 	}
 	return t.Release(ctx)
 }
 
-// Release is Remove for a worktree whose work is done or has travelled on. A clone forgets the branch too.
+// Release is Remove for a worktree whose task is done or has moved to another host. A clone forgets the branch too.
 func (t *Tree) Release(ctx context.Context) error {
-	if err := t.Remove(ctx); err != nil || !t.travels() {
+	if err := t.Remove(ctx); err != nil || !t.repo.travels() {
 		return err
 	}
-	return t.common.do(ctx, "update-ref", "-d", t.branchRef())
-}
-
-// nameBase gives a clone the branch that the task was added on, which its checks and its agent may name.
-func (t *Tree) nameBase(ctx context.Context) {
-	place := t.task.Spec.Place
-	if !t.travels() || place.Branch == "" || strings.HasPrefix(place.Branch, "midwatch") {
-		return
-	}
-	at := place.Base
-	if has, _ := t.common.contains(ctx, tracked+place.Branch, place.Base); has {
-		at = tracked + place.Branch
-	}
-	_ = t.common.do(ctx, "update-ref", heads+place.Branch, at) // Another task may be doing the same.
+	return t.repo.git.do(ctx, "update-ref", "-d", t.branchRef())
 }
 
 // takePushed merges what others have pushed to the task's branch, if that takes no judgement.
 func (t *Tree) takePushed(ctx context.Context) error {
-	if !t.travels() || t.Work.Pushed == "" {
+	if !t.repo.travels() || t.Work.Pushed == "" {
 		return nil
 	}
-	tip, err := t.common.commit(ctx, tracked+t.Work.Branch)
+	tip, err := t.repo.git.commit(ctx, remoteHeads+t.Work.Branch)
 	if tip == "" || tip == t.Work.Pushed {
 		return err
 	}
 	return t.mergeCleanly(ctx, "origin/"+t.Work.Branch, tip)
 }
 
-// Retrieve puts a commit of the clone's in the task's checkout too, if that is here.
+// Retrieve copies a commit from the clone into the task's checkout, if the checkout is on this host.
 func (t *Tree) Retrieve(ctx context.Context, commit string) {
-	if place := t.task.Spec.Place; t.travels() && commit != "" && isRepository(place.Root) {
-		// The clone keeps it in any case.
-		_ = t.git.in(place.Root).do(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--", place.GitDir, commit)
+	if place := t.task.Spec.Place; t.repo.travels() && commit != "" && isRepository(place.Root) {
+		// A failure loses nothing, since the clone keeps the commit.
+		_ = t.git.in(place.Root).do(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no",
+			"--", place.GitDir, commit)
 	}
 }

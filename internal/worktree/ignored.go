@@ -28,7 +28,8 @@ func unsavedIgnored(ctx context.Context, g git) (why string, err error) {
 	return why, err
 }
 
-// hasOwnWork errs on the side of yes. Some caches have a .git that is no repository's.
+// hasOwnWork reports whether the checkout that g is in has edits or unpushed commits. When in
+// doubt it says yes, but some caches have a .git that is no repository's.
 func hasOwnWork(ctx context.Context, g git) bool {
 	if files.Exists(filepath.Join(adminOf(g.dir), "commondir")) {
 		return true

@@ -13,8 +13,8 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// writeTree records the worktree's files through an index of its own.
-func (t *Tree) writeTree(ctx context.Context, g git, admin string) (string, error) {
+// writeTree records the worktree's files as a git tree. It uses an index of its own, and leaves the agent's alone.
+func writeTree(ctx context.Context, g git, admin string) (string, error) {
 	scratch, err := os.MkdirTemp(admin, "midwatch-index-")
 	if err != nil {
 		return "", err
@@ -24,15 +24,15 @@ func (t *Tree) writeTree(ctx context.Context, g git, admin string) (string, erro
 	if err := copyIndex(filepath.Join(admin, "index"), index); err != nil {
 		return "", err
 	}
-	g = g.setting("GIT_INDEX_FILE=" + index)
+	g = g.withEnv("GIT_INDEX_FILE=" + index)
 	if err := stage(ctx, g, admin); err != nil {
 		return "", err
 	}
 	return g.run(ctx, "write-tree")
 }
 
-// copyIndex spares git from reading every file again. The copy keeps its time,
-// by which git knows the entries that it cannot trust.
+// copyIndex copies an index, which spares git from reading every file again. The copy keeps
+// the original's modification time, by which git knows the entries that it cannot trust.
 func copyIndex(from, to string) error {
 	in, err := os.Open(from)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -69,16 +69,16 @@ func stage(ctx context.Context, g git, admin string) error {
 	if err := g.do(ctx, args...); err != nil {
 		return err
 	}
-	private, err := stillPrivate(ctx, g, copied(admin))
-	if err != nil || len(private) == 0 {
+	copies, err := untrackedCopies(ctx, g, copied(admin))
+	if err != nil || len(copies) == 0 {
 		return err
 	}
-	return g.reading(private...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+	return g.withPaths(copies...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
 }
 
-// stillPrivate drops the copied files that a merge has since brought into git:
-// leaving one of those out would commit its deletion.
-func stillPrivate(ctx context.Context, g git, copies []string) ([]string, error) {
+// untrackedCopies drops the copied files that a merge has since brought into git:
+// leaving such a file out of the index would commit its deletion.
+func untrackedCopies(ctx context.Context, g git, copies []string) ([]string, error) {
 	if len(copies) == 0 {
 		return nil, nil
 	}
@@ -86,10 +86,10 @@ func stillPrivate(ctx context.Context, g git, copies []string) ([]string, error)
 	if err != nil || head == "" {
 		return copies, err
 	}
-	tracked, err := g.list(ctx, "ls-tree", "-rz", "--name-only", head)
-	slices.Sort(tracked)
+	inHead, err := g.list(ctx, "ls-tree", "-rz", "--name-only", head)
+	slices.Sort(inHead)
 	return slices.DeleteFunc(copies, func(path string) bool {
-		_, found := slices.BinarySearch(tracked, path)
+		_, found := slices.BinarySearch(inHead, path)
 		return found
 	}), err
 }
@@ -98,23 +98,31 @@ func stillPrivate(ctx context.Context, g git, copies []string) ([]string, error)
 var addAnything = []string{"-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false"}
 
 // unhide makes git see every file that is there, whatever it was told to assume
-// or to leave out of a sparse checkout. It returns the git to add them with.
+// or to leave out of a sparse checkout. It returns the git to add the files with.
 func unhide(ctx context.Context, g git) (git, error) {
 	g = g.with(addAnything...)
 	entries, err := g.list(ctx, "ls-files", "-z", "-v")
+	if err != nil {
+		return g, err
+	}
 	var hidden []string
 	for _, entry := range entries {
 		tag, path, _ := strings.Cut(entry, " ")
-		if tag == "h" || strings.EqualFold(tag, "s") && files.Exists(filepath.Join(g.dir, path)) {
+		assumedUnchanged := tag == "h"
+		skipped := strings.EqualFold(tag, "s")
+		if assumedUnchanged || skipped && files.Exists(filepath.Join(g.dir, path)) {
 			hidden = append(hidden, path)
 		}
 	}
-	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} { // It takes one at a time.
-		if err == nil && len(hidden) > 0 {
-			err = g.reading(hidden...).do(ctx, "update-index", flag, "-z", "--stdin")
+	if len(hidden) == 0 {
+		return g, nil
+	}
+	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} { // Git takes one at a time.
+		if err := g.withPaths(hidden...).do(ctx, "update-index", flag, "-z", "--stdin"); err != nil {
+			return g, err
 		}
 	}
-	return g, err
+	return g, nil
 }
 
 func nestedRepositories(ctx context.Context, g git) ([]string, error) {

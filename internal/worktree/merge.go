@@ -7,27 +7,27 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Conflict is the failure of a merge that only edits can mend.
 type Conflict struct{ Paths []string }
 
 func (c *Conflict) Error() string {
-	const most = 50
-	list := strings.Join(c.Paths[:min(len(c.Paths), most)], ", ")
-	if more := len(c.Paths) - most; more > 0 {
+	const shown = 50
+	list := strings.Join(c.Paths[:min(len(c.Paths), shown)], ", ")
+	if more := len(c.Paths) - shown; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
 	return list
 }
 
-// merge runs git's, whatever the user's settings would have it do.
+// merge runs `git merge` the same way whatever the user's settings are. It fails with a *Conflict if files conflict.
 func (g git) merge(ctx context.Context, args ...string) error {
-	g = g.setting(g.identity(ctx)...).with("-c", "rerere.enabled=false")
-	err := g.do(ctx, append([]string{"merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash"}, args...)...)
+	g = g.withEnv(g.identity(ctx)...).with("-c", "rerere.enabled=false")
+	merge := []string{"merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash"}
+	err := g.do(ctx, append(merge, args...)...)
 	if err != nil {
 		if paths, _ := g.list(ctx, "diff", "-z", "--name-only", "--diff-filter=U"); len(paths) > 0 {
 			return &Conflict{paths}
@@ -36,28 +36,28 @@ func (g git) merge(ctx context.Context, args ...string) error {
 	return err
 }
 
-// contains reports whether one commit has another in its history, or is that.
+// contains reports whether a commit is the other commit, or has it in its history.
 func (g git) contains(ctx context.Context, commit, other string) (bool, error) {
 	_, yes, err := g.ask(ctx, "merge-base", "--is-ancestor", other, commit)
 	return yes, err
 }
 
-// tip returns the commit of the task's branch, even if a person has deleted that.
-// Of a task that travels it is the remote's, unless the task has gone on from what was pushed.
+// tip returns the commit of the task's branch, or the recorded head if a person has deleted the branch.
+// For a task that travels it is the remote's branch, unless the task has commits that it has not pushed.
 func (t *Tree) tip(ctx context.Context) (string, error) {
-	if t.Work.Submitted != "" || t.travels() && (t.Work.Pushed != t.Work.Head || !files.Exists(t.common.dir)) {
+	if t.Work.Submitted != "" || t.repo.travels() && (t.Work.Pushed != t.Work.Head || !files.Exists(t.repo.git.dir)) {
 		return t.Work.Head, nil
 	}
-	tip, err := t.common.commit(ctx, t.common.targets+t.Work.Branch)
+	tip, err := t.repo.git.commit(ctx, t.repo.git.targets+t.Work.Branch)
 	return cmp.Or(tip, t.Work.Head), err
 }
 
-// Assemble makes this tree a scratch worktree that holds the task's branch merged
-// with its target, or with no target the branch alone. It leaves out the files if
-// the target has all the work already. message is that of a commit that it makes.
+// Assemble makes this tree a scratch worktree that holds the task's branch merged with its
+// target, or with no target the branch alone. It checks out no files if the target has all
+// the work already. The message is for the merge or squash commit.
 func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m fleet.Merge, err error) {
 	m = fleet.Merge{Into: l.Into, Base: t.Work.Start, Squash: l.Squash}
-	if err := t.fetch(ctx); err != nil {
+	if err := t.repo.fetch(ctx); err != nil {
 		return m, err
 	}
 	if m.Head, err = t.tip(ctx); err != nil {
@@ -67,36 +67,39 @@ func (t *Tree) Assemble(ctx context.Context, l fleet.Landing, message string) (m
 	m.Commit = m.Head
 	err = t.inRepoLock(ctx, func(common, inside git) (err error) {
 		if l.Into == "" {
-			return t.add(ctx, common, "--detach", m.Head)
+			return addWorktree(ctx, common, t.Work.Dir, m.Head, "--detach")
 		}
 		if m.Base, err = branchTip(ctx, common, l.Into); err != nil {
 			return err
 		}
 		has, err := common.contains(ctx, m.Base, m.Head)
 		checked := t.task.Proof.Run != fleet.RunID{}
-		if m.Commit, m.Empty = m.Base, has && checked; m.Empty || err != nil {
+		m.Commit = m.Base
+		m.Empty = has && checked
+		if m.Empty || err != nil {
 			return err
 		}
-		if err := t.add(ctx, common, "--detach", m.Base); err != nil {
+		if err := addWorktree(ctx, common, t.Work.Dir, m.Base, "--detach"); err != nil {
 			return err
 		}
 		if m.Commit, err = combine(ctx, inside, m, message); err != nil {
 			return err
 		}
 		m.Empty = m.Commit == m.Base && checked
-		return common.do(ctx, "update-ref", t.refs+"landing", m.Commit) // It outlasts this worktree.
+		return common.do(ctx, "update-ref", t.repo.refs+"landing", m.Commit) // The ref keeps the commit after this worktree is gone.
 	})
 	if err != nil || m.Empty {
 		return m, err
 	}
-	if m.Into != "" { // Any host may move the target.
-		if err := t.share(ctx, t.refs+"landing"); err != nil {
+	if m.Into != "" { // Any host may move the target, so every host needs the commit.
+		if err := t.repo.pushPrivate(ctx, t.repo.refs+"landing"); err != nil {
 			return m, err
 		}
 	}
-	return m, cmp.Or(t.furnish(ctx), t.EnsureSubdir())
+	return m, cmp.Or(t.populate(ctx), t.EnsureSubdir())
 }
 
+// combine merges or squashes m.Head into a worktree that is at m.Base, and returns the resulting commit.
 func combine(ctx context.Context, g git, m fleet.Merge, message string) (commit string, err error) {
 	if !m.Squash {
 		subject, body, _ := strings.Cut(message, "\n")
@@ -111,28 +114,30 @@ func combine(ctx context.Context, g git, m fleet.Merge, message string) (commit 
 	if _, same, err := g.ask(ctx, "diff-index", "--cached", "--quiet", "HEAD"); same || err != nil {
 		return m.Base, err
 	}
-	if err := g.setting(g.identity(ctx)...).do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message); err != nil {
+	g = g.withEnv(g.identity(ctx)...)
+	if err := g.do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message); err != nil {
 		return "", err
 	}
 	return g.commit(ctx, "HEAD")
 }
 
 // CatchUp merges Work.Target into the task's branch, if that takes no judgement,
-// so that the agent sees what its landing saw. A conflict is left for it to meet.
+// so that the agent sees what the task's landing saw. A conflict is left for the agent to resolve.
 func (t *Tree) CatchUp(ctx context.Context) error {
 	if err := t.takePushed(ctx); err != nil || t.Work.Target == "" {
 		return err
 	}
-	if err := t.fetch(ctx); err != nil {
+	if err := t.repo.fetch(ctx); err != nil {
 		return err
 	}
-	return t.mergeCleanly(ctx, t.Work.Target, t.common.targets+t.Work.Target)
+	return t.mergeCleanly(ctx, t.Work.Target, t.repo.git.targets+t.Work.Target)
 }
 
+// mergeCleanly merges rev into the task's branch. It changes nothing if the worktree is busy or edited, or the merge conflicts.
 func (t *Tree) mergeCleanly(ctx context.Context, name, rev string) error {
 	return t.inTreeLock(ctx, func(g git, admin string) error {
-		on, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
-		if err != nil || on != t.branchRef() || unfinished(admin) != "" {
+		current, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+		if err != nil || current != t.branchRef() || unfinished(admin) != "" {
 			return err
 		}
 		if edits, err := edited(ctx, g); edits || err != nil {
@@ -165,10 +170,11 @@ func (t *Tree) advanceStart(ctx context.Context, g git) {
 	}
 }
 
-// NewCommits lists those that the branch has gained since the task's last run, a line each.
+// NewCommits lists the commits that the branch has gained since the task's last run, a line each.
 func (t *Tree) NewCommits(ctx context.Context) string {
-	// They are only for the agent to read about.
-	log, _ := t.common.run(ctx, "log", "--first-parent", "--max-count=20", "--no-show-signature", "--format=%h %<(200,trunc)%s", t.Work.Head+".."+t.branchRef(), "--")
+	// A failure is ignored, since the list is only for the agent to read.
+	log, _ := t.repo.git.run(ctx, "log", "--first-parent", "--max-count=20", "--no-show-signature", "--format=%h %<(200,trunc)%s",
+		t.Work.Head+".."+t.branchRef(), "--")
 	return trailingSpace().ReplaceAllString(log, "")
 }
 

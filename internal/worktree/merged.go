@@ -8,18 +8,20 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Lacks returns those of some tasks whose commits the task's branch does not have.
+// Lacks returns the tasks, among others, whose commits the task's branch does not have.
 func (t *Tree) Lacks(ctx context.Context, others []fleet.Task) (lacking []fleet.TaskID, err error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(o fleet.Task) bool {
-		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.Part.ReadOnly || o.Work.Head == "" || o.Work.Head == o.Work.Start
+		hasCommits := o.Work.Head != "" && o.Work.Head != o.Work.Start
+		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.Part.ReadOnly || !hasCommits
 	})
-	args := []string{"rev-list", "^" + t.common.targets + t.Work.Branch}
+	args := []string{"rev-list", "^" + t.repo.git.targets + t.Work.Branch}
 	for _, o := range others {
 		args = append(args, o.Work.Head)
 	}
-	missing, err := t.common.run(ctx, append(args, "--")...)
-	if err != nil && t.travels() && t.fetch(ctx, others...) == nil { // Only then, since a dashboard asks often.
-		missing, err = t.common.run(ctx, append(args, "--")...)
+	missing, err := t.repo.git.run(ctx, append(args, "--")...)
+	// Fetch only after a failure, since a dashboard asks often.
+	if err != nil && t.repo.travels() && t.repo.fetch(ctx, others...) == nil {
+		missing, err = t.repo.git.run(ctx, append(args, "--")...)
 	}
 	for _, o := range others {
 		if strings.Contains(missing, o.Work.Head) {
@@ -29,16 +31,16 @@ func (t *Tree) Lacks(ctx context.Context, others []fleet.Task) (lacking []fleet.
 	return lacking, err
 }
 
-// Marked returns the staged files that have conflict markers, but for those
-// that had them in the work of a predecessor, as a test's data may.
+// Marked returns the staged files that have conflict markers. It leaves out files that
+// had markers in the work of a predecessor already, as a test's data may.
 func (t *Tree) Marked(ctx context.Context, predecessors []fleet.Task) ([]string, error) {
-	marked, err := t.git.marked(ctx, "--cached")
+	marked, err := t.git.filesWithMarkers(ctx, "--cached")
 	if err != nil || len(marked) == 0 {
 		return nil, err
 	}
-	starts, err := t.starts(ctx, t.common, predecessors)
+	starts, err := t.starts(ctx, t.repo.git, predecessors)
 	for _, s := range starts {
-		before, err := t.git.marked(ctx, s.commit)
+		before, err := t.git.filesWithMarkers(ctx, s.commit)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +49,7 @@ func (t *Tree) Marked(ctx context.Context, predecessors []fleet.Task) ([]string,
 	return marked, err
 }
 
-func (g git) marked(ctx context.Context, where string) ([]string, error) {
+func (g git) filesWithMarkers(ctx context.Context, where string) ([]string, error) {
 	out, _, err := g.ask(ctx, "grep", "-lIzE", "-e", "^(<{7}|>{7}) ", where)
 	return splitNUL(out), err
 }

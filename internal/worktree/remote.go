@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Remote is a repository elsewhere.
@@ -26,18 +25,20 @@ type Remote struct {
 // force. An error of the kind Conflict means that the branch there has other
 // commits, and Invalid that the remote refuses.
 func (t *Tree) Push(ctx context.Context, to Remote, commit string) error {
-	if err := t.fetch(ctx); err != nil {
+	if err := t.repo.fetch(ctx); err != nil {
 		return err
 	}
-	return to.push(ctx, t.common, nil, commit+":"+t.branchRef())
+	return to.push(ctx, t.repo.git, nil, commit+":"+t.branchRef())
 }
 
-// Fetch returns the commit that a remote's branch is at. It keeps that under a
+// Fetch returns the commit that a remote's branch is at. It keeps the commit under a
 // private ref, and moves none of the user's branches.
 func (c Checkout) Fetch(ctx context.Context, from Remote, branch string, timeout time.Duration) (string, error) {
-	g, ref := c.git, private+"fetched/"+branch
+	ref := privateRefs + "fetched/" + branch
+	g := c.git
 	g.timeout = timeout
-	err := from.run(ctx, g, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--recurse-submodules=no", "--refmap=", "--", from.Address, "+"+heads+branch+":"+ref)
+	err := from.run(ctx, g, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--recurse-submodules=no",
+		"--refmap=", "--", from.Address, "+"+heads+branch+":"+ref)
 	if err != nil {
 		return "", err
 	}
@@ -50,39 +51,45 @@ var (
 		`host key verification failed|returned error: (30\d|40[134])|repository.* not found|does not appear to be a git repository`)
 )
 
+// run runs a git command that contacts the remote. Its error has a kind, and never holds the token.
 func (r Remote) run(ctx context.Context, g git, args ...string) error {
-	var secrets []string
+	var redactions []string
 	if r.Token != "" {
-		// In the environment, since anyone can read a command line. git sends the
-		// header to this URL only, but would take it along on a redirect.
+		// The token goes in the environment, since anyone can read a command line. Git sends
+		// the header to this URL only, but would take it along on a redirect.
 		basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + r.Token))
 		g.env = g.env.Without("GIT_TRACE_REDACT", "GIT_ASKPASS", "SSH_ASKPASS")
-		g = g.configured("http."+r.Address+".extraHeader", "Authorization: Basic "+basic).
-			configured("http."+r.Address+".followRedirects", "false").
-			configured("credential.helper", "")
-		secrets = []string{r.Token, "[token]", basic, "[token]"}
+		g = g.withConfig("http."+r.Address+".extraHeader", "Authorization: Basic "+basic).
+			withConfig("http."+r.Address+".followRedirects", "false").
+			withConfig("credential.helper", "")
+		redactions = []string{r.Token, "[token]", basic, "[token]"}
 	}
 	err := g.do(ctx, args...)
-	e, ran := errors.AsType[*gitError](err)
+	failure, ran := errors.AsType[*gitError](err)
 	if !ran {
 		return err
 	}
-	switch e.stderr = strings.NewReplacer(secrets...).Replace(e.stderr); {
-	case diverged().MatchString(e.stderr):
-		return fleet.Conflict.Errorf("%w", e)
-	case refused().MatchString(e.stderr):
-		return fleet.Invalid.Errorf("%w", e)
+	failure.stderr = strings.NewReplacer(redactions...).Replace(failure.stderr)
+	switch {
+	case diverged().MatchString(failure.stderr):
+		return fleet.Conflict.Errorf("%w", failure)
+	case refused().MatchString(failure.stderr):
+		return fleet.Invalid.Errorf("%w", failure)
 	}
-	return e
+	return failure
 }
 
-// configured adds a setting through the environment, after those that are there.
-func (g git) configured(key, value string) git {
+// withConfig adds one of git's settings through the environment, after any that the environment has.
+func (g git) withConfig(key, value string) git {
 	n, _ := strconv.Atoi(g.env.Get("GIT_CONFIG_COUNT"))
-	return g.setting(fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1), fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value))
+	return g.withEnv(
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value),
+	)
 }
 
-// Trunk returns the local branch that origin has as its default, or else one with a usual name, or nothing.
+// Trunk returns the local branch that origin has as its default, or else "main" or "master", or nothing.
 func (c Checkout) Trunk(ctx context.Context) string {
 	head, _, _ := c.git.ask(ctx, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
 	names := []string{"main", "master"}
@@ -107,11 +114,12 @@ func (c Checkout) Origin(ctx context.Context) string {
 // repository, less any password, and that remote's name. It returns nothing if there is none.
 func (c Checkout) Shared(ctx context.Context) (address, name string) {
 	listed, _ := c.git.run(ctx, "remote")
-	if names := strings.Fields(listed); slices.Contains(names, "origin") {
+	switch names := strings.Fields(listed); {
+	case slices.Contains(names, "origin"):
 		name = "origin"
-	} else if len(names) == 1 {
+	case len(names) == 1:
 		name = names[0]
-	} else {
+	default:
 		return "", ""
 	}
 	return c.PushAddress(ctx, name), name
@@ -135,12 +143,13 @@ func (c Checkout) PushAddress(ctx context.Context, name string) string {
 var overSSH = text.Pattern(`^[^/]+:`)
 
 // Offer puts a commit that tasks start from on a remote, under a private ref. It
-// reports whether that is news to the remote, as far as the checkout knows.
+// reports whether the commit is new to the remote, as far as the checkout knows.
 func (c Checkout) Offer(ctx context.Context, remote, store, commit string, timeout time.Duration) (unpushed bool, err error) {
 	g := c.git
 	g.timeout = timeout
-	own, _ := g.run(ctx, "rev-list", "--max-count=1", commit, "--not", "--remotes", "--glob="+private+"fetched") // It is only for a note.
-	return own != "", Remote{Address: remote}.push(ctx, g, nil, "+"+commit+":"+baseRef(store, commit))
+	// A failure is ignored, since the answer is only for a note.
+	localOnly, _ := g.run(ctx, "rev-list", "--max-count=1", commit, "--not", "--remotes", "--glob="+privateRefs+"fetched")
+	return localOnly != "", Remote{Address: remote}.push(ctx, g, nil, "+"+commit+":"+baseRef(store, commit))
 }
 
 func (r Remote) push(ctx context.Context, g git, flags []string, refspecs ...string) error {

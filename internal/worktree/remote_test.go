@@ -43,7 +43,8 @@ func TestATokenReachesItsRemoteAndNoCommandLineOrOtherHost(t *testing.T) {
 	if _, err := c.Fetch(t.Context(), Remote{forge.URL + "/o/app.git", "sesame"}, "main", time.Minute); !fleet.Invalid.Of(err) {
 		t.Errorf("got %v, want a refusal", err)
 	}
-	if args := files.Tail(filepath.Join(dir, "args"), 4096); !strings.Contains(args, "fetch") || strings.Contains(args, "sesame") || strings.Contains(args, "Authorization") {
+	args := files.Tail(filepath.Join(dir, "args"), 4096)
+	if !strings.Contains(args, "fetch") || strings.Contains(args, "sesame") || strings.Contains(args, "Authorization") {
 		t.Errorf("git was called with:\n%s", args)
 	}
 }

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -17,51 +16,62 @@ func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error
 	if err := t.Elsewhere(ctx); err != nil {
 		return "", err
 	}
-	ref = fmt.Sprintf("%s%d-set-aside", t.refs, epoch)
+	ref = fmt.Sprintf("%s%d-set-aside", t.repo.refs, epoch)
 	if t.Exists() {
-		if why, err := t.Unsaved(ctx); why != "" || err != nil {
-			return "", cmp.Or[error](err, fleet.Conflict.Errorf("git cannot hold all of its work, as %s", why).Try("see to that in %s, and retry", t.Work.Dir))
+		why, err := t.Unsaved(ctx)
+		if err != nil {
+			return "", err
+		}
+		if why != "" {
+			return "", fleet.Conflict.Errorf("git cannot hold all of its work, as %s", why).Try("see to that in %s, and retry", t.Work.Dir)
 		}
 		t.breakLocks()
 		return ref, t.save(ctx, ref)
 	}
-	if saved, err := t.common.commit(ctx, ref); err != nil {
+	saved, err := t.repo.git.commit(ctx, ref)
+	if err != nil {
 		return "", err
-	} else if saved != "" {
-		return ref, t.share(ctx, ref)
 	}
-	if err := t.arrive(ctx, nil); err != nil || t.Work.Start == "" {
+	if saved != "" { // An earlier try got this far.
+		return ref, t.repo.pushPrivate(ctx, ref)
+	}
+	if err := t.restoreFromRemote(ctx, nil); err != nil || t.Work.Start == "" {
 		return "", err
 	}
 	tip, err := t.tip(ctx)
 	if err != nil {
 		return "", err
 	}
-	if err := t.common.do(ctx, "update-ref", ref, tip); err != nil {
+	if err := t.repo.git.do(ctx, "update-ref", ref, tip); err != nil {
 		return "", err
 	}
-	return ref, t.share(ctx, ref)
+	return ref, t.repo.pushPrivate(ctx, ref)
 }
 
 // Rewind removes the worktree and the branch, whose work has been set aside, so that Create starts afresh.
 func (t *Tree) Rewind(ctx context.Context, from fleet.Restart) error {
-	if err := t.clone(ctx); err != nil {
+	if err := t.repo.ensureClone(ctx); err != nil {
 		return err
 	}
 	if err := t.Remove(ctx); err != nil {
 		return err
 	}
 	if t.hasBranch() {
-		if err := t.common.do(ctx, "update-ref", "-d", t.branchRef()); err != nil {
+		if err := t.repo.git.do(ctx, "update-ref", "-d", t.branchRef()); err != nil {
 			return err
 		}
 	}
 	if from == fleet.FromPredecessors {
-		t.Work.Start, t.Work.Submitted = "", ""
+		t.Work.Start = ""
+		t.Work.Submitted = ""
 	}
-	t.Work.Head, t.Work.Changes, t.Work.Files, t.Work.Target = t.Work.Start, nil, "", ""
-	if t.travels() { // Or the next host would restore it.
-		t.Work.Snapshot, t.Work.Lost = "", 0
+	t.Work.Head = t.Work.Start
+	t.Work.Changes = nil
+	t.Work.Files = ""
+	t.Work.Target = ""
+	if t.repo.travels() { // Or the next host would restore the snapshot.
+		t.Work.Snapshot = ""
+		t.Work.Lost = 0
 	}
 	return nil
 }

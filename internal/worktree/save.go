@@ -22,12 +22,12 @@ func (t *Tree) Save(ctx context.Context, epoch int64) error {
 
 // SaveInUse is Save for a worktree in which a person's own git may be at work.
 func (t *Tree) SaveInUse(ctx context.Context, epoch int64) error {
-	return t.save(ctx, t.refs+strconv.FormatInt(epoch, 10))
+	return t.save(ctx, t.repo.refs+strconv.FormatInt(epoch, 10))
 }
 
 func (t *Tree) save(ctx context.Context, ref string) error {
 	return t.inTreeLock(ctx, func(g git, admin string) error {
-		tree, err := t.writeTree(ctx, g, admin)
+		tree, err := writeTree(ctx, g, admin)
 		if err != nil {
 			return err
 		}
@@ -35,10 +35,11 @@ func (t *Tree) save(ctx context.Context, ref string) error {
 		if err != nil {
 			return err
 		}
-		if err := t.snapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
+		if err := writeSnapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
 			return err
 		}
-		t.Work.Snapshot, t.Work.Files = ref, tree
+		t.Work.Snapshot = ref
+		t.Work.Files = tree
 		if tip != "" {
 			t.Work.Head = tip
 		}
@@ -46,15 +47,16 @@ func (t *Tree) save(ctx context.Context, ref string) error {
 		if err := t.measure(ctx, tree); err != nil {
 			return err
 		}
-		err = t.share(ctx, ref)
-		t.Work.Unpushed, t.Work.Lost = err != nil, 0
+		err = t.repo.pushPrivate(ctx, ref)
+		t.Work.Unpushed = err != nil
+		t.Work.Lost = 0
 		return err
 	})
 }
 
-// snapshot commits a tree on top of the worktree's history, and points ref at that.
-func (t *Tree) snapshot(ctx context.Context, g git, message, tree, tip, ref string) error {
-	parents, err := t.history(ctx, g, tip, ref)
+// writeSnapshot commits a tree on top of the worktree's history, and points ref at the commit.
+func writeSnapshot(ctx context.Context, g git, message, tree, tip, ref string) error {
+	parents, err := snapshotParents(ctx, g, tip, ref)
 	if err != nil {
 		return err
 	}
@@ -62,14 +64,14 @@ func (t *Tree) snapshot(ctx context.Context, g git, message, tree, tip, ref stri
 	for _, parent := range parents {
 		args = append(args, "-p", parent)
 	}
-	commit, err := g.setting(slices.Concat(standIn("AUTHOR"), standIn("COMMITTER"))...).run(ctx, args...)
+	commit, err := g.asMidwatch().run(ctx, args...)
 	if err != nil {
 		return err
 	}
 	return g.do(ctx, "update-ref", ref, commit)
 }
 
-// breakLocks removes what a killed git has left. These locks are the
+// breakLocks removes the lock files that a killed git has left. These locks are the
 // worktree's own, and nothing of the run is alive to hold them.
 func (t *Tree) breakLocks() {
 	admin, err := t.admin()
@@ -84,10 +86,10 @@ func (t *Tree) breakLocks() {
 	}
 }
 
-// history returns the commits that a snapshot keeps alive: HEAD first, then the
+// snapshotParents returns the commits that a snapshot keeps alive: HEAD first, then the
 // branch, an earlier snapshot by the same run, and any commit that HEAD has
 // left behind, whose only trace goes with the worktree.
-func (t *Tree) history(ctx context.Context, g git, tip, ref string) ([]string, error) {
+func snapshotParents(ctx context.Context, g git, tip, ref string) ([]string, error) {
 	head, headErr := g.commit(ctx, "HEAD")
 	earlier, earlierErr := g.commit(ctx, ref)
 	if err := errors.Join(headErr, earlierErr); err != nil {
@@ -130,8 +132,8 @@ func unfinished(admin string) string {
 	return ""
 }
 
-// Unsaved says what the worktree holds that a snapshot cannot, and so why it
-// must stay. It says nothing if the worktree may go.
+// Unsaved says what the worktree holds that a snapshot cannot, and so why the worktree
+// must stay. It returns "" if the worktree may go.
 func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 	err = t.inTreeLock(ctx, func(g git, admin string) error {
 		if op := unfinished(admin); op != "" {
@@ -142,18 +144,21 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 			why = "`git worktree lock` protects it"
 			return nil
 		}
-		if why, err = t.editedCopy(ctx, g, admin); why != "" || err != nil {
+		if why, err = editedCopy(ctx, g, admin, t.task.Spec.Place.Root); why != "" || err != nil {
 			return err
 		}
 		nested, err := nestedRepositories(ctx, g)
+		if err != nil {
+			return err
+		}
 		if len(nested) > 0 {
 			why = nested[0] + " is a repository of its own"
-		} else if err == nil {
-			why, err = unsavedBelow(ctx, g, t.Work.Start, "")
+			return nil
 		}
-		if why == "" && err == nil {
-			why, err = unsavedIgnored(ctx, g)
+		if why, err = unsavedBelow(ctx, g, t.Work.Start, ""); why != "" || err != nil {
+			return err
 		}
+		why, err = unsavedIgnored(ctx, g)
 		return err
 	})
 	return why, err
@@ -161,6 +166,7 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 
 // Stashed reports whether the repository's stash has an entry from this branch.
 func (t *Tree) Stashed(ctx context.Context) bool {
-	list, _ := t.git.run(ctx, "stash", "list", "--format=%gs") // It is only for a warning.
-	return strings.Contains(list, "n "+t.Work.Branch+":")      // "On", or "WIP on"
+	list, _ := t.git.run(ctx, "stash", "list", "--format=%gs") // The answer is only for a warning.
+	// An entry begins "On BRANCH:" or "WIP on BRANCH:".
+	return strings.Contains(list, "n "+t.Work.Branch+":")
 }

@@ -59,7 +59,7 @@ func (c Checkout) Needs(ctx context.Context) Needs {
 		}
 	}
 	if len(envFiles) > 0 {
-		ignored, _, _ := c.git.reading(envFiles...).ask(ctx, "check-ignore", "-z", "--stdin") // It is only a suggestion.
+		ignored, _, _ := c.git.withPaths(envFiles...).ask(ctx, "check-ignore", "-z", "--stdin") // The answer is only a suggestion.
 		needs.Copy = splitNUL(ignored)
 	}
 	return needs

@@ -15,18 +15,21 @@ import (
 )
 
 const (
-	heads   = "refs/heads/"
-	private = "refs/midwatch/"
+	heads       = "refs/heads/"
+	privateRefs = "refs/midwatch/"
 )
 
 func branchTip(ctx context.Context, g git, name string) (string, error) {
-	// Unlike rev-parse, it takes no "main~1" or "main@{u}" for a branch.
-	if _, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", g.targets+name); err != nil {
+	// Unlike rev-parse, show-ref does not take "main~1" or "main@{u}" for a branch.
+	_, exists, err := g.ask(ctx, "show-ref", "--verify", "--quiet", g.targets+name)
+	switch {
+	case err != nil:
 		return "", err
-	} else if !exists && g.targets == tracked {
+	case !exists && g.targets == remoteHeads:
 		return "", fleet.NotFound.Errorf("the remote has no branch %q to land on", name).Try("push it first, or name another with --into")
-	} else if !exists {
-		return "", fleet.NotFound.Errorf("there is no branch %q to land on", name).Try("`git branch` lists the branches, and `git branch NAME` makes one")
+	case !exists:
+		return "", fleet.NotFound.Errorf("there is no branch %q to land on", name).
+			Try("`git branch` lists the branches, and `git branch NAME` makes one")
 	}
 	return g.commit(ctx, g.targets+name)
 }
@@ -36,8 +39,8 @@ func (c Checkout) BranchTip(ctx context.Context, name string) (string, error) {
 	return branchTip(ctx, c.git, name)
 }
 
-// BranchOf returns the local branch that ref is, or HEAD if that is empty. It
-// returns nothing for a tag or a commit.
+// BranchOf returns the local branch that ref names, or that HEAD names if ref is empty.
+// It returns nothing for a tag or a commit.
 func (c Checkout) BranchOf(ctx context.Context, ref string) string {
 	full, _, _ := c.git.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", cmp.Or(ref, "HEAD"))
 	if name, ok := strings.CutPrefix(full, heads); ok {
@@ -48,10 +51,10 @@ func (c Checkout) BranchOf(ctx context.Context, ref string) string {
 
 // BranchTip returns the commit of a branch of the task's repository.
 func (t *Tree) BranchTip(ctx context.Context, name string) (string, error) {
-	if err := t.fetch(ctx); err != nil {
+	if err := t.repo.fetch(ctx); err != nil {
 		return "", err
 	}
-	return branchTip(ctx, t.common, name)
+	return branchTip(ctx, t.repo.git, name)
 }
 
 // checkoutsOf returns the folders in which a branch is checked out, or is being rebased.
@@ -61,36 +64,37 @@ func checkoutsOf(ctx context.Context, common git, branch string) ([]string, erro
 	for entry := range strings.SplitSeq(list, "\n\n") {
 		lines := strings.Split(entry, "\n")
 		dir := strings.TrimPrefix(lines[0], "worktree ")
-		if slices.Contains(lines, "branch "+heads+branch) || slices.Contains(lines, "detached") && rebases(dir, branch) {
+		if slices.Contains(lines, "branch "+heads+branch) || slices.Contains(lines, "detached") && isRebasing(dir, branch) {
 			dirs = append(dirs, dir)
 		}
 	}
 	return dirs, err
 }
 
-func rebases(dir, branch string) bool {
+func isRebasing(dir, branch string) bool {
 	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply"}, func(state string) bool {
-		name, _ := os.ReadFile(filepath.Join(adminOf(dir), state, "head-name")) // Absent if it does not.
+		name, _ := os.ReadFile(filepath.Join(adminOf(dir), state, "head-name")) // Absent unless a rebase is under way.
 		return strings.TrimSpace(string(name)) == heads+branch
 	})
 }
 
 // Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
 func (t *Tree) Elsewhere(ctx context.Context) error {
-	if !t.hasBranch() || t.travels() || t.afar() { // Its next run finds out what this host cannot.
+	if !t.hasBranch() || t.repo.travels() || t.repo.onOtherHost() { // The task's next run finds out what this host cannot.
 		return nil
 	}
-	dirs, err := checkoutsOf(ctx, t.common, t.Work.Branch)
+	dirs, err := checkoutsOf(ctx, t.repo.git, t.Work.Branch)
 	if i := slices.IndexFunc(dirs, func(dir string) bool { return dir != t.Work.Dir }); i >= 0 {
-		return fleet.Conflict.Errorf("the branch of task %d is checked out in %s", t.task.ID, dirs[i]).Try("commit what you have there, and switch to another branch")
+		return fleet.Conflict.Errorf("the branch of task %d is checked out in %s", t.task.ID, dirs[i]).
+			Try("commit what you have there, and switch to another branch")
 	}
 	return err
 }
 
-// Inspect finds out whether a merge's target can move to it. It waits for any
-// git that a killed daemon has left at work, so what it finds stays true.
+// Inspect finds out whether a merge's target can move to the merge's commit. It waits for
+// any git that a killed daemon has left at work, so what it finds stays true.
 func (t *Tree) Inspect(ctx context.Context, m fleet.Merge) (found fleet.Target, err error) {
-	if err := t.fetch(ctx); err != nil {
+	if err := t.repo.fetch(ctx); err != nil {
 		return found, err
 	}
 	err = t.inRepoLock(ctx, func(common, _ git) (err error) {
@@ -100,17 +104,18 @@ func (t *Tree) Inspect(ctx context.Context, m fleet.Merge) (found fleet.Target, 
 	return found, err
 }
 
-// inspect also returns the git of the target's checkout, if it has one.
+// inspect also returns a git for the checkout that has the target checked out, if there is one.
 func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fleet.Target, checkout *git, err error) {
 	tip, err := branchTip(ctx, common, m.Into)
 	if err != nil {
 		return found, nil, err
 	}
-	if found.Moved = tip != m.Base; found.Moved || tip == m.Commit {
+	found.Moved = tip != m.Base
+	if found.Moved || tip == m.Commit {
 		found.Has, err = common.contains(ctx, tip, m.Commit)
 		return found, nil, err
 	}
-	if t.travels() {
+	if t.repo.travels() {
 		return found, nil, nil
 	}
 	dirs, err := checkoutsOf(ctx, common, m.Into)
@@ -129,9 +134,10 @@ func (t *Tree) inspect(ctx context.Context, common git, m fleet.Merge) (found fl
 }
 
 // obstacle says why a checkout cannot be fast-forwarded without harm. Untracked
-// files are none, unless the merge would overwrite one.
+// files are no obstacle, unless the merge would overwrite one.
 func obstacle(ctx context.Context, g git, m fleet.Merge) (string, error) {
-	where, admin := "its checkout in "+g.dir, adminOf(g.dir)
+	where := "its checkout in " + g.dir
+	admin := adminOf(g.dir)
 	switch op := unfinished(admin); {
 	case !files.Exists(filepath.Join(g.dir, ".git")):
 		return where + " is missing (`git worktree prune` forgets it)", nil
@@ -165,8 +171,8 @@ func (g git) untrackedAt(ctx context.Context, path string) string {
 	return ""
 }
 
-// Move moves a merge's target from its base to its commit, if Inspect would
-// find nothing against that.
+// Move moves a merge's target from the merge's base to its commit. It does nothing
+// if Inspect would find anything against the move.
 func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 	return t.inRepoLock(ctx, func(common, _ git) error {
 		found, checkout, err := t.inspect(ctx, common, m)
@@ -174,18 +180,19 @@ func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 			return err
 		}
 		// Stopped midway, a fast-forward would leave the user's checkout half changed.
-		ctx, why := context.WithoutCancel(ctx), fmt.Sprintf("midwatch: land task %d", t.task.ID)
-		if t.travels() {
-			return t.push(ctx, common, []string{lease(heads+m.Into, m.Base)}, m.Commit+":"+heads+m.Into)
+		ctx := context.WithoutCancel(ctx)
+		why := fmt.Sprintf("midwatch: land task %d", t.task.ID)
+		if t.repo.travels() {
+			return t.repo.push(ctx, common, []string{onlyIfAt(heads+m.Into, m.Base)}, m.Commit+":"+heads+m.Into)
 		}
 		if checkout == nil {
 			return common.do(ctx, "update-ref", "--create-reflog", "-m", why, heads+m.Into, m.Commit, m.Base)
 		}
-		// A merge moves whatever is checked out, and the look at its files may have been slow.
-		if on, _, err := checkout.ask(ctx, "symbolic-ref", "--quiet", "HEAD"); on != heads+m.Into {
+		// A merge moves whichever branch is checked out, and a person may have switched while we looked at the files.
+		if current, _, err := checkout.ask(ctx, "symbolic-ref", "--quiet", "HEAD"); current != heads+m.Into {
 			return err
 		}
-		return checkout.setting("GIT_REFLOG_ACTION="+why).with("-c", "branch."+m.Into+".mergeoptions=").
+		return checkout.withEnv("GIT_REFLOG_ACTION="+why).with("-c", "branch."+m.Into+".mergeoptions=").
 			merge(ctx, "--ff-only", "--no-overwrite-ignore", m.Commit)
 	})
 }
@@ -194,12 +201,12 @@ func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
 // with nothing added since.
 func (t *Tree) Landed(ctx context.Context, into string) bool {
 	m := t.task.Proof.Merge
-	if m.Into == "" || t.fetch(ctx) != nil {
+	if m.Into == "" || t.repo.fetch(ctx) != nil {
 		return false
 	}
 	if tip, err := t.tip(ctx); err != nil || m.Into != into || m.Head != tip {
 		return false
 	}
-	has, _ := t.common.contains(ctx, t.common.targets+into, m.Commit) // Unknown is not landed.
+	has, _ := t.repo.git.contains(ctx, t.repo.git.targets+into, m.Commit) // Unknown is not landed.
 	return has
 }

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -24,19 +23,18 @@ type Tree struct {
 	// Salvaged is the ref under which an earlier worktree's unsaved edits were put, if any were.
 	Salvaged string
 
-	task   fleet.Task
-	store  string
-	refs   string // the prefix of the task's private refs
-	common git    // in the repository, with no working tree
-	git    git    // in the worktree
+	task fleet.Task
+	repo repository
+	git  git // runs in the worktree
 
-	checkpoint string // what the last one held
+	checkpoint string // the state that pushSnapshot last pushed
 }
 
 // Site is where a store's tasks have their worktrees.
 type Site struct {
-	Store, Host string // its id, and the name of this one
-	Home        home.Dir
+	Store string // the store's id
+	Host  string // this host's name
+	Home  home.Dir
 }
 
 // Of returns a task's worktree, as this host finds it. timeout bounds each call of git unless it is 0.
@@ -44,26 +42,24 @@ func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 	place := &t.Spec.Place
 	if place.Travels() {
 		label := text.Slug("of "+filepath.Base(place.Project()), 40)
-		place.GitDir, t.Work.Dir = s.Home.Clone(place.Project(), label), s.Home.Worktree(filepath.Base(t.Work.Dir))
+		place.GitDir = s.Home.Clone(place.Project(), label)
+		t.Work.Dir = s.Home.Worktree(filepath.Base(t.Work.Dir))
 	}
 	if place.Host != "" && t.Work.Host != s.Host && !place.InPlace {
 		t.Work = t.Work.Afar()
 	}
 	g := newGit(env, t.Work.Dir)
-	if g.timeout = timeout; place.Travels() {
-		g.targets = tracked
+	g.timeout = timeout
+	if place.Travels() {
+		g.targets = remoteHeads
 	} else if place.Host != "" && place.Host != s.Host {
 		g.refusal = fleet.Conflict.Errorf("the work of task %d is only on the host %s", t.ID, place.Host).Try("run this there")
 	}
-	return &Tree{
-		Work: t.Work, task: t, store: s.Store, refs: taskRefs(s.Store, t.ID),
-		common: g.in(place.GitDir).with("--git-dir=" + place.GitDir),
-		git:    g,
+	repo := repository{
+		place: *place, store: s.Store, refs: taskRefs(s.Store, t.ID),
+		git: g.in(place.GitDir).with("--git-dir=" + place.GitDir), plainGit: g,
 	}
-}
-
-func taskRefs(store string, task fleet.TaskID) string {
-	return fmt.Sprintf("%s%s/%d/", private, store, task)
+	return &Tree{Work: t.Work, task: t, repo: repo, git: g}
 }
 
 // Name returns the name for a task's worktree folder. With the store's id in
@@ -89,20 +85,17 @@ func (t *Tree) hasBranch() bool { return t.Work.Start != "" && t.Work.Submitted 
 // Exists reports whether the worktree was made and its folder is still there.
 func (t *Tree) Exists() bool { return t.Work.Tree != fleet.TreeAbsent && files.Exists(t.Work.Dir) }
 
-// inRepoLock excludes all others who add or remove worktrees of the repository,
-// from any state folder. Git's own locking fails them instead of making them wait.
+// inRepoLock runs work under the repository's lock. It gives work two gits that
+// hold the lock: common runs in the repository, and inside in the worktree.
 func (t *Tree) inRepoLock(ctx context.Context, work func(common, inside git) error) error {
-	if t.common.refusal != nil {
-		return t.common.refusal
-	}
-	return t.common.locked(ctx, filepath.Join(t.task.Spec.Place.GitDir, "midwatch.lock"), func(common git) error {
+	return t.repo.locked(ctx, func(common git) error {
 		inside := t.git
 		inside.lock = common.lock
 		return work(common, inside)
 	})
 }
 
-// inTreeLock excludes the git of a daemon that was killed while it worked here.
+// inTreeLock runs work under the worktree's lock, which a git that a killed daemon has left at work still holds.
 func (t *Tree) inTreeLock(ctx context.Context, work func(g git, admin string) error) error {
 	admin, err := t.admin()
 	if err != nil {
@@ -111,8 +104,8 @@ func (t *Tree) inTreeLock(ctx context.Context, work func(g git, admin string) er
 	return t.git.locked(ctx, filepath.Join(admin, "midwatch.lock"), func(g git) error { return work(g, admin) })
 }
 
-// admin returns git's own folder for the worktree. It fails if the worktree's
-// link to it is gone, when git would go on to find some repository further up.
+// admin returns git's own folder for the worktree. It fails if the worktree's link to that
+// folder is gone, since git would then go on to find some repository further up.
 func (t *Tree) admin() (string, error) {
 	admin := adminOf(t.Work.Dir)
 	if !files.Exists(filepath.Join(admin, "commondir")) {
@@ -122,7 +115,7 @@ func (t *Tree) admin() (string, error) {
 	return admin, nil
 }
 
-// adminOf follows a checkout's .git, if that is a link and not the folder itself.
+// adminOf returns git's own folder for a checkout: its .git, or the folder that its .git file links to.
 func adminOf(dir string) string {
 	link, err := os.ReadFile(filepath.Join(dir, ".git"))
 	if err != nil {
@@ -135,24 +128,24 @@ func adminOf(dir string) string {
 	return admin
 }
 
-// Remove deletes the worktree, whatever is in it. The caller has saved that,
-// and has recorded the tree as absent.
+// Remove deletes the worktree, whatever is in it. The caller has saved its
+// content, and has recorded the tree as absent.
 func (t *Tree) Remove(ctx context.Context) error {
 	// Outside the lock, since this is the slow part.
 	if err := removeAll(t.Work.Dir); err != nil {
 		return err
 	}
-	return t.inRepoLock(ctx, func(common, _ git) error { return t.discard(ctx, common) })
+	return t.repo.locked(ctx, func(common git) error { return discardWorktree(ctx, common, t.Work.Dir) })
 }
 
-// discard forgets this worktree only. `git worktree prune` would also forget a
-// user's own worktrees on a disk that is not mounted.
-func (t *Tree) discard(ctx context.Context, common git) error {
-	if err := removeAll(t.Work.Dir); err != nil {
+// discardWorktree deletes one worktree, and has git forget only that one. `git worktree prune`
+// would also forget a user's own worktrees on a disk that is not mounted.
+func discardWorktree(ctx context.Context, common git, dir string) error {
+	if err := removeAll(dir); err != nil {
 		return err
 	}
-	err := common.do(ctx, "worktree", "remove", "--force", "--force", t.Work.Dir)
-	if e, ok := errors.AsType[*gitError](err); ok && strings.Contains(e.stderr, "is not a working tree") {
+	err := common.do(ctx, "worktree", "remove", "--force", "--force", dir)
+	if gitSaid(err, "is not a working tree") {
 		return nil
 	}
 	return err
@@ -171,9 +164,6 @@ func removeAll(dir string) error {
 	})
 	return os.RemoveAll(dir)
 }
-
-// afar reports whether the task's repository is on another host, and has no remote.
-func (t *Tree) afar() bool { return t.common.refusal != nil }
 
 // Locked reports whether `git worktree lock` protects the worktree at dir.
 func Locked(dir string) bool { return files.Exists(filepath.Join(adminOf(dir), "locked")) }

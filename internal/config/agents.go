@@ -17,7 +17,7 @@ func (c *Config) AgentNames() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.agents)), c.IsRole)
 }
 
-// Agent returns a profile, with what it leaves out filled in.
+// Agent returns an agent's profile, with defaults for what the settings leave out.
 func (c *Config) Agent(name string) (fleet.Agent, error) {
 	profile, ok := c.agents[name]
 	if !ok && name == fleet.Plain {
@@ -27,8 +27,11 @@ func (c *Config) Agent(name string) (fleet.Agent, error) {
 		return fleet.Agent{}, fleet.Invalid.Errorf("%s is a role, with no CLI of its own", name).Try("give [agents.%s] an adapter", name)
 	}
 	if !ok {
-		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, text.Nearest(name, append(c.AgentNames(), Roles()...))).
-			Try("the agents are %s, and the roles %s; an [agents.NAME] section adds one", strings.Join(c.AgentNames(), ", "), strings.Join(Roles(), ", "))
+		agents, roles := c.AgentNames(), Roles()
+		nearest := text.Nearest(name, slices.Concat(agents, roles))
+		return fleet.Agent{}, fleet.Invalid.Errorf("unknown agent %q; the nearest is %q", name, nearest).
+			Try("the agents are %s, and the roles %s; an [agents.NAME] section adds one",
+				strings.Join(agents, ", "), strings.Join(roles, ", "))
 	}
 	a := *profile
 	a.Prompt = c.RolePrompt(name)
@@ -43,17 +46,18 @@ func (c *Config) Agent(name string) (fleet.Agent, error) {
 		}
 	}
 	if c.Source(sectionAgents+"."+name+".reserve").Layer == Default {
-		a.Reserve, a.Learns = reserve(a.Adapter), true
+		a.Reserve = defaultReserve(a.Adapter)
+		a.Learns = true
 	}
 	return a, nil
 }
 
 // Command returns the profile for a bare command.
 func Command(argv []string) fleet.Agent {
-	return fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: argv, Reserve: reserve(fleet.Plain)}
+	return fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: argv, Reserve: defaultReserve(fleet.Plain)}
 }
 
-func reserve(adapter string) units.Size {
+func defaultReserve(adapter string) units.Size {
 	if adapter == fleet.Plain {
 		return 16 * units.MiB
 	}
@@ -66,7 +70,8 @@ func (c *Config) checkAgents() error {
 		a, _ := c.Agent(name)
 		key := sectionAgents + "." + name
 		if !slices.Contains(c.adapters, a.Adapter) {
-			return c.Source(key + ".adapter").Blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, text.Nearest(a.Adapter, c.adapters)))
+			nearest := text.Nearest(a.Adapter, c.adapters)
+			return c.Source(key + ".adapter").Blame(fmt.Errorf("unknown adapter %q; the nearest is %q", a.Adapter, nearest))
 		}
 		if len(a.Command) == 0 || a.Command[0] == "" {
 			return c.Source(key).Blame(fmt.Errorf("[%s] needs a command, or an adapter other than plain", key))
@@ -103,7 +108,7 @@ func agentSettings(a *fleet.Agent) []Setting {
 		{"account", "what it shares a quota with", word{&a.Account}},
 		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
 		{"prompt", "its role, told before the task", word{&a.Prompt}},
-		{"mcp", "whether its CLI is given midwatch's tools", unless{boolean{&a.NoMCP}}},
+		{"mcp", "whether its CLI is given midwatch's tools", negated{boolean{&a.NoMCP}}},
 		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
 	}
 }

@@ -50,21 +50,28 @@ func (b *Builtin) settings() []Setting {
 	}
 }
 
-// ProjectBuiltinKeys lists what a project's file may set. That file comes with
-// the repository, so it has no say in where a key is sent or what may be touched.
+// ProjectBuiltinKeys lists the keys of [builtin] that a project's file may set. That file comes
+// with the repository, so it has no say in where an API key is sent or what the agent may touch.
 func ProjectBuiltinKeys() []string {
 	return []string{"name", "model", "iterations", "turns", "timeout", "memory", "topology"}
 }
 
-func projectsBuiltin(path []string) bool {
-	return path[0] == sectionBuiltin && slices.Contains(ProjectBuiltinKeys(), path[1])
+// projectMaySet reports whether a project's file may set the key at a path.
+func projectMaySet(path []string) bool {
+	switch path[0] {
+	case sectionTask, sectionAgents, sectionVars:
+		return true
+	case sectionBuiltin:
+		return slices.Contains(ProjectBuiltinKeys(), path[1])
+	}
+	return false
 }
 
 // BuiltinVariable returns the variable that sets a key of [builtin].
 func BuiltinVariable(key string) string { return "MIDWATCH_BUILTIN_" + strings.ToUpper(key) }
 
-// builtinProfile turns what the project's file says into flags. They are stored
-// with the task, so the copy of that file in its worktree is never read.
+// builtinProfile turns what the project's file says in [builtin] into flags. The flags are stored
+// with the task, so the copy of the file in the task's worktree is never read.
 func (c *Config) builtinProfile(a fleet.Agent) fleet.Agent {
 	if len(a.Command) == 0 {
 		a.Command = []string{fleet.Self, fleet.Builtin}
@@ -94,6 +101,7 @@ func (b Builtin) Layered(env proc.Env, root string) (Builtin, error) {
 	return c.Builtin, err
 }
 
+// builtinOnly passes on [builtin] to another document, and drops all other sections.
 type builtinOnly struct{ Document }
 
 func (d builtinOnly) Table(path []string, many bool, at Source) error {
@@ -110,7 +118,7 @@ func (d builtinOnly) Set(path []string, in Input, at Source) error {
 	return d.Document.Set(path, in, at)
 }
 
-// oneOf is a word, or a list of words, from a fixed few.
+// oneOf is a word, or a list of words, from a fixed set.
 type oneOf struct {
 	Value
 	valid []string

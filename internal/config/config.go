@@ -26,7 +26,7 @@ type Config struct {
 	Watchdog fleet.Thresholds
 	Builtin  Builtin
 
-	accounts map[string]*int // max_runs
+	accounts map[string]*int // each account's max_runs
 	pools    map[string]*fleet.Pool
 	projects map[string]*Watched
 	adapters []string
@@ -45,17 +45,24 @@ func Defaults(adapters []string) *Config {
 			MaxOutput: 512 * units.MiB,
 		}},
 		Host: Host{
-			HostLimits: fleet.HostLimits{MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB, MaxChildren: 20, MaxDepth: 3},
-			Autostart:  true, GitTimeout: 10 * time.Minute,
+			HostLimits: fleet.HostLimits{
+				MinFreeMemory: 2000 * units.MB, CriticalFreeMemory: 1000 * units.MB, MinFreeDisk: 200 * units.MB,
+				MaxChildren: 20, MaxDepth: 3,
+			},
+			Autostart: true, GitTimeout: 10 * time.Minute,
 			KeepAwake: true, KeepOutput: 14 * 24 * time.Hour, MaxKeptOutput: 5 * units.GiB,
 		},
 		Store:    Store{Lease: 5 * time.Minute},
 		Patrol:   defaultPatrol(),
 		Watchdog: fleet.DefaultThresholds(),
 		Builtin:  SupervisedBuiltin(),
-		adapters: adapters, agents: map[string]*fleet.Agent{}, sources: map[string]Source{},
-		accounts: map[string]*int{}, vars: map[string]*string{}, projects: map[string]*Watched{},
-		pools: map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
+		adapters: adapters,
+		agents:   map[string]*fleet.Agent{},
+		sources:  map[string]Source{},
+		accounts: map[string]*int{},
+		vars:     map[string]*string{},
+		projects: map[string]*Watched{},
+		pools:    map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
 	}
 	for _, name := range adapters {
 		if name != fleet.Plain {
@@ -120,12 +127,12 @@ const (
 
 var validName = text.Pattern(`^[A-Za-z0-9][\w.-]{0,63}$`)
 
-// CheckName refuses a name for an agent or a service that would be unsafe in a path.
-func CheckName(of, name string) error {
+// CheckName refuses a name that would be unsafe in a path. What is being named, such as "an agent", is for the error.
+func CheckName(what, name string) error {
 	if validName().MatchString(name) {
 		return nil
 	}
-	return fleet.Invalid.Errorf("%q cannot name %s", text.Head(name, 80), of).
+	return fleet.Invalid.Errorf("%q cannot name %s", text.Head(name, 80), what).
 		Try("use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit")
 }
 
@@ -135,7 +142,7 @@ var (
 	families = []string{sectionAgents, sectionAccounts, sectionPools, sectionNotify, sectionProjects}
 )
 
-// section returns the keys of the table at a path, making a named one if need be.
+// section returns the settings of the table at a path. It makes a family's table if that is new.
 func (c *Config) section(path []string) ([]Setting, error) {
 	switch {
 	case slices.Equal(path, []string{sectionTask}):
@@ -154,33 +161,35 @@ func (c *Config) section(path []string) ([]Setting, error) {
 		return c.Patrol.settings(), nil
 	case slices.Equal(path, []string{sectionVars}):
 		return c.varSettings(), nil
-	case len(path) != 2:
+	case len(path) != 2: // No family's table, so unknown.
 	case path[0] == sectionAgents:
-		return named(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
+		return familyTable(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
 	case path[0] == sectionAccounts:
-		return named(c.accounts, "an account", path[1], 0, accountSettings)
+		return familyTable(c.accounts, "an account", path[1], 0, accountSettings)
 	case path[0] == sectionPools:
-		return named(c.pools, "a pool", path[1], fleet.Pool{Name: path[1], Size: 1}, poolSettings)
+		return familyTable(c.pools, "a pool", path[1], fleet.Pool{Name: path[1], Size: 1}, poolSettings)
 	case path[0] == sectionNotify:
 		return c.Notify.section(path[1])
 	case path[0] == sectionProjects:
 		return c.projectSection(path[1])
 	}
-	name, valid := strings.Join(path, "."), slices.Clone(singles)
+	name := strings.Join(path, ".")
+	valid := slices.Clone(singles)
 	for _, family := range families {
 		valid = append(valid, family+"."+cmp.Or(strings.Join(path[1:], "."), "NAME"))
 	}
 	return nil, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, text.Nearest(name, valid))
 }
 
-func named[T any](all map[string]*T, of, name string, fresh T, settings func(*T) []Setting) ([]Setting, error) {
-	if err := CheckName(of, name); err != nil {
+// familyTable returns the settings of one named table of a family, which starts as defaults if it is new.
+func familyTable[T any](family map[string]*T, what, name string, defaults T, settings func(*T) []Setting) ([]Setting, error) {
+	if err := CheckName(what, name); err != nil {
 		return nil, err
 	}
-	if all[name] == nil {
-		all[name] = &fresh
+	if family[name] == nil {
+		family[name] = &defaults
 	}
-	return settings(all[name]), nil
+	return settings(family[name]), nil
 }
 
 func (c *Config) find(path []string) (Setting, error) {
@@ -192,7 +201,7 @@ func (c *Config) find(path []string) (Setting, error) {
 		}
 		return Setting{}, fmt.Errorf("key %q is outside any section; the nearest is %s", key, text.Nearest(sectionTask+"."+key, keys))
 	}
-	if table[0] == sectionVars && c.vars[key] == nil { // Formulas say which there are.
+	if table[0] == sectionVars && c.vars[key] == nil { // Any key is valid, since only formulas know their variables.
 		c.vars[key] = new("")
 	}
 	settings, err := c.section(table)
@@ -238,7 +247,7 @@ func (c *Config) Entries() []Entry {
 	for _, pool := range c.Pools() {
 		add(sectionPools+"."+pool.Name, poolSettings(&pool))
 	}
-	for _, name := range c.Notify.names() {
+	for _, name := range c.Notify.On {
 		settings, _ := c.Notify.section(name)
 		add(sectionNotify+"."+name, settings)
 	}

@@ -21,7 +21,10 @@ func TestAgentsFillInWhatTheyLeaveOut(t *testing.T) {
 	}.mustLoad(t)
 	for _, want := range []fleet.Agent{
 		{Name: "claude", Adapter: "claude", Command: []string{"claude"}, Account: "claude", Reserve: 512 * units.MiB, Learns: true},
-		{Name: "review", Adapter: "claude", Command: []string{"claude"}, Account: "claude", Reserve: 512 * units.MiB, Learns: true, Model: "opus", Prompt: "Review."},
+		{
+			Name: "review", Adapter: "claude", Command: []string{"claude"}, Account: "claude", Reserve: 512 * units.MiB, Learns: true,
+			Model: "opus", Prompt: "Review.",
+		},
 		{Name: "boxed", Adapter: "codex", Command: []string{"box", "codex"}, Args: []string{"-c", ""}, Account: "team"},
 		{Name: "job", Adapter: fleet.Plain, Command: []string{"./job"}, Reserve: 16 * units.MiB, Learns: true},
 	} {

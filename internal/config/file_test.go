@@ -64,7 +64,10 @@ func TestPrintedSettingsReadBack(t *testing.T) {
 
 func TestOddInputIsReadOrRefused(t *testing.T) {
 	const sample = `[ task ] \n idle = "1m" \n check = [ "a" , 'b' ] \n [ agents . a ] \n command = "x" \n [ host ] \n max_runs = 2`
-	odd := []string{"", "\n", "\r", "[", "]", "[]", "{}", "{a=1}", `""`, "'''", ".", "=", "#", "\x00", "\xc2", "\u00a0", "\xff\xfe", "nan", "1979-05-27", "agents", "task"}
+	odd := []string{
+		"", "\n", "\r", "[", "]", "[]", "{}", "{a=1}", `""`, "'''", ".", "=", "#",
+		"\x00", "\xc2", "\u00a0", "\xff\xfe", "nan", "1979-05-27", "agents", "task",
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 500 {
 		words := strings.Split(strings.ReplaceAll(sample, `\n`, "\n"), " ")

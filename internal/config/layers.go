@@ -30,7 +30,7 @@ type Source struct {
 	Where string // a file and line, a variable or a flag
 }
 
-// Blame says where an error comes from, unless that is nil.
+// Blame prefixes an error with the source, and keeps its remedy. It returns nil for nil.
 func (s Source) Blame(err error) error {
 	if err == nil {
 		return nil
@@ -54,7 +54,7 @@ const EnvFile = "MIDWATCH_CONFIG"
 func UserFile(env proc.Env) string {
 	switch {
 	case env.Get(EnvFile) != "":
-		path, _ := filepath.Abs(env.Get(EnvFile)) // Without a working directory, reading it fails.
+		path, _ := filepath.Abs(env.Get(EnvFile)) // With no working directory the path is empty, and so is not found.
 		return path
 	case filepath.IsAbs(env.Get("XDG_CONFIG_HOME")):
 		return filepath.Join(env.Get("XDG_CONFIG_HOME"), "midwatch", "config.toml")
@@ -82,7 +82,10 @@ func Load(adapters []string, env proc.Env, root string) (*Config, error) {
 	if err := c.readEnv(env); err != nil {
 		return nil, err
 	}
-	return c, cmp.Or(c.checkAgents(), c.checkHost(), c.checkPools(), c.checkNotify(), c.resolveOps(env), c.resolveProjects(env), c.resolvePatrol(env))
+	return c, cmp.Or(
+		c.checkAgents(), c.checkHost(), c.checkPools(), c.checkNotify(),
+		c.resolveOps(env), c.resolveProjects(env), c.resolvePatrol(env),
+	)
 }
 
 // Flags holds the values given for keys of [task], in order.
@@ -109,12 +112,14 @@ func (c *Config) set(path []string, in Input, from Source) error {
 		return err
 	}
 	key := strings.Join(path, ".")
-	if from.Layer == Project && !slices.Contains([]string{sectionTask, sectionAgents, sectionVars}, path[0]) && !projectsBuiltin(path) {
-		return fleet.Invalid.Errorf("%s is not a project's to set", key).Try("move it to your own file; `midwatch config` shows where that is")
+	if from.Layer == Project && !projectMaySet(path) {
+		return fleet.Invalid.Errorf("%s is not a project's to set", key).
+			Try("move it to your own file; `midwatch config` shows where that is")
 	}
-	if err := setting.Assign(in); err != nil && from.Layer == Flag {
-		return err
-	} else if err != nil {
+	if err := setting.Assign(in); err != nil {
+		if from.Layer == Flag {
+			return err // The caller blames the flag, whose name is the key's.
+		}
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	c.sources[key] = from
@@ -149,22 +154,29 @@ func (c *Config) readEnv(env proc.Env) error {
 	return nil
 }
 
-// namedPath splits what a variable runs together. Both a name and a key may hold
-// underscores, and a variable cannot spell a name's hyphens or dots.
+// namedPath splits the NAME_KEY of a variable that sets a family's table. That is ambiguous: both a
+// name and a key may hold underscores, and a variable cannot spell a name's hyphens or dots.
 func (c *Config) namedPath(family, nameAndKey string) []string {
 	if family == sectionProjects {
 		return c.projectPath(nameAndKey)
 	}
+	// A channel's name has no underscore. In the other families no key has one, except max_runs.
 	name, key, _ := strings.Cut(nameAndKey, "_")
 	if i := strings.LastIndexByte(strings.TrimSuffix(nameAndKey, "_runs"), '_'); i > 0 && family != sectionNotify {
 		name, key = nameAndKey[:i], nameAndKey[i+1:]
 	}
+	// A table that a lower layer has made keeps its own spelling.
 	for _, e := range c.Entries() {
-		rest, ours := strings.CutPrefix(e.Key, family+".")
-		if ours && strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(rest)) == nameAndKey {
+		rest, inFamily := strings.CutPrefix(e.Key, family+".")
+		if inFamily && envSpelling(rest) == nameAndKey {
 			i := strings.LastIndexByte(rest, '.')
 			name, key = rest[:i], rest[i+1:]
 		}
 	}
 	return []string{family, name, key}
+}
+
+// envSpelling writes a name or a key as a variable must, but in lower case.
+func envSpelling(name string) string {
+	return strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(name))
 }

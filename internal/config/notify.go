@@ -19,7 +19,7 @@ const (
 	ChannelCommand = "command"
 )
 
-// Channels lists them all, whether or not they are configured.
+// Channels lists all channels, whether or not they are configured.
 func Channels() []string { return []string{ChannelSlack, ChannelNtfy, ChannelWebhook, ChannelCommand} }
 
 // Notify is the sections under [notify].
@@ -29,7 +29,7 @@ type Notify struct {
 	Webhook Webhook
 	Command Hook
 
-	// On names the channels that have a section, in the order that they were met.
+	// On names the channels that have a section, in the order that the sections were read.
 	On []string
 }
 
@@ -56,8 +56,6 @@ func (n *Notify) Conceal(env proc.Env) proc.Env {
 	env = env.Without(n.Slack.TokenEnv, n.Slack.WebhookEnv, n.Ntfy.TokenEnv)
 	return slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_NOTIFY_") })
 }
-
-func (n *Notify) names() []string { return n.On }
 
 func (n *Notify) section(name string) (settings []Setting, err error) {
 	switch name {
@@ -90,7 +88,8 @@ func (n *Notify) section(name string) (settings []Setting, err error) {
 // checkNotify finds a section that is incomplete, after all layers.
 func (c *Config) checkNotify() error {
 	for _, name := range c.Notify.On {
-		if key, flaw := sectionNotify+"."+name, c.Notify.flaw(name); flaw != "" {
+		key := sectionNotify + "." + name
+		if flaw := c.Notify.flaw(name); flaw != "" {
 			return c.Source(key).Blame(fmt.Errorf("[%s] %s", key, flaw))
 		}
 	}
@@ -131,7 +130,7 @@ func hasPath(address string) bool {
 	return err == nil && strings.Trim(u.Path, "/") != ""
 }
 
-// ParseAddress reads a channel's URL. Its error does not quote it.
+// ParseAddress reads a channel's URL. Its error does not quote the URL, which may be a secret.
 func ParseAddress(s string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(s))
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -145,7 +144,7 @@ func ParseAddress(s string) (*url.URL, error) {
 type address struct{ word }
 
 func (v address) Get() any {
-	u, err := ParseAddress(*v.p)
+	u, err := ParseAddress(*v.field)
 	if err != nil {
 		return ""
 	}
@@ -153,16 +152,17 @@ func (v address) Get() any {
 }
 
 func (v address) set(in Input) error {
-	return parse(v.p, in, func(s string) (_ string, err error) {
-		if s = strings.TrimSpace(s); s != "" {
+	return parse(v.field, in, func(s string) (_ string, err error) {
+		s = strings.TrimSpace(s)
+		if s != "" {
 			_, err = ParseAddress(s)
 		}
 		return s, err
 	})
 }
 
-// variable is the name of an environment variable. It refuses, without quoting
-// it, a secret that was pasted in its place.
+// variable is the name of an environment variable. It refuses a secret that was
+// pasted in place of the name, and does not quote the secret.
 type variable struct{ word }
 
 var (
@@ -172,7 +172,7 @@ var (
 )
 
 func (v variable) set(in Input) error {
-	return parse(v.p, in, func(s string) (string, error) {
+	return parse(v.field, in, func(s string) (string, error) {
 		if tokenShape().MatchString(s) || in.Bare || !variableName().MatchString(s) {
 			return "", errors.New("it takes the name of a variable, with no $, and not the secret itself")
 		}

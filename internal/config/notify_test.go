@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-func loadNotify(t *testing.T, toml string, env ...string) (*Config, error) {
+func loadFile(t *testing.T, toml string, env ...string) (*Config, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "mine.toml")
 	if err := os.WriteFile(path, []byte(toml), 0o600); err != nil {
@@ -34,14 +34,14 @@ func TestBadChannelsAreBlamedWithoutTheirSecrets(t *testing.T) {
 		"notify.command.command = ' '":                  "needs a command",
 		"[notify.slak]":                                 "the nearest is [notify.slack]",
 	} {
-		if _, err := loadNotify(t, toml); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, err := loadFile(t, toml); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%q: got %v, want %q and no secret", toml, err, want)
 		}
 	}
 }
 
 func TestChannelsAreShownWithoutTheirSecrets(t *testing.T) {
-	c, err := loadNotify(t, `
+	c, err := loadFile(t, `
 		notify.slack.webhook_url = "https://slack.test/services/SECRET"
 		notify.webhook.url = "https://SECRET:SECRET@hook.test?key=SECRET#SECRET"
 		notify.command.command = "KEY=SECRET curl https://hook.test/SECRET"`,
@@ -56,7 +56,8 @@ func TestChannelsAreShownWithoutTheirSecrets(t *testing.T) {
 	for _, e := range c.Entries() {
 		lines = append(lines, e.Key+" = "+Literal(e.Value))
 	}
-	if shown := strings.Join(lines, "\n"); strings.Contains(shown, "SECRET") || !strings.Contains(shown, `notify.webhook.url = "https://hook.test/…"`) {
+	shown := strings.Join(lines, "\n")
+	if strings.Contains(shown, "SECRET") || !strings.Contains(shown, `notify.webhook.url = "https://hook.test/…"`) {
 		t.Errorf("want hosts and no secrets, got:\n%s", shown)
 	}
 }

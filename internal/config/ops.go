@@ -11,7 +11,7 @@ const (
 	sectionOps = "ops"
 	keyOpsDir  = "ops.dir"
 	envOpsDir  = "MIDWATCH_OPS_DIR"
-	envOpsRoot = "OPS_REPO_ROOT" // what teams' own scripts go by
+	envOpsRoot = "OPS_REPO_ROOT" // the variable that teams' own scripts use
 )
 
 // Ops is the section [ops].
@@ -23,10 +23,11 @@ func (o *Ops) settings() []Setting {
 	return []Setting{{"dir", "the folder that statuses, reviews, stages and lessons are mirrored to", word{&o.Dir}}}
 }
 
-// resolveOps makes the folder absolute.
+// resolveOps makes the ops folder's path absolute, after taking it from envOpsRoot if no setting gives one.
 func (c *Config) resolveOps(env proc.Env) (err error) {
 	if c.Source(keyOpsDir).Layer == Default && env.Get(envOpsRoot) != "" {
-		c.Ops.Dir, c.sources[keyOpsDir] = env.Get(envOpsRoot), Source{Environment, envOpsRoot}
+		c.Ops.Dir = env.Get(envOpsRoot)
+		c.sources[keyOpsDir] = Source{Environment, envOpsRoot}
 	}
 	c.Ops.Dir, err = c.absolute(keyOpsDir, c.Ops.Dir, env)
 	return err
@@ -43,10 +44,12 @@ func AnchorOps(env proc.Env) proc.Env {
 		}
 	}
 	for _, name := range names {
-		if dir := env.Get(name); dir != "" && !inHome(dir) {
-			if dir, err := filepath.Abs(dir); err == nil {
-				env = env.With(name + "=" + dir)
-			}
+		dir := env.Get(name)
+		if dir == "" || inHome(dir) {
+			continue
+		}
+		if absolute, err := filepath.Abs(dir); err == nil {
+			env = env.With(name + "=" + absolute)
 		}
 	}
 	return env

@@ -143,7 +143,8 @@ func (c *Config) resolvePatrol(env proc.Env) error {
 	case p.Docker == "" && slices.Contains(p.Remedies, PruneDocker):
 		return from("remedies").Blame(fmt.Errorf("%s needs patrol.docker, the Engine's socket or address", PruneDocker))
 	}
-	for key, globs := range map[string][]string{"phase_files": p.PhaseFiles, "lock_files": p.LockFiles, "logs": p.Logs, "worktrees": p.Worktrees} {
+	globsByKey := map[string][]string{"phase_files": p.PhaseFiles, "lock_files": p.LockFiles, "logs": p.Logs, "worktrees": p.Worktrees}
+	for key, globs := range globsByKey {
 		for i, glob := range globs {
 			if inHome(glob) && env.Get("HOME") != "" {
 				globs[i] = filepath.Join(text.QuoteGlob(env.Get("HOME")), glob[1:])

@@ -24,7 +24,8 @@ func (c *Config) Pool(name string) (fleet.Pool, error) {
 	if pool, ok := c.pools[name]; ok {
 		return *pool, nil
 	}
-	return fleet.Pool{}, fleet.Invalid.Errorf("unknown pool %q; the nearest is %q", name, text.Nearest(name, slices.Sorted(maps.Keys(c.pools)))).
+	nearest := text.Nearest(name, slices.Sorted(maps.Keys(c.pools)))
+	return fleet.Pool{}, fleet.Invalid.Errorf("unknown pool %q; the nearest is %q", name, nearest).
 		Try("a [pools.NAME] section in your own settings file adds one")
 }
 
@@ -32,7 +33,8 @@ func (c *Config) checkPools() error {
 	for _, pool := range c.Pools() {
 		for _, command := range pool.Commands {
 			if command != filepath.Base(command) || !filepath.IsLocal(command) || command == "." || command == "midwatch" {
-				return c.Source(sectionPools + "." + pool.Name + ".commands").Blame(fmt.Errorf("%q is not the bare name of a program to queue", command))
+				from := c.Source(sectionPools + "." + pool.Name + ".commands")
+				return from.Blame(fmt.Errorf("%q is not the bare name of a program to queue", command))
 			}
 		}
 	}

@@ -24,8 +24,8 @@ const DefaultPoll = time.Minute
 type Watched struct {
 	Name       string
 	Checkout   string      // absolute
-	Branch     string      // the primary one; if empty, the forge's default
-	Forge      fleet.Forge // whole, or else zero
+	Branch     string      // the primary branch; if empty, the forge's default
+	Forge      fleet.Forge // complete, or else zero
 	Remote     string      // where branches are pushed; if empty, to the forge with its token
 	Intake     Intake
 	Woodpecker Woodpecker
@@ -34,14 +34,14 @@ type Watched struct {
 // HasForge reports whether the project has a repository on a forge.
 func (p Watched) HasForge() bool { return p.Forge.Repo != "" }
 
-// Intake says which issues become tasks. With no label none does.
+// Intake says which issues become tasks. With no label, no issue does.
 type Intake struct {
 	Label string
 	PR    bool
 	Poll  time.Duration
 }
 
-// Woodpecker is a project's CI server. With no RepoID it is asked for the forge's repository.
+// Woodpecker is a project's CI server. With no RepoID, the id is looked up by the repository's name on the forge.
 type Woodpecker struct {
 	Server, TokenEnv string
 	RepoID           int
@@ -66,7 +66,7 @@ func projectSettings(p *Watched) []Setting {
 }
 
 func (c *Config) projectSection(name string) ([]Setting, error) {
-	return named(c.projects, "a project", name, Watched{Name: name, Intake: Intake{Poll: DefaultPoll}}, projectSettings)
+	return familyTable(c.projects, "a project", name, Watched{Name: name, Intake: Intake{Poll: DefaultPoll}}, projectSettings)
 }
 
 // Projects returns the watched projects, by name.
@@ -78,7 +78,7 @@ func (c *Config) Projects() []Watched {
 	return projects
 }
 
-// ProjectOn returns the first project that has a repository on a forge.
+// ProjectOn returns the first project whose repository is the one that f names.
 func (c *Config) ProjectOn(f fleet.Forge) (Watched, bool) {
 	for _, p := range c.Projects() {
 		if p.HasForge() && p.Forge.Same(f) {
@@ -97,17 +97,18 @@ func (c *Config) Conceal(env proc.Env) proc.Env {
 	return env
 }
 
-// projectPath splits a variable's NAME_KEY by the longest key that ends it.
+// projectPath splits a variable's NAME_KEY at the longest key that the variable ends with.
 func (c *Config) projectPath(nameAndKey string) []string {
 	name, key, _ := strings.Cut(nameAndKey, "_")
 	longest := 0
 	for _, s := range projectSettings(new(Watched)) {
 		if rest, ok := strings.CutSuffix(nameAndKey, "_"+s.Key); ok && len(s.Key) > longest {
-			name, key, longest = rest, s.Key, len(s.Key)
+			name, key = rest, s.Key
+			longest = len(key)
 		}
 	}
 	for known := range c.projects {
-		if strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(known)) == name {
+		if envSpelling(known) == name {
 			return []string{sectionProjects, known, key}
 		}
 	}
@@ -116,11 +117,12 @@ func (c *Config) projectPath(nameAndKey string) []string {
 
 // resolveProjects completes the projects, and finds what is wrong with them, after all layers.
 func (c *Config) resolveProjects(env proc.Env) error {
-	if err := c.borrowProject(env); err != nil {
+	if err := c.fillProjectFromEnv(env); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.projects)) {
-		p, section := c.projects[name], sectionProjects+"."+name
+		p := c.projects[name]
+		section := sectionProjects + "." + name
 		var err error
 		if p.Checkout, err = c.absolute(section+".checkout", p.Checkout, env); err != nil {
 			return err
@@ -131,14 +133,16 @@ func (c *Config) resolveProjects(env proc.Env) error {
 			return from.Blame(fmt.Errorf("[%s] %s", section, flaw))
 		}
 	}
-	c.borrowTokens(env)
+	c.fillTokensFromEnv(env)
 	return nil
 }
 
-// completeForge takes for api a server's own address, or a repository's in the API.
+// completeForge works out a forge's kind and the root of its API. The setting api may also be
+// the server's own address, or the address of a repository within the API.
 func completeForge(f *fleet.Forge) {
 	if root, repo, ok := strings.Cut(f.API, "/repos/"); ok {
-		f.API, f.Repo = root, cmp.Or(f.Repo, repo)
+		f.API = root
+		f.Repo = cmp.Or(f.Repo, repo)
 	}
 	if f.API == "https://github.com" || f.API == "" && f.Kind == fleet.GitHub {
 		f.API = fleet.GitHubAPI
@@ -148,7 +152,8 @@ func completeForge(f *fleet.Forge) {
 	case f.Kind == "" && (f.API == fleet.GitHubAPI || strings.HasSuffix(f.API, "/api/v3")):
 		f.Kind = fleet.GitHub
 	default:
-		f.Kind, f.API = cmp.Or(f.Kind, fleet.Gitea), strings.TrimSuffix(f.API, "/api/v1")+"/api/v1"
+		f.Kind = cmp.Or(f.Kind, fleet.Gitea)
+		f.API = strings.TrimSuffix(f.API, "/api/v1") + "/api/v1"
 	}
 }
 
@@ -176,7 +181,7 @@ func (p Watched) flaw() (key, flaw string) {
 	return "", ""
 }
 
-// absolute resolves the path that a key holds. One in a file starts at that file's folder.
+// absolute resolves the path that a key holds. A relative path in the user's file starts at that file's folder.
 func (c *Config) absolute(key, path string, env proc.Env) (string, error) {
 	switch from := c.Source(key); {
 	case path == "":
@@ -195,8 +200,9 @@ func (c *Config) absolute(key, path string, env proc.Env) (string, error) {
 type server struct{ word }
 
 func (v server) set(in Input) error {
-	return parse(v.p, in, func(s string) (string, error) {
-		if s = strings.TrimRight(strings.TrimSpace(s), "/"); s == "" {
+	return parse(v.field, in, func(s string) (string, error) {
+		s = strings.TrimRight(strings.TrimSpace(s), "/")
+		if s == "" {
 			return "", nil
 		}
 		u, err := ParseAddress(s)
@@ -211,7 +217,7 @@ func (v server) set(in Input) error {
 type remote struct{ word }
 
 func (v remote) set(in Input) error {
-	return parse(v.p, in, func(s string) (string, error) {
+	return parse(v.field, in, func(s string) (string, error) {
 		if strings.HasPrefix(s, "http") && strings.Contains(s, "://") && strings.Contains(s, "@") {
 			return "", errors.New("it takes a remote's name, or an address with no user or password")
 		}

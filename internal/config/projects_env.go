@@ -19,27 +19,30 @@ const (
 	envForgeToken      = "FORGE_TOKEN"
 	envSupervisorToken = "FORGE_SUPERVISOR_TOKEN"
 	envWoodpecker      = "WOODPECKER_SERVER"
+	envWoodpeckerRepo  = "WOODPECKER_REPO_ID"
 	envWoodpeckerToken = "WOODPECKER_TOKEN"
 )
 
-// describedProject names the project that those variables are about, if any.
+// describedProject names the project that disinto's variables are about, if any.
 func (c *Config) describedProject(env proc.Env) string {
 	name := env.Get(envProjectName)
 	if name == "" && len(c.projects) == 1 {
 		return c.Projects()[0].Name
 	}
-	// A name alone makes no project: many tools set that variable.
+	// PROJECT_NAME alone makes no project, since many tools set that variable.
 	place := cmp.Or(env.Get(envForgeAPI), env.Get(envProjectRoot))
 	if c.projects[name] == nil && place == "" {
 		return ""
 	}
-	if name = cmp.Or(name, path.Base(cmp.Or(env.Get(envForgeRepo), place))); !validName().MatchString(name) {
+	name = cmp.Or(name, path.Base(cmp.Or(env.Get(envForgeRepo), place)))
+	if !validName().MatchString(name) {
 		name = cmp.Or(text.Slug(name, 64), "project")
 	}
 	return name
 }
 
-func (c *Config) borrowProject(env proc.Env) error {
+// fillProjectFromEnv gives the project that disinto's variables describe each key that no setting has given it.
+func (c *Config) fillProjectFromEnv(env proc.Env) error {
 	name := c.describedProject(env)
 	if name == "" {
 		return nil
@@ -48,65 +51,76 @@ func (c *Config) borrowProject(env proc.Env) error {
 		return err
 	}
 	p := c.projects[name]
-	borrow := func(key, variable string, applies bool) error {
-		at, from := []string{sectionProjects, name, key}, Source{Environment, variable}
-		if !applies || env.Get(variable) == "" || c.Source(strings.Join(at, ".")).Layer != Default {
-			return nil
+	var firstErr error
+	fill := func(key, variable string) {
+		keyPath := []string{sectionProjects, name, key}
+		if env.Get(variable) == "" || c.Source(strings.Join(keyPath, ".")).Layer != Default {
+			return
 		}
-		return from.Blame(c.set(at, Input{Words: []string{env.Get(variable)}}, from))
+		from := Source{Environment, variable}
+		firstErr = cmp.Or(firstErr, from.Blame(c.set(keyPath, Input{Words: []string{env.Get(variable)}}, from)))
 	}
-	return cmp.Or(
-		borrow("checkout", envProjectRoot, true),
-		borrow("primary_branch", "PRIMARY_BRANCH", true),
-		borrow("api", envForgeAPI, true),
-		borrow("repo", envForgeRepo, p.Forge.API != "" && !strings.Contains(p.Forge.API, "/repos/") || p.Forge.API == "" && p.Forge.Kind != ""),
-		borrow("woodpecker_server", envWoodpecker, p.Forge.API != "" || p.HasForge() || p.Woodpecker.RepoID != 0 || env.Get("WOODPECKER_REPO_ID") != ""),
-		borrow("woodpecker_repo_id", "WOODPECKER_REPO_ID", p.Woodpecker.Server != ""),
-	)
+	// The order matters: whether a variable applies depends on the keys that were filled before it.
+	fill("checkout", envProjectRoot)
+	fill("primary_branch", "PRIMARY_BRANCH")
+	fill("api", envForgeAPI)
+	namesForge := p.Forge.API != "" || p.Forge.Kind != ""
+	if namesForge && !strings.Contains(p.Forge.API, "/repos/") {
+		fill("repo", envForgeRepo)
+	}
+	if p.Forge.API != "" || p.HasForge() || p.Woodpecker.RepoID != 0 || env.Get(envWoodpeckerRepo) != "" {
+		fill("woodpecker_server", envWoodpecker)
+	}
+	if p.Woodpecker.Server != "" {
+		fill("woodpecker_repo_id", envWoodpeckerRepo)
+	}
+	return firstErr
 }
 
-// borrowTokens gives the usual variables to projects that name none. Each goes
-// to one host only, so that no server learns another's token.
-func (c *Config) borrowTokens(env proc.Env) {
-	var forges, gitHubs, woodpeckers []borrower
+// fillTokensFromEnv gives the usual token variables to projects that name none. Each
+// token goes to one host only, so that no server learns another's token.
+func (c *Config) fillTokensFromEnv(env proc.Env) {
+	var forges, gitHubs, woodpeckers []tokenSetting
 	for _, p := range c.projects {
 		key := sectionProjects + "." + p.Name
 		if p.HasForge() {
-			forges = append(forges, borrower{key + ".token_env", p.Forge.API, &p.Forge.TokenEnv})
+			forges = append(forges, tokenSetting{key + ".token_env", p.Forge.API, &p.Forge.TokenEnv})
 		}
 		if p.Forge.Kind == fleet.GitHub {
 			gitHubs = append(gitHubs, forges[len(forges)-1])
 		}
 		if p.Woodpecker.Server != "" {
-			woodpeckers = append(woodpeckers, borrower{key + ".woodpecker_token_env", p.Woodpecker.Server, &p.Woodpecker.TokenEnv})
+			woodpeckers = append(woodpeckers, tokenSetting{key + ".woodpecker_token_env", p.Woodpecker.Server, &p.Woodpecker.TokenEnv})
 		}
 	}
-	c.lend(firstSet(env, envSupervisorToken, envForgeToken), cmp.Or(env.Get(envForgeAPI), soleServer(forges)), forges)
-	c.lend(GitHubTokenEnv(env), cmp.Or(soleServer(gitHubs), fleet.GitHubAPI), gitHubs)
-	c.lend(firstSet(env, envWoodpeckerToken), cmp.Or(env.Get(envWoodpecker), soleServer(woodpeckers)), woodpeckers)
+	c.fillTokens(forges, firstSet(env, envSupervisorToken, envForgeToken), cmp.Or(env.Get(envForgeAPI), soleServer(forges)))
+	c.fillTokens(gitHubs, GitHubTokenEnv(env), cmp.Or(soleServer(gitHubs), fleet.GitHubAPI))
+	c.fillTokens(woodpeckers, firstSet(env, envWoodpeckerToken), cmp.Or(env.Get(envWoodpecker), soleServer(woodpeckers)))
 }
 
-// borrower is a setting that names the token for a server.
-type borrower struct {
+// tokenSetting is a setting that names the variable with a server's token.
+type tokenSetting struct {
 	key, server string
 	tokenEnv    *string
 }
 
-func (c *Config) lend(variable, server string, to []borrower) {
-	for _, b := range to {
-		if variable != "" && *b.tokenEnv == "" && hostOf(b.server) == hostOf(server) {
-			*b.tokenEnv, c.sources[b.key] = variable, Source{Environment, variable}
+// fillTokens gives a variable to each of the settings that is empty and is for the server's host.
+func (c *Config) fillTokens(settings []tokenSetting, variable, server string) {
+	for _, s := range settings {
+		if variable != "" && *s.tokenEnv == "" && hostOf(s.server) == hostOf(server) {
+			*s.tokenEnv = variable
+			c.sources[s.key] = Source{Environment, variable}
 		}
 	}
 }
 
-// soleServer returns the server of all borrowers, or nothing if they are on several hosts.
-func soleServer(all []borrower) (server string) {
-	for _, b := range all {
-		if server != "" && hostOf(b.server) != hostOf(server) {
+// soleServer returns the server that all the settings are for, or nothing if they are for several hosts.
+func soleServer(settings []tokenSetting) (server string) {
+	for _, s := range settings {
+		if server != "" && hostOf(s.server) != hostOf(server) {
 			return ""
 		}
-		server = b.server
+		server = s.server
 	}
 	return server
 }

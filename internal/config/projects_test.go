@@ -13,11 +13,12 @@ import (
 
 func TestAProjectComesFromSettingsAndElseFromDisintosVariables(t *testing.T) {
 	env := proc.Env{
-		"PROJECT_NAME=my-app", "PROJECT_REPO_ROOT=/src/app", "PRIMARY_BRANCH=trunk", "FORGE_API=https://forge.test/api/v1/repos/o/app",
-		"FORGE_TOKEN=agents", "FORGE_SUPERVISOR_TOKEN=s", "WOODPECKER_SERVER=https://ci.test/", "WOODPECKER_TOKEN=w", "WOODPECKER_REPO_ID=3",
+		"PROJECT_NAME=my-app", "PROJECT_REPO_ROOT=/src/app", "PRIMARY_BRANCH=trunk",
+		"FORGE_API=https://forge.test/api/v1/repos/o/app", "FORGE_TOKEN=agents", "FORGE_SUPERVISOR_TOKEN=s",
+		"WOODPECKER_SERVER=https://ci.test/", "WOODPECKER_TOKEN=w", "WOODPECKER_REPO_ID=3",
 		"MIDWATCH_PROJECTS_MY_APP_WOODPECKER_REPO_ID=4",
 	}
-	c, err := loadNotify(t, "projects.my-app.primary_branch = 'main'", env...)
+	c, err := loadFile(t, "projects.my-app.primary_branch = 'main'", env...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +33,7 @@ func TestAProjectComesFromSettingsAndElseFromDisintosVariables(t *testing.T) {
 	if left := c.Conceal(env); left.Get("FORGE_SUPERVISOR_TOKEN")+left.Get("WOODPECKER_TOKEN") != "" || left.Get("FORGE_TOKEN") == "" {
 		t.Errorf("a run would get %q", left)
 	}
-	if c, err := loadNotify(t, "", "PROJECT_NAME=Some Thing", "FORGE_REPO=x"); err != nil || len(c.Projects()) > 0 {
+	if c, err := loadFile(t, "", "PROJECT_NAME=Some Thing", "FORGE_REPO=x"); err != nil || len(c.Projects()) > 0 {
 		t.Errorf("unrelated variables gave a project, or the error %v", err)
 	}
 }
@@ -47,7 +48,7 @@ func TestAnUnnamedTokenGoesToOneHost(t *testing.T) {
 		"":                                ",,,GH_TOKEN,",
 		"https://b.test/api/v1/repos/o/b": ",FORGE_TOKEN,,GH_TOKEN,",
 	} {
-		c, err := loadNotify(t, projects, "FORGE_TOKEN=f", "GH_TOKEN=g", "FORGE_API="+forgeAPI)
+		c, err := loadFile(t, projects, "FORGE_TOKEN=f", "GH_TOKEN=g", "FORGE_API="+forgeAPI)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -72,7 +73,7 @@ func TestBadProjectsAreBlamedWithoutTheirSecrets(t *testing.T) {
 		"intake_label = 'agent'":                 "needs a repo and a checkout",
 		"woodpecker_server = 'https://ci.test'":  "needs woodpecker_repo_id",
 	} {
-		_, err := loadNotify(t, "[projects.p]\n"+keys)
+		_, err := loadFile(t, "[projects.p]\n"+keys)
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
 			t.Errorf("%q: got %s, want %q and no secret", keys, got, want)
 		}

@@ -37,13 +37,19 @@ func (c *Config) IsRole(name string) bool {
 	return profile.Adapter == "" && len(profile.Command) == 0 && (profile.Prompt != "" || slices.Contains(Roles(), name))
 }
 
-// Cast has an agent play a role. It keeps its CLI and its account.
+// Cast has an agent play a role. The agent keeps its CLI, and whatever else the role's section does not set.
 func (c *Config) Cast(a fleet.Agent, role string) fleet.Agent {
-	own := *cmp.Or(c.agents[role], &fleet.Agent{})
-	a.Name, a.Prompt, a.Args = role, c.RolePrompt(role), slices.Concat(a.Args, own.Args)
-	a.Model, a.Account, a.Fallback = cmp.Or(own.Model, a.Model), cmp.Or(own.Account, a.Account), cmp.Or(own.Fallback, a.Fallback)
-	if a.NoMCP = a.NoMCP || own.NoMCP; own.Reserve > 0 {
-		a.Reserve, a.Learns = own.Reserve, false
+	section := *cmp.Or(c.agents[role], &fleet.Agent{})
+	a.Name = role
+	a.Prompt = c.RolePrompt(role)
+	a.Args = slices.Concat(a.Args, section.Args)
+	a.Model = cmp.Or(section.Model, a.Model)
+	a.Account = cmp.Or(section.Account, a.Account)
+	a.Fallback = cmp.Or(section.Fallback, a.Fallback)
+	a.NoMCP = a.NoMCP || section.NoMCP
+	if section.Reserve > 0 {
+		a.Reserve = section.Reserve
+		a.Learns = false
 	}
 	return a
 }

@@ -33,21 +33,22 @@ func (s *Store) settings() []Setting {
 // Tenure returns the times of the host's lease.
 func (s Store) Tenure() fleet.Tenure { return fleet.Tenure(s.Lease) }
 
-// database is an address that may hold a password, and is never shown with it.
-type database struct{ p *string }
+// database is an address that may hold a password. The password is never shown.
+type database struct{ field *string }
 
 func (database) Kind() string { return "string" }
-func (v database) Get() any   { return ShowStore(*v.p) }
+func (v database) Get() any   { return ShowStore(*v.field) }
 func (v database) set(in Input) error {
-	return parse(v.p, in, func(s string) (string, error) {
-		if s = strings.TrimSpace(s); s == "" {
+	return parse(v.field, in, func(s string) (string, error) {
+		s = strings.TrimSpace(s)
+		if s == "" {
 			return "", nil
 		}
 		return s, CheckStore(s)
 	})
 }
 
-// CheckStore refuses what is not the address of a PostgreSQL database. It does not quote it.
+// CheckStore refuses what is not the address of a PostgreSQL database. Its error does not quote the address.
 func CheckStore(address string) error {
 	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
 		return errors.New("it takes an address such as postgres://USER:PASSWORD@HOST/DATABASE")
@@ -70,7 +71,8 @@ func ShowStore(address string) string {
 			where = append(where, option+"="+value)
 		}
 	}
-	if u.RawQuery = strings.Join(where, "&"); u.User != nil {
+	u.RawQuery = strings.Join(where, "&")
+	if u.User != nil {
 		u.User = url.User(u.User.Username())
 	}
 	return u.String()

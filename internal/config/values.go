@@ -23,75 +23,69 @@ type Value interface {
 type Input struct {
 	Words []string
 	List  bool
-	// Bare is true for a number or a boolean in a file, which is no text.
+	// Bare is true for a value that stands in a file without quotes, such as a number or a boolean.
 	Bare bool
 }
 
-func (in Input) one() (string, error) {
+// parse sets a field to what read makes of an input of one word. An error leaves the field as it was.
+func parse[T any](field *T, in Input, read func(string) (T, error)) error {
 	if in.List {
-		return "", errors.New("it takes one value, not a list")
+		return errors.New("it takes one value, not a list")
 	}
-	return in.Words[0], nil
-}
-
-func parse[T any](into *T, in Input, read func(string) (T, error)) error {
-	s, err := in.one()
+	value, err := read(in.Words[0])
 	if err != nil {
 		return err
 	}
-	v, err := read(s)
-	if err == nil {
-		*into = v
-	}
-	return err
+	*field = value
+	return nil
 }
 
 // Text binds a field that takes text.
-func Text(p *string) Value { return word{p} }
+func Text(field *string) Value { return word{field} }
 
 // Scalar is Text that may also be written as a number or a boolean.
-func Scalar(p *string) Value { return scalar{word{p}} }
+func Scalar(field *string) Value { return scalar{word{field}} }
 
 // List binds a field that takes a list of text.
-func List(p *[]string) Value { return list{p} }
+func List(field *[]string) Value { return list{field} }
 
 // Switch binds a field that takes true or false.
-func Switch(p *bool) Value { return boolean{p} }
+func Switch(field *bool) Value { return boolean{field} }
 
 // Duration binds a field that takes a duration.
-func Duration(p *time.Duration) Value { return duration{p} }
+func Duration(field *time.Duration) Value { return duration{field} }
 
 type scalar struct{ word }
 
 func (v scalar) set(in Input) error { return v.word.set(Input{Words: in.Words, List: in.List}) }
 
-type word struct{ p *string }
+type word struct{ field *string }
 
 func (word) Kind() string { return "string" }
-func (v word) Get() any   { return *v.p }
+func (v word) Get() any   { return *v.field }
 func (v word) set(in Input) error {
 	if in.Bare && !in.List {
 		return fmt.Errorf("%s is not text; put it in quotes", in.Words[0])
 	}
-	return parse(v.p, in, func(s string) (string, error) { return s, nil })
+	return parse(v.field, in, func(s string) (string, error) { return s, nil })
 }
 
 // KindList is the Kind of a value that a flag sets by being repeated.
 const KindList = "list"
 
-// list takes a lone word for a list of one, and an empty one for none.
-type list struct{ p *[]string }
+// list takes a lone word as a list of one item, and drops blank items.
+type list struct{ field *[]string }
 
 func (list) Kind() string { return KindList }
-func (v list) Get() any   { return append([]string{}, *v.p...) }
+func (v list) Get() any   { return append([]string{}, *v.field...) }
 func (v list) set(in Input) error {
 	if in.Bare {
 		return errors.New(`it takes a list of text in quotes, such as ["one", "two"]`)
 	}
-	*v.p = nil
+	*v.field = nil
 	for _, w := range in.Words {
 		if strings.TrimSpace(w) != "" {
-			*v.p = append(*v.p, w)
+			*v.field = append(*v.field, w)
 		}
 	}
 	return nil
@@ -104,19 +98,19 @@ func (v argv) set(in Input) error {
 	if in.Bare || !in.List && strings.Contains(in.Words[0], " ") {
 		return errors.New(`it takes a list with one word in each item, such as ["claude", "--flag"]`)
 	}
-	*v.p = in.Words
+	*v.field = in.Words
 	if !in.List && in.Words[0] == "" {
-		*v.p = nil
+		*v.field = nil
 	}
 	return nil
 }
 
-type count struct{ p *int }
+type count struct{ field *int }
 
 func (count) Kind() string { return "int" }
-func (v count) Get() any   { return *v.p }
+func (v count) Get() any   { return *v.field }
 func (v count) set(in Input) error {
-	return parse(v.p, in, func(s string) (int, error) {
+	return parse(v.field, in, func(s string) (int, error) {
 		n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 50)
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a whole number from 0 up", s)
@@ -125,12 +119,12 @@ func (v count) set(in Input) error {
 	})
 }
 
-type number struct{ p *float64 }
+type number struct{ field *float64 }
 
 func (number) Kind() string { return "number" }
-func (v number) Get() any   { return *v.p }
+func (v number) Get() any   { return *v.field }
 func (v number) set(in Input) error {
-	return parse(v.p, in, func(s string) (float64, error) {
+	return parse(v.field, in, func(s string) (float64, error) {
 		n, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(s), "$"), 64)
 		if inRange := n >= 0 && n < 1e9; err != nil || !inRange {
 			return 0, fmt.Errorf("%q is not a number from 0 up, such as 2.5", s)
@@ -139,12 +133,12 @@ func (v number) set(in Input) error {
 	})
 }
 
-type boolean struct{ p *bool }
+type boolean struct{ field *bool }
 
 func (boolean) Kind() string { return "bool" }
-func (v boolean) Get() any   { return *v.p }
+func (v boolean) Get() any   { return *v.field }
 func (v boolean) set(in Input) error {
-	return parse(v.p, in, func(s string) (bool, error) {
+	return parse(v.field, in, func(s string) (bool, error) {
 		b, err := strconv.ParseBool(strings.TrimSpace(s))
 		if err != nil {
 			return false, fmt.Errorf("%q is neither true nor false", s)
@@ -153,24 +147,24 @@ func (v boolean) set(in Input) error {
 	})
 }
 
-// unless is a boolean whose field holds its opposite, so that it is true by default.
-type unless struct{ boolean }
+// negated is a boolean whose field holds its opposite, so that the setting is true by default.
+type negated struct{ boolean }
 
-func (v unless) Get() any { return !*v.p }
-func (v unless) set(in Input) error {
+func (v negated) Get() any { return !*v.field }
+func (v negated) set(in Input) error {
 	err := v.boolean.set(in)
-	*v.p = !*v.p
+	*v.field = !*v.field
 	return err
 }
 
-type duration struct{ p *time.Duration }
+type duration struct{ field *time.Duration }
 
 func (duration) Kind() string         { return "duration" }
-func (v duration) Get() any           { return units.Duration(*v.p) }
-func (v duration) set(in Input) error { return parse(v.p, in, units.ParseDuration) }
+func (v duration) Get() any           { return units.Duration(*v.field) }
+func (v duration) set(in Input) error { return parse(v.field, in, units.ParseDuration) }
 
-type size struct{ p *units.Size }
+type size struct{ field *units.Size }
 
 func (size) Kind() string         { return "size" }
-func (v size) Get() any           { return v.p.String() }
-func (v size) set(in Input) error { return parse(v.p, in, units.ParseSize) }
+func (v size) Get() any           { return v.field.String() }
+func (v size) set(in Input) error { return parse(v.field, in, units.ParseSize) }

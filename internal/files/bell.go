@@ -16,12 +16,12 @@ type Bell struct {
 	pipe *os.File
 }
 
-// Listen hangs a bell at path.
+// Listen makes a bell at path, unless one is there, and listens for its rings.
 func Listen(path string) (*Bell, error) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("make %s: %w", path, err)
 	}
-	// As a writer too, so that reads wait instead of meeting the pipe's end.
+	// The pipe is opened for writing too, so that a read waits instead of finding the end of the file.
 	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func Listen(path string) (*Bell, error) {
 	return &Bell{rung, pipe}, nil
 }
 
-// Close takes the bell down.
+// Close stops listening. The pipe stays, for the next listener.
 func (b *Bell) Close() { _ = b.pipe.Close() }
 
 // Ring wakes the bell's listener, if there is one. It never waits: a listener

@@ -14,7 +14,7 @@ const (
 )
 
 // LastChange returns how long ago anything under root changed, leaving out git's
-// own files and the folder skip. It reports false if nothing did within the span.
+// own files and the folder skip. It reports false if nothing changed within the given time.
 func LastChange(root, skip string, within time.Duration) (age time.Duration, found bool) {
 	if root == "" {
 		return within, false
@@ -23,7 +23,8 @@ func LastChange(root, skip string, within time.Duration) (age time.Duration, fou
 	visited := 0
 	// The slash makes the walk enter a root that is a symbolic link.
 	_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-		if visited++; visited > maxVisited {
+		visited++
+		if visited > maxVisited {
 			return fs.SkipAll
 		}
 		if err != nil {

@@ -60,7 +60,8 @@ func TestLastChange(t *testing.T) {
 }
 
 func TestLastChangeEntersALinkedRoot(t *testing.T) {
-	root, link := oldTree(t), filepath.Join(t.TempDir(), "link")
+	root := oldTree(t)
+	link := filepath.Join(t.TempDir(), "link")
 	check(t, os.Symlink(root, link))
 	touch(t, filepath.Join(root, "src/deep/file"), day)
 	if age, found := LastChange(link, "", 7*day); !found || age.Round(day) != day {

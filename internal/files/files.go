@@ -1,5 +1,5 @@
-// Package files has the file-system primitives that midwatch's processes meet
-// through: durable writes, kernel locks and bells.
+// Package files has the file-system primitives through which midwatch's processes
+// communicate: durable writes, kernel locks and bells.
 package files
 
 import (
@@ -15,8 +15,8 @@ import (
 	"strings"
 )
 
-// Write replaces a file, readable by its owner only. After a crash or a power
-// cut it holds the old content or the new.
+// Write replaces a file with one that only its owner can read. After a crash or a power
+// cut the file holds either the old content or the new.
 func Write(path string, data []byte) error {
 	err := Replace(path, func(f *os.File) error {
 		if _, err := f.Write(data); err != nil {
@@ -30,13 +30,14 @@ func Write(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// Replace puts what fill writes in the place of a file, in one step.
+// Replace atomically replaces a file with what fill writes. It syncs nothing.
 func Replace(path string, fill func(*os.File) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(f), f.Close()); err == nil {
+	err = errors.Join(fill(f), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {
@@ -121,7 +122,7 @@ func Writable(dir string) error {
 	return Cause(cmp.Or(err, f.Close()))
 }
 
-// Cause leaves a path out of an error, for a caller who names a better one.
+// Cause strips the path from an error, for a caller that names a more helpful path.
 func Cause(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return e.Err
@@ -129,10 +130,10 @@ func Cause(err error) error {
 	return err
 }
 
-// Under returns the absolute path of one that starts from dir, unless it is absolute already.
+// Under makes a path absolute. A relative path is taken to start from dir.
 func Under(dir, path string) string {
 	if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory, it is not found.
+		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory the path is empty, and so is not found.
 	}
 	return path
 }

@@ -40,7 +40,8 @@ func TestWriteReplacesAFileWithAPrivateOne(t *testing.T) {
 }
 
 func TestAFailedReplaceKeepsTheOldContent(t *testing.T) {
-	path, full := filepath.Join(t.TempDir(), "file"), errors.New("the disk is full")
+	path := filepath.Join(t.TempDir(), "file")
+	full := errors.New("the disk is full")
 	check(t, Write(path, []byte("old")))
 	err := Replace(path, func(f *os.File) error {
 		_, err := f.WriteString("ne")

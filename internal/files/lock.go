@@ -25,21 +25,22 @@ func Acquire(ctx context.Context, path string) (*Lock, error) {
 		return nil, err
 	}
 	err = Poll(ctx, func() (bool, error) { return tryLock(f, syscall.LOCK_EX) })
-	if err == nil {
-		return &Lock{f}, nil
+	if err != nil {
+		_ = f.Close()
+		if errors.Is(err, ctx.Err()) {
+			err = ErrLocked
+		}
+		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
-	_ = f.Close()
-	if errors.Is(err, ctx.Err()) {
-		err = ErrLocked
-	}
-	return nil, fmt.Errorf("lock %s: %w", path, err)
+	return &Lock{f}, nil
 }
 
-// TryAcquire takes a lock that nobody probes, or fails with ErrLocked.
+// TryAcquire takes a lock at once, or fails with ErrLocked. It is only for locks that nobody
+// probes with Held, since a probe makes a free lock look taken for a moment.
 func TryAcquire(path string) (*Lock, error) {
-	over, cancel := context.WithCancel(context.Background())
+	cancelled, cancel := context.WithCancel(context.Background())
 	cancel()
-	return Acquire(over, path)
+	return Acquire(cancelled, path)
 }
 
 // Release frees the lock, even if a child has inherited it.

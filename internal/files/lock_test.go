@@ -27,7 +27,10 @@ func startChild(t *testing.T, inherits ...*os.File) *exec.Cmd {
 	stdin, err := cmd.StdinPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	t.Cleanup(func() { _, _ = stdin.Close(), cmd.Wait() })
+	t.Cleanup(func() {
+		_ = stdin.Close()
+		_ = cmd.Wait()
+	})
 	return cmd
 }
 
@@ -89,9 +92,11 @@ func TestOrphaned(t *testing.T) {
 }
 
 func TestPollStopsAtAnError(t *testing.T) {
-	broken, calls := errors.New("broken"), 0
+	broken := errors.New("broken")
+	calls := 0
 	err := Poll(t.Context(), func() (bool, error) {
-		if calls++; calls < 3 {
+		calls++
+		if calls < 3 {
 			return false, nil
 		}
 		return false, broken

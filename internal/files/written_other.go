@@ -7,5 +7,5 @@ import (
 	"os"
 )
 
-// NextWrite is Linux's alone.
+// NextWrite is supported only on Linux.
 func NextWrite(*os.File, chan<- os.Signal) error { return errors.ErrUnsupported }

@@ -14,15 +14,16 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// The variables that need no declaring: always, and in a step that fans out.
+// The variables that need no declaring.
 var (
-	builtIn = []string{"service", "repo", "ops", "checks"}
-	ofItem  = []string{"task", "task_title"}
+	builtInVars = []string{"service", "repo", "ops", "checks"}
+	itemVars    = []string{"task", "task_title"} // only in a step that fans out
 )
 
 var varName = text.Pattern(`^[a-z][a-z0-9_]{0,63}$`)
 
-// check finds all that is wrong whatever the variables' values, and sorts the steps.
+// check returns the first fault that the formula has whatever its variables' values are. It also
+// fills in the steps' defaults, and sorts the steps.
 func (f *Formula) check() error {
 	if err := config.CheckName("a formula", f.Name); err != nil {
 		return f.At("name").Blame(err)
@@ -33,17 +34,22 @@ func (f *Formula) check() error {
 	if f.Every != 0 && f.Every < time.Second {
 		return f.At("every").Blame(errors.New("every: the least is 1s"))
 	}
-	known := slices.Clone(builtIn)
+	known := slices.Clone(builtInVars)
+	reserved := slices.Concat(builtInVars, itemVars, []string{Projects})
 	for _, v := range f.Vars {
-		if !varName().MatchString(v.Name) || slices.Contains(slices.Concat(builtIn, ofItem, []string{Projects}), v.Name) {
-			return v.at.Blame(fleet.Invalid.Errorf("%q cannot name a variable", v.Name).Try("use lower-case letters, digits and underscores, and none of the built-in names"))
+		if !varName().MatchString(v.Name) || slices.Contains(reserved, v.Name) {
+			return v.at.Blame(fleet.Invalid.Errorf("%q cannot name a variable", v.Name).
+				Try("use lower-case letters, digits and underscores, and none of the built-in names"))
 		}
 		if err := checkTemplates(known, v.Default); err != nil {
 			return v.At("default").Blame(err)
 		}
 		known = append(known, v.Name)
 	}
-	err := cmp.Or(f.At("files").Blame(checkTemplates(known, f.Context...)), f.Fix.At("description").Blame(checkTemplates(known, f.Fix.Description)))
+	err := cmp.Or(
+		f.At("files").Blame(checkTemplates(known, f.Context...)),
+		f.Fix.At("description").Blame(checkTemplates(known, f.Fix.Description)),
+	)
 	for i := range f.Steps {
 		err = cmp.Or(err, f.Steps[i].check(known))
 	}
@@ -56,8 +62,11 @@ func (f *Formula) check() error {
 func (s *Step) check(known []string) error {
 	s.OnFailure = cmp.Or(s.OnFailure, fleet.Retry)
 	s.ReadOnly = s.ReadOnly || s.Review
-	if s.Gate == "true" || s.Gate == "false" {
-		s.Gate = map[string]string{"true": fmt.Sprintf("May the step %s start?", s.ID)}[s.Gate]
+	switch s.Gate {
+	case "true":
+		s.Gate = fmt.Sprintf("May the step %s start?", s.ID)
+	case "false":
+		s.Gate = ""
 	}
 	if key, flaw := s.flaw(); flaw != nil {
 		return s.At(key).Blame(flaw)
@@ -71,9 +80,11 @@ func (s *Step) check(known []string) error {
 		}
 	}
 	if s.ForEach != "" {
-		known = slices.Concat(known, ofItem)
+		known = slices.Concat(known, itemVars)
 	}
-	templates := config.Flags{"title": {s.Title}, "description": {s.Description}, "command": {s.Command}, "into": {s.Into}, "gate": {s.Gate}}
+	templates := config.Flags{
+		"title": {s.Title}, "description": {s.Description}, "command": {s.Command}, "into": {s.Into}, "gate": {s.Gate},
+	}
 	maps.Copy(templates, s.Settings)
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
 		err := checkTemplates(known, templates[key]...)
@@ -87,6 +98,7 @@ func (s *Step) check(known []string) error {
 	return nil
 }
 
+// flaw returns what is wrong with the step's own keys, if anything is, and the key to blame.
 func (s *Step) flaw() (key string, flaw error) {
 	switch {
 	case s.ID == "":
@@ -110,14 +122,16 @@ func (s *Step) flaw() (key string, flaw error) {
 	return "id", config.CheckName("a step", s.ID)
 }
 
-// sort keeps the steps' order, but for moving those that are needed forward.
+// sort moves each step ahead of the steps that need it, and otherwise keeps their order.
 func (f *Formula) sort() error {
-	byID, ids := map[string]Step{}, []string{}
+	byID := map[string]Step{}
+	var ids []string
 	for _, s := range f.Steps {
 		if first, taken := byID[s.ID]; taken {
 			return s.At("id").Blame(fmt.Errorf("the step at %s has the id %q too", first.at.Where, s.ID))
 		}
-		byID[s.ID], ids = s, append(ids, s.ID)
+		byID[s.ID] = s
+		ids = append(ids, s.ID)
 	}
 	var sorted []Step
 	placed := map[string]bool{}
@@ -139,7 +153,8 @@ func (f *Formula) sort() error {
 				return err
 			}
 		}
-		placed[s.ID], sorted = true, append(sorted, s)
+		placed[s.ID] = true
+		sorted = append(sorted, s)
 		return nil
 	}
 	for _, s := range f.Steps {

@@ -34,25 +34,35 @@ func (l Library) Names() []string {
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
-// Source returns the text of a formula, given by name or as a file, and what finds it again.
+// Source returns the text of a formula, given by name or as a file. It also returns a path that finds
+// the formula again from any folder: the file's absolute path, or a bundled formula's name.
 func (l Library) Source(name string) (data []byte, path string, err error) {
-	isFile := strings.Contains(name, "/") || filepath.Ext(name) == ".toml"
-	if path = name; !isFile {
-		i := slices.IndexFunc(l, func(dir string) bool { return files.Exists(filepath.Join(dir, name+".toml")) })
-		if data, err := bundled.ReadFile("bundled/" + name + ".toml"); i < 0 && err == nil {
-			return data, name, nil
-		} else if i < 0 {
-			return nil, "", fleet.NotFound.Errorf("there is no formula %q; the nearest is %q", name, text.Nearest(name, l.Names())).Try("`midwatch pipeline formulas` lists them")
-		}
-		path = filepath.Join(l[i], name+".toml")
+	if strings.Contains(name, "/") || filepath.Ext(name) == ".toml" {
+		return readFile(name)
 	}
-	if data, err = config.ReadText(path); errors.Is(err, fs.ErrNotExist) {
+	for _, dir := range l {
+		if path := filepath.Join(dir, name+".toml"); files.Exists(path) {
+			return readFile(path)
+		}
+	}
+	data, err = bundled.ReadFile("bundled/" + name + ".toml")
+	if err != nil {
+		return nil, "", fleet.NotFound.Errorf("there is no formula %q; the nearest is %q", name, text.Nearest(name, l.Names())).
+			Try("`midwatch pipeline formulas` lists them")
+	}
+	return data, name, nil
+}
+
+func readFile(path string) (data []byte, absolute string, err error) {
+	data, err = config.ReadText(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", fleet.NotFound.Errorf("there is no formula in %s", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, "", fleet.Invalid.Errorf("cannot read the formula: %w", err)
 	}
-	path, err = filepath.Abs(path)
-	return data, path, err
+	absolute, err = filepath.Abs(path)
+	return data, absolute, err
 }
 
 // Load reads a formula, given by name or as a file.

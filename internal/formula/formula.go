@@ -18,11 +18,11 @@ type Formula struct {
 	Name, Description, Version, Model string
 	Every                             time.Duration
 	Context                           []string // files for every agent to read
-	Vars                              []Var    // in order: a default may use those before it
-	Steps                             []Step   // each after all that it needs
-	Fix                               Step     // what mends a failure; only its agent and description count
+	Vars                              []Var    // in order: a default may use earlier variables
+	Steps                             []Step   // sorted, so that a step follows the steps that it needs
+	Fix                               Step     // the step that mends a failure; only its agent and description count
 
-	Path string // that finds it again from anywhere
+	Path string // finds the formula again from any folder
 	place
 }
 
@@ -30,7 +30,7 @@ type Formula struct {
 type Var struct {
 	Name, Description, Default string
 	Required                   bool
-	// File says that it names one. A default that does not exist leaves it empty.
+	// File says that the value names a file. If the default names none that exists, the value is empty.
 	File bool
 	place
 }
@@ -43,7 +43,7 @@ type Step struct {
 	Agent, Command string
 	Settings       config.Flags // keys of [task]
 	Pool, Into     string
-	Gate           string // the question that a person approves before it starts
+	Gate           string // the question that a person approves before the step starts
 	ForEach        string // the variable that names a file of tasks, or Projects
 	When           []string
 	OnFailure      fleet.OnFailure
@@ -55,7 +55,7 @@ type Step struct {
 // Projects is what a step fans out over to get each active repository.
 const Projects = "projects"
 
-// place remembers where a table begins, and where each of its keys is.
+// place remembers on which line a table of the file begins, and on which each of its keys is.
 type place struct {
 	at   config.Source
 	keys map[string]config.Source
@@ -64,7 +64,7 @@ type place struct {
 // At returns the line of a key, or else that of its table.
 func (p place) At(key string) config.Source { return cmp.Or(p.keys[key], p.at) }
 
-func (p *place) note(key string, at config.Source) {
+func (p *place) noteKey(key string, at config.Source) {
 	if p.keys == nil {
 		p.keys = map[string]config.Source{}
 	}
@@ -73,17 +73,19 @@ func (p *place) note(key string, at config.Source) {
 
 // Idle reports whether the step has no work of its own: it only gates, checks or lands that of others.
 func (s Step) Idle() bool {
-	return s.Agent+s.Command+s.Description == "" && !s.Review && !s.Merge && (s.Gate+s.Into != "" || len(s.Settings["check"]) > 0)
+	hasWork := s.Agent != "" || s.Command != "" || s.Description != "" || s.Review || s.Merge
+	return !hasWork && (s.Gate != "" || s.Into != "" || len(s.Settings["check"]) > 0)
 }
 
-// Loop returns the steps that run again after a fix: those whose failure calls
-// for one, and all that lie between two of those.
+// Loop returns the steps that run again after a fix: each step with on_failure = "fix",
+// and every step that lies between two such steps.
 func (f *Formula) Loop() map[string]bool {
-	after, loop := map[string]bool{}, map[string]bool{}
+	after := map[string]bool{} // The step calls for fixes, or follows one that does.
 	for _, s := range f.Steps {
 		after[s.ID] = s.OnFailure == fleet.Fix || slices.ContainsFunc(s.Needs, func(need string) bool { return after[need] })
 	}
-	before := map[string]bool{}
+	before := map[string]bool{} // The step precedes one that calls for fixes.
+	loop := map[string]bool{}
 	for _, s := range slices.Backward(f.Steps) {
 		if before[s.ID] || s.OnFailure == fleet.Fix {
 			loop[s.ID] = after[s.ID]

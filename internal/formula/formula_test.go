@@ -24,6 +24,7 @@ func TestBundledFormulasLoad(t *testing.T) {
 
 func TestRefusalsGiveTheirLine(t *testing.T) {
 	const step = "[[steps]]\nid = 'a'\ntitle = 'A'\n"
+	const needsA = "[[steps]]\nid = 'b'\ntitle = 'B'\nneeds = ['a']"
 	for source, want := range map[string]string{
 		"name = 'x'":                                "f.toml:1: the formula has no [[steps]]",
 		"nam = 'x'":                                 `f.toml:1: unknown key "nam" in the formula; the nearest is "name"`,
@@ -49,7 +50,7 @@ func TestRefusalsGiveTheirLine(t *testing.T) {
 		"[vars]\na = '{{b}}'\nb = ''\n" + step:      `f.toml:2: unknown variable "b"`,
 		"[vars]\nservice = 'mine'\n" + step:         `f.toml:2: "service" cannot name a variable`,
 		"[context]\nfiles = ['{{nope}}']\n" + step:  `f.toml:2: unknown variable "nope"`,
-		step + "needs = ['b']\n[[steps]]\nid = 'b'\ntitle = 'B'\nneeds = ['a']": "f.toml:8: these steps need each other in a cycle: a → b → a",
+		step + "needs = ['b']\n" + needsA:           "f.toml:8: these steps need each other in a cycle: a → b → a",
 	} {
 		if _, err := Parse("f.toml", []byte(source)); !fleet.Invalid.Of(err) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", source, err, want)
@@ -93,7 +94,8 @@ func TestValuesStayTextInAShell(t *testing.T) {
 		`printf %s '{{{{.State}}'`:                    "{{.State}}",
 	} {
 		cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", Shell(script))
-		cmd.Dir, cmd.Env = t.TempDir(), append(Values{"v": value}.Env(), "PATH="+os.Getenv("PATH"))
+		cmd.Dir = t.TempDir()
+		cmd.Env = append(Values{"v": value}.Env(), "PATH="+os.Getenv("PATH"))
 		got, err := cmd.Output()
 		if made, _ := os.ReadDir(cmd.Dir); err != nil || string(got) != want || len(made) > 0 {
 			t.Errorf("%s\nas %s\ngave %q and made %v (%v)", script, Shell(script), got, made, err)

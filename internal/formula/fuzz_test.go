@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// FuzzParse holds a refusal to naming its file, and a formula to an order in which its steps can run.
+// FuzzParse checks that a refusal names the file, and that a formula's steps can run in their order.
 func FuzzParse(f *testing.F) {
 	for _, name := range (Library{}).Names() {
 		source, _, err := Library{}.Source(name)
@@ -17,7 +17,8 @@ func FuzzParse(f *testing.F) {
 		}
 		f.Add(source)
 	}
-	f.Add([]byte("name = 'a'\n[vars.x]\ndefault = '{{y}}'\n[[steps]]\nid = 'a'\ncommand = 'echo \"{{x}}\"'\n[[steps]]\nid = 'b'\nneeds = ['a']\non_failure = 'fix'\nreview = true"))
+	f.Add([]byte("name = 'a'\n[vars.x]\ndefault = '{{y}}'\n[[steps]]\nid = 'a'\ncommand = 'echo \"{{x}}\"'\n" +
+		"[[steps]]\nid = 'b'\nneeds = ['a']\non_failure = 'fix'\nreview = true"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		formula, err := Parse("fuzzed.toml", data)
 		if err != nil {
@@ -28,7 +29,8 @@ func FuzzParse(f *testing.F) {
 		}
 		var earlier []string
 		for _, step := range formula.Steps {
-			if slices.Contains(earlier, step.ID) || slices.ContainsFunc(step.Needs, func(need string) bool { return !slices.Contains(earlier, need) }) {
+			unmet := func(need string) bool { return !slices.Contains(earlier, need) }
+			if slices.Contains(earlier, step.ID) || slices.ContainsFunc(step.Needs, unmet) {
 				t.Errorf("the step %q needs %q, after %q", step.ID, step.Needs, earlier)
 			}
 			earlier = append(earlier, step.ID)

@@ -14,7 +14,7 @@ import (
 // Parse reads a formula. An error gives the name, and the line that is at fault.
 func Parse(name string, data []byte) (*Formula, error) {
 	f := &Formula{Path: name, place: place{at: config.Source{Where: name + ":1"}}}
-	f.Fix.Agent, f.Fix.place = "dev", f.place
+	f.Fix = Step{Agent: "dev", place: f.place}
 	f.Vars = []Var{{Name: "spec", File: true, place: f.place}, {Name: "tasks", File: true, place: f.place}}
 	if err := config.Walk(name, data, config.Project, document{f}); err != nil {
 		return nil, err
@@ -23,18 +23,20 @@ func Parse(name string, data []byte) (*Formula, error) {
 	return f, f.check()
 }
 
-type document struct{ *Formula }
+// document fills in a formula as config.Walk reads its file.
+type document struct{ formula *Formula }
 
 func (d document) Table(path []string, many bool, at config.Source) error {
+	f := d.formula
 	switch name := strings.Join(path, "."); {
-	case name == "steps" && many && len(d.Steps) < MaxSteps:
-		d.Steps = append(d.Steps, Step{Settings: config.Flags{}, place: place{at: at}})
+	case name == "steps" && many && len(f.Steps) < MaxSteps:
+		f.Steps = append(f.Steps, Step{Settings: config.Flags{}, place: place{at: at}})
 	case name == "steps" && many:
 		return fmt.Errorf("a formula can have at most %d steps", MaxSteps)
 	case name == "steps":
 		return errors.New("each step begins with [[steps]], in two pairs of brackets")
 	case !many && len(path) == 2 && path[0] == "vars":
-		d.variable(path[1], at)
+		f.variable(path[1], at)
 	case many || !slices.Contains([]string{"context", "vars", "fix"}, name):
 		return fmt.Errorf("unknown section [%s]; a formula has [context], [vars], [fix] and [[steps]]", name)
 	}
@@ -42,29 +44,34 @@ func (d document) Table(path []string, many bool, at config.Source) error {
 }
 
 func (d document) Set(path []string, in config.Input, at config.Source) error {
+	f := d.formula
 	table, key := path[:len(path)-1], path[len(path)-1]
 	switch name := strings.Join(table, "."); {
-	case name == "" && key == "steps", name == "steps" && len(d.Steps) == 0:
+	case name == "" && key == "steps", name == "steps" && len(f.Steps) == 0:
 		return errors.New("each step begins with a line [[steps]]")
 	case name == "":
-		return assign(&d.place, d.settings(), "the formula", key, in, at)
+		return assign(&f.place, f.settings(), "the formula", key, in, at)
 	case name == "context":
-		return assign(&d.place, []config.Setting{{Key: "files", Value: config.List(&d.Context)}}, "[context]", key, in, at)
+		return assign(&f.place, []config.Setting{{Key: "files", Value: config.List(&f.Context)}}, "[context]", key, in, at)
 	case name == "fix":
-		fix := []config.Setting{{Key: "agent", Value: config.Text(&d.Fix.Agent)}, {Key: "description", Value: config.Text(&d.Fix.Description)}}
-		return assign(&d.Fix.place, fix, "[fix]", key, in, at)
+		fix := []config.Setting{
+			{Key: "agent", Value: config.Text(&f.Fix.Agent)},
+			{Key: "description", Value: config.Text(&f.Fix.Description)},
+		}
+		return assign(&f.Fix.place, fix, "[fix]", key, in, at)
 	case name == "steps":
-		return d.Steps[len(d.Steps)-1].set(key, in, at)
+		return f.Steps[len(f.Steps)-1].set(key, in, at)
 	case name == "vars":
 		return d.Set([]string{name, key, "default"}, in, at)
 	case len(table) == 2 && table[0] == "vars":
-		v := d.variable(table[1], at)
+		v := f.variable(table[1], at)
 		return assign(&v.place, v.settings(), "["+name+"]", key, in, at)
 	default:
 		return fmt.Errorf("a formula has no key %s", strings.Join(path, "."))
 	}
 }
 
+// assign sets one of a table's settings, and notes its line in the table's place.
 func assign(p *place, settings []config.Setting, table, key string, in config.Input, at config.Source) error {
 	setting, err := config.Find(settings, table, key)
 	if err != nil {
@@ -73,7 +80,7 @@ func assign(p *place, settings []config.Setting, table, key string, in config.In
 	if err := setting.Assign(in); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
-	p.note(key, at)
+	p.noteKey(key, at)
 	return nil
 }
 
@@ -87,10 +94,12 @@ func (f *Formula) settings() []config.Setting {
 	}
 }
 
+// variable returns the variable with a name, and declares it if it is new.
 func (f *Formula) variable(name string, at config.Source) *Var {
 	i := slices.IndexFunc(f.Vars, func(v Var) bool { return v.Name == name })
 	if i < 0 {
-		i, f.Vars = len(f.Vars), append(f.Vars, Var{Name: name})
+		i = len(f.Vars)
+		f.Vars = append(f.Vars, Var{Name: name})
 	}
 	if f.Vars[i].keys == nil {
 		f.Vars[i].at = at

@@ -10,13 +10,13 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// Attendance is a person's hold on a task's worktree and conversation. It lasts
-// while the command that took it lives, or the program that this has started.
+// Attendance is a person's hold on a task's worktree and conversation. It lasts while
+// the command that took it lives, or the program that the command has started.
 type Attendance struct{ *files.Lock }
 
 func (d Dir) attendance(task fleet.TaskID) string { return d.path("takeovers", task.String()) }
 
-// Attend takes that hold.
+// Attend takes the hold on a task. It fails with a conflict if a person has the task open.
 func (d Dir) Attend(ctx context.Context, task fleet.TaskID) (Attendance, error) {
 	patience, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -31,8 +31,8 @@ func (d Dir) Attend(ctx context.Context, task fleet.TaskID) (Attendance, error) 
 	return Attendance{lock}, err
 }
 
-// Started names the program that the person works in. It does not inherit the
-// lock, which anything that it leaves in the background would then hold for good.
+// Started records the program that the person works in. The program does not inherit the
+// lock, since anything that it leaves in the background would then hold the lock for good.
 func (a Attendance) Started(pid int) error {
 	program, err := proc.Identify(pid)
 	if err != nil {
@@ -41,7 +41,7 @@ func (a Attendance) Started(pid int) error {
 	return files.WriteJSON(a.File.Name()+".json", program)
 }
 
-// Attended reports whether a person has the hold. Unknown counts as yes.
+// Attended reports whether a person has the hold on a task. Unknown counts as yes.
 func (d Dir) Attended(task fleet.TaskID) bool {
 	held, err := files.Held(d.attendance(task))
 	return held || err != nil || d.programLives(task)

@@ -9,8 +9,8 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// self opens the running binary. On Linux that works even after its removal.
-func self() (*os.File, error) {
+// openSelf opens the running binary. On Linux that works even after the file's removal.
+func openSelf() (*os.File, error) {
 	if f, err := os.Open("/proc/self/exe"); err == nil {
 		return f, nil
 	}
@@ -24,7 +24,7 @@ func self() (*os.File, error) {
 // Built returns the running binary's modification time, which orders builds
 // even when they have no version. It is zero if unknown.
 func Built() time.Time {
-	f, err := self()
+	f, err := openSelf()
 	if err != nil {
 		return time.Time{}
 	}
@@ -38,7 +38,7 @@ func Built() time.Time {
 
 // Install puts a copy of the running binary at d.Binary, unless it is there.
 func (d Dir) Install() error {
-	original, err := self()
+	original, err := openSelf()
 	if err != nil {
 		return fmt.Errorf("open the midwatch binary: %w", err)
 	}

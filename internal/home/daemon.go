@@ -17,8 +17,8 @@ import (
 // TickInterval is the longest that a healthy daemon goes between ticks.
 const TickInterval = 5 * time.Second
 
-// Daemon is what a daemon says of itself at each tick. The first tick says
-// that it is ready.
+// Daemon is the status that a daemon writes in each cycle of its loop. Its first
+// status says that it is ready.
 type Daemon struct {
 	Process  proc.Identity `json:"process"`
 	Schema   int64         `json:"schema"`
@@ -28,7 +28,7 @@ type Daemon struct {
 	Hold     string        `json:"hold,omitempty"`    // why it admits nothing
 	Trouble  string        `json:"trouble,omitempty"` // what it cannot do just now
 
-	// Running is observed by the reader.
+	// Running is not stored: whoever reads the status probes the daemon.
 	Running bool `json:"-"`
 }
 
@@ -48,7 +48,7 @@ func (d Dir) Daemon() Daemon {
 	return daemon
 }
 
-// recordSize is what a record is padded to, so that any other fits in its place.
+// recordSize is the size that a status is padded to, so that any later status can overwrite it on a full disk.
 const recordSize = 4 << 10
 
 // Publisher records a daemon's ticks. They are not synced: they mean nothing after a reboot.
@@ -68,8 +68,9 @@ func (p *Publisher) Publish(daemon Daemon) error {
 		return nil
 	}
 	err = fmt.Errorf("the state folder %s cannot be written: %w", p.Dir, files.Cause(err))
-	if daemon.Trouble = err.Error(); p.last != nil {
-		_ = daemon.writeTo(p.last) // Readers then find it stalled.
+	if p.last != nil {
+		daemon.Trouble = err.Error()
+		_ = daemon.writeTo(p.last) // If this fails too, readers find the daemon stalled.
 	}
 	return err
 }
@@ -86,28 +87,30 @@ const MaxTrouble = 500
 
 func (d Daemon) writeTo(f *os.File) error {
 	data, err := json.Marshal(d)
-	if err == nil {
-		_, err = f.WriteAt(append(data, bytes.Repeat([]byte{' '}, max(recordSize-len(data), 0))...), 0)
+	if err != nil {
+		return err
 	}
+	padding := bytes.Repeat([]byte{' '}, max(recordSize-len(data), 0))
+	_, err = f.WriteAt(append(data, padding...), 0)
 	return err
 }
 
-// Lock takes the lock that makes a process the folder's only daemon, or its
-// only migrator. It fails with files.ErrLocked if another keeps it for patience.
+// Lock takes the lock that makes a process the folder's only daemon, or its only migrator.
+// It fails with files.ErrLocked if another process still has the lock after patience.
 func (d Dir) Lock(ctx context.Context, patience time.Duration) (*files.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return files.Acquire(ctx, d.path("daemon.lock"))
 }
 
-// Listen hangs the daemon's bell.
+// Listen listens for the daemon's bell, which Wake rings.
 func (d Dir) Listen() (*files.Bell, error) { return files.Listen(d.path("daemon.bell")) }
 
 // Wake tells the daemon, if there is one, to look at the store.
 func (d Dir) Wake() { files.Ring(d.path("daemon.bell")) }
 
 // Dismiss ends a daemon and waits until it is gone. Its runs go on, and nothing
-// is lost even if it has to be killed.
+// is lost even if the daemon has to be killed.
 func (d Daemon) Dismiss(ctx context.Context) error {
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		if err := errors.Join(d.Process.Signal(sig), d.Process.Signal(syscall.SIGCONT)); err != nil {
@@ -126,13 +129,13 @@ func (d Daemon) Dismiss(ctx context.Context) error {
 	return fmt.Errorf("the daemon (pid %d) does not end, even when killed", d.Process.PID)
 }
 
-// Order is a person's standing word to the folder's daemons.
+// Order is a person's standing instruction to the folder's daemons.
 type Order string
 
 // The orders. Under any but Serve, no daemon is started on demand.
 const (
 	Serve Order = ""
-	Drain Order = "drain" // admit nothing, and leave after the last run
+	Drain Order = "drain" // admit nothing, and exit after the last run
 	Stop  Order = "stop"
 )
 

@@ -16,20 +16,20 @@ const (
 	EnvTask    = "MIDWATCH_TASK_ID"
 	EnvRun     = "MIDWATCH_RUN_ID"
 	EnvAttempt = "MIDWATCH_ATTEMPT"
-	EnvCommit  = "MIDWATCH_COMMIT"  // that its worktree began at
-	EnvProject = "MIDWATCH_PROJECT" // whose memory it shares
+	EnvCommit  = "MIDWATCH_COMMIT"  // the commit that the run's worktree began at
+	EnvProject = "MIDWATCH_PROJECT" // the project whose memory the run shares
 	EnvMarker  = "MIDWATCH_MARKER"
-	EnvStep    = "MIDWATCH_STEP" // its step's folder
-	EnvPools   = "MIDWATCH_HELD" // the pools in which it runs
+	EnvStep    = "MIDWATCH_STEP" // the step's folder
+	EnvPools   = "MIDWATCH_HELD" // the pools that the process runs in
 )
 
-// Unmarked leaves out what would make a process pass for part of a run.
+// Unmarked leaves out the variables that would make a process pass for part of a run.
 func Unmarked(env proc.Env) proc.Env {
 	return env.Without(EnvTask, EnvRun, EnvAttempt, EnvCommit, EnvProject, EnvMarker, EnvStep, EnvPools)
 }
 
-// SaveEnv keeps a shell's environment for a task's runs, and returns its name.
-// It holds secrets, so it stays out of the database.
+// SaveEnv keeps a shell's environment for a task's runs, and returns the name that it is saved
+// under. An environment holds secrets, so it stays out of the database.
 func (d Dir) SaveEnv(env proc.Env) (name string, err error) {
 	name = rand.Text()
 	return name, WriteEnv(d.EnvFile(name), env)
@@ -49,7 +49,7 @@ func ReadEnv(path string) (proc.Env, error) {
 	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 }), err
 }
 
-// RemoveEnv forgets a saved environment. One that it misses is among OldEnvs later.
+// RemoveEnv removes a saved environment. If that fails, OldEnvs lists the environment later.
 func (d Dir) RemoveEnv(name string) {
 	if name != "" {
 		_ = os.Remove(d.EnvFile(name))

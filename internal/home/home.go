@@ -45,7 +45,7 @@ func resolve(path string) string {
 	return path
 }
 
-// Create makes the folder, for its owner alone: it holds environments and transcripts.
+// Create makes the folder. Only its owner may enter, since it holds environments and transcripts.
 func (d Dir) Create() error {
 	for _, sub := range []string{"bin", "env", "notices", "runs", "takeovers", "worktrees"} {
 		if err := os.MkdirAll(d.path(sub), 0o700); err != nil {
@@ -112,7 +112,7 @@ func (d Dir) TasksWithOutput() (ids []fleet.TaskID) {
 	return ids
 }
 
-// TasksWithWorktrees lists those of a store's tasks that have one here.
+// TasksWithWorktrees lists the tasks that have a worktree here, of the store with the given id.
 func (d Dir) TasksWithWorktrees(store string) (ids []fleet.TaskID) {
 	entries, _ := os.ReadDir(d.path("worktrees"))
 	for _, entry := range entries {
@@ -127,10 +127,11 @@ func (d Dir) TasksWithWorktrees(store string) (ids []fleet.TaskID) {
 // OutputSize adds up what can be read of the folders of a task's runs.
 func (d Dir) OutputSize(task fleet.TaskID) (total units.Size) {
 	_ = filepath.WalkDir(d.path("runs", task.String()), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				total += units.Size(info.Size())
-			}
+		if err != nil || !entry.Type().IsRegular() {
+			return nil //nolint:nilerr // What cannot be read is not counted.
+		}
+		if info, err := entry.Info(); err == nil {
+			total += units.Size(info.Size())
 		}
 		return nil
 	})
@@ -140,10 +141,10 @@ func (d Dir) OutputSize(task fleet.TaskID) (total units.Size) {
 // prunedMark keeps HasRuns true when the last run's folder has gone.
 func (d Dir) prunedMark() string { return d.path("runs", "pruned") }
 
-// Prune removes the folders of the runs that a task has had, and so spares one
-// that a retry starts meanwhile.
+// Prune removes the folders of the runs and landings that t counts. It removes them one by
+// one, and so spares the folder of a run that a retry starts meanwhile.
 func (d Dir) Prune(t fleet.Task) error {
-	// Empty and unsynced, so that it can be made on a disk that is nearly full.
+	// The mark is empty and unsynced, so that it can be made on a disk that is nearly full.
 	if err := os.WriteFile(d.prunedMark(), nil, 0o600); err != nil {
 		return err
 	}

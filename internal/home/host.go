@@ -15,12 +15,12 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// Host returns the name that this folder's runs are recorded under, once it has
-// one. It is kept, because laptops and containers change their host name and must
+// Host returns the name that this folder's runs are recorded under, or "" before SetHost.
+// The name is stored, because laptops and containers change their host name and must
 // still adopt their runs.
 func (d Dir) Host() string { return strings.TrimSpace(files.Tail(d.path("host"), 1<<10)) }
 
-// SetHost keeps that name.
+// SetHost stores the name that Host returns.
 func (d Dir) SetHost(name string) error {
 	if name == d.Host() {
 		return nil
@@ -28,7 +28,7 @@ func (d Dir) SetHost(name string) error {
 	return files.Write(d.path("host"), []byte(name+"\n"))
 }
 
-// ID returns what tells this folder from all others, and makes that if need be.
+// ID returns the random id that tells this folder from all others. The first call makes it.
 func (d Dir) ID(ctx context.Context) (string, error) {
 	lock, err := files.Acquire(ctx, d.path("id.lock"))
 	if err != nil {
@@ -42,15 +42,15 @@ func (d Dir) ID(ctx context.Context) (string, error) {
 	return id, files.Write(d.path("id"), []byte(id))
 }
 
-// Joined is the shared store that a folder belongs to. Its runs' folders go by
-// their tasks' ids, which mean other tasks in any other store.
+// Joined is the shared store that a folder belongs to. A folder can belong to only one, since
+// its runs' folders are named by tasks' ids, which mean other tasks in any other store.
 type Joined struct {
 	ID string `json:"id"`
 	// URL is for the processes of runs, whose environments lack it.
 	URL string `json:"url"`
 }
 
-// Joined returns that store, which is zero if there is none.
+// Joined returns the shared store that the folder belongs to, which is zero if there is none.
 func (d Dir) Joined() (Joined, error) {
 	j, err := files.ReadJSON[Joined](d.JoinedFile())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -59,10 +59,10 @@ func (d Dir) Joined() (Joined, error) {
 	return j, err
 }
 
-// JoinedFile is where that is kept.
+// JoinedFile is the file that Join writes.
 func (d Dir) JoinedFile() string { return d.path("store.json") }
 
-// Join makes the folder a shared store's.
+// Join records that the folder belongs to a shared store.
 func (d Dir) Join(j Joined) error { return files.WriteJSON(d.JoinedFile(), j) }
 
 // Unjoin undoes Join.
@@ -74,19 +74,19 @@ func (d Dir) Clone(project, label string) string {
 	return d.path("clones", fmt.Sprintf("%s-%x.git", label, sum[:6]))
 }
 
-// HostEnv is the file with the environment of the runs whose own is on another host.
+// HostEnv is the file with the environment for tasks whose saved environment is on another host.
 func (d Dir) HostEnv() string { return d.path("host.env") }
 
 // Lease is how long a host's runs may go on. Its keepers read it, with or without a daemon.
 type Lease struct {
 	Term int64 `json:"term"`
-	// Until is a proc.Uptime of this Boot. After a further Grace, no process may be left.
+	// Until is a proc.Uptime within this Boot. After a further Grace, no process of a run may be left.
 	Boot  string        `json:"boot"`
 	Until time.Duration `json:"until"`
 	Grace time.Duration `json:"grace"`
 }
 
-// Left returns how long the runs of a term may go on, which is not above zero once they may not.
+// Left returns how long the runs of a term may go on. It is zero or less once they must stop.
 func (l Lease) Left(term int64) time.Duration {
 	if l.Term != term || l.Boot != proc.Boot() {
 		return -l.Grace
@@ -94,7 +94,7 @@ func (l Lease) Left(term int64) time.Duration {
 	return l.Until - proc.Uptime()
 }
 
-// LeaseFile is where that is kept.
+// LeaseFile is the file that SetLease writes.
 func (d Dir) LeaseFile() string { return d.path("lease.json") }
 
 // SetLease records a renewal.

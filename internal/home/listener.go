@@ -9,15 +9,16 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// Announce says where this process serves the dashboard, until withdraw or its
-// death. If another has said so first, that one's word stands.
+// Announce records where this process serves the dashboard, until withdraw is called or the
+// process dies. If another process has announced itself first, its address stays.
 func (d Dir) Announce(ctx context.Context, url string) (withdraw func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
 	lock, err := files.Acquire(ctx, d.path("listener.lock"))
 	if errors.Is(err, files.ErrLocked) {
 		return func() {}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := files.Write(d.path("listener"), []byte(url)); err != nil {

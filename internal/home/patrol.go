@@ -16,8 +16,8 @@ func (d Dir) LastPatrol() string { return d.Patrol("last.json") }
 // PatrolLog has a line for each thing that a patrol has done.
 func (d Dir) PatrolLog() string { return d.path("supervisor.log") }
 
-// PatrolEnv is the environment of the shell that enabled the patrol. That it
-// exists is what enables it.
+// PatrolEnv is the file with the environment of the shell that enabled the patrol.
+// The patrol is enabled exactly while this file exists.
 func (d Dir) PatrolEnv() string { return d.Patrol("enabled") }
 
 // PatrolEnabled reports whether the daemon patrols.

@@ -34,40 +34,44 @@ func (d Dir) Missed() bool { return !d.Daemon().Running && !d.Suspended() }
 // Started forgets earlier failures to start.
 func (d Dir) Started() { _ = os.Remove(d.path("failed-starts")) }
 
-// Start makes sure of a daemon, and waits until it is ready. One that was
-// started on demand from an older binary is replaced.
+// Start starts a daemon unless one is running, and waits until it is ready. A daemon
+// that was started on demand from an older binary is replaced.
 func (d Dir) Start(ctx context.Context, env proc.Env) error { return d.start(ctx, env, d.Install) }
 
-// Restart is Start from the binary that the folder has. A keeper may be older
-// than that, and must not put itself in its place.
+// Restart is Start from the binary that the folder has already. It is for keepers, which
+// may be older than that binary and must not overwrite it with themselves.
 func (d Dir) Restart(ctx context.Context, env proc.Env) error {
 	return d.start(ctx, env, func() error { return nil })
 }
 
 func (d Dir) start(ctx context.Context, env proc.Env, install func() error) error {
-	if d.Daemon().current() {
+	if d.Daemon().upToDate() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	turn, err := files.Acquire(ctx, d.path("start.lock"))
+	startLock, err := files.Acquire(ctx, d.path("start.lock"))
 	if err != nil {
 		return fmt.Errorf("cannot start the daemon: %w", err)
 	}
-	defer turn.Release()
+	defer startLock.Release()
 
-	if daemon := d.Daemon(); daemon.current() || d.Order() == Stop {
+	// Another process may have started a daemon, or ordered a stop, while we waited for the lock.
+	daemon := d.Daemon()
+	if daemon.upToDate() || d.Order() == Stop {
 		return nil
-	} else if daemon.Running {
+	}
+	if daemon.Running {
 		if err := daemon.Dismiss(ctx); err != nil {
 			return err
 		}
 	}
-	if err = install(); err == nil {
+	err = install()
+	if err == nil {
 		err = d.spawn(ctx, env)
 	}
 	if err != nil {
-		_ = appendTo(d.path("failed-starts"), ".")
+		_ = appendTo(d.path("failed-starts"), ".") // The file's length counts the failures.
 		return fleet.Failure.Errorf("cannot start the daemon: %w", err).Try("`midwatch doctor` may find the cause; its log is %s", d.Log())
 	}
 	return nil
@@ -79,18 +83,19 @@ func (d Dir) Halt(ctx context.Context) error {
 		return err
 	}
 	// A start that is under way ends first, so that its daemon is not missed.
-	turn, err := files.Acquire(ctx, d.path("start.lock"))
+	startLock, err := files.Acquire(ctx, d.path("start.lock"))
 	if err != nil {
 		return err
 	}
-	defer turn.Release()
+	defer startLock.Release()
 	if daemon := d.Daemon(); daemon.Running {
 		return daemon.Dismiss(ctx)
 	}
 	return nil
 }
 
-func (d Daemon) current() bool { return d.Running && (!d.OnDemand || !d.Built.Before(Built())) }
+// upToDate reports whether the daemon runs and need not be replaced. One that a person started never is.
+func (d Daemon) upToDate() bool { return d.Running && (!d.OnDemand || !d.Built.Before(Built())) }
 
 func (d Dir) spawn(ctx context.Context, env proc.Env) error {
 	if info, err := os.Stat(d.Log()); err == nil && info.Size() > maxLogSize {
@@ -101,10 +106,12 @@ func (d Dir) spawn(ctx context.Context, env proc.Env) error {
 		return err
 	}
 	defer log.Close()
-	before, _ := log.Seek(0, io.SeekEnd)
+	logStart, _ := log.Seek(0, io.SeekEnd)
 
 	cmd := exec.Command(d.Binary(), "serve", "--on-demand") //nolint:noctx // It must outlive ctx.
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", env, log, log
+	cmd.Dir = "/"
+	cmd.Env = env
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	proc.SealDescriptors()
 	if err := cmd.Start(); err != nil {
@@ -119,8 +126,9 @@ func (d Dir) spawn(ctx context.Context, env proc.Env) error {
 			if status == nil || d.Daemon().Running { // It had nothing to do, or lost to `midwatch serve`.
 				return true, nil
 			}
-			after, _ := log.Seek(0, io.SeekEnd)
-			return false, fmt.Errorf("%w: %s", status, strings.TrimSpace(files.Tail(d.Log(), min(after-before, 2000))))
+			logEnd, _ := log.Seek(0, io.SeekEnd)
+			lastOutput := files.Tail(d.Log(), min(logEnd-logStart, 2000))
+			return false, fmt.Errorf("%w: %s", status, strings.TrimSpace(lastOutput))
 		default:
 			return d.Daemon().Running, nil
 		}

@@ -23,7 +23,7 @@ const (
 	Ticket Scope = "ticket"
 )
 
-// Token returns a scope's token. It makes one if there is none, or to replace the old.
+// Token returns a scope's token. It makes a new token if the scope has none, or if replace is set.
 func (d Dir) Token(ctx context.Context, scope Scope, replace bool) (string, error) {
 	lock, err := files.Acquire(ctx, d.path("token.lock"))
 	if err != nil {
@@ -31,14 +31,18 @@ func (d Dir) Token(ctx context.Context, scope Scope, replace bool) (string, erro
 	}
 	defer lock.Release()
 	old, err := os.ReadFile(d.token(scope))
-	if !replace && len(old) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return string(old), err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if len(old) > 0 && !replace {
+		return string(old), nil
 	}
 	token := rand.Text()
 	return token, files.Write(d.token(scope), []byte(token))
 }
 
-// Grants reports whether a token is a scope's. It asks the disk, so that a replaced one fails at once.
+// Grants reports whether token is the scope's token, and uses a ticket up. It reads the
+// file each time, so that a token that has been replaced fails at once.
 func (d Dir) Grants(scope Scope, token string) bool {
 	want, err := os.ReadFile(d.token(scope))
 	if err != nil || len(want) == 0 || subtle.ConstantTimeCompare(want, []byte(token)) != 1 {

@@ -24,8 +24,8 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// selfPatience is how long a run that holds a slot waits for another. The holder
-// may be a server that the waiter is meant to talk to, and would never end.
+// selfPatience is how long a command waits for a slot while its own step holds one. The holder may be
+// a server that the waiting command is meant to talk to, and then neither would ever end.
 const selfPatience = 15 * time.Second
 
 // Call is a command that must hold a slot while it runs.
@@ -52,46 +52,53 @@ func (c Call) Run(ctx context.Context) (int, error) {
 		}
 		if slot != nil {
 			defer slot.Release()
-			c.sign(slot)
-			defer c.step().Post(keeper.HoldsSlot)()
+			c.recordHolder(slot)
+			withdraw := c.step().Post(keeper.HoldsSlot)
+			defer withdraw()
 		}
 		held = append(held, c.Pool.Name)
 	}
 	return c.exec(c.Env.With(home.EnvPools + "=" + strings.Join(held, " ")))
 }
 
+// take returns a slot of the pool. It returns nil if the command is to go ahead without one.
 func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err error) {
 	dir := c.Home.Pool(c.Pool.Name)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	try := func() (bool, error) {
-		for i := 0; i < c.Pool.Size && slot == nil; i++ {
-			if slot, err = files.TryAcquire(filepath.Join(dir, strconv.Itoa(i))); err != nil && !errors.Is(err, files.ErrLocked) {
-				return false, err
-			}
-		}
-		return slot != nil, nil
-	}
-	if taken, err := try(); taken || err != nil || !mayWait {
+	slot, err = c.freeSlot(dir)
+	if slot != nil || err != nil || !mayWait {
 		return slot, err
 	}
 	c.Waiting(c.Pool.Name, c.holders(dir))
-	defer c.step().Post(keeper.WaitsForPool)()
-	emptyHanded := time.Now()
-	err = files.Poll(ctx, func() (bool, error) {
+	withdraw := c.step().Post(keeper.WaitsForPool)
+	defer withdraw()
+	lastHeldNone := time.Now() // when the step was last seen to hold no slot
+	err = files.Poll(ctx, func() (done bool, err error) {
 		if !c.step().Shows(keeper.HoldsSlot) {
-			emptyHanded = time.Now()
+			lastHeldNone = time.Now()
 		}
-		taken, err := try()
-		return taken || time.Since(emptyHanded) > selfPatience, err
+		slot, err = c.freeSlot(dir)
+		return slot != nil || time.Since(lastHeldNone) > selfPatience, err
 	})
 	return slot, err
 }
 
-// sign tells waiters who has a slot. It leaves out the arguments, which may be
-// secret, and a failure costs only that courtesy.
-func (c Call) sign(slot *files.Lock) {
+// freeSlot takes the first free slot in the pool's folder, or returns nil if all are held.
+func (c Call) freeSlot(dir string) (*files.Lock, error) {
+	for i := range c.Pool.Size {
+		slot, err := files.TryAcquire(filepath.Join(dir, strconv.Itoa(i)))
+		if !errors.Is(err, files.ErrLocked) {
+			return slot, err
+		}
+	}
+	return nil, nil
+}
+
+// recordHolder writes into a slot's file who holds the slot, for waiters to show. It leaves out the
+// arguments, which may be secret. Errors are ignored, since they cost only that message.
+func (c Call) recordHolder(slot *files.Lock) {
 	where := fmt.Sprint("under pid ", os.Getpid())
 	if run := c.Env.Get(home.EnvRun); run != "" {
 		where = "in run " + run
@@ -113,8 +120,8 @@ func (c Call) holders(dir string) (known []string) {
 
 func (c Call) step() keeper.Folder { return keeper.Folder(c.Env.Get(home.EnvStep)) }
 
-// exec keeps the lock to itself. Were it inherited, a build server that the
-// command leaves behind would hold the slot for good.
+// exec runs the command, which does not inherit the slot's lock. If it did, a build
+// server that the command leaves behind would hold the slot for good.
 func (c Call) exec(env proc.Env) (int, error) {
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Argv, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	signals := make(chan os.Signal, 4)

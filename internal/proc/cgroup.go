@@ -11,12 +11,15 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Cgroup is a tree's own folder below a delegated one, or empty for none. Whoever
-// watches the tree stays outside it, so that running out of memory spares them.
+// Cgroup is the folder of one process tree's cgroup, below a delegated cgroup, or empty for none.
+// The tree's keeper stays outside the cgroup, so that it survives when the tree runs out of memory.
 type Cgroup string
 
-// cpuPeriod is the kernel's default, in microseconds.
-const cpuPeriod = 100_000
+// The kernel's default period for a CPU limit, and its least quota, in microseconds.
+const (
+	cpuPeriod   = 100_000
+	minCPUQuota = 1000
+)
 
 func (c Cgroup) write(name, value string) error {
 	return os.WriteFile(filepath.Join(string(c), name), []byte(value+"\n"), 0o600)
@@ -27,24 +30,28 @@ func MakeCgroup(path string, maxMemory units.Size, maxCPU float64) (Cgroup, erro
 	if path == "" || maxMemory == 0 && maxCPU == 0 {
 		return "", nil
 	}
-	c, parent := Cgroup(path), Cgroup(filepath.Dir(path))
+	c := Cgroup(path)
+	parent := Cgroup(filepath.Dir(path))
 	if _, err := os.Stat(filepath.Join(string(parent), "cgroup.controllers")); err != nil {
 		return "", fmt.Errorf("%s is not a cgroup v2 folder", parent)
 	}
 	if err := os.MkdirAll(string(c), 0o700); err != nil {
 		return "", err
 	}
-	// Whoever delegated the folder may have enabled the controllers already, and
-	// if they are not, the limits fail with the better message.
+	// Errors in enabling a controller are ignored. Whoever delegated the folder may have enabled it
+	// already, and otherwise setting the limit fails with a better message.
 	var err error
 	if maxMemory > 0 {
 		_ = parent.write("cgroup.subtree_control", "+memory")
 		err = c.write("memory.max", strconv.FormatInt(int64(maxMemory), 10))
-		_, _ = c.write("memory.swap.max", "0"), c.write("memory.oom.group", "1") // Not every kernel has these.
+		// Not every kernel has these two files.
+		_ = c.write("memory.swap.max", "0")
+		_ = c.write("memory.oom.group", "1")
 	}
 	if maxCPU > 0 {
 		_ = parent.write("cgroup.subtree_control", "+cpu")
-		err = errors.Join(err, c.write("cpu.max", fmt.Sprintf("%d %d", max(int(maxCPU*cpuPeriod), 1000), cpuPeriod)))
+		quota := max(int(maxCPU*cpuPeriod), minCPUQuota)
+		err = errors.Join(err, c.write("cpu.max", fmt.Sprintf("%d %d", quota, cpuPeriod)))
 	}
 	if err != nil {
 		c.Remove()

@@ -100,7 +100,7 @@ func (t Table) Find(id Identity) (Process, bool) {
 	return p, ok && p.Identity == id
 }
 
-// Descendants returns all the processes below one.
+// Descendants returns all the processes below the one with an identity.
 func (t Table) Descendants(id Identity) []Process {
 	root, ok := t.Find(id)
 	if !ok {

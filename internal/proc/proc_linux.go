@@ -21,11 +21,12 @@ const Subreaper = true
 // BecomeSubreaper makes this process the parent of its orphaned descendants.
 func BecomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// The kernel reports times in hundredths of a second on every architecture that Go has.
-const tick = 10 * time.Millisecond
+// clockUnit is the unit of CPU times in stat: a hundredth of a second on every architecture that Go has.
+const clockUnit = 10 * time.Millisecond
 
 var bootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Where it is hidden, it is hidden from all.
+	// Where the file is hidden, it is hidden from every process, so identities still compare equal.
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 })
 
@@ -60,9 +61,9 @@ func inspect(pid int) (Process, error) {
 		return Process{}, unix.ESRCH
 	}
 	// The name may itself hold spaces and parentheses.
-	open, shut := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	fields := strings.Fields(string(stat[shut+1:]))
-	if open < 0 || shut < open || len(fields) < 22 {
+	nameStart, nameEnd := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	fields := strings.Fields(string(stat[nameEnd+1:]))
+	if nameStart < 0 || nameEnd < nameStart || len(fields) < 22 {
 		return Process{}, fmt.Errorf("unexpected stat %q", stat)
 	}
 	field := func(n int) int64 { // numbered as in proc_pid_stat(5)
@@ -71,12 +72,12 @@ func inspect(pid int) (Process, error) {
 	}
 	return Process{
 		Identity:  Identity{Boot: bootID(), PID: pid, Start: uint64(field(22))},
-		Name:      string(stat[open+1 : shut]),
+		Name:      string(stat[nameStart+1 : nameEnd]),
 		Parent:    int(field(4)),
 		Session:   int(field(6)),
 		Zombie:    (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1, // Threads can outlive their leader.
-		CPU:       time.Duration(field(14)+field(15)) * tick,
-		ReapedCPU: time.Duration(field(16)+field(17)) * tick,
+		CPU:       time.Duration(field(14)+field(15)) * clockUnit,
+		ReapedCPU: time.Duration(field(16)+field(17)) * clockUnit,
 		Memory:    units.Size(field(24) * int64(os.Getpagesize())),
 	}, nil
 }

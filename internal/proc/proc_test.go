@@ -44,14 +44,16 @@ func start(t *testing.T, ownSession bool, script string, env ...string) *shell {
 
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
 	cmd.Env = Env(env).With("PATH="+os.Getenv("PATH"), "LINGER="+linger)
-	cmd.Stdout, cmd.ExtraFiles = in, []*os.File{lifeline}
+	cmd.Stdout = in
+	cmd.ExtraFiles = []*os.File{lifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: ownSession}
 	check(t, cmd.Start())
 	check(t, in.Close())
 	t.Cleanup(func() {
 		_ = hold.Close()
 		_, _ = io.Copy(io.Discard, out) // until the last of the tree is gone
-		_, _ = out.Close(), cmd.Wait()
+		_ = out.Close()
+		_ = cmd.Wait()
 	})
 	s := &shell{cmd: cmd, out: bufio.NewReader(out)}
 	s.Identity = s.next(t)

@@ -44,25 +44,25 @@ func (e Env) With(entries ...string) Env {
 // LookPath finds a program as a shell in dir with this environment would.
 // exec.LookPath knows only our own PATH and folder.
 func (e Env) LookPath(name, dir string) (string, error) {
-	in := func(path string) (string, error) {
+	lookUp := func(path string) (string, error) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
 		return exec.LookPath(path)
 	}
 	if strings.Contains(name, "/") {
-		return in(name)
+		return lookUp(name)
 	}
 	for _, folder := range filepath.SplitList(e.Get("PATH")) {
-		if path, err := in(filepath.Join(folder, name)); err == nil {
+		if path, err := lookUp(filepath.Join(folder, name)); err == nil {
 			return path, nil
 		}
 	}
 	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
 }
 
-// SealDescriptors keeps the descriptors that this process inherited from its
-// children. A daemon that held a shell's pipe would keep that shell waiting.
+// SealDescriptors stops this process's children from inheriting the descriptors that it
+// inherited itself. A daemon that held a shell's pipe would keep that shell waiting.
 func SealDescriptors() {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {

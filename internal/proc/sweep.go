@@ -14,9 +14,9 @@ import (
 // Finder picks the processes to end from a table.
 type Finder func(Table) []Process
 
-// Sweep asks all that find picks to stop, kills what is left after grace, and
-// returns how many there were. It returns only once they are gone or ctx ends:
-// a process that cannot be killed, or a table that cannot be read, proves nothing.
+// Sweep asks the processes that find picks to stop, kills those left after grace, and
+// returns how many it asked. It returns only once they are gone or ctx ends: a process
+// that cannot be killed, or a table that cannot be read, proves nothing.
 func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 	asked := map[Identity]bool{}
 	began := time.Now()
@@ -27,16 +27,16 @@ func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 		}
 		live := slices.DeleteFunc(find(table), func(p Process) bool { return p.Zombie })
 		table.parentsFirst(live)
-		// What is born during the grace is likely part of someone's clean-up,
-		// and is left to finish it while any of those who were asked remain.
+		// A process born during the grace is likely part of a clean-up, so it is
+		// not asked to stop while any process that was asked remains.
 		ask := !slices.ContainsFunc(live, func(p Process) bool { return asked[p.Identity] })
-		// Once for all, or a parent could be killed and its child be left an orphan.
+		// Decided once for the whole pass, or a parent could be killed and its child be left an orphan.
 		kill := time.Since(began) >= grace
 		for _, p := range live {
 			if ask {
 				asked[p.Identity] = true
 				_ = p.Signal(syscall.SIGTERM)
-				_ = p.Signal(syscall.SIGCONT) // A stopped process cannot hear.
+				_ = p.Signal(syscall.SIGCONT) // A stopped process cannot handle SIGTERM.
 			}
 			if kill {
 				_ = p.Signal(syscall.SIGKILL)
@@ -47,11 +47,12 @@ func Sweep(ctx context.Context, find Finder, grace time.Duration) (int, error) {
 	return len(asked), err
 }
 
-// parentsFirst is the order for signals: a script that saw its command die first would go on to its next.
+// parentsFirst sorts processes into the order for signals: a script that saw its
+// command die first would go on to its next command.
 func (t Table) parentsFirst(ps []Process) {
 	depth := make(map[int]int, len(ps))
 	for _, p := range ps {
-		// The bound is for a ring, which reused pids can make.
+		// The bound on depth ends a circle of parents, which reused pids can make.
 		for above := p; above.Parent != 0 && depth[p.PID] < len(t.byPID); above = t.byPID[above.Parent] {
 			depth[p.PID]++
 		}
@@ -95,8 +96,8 @@ func Marked(marker string, known ...Identity) Finder {
 	}
 }
 
-// sessionIsOurs judges a session that holds one of ours. With a leader that is
-// not ours it is someone's terminal, and so is the caller's own with none.
+// sessionIsOurs reports whether all of a session belongs to the tree, given that one of its processes does.
+// A session whose live leader is not ours is someone's terminal. So is the caller's own, if it has no leader.
 func (t Table) sessionIsOurs(session int, ours map[Identity]bool) bool {
 	if session <= 1 {
 		return false

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// tree finds one script and what is below it. Sweeps here use it rather than
-// Marked, so that no bug in that can end a process that is not the test's.
+// tree finds one script and its descendants. Sweeps here use it rather than Marked,
+// so that a bug in Marked cannot end a process that is not the test's.
 func (s *shell) tree(table Table) []Process {
 	if p, ok := table.Find(s.Identity); ok {
 		return append(table.Descendants(s.Identity), p)
@@ -85,7 +85,8 @@ func TestMarkedFindsAnUnmarkedOrphanByItsSession(t *testing.T) {
 func TestMarkedRemembersWhatItHasFound(t *testing.T) {
 	marker := newMarker()
 	parent := start(t, false, `echo $$; env -i sh -c "$LINGER" & wait`, marker)
-	child, find := parent.next(t), Marked(marker)
+	child := parent.next(t)
+	find := Marked(marker)
 	wantProcesses(t, find(scan(t)), parent.Identity, child)
 	check(t, parent.Signal(syscall.SIGKILL))
 	parent.wantEnd(t, "signal: killed")
@@ -95,7 +96,11 @@ func TestMarkedRemembersWhatItHasFound(t *testing.T) {
 func TestMarkedSparesTheCallersSessionWhenItsLeaderIsGone(t *testing.T) {
 	const session = 1 << 30 // above any real pid
 	self, ours, bystander := Identity{PID: os.Getpid()}, Identity{PID: session + 1}, Identity{PID: session + 2}
-	table := tableOf(Process{Identity: self, Session: session}, Process{Identity: ours, Session: session}, Process{Identity: bystander, Session: session})
+	table := tableOf(
+		Process{Identity: self, Session: session},
+		Process{Identity: ours, Session: session},
+		Process{Identity: bystander, Session: session},
+	)
 	wantProcesses(t, Marked(newMarker(), ours)(table), ours)
 }
 

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Boot tells this start of the host from all others. An uptime means something only together with it.
+// Boot returns the id of this start of the host. Two uptimes can be compared only if their boots are the same.
 func Boot() string { return bootID() }
 
 // Uptime is the time since the host started, its sleep included.

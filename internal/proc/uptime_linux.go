@@ -15,9 +15,10 @@ func SleepUntil(uptime time.Duration) {
 	if fd, err := unix.TimerfdCreate(sleepingClock, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK); err == nil {
 		timer := os.NewFile(uintptr(fd), "timer")
 		defer timer.Close()
-		if unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(uptime, 1)))}, nil) == nil {
+		expiry := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(uptime, 1)))} // Zero would disarm the timer.
+		if unix.TimerfdSettime(fd, unix.TFD_TIMER_ABSTIME, &expiry, nil) == nil {
 			_, _ = timer.Read(make([]byte, 8))
 		}
 	}
-	pollUntil(uptime)
+	pollUntil(uptime) // Returns at once, unless the timer failed.
 }

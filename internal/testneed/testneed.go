@@ -6,10 +6,10 @@ import (
 	"testing"
 )
 
-// envNoSkip turns such a skip into a failure.
+// envNoSkip is the variable that turns a skip into a failure, so that CI cannot pass by leaving tests out.
 const envNoSkip = "MIDWATCH_TEST_NO_SKIP"
 
-// Skip ends a test for want of something.
+// Skip ends a test because something that it needs is missing.
 func Skip(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv(envNoSkip) != "" {

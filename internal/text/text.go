@@ -1,4 +1,4 @@
-// Package text makes words from users and agents safe and short enough to show.
+// Package text decodes words from users and agents, and makes them safe and short enough to show.
 package text
 
 import (
@@ -35,7 +35,7 @@ func Clean(s string) string {
 
 // Line returns s cleaned, on one line, and at most width characters long.
 func Line(s string, width int) string {
-	s = Head(strings.TrimSpace(s), 16*width)
+	s = Head(strings.TrimSpace(s), 16*width) // Bounds the work, and leaves room for escapes and wide characters.
 	if len(s) <= width && isPlain(s) {
 		return s
 	}
@@ -112,12 +112,12 @@ func Nearest(word string, names []string) string {
 		// Two swapped letters cost two edits, which puts "idel" as near to "model"
 		// as to "idle". The first letter, seldom mistyped, breaks the tie.
 		lower := strings.ToLower(name)
-		d := 2 * levenshtein.ComputeDistance(word, lower)
+		distance := 2 * levenshtein.ComputeDistance(word, lower)
 		if !strings.HasPrefix(lower, word[:min(len(word), 1)]) {
-			d++
+			distance++
 		}
-		if nearest == "" || d < least {
-			nearest, least = name, d
+		if nearest == "" || distance < least {
+			nearest, least = name, distance
 		}
 	}
 	return nearest
@@ -153,7 +153,9 @@ func Pattern(expr string) func() *regexp.Regexp {
 // isPlain reports whether s is only ASCII words with single spaces between them, as most text is.
 func isPlain(s string) bool {
 	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' || s[i] == ' ' && (i == 0 || i == len(s)-1 || s[i-1] == ' ') {
+		printable := ' ' <= s[i] && s[i] <= '~'
+		extraSpace := s[i] == ' ' && (i == 0 || i == len(s)-1 || s[i-1] == ' ')
+		if !printable || extraSpace {
 			return false
 		}
 	}

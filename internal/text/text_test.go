@@ -60,7 +60,8 @@ func TestAnyTextIsMadeSafe(t *testing.T) {
 	unsafe := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 	slug := regexp.MustCompile(`^([a-z0-9]+(-[a-z0-9]+)*)?$`)
 	rapid.Check(t, func(t *rapid.T) {
-		s, n := messy.Draw(t, "s"), rapid.IntRange(1, 30).Draw(t, "n")
+		s := messy.Draw(t, "s")
+		n := rapid.IntRange(1, 30).Draw(t, "n")
 		if got := Clean(s); !utf8.ValidString(got) || strings.ContainsFunc(got, unsafe) || Clean(got) != got {
 			t.Errorf("Clean = %q", got)
 		}
@@ -75,7 +76,8 @@ func TestAnyTextIsMadeSafe(t *testing.T) {
 
 func TestCutsKeepCharactersWhole(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s, n := rapid.String().Draw(t, "s"), rapid.IntRange(0, 30).Draw(t, "n")
+		s := rapid.String().Draw(t, "s")
+		n := rapid.IntRange(0, 30).Draw(t, "n")
 		if got := strings.TrimSuffix(Head(s, n), "…"); len(got) > n || !utf8.ValidString(got) || !strings.HasPrefix(s, got) {
 			t.Errorf("Head = %q", got)
 		}

@@ -13,7 +13,7 @@ func Later(a, b time.Time) time.Time {
 	return a
 }
 
-// RetryAfter reads the HTTP header of that name, which holds seconds or a date.
+// RetryAfter reads the value of HTTP's Retry-After header, which holds seconds or a date.
 func RetryAfter(header string, now time.Time) (wait time.Duration, stated bool) {
 	const longest = 1e9 // seconds, well within a Duration
 	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds >= 0 {

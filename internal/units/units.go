@@ -21,13 +21,12 @@ var (
 	leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
 	// "1 30m" has lost a unit, and must not be read as 130m.
 	splitNumber = regexp.MustCompile(`\d\s+\d`)
-	// So has "0.5", which as bytes would round to zero and turn a limit off.
+	// "0.5" has lost its unit too: as bytes it would round to zero, and turn a limit off.
 	bareFraction = regexp.MustCompile(`\.\d*\s*$`)
 )
 
 // ParseDuration reads "90s", "1h30m", "2d" or "0".
 func ParseDuration(s string) (time.Duration, error) {
-	bad := fmt.Errorf("%q is not a duration such as 90s, 1h30m or 2d", s)
 	rest := strings.ToLower(strings.Join(strings.Fields(s), ""))
 	var days float64
 	if m := leadingDays.FindStringSubmatch(rest); m != nil {
@@ -36,7 +35,7 @@ func ParseDuration(s string) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(rest)
 	if err != nil || d < 0 || splitNumber.MatchString(s) {
-		return 0, bad
+		return 0, fmt.Errorf("%q is not a duration such as 90s, 1h30m or 2d", s)
 	}
 	if days*float64(day)+float64(d) > float64(longest) {
 		return 0, fmt.Errorf("%q is over ten years; 0 turns a limit off", s)

@@ -6,7 +6,6 @@ package adapter
 import (
 	"encoding/json"
 	"errors"
-
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,37 +20,38 @@ import (
 // Adapter describes one CLI.
 type Adapter struct {
 	Name    string
-	Install string // the command that installs it
+	Install string // the command that installs the CLI
 
-	// Billing lists the variables that make it bill an API key instead of a subscription.
+	// Billing lists the variables that make the CLI bill an API key instead of a subscription.
 	Billing []string
-	// Markers lists what it sets for its own children. A CLI that inherits
-	// them takes itself for part of that session, or refuses to start.
+	// Markers lists the variables that the CLI sets for its own children. A CLI that inherits
+	// them takes itself for part of the other session, or refuses to start.
 	Markers []string
-	// Env is added to its environment.
+	// Env is added to the CLI's environment.
 	Env []string
-	// Reports says which budgets can be kept.
+	// Reports says when the CLI tells its usage, and so which budgets can be kept.
 	Reports Reports
 
+	// args returns the arguments for an unattended run.
 	args func(Launch) []string
-	// guide is its flag that adds to the system prompt, if it has one.
-	guide string
-	// mcpEnv returns the variable that gives it a server, for a CLI with no flag for that. It may be nil.
+	// guideFlag is the flag that adds to the system prompt, if the CLI has one.
+	guideFlag string
+	// mcpEnv returns the variable that names an MCP server, for a CLI with no flag for that. It may be nil.
 	mcpEnv func(command []string) (name, value string)
-	// reopen comes before a conversation's id, to open that for a person.
-	reopen []string
-	// attended is added whenever it is opened for a person.
-	attended []string
-	// decoder returns a new one for its standard output. Nil means that it has no stream.
+	// reopenArgs come before a conversation's id, to open the conversation for a person.
+	reopenArgs []string
+	// interactiveArgs are added whenever the CLI is opened for a person.
+	interactiveArgs []string
+	// decoder returns a new decoder for the standard output. Nil means that the CLI writes no stream of events.
 	decoder func() decoder
-	// usage finds a file with live usage that its stream lacks. It may be nil.
+	// usage finds a file with the live usage that the stream lacks. It may be nil.
 	usage func(env proc.Env, session string) *Stream
-	// wording classifies what it writes to its own error channel.
+	// wording classifies the CLI's own error messages.
 	wording wording
-	// echo matches a line of its standard error that repeats a tool or the model.
+	// echo matches a line of the standard error that repeats a tool or the model.
 	echo func() *regexp.Regexp
-	// logged reads a line of its standard error, if that is an entry in its log. It may be nil.
-	logged func(line string) (fleet.Item, bool)
+	// readLogEntry reads a line of the standard error, if the line is an entry in the CLI's log. It may be nil.
+	readLogEntry func(line string) (fleet.Item, bool)
 }
 
 // Reports says when a CLI tells what it has used.
@@ -84,8 +84,8 @@ type Launch struct {
 	Prompt  string
 	Subject string   // names the task, if the prompt does not begin with it
 	Guide   string   // what the model should know beside its task
-	MCP     []string // the command of a server that it is to use, or nil
-	Inbox   string   // a folder that its tools must be able to write, even in a sandbox
+	MCP     []string // the command of an MCP server for the agent to use, or nil
+	Inbox   string   // a folder that the agent's tools must be able to write, even in a sandbox
 	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
 	MaxTurns   int
 	MaxCostUSD float64
@@ -103,7 +103,7 @@ func Names() []string {
 	return names
 }
 
-// Named returns an adapter. For a name from a newer midwatch it fails.
+// Named returns the adapter with a name. It fails for a name that only a newer midwatch knows.
 func Named(name string) (Adapter, error) {
 	if i := slices.Index(Names(), name); i >= 0 {
 		return All()[i], nil
@@ -115,15 +115,16 @@ func Named(name string) (Adapter, error) {
 func (a Adapter) Command(l Launch) (argv []string, stdin string) {
 	switch {
 	case l.Guide == "" || !a.Structured():
-	case a.guide != "" && !hasFlag(l.Agent, a.Name, a.guide, a.guide+"-file"):
-		l.Agent.Args = slices.Concat([]string{a.guide, l.Guide}, l.Agent.Args)
-	case l.Resume == "":
+	case a.guideFlag != "" && !hasFlag(l.Agent, a.Name, a.guideFlag, a.guideFlag+"-file"):
+		l.Agent.Args = slices.Concat([]string{a.guideFlag, l.Guide}, l.Agent.Args)
+	case l.Resume == "": // A resumed conversation has the guide already.
 		l.Prompt += "\n\n" + l.Guide
 	}
 	return slices.Concat(l.Agent.Command, a.args(l)), l.Prompt
 }
 
-// Environment returns what to add to a task's. A variable that the task has already is its user's, and stays.
+// Environment returns what to add to a task's saved environment. If the user has set the
+// variable that names an MCP server, the user's value stays.
 func (a Adapter) Environment(l Launch, saved proc.Env) []string {
 	if a.mcpEnv != nil && l.MCP != nil {
 		if name, value := a.mcpEnv(l.MCP); saved.Get(name) == "" {
@@ -133,9 +134,9 @@ func (a Adapter) Environment(l Launch, saved proc.Env) []string {
 	return a.Env
 }
 
-// literal writes text or a list of it as JSON, which TOML reads too.
+// literal writes a string or a list of strings as JSON, which TOML reads too.
 func literal[T string | []string](v T) string {
-	data, _ := json.Marshal(v) // Text always can be.
+	data, _ := json.Marshal(v) // Strings cannot fail.
 	return string(data)
 }
 
@@ -144,12 +145,12 @@ func literal[T string | []string](v T) string {
 func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
 	argv := slices.Clone(agent.Command)
 	if conversation != "" {
-		argv = append(append(argv, a.reopen...), conversation)
+		argv = slices.Concat(argv, a.reopenArgs, []string{conversation})
 	}
 	if agent.Model != "" {
 		argv = append(argv, "--model", agent.Model)
 	}
-	return append(argv, a.attended...)
+	return append(argv, a.interactiveArgs...)
 }
 
 // Structured reports whether the CLI writes a stream of events.
@@ -172,13 +173,13 @@ func Detach(env proc.Env) proc.Env {
 // hasFlag reports whether a profile passes one of these flags itself, in its
 // args or its command. Flags in front of the CLI's name are a wrapper's.
 func hasFlag(a fleet.Agent, cli string, flags ...string) bool {
-	own := a.Command
+	command := a.Command
 	for i, word := range a.Command {
 		if filepath.Base(word) == cli {
-			own = a.Command[i:]
+			command = a.Command[i:]
 		}
 	}
-	return slices.ContainsFunc(slices.Concat(own, a.Args), func(arg string) bool {
+	return slices.ContainsFunc(slices.Concat(command, a.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return slices.Contains(flags, name)
 	})
@@ -187,7 +188,7 @@ func hasFlag(a fleet.Agent, cli string, flags ...string) bool {
 // unmarshal reads as much of an event as has the types that we expect, so that
 // one field that changes in a new version does not hide the rest.
 func unmarshal[T any](line []byte, event *T) bool {
-	// That one is several times as fast, but gives up at such a field.
+	// fastjson is several times as fast as encoding/json, but gives up at a field of the wrong type.
 	if fastjson.Unmarshal(line, event) == nil {
 		return true
 	}

@@ -29,24 +29,28 @@ func TestArgv(t *testing.T) {
 		{name: "resumed", cli: claude, command: "claude", args: "--bare", model: "opus", resume: "id",
 			want: stream + skip + " --model opus --resume id --bare"},
 		{name: "own permissions", cli: claude, command: "claude", args: "--permission-mode plan", want: stream + " --permission-mode plan"},
-		{name: "own permissions as root", cli: claude, command: "claude", args: "--permission-mode=plan", root: true, want: stream + " --permission-mode=plan"},
+		{name: "own permissions as root", cli: claude, command: "claude", args: "--permission-mode=plan", root: true,
+			want: stream + " --permission-mode=plan"},
 		{name: "own permissions in the command", cli: claude, command: "claude --permission-mode plan", want: stream},
 		{name: "wrapped", cli: claude, command: "nice -n 5 claude", want: stream + skip},
 
 		{name: "new", cli: codex, command: "codex", want: exec + bypass},
 		{name: "as root", cli: codex, command: "codex", root: true, want: exec + bypass},
-		{name: "resumed", cli: codex, command: "codex", args: "-c a=b", model: "gpt", resume: "id", want: exec + bypass + " --model gpt -c a=b resume id -"},
+		{name: "resumed", cli: codex, command: "codex", args: "-c a=b", model: "gpt", resume: "id",
+			want: exec + bypass + " --model gpt -c a=b resume id -"},
 		{name: "own sandbox", cli: codex, command: "codex", args: "-s read-only", want: exec + " -s read-only"},
 		{name: "own sandbox under another name", cli: codex, command: "my-codex --sandbox read-only", want: exec},
 		{name: "a wrapper's flag is not its own", cli: codex, command: "timeout -s KILL 1h /opt/codex", want: exec + bypass},
 
 		{name: "resumed", cli: gemini, command: "gemini", model: "pro", resume: "id",
 			want: " --output-format stream-json --skip-trust --approval-mode yolo --model pro --resume id"},
-		{name: "own approvals", cli: gemini, command: "gemini", args: "--approval-mode=plan", want: " --output-format stream-json --skip-trust --approval-mode=plan"},
+		{name: "own approvals", cli: gemini, command: "gemini", args: "--approval-mode=plan",
+			want: " --output-format stream-json --skip-trust --approval-mode=plan"},
 
 		{name: "resumed", cli: opencode, command: "opencode", model: "a/b", resume: "id",
 			want: " run --format json --print-logs --log-level ERROR --auto --model a/b --session id"},
-		{name: "own flags", cli: opencode, command: "opencode", args: "--no-auto --log-level INFO", want: " run --format json --print-logs --no-auto --log-level INFO"},
+		{name: "own flags", cli: opencode, command: "opencode", args: "--no-auto --log-level INFO",
+			want: " run --format json --print-logs --no-auto --log-level INFO"},
 
 		{name: "nothing is added", cli: plain, command: "./job", args: "--fast", model: "opus", resume: "id", want: " --fast"},
 	} {
@@ -74,25 +78,27 @@ func TestWhereTheGuideGoes(t *testing.T) {
 		args, resume string
 		want         string
 	}{
-		"a system prompt":       {cli: claude, want: "argv"},
-		"the profile's own one": {cli: claude, args: "--append-system-prompt=mine", want: "stdin"},
-		"no such flag":          {cli: codex, want: "stdin"},
-		"it has heard it":       {cli: codex, resume: "id"},
-		"no model":              {cli: plain},
+		"a system prompt":        {cli: claude, want: "argv"},
+		"the profile's own one":  {cli: claude, args: "--append-system-prompt=mine", want: "stdin"},
+		"no such flag":           {cli: codex, want: "stdin"},
+		"a resumed conversation": {cli: codex, resume: "id"},
+		"no model":               {cli: plain},
 	} {
-		argv, stdin := c.cli.Command(Launch{Agent: fleet.Agent{Args: strings.Fields(c.args)}, Resume: c.resume, Prompt: "task", Guide: "guide"})
+		agent := fleet.Agent{Args: strings.Fields(c.args)}
+		argv, stdin := c.cli.Command(Launch{Agent: agent, Resume: c.resume, Prompt: "task", Guide: "guide"})
 		if slices.Contains(argv, "guide") != (c.want == "argv") || (stdin != "task") != (c.want == "stdin") {
 			t.Errorf("%s: got %q and %q, want the guide in %q", name, argv, stdin, c.want)
 		}
 	}
 }
 
-func TestThoseThatCanKeepToABudgetAreToldIt(t *testing.T) {
+func TestCLIsThatCanKeepToABudgetAreToldIt(t *testing.T) {
+	flags := map[string]string{"claude": "--max-turns 3 --max-budget-usd 0.25", "builtin": "--turns 3"}
 	for _, cli := range All() {
 		capped, _ := cli.Command(Launch{MaxTurns: 3, MaxCostUSD: 0.25})
 		free, _ := cli.Command(Launch{})
 		added, _ := strings.CutPrefix(strings.Join(capped, " "), strings.Join(free, " "))
-		if want := map[string]string{"claude": "--max-turns 3 --max-budget-usd 0.25", "builtin": "--turns 3"}[cli.Name]; strings.TrimSpace(added) != want {
+		if want := flags[cli.Name]; strings.TrimSpace(added) != want {
 			t.Errorf("%s is given %q, want %q", cli.Name, added, want)
 		}
 	}

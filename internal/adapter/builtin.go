@@ -10,16 +10,16 @@ import (
 
 // builtin has nothing to install, and so is never the first CLI that is found.
 var builtin = Adapter{
-	Name:     fleet.Builtin,
-	Reports:  Reports{Tokens: Live},
-	args:     builtinArgs,
-	guide:    "--instructions",
-	reopen:   []string{"--resume"},
-	attended: []string{"--interactive"},
-	decoder:  func() decoder { return new(builtinDecoder).decode },
+	Name:            fleet.Builtin,
+	Reports:         Reports{Tokens: Live},
+	args:            builtinArgs,
+	guideFlag:       "--instructions",
+	reopenArgs:      []string{"--resume"},
+	interactiveArgs: []string{"--interactive"},
+	decoder:         func() decoder { return new(builtinDecoder).decode },
 }
 
-// The words of providers, for what shares its status with something else.
+// providerWording tells apart the refusals of model providers that share an HTTP status with other failures.
 var providerWording = wording{
 	{auth, []string{"credit balance is too low", "insufficient_quota", "insufficient balance", "insufficient credits"}},
 	{quota, []string{"api usage limits"}},
@@ -43,19 +43,19 @@ func builtinArgs(l Launch) []string {
 	return args
 }
 
-// BuiltinEvent is a line of the built-in agent's stream. Old runs meet new
-// daemons, so it only ever gains fields.
+// BuiltinEvent is a line of the built-in agent's stream. A new daemon may read
+// the stream of an old run, so the type only ever gains fields.
 type BuiltinEvent struct {
 	Type   BuiltinType `json:"type"`
 	ID     string      `json:"id,omitempty"`     // of the session, or of a call
-	Parent string      `json:"parent,omitempty"` // the call that started its sub-agent
+	Parent string      `json:"parent,omitempty"` // for a sub-agent's event, the call that started the sub-agent
 	Tool   string      `json:"tool,omitempty"`
-	Text   string      `json:"text,omitempty"` // a call's is its input
+	Text   string      `json:"text,omitempty"` // for a call, the tool's input
 	Failed bool        `json:"failed,omitempty"`
 	Tokens int64       `json:"tokens,omitempty"`
 
 	Trouble  Trouble   `json:"trouble,omitempty"`
-	Status   int       `json:"status,omitempty"` // with which the provider refused
+	Status   int       `json:"status,omitempty"` // the HTTP status with which the provider refused
 	ResetsAt time.Time `json:"resets_at,omitzero"`
 }
 
@@ -88,7 +88,12 @@ const (
 )
 
 var troubles = map[Trouble]fleet.Fault{
-	NoKey: auth, NoSession: forgotten, Unreachable: outage, Overflow: spoiled, OutOfTurns: overBudget, OutOfTime: {Outcome: fleet.Timeout},
+	NoKey:       auth,
+	NoSession:   forgotten,
+	Unreachable: outage,
+	Overflow:    spoiled,
+	OutOfTurns:  overBudget,
+	OutOfTime:   {Outcome: fleet.Timeout},
 }
 
 type builtinDecoder struct{ responses int }
@@ -107,7 +112,7 @@ func (d *builtinDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	case BuiltinMessage:
 		item.Kind = fleet.ItemMessage
 	case BuiltinCall:
-		item = opened(e.ID, e.Tool, json.RawMessage(e.Text), e.Tool == "delegate")
+		item = toolOpened(e.ID, e.Tool, json.RawMessage(e.Text), e.Tool == "delegate")
 	case BuiltinReturn:
 		item.Kind = fleet.ItemToolClosed
 	case BuiltinUsage:
@@ -116,7 +121,8 @@ func (d *builtinDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	case BuiltinRetry:
 		item = notice(e.Text, e.fault())
 	case BuiltinResult:
-		item.Kind, item.Fault = fleet.ItemResult, e.fault()
+		item.Kind = fleet.ItemResult
+		item.Fault = e.fault()
 	default:
 		return false
 	}
@@ -125,7 +131,7 @@ func (d *builtinDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	return true
 }
 
-// fault reads the text only if it is the provider's.
+// fault classifies the event. It reads the event's text only if that comes from the provider.
 func (e BuiltinEvent) fault() fleet.Fault {
 	if e.Trouble != "" || e.Status == 0 {
 		return troubles[e.Trouble]

@@ -9,11 +9,11 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// opened returns the opening of a call whose input is a JSON object.
-func opened(id, tool string, input json.RawMessage, spawns bool) fleet.Item {
-	fields := map[string]any{} // The decoder would make a large one.
+// toolOpened returns the item for the start of a tool call whose input is a JSON object.
+func toolOpened(id, tool string, input json.RawMessage, spawns bool) fleet.Item {
+	fields := map[string]any{} // Given a nil map, the decoder would make a large one.
 	unmarshal(input, &fields)
-	first := func(keys ...string) string {
+	firstText := func(keys ...string) string {
 		for _, key := range keys {
 			if s, _ := fields[key].(string); s != "" {
 				return s
@@ -22,12 +22,17 @@ func opened(id, tool string, input json.RawMessage, spawns bool) fleet.Item {
 		return ""
 	}
 	item := fleet.Item{Kind: fleet.ItemToolOpened, ID: id, Name: tool, Spawns: spawns}
-	if command := first("command"); command != "" && !spawns {
-		item.Text, item.Digest = command, digest([]byte(command))
+	if command := firstText("command"); command != "" && !spawns {
+		item.Text = command
+		item.Digest = digest([]byte(command))
 		return item
 	}
-	item.Text = cmp.Or(first("file_path", "filePath", "pattern", "url", "query", "description", "path"), text.Head(cmp.Or(first("prompt"), string(input)), 200))
-	// A looping model may vary what is only a label. Where there is nothing else, it is the input.
+	item.Text = cmp.Or(
+		firstText("file_path", "filePath", "pattern", "url", "query", "description", "path"),
+		text.Head(cmp.Or(firstText("prompt"), string(input)), 200),
+	)
+	// The digest leaves out the description, since a looping model may vary what is only a label.
+	// A description that stands alone is the input, though.
 	if len(fields) > 1 {
 		delete(fields, "description")
 	}

@@ -13,24 +13,24 @@ import (
 )
 
 var claude = Adapter{
-	Name:    "claude",
-	Install: "npm install -g @anthropic-ai/claude-code",
-	Billing: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
-	Markers: []string{"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"},
-	Reports: Reports{Tokens: Live, Cost: Guarded},
-	args:    claudeArgs,
-	guide:   "--append-system-prompt",
-	reopen:  []string{"--resume"},
-	decoder: func() decoder { return new(claudeDecoder).decode },
-	wording: claudeWording,
+	Name:       "claude",
+	Install:    "npm install -g @anthropic-ai/claude-code",
+	Billing:    []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
+	Markers:    []string{"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"},
+	Reports:    Reports{Tokens: Live, Cost: Guarded},
+	args:       claudeArgs,
+	guideFlag:  "--append-system-prompt",
+	reopenArgs: []string{"--resume"},
+	decoder:    func() decoder { return new(claudeDecoder).decode },
+	wording:    claudeWording,
 }
 
 var claudeWording = wording{
 	{forgotten, []string{"no conversation found"}},
 	{spoiled, []string{"prompt is too long"}},
 	{auth, []string{
-		"credit balance is too low", "not logged in", "please run /login", "invalid api key", "oauth token has expired", "failed to authenticate",
-		"spend limit · raise it",
+		"credit balance is too low", "not logged in", "please run /login", "invalid api key", "oauth token has expired",
+		"failed to authenticate", "spend limit · raise it",
 	}},
 	{throttled, []string{"temporarily limiting requests", "request rejected (429)", "rate limit reached"}},
 	{quota, []string{"limit reached", "you've hit your", "out of extra usage", "api usage limits"}},
@@ -42,12 +42,12 @@ func claudeArgs(l Launch) []string {
 	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"}
 	switch {
 	case hasFlag(l.Agent, "claude", "--permission-mode", "--dangerously-skip-permissions"):
-	case l.AsRoot: // It refuses to skip permissions for root.
+	case l.AsRoot: // Claude Code refuses to skip permissions for root.
 		args = append(args, "--permission-mode", "acceptEdits", "--allowedTools=Bash,Read,Edit,Write,WebFetch,WebSearch")
 	default:
 		args = append(args, "--dangerously-skip-permissions")
 	}
-	if l.MCP != nil { // With = signs, since these flags would take the words after them too.
+	if l.MCP != nil { // Written with = signs, since otherwise these flags take the words after them too.
 		server := fmt.Sprintf(`{"mcpServers":{"midwatch":{"command":%s,"args":%s}}}`, literal(l.MCP[0]), literal(l.MCP[1:]))
 		args = append(args, "--mcp-config="+server, "--allowedTools=mcp__midwatch")
 	}
@@ -144,7 +144,7 @@ type claudeResult struct {
 
 	Usage     claudeTokens `json:"usage"`
 	TotalCost *float64     `json:"total_cost_usd"`
-	// By model. Unlike the two above, it has sub-agents and is safe to sum.
+	// SinceLast is the usage by model. Unlike Usage and TotalCost, it includes sub-agents and is safe to sum.
 	SinceLast map[string]struct {
 		Input      int64    `json:"inputTokens"`
 		Output     int64    `json:"outputTokens"`
@@ -155,7 +155,7 @@ type claudeResult struct {
 }
 
 type claudeDecoder struct {
-	resetsAt int64 // of the usage limit in force, which a result gives only to the minute
+	resetsAt int64 // when the usage limit in force ends; a result's text gives that only to the minute
 }
 
 func (d *claudeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
@@ -219,7 +219,8 @@ func (e *claudeEvent) system(emit func(fleet.Item)) {
 	}
 }
 
-// retry is a mere notice when the call had no status, since a stalled stream has none.
+// retry returns the item for a retried API call. A call with no HTTP status has stalled
+// rather than been refused, and gives only a notice.
 func (r *claudeRetry) retry() fleet.Item {
 	words := fmt.Sprintf("the API call failed (%s), attempt %d of %d", r.Error, r.Attempt, r.MaxRetries)
 	if delay := time.Duration(r.DelayMillis) * time.Millisecond; delay > time.Minute {
@@ -247,13 +248,13 @@ func (e *claudeEvent) message(emit func(fleet.Item)) {
 		var item fleet.Item
 		switch {
 		case b.Type == "text" && e.Type == "assistant" && strings.TrimSpace(b.Text) != "":
-			item.Kind, item.Text = fleet.ItemMessage, b.Text
+			item = fleet.Item{Kind: fleet.ItemMessage, Text: b.Text}
 		case b.Type == "thinking":
-			item.Kind, item.Text = fleet.ItemThought, b.Thinking
+			item = fleet.Item{Kind: fleet.ItemThought, Text: b.Thinking}
 		case b.Type == "tool_use":
-			item = opened(b.ID, b.Name, b.Input, b.Name == "Agent" || b.Name == "Task")
+			item = toolOpened(b.ID, b.Name, b.Input, b.Name == "Agent" || b.Name == "Task")
 		case b.Type == "tool_result":
-			item.Kind, item.ID, item.Text, item.Failed = fleet.ItemToolClosed, b.ToolUseID, b.output(), b.IsError
+			item = fleet.Item{Kind: fleet.ItemToolClosed, ID: b.ToolUseID, Text: b.output(), Failed: b.IsError}
 		default:
 			continue
 		}
@@ -287,7 +288,7 @@ func (r *claudeResult) usage() (sum fleet.Usage, known bool) {
 			sum = sum.Plus(fleet.Usage{Tokens: new(m.Input + m.Output + m.CacheWrite + m.CacheRead), CostUSD: m.Cost})
 		}
 		return sum, true
-	case *tokens > 0: // An older version.
+	case *tokens > 0: // An older version of the CLI has no usage by model.
 		return fleet.Usage{Tokens: tokens, CostUSD: r.TotalCost}, true
 	case r.TotalCost != nil: // Nothing was spent; the total is from earlier turns.
 		return fleet.Usage{Tokens: tokens, CostUSD: new(0.0)}, true
@@ -295,7 +296,7 @@ func (r *claudeResult) usage() (sum fleet.Usage, known bool) {
 	return fleet.Usage{}, false
 }
 
-// verdict goes by is_error: a failure of the API has the subtype "success".
+// verdict returns the item for a result. It goes by is_error, since a failure of the API has the subtype "success".
 func (e *claudeEvent) verdict(resetsAt int64) fleet.Item {
 	item := fleet.Item{Kind: fleet.ItemResult, Text: e.Result, Failed: e.IsError || strings.HasPrefix(e.Subtype, "error")}
 	if !item.Failed {
@@ -303,7 +304,7 @@ func (e *claudeEvent) verdict(resetsAt int64) fleet.Item {
 	}
 	item.Text = cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype)
 	switch {
-	case strings.HasPrefix(e.TerminalReason, "aborted"): // Its own words for this are a line of debugging.
+	case strings.HasPrefix(e.TerminalReason, "aborted"): // The CLI's own text for this is a line of debugging output.
 		item.Text = "Claude Code was interrupted"
 	case e.TerminalReason == "max_turns" || e.TerminalReason == "budget_exhausted":
 		item.Fault = overBudget

@@ -17,43 +17,49 @@ import (
 )
 
 var codex = Adapter{
-	Name:    "codex",
-	Install: "npm install -g @openai/codex",
-	Billing: []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
-	Markers: []string{"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
-	Reports: Reports{Tokens: Live},
-	args:    codexArgs,
-	reopen:  []string{"resume"},
-	decoder: func() decoder { return decodeCodex },
-	usage:   codexRollout,
-	wording: codexWording,
-	echo:    text.Pattern(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
+	Name:       "codex",
+	Install:    "npm install -g @openai/codex",
+	Billing:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
+	Markers:    []string{"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
+	Reports:    Reports{Tokens: Live},
+	args:       codexArgs,
+	reopenArgs: []string{"resume"},
+	decoder:    func() decoder { return decodeCodex },
+	usage:      codexRollout,
+	wording:    codexWording,
+	echo:       text.Pattern(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
 
-	// Its shared server would keep the conversation after the person has left, and no run could resume it.
-	attended: []string{"--no-daemon"},
+	// Codex's shared server would keep the conversation after the person has left, and no run could resume it.
+	interactiveArgs: []string{"--no-daemon"},
 }
 
 // Codex gives no error codes, only prose.
 var codexWording = wording{
 	{forgotten, []string{"no rollout found"}},
 	{spoiled, []string{"ran out of room in the model's context window"}},
-	{auth, []string{"401 unauthorized", "quota exceeded", "out of credits", "spend cap", "token could not be refreshed", "missing environment variable"}},
+	{auth, []string{
+		"401 unauthorized", "quota exceeded", "out of credits", "spend cap", "token could not be refreshed", "missing environment variable",
+	}},
 	{quota, []string{"hit your usage limit", "usage_limit_reached"}},
 	{throttled, []string{"429 too many requests", "last status: 429", "rate limit exceeded"}},
 	{contention, []string{"failed to initialize sqlite state"}},
-	{outage, []string{"exceeded retry limit", "at capacity", "high demand", "unexpected status 5", "stream disconnected", "waiting for network"}},
+	{outage, []string{
+		"exceeded retry limit", "at capacity", "high demand", "unexpected status 5", "stream disconnected", "waiting for network",
+	}},
 }
 
 func codexArgs(l Launch) []string {
 	args := []string{"exec", "--json", "--skip-git-repo-check"}
-	// Its own sandbox keeps .git read-only and has no network, so few tasks could finish in it.
+	// Codex's own sandbox keeps .git read-only and has no network, so few tasks could finish in it.
 	if !hasFlag(l.Agent, "codex", "-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox") {
 		args = append(args, "--dangerously-bypass-approvals-and-sandbox")
 	} else if l.Inbox != "" {
 		args = append(args, "--add-dir", l.Inbox)
 	}
-	if l.MCP != nil { // By default it gives up on a call after a minute, and a parent waits longer.
-		server := fmt.Sprintf(`{command=%s,args=%s,tool_timeout_sec=86400,default_tools_approval_mode="approve"}`, literal(l.MCP[0]), literal(l.MCP[1:]))
+	if l.MCP != nil {
+		// By default Codex gives up on a call after a minute, and a parent waits longer for its children.
+		server := fmt.Sprintf(`{command=%s,args=%s,tool_timeout_sec=86400,default_tools_approval_mode="approve"}`,
+			literal(l.MCP[0]), literal(l.MCP[1:]))
 		args = append(args, "-c", "mcp_servers.midwatch="+server)
 	}
 	if l.Agent.Model != "" {
@@ -77,7 +83,7 @@ type codexEvent struct {
 	Usage *codexTokens `json:"usage"`
 }
 
-// codexTokens are those of the whole conversation.
+// codexTokens counts the tokens of the whole conversation.
 type codexTokens struct {
 	Input  int64 `json:"input_tokens"` // cached ones included
 	Output int64 `json:"output_tokens"`
@@ -147,7 +153,7 @@ func codexNotice(message string) fleet.Item {
 // call returns the item as the opening of a tool call, if it is one.
 func (it codexItem) call() (fleet.Item, bool) {
 	call := fleet.Item{Kind: fleet.ItemToolOpened, ID: it.ID}
-	var unique string
+	var distinguishing string // goes into the digest beside the text
 	switch it.Type {
 	case "command_execution":
 		call.Name, call.Text = "Shell", it.Command
@@ -157,21 +163,26 @@ func (it codexItem) call() (fleet.Item, bool) {
 			paths = append(paths, change.Path)
 		}
 		// The patch is not shown, so two edits of one file must not pass for a repeat.
-		call.Name, call.Text, unique = "Edit", strings.Join(paths, ", "), it.ID
+		call.Name, call.Text = "Edit", strings.Join(paths, ", ")
+		distinguishing = it.ID
 	case "mcp_tool_call":
-		call.Name, call.Text, unique = it.Server+"."+it.Tool, text.Head(string(it.Arguments), 200), string(it.Arguments)
+		call.Name, call.Text = it.Server+"."+it.Tool, text.Head(string(it.Arguments), 200)
+		distinguishing = string(it.Arguments)
 	case "collab_tool_call":
-		call.Name, call.Text, unique = "Agent", it.Tool, it.Prompt
-		if call.Spawns = it.Tool == "spawn_agent"; call.Spawns {
+		call.Name, call.Text = "Agent", it.Tool
+		distinguishing = it.Prompt
+		if it.Tool == "spawn_agent" {
+			call.Spawns = true
+			call.Text = cmp.Or(text.Head(it.Prompt, 200), it.Tool)
 			// Where the prompt is not shown, two sub-agents must not pass for a repeat.
-			call.Text, unique = cmp.Or(text.Head(it.Prompt, 200), it.Tool), cmp.Or(it.Prompt, it.ID)
+			distinguishing = cmp.Or(it.Prompt, it.ID)
 		}
 	case "web_search":
 		call.Name, call.Text = "Search", it.Query
 	default:
 		return call, false
 	}
-	call.Digest = digest([]byte(call.Text + unique))
+	call.Digest = digest([]byte(call.Text + distinguishing))
 	return call, true
 }
 
@@ -193,15 +204,15 @@ func (it codexItem) complete(emit func(fleet.Item)) {
 	}
 }
 
-// codexRollout finds Codex's own record of a conversation, which has its usage
-// after each response. The stream has it only after a turn that succeeds.
+// codexRollout finds Codex's own record of a conversation, which has the usage after
+// each response. The stream has the usage only after a turn that succeeds.
 func codexRollout(env proc.Env, session string) *Stream {
 	home := cmp.Or(env.Get("CODEX_HOME"), filepath.Join(env.Get("HOME"), ".codex"))
 	found, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*/rollout-*-"+session+".jsonl") // A bad pattern finds nothing.
 	if len(found) == 0 {
 		return nil
 	}
-	return &Stream{path: filepath.Join(home, found[len(found)-1]), decode: decodeRollout, aside: true}
+	return &Stream{path: filepath.Join(home, found[len(found)-1]), decode: decodeRollout, sideChannel: true}
 }
 
 func decodeRollout(line []byte, emit func(fleet.Item)) bool {
@@ -214,7 +225,10 @@ func decodeRollout(line []byte, emit func(fleet.Item)) bool {
 		} `json:"payload"`
 	}
 	// Most of the file is the conversation, which is not worth parsing.
-	if bytes.Contains(line, []byte(`"token_count"`)) && unmarshal(line, &e) && e.Payload.Type == "token_count" && e.Payload.Info.Total != nil {
+	if !bytes.Contains(line, []byte(`"token_count"`)) || !unmarshal(line, &e) {
+		return true
+	}
+	if e.Payload.Type == "token_count" && e.Payload.Info.Total != nil {
 		emit(e.Payload.Info.Total.item())
 	}
 	return true

@@ -18,7 +18,7 @@ func decode(t *testing.T, a Adapter, lines ...string) []fleet.Item {
 	return finish(t, a.Stream(fileWith(t, strings.Join(lines, "\n"))))
 }
 
-func hear(t *testing.T, a Adapter, lines ...string) *rules.Transcript {
+func transcribe(t *testing.T, a Adapter, lines ...string) *rules.Transcript {
 	t.Helper()
 	var transcript rules.Transcript
 	for _, item := range decode(t, a, lines...) {
@@ -35,10 +35,12 @@ func TestDecode(t *testing.T) {
 		want fleet.Item
 	}{
 		{"a sub-agent's call", claude,
-			`{"type":"assistant","parent_tool_use_id":"a","message":{"content":[{"type":"tool_use","id":"b","name":"Read","input":{"file_path":"go.mod"}}]}}`,
+			`{"type":"assistant","parent_tool_use_id":"a","message":{"content":[` +
+				`{"type":"tool_use","id":"b","name":"Read","input":{"file_path":"go.mod"}}]}}`,
 			fleet.Item{Kind: fleet.ItemToolOpened, Agent: "a", ID: "b", Name: "Read", Text: "go.mod"}},
 		{"a result in blocks", claude,
-			`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"b","is_error":true,"content":[{"type":"text","text":"see"},{"type":"image"}]}]}}`,
+			`{"type":"user","message":{"content":[` +
+				`{"type":"tool_result","tool_use_id":"b","is_error":true,"content":[{"type":"text","text":"see"},{"type":"image"}]}]}}`,
 			fleet.Item{Kind: fleet.ItemToolClosed, ID: "b", Text: "see\n[image]", Failed: true}},
 		{"a delta", claude, `{"type":"stream_event","event":{"type":"content_block_delta"}}`,
 			fleet.Item{Kind: fleet.ItemStreaming}},
@@ -51,9 +53,11 @@ func TestDecode(t *testing.T) {
 		{"a field of an unexpected type", claude, `{"status":{"code":1},"type":"system","subtype":"init","session_id":"s"}`,
 			fleet.Item{Kind: fleet.ItemSession, ID: "s"}},
 
-		{"a failed command", codex, `{"type":"item.completed","item":{"id":"i","type":"command_execution","aggregated_output":"no","status":"failed"}}`,
+		{"a failed command", codex,
+			`{"type":"item.completed","item":{"id":"i","type":"command_execution","aggregated_output":"no","status":"failed"}}`,
 			fleet.Item{Kind: fleet.ItemToolClosed, ID: "i", Text: "no", Failed: true}},
-		{"an MCP call", codex, `{"type":"item.started","item":{"id":"i","type":"mcp_tool_call","server":"db","tool":"ping","arguments":{"n":1}}}`,
+		{"an MCP call", codex,
+			`{"type":"item.started","item":{"id":"i","type":"mcp_tool_call","server":"db","tool":"ping","arguments":{"n":1}}}`,
 			fleet.Item{Kind: fleet.ItemToolOpened, ID: "i", Name: "db.ping", Text: `{"n":1}`}},
 		{"an error, which is not fatal", codex, `{"type":"error","message":"429 Too Many Requests"}`,
 			fleet.Item{Kind: fleet.ItemLimit, Text: "429 Too Many Requests", Fault: throttled}},
@@ -61,7 +65,8 @@ func TestDecode(t *testing.T) {
 			fleet.Item{Kind: fleet.ItemMessage, Text: "Done."}},
 	} {
 		t.Run(tt.cli.Name+"/"+tt.name, func(t *testing.T) {
-			if diff := cmp.Diff([]fleet.Item{tt.want}, decode(t, tt.cli, tt.line), cmpopts.IgnoreFields(fleet.Item{}, "Digest")); diff != "" {
+			got := decode(t, tt.cli, tt.line)
+			if diff := cmp.Diff([]fleet.Item{tt.want}, got, cmpopts.IgnoreFields(fleet.Item{}, "Digest")); diff != "" {
 				t.Errorf("items (-want +got):\n%s", diff)
 			}
 		})
@@ -103,7 +108,7 @@ func TestKeepAlivesAndRetriesAreNoProgress(t *testing.T) {
 			if len(lines) == 0 {
 				t.Fatalf("no line has %s", tt.with)
 			}
-			if got := hear(t, tt.cli, lines...); got.Progress != 0 || got.Streamed != 0 {
+			if got := transcribe(t, tt.cli, lines...); got.Progress != 0 || got.Streamed != 0 {
 				t.Errorf("progress = %d, streamed = %d", got.Progress, got.Streamed)
 			}
 		})
@@ -142,7 +147,7 @@ func TestALimitInProseIsNoFault(t *testing.T) {
 				t.Fatal("these words would be no fault on the error channel either")
 			}
 			for n, want := range map[int]fleet.Outcome{1: fleet.Failed, 2: fleet.Failed, 3: fleet.Success} {
-				v := rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: new(0)}}, hear(t, tt.cli, tt.lines[:n]...))
+				v := rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: new(0)}}, transcribe(t, tt.cli, tt.lines[:n]...))
 				if v.Outcome != want {
 					t.Errorf("ending after line %d: %s, want %s", n, v.Outcome, want)
 				}
@@ -164,13 +169,15 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 		first, second string
 		repeat        bool
 	}{
-		{"a command under a new label", claude, call(`{"command":"ls","description":"look"}`), call(`{"command":"ls","description":"again"}`), true},
-		{"a search under a new label", claude, call(`{"pattern":"a","description":"look"}`), call(`{"description":"again","pattern":"a"}`), true},
+		{"a command under a new label", claude,
+			call(`{"command":"ls","description":"look"}`), call(`{"command":"ls","description":"again"}`), true},
+		{"a search under a new label", claude,
+			call(`{"pattern":"a","description":"look"}`), call(`{"description":"again","pattern":"a"}`), true},
 		{"another command", claude, call(`{"command":"ls"}`), call(`{"command":"pwd"}`), false},
 		{"another edit of a file", claude, call(`{"file_path":"a","content":"1"}`), call(`{"file_path":"a","content":"2"}`), false},
 		{"an edit whose patch is not shown", codex, edit("1"), edit("2"), false},
 	} {
-		if got := hear(t, tt.cli, tt.first, tt.second).Progress == 1; got != tt.repeat {
+		if got := transcribe(t, tt.cli, tt.first, tt.second).Progress == 1; got != tt.repeat {
 			t.Errorf("%s: repeat = %t", tt.name, got)
 		}
 	}
@@ -182,28 +189,33 @@ func TestGeminisDeltasBecomeOneMessage(t *testing.T) {
 		`{"type":"message","role":"assistant","content":"All ","delta":true}`,
 		`{"type":"message","role":"assistant","content":"done.","delta":true}`,
 		`{"type":"result","status":"success"}`)
-	want := []fleet.Item{{Kind: fleet.ItemStreaming}, {Kind: fleet.ItemStreaming}, {Kind: fleet.ItemMessage, Text: "All done."}, {Kind: fleet.ItemResult}}
+	want := []fleet.Item{
+		{Kind: fleet.ItemStreaming}, {Kind: fleet.ItemStreaming}, {Kind: fleet.ItemMessage, Text: "All done."}, {Kind: fleet.ItemResult},
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("items (-want +got):\n%s", diff)
 	}
 }
 
 func TestOpencodeIsNotFinishedIfItTakesAnotherStep(t *testing.T) {
-	const stop, start = `{"type":"step_finish","sessionID":"s","part":{"reason":"stop"}}`, `{"type":"step_start","sessionID":"s"}`
-	if before, after := hear(t, opencode, start, stop).Finished(), hear(t, opencode, start, stop, start).Finished(); !before || after {
+	const start = `{"type":"step_start","sessionID":"s"}`
+	const stop = `{"type":"step_finish","sessionID":"s","part":{"reason":"stop"}}`
+	before := transcribe(t, opencode, start, stop).Finished()
+	after := transcribe(t, opencode, start, stop, start).Finished()
+	if !before || after {
 		t.Errorf("finished = %t before the step, and %t after", before, after)
 	}
 }
 
 func TestOpencodesCostOfZeroIsUnknown(t *testing.T) {
-	transcript := hear(t, opencode, `{"type":"step_finish","part":{"tokens":{"input":7},"cost":0}}`)
+	transcript := transcribe(t, opencode, `{"type":"step_finish","part":{"tokens":{"input":7},"cost":0}}`)
 	if got, want := spent(transcript.Usage()), "7 $?"; got != want {
 		t.Errorf("spent %s, want %s", got, want)
 	}
 }
 
 func TestCodexWarnsOfADeclinedCall(t *testing.T) {
-	transcript := hear(t, codex, `{"type":"item.completed","item":{"type":"command_execution","status":"declined"}}`)
+	transcript := transcribe(t, codex, `{"type":"item.completed","item":{"type":"command_execution","status":"declined"}}`)
 	if diff := cmp.Diff([]string{"Codex was denied its tool Shell"}, transcript.Warnings); diff != "" {
 		t.Errorf("warnings (-want +got):\n%s", diff)
 	}

@@ -28,7 +28,7 @@ type wording []struct {
 	phrases []string // in lower case
 }
 
-// Any CLI may pass these on from its provider or its database.
+// commonWording has the messages that any CLI may pass on from its provider or its database.
 var commonWording = wording{
 	{quota, []string{"usage limit reached", "usage_limit_reached", "hit your usage limit"}},
 	{contention, []string{"database is locked", "sqlite_busy"}},
@@ -44,8 +44,8 @@ func (w wording) classify(message string) fleet.Fault {
 	return fleet.Fault{}
 }
 
-// refusal classifies a failed API call. Words come first, since a usage limit
-// and throttling share a status.
+// refusal classifies a failed API call. The message counts before the HTTP status, since
+// a usage limit and throttling share a status.
 func (w wording) refusal(message string, status int) fleet.Fault {
 	return cmp.Or(w.classify(message), statusFault(status))
 }
@@ -62,7 +62,7 @@ func statusFault(status int) fleet.Fault {
 	return fleet.Fault{}
 }
 
-// notice returns a CLI's own words as a limit if they are a refusal.
+// notice returns the item for a CLI's own message: a limit if the fault has an outcome, and otherwise a notice.
 func notice(words string, f fleet.Fault) fleet.Item {
 	if f.Outcome == "" {
 		return fleet.Item{Kind: fleet.ItemNotice, Text: words, Fault: f}
@@ -70,7 +70,7 @@ func notice(words string, f fleet.Fault) fleet.Item {
 	return fleet.Item{Kind: fleet.ItemLimit, Text: words, Fault: f}
 }
 
-// withReset takes the time of a refusal's end from its words, if it has none.
+// withReset gives a refusal that has no reset time the one that its message states, if any.
 func withReset(f fleet.Fault, words string, at time.Time, zone *time.Location) fleet.Fault {
 	if f.Outcome != "" && f.ResetsAt.IsZero() {
 		f.ResetsAt = resetTime(words, at.In(cmp.Or(zone, time.Local)))

@@ -46,7 +46,9 @@ func TestEveryKnownMessageHasItsClass(t *testing.T) {
 		{claude, throttled, untimed, []string{
 			"API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited", "Request rejected (429)",
 		}},
-		{claude, outage, untimed, []string{"API Error: Repeated 529 Overloaded errors", "API Error: 500 Internal server error", "Request timed out"}},
+		{claude, outage, untimed, []string{
+			"API Error: Repeated 529 Overloaded errors", "API Error: 500 Internal server error", "Request timed out",
+		}},
 		{claude, auth, untimed, []string{
 			"You've hit your monthly spend limit · raise it at claude.ai/settings/usage",
 			"Credit balance is too low", "Not logged in · Please run /login", "Invalid API key", "OAuth token has expired",
@@ -73,7 +75,9 @@ func TestEveryKnownMessageHasItsClass(t *testing.T) {
 			"exceeded retry limit, last status: 502 Bad Gateway", "Selected model is at capacity. Please try a different model.",
 			"stream disconnected before completion: error sending request",
 		}},
-		{codex, contention, untimed, []string{"failed to initialize sqlite state runtime under /home/me/.codex", "(code: 5) database is locked"}},
+		{codex, contention, untimed, []string{
+			"failed to initialize sqlite state runtime under /home/me/.codex", "(code: 5) database is locked",
+		}},
 		{codex, spoiled, untimed, []string{"Codex ran out of room in the model's context window."}},
 		{codex, forgotten, untimed, []string{"no rollout found for thread id 1"}},
 		{codex, fleet.Fault{}, untimed, []string{"Reading additional input from stdin..."}},
@@ -87,7 +91,9 @@ func TestEveryKnownMessageHasItsClass(t *testing.T) {
 			"Resource has been exhausted (e.g. check quota).", "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute'",
 		}},
 
-		{opencode, quota, timed, []string{"Monthly usage limit reached. It will reset in 10 days 19 hours.", "Weekly usage limit reached. It will reset in 2 days."}},
+		{opencode, quota, timed, []string{
+			"Monthly usage limit reached. It will reset in 10 days 19 hours.", "Weekly usage limit reached. It will reset in 2 days.",
+		}},
 		{opencode, quota, untimed, []string{"AI_APICallError: Monthly usage limit reached", "Free usage exceeded, subscribe to Go"}},
 		{opencode, contention, untimed, []string{"SQLiteError: database is locked"}},
 	} {
@@ -97,7 +103,8 @@ func TestEveryKnownMessageHasItsClass(t *testing.T) {
 				"on standard error": tt.cli.Fault("starting\n"+message+"\n", time.Now(), nil),
 			} {
 				resets := !got.ResetsAt.IsZero()
-				if got.ResetsAt = (time.Time{}); got != tt.want || resets != tt.resets {
+				got.ResetsAt = time.Time{}
+				if got != tt.want || resets != tt.resets {
 					t.Errorf("%s, %s: %q is %+v, with a reset: %t", tt.cli.Name, where, message, got, resets)
 				}
 			}
@@ -131,7 +138,8 @@ func TestRefusalsWhileTheCLILives(t *testing.T) {
 	event := func(fields string) string { return `{"type":"rate_limit_event","rate_limit_info":{` + fields + `}}` }
 	reconnect := func(why string) string { return `{"type":"error","message":"Reconnecting... ` + why + `"}` }
 	logged := func(small bool, message string) string {
-		return fmt.Sprintf(`timestamp=2026-06-10T12:00:00.000Z level=ERROR run=5f message="stream error" providerID=anthropic small=%t agent=build error.error=%q`, small, message)
+		return fmt.Sprintf(`timestamp=2026-06-10T12:00:00.000Z level=ERROR run=5f message="stream error" `+
+			`providerID=anthropic small=%t agent=build error.error=%q`, small, message)
 	}
 	const monthly = "AI_APICallError: Monthly usage limit reached. It will reset in 2 hours."
 	inAnHour := strconv.FormatInt(noon.Add(time.Hour).Unix(), 10)
@@ -159,16 +167,20 @@ func TestRefusalsWhileTheCLILives(t *testing.T) {
 		{"codex/throttling", codex.Stream, reconnect("1/5 (exceeded retry limit, last status: 429 Too Many Requests)"), throttled},
 		{"codex/no network", codex.Stream, reconnect("waiting for network (Connection failed)"), outage},
 		{"codex/a stall", codex.Stream, reconnect("1/5 (stream disconnected before completion: idle timeout waiting for SSE)"), none},
-		{"codex/a tool's words", codex.ErrorStream, "2026-06-10T12:00:00Z ERROR codex_core::tools::router: error=\nYou've hit your usage limit.", none},
+		{"codex/a tool's words", codex.ErrorStream,
+			"2026-06-10T12:00:00Z ERROR codex_core::tools::router: error=\nYou've hit your usage limit.", none},
 
 		{"gemini/a retry", gemini.ErrorStream,
-			"Attempt 1 failed: You have exhausted your capacity on this model. Your quota will reset after 5s.. Retrying after 6173ms...", until(throttled, 5*time.Second)},
-		{"gemini/an outage, after a tool's words", gemini.ErrorStream, "Error executing tool a: no\nAttempt 1 failed with status 502. Retrying", outage},
+			"Attempt 1 failed: You have exhausted your capacity on this model. Your quota will reset after 5s.. Retrying after 6173ms...",
+			until(throttled, 5*time.Second)},
+		{"gemini/an outage, after a tool's words", gemini.ErrorStream,
+			"Error executing tool a: no\nAttempt 1 failed with status 502. Retrying", outage},
 		{"gemini/a tool's words", gemini.ErrorStream, "Error executing tool a: Usage limit reached\nUsage limit reached", none},
 
 		{"opencode/its log", opencode.ErrorStream, logged(false, monthly), until(quota, 2*time.Hour)},
 		{"opencode/a title", opencode.ErrorStream, logged(true, monthly), none},
-		{"opencode/another entry", opencode.ErrorStream, `timestamp=2026 level=ERROR message=failed error="Monthly usage limit reached"`, none},
+		{"opencode/another entry", opencode.ErrorStream,
+			`timestamp=2026 level=ERROR message=failed error="Monthly usage limit reached"`, none},
 		{"opencode/a bare message", opencode.ErrorStream, monthly, until(quota, 2*time.Hour)},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

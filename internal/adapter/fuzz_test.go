@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// FuzzStream holds every CLI's reader to this: where a read ends changes nothing, and what is shown is one clean line.
+// FuzzStream checks, for every CLI, that where a read ends changes no item, and that what is shown is one clean line.
 func FuzzStream(f *testing.F) {
 	clis := []Adapter{claude, codex, gemini, opencode}
 	for i, cli := range clis {
@@ -31,7 +31,8 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, data []byte, cut uint16) {
 		cli := clis[int(which)%len(clis)]
 		read := func(s *Stream, chunks ...[]byte) (items []fleet.Item) {
-			s.written, s.Zone = time.Unix(1766000000, 0), time.UTC
+			s.written = time.Unix(1766000000, 0)
+			s.Zone = time.UTC
 			emit := func(item fleet.Item) { items = append(items, item) }
 			for _, chunk := range chunks {
 				s.split(chunk, emit)
@@ -41,7 +42,8 @@ func FuzzStream(f *testing.F) {
 		}
 		at := int(cut) % (len(data) + 1)
 		items := append(read(cli.Stream(""), data), read(cli.ErrorStream(""), data)...)
-		if diff := cmp.Diff(items, append(read(cli.Stream(""), data[:at], data[at:]), read(cli.ErrorStream(""), data[:at], data[at:])...)); diff != "" {
+		inTwoReads := append(read(cli.Stream(""), data[:at], data[at:]), read(cli.ErrorStream(""), data[:at], data[at:])...)
+		if diff := cmp.Diff(items, inTwoReads); diff != "" {
 			t.Fatalf("a cut at %d changes what is read:\n%s", at, diff)
 		}
 		var heard rules.Transcript
@@ -61,11 +63,12 @@ func FuzzStream(f *testing.F) {
 	})
 }
 
-// FuzzResetTime holds a reset to what the store can record.
+// FuzzResetTime checks that the store can record every reset time.
 func FuzzResetTime(f *testing.F) {
 	for _, words := range []string{
-		"limit reached|1766000000", "resets 3pm (America/New_York)", "resets Oct 9, 10:30am (UTC+5:30)", "try again at Feb 29th, 2027 8:01 PM",
-		"try again in 2 days 3 hours, and 1.5 minutes", "resets on 2026-02-30 at 24:00", `"resets_in_seconds":120`, "retry after 1h2m3s",
+		"limit reached|1766000000", "resets 3pm (America/New_York)", "resets Oct 9, 10:30am (UTC+5:30)",
+		"try again at Feb 29th, 2027 8:01 PM", "try again in 2 days 3 hours, and 1.5 minutes", "resets on 2026-02-30 at 24:00",
+		`"resets_in_seconds":120`, "retry after 1h2m3s",
 	} {
 		f.Add(words, uint32(1766000000))
 	}

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 var gemini = Adapter{
@@ -16,29 +15,33 @@ var gemini = Adapter{
 	Install: "npm install -g @google/gemini-cli",
 	Billing: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 	Markers: []string{"GEMINI_CLI"},
-	// Otherwise it does its work in a second process, named only node, whose CPU would pass for a tool's.
-	Env:     []string{"GEMINI_CLI_NO_RELAUNCH=true"},
-	Reports: Reports{Tokens: AtEnd},
-	args:    geminiArgs,
-	reopen:  []string{"--resume"},
-	decoder: func() decoder { return new(geminiDecoder).decode },
-	wording: geminiWording,
-	echo:    text.Pattern(`^Error executing tool `),
-	logged:  geminiLogged,
+	// Otherwise the CLI works in a second process, named only "node", whose CPU would pass for a tool's.
+	Env:          []string{"GEMINI_CLI_NO_RELAUNCH=true"},
+	Reports:      Reports{Tokens: AtEnd},
+	args:         geminiArgs,
+	reopenArgs:   []string{"--resume"},
+	decoder:      func() decoder { return new(geminiDecoder).decode },
+	wording:      geminiWording,
+	echo:         text.Pattern(`^Error executing tool `),
+	readLogEntry: geminiLogEntry,
 }
 
 var geminiWording = wording{
 	{forgotten, []string{"error resuming session"}},
 	{spoiled, []string{"exceeds the maximum number of tokens", "returned an empty response"}},
 	{overBudget, []string{"max session turns", "maximum session turns"}},
-	{auth, []string{"api key not valid", "api key expired", "unauthenticated", "please set an auth method", "must specify the gemini_api_key"}},
+	{auth, []string{
+		"api key not valid", "api key expired", "unauthenticated", "please set an auth method", "must specify the gemini_api_key",
+	}},
 	{quota, []string{"exhausted your", "usage limit reached", "per day", "perday"}},
-	{throttled, []string{"resource_exhausted", "resource exhausted", "resource has been exhausted", "quota exceeded", "request a quota increase"}},
+	{throttled, []string{
+		"resource_exhausted", "resource exhausted", "resource has been exhausted", "quota exceeded", "request a quota increase",
+	}},
 	{outage, []string{"internal error", "is overloaded", "currently unavailable", "high demand", "fetch failed"}},
 }
 
 func geminiArgs(l Launch) []string {
-	// Every worktree is a folder that it has never seen, and so does not trust.
+	// Every worktree is a folder that the CLI has never seen, and so does not trust.
 	args := []string{"--output-format", "stream-json", "--skip-trust"}
 	if !hasFlag(l.Agent, "gemini", "--approval-mode", "--yolo", "-y") {
 		args = append(args, "--approval-mode", "yolo")
@@ -54,13 +57,13 @@ func geminiArgs(l Launch) []string {
 
 var geminiRetry = text.Pattern(`^Attempt \d+ failed(?: with (?:status )?(\d{3}))?`)
 
-func geminiLogged(line string) (fleet.Item, bool) {
+func geminiLogEntry(line string) (fleet.Item, bool) {
 	m := geminiRetry().FindStringSubmatch(line)
 	if m == nil {
 		return fleet.Item{}, false
 	}
 	f := geminiWording.refusal(line, number(m[1]))
-	if f == quota { // It retries only what lifts within minutes.
+	if f == quota { // The CLI retries only limits that lift within minutes.
 		f = throttled
 	}
 	return notice(line, f), true
@@ -88,12 +91,12 @@ type geminiEvent struct {
 	} `json:"stats"`
 }
 
-// A longer message is given in parts.
+// maxGeminiMessage bounds a message. A longer one is emitted in parts.
 const maxGeminiMessage = 1 << 20
 
 type geminiDecoder struct {
 	message   strings.Builder // the deltas so far; only the next event shows that they have ended
-	lastError string          // which a failed result does not always repeat
+	lastError string          // a failed result does not always repeat the error
 	looped    bool
 }
 
@@ -114,7 +117,7 @@ func (d *geminiDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 			emit(fleet.Item{Kind: fleet.ItemStreaming})
 		}
 	case "tool_use":
-		emit(opened(e.ToolID, e.ToolName, e.Parameters, e.ToolName == "invoke_agent"))
+		emit(toolOpened(e.ToolID, e.ToolName, e.Parameters, e.ToolName == "invoke_agent"))
 	case "tool_result":
 		emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: e.ToolID, Text: cmp.Or(e.Output, e.Error.Message), Failed: e.Status == "error"})
 		// A tool that needs approval is hidden from an unattended run.
@@ -147,11 +150,13 @@ func (d *geminiDecoder) endMessage(emit func(fleet.Item)) {
 func (d *geminiDecoder) verdict(e *geminiEvent) fleet.Item {
 	item := fleet.Item{Kind: fleet.ItemResult}
 	switch {
-	case d.looped: // It calls this a success.
-		item.Failed, item.Text = true, "Gemini CLI found itself in a loop, and stopped"
+	case d.looped: // The CLI reports this as a success.
+		item.Failed = true
+		item.Text = "Gemini CLI found itself in a loop, and stopped"
 		item.Fault = fleet.Fault{Outcome: fleet.Looping, Flaw: fleet.Spoiled}
 	case e.Status != "success":
-		item.Failed, item.Text = true, cmp.Or(e.Error.Message, d.lastError)
+		item.Failed = true
+		item.Text = cmp.Or(e.Error.Message, d.lastError)
 		item.Fault = geminiWording.classify(item.Text)
 	}
 	return item

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 var opencode = Adapter{
@@ -20,16 +19,17 @@ var opencode = Adapter{
 	Reports: Reports{Tokens: Live, Cost: Live},
 	args:    opencodeArgs,
 	mcpEnv: func(command []string) (string, string) {
-		return "OPENCODE_CONFIG_CONTENT", fmt.Sprintf(`{"mcp":{"midwatch":{"type":"local","command":%s,"timeout":86400000}}}`, literal(command))
+		config := fmt.Sprintf(`{"mcp":{"midwatch":{"type":"local","command":%s,"timeout":86400000}}}`, literal(command))
+		return "OPENCODE_CONFIG_CONTENT", config
 	},
-	reopen:  []string{"--session"},
-	decoder: func() decoder { return new(opencodeDecoder).decode },
-	wording: opencodeWording,
-	echo:    text.Pattern(`permission requested: `),
-	logged:  opencodeLogged,
+	reopenArgs:   []string{"--session"},
+	decoder:      func() decoder { return new(opencodeDecoder).decode },
+	wording:      opencodeWording,
+	echo:         text.Pattern(`permission requested: `),
+	readLogEntry: opencodeLogEntry,
 }
 
-// It passes on the words of whichever provider it uses.
+// opencode passes on the messages of whichever provider it uses.
 var opencodeWording = wording{
 	{forgotten, []string{"session not found"}},
 	{spoiled, []string{"contextoverflowerror", "prompt is too long"}},
@@ -39,11 +39,13 @@ var opencodeWording = wording{
 	}},
 	{quota, []string{"usage limit reached", "usage limit has been reached", "api usage limits", "free usage exceeded"}},
 	{throttled, []string{"rate limit", "too many requests"}},
-	{outage, []string{"overloaded", "internal server error", "service unavailable", "bad gateway", "unable to connect", "cannot connect to api"}},
+	{outage, []string{
+		"overloaded", "internal server error", "service unavailable", "bad gateway", "unable to connect", "cannot connect to api",
+	}},
 }
 
 func opencodeArgs(l Launch) []string {
-	// It retries in silence, for hours if it is told to: only its log says why.
+	// opencode retries in silence, for hours if the provider tells it to: only its log says why.
 	args := []string{"run", "--format", "json", "--print-logs"}
 	if !hasFlag(l.Agent, "opencode", "--log-level") {
 		args = append(args, "--log-level", "ERROR")
@@ -62,7 +64,7 @@ func opencodeArgs(l Launch) []string {
 
 var opencodeRefusal = text.Pattern(`^timestamp=\S+ level=ERROR [^"]*message="stream error" ([^"]*)error\.error=(".*?[^\\]")`)
 
-func opencodeLogged(line string) (fleet.Item, bool) {
+func opencodeLogEntry(line string) (fleet.Item, bool) {
 	m := opencodeRefusal().FindStringSubmatch(line)
 	switch {
 	case m == nil: // Other entries may quote a tool.
@@ -123,7 +125,7 @@ func (d *opencodeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	if !unmarshal(line, &e) {
 		return false
 	}
-	// A step after a result, as when it has compacted, withdraws that result.
+	// A step after a result, as when opencode has compacted the conversation, withdraws that result.
 	if !d.underWay && e.SessionID != "" {
 		d.underWay = true
 		emit(fleet.Item{Kind: fleet.ItemSession, ID: e.SessionID})
@@ -153,11 +155,12 @@ func (d *opencodeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	return true
 }
 
-// call gives both ends of a call, which is reported only when it is over.
+// call emits both the start and the end of a tool call, since opencode reports a call only when it is over.
 func (p *opencodePart) call(emit func(fleet.Item)) {
 	s := p.State
-	emit(opened(p.CallID, p.Tool, s.Input, p.Tool == "task"))
-	emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: p.CallID, Text: cmp.Or(s.Output, s.Error), Failed: s.Status == "error" || s.Metadata.Exit != 0})
+	emit(toolOpened(p.CallID, p.Tool, s.Input, p.Tool == "task"))
+	failed := s.Status == "error" || s.Metadata.Exit != 0
+	emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: p.CallID, Text: cmp.Or(s.Output, s.Error), Failed: failed})
 	if strings.HasPrefix(s.Error, "The user rejected permission") || strings.HasPrefix(s.Error, "The user has specified a rule") {
 		emit(fleet.Item{Kind: fleet.ItemWarning, Text: "opencode was denied its tool " + p.Tool})
 	}
@@ -167,13 +170,13 @@ func (d *opencodeDecoder) finishStep(p *opencodePart, emit func(fleet.Item)) {
 	if t := p.Tokens; t != nil {
 		tokens := t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write
 		usage := fleet.Usage{Tokens: &tokens}
-		if p.Cost > 0 { // It also gives 0 for a model whose price it does not know.
+		if p.Cost > 0 { // A cost of 0 may mean that opencode does not know the model's price.
 			usage.CostUSD = &p.Cost
 		}
 		emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
 	}
 	switch p.Reason {
-	case "tool-calls", "unknown", "": // It goes on.
+	case "tool-calls", "unknown", "": // The run goes on.
 		return
 	case "stop":
 		emit(fleet.Item{Kind: fleet.ItemResult})

@@ -4,7 +4,7 @@ import "github.com/midwatch/midwatch/internal/fleet"
 
 var plain = Adapter{
 	Name: fleet.Plain,
-	// Python holds its output back when that is a file, and would look hung.
+	// Python buffers output that goes to a file, and would look hung.
 	Env:  []string{"PYTHONUNBUFFERED=1"},
 	args: func(l Launch) []string { return l.Agent.Args },
 }

@@ -33,7 +33,8 @@ func replay(t *testing.T, a Adapter, name string, exit int, earlier fleet.Conver
 		transcript.Add(item)
 	}
 	stderr := files.Tail(strings.TrimSuffix(path, ".jsonl")+".stderr", rules.MaxEvidence)
-	return rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr, time.Now(), nil)}, transcript), transcript
+	ending := rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr, time.Now(), nil)}
+	return rules.JudgeAgent(ending, transcript), transcript
 }
 
 // spent writes usage as "tokens $cost", with "?" for what is unknown.
@@ -174,7 +175,13 @@ func TestRecordedRefusalsOnStandardError(t *testing.T) {
 		cli  Adapter
 		name string
 		want int
-	}{{gemini, "too-many-requests", 10}, {gemini, "server-error", 10}, {gemini, "denied", 0}, {opencode, "usage-limit", 1}, {opencode, "denied", 0}} {
+	}{
+		{gemini, "too-many-requests", 10},
+		{gemini, "server-error", 10},
+		{gemini, "denied", 0},
+		{opencode, "usage-limit", 1},
+		{opencode, "denied", 0},
+	} {
 		if got := finish(t, tt.cli.ErrorStream(filepath.Join("testdata", tt.cli.Name, tt.name+".stderr"))); len(got) != tt.want {
 			t.Errorf("%s/%s: %d items, want %d", tt.cli.Name, tt.name, len(got), tt.want)
 		}

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // justPast is how far back a time of day still means today's. Providers lift
@@ -42,14 +41,17 @@ var resetForms = []struct {
 }{
 	{text.Pattern(`(?:limit reached\||resets_at\\?": ?)(\d{10})\b`), readEpoch},
 	{text.Pattern(resetVerb + `(?:on |at )?(\d{4})-(\d\d)-(\d\d)(?: at)? ` + clockForm), readNumericDate},
-	{text.Pattern(resetVerb + `(?:on |at )?([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? ` + clockForm), readNamedDate},
+	{
+		text.Pattern(resetVerb + `(?:on |at )?([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,?(?: (\d{4}),?)?(?: at)? ` + clockForm),
+		readNamedDate,
+	},
 	{text.Pattern(resetVerb + `(?:at )?` + clockForm), readTimeOfDay},
 	{text.Pattern(resetVerb + `(?:in|after) ((?:` + spanForm + `(?:,? (?:and )?)?)+)\b`), readSpan},
 	{text.Pattern(`resets_in_seconds\\?": ?(\d+)`), func(m []string, now time.Time) time.Time { return after(now, m[1]+"s") }},
 }
 
-// resetTime finds when a limit ends, in a message that was written at now and
-// in its zone. It returns zero if the message does not say.
+// resetTime finds when a limit ends, in a message that was written at now. A time that
+// names no zone is in now's. It returns zero if the message does not say.
 func resetTime(message string, now time.Time) time.Time {
 	for _, form := range resetForms {
 		if m := form.pattern().FindStringSubmatch(message); m != nil {
@@ -114,7 +116,8 @@ var spanPart = text.Pattern(spanForm)
 // after adds a span such as "2 days 17 hours" or "12h34m16s".
 func after(t time.Time, span string) time.Time {
 	for _, part := range spanPart().FindAllStringSubmatch(strings.ToLower(span), -1) {
-		unit, times := part[2][:1], 1
+		unit := part[2][:1]
+		times := 1
 		switch {
 		case part[2] == "ms":
 			unit = "ms"
@@ -140,20 +143,21 @@ type clock struct {
 
 // readClock reads the submatches of clockForm.
 func readClock(m []string, local *time.Location) (c clock, ok bool) {
-	hour, minute, half := number(m[0]), number(m[1]), strings.ToLower(m[2])
+	hour, minute := number(m[0]), number(m[1])
+	amOrPM := strings.ToLower(m[2])
 	switch {
-	case minute > 59, hour > 23, half != "" && hour > 12, half == "" && m[1] == "":
+	case minute > 59, hour > 23, amOrPM != "" && hour > 12, amOrPM == "" && m[1] == "":
 		return c, false
-	case half == "am":
+	case amOrPM == "am":
 		hour %= 12
-	case half == "pm":
+	case amOrPM == "pm":
 		hour = hour%12 + 12
 	}
 	zone, ok := readZone(cmp.Or(m[3], m[4]), local)
 	return clock{hour, minute, zone}, ok
 }
 
-// on returns zero for a date that does not exist.
+// on returns the clock's time on a date, or zero if the date does not exist.
 func (c clock) on(year int, month time.Month, day int) time.Time {
 	if time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Month() != month {
 		return time.Time{}
@@ -175,7 +179,7 @@ func readZone(name string, local *time.Location) (*time.Location, bool) {
 	return zone, err == nil
 }
 
-// number reads digits that a pattern has matched. None is zero.
+// number reads digits that a pattern has matched. No digits are zero.
 func number(digits string) int {
 	n, _ := strconv.Atoi(digits)
 	return n

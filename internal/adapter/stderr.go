@@ -8,18 +8,18 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// stderrReader tells a CLI's own words on its standard error from those that it repeats.
+// stderrReader tells a CLI's own words on its standard error from a tool's or the model's, which the CLI repeats.
 type stderrReader struct {
 	cli Adapter
-	// An echo has no mark at its end, so after one any bare line may be a tool's.
+	// echoed is set by the first repeated line. An echo has no mark at its end, so any later bare line may be a tool's.
 	echoed bool
 }
 
-// read returns a line's class, and whether it is an entry in the CLI's log.
+// read classifies a line, and reports whether the line is an entry in the CLI's log.
 func (r *stderrReader) read(line string) (item fleet.Item, logged bool) {
 	line = strings.TrimSpace(text.Clean(text.Head(line, 64<<10)))
-	if r.cli.logged != nil {
-		if item, ok := r.cli.logged(line); ok {
+	if r.cli.readLogEntry != nil {
+		if item, ok := r.cli.readLogEntry(line); ok {
 			return item, true
 		}
 	}
@@ -30,8 +30,8 @@ func (r *stderrReader) read(line string) (item fleet.Item, logged bool) {
 	return notice(line, r.cli.wording.classify(line)), false
 }
 
-// Fault classifies what a CLI that gave no result wrote to its standard error
-// at a time. A nil zone is the local one.
+// Fault classifies the standard error of a CLI that gave no result. Reset times are read
+// against at, the time of the message. A nil zone is the local one.
 func (a Adapter) Fault(message string, at time.Time, zone *time.Location) (last fleet.Fault) {
 	r := stderrReader{cli: a}
 	for line := range strings.Lines(message) {
@@ -50,7 +50,7 @@ var bareLimit = text.Pattern(`(?i)^(\w*error: )?(` +
 // ItemLimit for each refusal by the provider and nothing else.
 func (a Adapter) ErrorStream(path string) *Stream {
 	r := stderrReader{cli: a}
-	return &Stream{path: path, aside: true, decode: func(line []byte, emit func(fleet.Item)) bool {
+	return &Stream{path: path, sideChannel: true, decode: func(line []byte, emit func(fleet.Item)) bool {
 		if item, logged := r.read(string(line)); item.Kind == fleet.ItemLimit && (logged || bareLimit().MatchString(item.Text)) {
 			item.Text = text.Line(item.Text, 500)
 			emit(item)

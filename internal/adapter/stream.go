@@ -16,25 +16,25 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// The longest lines seen from real CLIs are about a tenth of this.
+// maxLine bounds a line. The longest seen from real CLIs are about a tenth of this.
 const maxLine = 16 * units.MiB
 
-// decoder emits the items of one line, and reports whether it understood it.
+// decoder emits the items of one line, and reports whether it understood the line.
 type decoder func(line []byte, emit func(fleet.Item)) bool
 
 // Stream reads a file that a step is still writing, each byte once and in
 // bounded memory. It holds no descriptor between reads.
 type Stream struct {
-	// Zone is that of a reset time which names none. Nil is the local one.
+	// Zone is the time zone of a reset time that names none. Nil is the local zone.
 	Zone *time.Location
 
-	path   string
-	decode decoder
-	aside  bool // not the CLI's output, so a line that is left out is no progress
+	path        string
+	decode      decoder
+	sideChannel bool // the file is not the CLI's output, so a line that is left out is no progress
 
 	written time.Time // when the file last changed, which may be long before it is read
 	offset  int64
-	line    []byte // not yet ended
+	line    []byte // the start of a line that has not ended yet
 	dropped int64  // bytes of a line that is too long to keep
 }
 
@@ -47,7 +47,7 @@ func (a Adapter) Stream(path string) *Stream {
 }
 
 // UsageStream returns a reader of ItemSessionUsage for a CLI that keeps its live
-// usage in a file of its own. It is nil for others, and until that file exists.
+// usage in a file of its own. It returns nil for other CLIs, and until the file exists.
 func (a Adapter) UsageStream(env proc.Env, session string) *Stream {
 	if a.usage == nil || session == "" {
 		return nil
@@ -61,7 +61,7 @@ func Lines(path string) *Stream { return &Stream{path: path} }
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // Read emits the items of the lines that were ended since the last call. It
-// stops at the size that the file had when it began, so a flood cannot hold it.
+// stops at the size that the file had at the start, so a flood of output cannot hold it.
 func (s *Stream) Read(ctx context.Context, emit func(fleet.Item)) error {
 	info, err := os.Stat(s.path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() <= s.offset {
@@ -119,21 +119,26 @@ func (s *Stream) split(chunk []byte, emit func(fleet.Item)) {
 
 func (s *Stream) endLine(emit func(fleet.Item)) {
 	switch {
-	case s.dropped > 0 && s.aside:
+	case s.dropped > 0 && s.sideChannel:
 	case s.dropped > 0: // Nothing that long is a keep-alive, so it counts as output.
 		emit(fleet.Item{Kind: fleet.ItemOutput, Text: fmt.Sprintf("(a line of %s is left out)", units.Size(s.dropped).About())})
 	case s.decode == nil:
 		emit(fleet.Item{Kind: fleet.ItemOutput, Text: string(s.line)})
-	case len(bytes.TrimSpace(s.line)) > 0 && !s.decode(s.line, func(item fleet.Item) { emit(s.dated(item)) }):
-		emit(fleet.Item{Kind: fleet.ItemUnknown, Text: string(s.line)})
+	case len(bytes.TrimSpace(s.line)) > 0:
+		understood := s.decode(s.line, func(item fleet.Item) { emit(s.withResetTime(item)) })
+		if !understood {
+			emit(fleet.Item{Kind: fleet.ItemUnknown, Text: string(s.line)})
+		}
 	}
-	s.line, s.dropped = s.line[:0], 0
+	s.line = s.line[:0]
+	s.dropped = 0
 	if cap(s.line) > 256<<10 { // One long line must not cost memory for the rest of the run.
 		s.line = nil
 	}
 }
 
-func (s *Stream) dated(item fleet.Item) fleet.Item {
+// withResetTime reads a refusal's reset time from its text, against the time at which the file was written.
+func (s *Stream) withResetTime(item fleet.Item) fleet.Item {
 	item.Fault = withReset(item.Fault, item.Text, s.written, s.Zone)
 	if item.Fault.Outcome != "" {
 		item.Text = withoutEpoch(item.Text)

@@ -70,7 +70,8 @@ func TestChunkingDoesNotChangeTheItems(t *testing.T) {
 			var got []fleet.Item
 			for rest := string(data); rest != ""; {
 				n := min(random.IntN(1<<random.IntN(12)+1), len(rest)) // from no bytes to several lines
-				got, rest = append(got, grow(t, s, rest[:n])...), rest[n:]
+				got = append(got, grow(t, s, rest[:n])...)
+				rest = rest[n:]
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Fatalf("%s, seed %d (-whole +chunked):\n%s", cli.Name, seed, diff)
@@ -89,7 +90,8 @@ func TestAnUnendedLineWaitsForFinish(t *testing.T) {
 }
 
 func TestALongLineIsKeptAndItsMemoryReleased(t *testing.T) {
-	s, line := Lines(fileWith(t, "")), strings.Repeat("x", 3<<20)
+	s := Lines(fileWith(t, ""))
+	line := strings.Repeat("x", 3<<20)
 	wantOutput(t, grow(t, s, line+"\n"), line)
 	if cap(s.line) > 1<<20 {
 		t.Errorf("%d bytes are still held", cap(s.line))
@@ -113,23 +115,31 @@ func TestAnOverlongLineIsSkippedInBoundedMemory(t *testing.T) {
 
 func TestACancelledReadLosesNothing(t *testing.T) {
 	const lines = 100_000
-	s, seen := Lines(fileWith(t, strings.Repeat("line\n", lines))), 0
+	s := Lines(fileWith(t, strings.Repeat("line\n", lines)))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := s.Finish(ctx, func(fleet.Item) { seen++; cancel() }); !errors.Is(err, context.Canceled) || seen == lines {
+	seen := 0
+	err := s.Finish(ctx, func(fleet.Item) {
+		seen++
+		cancel()
+	})
+	if !errors.Is(err, context.Canceled) || seen == lines {
 		t.Fatalf("read %d lines, and then: %v", seen, err)
 	}
-	if seen += len(finish(t, s)); seen != lines {
+	seen += len(finish(t, s))
+	if seen != lines {
 		t.Errorf("read %d lines in all, want %d", seen, lines)
 	}
 }
 
 func TestCodexsLiveUsageIsReadOnceItsFileExists(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "not a [pattern]")
-	env, day := proc.Env{"HOME=" + home}, filepath.Join(home, ".codex/sessions/2026/06/10")
+	env := proc.Env{"HOME=" + home}
+	day := filepath.Join(home, ".codex/sessions/2026/06/10")
 	check(t, os.MkdirAll(day, 0o700))
 	check(t, os.WriteFile(filepath.Join(day, "rollout-2026-06-10T12-00-00-ours.jsonl"), nil, 0o600))
-	if codex.UsageStream(env, "other") != nil || codex.UsageStream(env.With("CODEX_HOME="+t.TempDir()), "ours") != nil || claude.UsageStream(env, "ours") != nil {
+	otherHome := env.With("CODEX_HOME=" + t.TempDir())
+	if codex.UsageStream(env, "other") != nil || codex.UsageStream(otherHome, "ours") != nil || claude.UsageStream(env, "ours") != nil {
 		t.Error("a file was found that is not the conversation's")
 	}
 	got := grow(t, codex.UsageStream(env, "ours"), `{"payload":{"type":"message","text":"token_count"}}

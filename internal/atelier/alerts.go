@@ -18,18 +18,18 @@ type Alert struct {
 	Item      string `json:"work_item_id"`
 	Gate      string `json:"gate_id"`
 	Budget    string `json:"budget"`
-	Measure   string `json:"measure"` // ours; it tells alerts of one type apart
+	Measure   string `json:"measure"` // midwatch's own key, which tells alerts of one type apart
 	Message   string `json:"message"`
 	Action    string `json:"action_taken"`
 }
 
-// MarshalJSON keeps the fields that others have added.
+// MarshalJSON keeps the fields that other tools have added.
 func (a *Alert) MarshalJSON() ([]byte, error) { return marshal(a, a.origin) }
 
-// UnmarshalJSON remembers them.
+// UnmarshalJSON remembers the fields that other tools have added.
 func (a *Alert) UnmarshalJSON(data []byte) error { return unmarshal(data, a, &a.origin) }
 
-// The types of alert beside the rules' concerns, and environmentError.
+// The types of alert beside environmentError and those of the rules' concerns.
 const (
 	staleLease       = "stale_lease"
 	staleReview      = "stale_review"
@@ -42,12 +42,12 @@ const (
 const (
 	requeued  = "requeued"
 	escalated = "escalated"
-	nothing   = "none"
+	noAction  = "none"
 )
 
 const alertPrefix = "WDA-"
 
-// alertKey is an alert's cause.
+// alertKey identifies an alert's cause. Each cause has at most one open alert.
 type alertKey struct{ kind, item, gate, measure string }
 
 func (a *Alert) key() alertKey {
@@ -58,9 +58,10 @@ func (a *Alert) key() alertKey {
 }
 
 func alertOf(c rules.Concern) *Alert {
-	a := &Alert{Type: c.Type, Item: c.Item, Gate: c.Gate, Measure: c.Measure, Message: c.Message, Action: nothing}
+	a := &Alert{Type: c.Type, Item: c.Item, Gate: c.Gate, Measure: c.Measure, Message: c.Message, Action: noAction}
 	if c.Type == rules.BudgetExceeded {
-		a.Budget, a.Measure = c.Measure, ""
+		a.Budget = c.Measure
+		a.Measure = ""
 	}
 	if c.Escalates() {
 		a.Action = escalated
@@ -68,7 +69,7 @@ func alertOf(c rules.Concern) *Alert {
 	return a
 }
 
-// concerns returns those that only this format has.
+// concerns returns the alerts whose causes only agent-atelier's files can have, and which the rules therefore do not know.
 func (s *state) concerns() (alerts []*Alert) {
 	raise := func(a *Alert, action string) {
 		a.Action = action
@@ -77,81 +78,89 @@ func (s *state) concerns() (alerts []*Alert) {
 	for _, it := range s.items.Items {
 		switch _, known := taskStates[it.Status]; {
 		case !known:
-			raise(&Alert{Type: unknownStatus, Item: it.ID, Message: fmt.Sprintf("Task %s has the unknown status %.50q.", it.ID, it.Status)}, escalated)
+			message := fmt.Sprintf("Task %s has the unknown status %.50q.", it.ID, it.Status)
+			raise(&Alert{Type: unknownStatus, Item: it.ID, Message: message}, escalated)
 		case it.Status == implementing && it.LeaseEnds.time().IsZero() && lastRenewed(it).IsZero(),
 			it.Status == reviewing && s.reviewBegan(it).IsZero():
 			raise(undatedItem(it), escalated)
 		}
-		if n := len(s.brokenRuns(it)); n >= environmentErrors && it.Status != done {
+		if n := len(s.environmentFailures(it)); n >= environmentErrors && it.Status != done {
 			message := fmt.Sprintf("Task %s has met %d environment errors in a row; mend the environment, not the code.", it.ID, n)
 			raise(&Alert{Type: environmentError, Item: it.ID, Message: message}, escalated)
 		}
 	}
 	if set := s.loop.Active; set != nil && s.activeSince(set).IsZero() {
-		raise(undatedSet(set), nothing)
+		raise(undatedSet(set), noAction)
 	}
 	for _, g := range s.gates {
 		if g.open && g.CreatedAt.time().IsZero() {
-			raise(undatedGate(g), nothing)
+			raise(undatedGate(g), noAction)
 		}
 	}
 	for _, id := range s.loop.OpenGates {
 		if s.lacksGate(id) {
-			raise(&Alert{Type: rules.MissingGate, Gate: id, Message: fmt.Sprintf("Gate %s is listed as open, but is missing.", id)}, nothing)
+			message := fmt.Sprintf("Gate %s is listed as open, but is missing.", id)
+			raise(&Alert{Type: rules.MissingGate, Gate: id, Message: message}, noAction)
 		}
 	}
 	return alerts
 }
 
-// lingers reports whether an alert stays open though this tick has not found its cause.
-func (s *state) lingers(a *Alert) bool {
+// staysOpen reports whether an alert stays open though this tick has not found its cause.
+func (s *state) staysOpen(a *Alert) bool {
 	unfinished := s.items.byID[a.Item] != nil && !s.items.is(a.Item, done)
 	switch a.Type {
 	case staleLease, staleReview, staleCandidate: // until someone takes the item up again
 		return s.items.is(a.Item, ready) || s.items.is(a.Item, pending)
 	case rules.LongOpenGate, rules.MissingGate, missingTimestamp:
-		return a.Gate != "" && s.blindTo(gateFile(a.Gate))
+		return a.Gate != "" && s.couldNotRead(gateFile(a.Gate))
 	case rules.RepeatedFailure:
-		return unfinished && s.blindTo(attemptsDir)
+		return unfinished && s.couldNotRead(attemptsDir)
 	case environmentError:
-		return unfinished && s.blindTo(validationDir)
+		return unfinished && s.couldNotRead(validationDir)
 	case rules.BudgetExceeded, unknownStatus:
 		return false
 	}
-	return true // What we never raise is not ours to close.
+	return true // A type of alert that we never raise is not ours to close.
 }
 
-// reconcile makes the open alerts agree with the causes that hold. One about a
-// recovery is news each time, and takes the place of the last.
+// reconcile makes the open alerts agree with the causes that hold. An alert about a recovery
+// is opened anew each time, and takes the place of the item's last such alert.
 func (s *state) reconcile(recoveries, concerns []*Alert) (opened, standing, closed []*Alert) {
-	holds, open, recovered := map[alertKey]bool{}, map[alertKey]bool{}, map[string]bool{}
+	holds := map[alertKey]bool{}
 	for _, a := range concerns {
 		holds[a.key()] = true
 	}
+	recovered := map[string]bool{}
 	for _, a := range recoveries {
 		recovered[a.Item] = true
 	}
-	last := s.jobs.LastAlert
+	open := map[alertKey]bool{}
+	lastNumber := s.jobs.LastAlert
 	for _, a := range s.jobs.Alerts {
 		if n, err := strconv.ParseInt(strings.TrimPrefix(a.ID, alertPrefix), 10, 32); err == nil {
-			last = max(last, int(n))
+			lastNumber = max(lastNumber, int(n))
 		}
 		outdated := recovered[a.Item] && slices.Contains([]string{staleLease, staleReview, staleCandidate}, a.Type)
-		if holds[a.key()] || s.lingers(a) && !outdated {
-			standing, open[a.key()] = append(standing, a), true
+		if holds[a.key()] || s.staysOpen(a) && !outdated {
+			standing = append(standing, a)
+			open[a.key()] = true
 		} else {
 			closed = append(closed, a)
 		}
 	}
 	for _, a := range slices.Concat(recoveries, concerns) {
 		if !open[a.key()] {
-			last++
-			a.ID, a.CreatedAt = fmt.Sprintf("%s%03d", alertPrefix, last), stampOf(s.now)
-			opened, open[a.key()] = append(opened, a), true
+			lastNumber++
+			a.ID = fmt.Sprintf("%s%03d", alertPrefix, lastNumber)
+			a.CreatedAt = stampOf(s.now)
+			opened = append(opened, a)
+			open[a.key()] = true
 		}
 	}
 	if len(opened)+len(closed) > 0 {
-		s.jobs.Alerts, s.jobs.LastAlert = append(append([]*Alert{}, standing...), opened...), last
+		s.jobs.Alerts = append(append([]*Alert{}, standing...), opened...) // Never nil, which would be written as null.
+		s.jobs.LastAlert = lastNumber
 	}
 	return opened, standing, closed
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// environmentErrors is how many in a row make the environment the thing to mend.
+// environmentErrors is how many environment errors in a row make the environment the thing to mend.
 const environmentErrors = 2
 
 // board puts the files in the terms of the rules.
@@ -23,13 +23,14 @@ func (s *state) board() rules.Board {
 		}
 		switch it.Status {
 		case implementing:
-			if seen.LeaseEnds = it.LeaseEnds.time(); seen.LeaseEnds.IsZero() && b.Limits.Lease > 0 {
-				seen.LeaseEnds = s.orNoticed(lastRenewed(it), undatedItem(it)).Add(b.Limits.Lease)
+			seen.LeaseEnds = it.LeaseEnds.time()
+			if seen.LeaseEnds.IsZero() && b.Limits.Lease > 0 {
+				seen.LeaseEnds = s.orAlertTime(lastRenewed(it), undatedItem(it)).Add(b.Limits.Lease)
 			}
 		case reviewing:
-			seen.ReviewBegan = s.orNoticed(s.reviewBegan(it), undatedItem(it))
+			seen.ReviewBegan = s.orAlertTime(s.reviewBegan(it), undatedItem(it))
 		case validating: // Writing the code again would not mend the environment.
-			broken := s.brokenRuns(it)
+			broken := s.environmentFailures(it)
 			seen.Spared = len(broken) >= environmentErrors && s.ofThisRound(it, broken[len(broken)-1])
 		case blocked:
 			if s.lacksGate(it.Gate) {
@@ -39,21 +40,21 @@ func (s *state) board() rules.Board {
 		b.Items = append(b.Items, seen)
 	}
 	if set := s.loop.Active; set != nil {
-		b.Sets = []rules.Set{{ID: set.ID, Items: set.Items, ActiveAt: s.orNoticed(s.activeSince(set), undatedSet(set))}}
+		b.Sets = []rules.Set{{ID: set.ID, Items: set.Items, ActiveAt: s.orAlertTime(s.activeSince(set), undatedSet(set))}}
 	}
 	for _, g := range s.gates {
 		if g.open {
-			b.Gates = append(b.Gates, rules.OpenGate{ID: g.id, OpenedAt: s.orNoticed(g.CreatedAt.time(), undatedGate(g))})
+			b.Gates = append(b.Gates, rules.OpenGate{ID: g.id, OpenedAt: s.orAlertTime(g.CreatedAt.time(), undatedGate(g))})
 		}
 	}
 	return b
 }
 
 func (s *state) lacksGate(id string) bool {
-	return !slices.ContainsFunc(s.gates, func(g gate) bool { return g.open && g.id == id }) && !s.blindTo(gateFile(id))
+	return !slices.ContainsFunc(s.gates, func(g gate) bool { return g.open && g.id == id }) && !s.couldNotRead(gateFile(id))
 }
 
-// lastRenewed is the latest that a lease with no end is known to have been taken or renewed.
+// lastRenewed returns the latest time at which a lease with no end is known to have been taken or renewed.
 func lastRenewed(it *item) time.Time {
 	if at := it.Heartbeat.time(); !at.IsZero() || it.Handoffs > 1 { // The first claim says nothing of a later one.
 		return at
@@ -85,8 +86,8 @@ func (s *state) ofThisRound(it *item, m manifest) bool {
 	return it.Promotion != nil && m.Commit == it.Promotion.Commit
 }
 
-// brokenRuns returns the validations that the environment has spoiled since the last that gave a verdict.
-func (s *state) brokenRuns(it *item) []manifest {
+// environmentFailures returns the item's validations that ended in an environment error, since the last one that gave a verdict.
+func (s *state) environmentFailures(it *item) []manifest {
 	runs := s.validations[it.ID]
 	i := len(runs)
 	for i > 0 && runs[i-1].Status == environmentError {
@@ -95,7 +96,8 @@ func (s *state) brokenRuns(it *item) []manifest {
 	return runs[i:]
 }
 
-// activeSince falls back on the heartbeats of the members that are still under way in the set.
+// activeSince returns when a set became active. If the files do not say, it falls back
+// on the heartbeats of the members that are still under way in the set.
 func (s *state) activeSince(set *candidateSet) time.Time {
 	since := set.ActivatedAt.time()
 	if since.IsZero() {
@@ -129,18 +131,20 @@ func (s *state) age(it *item) time.Duration {
 		}
 	}
 	slices.SortFunc(waits, func(a, b span) int { return a.from.Compare(b.from) })
-	age, counted := s.now.Sub(claimed), claimed // Waits may overlap.
+	age := s.now.Sub(claimed)
+	countedUntil := claimed // Waits may overlap, and no time is taken off twice.
 	for _, wait := range waits {
-		if from := units.Later(wait.from, counted); wait.to.After(from) {
-			age, counted = age-wait.to.Sub(from), wait.to
+		if from := units.Later(wait.from, countedUntil); wait.to.After(from) {
+			age -= wait.to.Sub(from)
+			countedUntil = wait.to
 		}
 	}
 	return age
 }
 
-// orNoticed stands in for a time that the files lack. Whatever it was, it was
-// no later than the alert about it, so a limit that runs from there is never early.
-func (s *state) orNoticed(at time.Time, lack *Alert) time.Time {
+// orAlertTime returns a time, or if the files lack it, the time of the alert about that lack.
+// The true time was no later than the alert, so a limit that runs from the alert is never early.
+func (s *state) orAlertTime(at time.Time, lack *Alert) time.Time {
 	if !at.IsZero() {
 		return at
 	}
@@ -158,8 +162,9 @@ func undated(what string) *Alert {
 
 func undatedItem(it *item) *Alert {
 	a := undated(fmt.Sprintf("Task %s, which is %s,", it.ID, it.Status))
+	a.Item = it.ID
 	// A new revision may be a new holder, who gets a new clock.
-	a.Item, a.Measure = it.ID, fmt.Sprintf("revision %d", it.Revision)
+	a.Measure = fmt.Sprintf("revision %d", it.Revision)
 	return a
 }
 

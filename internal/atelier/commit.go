@@ -21,18 +21,18 @@ type Committed struct {
 	Artifacts []string `json:"artifacts"`
 	Skipped   []string `json:"skipped,omitzero"`
 
-	Promoted []string `json:"auto_transitioned,omitempty"`     // items whose last dependency it finished
-	Unproven []string `json:"done_without_evidence,omitempty"` // items that it finished
-	Repaired *Replay  `json:"wal_replayed,omitempty"`          // before it began
+	Promoted []string `json:"auto_transitioned,omitempty"`     // items whose last dependency the commit finished
+	Unproven []string `json:"done_without_evidence,omitempty"` // items that the commit finished with no evidence
+	Repaired *Replay  `json:"wal_replayed,omitempty"`          // an interrupted transaction that was finished first
 }
 
-// Commit carries out the transaction or the verb that it reads. The request's id may be empty, or stand in the input.
+// Commit carries out the transaction or the verb in its input. The request's id may be empty, or be given in the input.
 func (r Repo) Commit(ctx context.Context, input io.Reader, requestID string) (Committed, error) {
-	o, err := readOrder(input, requestID)
+	in, err := readCommitInput(input, requestID)
 	if err != nil {
 		return Committed{}, err
 	}
-	if o.verb == nil { // A transaction may write the first file.
+	if in.verb == nil { // A transaction may write the folder's first file.
 		if err := os.Mkdir(filepath.Join(r.Root, folderName), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 			return Committed{}, err
 		}
@@ -46,7 +46,7 @@ func (r Repo) Commit(ctx context.Context, input io.Reader, requestID string) (Co
 	if err != nil {
 		return Committed{}, err
 	}
-	result, err := f.obey(o)
+	result, err := f.apply(in)
 	result.Repaired = repaired
 	return result, err
 }
@@ -62,76 +62,85 @@ func (r Repo) Replay(ctx context.Context, requestID string) (Committed, error) {
 		return Committed{}, err
 	}
 	defer f.close()
-	if first, err := recall[Committed](f, q); first != nil || err != nil {
-		return first.again(), err
+	if first, err := earlierResult[Committed](f, q); first != nil || err != nil {
+		return first.asRepeat(), err
 	}
-	did, err := f.replay()
-	if did == nil || err != nil {
-		return Committed{}, cmp.Or[error](err, WALMissing.refuse("there is no %s, so nothing was interrupted", walFile).at(walFile))
+	replayed, err := f.replay()
+	if err != nil {
+		return Committed{}, err
 	}
-	result := Committed{Committed: true, Changed: len(did.Artifacts) > 0, Replayed: true, RequestID: q.id, Artifacts: did.Artifacts, Skipped: did.Skipped}
-	return result, answer(f, q, transaction{}, result)
+	if replayed == nil {
+		return Committed{}, WALMissing.refuse("there is no %s, so nothing was interrupted", walFile).at(walFile)
+	}
+	result := Committed{
+		Committed: true, Changed: len(replayed.Artifacts) > 0, Replayed: true,
+		RequestID: q.id, Artifacts: replayed.Artifacts, Skipped: replayed.Skipped,
+	}
+	return result, commitWithReceipt(f, q, transaction{}, result)
 }
 
-// again is the result for a repeat of the request.
-func (c *Committed) again() (repeat Committed) {
+// asRepeat returns the result for a repeat of the request, or the zero result for nil.
+func (c *Committed) asRepeat() (repeat Committed) {
 	if c != nil {
 		repeat = *c
-		repeat.Changed, repeat.Replayed = false, true
+		repeat.Changed = false
+		repeat.Replayed = true
 	}
 	return repeat
 }
 
-// order is a commit's input: a verb, or else a transaction.
-type order struct {
+// commitInput is a commit's input: a verb, or else a transaction.
+type commitInput struct {
 	request     request
 	verb        *verb
 	transaction transaction
 }
 
-func readOrder(input io.Reader, id string) (o order, err error) {
+func readCommitInput(input io.Reader, id string) (in commitInput, err error) {
 	var whole object
 	data, err := readAll(input)
 	if err == nil {
 		err = decode(data, &whole)
 	}
 	if err != nil {
-		return o, InvalidTransaction.refuse("cannot read the transaction: %v", err)
+		return in, InvalidTransaction.refuse("cannot read the transaction: %v", err)
 	}
-	var own string
-	if written := whole.values["request_id"]; written != nil && json.Unmarshal(written, &own) != nil {
-		return o, InvalidTransaction.refuse("request_id must be a string")
+	var idInInput string
+	if written := whole.values["request_id"]; written != nil && json.Unmarshal(written, &idInInput) != nil {
+		return in, InvalidTransaction.refuse("request_id must be a string")
 	}
-	if id != "" && own != "" && id != own {
-		return o, InvalidTransaction.refuse("the request has two ids, %q and %q", id, own)
+	if id != "" && idInInput != "" && id != idInInput {
+		return in, InvalidTransaction.refuse("the request has two ids, %q and %q", id, idInInput)
 	}
+	// The digest leaves the id out, so that a repeat may give the id either way.
 	whole.keys = slices.DeleteFunc(whole.keys, func(key string) bool { return key == "request_id" })
 	data = unescaped(compact(whole))
-	if o.request, err = newRequest(cmp.Or(id, own), "commit", canonical(data)); err != nil {
-		return o, err
+	if in.request, err = newRequest(cmp.Or(id, idInInput), "commit", canonical(data)); err != nil {
+		return in, err
 	}
 	if whole.values["verb"] != nil {
-		o.verb, err = parseVerb(data)
-		return o, err
+		in.verb, err = parseVerb(data)
+		return in, err
 	}
-	if o.transaction, err = parseTransaction(data); err != nil {
-		return o, err
+	if in.transaction, err = parseTransaction(data); err != nil {
+		return in, err
 	}
-	for _, n := range o.transaction.names() {
+	for _, n := range in.transaction.names() {
 		if n.within(journalDir) {
-			return o, InvalidPath.refuse("%s is reserved for the journal of requests", journalDir).at(n)
+			return in, InvalidPath.refuse("%s is reserved for the journal of requests", journalDir).at(n)
 		}
 	}
-	return o, nil
+	return in, nil
 }
 
-func (f *folder) obey(o order) (result Committed, err error) {
-	if first, err := recall[Committed](f, o.request); first != nil || err != nil {
-		return first.again(), err
+// apply checks an input against the files and commits it, unless its request has been answered before.
+func (f *folder) apply(in commitInput) (result Committed, err error) {
+	if first, err := earlierResult[Committed](f, in.request); first != nil || err != nil {
+		return first.asRepeat(), err
 	}
-	t := o.transaction
-	if o.verb != nil {
-		if t, err = f.expand(o.verb); err != nil {
+	t := in.transaction
+	if in.verb != nil {
+		if t, err = f.expand(in.verb); err != nil {
 			return result, err
 		}
 	}
@@ -139,17 +148,19 @@ func (f *folder) obey(o order) (result Committed, err error) {
 		return result, err
 	}
 	for _, w := range t.writes {
-		if found, err := f.mismatch(w); err != nil {
+		found, err := f.mismatch(w)
+		if err != nil {
 			return result, err
-		} else if found != nil {
+		}
+		if found != nil {
 			return result, stale(w.name, found)
 		}
 	}
-	result = Committed{Committed: true, Changed: true, RequestID: o.request.id, Artifacts: paths(t.names())}
-	if err := f.vet(t, &result); err != nil {
+	result = Committed{Committed: true, Changed: true, RequestID: in.request.id, Artifacts: paths(t.names())}
+	if err := f.checkStores(t, &result); err != nil {
 		return Committed{}, err
 	}
-	return result, answer(f, o.request, t, result)
+	return result, commitWithReceipt(f, in.request, t, result)
 }
 
 func stale(n name, found *Mismatch) *Refusal {
@@ -158,8 +169,8 @@ func stale(n name, found *Mismatch) *Refusal {
 	return r
 }
 
-// vet checks what a transaction makes of the stores, and adds the promotions that follow from it.
-func (f *folder) vet(t transaction, result *Committed) error {
+// checkStores checks the stores as a transaction would leave them, and adds to the transaction the promotions that follow.
+func (f *folder) checkStores(t transaction, result *Committed) error {
 	_, _, jobsErr := versions[watchdogJobs](f, t, jobsFile)
 	oldLoop, loop, loopErr := versions[loopState](f, t, loopFile)
 	oldItems, items, itemsErr := versions[workItems](f, t, itemsFile)
@@ -184,14 +195,15 @@ func (f *folder) vet(t transaction, result *Committed) error {
 		}
 	}
 	if len(finished) > 0 {
-		if result.Promoted = items.promote(); len(result.Promoted) > 0 {
+		result.Promoted = items.promote()
+		if len(result.Promoted) > 0 {
 			t.writeTo(itemsFile).content = compact(items)
 		}
 	}
 	return nil
 }
 
-// versions returns a store before and after a transaction. Both are nil if it does not write the store.
+// versions returns a store before and after a transaction. Both are nil if the transaction does not write the store.
 func versions[T any](f *folder, t transaction, n name) (before, after *T, err error) {
 	w := t.writeTo(n)
 	if w == nil {

@@ -14,7 +14,7 @@ import (
 
 const heldA = `{"id":"A","status":"implementing","owner_session_id":"exec-A-01","lease_expires_at":@+1m}`
 
-func beatOf(fence string) string {
+func heartbeatOf(fence string) string {
 	return `{"verb":"heartbeat","target":"A",` + fence + `"fields":{"last_heartbeat_at":@+0s,"lease_expires_at":@+90m}}`
 }
 
@@ -51,10 +51,12 @@ func TestRefusals(t *testing.T) {
 			at(""), at("README.md"), at("/etc/x"), at(".agent-atelier"), at(".agent-atelier/../x"), at(".agent-atelier-2/x"),
 			at(".agent-atelier/x/"), at(".agent-atelier/a\x00"), at(".agent-atelier/" + strings.Repeat("n", 256)),
 			at(".agent-atelier/.state.lock"), at(".agent-atelier/.pending-tx.json"), at(".agent-atelier/.requests/x"),
-			at(".agent-atelier/attempts"), at(".agent-atelier/work-items.json/x"), `{"deletes":["../x"]}`, `{"deletes":[".agent-atelier/attempts"]}`,
+			at(".agent-atelier/attempts"), at(".agent-atelier/work-items.json/x"),
+			`{"deletes":["../x"]}`, `{"deletes":[".agent-atelier/attempts"]}`,
 		},
 		StaleRevision: {
-			txOf(writeOf("x", "null", "{}"), writeOf(loopFile, "2", "{}")), txOf(writeOf("new.json", "1", "{}")), beatOf(`"based_on_revision":0,`),
+			txOf(writeOf("x", "null", "{}"), writeOf(loopFile, "2", "{}")), txOf(writeOf("new.json", "1", "{}")),
+			heartbeatOf(`"based_on_revision":0,`),
 		},
 		UnreadableFile:  {txOf(writeOf("attempts/broken.json", "1", "{}"))},
 		DependencyCycle: {txOf(writeOf(itemsFile, "1", itemsOf(`{"id":"A","depends_on":["A"]}`)))},
@@ -66,14 +68,14 @@ func TestRefusals(t *testing.T) {
 		MissingTarget:   {`{"verb":"record-attempt","fields":{"attempt_count":1}}`},
 		TargetNotFound:  {`{"verb":"record-attempt","target":"Z","fields":{"attempt_count":1}}`},
 		InvalidVerbPayload: {
-			`{"verb":"heartbeat","fields":[]}`, beatOf(`"based_on_revision":"1",`), beatOf(""),
+			`{"verb":"heartbeat","fields":[]}`, heartbeatOf(`"based_on_revision":"1",`), heartbeatOf(""),
 			`{"verb":"heartbeat","target":"A","based_on_revision":1,"fields":{"lease_expires_at":"soon"}}`,
 			`{"verb":"record-attempt","target":"A","fields":{"attempt_count":"1"}}`,
 			`{"verb":"record-attempt","target":"A","fields":{"attempt_count":-1}}`,
 			`{"verb":"watchdog-tick-meta","fields":{"open_alerts":[null]}}`,
 		},
 		TargetFileMissing: {`{"verb":"watchdog-tick-meta","fields":{"open_alerts":[]}}`},
-		OwnerMismatch:     {beatOf(`"owner_session_id":"exec-A-00","based_on_revision":1,`)},
+		OwnerMismatch:     {heartbeatOf(`"owner_session_id":"exec-A-00","based_on_revision":1,`)},
 		WrongStatus:       {`{"verb":"heartbeat","target":"B","based_on_revision":1,"fields":{"lease_expires_at":@+1h}}`},
 	} {
 		for i, input := range inputs {
@@ -110,8 +112,8 @@ func TestLinksLeadNowhere(t *testing.T) {
 func TestVerbs(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, tree{itemsFile: itemsOf(heldA)})
-	w.commit(beatOf(`"based_on_revision":1,`))
-	w.commit(beatOf(`"based_on_revision":1,"owner_session_id":"exec-A-01",`)) // stale, but the holder's
+	w.commit(heartbeatOf(`"based_on_revision":1,`))
+	w.commit(heartbeatOf(`"based_on_revision":1,"owner_session_id":"exec-A-01",`)) // stale, but the holder's
 	w.commit(`{"verb":"record-attempt","target":"A","based_on_revision":3,"fields":{"attempt_count":1,"last_attempt_ref":null}}`)
 	w.commit(`{"verb":"record-requeue-meta","target":"A","fields":{"last_requeue_reason":"<why>"}}`)
 	w.has(itemsFile, "revision", "5")
@@ -134,7 +136,8 @@ func TestDependencies(t *testing.T) {
 	equal(t, "statuses", w.statuses(), ids{"done", "ready", "pending", "pending", "pending", "blocked_on_human_gate"})
 	equal(t, "promoted with nothing newly done", w.commit(finished).Promoted, nil)
 
-	cyclic := itemsOf(`{"id":"A","depends_on":["B"]}`, `{"id":"B","depends_on":["gone","D","C"]}`, `{"id":"C","depends_on":["D","B"]}`, `{"id":"D"}`)
+	cyclic := itemsOf(
+		`{"id":"A","depends_on":["B"]}`, `{"id":"B","depends_on":["gone","D","C"]}`, `{"id":"C","depends_on":["D","B"]}`, `{"id":"D"}`)
 	equal(t, "the cycle", w.refusesCommit(DependencyCycle, txOf(writeOf(itemsFile, "1", cyclic))).Cycle, ids{"B", "C", "B"})
 	w.put(tree{itemsFile: cyclic})
 	w.commit(`{"verb":"record-attempt","target":"A","fields":{"attempt_count":1}}`)
@@ -147,7 +150,8 @@ func TestThePlanGate(t *testing.T) {
 		plan = "sha256:4a3749321203e1e1b02199f56dad83335b94d09fd38c67304bc40dae3e66b465"
 		spec = "sha256:603c828a03383f98b82bf9c6787deeb5c40c02871a1b8d6ba14b0d538020a02b"
 	)
-	items := itemsOf(`{"id":"B","status":"done","title":"\ud55c <&> \u2028 \/ \t","verify":["z","a"],"attempt_count":3}`, `{"id":"A","depends_on":[]}`)
+	items := itemsOf(
+		`{"id":"B","status":"done","title":"\ud55c <&> \u2028 \/ \t","verify":["z","a"],"attempt_count":3}`, `{"id":"A","depends_on":[]}`)
 	enter := func(plan, spec string) string {
 		return writeOf(loopFile, "null", fmt.Sprintf(`{"mode":"IMPLEMENT","plan_approval":{"wi_plan_hash":%q,"spec_hash":%q}}`, plan, spec))
 	}
@@ -155,7 +159,7 @@ func TestThePlanGate(t *testing.T) {
 	w.refusesCommit(PlanNotApproved, txOf(enter(plan, spec)))
 	w.refusesCommit(PlanNotApproved, txOf(enter(plan, "null"), writeOf(itemsFile, "1", itemsOf())))
 	w.commit(txOf(enter(plan, "null")))
-	w.commit(txOf(enter("", ""))) // It is not entered, but kept.
+	w.commit(txOf(enter("", ""))) // A mode that is kept, rather than entered, needs no approval.
 
 	w = newWorld(t, tree{"../" + defaultSpec: "# Spec\n"})
 	w.refusesCommit(PlanNotApproved, txOf(enter(plan, "null"), writeOf(itemsFile, "1", items)))
@@ -190,7 +194,10 @@ func TestRequestIds(t *testing.T) {
 func TestReplay(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	replay := func() error { _, err := w.Replay(context.Background(), ""); return err }
+	replay := func() error {
+		_, err := w.Replay(context.Background(), "")
+		return err
+	}
 	w.refuses(WALMissing, replay)
 	for _, logged := range []string{`{"writes":[`, `{}`, `{"deletes":["../x"]}`} {
 		w.put(tree{walFile: logged})
@@ -201,18 +208,19 @@ func TestReplay(t *testing.T) {
 	equal(t, "the conflict", w.refuses(ReplayConflict, replay).Mismatch, &Mismatch{5, new(int64(1))})
 	w.refusesTick(ReplayConflict)
 
-	w.put(tree{"human-gates/_index.md": "# Old", gate1: "{}", walFile: `{"deletes":[".agent-atelier/gone",".agent-atelier/human-gates/open/HDR-1.json"],"writes":[` +
+	interrupted := `{"deletes":[".agent-atelier/gone",".agent-atelier/human-gates/open/HDR-1.json"],"writes":[` +
 		writeOf(loopFile, "0", `{"revision":1}`) + "," + writeOf(jobsFile, "1", `{"revision":1,"unraised":true}`) + "," +
-		writeOf("human-gates/_index.md", "null", `"# New"`) + `]}`})
+		writeOf("human-gates/_index.md", "null", `"# New"`) + `]}`
+	w.put(tree{"human-gates/_index.md": "# Old", gate1: "{}", walFile: interrupted})
 	result, err := w.Replay(context.Background(), "REQ-1")
 	w.check(err)
 	equal(t, "skipped", result.Skipped, ids{loopFile.String()})
 	equal(t, "artifacts", result.Artifacts, paths([]name{jobsFile, "human-gates/_index.md", gate1}))
 	equal(t, "the index", w.files()["human-gates/_index.md"], "# New")
 	w.refuses(WALMissing, replay)
-	again, err := w.Replay(context.Background(), "REQ-1")
+	repeat, err := w.Replay(context.Background(), "REQ-1")
 	w.check(err)
-	equal(t, "the repeat's result", again, result.again())
+	equal(t, "the repeat's result", repeat, result.asRepeat())
 }
 
 func TestACommitFinishesTheInterruptedOneFirst(t *testing.T) {

@@ -20,7 +20,8 @@ const victimArg = "victim"
 func victim(root, operation, step string) {
 	left, _ := strconv.Atoi(step)
 	repo := Repo{Root: root, Now: func() time.Time { return noon }, stepped: func() {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
 		}
@@ -36,7 +37,7 @@ func victim(root, operation, step string) {
 	}
 }
 
-// killedAt reports whether the operation had so many steps.
+// killedAt runs an operation in a process that is killed at a step. It reports whether the operation had that many steps.
 func (w *world) killedAt(step int, operation string) bool {
 	w.t.Helper()
 	self, err := os.Executable()
@@ -48,7 +49,7 @@ func (w *world) killedAt(step int, operation string) bool {
 	return err != nil
 }
 
-// state leaves out the event log, which is advisory.
+// state returns the files but for the event log, which is advisory.
 func (w *world) state() tree {
 	all := w.files()
 	delete(all, eventsFile)
@@ -59,14 +60,20 @@ func TestAKillAtEachStepOfACommit(t *testing.T) {
 	t.Parallel()
 	given := tree{itemsFile: itemsOf(blockedA), gate1: `{"created_at":@-1h}`, "human-gates/_index.md": "# Open"}
 	resolve := `{"request_id":"REQ-1","deletes":[".agent-atelier/human-gates/open/HDR-1.json"],"writes":[` +
-		writeOf(itemsFile, "1", `{"revision":2,"items":[{"id":"A","status":"ready"}]}`) + "," + writeOf(loopFile, "1", `{"revision":2}`) + "," +
-		writeOf(resolvedDir+"/HDR-1.json", "null", `{"state":"resolved"}`) + "," + writeOf("human-gates/_index.md", "null", `"# Resolved"`) + `]}`
+		writeOf(itemsFile, "1", `{"revision":2,"items":[{"id":"A","status":"ready"}]}`) + "," +
+		writeOf(loopFile, "1", `{"revision":2}`) + "," +
+		writeOf(resolvedDir+"/HDR-1.json", "null", `{"state":"resolved"}`) + "," +
+		writeOf("human-gates/_index.md", "null", `"# Resolved"`) + `]}`
 	whole := newWorld(t, given)
 	before := whole.state()
 	whole.commit(resolve)
 
 	step := 1
-	for w := newWorld(t, given); w.killedAt(step, resolve); w, step = newWorld(t, given), step+1 {
+	for ; ; step++ {
+		w := newWorld(t, given)
+		if !w.killedAt(step, resolve) {
+			break
+		}
 		want := whole.state()
 		if step == 1 { // The write-ahead file was not yet in place.
 			want = before
@@ -87,18 +94,25 @@ func TestAKillAtEachStepOfATick(t *testing.T) {
 	whole := newWorld(t, given)
 	whole.tick()
 	step := 1
-	for w := newWorld(t, given); w.killedAt(step, "tick"); w, step = newWorld(t, given), step+1 {
+	for ; ; step++ {
+		w := newWorld(t, given)
+		if !w.killedAt(step, "tick") {
+			break
+		}
 		w.tick()
 		equal(t, fmt.Sprint("the state after a kill at step ", step), w.state(), whole.state())
 	}
 	equal(t, "steps", step-1, 2*4+1)
 }
 
-// Each opens the lock's file anew, so goroutines exclude each other as processes do.
+// Each operation opens the lock's file anew, so goroutines exclude each other as processes do.
 func TestCommitsAndTicksAtOnceLoseNothing(t *testing.T) {
 	t.Parallel()
 	const workers, rounds = 6, 5
-	w := newWorld(t, tree{itemsFile: itemsOf(heldA, `{"id":"B","status":"implementing","lease_expires_at":@-1m}`), "count.json": `{"revision":0}`})
+	w := newWorld(t, tree{
+		itemsFile:    itemsOf(heldA, `{"id":"B","status":"implementing","lease_expires_at":@-1m}`),
+		"count.json": `{"revision":0}`,
+	})
 	count := func() error {
 		for {
 			data, err := os.ReadFile(w.path("count.json"))
@@ -116,7 +130,7 @@ func TestCommitsAndTicksAtOnceLoseNothing(t *testing.T) {
 	for range workers {
 		all.Go(func() {
 			for range rounds {
-				_, beatErr := w.try(beatOf(`"owner_session_id":"exec-A-01",`))
+				_, beatErr := w.try(heartbeatOf(`"owner_session_id":"exec-A-01",`))
 				_, tickErr := w.Tick(context.Background(), "")
 				if err := errors.Join(beatErr, tickErr, count()); err != nil {
 					t.Error(err)

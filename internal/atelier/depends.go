@@ -7,8 +7,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// checkCycles refuses a cycle, but only of a commit that changes dependencies:
-// one that is there already must not stop every heartbeat.
+// checkCycles refuses a cycle of dependencies, but only if the commit changes dependencies:
+// a cycle that is there already must not stop every heartbeat.
 func (w *workItems) checkCycles(before *workItems) error {
 	changed := slices.ContainsFunc(w.Items, func(it *item) bool {
 		old := before.byID[it.ID]
@@ -29,23 +29,26 @@ func (w *workItems) checkCycles(before *workItems) error {
 // cycle returns ids that lead back to the first of them, or nil. Unknown ids lead nowhere.
 func (w *workItems) cycle() []string {
 	var trail []string
-	entered, left := map[string]bool{}, map[string]bool{}
-	var closes func(id string) bool
-	closes = func(id string) bool {
-		if w.byID[id] == nil || left[id] {
+	entered, cleared := map[string]bool{}, map[string]bool{}
+	var reachesCycle func(id string) bool
+	reachesCycle = func(id string) bool {
+		if w.byID[id] == nil || cleared[id] {
 			return false
 		}
-		if trail = append(trail, id); entered[id] {
+		trail = append(trail, id)
+		if entered[id] {
 			return true
 		}
-		if entered[id] = true; slices.ContainsFunc(w.byID[id].DependsOn, closes) {
+		entered[id] = true
+		if slices.ContainsFunc(w.byID[id].DependsOn, reachesCycle) {
 			return true
 		}
-		trail, left[id] = trail[:len(trail)-1], true
+		trail = trail[:len(trail)-1]
+		cleared[id] = true
 		return false
 	}
 	for _, it := range w.Items {
-		if closes(it.ID) {
+		if reachesCycle(it.ID) {
 			return trail[slices.Index(trail, trail[len(trail)-1]):]
 		}
 	}
@@ -74,7 +77,7 @@ func (w *workItems) promote() (promoted []string) {
 	return promoted
 }
 
-// waits reports whether an item depends on one that exists and is not done.
+// waits reports whether an item depends on another that exists and is not done.
 func (w *workItems) waits(it *item) bool {
 	return slices.ContainsFunc(it.DependsOn, func(id string) bool { return w.byID[id] != nil && !w.is(id, done) })
 }

@@ -31,7 +31,7 @@ func (f *folder) proven(it *item) bool {
 	})
 }
 
-// relative turns an absolute path into one from the repository.
+// relative makes an absolute path relative to the repository's root.
 func (r Repo) relative(path string) string {
 	if rel, err := filepath.Rel(r.Root, path); err == nil && filepath.IsAbs(path) {
 		return rel

@@ -1,6 +1,6 @@
 // Package atelier stands in for agent-atelier's watchdog and state-commit. It
 // works in place on a repository's .agent-atelier folder, which that tool's
-// own scripts go on reading and writing.
+// own scripts go on reading and writing. "Upstream" means that tool.
 //
 // An operation holds the folder's lock from its first read to its last write,
 // so what it has read cannot go stale.
@@ -42,7 +42,7 @@ const (
 	lockFile   name = ".state.lock"
 	walFile    name = ".pending-tx.json"
 
-	// These two are ours. Upstream's readers look at neither.
+	// These two are midwatch's own. Upstream's readers look at neither.
 	journalDir name = ".requests"
 	tempFile   name = ".midwatch.tmp"
 )
@@ -60,10 +60,11 @@ func (n name) within(other name) bool {
 func parseName(p string) (name, error) {
 	const longestPath, longestPart = 1024, 255
 	rest, inside := strings.CutPrefix(path.Clean(p), folderName+"/")
+	partTooLong := func(part string) bool { return len(part) > longestPart }
 	switch {
 	case !inside || strings.HasSuffix(p, "/") || strings.ContainsRune(p, 0):
 		return "", InvalidPath.refuse("%q is not the path of a file in %s/", text.Head(p, 200), folderName)
-	case len(p) > longestPath || slices.ContainsFunc(strings.Split(rest, "/"), func(part string) bool { return len(part) > longestPart }):
+	case len(p) > longestPath || slices.ContainsFunc(strings.Split(rest, "/"), partTooLong):
 		return "", InvalidPath.refuse("%q is too long for a path", text.Head(p, 200))
 	case slices.ContainsFunc([]name{lockFile, walFile, tempFile}, name(rest).within):
 		return "", InvalidPath.refuse("%s is reserved for the commit itself", p)
@@ -76,19 +77,19 @@ type Repo struct {
 	Root string
 	Now  func() time.Time
 
-	// stepped is told of each change to the disk, which is where a crash can fall.
+	// stepped, if set, is called after each change to the disk, so that a test can crash there.
 	stepped func()
 }
 
 // folder is a repository's state, locked.
 type folder struct {
 	repo Repo
-	root *os.Root // Nothing that is opened through it can lie outside.
+	root *os.Root // Nothing that is opened through root can lie outside the folder.
 	lock *files.Lock
 	now  time.Time
 }
 
-// open waits for the lock. With no folder it refuses, for the reason given.
+// open waits for the folder's lock. If there is no folder it refuses, for the reason given.
 func (r Repo) open(ctx context.Context, absent Reason) (*folder, error) {
 	dir := filepath.Join(r.Root, folderName)
 	root, err := os.OpenRoot(dir)
@@ -99,7 +100,8 @@ func (r Repo) open(ctx context.Context, absent Reason) (*folder, error) {
 		return nil, err
 	}
 	f := &folder{repo: r, root: root}
-	if err = f.checkPlace(lockFile); err == nil {
+	err = f.checkPlace(lockFile)
+	if err == nil {
 		f.lock, err = files.Acquire(ctx, filepath.Join(dir, string(lockFile)))
 	}
 	if err != nil {
@@ -121,7 +123,7 @@ func (f *folder) step() {
 	}
 }
 
-// checkPlace refuses a name that is no place for a plain file.
+// checkPlace refuses a name at which no plain file can be written, or which leads through a link.
 func (f *folder) checkPlace(n name) error {
 	at := ""
 	for part := range strings.SplitSeq(string(n), "/") {
@@ -162,7 +164,7 @@ func readAll(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// load reads a JSON file. One that is absent is nil.
+// load reads a JSON file. It returns nil if the file is absent.
 func load[T any](f *folder, n name) (*T, error) {
 	data, err := readFile(f.root, string(n))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -192,7 +194,8 @@ func (f *folder) put(n name, data []byte) error {
 		_ = temp.Chmod(old.Mode().Perm()) // Not every file system has modes.
 	}
 	_, err = temp.Write(data)
-	if err = cmp.Or(err, temp.Sync(), temp.Close()); err == nil {
+	err = cmp.Or(err, temp.Sync(), temp.Close())
+	if err == nil {
 		f.step()
 		err = f.root.Rename(string(tempFile), string(n))
 	}

@@ -7,13 +7,14 @@ import (
 	"testing"
 )
 
-// FuzzCommit holds a refusal to changing nothing, and a commit to staying in its folder and leaving the stores JSON.
+// FuzzCommit checks that a refusal changes nothing, and that a commit stays in its folder and leaves the stores valid JSON.
 func FuzzCommit(f *testing.F) {
 	for _, input := range []string{
 		txOf(writeOf(loopFile, "1", `{"revision":2}`), writeOf("human-gates/_index.md", "null", `"# Gates\n"`)),
-		`{"request_id":"r","message":"m","deletes":[".agent-atelier/human-gates/open/HDR-1.json"],"writes":[` + writeOf("a/../b.json", "null", `{"z":"\ud83d\ude00\ud800"}`) + `]}`,
+		`{"request_id":"r","message":"m","deletes":[".agent-atelier/human-gates/open/HDR-1.json"],"writes":[` +
+			writeOf("a/../b.json", "null", `{"z":"\ud83d\ude00\ud800"}`) + `]}`,
 		txOf(writeOf(itemsFile, "1", `{"revision":2,"items":[{"id":"A","status":"ready"}]}`)),
-		dated(beatOf(`"based_on_revision":1,`)), `{"verb":"watchdog-tick-meta","fields":{"last_tick_at":"2026-05-08T12:00:00Z"}}`,
+		dated(heartbeatOf(`"based_on_revision":1,`)), `{"verb":"watchdog-tick-meta","fields":{"last_tick_at":"2026-05-08T12:00:00Z"}}`,
 	} {
 		f.Add(input)
 	}

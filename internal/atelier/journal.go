@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// request is an operation under the id that its caller chose, if it chose one.
-// Its receipt is a write of the same transaction, so neither outlives a crash alone.
+// request is an operation under the id that its caller chose, if the caller chose one. The
+// request's receipt is written in the operation's transaction, so neither outlives a crash alone.
 type request struct{ id, digest string }
 
 type receipt[R any] struct {
@@ -29,12 +29,12 @@ func (q request) file() name {
 	return name(fmt.Sprintf("%s/%x.json", string(journalDir), sha256.Sum256([]byte(q.id))))
 }
 
-// recall returns the result that a request had before, or nil.
-func recall[R any](f *folder, q request) (*R, error) {
+// earlierResult returns the result that a request had before, or nil.
+func earlierResult[R any](f *folder, q request) (*R, error) {
 	if q.id == "" {
 		return nil, nil
 	}
-	// The digest first: another operation's result has another shape.
+	// The digest is read first, since another operation's result has another shape.
 	asked, err := load[receipt[struct{}]](f, q.file())
 	if asked == nil {
 		return nil, err
@@ -49,9 +49,10 @@ func recall[R any](f *folder, q request) (*R, error) {
 	return &first.Result, nil
 }
 
-// answer commits a transaction, which may be empty, with the result that a repeat of the request will get.
-func answer[R any](f *folder, q request, t transaction, result R) error {
-	if t.requestID = q.id; q.id != "" {
+// commitWithReceipt commits a transaction, which may be empty, with the result that a repeat of the request will get.
+func commitWithReceipt[R any](f *folder, q request, t transaction, result R) error {
+	t.requestID = q.id
+	if q.id != "" {
 		t.writes = append(t.writes, write{name: q.file(), content: compact(receipt[R]{q.id, q.digest, result})})
 	}
 	if len(t.names()) == 0 {

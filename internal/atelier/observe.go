@@ -40,8 +40,8 @@ type Unreadable struct {
 	Message string `json:"message"`
 }
 
-// blindTo reports whether something at or below a path, or a folder above it, could not be read.
-func (s *state) blindTo(n name) bool {
+// couldNotRead reports whether something at or below a path, or a folder above it, could not be read.
+func (s *state) couldNotRead(n name) bool {
 	return slices.ContainsFunc(s.unreadable, func(u Unreadable) bool {
 		lost := name(strings.TrimPrefix(u.Path, folderName+"/"))
 		return lost.within(n) || n.within(lost)
@@ -85,9 +85,9 @@ const (
 
 // observe needs the three stores. Any other file that it cannot read is noted, and taken as unknown.
 func (f *folder) observe() (*state, error) {
-	loop, loopErr := need[loopState](f, loopFile)
-	items, itemsErr := need[workItems](f, itemsFile)
-	jobs, jobsErr := need[watchdogJobs](f, jobsFile)
+	loop, loopErr := loadRequired[loopState](f, loopFile)
+	items, itemsErr := loadRequired[workItems](f, itemsFile)
+	jobs, jobsErr := loadRequired[watchdogJobs](f, jobsFile)
 	if first := cmp.Or(loopErr, itemsErr, jobsErr); first != nil {
 		r := Explain(first)
 		r.Message = errors.Join(loopErr, itemsErr, jobsErr).Error()
@@ -100,7 +100,8 @@ func (f *folder) observe() (*state, error) {
 	return s, nil
 }
 
-func need[T any](f *folder, n name) (*T, error) {
+// loadRequired is load for a store, which must exist.
+func loadRequired[T any](f *folder, n name) (*T, error) {
 	store, err := load[T](f, n)
 	if store == nil && err == nil {
 		return nil, StateFilesMissing.refuse("there is no %s", n).at(n)
@@ -108,8 +109,8 @@ func need[T any](f *folder, n name) (*T, error) {
 	return store, err
 }
 
-// each visits the JSON files in and below a folder, those whose names match.
-func each[T any](f *folder, s *state, dir name, pattern string, visit func(name, T)) {
+// eachFile visits the JSON files in and below a folder whose names match a pattern. It notes in s those that it cannot read.
+func eachFile[T any](f *folder, s *state, dir name, pattern string, visit func(name, T)) {
 	_ = fs.WalkDir(f.root.FS(), string(dir), func(p string, entry fs.DirEntry, err error) error {
 		n := name(p)
 		switch matches, _ := path.Match(pattern, path.Base(p)); {
@@ -129,8 +130,9 @@ func each[T any](f *folder, s *state, dir name, pattern string, visit func(name,
 
 func (s *state) readGates(f *folder) {
 	for _, dir := range []name{openDir, resolvedDir} {
-		each(f, s, dir, "*.json", func(n name, g gate) {
-			g.id, g.open = strings.TrimSuffix(path.Base(string(n)), ".json"), dir == openDir && g.State != "resolved"
+		eachFile(f, s, dir, "*.json", func(n name, g gate) {
+			g.id = strings.TrimSuffix(path.Base(string(n)), ".json")
+			g.open = dir == openDir && g.State != "resolved"
 			s.gates = append(s.gates, g)
 		})
 	}
@@ -138,16 +140,18 @@ func (s *state) readGates(f *folder) {
 
 var attemptName = text.Pattern(`^attempts/(?:ATT-(.+)|(.+)/attempt)-(\d+)\.json$`)
 
-// readAttempts reads both layouts. An attempt that stands in both counts once.
+// readAttempts reads both of upstream's layouts. An attempt that is in both counts once.
 func (s *state) readAttempts(f *folder) {
 	s.fingerprints = map[string][]string{}
 	seen := map[attempt]bool{}
-	each(f, s, attemptsDir, "*.json", func(n name, a attempt) {
+	eachFile(f, s, attemptsDir, "*.json", func(n name, a attempt) {
 		if m := attemptName().FindStringSubmatch(string(n)); m != nil {
 			number, _ := strconv.Atoi(m[3])
-			a.Item, a.Number = cmp.Or(a.Item, m[1], m[2]), cmp.Or(number, a.Number)
+			a.Item = cmp.Or(a.Item, m[1], m[2])
+			a.Number = cmp.Or(number, a.Number)
 		}
-		a.Fingerprint, a.Alias = cmp.Or(a.Fingerprint, a.Alias), ""
+		a.Fingerprint = cmp.Or(a.Fingerprint, a.Alias)
+		a.Alias = ""
 		if a.Number == 0 || !seen[a] {
 			seen[a] = true
 			s.fingerprints[a.Item] = append(s.fingerprints[a.Item], a.Fingerprint)
@@ -157,7 +161,7 @@ func (s *state) readAttempts(f *folder) {
 
 func (s *state) readValidations(f *folder) {
 	var ended []manifest
-	each(f, s, validationDir, "manifest.json", func(_ name, m manifest) {
+	eachFile(f, s, validationDir, "manifest.json", func(_ name, m manifest) {
 		if m.Status == passed || m.Status == failed || m.Status == environmentError {
 			ended = append(ended, m)
 		}

@@ -54,12 +54,12 @@ func (o object) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
 }
 
-// origin is the object that a record was read from. A record declares only the
-// fields that we use, and is written back as its origin with those that changed
-// laid over it. So all else stays as it was, absent keys included.
+// origin is the object that a record was read from. A record declares only the fields
+// that we use, and is written back as its origin with the changed fields laid over it.
+// So everything else stays as it was, and absent keys stay absent.
 type origin struct {
 	source object
-	read   map[string][]byte // each declared field, as it would have been written then
+	read   map[string][]byte // the JSON of each declared field, as it was when the record was read
 }
 
 // fields yields a record's declared fields by their keys.
@@ -82,7 +82,7 @@ func unmarshal[T any](data []byte, record *T, o *origin) error {
 	for key, field := range fields(record) {
 		if value := o.source.values[key]; value != nil {
 			if err := json.Unmarshal(value, field.Addr().Interface()); err != nil {
-				return fmt.Errorf("%s: %w", key, plainly(err))
+				return fmt.Errorf("%s: %w", key, inJSONTerms(err))
 			}
 		}
 		o.read[key] = compact(field.Interface())
@@ -90,7 +90,7 @@ func unmarshal[T any](data []byte, record *T, o *origin) error {
 	return nil
 }
 
-// marshal writes a record. One with no origin gets the fields that are set.
+// marshal writes a record over its origin. A new record, which has none, gets only the fields that are set.
 func marshal[T any](record *T, o origin) ([]byte, error) {
 	out := object{slices.Clone(o.source.keys), maps.Clone(o.source.values)}
 	for key, field := range fields(record) {

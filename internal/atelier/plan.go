@@ -23,7 +23,7 @@ type approval struct {
 	Spec string `json:"spec_hash"`
 }
 
-// checkPlan refuses to begin work on what was not approved. With no items given, the stored ones count.
+// checkPlan refuses to begin work on a plan that was not approved. If items is nil, the stored items count.
 func (f *folder) checkPlan(loop *loopState, items *workItems) (err error) {
 	if loop.Approval == nil {
 		return PlanNotApproved.refuse("the mode cannot become %s with no plan_approval", implementMode).at(loopFile)
@@ -36,7 +36,8 @@ func (f *folder) checkPlan(loop *loopState, items *workItems) (err error) {
 	if plan := cmp.Or(items, &workItems{}).planHash(); plan != loop.Approval.Plan {
 		return PlanNotApproved.refuse("the items are not those that were approved: their wi_plan_hash is %s", plan).at(loopFile)
 	}
-	path, spec := cmp.Or(loop.Spec, defaultSpec), "null" // the hash of no file
+	path := cmp.Or(loop.Spec, defaultSpec)
+	spec := "null" // Upstream's hash of a file that does not exist.
 	if data, err := f.repo.read(path); err == nil {
 		spec = hash(data)
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -60,14 +61,15 @@ func (r Repo) read(path string) ([]byte, error) {
 
 func hash(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-// planHash must agree to the byte with upstream's, which makes the approvals.
+// planHash must agree to the byte with upstream's hash, since upstream makes the approvals.
 func (w *workItems) planHash() string {
 	plan := []object{}
 	for _, it := range slices.SortedFunc(slices.Values(w.Items), func(a, b *item) int { return strings.Compare(a.ID, b.ID) }) {
 		var planned object
 		for _, key := range []string{"id", "title", "description", "complexity", "depends_on", "owned_paths", "verify"} {
 			value := it.source.values[key] // Absent, it is written as null.
-			if list := []string(nil); json.Unmarshal(value, &list) == nil {
+			var list []string
+			if json.Unmarshal(value, &list) == nil {
 				slices.Sort(list)
 				value = compact(list)
 			}

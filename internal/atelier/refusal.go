@@ -89,7 +89,7 @@ func (r *Refusal) at(n name) *Refusal {
 	return r
 }
 
-// Explain puts any error as a refusal.
+// Explain turns any error into a refusal.
 func Explain(err error) *Refusal {
 	if r, ok := errors.AsType[*Refusal](err); ok {
 		return r

@@ -29,7 +29,7 @@ type Report struct {
 	Alerts  []*Alert `json:"alerts"`
 	Moved   []string `json:"auto_transitioned"`
 
-	// Ours
+	// midwatch's own
 	Closed     []string     `json:"alerts_closed"`
 	Standing   []string     `json:"standing"` // the messages of earlier alerts that still hold
 	Healthy    []string     `json:"healthy"`
@@ -74,7 +74,7 @@ type Action struct {
 	Commit nullable `json:"commit,omitempty"`
 }
 
-// newReport has every list empty, which is not null.
+// newReport starts every list empty, since a nil list would be written as null.
 func newReport(s *state) Report {
 	return Report{
 		Accepted: true, At: s.now, Unreadable: s.unreadable,
@@ -89,7 +89,8 @@ func (r *Report) addSet(action string, set *candidateSet) {
 
 func (r *Report) addAlerts(opened, standing, closed []*Alert) {
 	for _, a := range opened {
-		r.Alerts, r.Created = append(r.Alerts, a), append(r.Created, Created{a.ID, a.Type, nullable(a.Item)})
+		r.Alerts = append(r.Alerts, a)
+		r.Created = append(r.Created, Created{a.ID, a.Type, nullable(a.Item)})
 		if a.Action == escalated {
 			r.Escalations = append(r.Escalations, Escalation{a.Item, a.Message})
 		}
@@ -102,7 +103,7 @@ func (r *Report) addAlerts(opened, standing, closed []*Alert) {
 	}
 }
 
-// addHealthy takes those that the rules found healthy, less any that an alert is about.
+// addHealthy adds the items that the rules found healthy, less any that an open alert is about.
 func (r *Report) addHealthy(ids []string, open []*Alert) {
 	alerted := map[string]bool{}
 	for _, a := range open {
@@ -113,7 +114,8 @@ func (r *Report) addHealthy(ids []string, open []*Alert) {
 
 // summary is the tick's line in the event log, where sets that have left the files stay on record.
 func (r *Report) summary() string {
-	parts := []string{fmt.Sprintf("watchdog tick: %d requeued, %s opened, %d closed", len(r.Recovered), text.Count(len(r.Alerts), "alert"), len(r.Closed))}
+	opened := text.Count(len(r.Alerts), "alert")
+	parts := []string{fmt.Sprintf("watchdog tick: %d requeued, %s opened, %d closed", len(r.Recovered), opened, len(r.Closed))}
 	for _, a := range r.Actions {
 		if a.Set != "" {
 			parts = append(parts, fmt.Sprintf("%s %s (%s at %s)", a.Type, a.Set, a.Branch, a.Commit))

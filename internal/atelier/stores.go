@@ -30,13 +30,14 @@ func stampOf(t time.Time) stamp { return stamp(compact(t.UTC().Format(time.RFC33
 func (s stamp) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(s, "null")), nil }
 
 func (s *stamp) UnmarshalJSON(data []byte) error {
-	if *s = stamp(data); *s == "null" {
+	*s = stamp(data)
+	if *s == "null" {
 		*s = ""
 	}
 	return nil
 }
 
-// time is zero if there is no usable one. The format's times are UTC, so that holds where no zone is given.
+// time returns the stamp's time, or zero if it has no usable one. A time with no zone is in UTC, as the format's times are.
 func (s stamp) time() time.Time {
 	var written string
 	_ = json.Unmarshal([]byte(s), &written)
@@ -121,7 +122,7 @@ type item struct {
 
 	Promotion  *promotion        `json:"promotion"`
 	Completion json.RawMessage   `json:"completion"`
-	Demoted    []json.RawMessage `json:"demoted_candidates"` // ours; each is a demotion
+	Demoted    []json.RawMessage `json:"demoted_candidates"` // midwatch's own key; each entry is a demotion
 }
 
 func (i *item) MarshalJSON() ([]byte, error) { return marshal(i, i.origin) }
@@ -177,7 +178,7 @@ type candidateSet struct {
 func (c *candidateSet) MarshalJSON() ([]byte, error)    { return marshal(c, c.origin) }
 func (c *candidateSet) UnmarshalJSON(data []byte) error { return unmarshal(data, c, &c.origin) }
 
-// holds reports whether there is a set, and the item is in it.
+// holds reports whether the item is in the set, which may be nil.
 func (c *candidateSet) holds(it *item) bool { return c != nil && slices.Contains(c.Items, it.ID) }
 
 // watchdogJobs is watchdog-jobs.json.
@@ -188,7 +189,7 @@ type watchdogJobs struct {
 	Budgets   budgets  `json:"budgets"`
 	Alerts    []*Alert `json:"open_alerts"`
 	LastTick  stamp    `json:"last_tick_at"`
-	LastAlert int      `json:"last_alert_number"` // ours, so that a closed alert's id is not used again
+	LastAlert int      `json:"last_alert_number"` // midwatch's own key, so that a closed alert's id is not used again
 }
 
 func (j *watchdogJobs) MarshalJSON() ([]byte, error) { return marshal(j, j.origin) }
@@ -246,12 +247,14 @@ type header struct {
 	UpdatedAt stamp  `json:"updated_at"`
 }
 
-// revise raises the revision of the store that it heads, and returns the write that saves it.
+// revise raises the revision in a store's header, and returns the write that saves the store.
 func (h *header) revise(file name, store json.Marshaler, now time.Time) write {
-	read, next := h.Revision, int64(1)
+	read := h.Revision
+	next := int64(1)
 	if read != nil {
 		next += *read
 	}
-	h.Revision, h.UpdatedAt = &next, stampOf(now)
+	h.Revision = &next
+	h.UpdatedAt = stampOf(now)
 	return write{name: file, expected: read, content: compact(store)}
 }

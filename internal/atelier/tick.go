@@ -2,7 +2,7 @@ package atelier
 
 import "context"
 
-// Tick sweeps the state once, in one transaction. The request's id may be empty.
+// Tick checks the state once, and makes its repairs in one transaction. The request's id may be empty.
 func (r Repo) Tick(ctx context.Context, requestID string) (Report, error) {
 	q, err := newRequest(requestID, "tick", nil)
 	if err != nil {
@@ -23,17 +23,20 @@ func (r Repo) Tick(ctx context.Context, requestID string) (Report, error) {
 }
 
 func (f *folder) tick(q request) (Report, error) {
-	if first, err := recall[Report](f, q); err != nil {
+	first, err := earlierResult[Report](f, q)
+	if err != nil {
 		return Report{}, err
-	} else if first != nil {
-		first.Changed, first.Replayed = false, true
+	}
+	if first != nil {
+		first.Changed = false
+		first.Replayed = true
 		return *first, nil
 	}
 	s, err := f.observe()
 	if err != nil {
 		return Report{}, err
 	}
-	report, writes := s.sweep()
+	report, writes := s.decideTick()
 	report.RequestID = nullable(q.id)
-	return report, answer(f, q, transaction{writes: writes, message: report.summary()}, report)
+	return report, commitWithReceipt(f, q, transaction{writes: writes, message: report.summary()}, report)
 }

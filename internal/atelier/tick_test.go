@@ -22,7 +22,10 @@ const (
 func TestTick(t *testing.T) {
 	t.Parallel()
 	item := func(fields string) tree { return tree{itemsFile: itemsOf(`{"id":"A",` + fields + `}`)} }
-	with := func(files tree, n name, content string) tree { files[n] = content; return files }
+	with := func(files tree, n name, content string) tree {
+		files[n] = content
+		return files
+	}
 	activeA := func(since string) string { return loopOf(setOf("CS-1", `"A"`, since)) }
 	for name, c := range map[string]struct {
 		files            tree
@@ -38,16 +41,20 @@ func TestTick(t *testing.T) {
 		"no expiry and a shorter timeout": {
 			with(item(`"status":"implementing","last_heartbeat_at":@-11m`), jobsFile, `{"defaults":{"implementing_timeout_minutes":10}}`),
 			ids{"ready"}, ids{"stale_lease A"}},
-		"only the time of its one claim": {item(`"status":"implementing","first_claimed_at":@-2h,"handoff_count":1`), ids{"ready"}, ids{"stale_lease A"}},
+		"only the time of its one claim": {
+			item(`"status":"implementing","first_claimed_at":@-2h,"handoff_count":1`), ids{"ready"}, ids{"stale_lease A"}},
 		"only the time of an earlier claim": {
 			item(`"status":"implementing","first_claimed_at":@-2h,"handoff_count":2`), ids{"implementing"}, ids{"missing_timestamp A"}},
 		"a requeue with a dependency unfinished": {
-			tree{itemsFile: itemsOf(`{"id":"A","status":"implementing","lease_expires_at":@-1m,"depends_on":["B"]}`, `{"id":"B","status":"ready"}`)},
+			tree{itemsFile: itemsOf(
+				`{"id":"A","status":"implementing","lease_expires_at":@-1m,"depends_on":["B"]}`, `{"id":"B","status":"ready"}`)},
 			ids{"pending", "ready"}, ids{"stale_lease A"}},
 
-		"a review at its limit":  {item(`"status":"reviewing","last_heartbeat_at":@-30m`), ids{"reviewing"}, nil},
-		"a review beyond it":     {item(`"status":"reviewing","last_heartbeat_at":@-31m`), ids{"ready"}, ids{"stale_review A"}},
-		"a review with no limit": {with(item(`"status":"reviewing","last_heartbeat_at":@-7h`), jobsFile, `{"defaults":{"review_timeout_minutes":0}}`), ids{"reviewing"}, nil},
+		"a review at its limit": {item(`"status":"reviewing","last_heartbeat_at":@-30m`), ids{"reviewing"}, nil},
+		"a review beyond it":    {item(`"status":"reviewing","last_heartbeat_at":@-31m`), ids{"ready"}, ids{"stale_review A"}},
+		"a review with no limit": {
+			with(item(`"status":"reviewing","last_heartbeat_at":@-7h`), jobsFile, `{"defaults":{"review_timeout_minutes":0}}`),
+			ids{"reviewing"}, nil},
 		"a review is timed from its validation": {
 			tree{itemsFile: itemsOf(reviewingA), loopFile: activeA("@-1h"), "validation/R/manifest.json": runOf(passed, "@-31m")},
 			ids{"ready"}, ids{"stale_review A"}},
@@ -66,11 +73,13 @@ func TestTick(t *testing.T) {
 			},
 			ids{"blocked_on_human_gate", "done", "ready"}, ids{"stale_candidate C"}},
 		"a candidate timed by a heartbeat": {
-			with(item(`"status":"candidate_validating","last_heartbeat_at":@-31m`), loopFile, activeA("null")), ids{"ready"}, ids{"stale_candidate A"}},
+			with(item(`"status":"candidate_validating","last_heartbeat_at":@-31m`), loopFile, activeA("null")),
+			ids{"ready"}, ids{"stale_candidate A"}},
 		"a former member's heartbeat times no candidate": {
 			tree{itemsFile: itemsOf(`{"id":"A","status":"implementing","last_heartbeat_at":@-1h}`), loopFile: activeA("null")},
 			ids{"implementing"}, ids{"missing_timestamp"}},
-		"a candidate with no time": {tree{itemsFile: itemsOf(validatingA), loopFile: activeA("null")}, ids{"candidate_validating"}, ids{"missing_timestamp"}},
+		"a candidate with no time": {
+			tree{itemsFile: itemsOf(validatingA), loopFile: activeA("null")}, ids{"candidate_validating"}, ids{"missing_timestamp"}},
 		"a gated set is not activated": {
 			tree{
 				itemsFile: itemsOf(blockedA, queuedB, queuedC, `{"id":"D","status":"candidate_validating"}`), gate1: `{"created_at":@-1m}`,
@@ -81,18 +90,23 @@ func TestTick(t *testing.T) {
 			tree{itemsFile: itemsOf(queuedB), loopFile: loopOf("null", setOf("CS-2", `"B"`, "null"))}, ids{"candidate_queued"}, nil},
 
 		"one environment error": {
-			tree{itemsFile: itemsOf(validatingA), loopFile: activeA("@-1h"), "validation/R1/manifest.json": runOf(environmentError, "@-50m")},
+			tree{
+				itemsFile: itemsOf(validatingA), loopFile: activeA("@-1h"),
+				"validation/R1/manifest.json": runOf(environmentError, "@-50m"),
+			},
 			ids{"ready"}, ids{"stale_candidate A"}},
 		"two environment errors": {
 			tree{
 				itemsFile: itemsOf(validatingA), loopFile: activeA("@-1h"),
-				"validation/R1/manifest.json": runOf(environmentError, "@-50m"), "validation/R2/manifest.json": runOf(environmentError, "@-40m"),
+				"validation/R1/manifest.json": runOf(environmentError, "@-50m"),
+				"validation/R2/manifest.json": runOf(environmentError, "@-40m"),
 			},
 			ids{"candidate_validating"}, ids{"environment_error A"}},
 		"two environment errors and then a verdict": {
 			tree{
 				itemsFile: itemsOf(`{"id":"A","status":"ready"}`), "validation/R0/manifest.json": runOf(failed, "@-30m"),
-				"validation/R1/manifest.json": runOf(environmentError, "@-50m"), "validation/R2/manifest.json": runOf(environmentError, "@-40m"),
+				"validation/R1/manifest.json": runOf(environmentError, "@-50m"),
+				"validation/R2/manifest.json": runOf(environmentError, "@-40m"),
 			},
 			ids{"ready"}, nil},
 
@@ -103,34 +117,46 @@ func TestTick(t *testing.T) {
 		"an item's missing gate": {tree{itemsFile: itemsOf(blockedA)}, ids{"blocked_on_human_gate"}, ids{"missing_gate A"}},
 		"a listed missing gate":  {tree{loopFile: `{"open_gates":["HDR-7"]}`}, nil, ids{"missing_gate HDR-7"}},
 		"upstream's own alert suppresses ours": {
-			tree{gate1: `{"created_at":@-25h}`, jobsFile: `{"open_alerts":[{"id":"WDA-001","type":"long_open_gate","gate_id":"HDR-1"}]}`}, nil, nil},
+			tree{gate1: `{"created_at":@-25h}`, jobsFile: `{"open_alerts":[{"id":"WDA-001","type":"long_open_gate","gate_id":"HDR-1"}]}`},
+			nil, nil},
 
-		"budgets at their limits": {item(`"status":"ready","first_claimed_at":@-8h,"handoff_count":6,"attempt_count":5,"stale_requeue_count":1`), ids{"ready"}, nil},
+		"budgets at their limits": {
+			item(`"status":"ready","first_claimed_at":@-8h,"handoff_count":6,"attempt_count":5,"stale_requeue_count":1`),
+			ids{"ready"}, nil},
 		"budgets beyond them": {
 			item(`"status":"ready","first_claimed_at":@-481m,"handoff_count":7,"attempt_count":6,"stale_requeue_count":4`), ids{"ready"},
-			ids{"repeated_failure A", "budget_exceeded A wall_clock", "budget_exceeded A handoffs", "budget_exceeded A watchdog_interventions", "budget_exceeded A attempts"}},
+			ids{
+				"repeated_failure A", "budget_exceeded A wall_clock", "budget_exceeded A handoffs",
+				"budget_exceeded A watchdog_interventions", "budget_exceeded A attempts",
+			}},
 		"the file's budgets": {
-			with(item(`"status":"ready","first_claimed_at":@-9h,"attempt_count":2`), jobsFile, `{"budgets":{"max_attempts_per_wi":1,"max_wall_clock_minutes_per_wi":1e30}}`),
+			with(item(`"status":"ready","first_claimed_at":@-9h,"attempt_count":2`),
+				jobsFile, `{"budgets":{"max_attempts_per_wi":1,"max_wall_clock_minutes_per_wi":1e30}}`),
 			ids{"ready"}, ids{"budget_exceeded A attempts"}},
-		"a done item has none": {item(`"status":"done","first_claimed_at":@-99h,"stale_requeue_count":9,"lease_expires_at":@-1h`), ids{"done"}, nil},
+		"a done item has none": {
+			item(`"status":"done","first_claimed_at":@-99h,"stale_requeue_count":9,"lease_expires_at":@-1h`), ids{"done"}, nil},
 		"time at a gate is free": {
-			with(item(`"status":"ready","first_claimed_at":@-10h`), resolvedDir+"/HDR-1.json", `{"created_at":@-9h,"blocked_work_items":["A"],"resolution":{"resolved_at":@-7h}}`),
+			with(item(`"status":"ready","first_claimed_at":@-10h`),
+				resolvedDir+"/HDR-1.json", `{"created_at":@-9h,"blocked_work_items":["A"],"resolution":{"resolved_at":@-7h}}`),
 			ids{"ready"}, nil},
 		"time at two gates at once is free once": {
 			with(with(item(`"status":"ready","first_claimed_at":@-11h`), gate1, `{"created_at":@-2h,"blocked_work_items":["A"]}`),
 				openDir+"/HDR-2.json", `{"created_at":@-2h,"blocked_work_items":["A"]}`),
 			ids{"ready"}, ids{"budget_exceeded A wall_clock"}},
 		"a second intervention": {
-			item(`"status":"implementing","lease_expires_at":@-1m,"stale_requeue_count":1`), ids{"ready"}, ids{"stale_lease A", "repeated_failure A"}},
+			item(`"status":"implementing","lease_expires_at":@-1m,"stale_requeue_count":1`),
+			ids{"ready"}, ids{"stale_lease A", "repeated_failure A"}},
 		"an unknown status": {item(`"status":"paused"`), ids{"paused"}, ids{"unknown_status A"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, c.files)
-			before, report := w.files(), w.tick()
+			before := w.files()
+			report := w.tick()
 			equal(t, "statuses", w.statuses(), c.statuses)
 			equal(t, "alerts", named(report.Alerts), c.alerts)
-			if equal(t, "changed", report.Changed, c.alerts != nil); !report.Changed {
+			equal(t, "changed", report.Changed, c.alerts != nil)
+			if !report.Changed {
 				equal(t, "the files after a clean tick", w.files(), before)
 			}
 		})
@@ -142,7 +168,10 @@ func TestALimitRunsFromTheAlertAboutAMissingTime(t *testing.T) {
 	for limit, files := range map[time.Duration]tree{
 		90 * time.Minute: {itemsFile: itemsOf(`{"id":"A","status":"implementing","lease_expires_at":"soon"}`)},
 		30 * time.Minute: {itemsFile: itemsOf(reviewingA), loopFile: loopOf(setOf("CS-1", `"A"`, "@-5h"))},
-		10 * time.Minute: {itemsFile: itemsOf(validatingA), loopFile: loopOf(setOf("CS-1", `"A"`, "null")), jobsFile: `{"defaults":{"candidate_timeout_minutes":10}}`},
+		10 * time.Minute: {
+			itemsFile: itemsOf(validatingA), loopFile: loopOf(setOf("CS-1", `"A"`, "null")),
+			jobsFile: `{"defaults":{"candidate_timeout_minutes":10}}`,
+		},
 	} {
 		w := newWorld(t, files)
 		w.tick()
@@ -214,7 +243,8 @@ func TestWhatIsUnknownSurvives(t *testing.T) {
 	w.tick()
 	equal(t, "the items", w.files()[itemsFile], strings.NewReplacer(
 		`"candidate_validating"`, `"ready"`, `"validating"`, `"not_ready"`, `"revision": 4`, `"revision": 5`, `count": 0`, `count": 1`,
-		`reason": null`, `reason": "watchdog: candidate timeout"`, `_at": null`, `_at": "2026-05-08T12:00:00Z"`, `"revision": 9`, `"revision": 10`,
+		`reason": null`, `reason": "watchdog: candidate timeout"`, `_at": null`, `_at": "2026-05-08T12:00:00Z"`,
+		`"revision": 9`, `"revision": 10`,
 	).Replace(before))
 	w.has(loopFile, "x", "1.0")
 	w.has(loopFile, "plan_approval", `{"by":"나"}`)
@@ -257,12 +287,15 @@ func TestOtherUnreadableFilesAreNamedAndStayUnknown(t *testing.T) {
 	outside := newWorld(t, tree{gate1: `{"created_at":@-25h}`})
 	w.check(os.Symlink(outside.path(gate1), w.path(openDir+"/HDR-2.json")))
 
-	before, report := w.files(), w.tick()
+	before := w.files()
+	report := w.tick()
 	var named ids
 	for _, u := range report.Unreadable {
 		named = append(named, strings.TrimPrefix(u.Path, folderName+"/"))
 	}
-	equal(t, "unreadable", named, ids{"human-gates/open/HDR-1.json", "human-gates/open/HDR-2.json", "attempts/ATT-A-01.json", "validation/R/manifest.json"})
+	equal(t, "unreadable", named, ids{
+		"human-gates/open/HDR-1.json", "human-gates/open/HDR-2.json", "attempts/ATT-A-01.json", "validation/R/manifest.json",
+	})
 	equal(t, "the files, with the gate neither missing nor its alert closed", w.files(), before)
 }
 

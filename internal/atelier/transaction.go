@@ -30,7 +30,7 @@ func (w write) data() []byte {
 	return indented(w.content)
 }
 
-// revision is that of the content, if it has one.
+// revision returns the revision in the write's content, or nil.
 func (w write) revision() *int64 {
 	var h header
 	if decode(w.data(), &h) != nil {
@@ -118,7 +118,7 @@ func (t transaction) writeTo(n name) *write {
 	return nil
 }
 
-// paths lists files for a result, in which the journal has no part.
+// paths lists files for a result. It leaves out the journal.
 func paths(names []name) []string {
 	listed := []string{}
 	for _, n := range names {

@@ -25,7 +25,7 @@ type verb struct {
 	Name    string  `json:"verb"`
 	Target  string  `json:"target"`
 	BasedOn *int64  `json:"based_on_revision"`
-	Owner   string  `json:"owner_session_id"` // ours
+	Owner   string  `json:"owner_session_id"` // midwatch's own key
 	Fields  *object `json:"fields"`
 }
 
@@ -42,7 +42,8 @@ func parseVerb(data []byte) (*verb, error) {
 	}
 	allowed, known := verbFields[v.Name]
 	if !known {
-		return nil, v.refuse(UnknownVerb, "%q is not one of the verbs: %s", v.Name, strings.Join(slices.Sorted(maps.Keys(verbFields)), ", "))
+		verbs := slices.Sorted(maps.Keys(verbFields))
+		return nil, v.refuse(UnknownVerb, "%q is not one of the verbs: %s", v.Name, strings.Join(verbs, ", "))
 	}
 	if v.Fields == nil || len(v.Fields.keys) == 0 {
 		return nil, v.refuse(NoFields, "%s needs some of these fields: %s", v.Name, strings.Join(allowed, ", "))
@@ -59,7 +60,7 @@ func parseVerb(data []byte) (*verb, error) {
 	return v, v.checkValues()
 }
 
-// checkValues reads the fields as the records would that they are meant for.
+// checkValues reads the fields as the records that they are meant for would.
 func (v *verb) checkValues() error {
 	var it item
 	var jobs watchdogJobs
@@ -91,14 +92,15 @@ func (f *folder) expand(v *verb) (t transaction, err error) {
 		w, err = f.patchItem(v)
 	}
 	// The holder's name fences better than a revision, which any other item's heartbeat would make stale.
-	if held := v.Name == heartbeatVerb && v.Owner != ""; v.BasedOn != nil && !held {
+	fencedByOwner := v.Name == heartbeatVerb && v.Owner != ""
+	if v.BasedOn != nil && !fencedByOwner {
 		w.expected = v.BasedOn
 	}
 	t.writes = []write{w}
 	return t, err
 }
 
-func target[T any](f *folder, v *verb, n name) (*T, error) {
+func loadTarget[T any](f *folder, v *verb, n name) (*T, error) {
 	store, err := load[T](f, n)
 	if store == nil && err == nil {
 		return nil, v.refuse(TargetFileMissing, "there is no %s", n).at(n)
@@ -113,7 +115,7 @@ func (v *verb) patch(o *origin) {
 }
 
 func (f *folder) patchJobs(v *verb) (write, error) {
-	jobs, err := target[watchdogJobs](f, v, jobsFile)
+	jobs, err := loadTarget[watchdogJobs](f, v, jobsFile)
 	if err != nil {
 		return write{}, err
 	}
@@ -122,7 +124,7 @@ func (f *folder) patchJobs(v *verb) (write, error) {
 }
 
 func (f *folder) patchItem(v *verb) (write, error) {
-	items, err := target[workItems](f, v, itemsFile)
+	items, err := loadTarget[workItems](f, v, itemsFile)
 	if err != nil {
 		return write{}, err
 	}
@@ -130,7 +132,7 @@ func (f *folder) patchItem(v *verb) (write, error) {
 	if it == nil {
 		return write{}, v.refuse(TargetNotFound, "there is no item %q", v.Target)
 	}
-	if err := v.checkRight(it); err != nil {
+	if err := v.checkHolder(it); err != nil {
 		return write{}, err
 	}
 	v.patch(&it.origin)
@@ -138,16 +140,17 @@ func (f *folder) patchItem(v *verb) (write, error) {
 	return items.revise(itemsFile, items, f.now), nil
 }
 
-// checkRight keeps an evicted holder from renewing a lease, be it gone or its successor's.
-func (v *verb) checkRight(it *item) error {
+// checkHolder keeps an evicted holder from renewing a lease, whether the lease is gone or is a successor's.
+func (v *verb) checkHolder(it *item) error {
 	if v.Name == heartbeatVerb {
 		// A validator or a reviewer may show that it lives, but has no lease.
-		watched := (it.Status == validating || it.Status == reviewing) && v.Fields.values["lease_expires_at"] == nil
-		if it.Status != implementing && !watched {
+		signOfLife := (it.Status == validating || it.Status == reviewing) && v.Fields.values["lease_expires_at"] == nil
+		if it.Status != implementing && !signOfLife {
 			return v.refuse(WrongStatus, "%s is %s, and has no lease", it.ID, it.Status)
 		}
 		if v.BasedOn == nil && v.Owner == "" {
-			return v.refuse(InvalidVerbPayload, "a heartbeat needs owner_session_id or based_on_revision, to show that the lease is still its own")
+			return v.refuse(InvalidVerbPayload,
+				"a heartbeat needs owner_session_id or based_on_revision, to show that the lease is still its own")
 		}
 	}
 	if v.Owner != "" && v.Owner != string(it.Owner) {

@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// commit logs a transaction and carries it out. Once it is logged it must be
-// possible to finish, so all that could forbid that is checked first.
+// commit logs a transaction and carries it out. A logged transaction must be possible
+// to finish, so all that could prevent that is checked first.
 func (f *folder) commit(t transaction) error {
 	logged := t.encode()
 	if _, err := parseTransaction(logged); err != nil {
@@ -47,7 +47,7 @@ func (f *folder) checkPlaces(t transaction) error {
 	return nil
 }
 
-// finish does a logged transaction's writes that are left, and its deletes. It returns the files that it changed.
+// finish makes a logged transaction's remaining writes, and its deletes. It returns the files that it changed.
 func (f *folder) finish(t transaction, left []write) (changed []name, err error) {
 	for _, w := range left {
 		if err := f.put(w.name, w.data()); err != nil {
@@ -56,16 +56,18 @@ func (f *folder) finish(t transaction, left []write) (changed []name, err error)
 		changed = append(changed, w.name)
 	}
 	for _, n := range t.deletes {
-		if was, err := f.remove(n); err != nil {
+		existed, err := f.remove(n)
+		if err != nil {
 			return nil, err
-		} else if was {
+		}
+		if existed {
 			changed = append(changed, n)
 		}
 	}
 	if _, err := f.remove(walFile); err != nil {
 		return nil, err
 	}
-	f.announce(t)
+	f.logEvent(t)
 	return changed, nil
 }
 
@@ -86,10 +88,7 @@ func (f *folder) replay() (*Replay, error) {
 	}
 	var t transaction
 	if err == nil {
-		t, err = parseTransaction(logged)
-	}
-	if err == nil {
-		err = f.checkPlaces(t)
+		t, err = f.parseLogged(logged)
 	}
 	if err != nil {
 		return nil, WALInvalid.refuse("cannot replay %s: %v; mend it, or move it away", walFile, err).at(walFile)
@@ -98,10 +97,10 @@ func (f *folder) replay() (*Replay, error) {
 	var left []write
 	var skipped []name
 	for _, w := range t.writes {
-		switch did, err := f.written(w); {
+		switch written, err := f.written(w); {
 		case err != nil:
 			return nil, err
-		case did:
+		case written:
 			skipped = append(skipped, w.name)
 		default:
 			left = append(left, w)
@@ -116,8 +115,17 @@ func (f *folder) replay() (*Replay, error) {
 	return &Replay{paths(changed), paths(skipped)}, err
 }
 
+// parseLogged reads the write-ahead file's transaction, and checks that it can still be carried out.
+func (f *folder) parseLogged(logged []byte) (transaction, error) {
+	t, err := parseTransaction(logged)
+	if err != nil {
+		return t, err
+	}
+	return t, f.checkPlaces(t)
+}
+
 // written reports whether a logged write was done before the interruption. The
-// content is asked before the revision, which a writer need not have raised.
+// content is compared before the revision, which a writer need not have raised.
 func (f *folder) written(w write) (bool, error) {
 	if data, err := readFile(f.root, string(w.name)); err == nil && bytes.Equal(data, w.data()) {
 		return true, nil
@@ -129,12 +137,13 @@ func (f *folder) written(w write) (bool, error) {
 	if target := w.revision(); target != nil && found.Actual != nil && *target == *found.Actual {
 		return true, nil
 	}
-	r := ReplayConflict.refuse("cannot replay %s: %s %s; compare them, then move the first away", walFile, w.name, found.describe()).at(w.name)
+	r := ReplayConflict.refuse("cannot replay %s: %s %s; compare them, then move the first away", walFile, w.name, found.describe()).
+		at(w.name)
 	r.Mismatch = found
 	return false, r
 }
 
-// mismatch is nil if a write finds the revision that it expects.
+// mismatch compares a file's revision with the one that a write expects. It returns nil if they agree.
 func (f *folder) mismatch(w write) (*Mismatch, error) {
 	if w.expected == nil {
 		return nil, nil
@@ -160,8 +169,8 @@ type event struct {
 	Summary   string   `json:"summary"`
 }
 
-// announce adds to the event log. That is advisory: the commit stands even if this fails.
-func (f *folder) announce(t transaction) {
+// logEvent adds a line to the event log. The log is advisory: the commit stands even if this fails.
+func (f *folder) logEvent(t transaction) {
 	e := event{
 		Event: "state_committed", Timestamp: f.now.Format("2006-01-02T15:04:05.000000Z"),
 		RequestID: nullable(t.requestID), Summary: cmp.Or(t.message, "state committed"),

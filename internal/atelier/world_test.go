@@ -36,7 +36,7 @@ var noon = time.Date(2026, 5, 8, 12, 0, 0, 0, time.UTC)
 
 var relativeTime = regexp.MustCompile(`@[+-]\w+`)
 
-// dated turns each @-45m into the time so far from noon, in quotes.
+// dated turns each offset such as @-45m into the time that far from noon, in quotes.
 func dated(s string) string {
 	return relativeTime.ReplaceAllStringFunc(s, func(offset string) string {
 		d, err := time.ParseDuration(offset[1:])
@@ -105,7 +105,8 @@ func (w *world) put(given tree) {
 // files returns all plain files but the lock.
 func (w *world) files() tree {
 	w.t.Helper()
-	all, dir := tree{}, os.DirFS(w.path(""))
+	all := tree{}
+	dir := os.DirFS(w.path(""))
 	w.check(fs.WalkDir(dir, ".", func(p string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || name(p) == lockFile {
 			return err
@@ -153,7 +154,7 @@ func (w *world) statuses() (all ids) {
 	return all
 }
 
-// tick also checks that a second one changes nothing.
+// tick runs a tick, and checks that a second tick changes nothing.
 func (w *world) tick() Report {
 	w.t.Helper()
 	report, err := w.Tick(context.Background(), "")
@@ -192,12 +193,18 @@ func (w *world) refuses(want Reason, operation func() error) Refusal {
 
 func (w *world) refusesCommit(want Reason, input string) Refusal {
 	w.t.Helper()
-	return w.refuses(want, func() error { _, err := w.try(input); return err })
+	return w.refuses(want, func() error {
+		_, err := w.try(input)
+		return err
+	})
 }
 
 func (w *world) refusesTick(want Reason) Refusal {
 	w.t.Helper()
-	return w.refuses(want, func() error { _, err := w.Tick(context.Background(), ""); return err })
+	return w.refuses(want, func() error {
+		_, err := w.Tick(context.Background(), "")
+		return err
+	})
 }
 
 func writeOf(n name, expected, content string) string {

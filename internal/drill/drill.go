@@ -22,8 +22,8 @@ import (
 
 const (
 	idle = 2 * time.Second
-	// After patience the drill judges what it has, which breaks some promise. It
-	// is generous, since a crowded host is slow without breaking any.
+	// After patience the drill judges what it has, which breaks some promise. The limit
+	// is generous, since a crowded host is slow without breaking any promise.
 	patience = 90 * time.Second
 )
 
@@ -54,20 +54,21 @@ type Audience struct {
 	Leave func(Report)
 }
 
-// Run holds the drill. An error means that it could not be held.
+// Run holds the drill. An error means that the drill could not be held, not that a promise was broken.
 func Run(ctx context.Context, env proc.Env, audience Audience) (report Report, err error) {
 	stage, err := newStage(ctx, env)
 	if err != nil {
 		return report, fmt.Errorf("set up the drill: %w", err)
 	}
-	defer func() { err = errors.Join(err, stage.strike(context.WithoutCancel(ctx))) }()
+	defer func() { err = errors.Join(err, stage.tearDown(context.WithoutCancel(ctx))) }()
 
 	if audience.Arrive != nil {
 		if err := audience.Arrive(stage.service, stage.repo); err != nil {
 			return report, err
 		}
 	}
-	began, narrate := time.Now(), audience.Narrate
+	began := time.Now()
+	narrate := audience.Narrate
 	narrate(fmt.Sprintf("A drill, in a temporary repository. Stand-ins play the agents, and idle is %s.\n", units.Duration(idle)))
 	d := &drill{stage: stage, tasks: map[string]fleet.TaskID{}}
 	d.say = func(format string, args ...any) {
@@ -97,11 +98,11 @@ type drill struct {
 	*stage
 	say    func(format string, args ...any)
 	tasks  map[string]fleet.TaskID
-	cursor int64
+	cursor int64 // the last event that was narrated
 
 	// What the drill saw for itself on the way.
 	survivedKill bool
-	silence      time.Duration // of the build
+	silence      time.Duration // how long the build was silent
 }
 
 func (d *drill) play(ctx context.Context) error {
@@ -119,22 +120,22 @@ func (d *drill) play(ctx context.Context) error {
 	if err := d.until(ctx, func() bool { return len(d.ledger.of(builds)) > 0 && len(d.ledger.of(hangs)) > 0 }); err != nil {
 		return err
 	}
-	silent := time.Now()
+	silentSince := time.Now()
 	if err := d.killDaemon(ctx); err != nil {
 		return err
 	}
 
-	// The hang is found by the clock that would also condemn the build, were it
-	// not told apart, so the build goes on for a good while longer. On a slow
-	// host the hang may be found before the build has begun.
+	// The idle clock that finds the hang would also condemn the build, if the build were not
+	// told apart from a hang. So the build goes on for a good while after the hang is found.
+	// On a slow host the hang may be found before the build has begun.
 	if err := d.until(ctx, func() bool { return len(d.ledger.of(hangs)) > 1 }); err != nil {
 		return err
 	}
-	found := time.Now()
-	if err := d.until(ctx, func() bool { return time.Since(found) > idle/2 && time.Since(silent) > idle*3/2 }); err != nil {
+	hangFound := time.Now()
+	if err := d.until(ctx, func() bool { return time.Since(hangFound) > idle/2 && time.Since(silentSince) > idle*3/2 }); err != nil {
 		return err
 	}
-	d.silence = time.Since(silent)
+	d.silence = time.Since(silentSince)
 	d.say("the build of task %d ends, after %s of silence", d.tasks[builds], units.About(d.silence))
 	if err := os.WriteFile(d.ledger.cue(), nil, 0o600); err != nil {
 		return err

@@ -48,10 +48,11 @@ func (l ledger) enter(part, resumed string) error {
 }
 
 func (l ledger) all() []entry {
-	data, _ := os.ReadFile(string(l)) // Nothing has run yet.
+	data, _ := os.ReadFile(string(l)) // The file is absent until a stand-in has run.
 	var entries []entry
 	for line := range bytes.Lines(data) {
-		if e := (entry{}); json.Unmarshal(line, &e) == nil {
+		var e entry
+		if json.Unmarshal(line, &e) == nil {
 			entries = append(entries, e)
 		}
 	}

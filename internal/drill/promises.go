@@ -31,17 +31,21 @@ type facts struct {
 
 // part is the facts about one stand-in.
 type part struct {
-	service.Detail
+	task   service.Detail
 	starts []entry
-	alive  int
-	saved  []string // the files on its branch or, if it is not done, in its snapshot
+	alive  int      // how many of the stand-in's processes are alive
+	saved  []string // the files on the task's branch or, if the task is not done, in its snapshot
 }
 
 func (d *drill) gather(ctx context.Context) (facts, error) {
-	f := facts{parts: map[string]part{}, survivedKill: d.survivedKill, silence: d.silence, checkoutIntact: d.describeCheckout(ctx) == d.checkout}
+	f := facts{
+		parts: map[string]part{}, survivedKill: d.survivedKill, silence: d.silence,
+		checkoutIntact: d.describeCheckout(ctx) == d.checkout,
+	}
 	for _, e := range d.ledger.all() {
 		p := f.parts[e.Part]
-		if p.starts = append(p.starts, e); e.alive() {
+		p.starts = append(p.starts, e)
+		if e.alive() {
 			p.alive++
 		}
 		f.parts[e.Part] = p
@@ -49,12 +53,12 @@ func (d *drill) gather(ctx context.Context) (facts, error) {
 	for name, id := range d.tasks {
 		p := f.parts[name]
 		var err error
-		if p.Detail, err = d.service.Show(ctx, id); err != nil {
+		if p.task, err = d.service.Show(ctx, id); err != nil {
 			return f, err
 		}
-		ref := p.Snapshot
-		if p.State == fleet.TaskDone {
-			ref = p.Branch
+		ref := p.task.Snapshot
+		if p.task.State == fleet.TaskDone {
+			ref = p.task.Branch
 		}
 		listing, _ := d.git(ctx, "ls-tree", "--name-only", ref) // With no such ref, nothing is saved.
 		p.saved = strings.Fields(listing)
@@ -97,63 +101,74 @@ func noWorkLost(f facts) (bool, string) {
 	for _, role := range cast {
 		p := f.parts[role.part]
 		for n := range max(len(p.starts), 1) {
-			if written++; slices.Contains(p.saved, edit(role.part, strconv.Itoa(n+1))) {
+			written++
+			if slices.Contains(p.saved, edit(role.part, strconv.Itoa(n+1))) {
 				saved++
 			}
 		}
 	}
-	return saved == written, fmt.Sprintf("git has %d of the %d files that the agents wrote, counting the runs that hung or crashed", saved, written)
+	return saved == written,
+		fmt.Sprintf("git has %d of the %d files that the agents wrote, counting the runs that hung or crashed", saved, written)
 }
 
 func neverTwice(f facts) (bool, string) {
 	var starts, runs, overlaps int
 	for _, role := range cast {
 		p := f.parts[role.part]
-		starts, runs = starts+len(p.starts), runs+len(p.Runs)
+		starts += len(p.starts)
+		runs += len(p.task.Runs)
 		for _, start := range p.starts {
 			if start.Overlap {
 				overlaps++
 			}
 		}
 	}
-	return starts == runs && overlaps == 0, fmt.Sprintf("the agents counted %d starts for %d runs; %d began beside an earlier one", starts, runs, overlaps)
+	return starts == runs && overlaps == 0,
+		fmt.Sprintf("the agents counted %d starts for %d runs; %d began beside an earlier one", starts, runs, overlaps)
 }
 
 func runsOutlive(f facts) (bool, string) {
 	p := f.parts[builds]
-	whole := len(p.Runs) == 1 && p.Runs[0].ExitCode != nil && *p.Runs[0].ExitCode == 0 && p.Result == lastWords(builds)
+	runs := p.task.Runs
+	whole := len(runs) == 1 && runs[0].ExitCode != nil && *runs[0].ExitCode == 0 && p.task.Result == lastWords(builds)
 	return f.survivedKill && len(p.starts) == 1 && whole,
-		fmt.Sprintf("the build lived through the kill: %s; its starts: %d; its output and exit status are whole: %s", yes(f.survivedKill), len(p.starts), yes(whole))
+		fmt.Sprintf("the build lived through the kill: %s; its starts: %d; its output and exit status are whole: %s",
+			yes(f.survivedKill), len(p.starts), yes(whole))
 }
 
 func nothingLeft(f facts) (bool, string) {
 	var started, alive int
 	for name, p := range f.parts {
 		if name != bystander {
-			started, alive = started+len(p.starts), alive+p.alive
+			started += len(p.starts)
+			alive += p.alive
 		}
 	}
 	detached := len(f.parts[litter].starts)
-	return alive == 0 && detached > 0, fmt.Sprintf("%d of %d processes are alive; %d of them had left its session and ignored SIGTERM", alive, started, detached)
+	return alive == 0 && detached > 0,
+		fmt.Sprintf("%d of %d processes are alive; %d of them had left its session and ignored SIGTERM", alive, started, detached)
 }
 
 func nothingElseTouched(f facts) (bool, string) {
 	spared := f.parts[bystander].alive == 1
 	return spared && f.checkoutIntact,
-		fmt.Sprintf("a bystander of the same program still runs: %s; the user's checkout is as it was: %s", yes(spared), yes(f.checkoutIntact))
+		fmt.Sprintf("a bystander of the same program still runs: %s; the user's checkout is as it was: %s",
+			yes(spared), yes(f.checkoutIntact))
 }
 
 func onlyStuckKilled(f facts) (bool, string) {
 	build, hang := f.parts[builds], f.parts[hangs]
 	resumed := len(hang.starts) == 2 && hang.starts[1].Resumed == session(hangs)
 	kept := f.silence > idle && outcomes(build) == "success" && outcomes(hang) == "hung, success" && resumed
-	return kept, fmt.Sprintf("the build, silent for %s: %s; the hang: %s, in the same conversation: %s", units.About(f.silence), outcomes(build), outcomes(hang), yes(resumed))
+	return kept, fmt.Sprintf("the build, silent for %s: %s; the hang: %s, in the same conversation: %s",
+		units.About(f.silence), outcomes(build), outcomes(hang), yes(resumed))
 }
 
 func loopStopped(f facts) (bool, string) {
 	p := f.parts[loops]
 	afresh := len(p.starts) == 2 && p.starts[1].Resumed == ""
-	return afresh && outcomes(p) == "looping, success", fmt.Sprintf("its runs: %s; the second in a new conversation: %s", outcomes(p), yes(afresh))
+	return afresh && outcomes(p) == "looping, success",
+		fmt.Sprintf("its runs: %s; the second in a new conversation: %s", outcomes(p), yes(afresh))
 }
 
 func limitWaitedOut(f facts) (bool, string) {
@@ -161,14 +176,16 @@ func limitWaitedOut(f facts) (bool, string) {
 	var waited time.Duration
 	var resumed bool
 	if len(p.starts) == 2 {
-		waited, resumed = p.starts[1].At.Sub(p.starts[0].At), p.starts[1].Resumed == session(runsOut)
+		waited = p.starts[1].At.Sub(p.starts[0].At)
+		resumed = p.starts[1].Resumed == session(runsOut)
 	}
-	kept := waited > limitLasts-time.Second && resumed && p.Strikes == 0 && outcomes(p) == "rate_limited, success"
-	return kept, fmt.Sprintf("its runs: %s, %s apart, in the same conversation: %s; its strikes: %d", outcomes(p), units.About(waited), yes(resumed), p.Strikes)
+	kept := waited > limitLasts-time.Second && resumed && p.task.Strikes == 0 && outcomes(p) == "rate_limited, success"
+	return kept, fmt.Sprintf("its runs: %s, %s apart, in the same conversation: %s; its strikes: %d",
+		outcomes(p), units.About(waited), yes(resumed), p.task.Strikes)
 }
 
 func unknownStays(f facts) (bool, string) {
-	runs := f.parts[crashes].Runs
+	runs := f.parts[crashes].task.Runs
 	priced := len(slices.DeleteFunc(slices.Clone(runs), func(r service.Run) bool { return r.CostUSD == nil }))
 	return len(runs) > 0 && priced == 0, fmt.Sprintf("%d runs crashed before they reported a cost; %d were given one", len(runs), priced)
 }
@@ -188,7 +205,7 @@ func everyChangeExplained(f facts) (bool, string) {
 		}
 	}
 	for _, role := range cast {
-		if p := f.parts[role.part]; replayed[p.ID] != string(p.State) {
+		if p := f.parts[role.part]; replayed[p.task.ID] != string(p.task.State) {
 			faults++
 		}
 	}
@@ -196,21 +213,22 @@ func everyChangeExplained(f facts) (bool, string) {
 }
 
 func judgementToPerson(f facts) (bool, string) {
-	crash := f.parts[crashes]
+	crash := f.parts[crashes].task
+	crashStarts := len(f.parts[crashes].starts)
 	var done int
 	for _, role := range cast {
-		if f.parts[role.part].State == fleet.TaskDone {
+		if f.parts[role.part].task.State == fleet.TaskDone {
 			done++
 		}
 	}
-	kept := done == len(cast)-1 && crash.State == fleet.TaskBlocked && len(crash.starts) == crash.Attempts && len(crash.Gates) == 1
+	kept := done == len(cast)-1 && crash.State == fleet.TaskBlocked && crashStarts == crash.Attempts && len(crash.Gates) == 1
 	return kept, fmt.Sprintf("%d tasks are done with no help; the one that always crashes is %s after %d runs, with a question for you: %s",
-		done, crash.State, len(crash.starts), yes(len(crash.Gates) == 1))
+		done, crash.State, crashStarts, yes(len(crash.Gates) == 1))
 }
 
 func outcomes(p part) string {
 	var all []string
-	for _, run := range p.Runs {
+	for _, run := range p.task.Runs {
 		all = append(all, string(run.Outcome))
 	}
 	return strings.Join(all, ", ")

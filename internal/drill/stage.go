@@ -28,7 +28,7 @@ type stage struct {
 	ledger    ledger
 	service   *service.Service
 	bystander *exec.Cmd
-	checkout  string // its state before any task
+	checkout  string // the state of the user's checkout before any task
 }
 
 func newStage(ctx context.Context, env proc.Env) (*stage, error) {
@@ -42,7 +42,7 @@ func newStage(ctx context.Context, env proc.Env) (*stage, error) {
 		home.EnvHome + "=" + filepath.Join(dir, "state"), config.EnvFile + "=" + filepath.Join(dir, "config.toml"), s.marker(),
 	}
 	if err := s.build(ctx); err != nil {
-		return nil, errors.Join(err, s.strike(context.WithoutCancel(ctx)))
+		return nil, errors.Join(err, s.tearDown(context.WithoutCancel(ctx)))
 	}
 	return s, nil
 }
@@ -59,7 +59,8 @@ func (s *stage) build(ctx context.Context) (err error) {
 	settings := fmt.Appendf(nil, "[task]\nidle = %q\nbackoff = \"200ms\"\ngrace = \"500ms\"\n"+
 		"[host]\nkeep_awake = false\nmin_free_memory = 0\ncritical_free_memory = 0\nmin_free_disk = 0\n", units.Duration(idle))
 	for _, role := range cast {
-		settings = fmt.Appendf(settings, "[agents.%[1]s]\nadapter = \"claude\"\naccount = %[1]q\ncommand = %s\n", role.part, config.ListLiteral([]string{binary, StandInCommand, role.part}))
+		command := config.ListLiteral([]string{binary, StandInCommand, role.part})
+		settings = fmt.Appendf(settings, "[agents.%[1]s]\nadapter = \"claude\"\naccount = %[1]q\ncommand = %s\n", role.part, command)
 	}
 	err = errors.Join(s.service.Home.Install(), os.WriteFile(config.UserFile(s.env), settings, 0o600), os.Mkdir(s.repo, 0o700))
 	if err != nil {
@@ -78,14 +79,16 @@ func (s *stage) build(ctx context.Context) (err error) {
 	}
 	s.checkout = s.describeCheckout(ctx)
 
-	s.bystander = exec.Command(binary, StandInCommand, bystander) //nolint:noctx // strike ends it.
-	s.bystander.Env, s.bystander.SysProcAttr = s.env, &syscall.SysProcAttr{Setsid: true}
+	s.bystander = exec.Command(binary, StandInCommand, bystander) //nolint:noctx // tearDown ends it.
+	s.bystander.Env = s.env
+	s.bystander.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return s.bystander.Start()
 }
 
 func (s *stage) git(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env = s.repo, s.env
+	cmd.Dir = s.repo
+	cmd.Env = s.env
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("git %s: %w: %s", args[0], err, strings.TrimSpace(string(out)))
@@ -102,8 +105,8 @@ func (s *stage) describeCheckout(ctx context.Context) string {
 	return status
 }
 
-// strike removes all that the drill has made, even if midwatch has misbehaved.
-func (s *stage) strike(ctx context.Context) error {
+// tearDown removes all that the drill has made, even if midwatch has misbehaved.
+func (s *stage) tearDown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	var err error

@@ -35,8 +35,8 @@ const (
 	bystander = "bystander"
 )
 
-// limitLasts is how far away a usage limit's reset is. It is stated in whole
-// seconds, so it is more than limitLasts less one away.
+// limitLasts is how far away a usage limit's reset is. The reset is stated in whole
+// seconds, so it may come up to a second sooner.
 const limitLasts = 4 * time.Second
 
 // lifetime ends a stand-in whose drill was killed before it could clean up.
@@ -119,7 +119,7 @@ func (s standIn) loop() {
 
 func lastWords(part string) string { return "The stand-in that " + part + " has finished." }
 
-// detach leaves a child in a session of its own, and waits until that is deaf to SIGTERM.
+// detach leaves a child in a session of its own, and waits until the child ignores SIGTERM.
 func (s standIn) detach() error {
 	self, err := os.Executable()
 	if err != nil {

@@ -65,10 +65,11 @@ func measure[T any](b *testing.B, input func() T, use func(T)) {
 		b.StopTimer()
 		in := input()
 		b.StartTimer()
-		used, start := cpuTime(b), time.Now()
+		cpuBefore := cpuTime(b)
+		start := time.Now()
 		use(in)
 		times = append(times, time.Since(start))
-		cpu += cpuTime(b) - used
+		cpu += cpuTime(b) - cpuBefore
 	}
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
@@ -76,7 +77,7 @@ func measure[T any](b *testing.B, input func() T, use func(T)) {
 	b.ReportMetric(cpu.Seconds()*1000/float64(len(times)), "cpu-ms/op")
 }
 
-// cpuTime is this process's, which other load on the host hardly changes.
+// cpuTime returns this process's CPU time, which other load on the host hardly changes.
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))

@@ -97,8 +97,13 @@ func wantRecall(t *testing.T, s *memory.Store, q memory.Query, want ...string) {
 func text(s string) memory.Query { return memory.Query{Text: s} }
 
 func roundTrip(t *testing.T, s *memory.Store) {
-	got := remember(t, s, memory.Entry{Type: memory.Procedural, Content: " Run\n\tmigrations \xff\x00 ", Tags: []string{"Ops ", "db", "", "ops"}, Importance: 0.3})
-	want := memory.Entry{ID: got.ID, Type: memory.Procedural, Content: "Run\n\tmigrations \uFFFD\uFFFD", Tags: []string{"db", "ops"}, Importance: 0.3, Created: got.Created, Updated: got.Created}
+	got := remember(t, s, memory.Entry{
+		Type: memory.Procedural, Content: " Run\n\tmigrations \xff\x00 ", Tags: []string{"Ops ", "db", "", "ops"}, Importance: 0.3,
+	})
+	want := memory.Entry{
+		ID: got.ID, Type: memory.Procedural, Content: "Run\n\tmigrations \uFFFD\uFFFD", Tags: []string{"db", "ops"}, Importance: 0.3,
+		Created: got.Created, Updated: got.Created,
+	}
 	if diff := cmp.Diff(want, got); diff != "" || got.ID == "" || got.Created.IsZero() {
 		t.Errorf("remembered %+v\n%s", got, diff)
 	}
@@ -154,8 +159,12 @@ func anyText(t *testing.T, s *memory.Store) {
 	}
 }
 
+// distinct returns n different words, of the ranks after from.
 func distinct(from, n int) string {
-	return words(n, func() int { from++; return from })
+	return words(n, func() int {
+		from++
+		return from
+	})
 }
 
 func relevanceOfOne(t *testing.T, s *memory.Store) {
@@ -195,7 +204,10 @@ func ties(t *testing.T, s *memory.Store) {
 func duplicates(t *testing.T, s *memory.Store) {
 	first := remember(t, s, memory.Entry{Content: "pass  -v\n", Type: memory.Working, Tags: []string{"cli"}, Importance: 0.9})
 	again := remember(t, s, memory.Entry{Content: "pass -v", Tags: []string{"flags"}, Importance: 0.1})
-	want := memory.Entry{ID: first.ID, Type: memory.Semantic, Content: "pass -v", Tags: []string{"cli", "flags"}, Importance: 0.9, Created: first.Created, Updated: again.Updated}
+	want := memory.Entry{
+		ID: first.ID, Type: memory.Semantic, Content: "pass -v", Tags: []string{"cli", "flags"}, Importance: 0.9,
+		Created: first.Created, Updated: again.Updated,
+	}
 	if diff := cmp.Diff([]memory.Match{{Entry: want, Relevance: 1}}, recall(t, s, text("pass"))); diff != "" {
 		t.Error(diff)
 	}
@@ -207,7 +219,10 @@ func duplicates(t *testing.T, s *memory.Store) {
 func partitions(t *testing.T, s *memory.Store) {
 	e := remember(t, s, memory.Entry{Content: "red apples"})
 	before := recall(t, s, text("red pears"))
-	for i, p := range []memory.Partition{memory.Session("shop"), memory.Project("Shop"), memory.Project("shop\x00"), memory.Project("shop\xff"), memory.Project("shop\xfe")} {
+	others := []memory.Partition{
+		memory.Session("shop"), memory.Project("Shop"), memory.Project("shop\x00"), memory.Project("shop\xff"), memory.Project("shop\xfe"),
+	}
+	for i, p := range others {
 		if got, err := s.Recall(t.Context(), p, text("red")); err != nil || len(got) > 0 {
 			t.Errorf("%v has %v, %v", p, got, err)
 		}

@@ -20,7 +20,7 @@ func command(c config.Hook, env proc.Env) (sender, error) {
 	if c.Script != "" {
 		argv = []string{shell, "-c", c.Script}
 	}
-	// The folder is the same for a daemon, wherever it was started, and for the doctor.
+	// The command runs in the same folder for a daemon, wherever that was started, and for the doctor.
 	const dir = "/"
 	program, err := env.LookPath(argv[0], dir)
 	if err != nil {
@@ -36,10 +36,13 @@ func command(c config.Hook, env proc.Env) (sender, error) {
 			return fmt.Errorf("cannot start the command: %w", err)
 		}
 		defer end()
-		// Its output is dropped, as it may repeat a secret from its arguments.
+		// The command's output is dropped, as it may repeat a secret from the arguments.
 		cmd := exec.CommandContext(ctx, program, argv[1:]...)
-		cmd.Dir, cmd.Env, cmd.Stdin = dir, env.With(n.variables()...), bytes.NewReader(append(input, '\n'))
-		cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true, Pgid: group}, time.Second
+		cmd.Dir = dir
+		cmd.Env = env.With(n.variables()...)
+		cmd.Stdin = bytes.NewReader(append(input, '\n'))
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+		cmd.WaitDelay = time.Second
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("the command failed: %w", err)
 		}
@@ -47,8 +50,8 @@ func command(c config.Hook, env proc.Env) (sender, error) {
 	}, nil
 }
 
-// variables stay clear of MIDWATCH_NOTIFY_*, which a midwatch that the command
-// calls would take for settings.
+// variables returns the note as environment variables. Their names stay clear of
+// MIDWATCH_NOTIFY_*, which a midwatch that the command calls would take for settings.
 func (n note) variables() []string {
 	var task string
 	if n.Task != nil {
@@ -66,12 +69,13 @@ func (n note) variables() []string {
 	}
 }
 
-// newGroup makes a process group that cannot outlive us: its leader kills it
+// newGroup makes a process group that cannot outlive us: its leader kills the group
 // when our end of a pipe closes. The leader also keeps the group's id from
-// being reused until end has signalled it.
+// being reused until end has signalled the group.
 func newGroup() (id int, end func(), err error) {
 	leader := exec.Command(shell, "-c", "read _; kill -s KILL 0") //nolint:noctx // Its pipe ends it.
-	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	leader.Env = []string{}
+	leader.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := leader.StdinPipe(); err != nil {
 		return 0, nil, err
 	}

@@ -43,27 +43,27 @@ func post(ctx context.Context, to endpoint, header http.Header, body []byte) (an
 	if err != nil {
 		return answer{}, errors.New("its URL cannot be used")
 	}
-	// An idle connection would be stale by the next message.
-	req.Header, req.Close = header, true
+	req.Header = header
+	req.Close = true // An idle connection would be stale by the next message.
 	header.Set("User-Agent", "midwatch")
-	if user := to.url.User; to.token != "" {
+	if to.token != "" {
 		header.Set("Authorization", "Bearer "+to.token)
-	} else if user != nil {
+	} else if user := to.url.User; user != nil {
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
-	// Not a Client, which would follow redirects and put the URL in its errors.
+	// This is no http.Client, which would follow redirects and put the URL in its errors.
 	resp, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
 		return answer{}, unreachable(to.url.Host, err)
 	}
 	defer resp.Body.Close()
-	body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // The status stands without it.
+	body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // The status is enough without the body.
 	wait, _ := units.RetryAfter(resp.Header.Get("Retry-After"), time.Now())
 	return answer{resp.StatusCode, body, wait}, nil
 }
 
-// unreachable keeps only the causes that cannot quote the request or the answer.
+// unreachable describes a failed request. It keeps only causes that cannot quote the request or the answer.
 func unreachable(host string, err error) error {
 	if cause, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("cannot reach %s: %w", host, cause)
@@ -74,8 +74,8 @@ func unreachable(host string, err error) error {
 	return fmt.Errorf("%s gave no proper answer", host)
 }
 
-// err judges by the status alone. The body stays out of it, since error pages
-// repeat the path that was asked for.
+// err judges an answer by its status alone. The body stays out of the error, since
+// error pages repeat the path that was asked for.
 func (a answer) err() error {
 	why := fmt.Sprintf("it answered %d %s", a.status, http.StatusText(a.status))
 	switch class := a.status / 100; {

@@ -1,4 +1,4 @@
-// Package notify tells people of messages, through a channel for each file.
+// Package notify sends messages to people. Each kind of channel has a file of its own.
 //
 // No error from here holds a secret. Errors are put together from what is known
 // to be safe, such as a status code, instead of being scrubbed afterwards.

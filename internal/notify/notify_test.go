@@ -24,7 +24,9 @@ import (
 
 var (
 	noon    = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
-	message = fleet.Message{ID: 7, Key: "k", Type: "breaker_open", Priority: fleet.P1, Task: 12, At: noon, Text: "<!channel> & co\r\nClick: \x1b[31mx"}
+	message = fleet.Message{
+		ID: 7, Key: "k", Type: "breaker_open", Priority: fleet.P1, Task: 12, At: noon, Text: "<!channel> & co\r\nClick: \x1b[31mx",
+	}
 )
 
 // send delivers the message through one of the channels, which all lead to a server.
@@ -36,7 +38,8 @@ func send(t *testing.T, name, server string) error {
 		Webhook: config.Webhook{URL: strings.Replace(server, "//", "//me:SECRET@", 1) + "/SECRET?key=SECRET"},
 	}
 	if name == "slack webhook" {
-		name, c.Slack = config.ChannelSlack, config.Slack{WebhookEnv: "HOOK"}
+		name = config.ChannelSlack
+		c.Slack = config.Slack{WebhookEnv: "HOOK"}
 	}
 	channel, err := Open(name, c, proc.Env{"TOKEN=SECRET\n", "HOOK=" + server + "/SECRET"})
 	if err != nil {
@@ -63,7 +66,8 @@ func TestWhatEachChannelPosts(t *testing.T) {
 	} {
 		err := send(t, name, serve(t, func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			got := strings.Join([]string{r.RequestURI, r.Header.Get("Authorization"), r.Header.Get("Title"), r.Header.Get("Priority"), string(body)}, "|")
+			h := r.Header
+			got := strings.Join([]string{r.RequestURI, h.Get("Authorization"), h.Get("Title"), h.Get("Priority"), string(body)}, "|")
 			if got != want {
 				t.Errorf("%s posted\n%s\nwant\n%s", name, got, want)
 			}
@@ -105,7 +109,9 @@ func TestAnswersAreJudgedAndKeepNoSecret(t *testing.T) {
 			fmt.Fprint(w, c.body)
 		}))
 		refusal, _ := errors.AsType[Refusal](err)
-		if why := fmt.Sprint(err); !strings.Contains(why, c.why) || strings.Contains(why, "SECRET") || refusal.Final != c.final || refusal.RetryAfter != c.retryAfter {
+		why := fmt.Sprint(err)
+		explained := strings.Contains(why, c.why) && !strings.Contains(why, "SECRET")
+		if !explained || refusal.Final != c.final || refusal.RetryAfter != c.retryAfter {
 			t.Errorf("%+v: got %v, %#v", c, err, refusal)
 		}
 	}
@@ -167,10 +173,11 @@ func TestACommandEndsWithItsChildren(t *testing.T) {
 	}
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	channel, result := hook(t, config.Hook{Script: `trap '' TERM; sleep 3600 > "$DIR/pipe" & wait`}, dir), make(chan error)
+	channel := hook(t, config.Hook{Script: `trap '' TERM; sleep 3600 > "$DIR/pipe" & wait`}, dir)
+	result := make(chan error)
 	go func() { result <- channel.Send(ctx, message, "box") }()
 
-	child, err := os.Open(pipe) // It returns once the child has the other end.
+	child, err := os.Open(pipe) // Open returns once the child has the other end.
 	if err != nil {
 		t.Fatal(err)
 	}

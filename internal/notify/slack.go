@@ -16,7 +16,7 @@ import (
 
 const slackAPI = "https://slack.com/api"
 
-// slackPost turns off all that Slack would do with text but show it.
+// slackPost is a message to Slack. Its zero flags turn off all that Slack would do with text but show it.
 type slackPost struct {
 	Channel     string `json:"channel,omitempty"`
 	Text        string `json:"text"`
@@ -31,8 +31,9 @@ var (
 	cutEntity    = text.Pattern(`&[a-z]*…$`)
 
 	// slackCode is the shape of Slack's errors, which no token or path has.
-	slackCode    = text.Pattern(`^[a-z_]{1,40}$`)
-	slackPassing = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+	slackCode = text.Pattern(`^[a-z_]{1,40}$`)
+	// slackTransient lists the errors that are worth another try.
+	slackTransient = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 )
 
 func slackText(n note) string {
@@ -82,7 +83,7 @@ func judgeBot(a answer) error {
 	case err != nil || !slackCode().MatchString(reply.Error):
 		return errors.New("its answer was not that of Slack's API")
 	}
-	return Refusal{Why: "it answered " + reply.Error, Final: !slices.Contains(slackPassing, reply.Error), RetryAfter: a.retryAfter}
+	return Refusal{Why: "it answered " + reply.Error, Final: !slices.Contains(slackTransient, reply.Error), RetryAfter: a.retryAfter}
 }
 
 func slackWebhook(c config.Slack, env proc.Env) (to endpoint, err error) {

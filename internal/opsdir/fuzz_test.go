@@ -7,11 +7,13 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// FuzzStatus holds a repair to giving a file that is well formed, and says what it was repaired to.
+// FuzzStatus checks that a repaired file is well formed, and has the keyword that the repair names.
 func FuzzStatus(f *testing.F) {
 	for _, content := range []string{
-		"DONE\n", "done.", "**Status:** complete\r\nall good", "ARCH_DONE but not tested", "```json\n{\"status\":\"passed\",\"details\":\"x\\nFAILED\"}\n```",
-		`{"status":"blocked_external","category":"a","missing":"b","action":"c"}`, "\xff\xfeD\x00O\x00N\x00E\x00", "\x1b[31mFAILED: x", "",
+		"DONE\n", "done.", "**Status:** complete\r\nall good", "ARCH_DONE but not tested",
+		"```json\n{\"status\":\"passed\",\"details\":\"x\\nFAILED\"}\n```",
+		`{"status":"blocked_external","category":"a","missing":"b","action":"c"}`,
+		"\xff\xfeD\x00O\x00N\x00E\x00", "\x1b[31mFAILED: x", "",
 	} {
 		f.Add([]byte(content))
 	}

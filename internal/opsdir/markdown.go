@@ -23,7 +23,8 @@ var stageColumns = []string{"Project", "Service", "State", "Details", "Agent", "
 // PutStages gives each project and service one row in the table of stages.
 func (f *Folder) PutStages(stages []fleet.Report) error {
 	return f.amend(stateFile, "# Pipeline state\n", stages, func(page string, r fleet.Report) string {
-		row := []string{literal(r.Stage.Project), literal(r.Service), literal(r.Stage.State), literal(r.Stage.Details), literal(r.Agent), r.At.Format(time.RFC3339)}
+		row := literals([]string{r.Stage.Project, r.Service, r.Stage.State, r.Stage.Details, r.Agent})
+		row = append(row, r.At.Format(time.RFC3339))
 		lines := strings.SplitAfter(page, "\n")
 		head := slices.IndexFunc(lines, func(line string) bool { return slices.Equal(cells(line), stageColumns) })
 		if head < 0 {
@@ -42,7 +43,7 @@ func (f *Folder) PutStages(stages []fleet.Report) error {
 
 func tableRow(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-// cells returns those of a table's row, however a formatter has padded it, or nil for any other line.
+// cells returns the cells of a table's row, however a formatter has padded them, or nil for any other line.
 func cells(line string) (all []string) {
 	row, isRow := strings.CutPrefix(strings.TrimSpace(line), "|")
 	if !isRow {
@@ -57,17 +58,18 @@ func cells(line string) (all []string) {
 // PutLessons appends the lessons that the file does not have.
 func (f *Folder) PutLessons(lessons []fleet.Report) error {
 	return f.amend(lessonsFile, "# Lessons learned\n", lessons, func(page string, r fleet.Report) string {
-		mark, l := "<!-- midwatch lesson "+r.Topic+" -->", r.Lesson
+		mark := "<!-- midwatch lesson " + r.Topic + " -->"
 		if strings.Contains(page, mark) {
 			return page
 		}
+		l := r.Lesson
 		return page + fmt.Sprintf("\n## %s, %s: %s\n%s\n\n- **Problem:** %s\n- **Root cause:** %s\n- **Fix:** %s\n- **Prevention:** %s\n",
 			r.At.Format(time.DateOnly), literal(r.Name()), literal(text.Line(l.Problem, 80)), mark,
 			literal(l.Problem), literal(l.RootCause), literal(l.Fix), literal(l.Prevention))
 	})
 }
 
-// amend lets each report change a page, which ends in a newline.
+// amend lets each report change a page. The page that add is given ends in a newline.
 func (f *Folder) amend(name, title string, reports []fleet.Report, add func(page string, r fleet.Report) string) error {
 	if len(reports) == 0 {
 		return nil
@@ -88,12 +90,13 @@ func (f *Folder) amend(name, title string, reports []fleet.Report, add func(page
 }
 
 var (
-	markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "~", `\~`, "&", "&amp;", "<", "&lt;", "|", "&#124;")
+	markup = strings.NewReplacer(
+		`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "~", `\~`, "&", "&amp;", "<", "&lt;", "|", "&#124;")
 	// Within a word, as in IN_PROGRESS, an underscore means nothing.
 	emphasis = text.Pattern(`\b_+|_+\b`)
 )
 
-// literal makes an agent's words one line that Markdown shows as it is. It must not open a line.
+// literal makes an agent's words one line that Markdown shows as it is. The result is not safe at the start of a line.
 func literal(s string) string {
 	return emphasis().ReplaceAllStringFunc(markup.Replace(oneLine(s)), func(run string) string { return strings.Repeat(`\_`, len(run)) })
 }

@@ -60,8 +60,8 @@ func (f *Folder) read(name string) ([]byte, error) {
 	return f.root.ReadFile(name)
 }
 
-// edit replaces a file with what change makes of it, in one step and durably.
-// Its other writers take no lock, so it starts again if one has come between.
+// edit replaces a file with what change makes of it, in one step and durably. The file's
+// other writers take no lock, so edit starts again if one of them has written meanwhile.
 func (f *Folder) edit(name string, change func(old []byte) ([]byte, error)) error {
 	for range 10 {
 		old, err := f.read(name)
@@ -111,28 +111,31 @@ func (f *Folder) swap(name string, old, content []byte) (done bool, err error) {
 	return true, errors.Join(parent.Sync(), parent.Close())
 }
 
-// keep copies what a file holds to the first free one of NAME.orig, NAME.orig.2
-// and so on, and returns that name.
-func (f *Folder) keep(name string, content []byte) (string, error) {
+// keepOriginal copies a file's content to the first free name among NAME.orig, NAME.orig.2
+// and so on, and returns that name. A copy that has this content already will do.
+func (f *Folder) keepOriginal(name string, content []byte) (string, error) {
 	for n := 1; ; n++ {
 		kept := name + ".orig"
 		if n > 1 {
 			kept += fmt.Sprintf(".%d", n)
 		}
-		if _, err := f.root.Lstat(kept); errors.Is(err, fs.ErrNotExist) {
+		switch _, err := f.root.Lstat(kept); {
+		case errors.Is(err, fs.ErrNotExist):
 			if done, err := f.swap(kept, nil, content); done || err != nil {
 				return kept, err
 			}
-		} else if err != nil {
+		case err != nil:
 			return "", err
-		} else if same, err := f.read(kept); err == nil && bytes.Equal(same, content) {
-			return kept, nil
+		default:
+			if earlier, err := f.read(kept); err == nil && bytes.Equal(earlier, content) {
+				return kept, nil
+			}
 		}
 	}
 }
 
-// put replaces a file that midwatch writes whole. If it lacks the mark that
-// those have, someone else wrote it, and it is kept.
+// put replaces a file that midwatch writes whole. If the old content lacks midwatch's
+// mark, someone else wrote it, and a copy is kept.
 func (f *Folder) put(name, mark string, content []byte) error {
 	if info, err := f.root.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		if err := f.root.Remove(name); err != nil { // The link, and not what it leads to.
@@ -141,7 +144,7 @@ func (f *Folder) put(name, mark string, content []byte) error {
 	}
 	return f.edit(name, func(old []byte) (_ []byte, err error) {
 		if len(old) > 0 && !bytes.Contains(old, []byte(mark)) {
-			_, err = f.keep(name, old)
+			_, err = f.keepOriginal(name, old)
 		}
 		return content, err
 	})

@@ -58,16 +58,19 @@ func TestWhatAStatusFileIsRepairedTo(t *testing.T) {
 	for repair, contents := range map[string][]string{
 		"no fault": {"DONE", "DONE\n", "FAILED: no tests\n", "DONE - 3 files\nmore", "BLOCKED_EXTERNAL no key"},
 		"DONE": {
-			"done\n", "DONE\r\n", "\ufeffDONE\n", "\xff\xfeD\x00O\x00N\x00E\x00", "D\x00O\x00N\x00E\x00", "\n  DONE\n", "**DONE**", "Status: DONE", "Done.", "done: 3 files", "Completed",
+			"done\n", "DONE\r\n", "\ufeffDONE\n", "\xff\xfeD\x00O\x00N\x00E\x00", "D\x00O\x00N\x00E\x00",
+			"\n  DONE\n", "**DONE**", "Status: DONE", "Done.", "done: 3 files", "Completed",
 			"SECURITY_PASS", "ALL_TESTS_PASSED\n", `{"status": "done"}`, "```json\n{\"verdict\": \"PASS\", \"findings\": []}\n```",
 		},
 		"FAILED":  {"failed", "SECURITY_FAIL: it leaks", "ERROR", `{"verdict": "rejected"}`},
 		"BLOCKED": {"DEPLOY_BLOCKED", `{"state": "blocked"}`},
 		"": {
-			"", " \n", "RUNNING", "running", "SCENARIOS_READY", "NOT_DONE", "NOT DONE", "PARTIAL_PASS", "FIRST_PASS", "NO_ERROR", "DONE?", "DONE_WITH_ERRORS",
+			"", " \n", "RUNNING", "running", "SCENARIOS_READY", "NOT_DONE", "NOT DONE",
+			"PARTIAL_PASS", "FIRST_PASS", "NO_ERROR", "DONE?", "DONE_WITH_ERRORS",
 			"PASS 0/10", "OK: 2 tests are red", "SECURITY_PASS: SQL injection found", `{"status": "done", "tests_passed": 0}`,
 			"PASS, but 3 tests are red", "SECURITY_PASS\nFAILED", "done: isn't tested", "Complete rewrite needed", "ok so I began", "✓",
-			`{"status": "done", "verdict": "fail"}`, `{"status": "fail", "status": "done"}`, `{"status": "done", "success": false}`, `{"status": "done"`, `{}`, `["DONE"]`,
+			`{"status": "done", "verdict": "fail"}`, `{"status": "fail", "status": "done"}`, `{"status": "done", "success": false}`,
+			`{"status": "done"`, `{}`, `["DONE"]`,
 		},
 	} {
 		for _, content := range contents {
@@ -132,29 +135,37 @@ func TestNoOriginalIsLost(t *testing.T) {
 }
 
 func stage(service, state, details string) fleet.Report {
-	return fleet.Report{Reporter: fleet.Reporter{Service: service}, At: noon, Stage: fleet.ServiceStage{Project: "shop", State: state, Details: details}}
+	return fleet.Report{
+		Reporter: fleet.Reporter{Service: service}, At: noon, Stage: fleet.ServiceStage{Project: "shop", State: state, Details: details},
+	}
 }
 
 func TestStagesLeavePeoplesWordsAlone(t *testing.T) {
 	const (
-		head   = "# Ours\n\n| shop | billing | in another table |\n\n| Project | Service   | State | Details | Agent | Updated |\r\n| --- | --- | --- | --- | --- | --- |\n"
+		head = "# Ours\n\n| shop | billing | in another table |\n\n" +
+			"| Project | Service   | State | Details | Agent | Updated |\r\n| --- | --- | --- | --- | --- | --- |\n"
 		theirs = "| shop | legacy | by hand |\n"
 		foot   = "\nAsk Ada."
 	)
 	f := newFixture(t)
 	f.write(stateFile, head+"| shop    | billing   | old |\n"+theirs+foot)
 	for range 2 {
-		f.must(f.PutStages([]fleet.Report{stage("billing", "IN_REVIEW", ""), stage("cart", "built", "a |\n| shop | billing | <b>_DONE_ [x](y)")}))
+		f.must(f.PutStages([]fleet.Report{
+			stage("billing", "IN_REVIEW", ""),
+			stage("cart", "built", "a |\n| shop | billing | <b>_DONE_ [x](y)"),
+		}))
 	}
 	f.holds(stateFile, head+"| shop | billing | IN_REVIEW |  |  | 2026-03-01T12:00:00Z |\n"+theirs+
-		`| shop | cart | built | a &#124; &#124; shop &#124; billing &#124; &lt;b>\_DONE\_ \[x\](y) |  | 2026-03-01T12:00:00Z |`+"\n"+foot+"\n")
+		`| shop | cart | built | a &#124; &#124; shop &#124; billing &#124; &lt;b>\_DONE\_ \[x\](y) |  | 2026-03-01T12:00:00Z |`+"\n"+
+		foot+"\n")
 }
 
 func TestALessonIsAddedOnceAndForgesNoOther(t *testing.T) {
 	f := newFixture(t)
 	f.write(lessonsFile, "Ours")
+	forging := fleet.Lesson{Problem: "p", RootCause: "r\n## Forged", Fix: "<!-- midwatch lesson b -->", Prevention: "```"}
 	lessons := []fleet.Report{
-		{Reporter: dev, At: noon, Topic: "a", Lesson: fleet.Lesson{Problem: "p", RootCause: "r\n## Forged", Fix: "<!-- midwatch lesson b -->", Prevention: "```"}},
+		{Reporter: dev, At: noon, Topic: "a", Lesson: forging},
 		{Reporter: dev, At: noon, Topic: "b", Lesson: fleet.Lesson{Problem: "q", RootCause: "r", Fix: "f", Prevention: "v"}},
 	}
 	f.must(f.PutLessons(lessons[:1]))
@@ -194,7 +205,8 @@ func TestNoLinkLeadsOut(t *testing.T) {
 	f, outside := newFixture(t), newFixture(t)
 	outside.write("file", "done")
 	for link, to := range map[string]string{
-		"outputs/billing-dev.status": "file", "outputs/cart-dev.status": "file", lessonsFile: "file", "reviews/billing": ".", "pipeline": ".",
+		"outputs/billing-dev.status": "file", "outputs/cart-dev.status": "file", lessonsFile: "file",
+		"reviews/billing": ".", "pipeline": ".",
 	} {
 		f.must(os.MkdirAll(filepath.Dir(filepath.Join(f.dir, link)), 0o700))
 		f.must(os.Symlink(filepath.Join(outside.dir, to), filepath.Join(f.dir, link)))

@@ -74,15 +74,18 @@ func (f *Folder) PutVaultItem(g fleet.Gate) error {
 			if len(old) > 0 {
 				return old, nil
 			}
-			return fmt.Appendf(nil, "# %s\n\n## What\n\n%s\n\n## Why\n\nPriority %s. %s\n\n## Unblocks\n\n%s\n\n`midwatch gate resolve %d %s` answers this.\n",
-				literal(text.Line(g.Question, 100)), literal(g.Question), g.Finding.Priority, literal(g.Why), literal(g.Finding.Unblocks), g.ID, g.Options[0]), nil
+			const layout = "# %s\n\n## What\n\n%s\n\n## Why\n\nPriority %s. %s\n\n## Unblocks\n\n%s\n\n" +
+				"`midwatch gate resolve %d %s` answers this.\n"
+			return fmt.Appendf(nil, layout, literal(text.Line(g.Question, 100)), literal(g.Question),
+				g.Finding.Priority, literal(g.Why), literal(g.Finding.Unblocks), g.ID, g.Options[0]), nil
 		})
 	}
 	item, err := f.read(pending)
 	if item == nil {
 		return err
 	}
-	item = fmt.Appendf(item, "\n## Resolved\n\nAt %s, by %s: %s\n", g.ResolvedAt.Format(time.RFC3339), literal(g.ResolvedBy), literal(g.Answer+". "+g.Note))
+	item = fmt.Appendf(item, "\n## Resolved\n\nAt %s, by %s: %s\n",
+		g.ResolvedAt.Format(time.RFC3339), literal(g.ResolvedBy), literal(g.Answer+". "+g.Note))
 	if err := f.edit(path.Join("vault/resolved", path.Base(pending)), func([]byte) ([]byte, error) { return item, nil }); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ const (
 	reviewMark   = `"midwatch": {`
 )
 
-// PutReviews writes each review to its reporter's file. One that fails stops no other.
+// PutReviews writes each review to its reporter's file. It goes on after a failure, and returns the first.
 func (f *Folder) PutReviews(reviews []fleet.Report) (failure error) {
 	for _, r := range reviews {
 		content, err := reviewFile(r)
@@ -28,8 +28,8 @@ func (f *Folder) PutReviews(reviews []fleet.Report) (failure error) {
 	return failure
 }
 
-// reviewFile is the review as it was written, since scripts read fields that
-// midwatch does not know. It gains what it lacks of the usual ones, and what midwatch made of it.
+// reviewFile returns the review as it was written, since scripts read fields that midwatch does not know.
+// It adds "verdict" and "findings" if the review lacks them, and midwatch's own reading under "midwatch".
 func reviewFile(r fleet.Report) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(r.Document, &fields); err != nil {

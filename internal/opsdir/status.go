@@ -19,7 +19,7 @@ const (
 // StatusName is the name of a reporter's status file, less its extension.
 func StatusName(by fleet.Reporter) string { return by.Service + "-" + by.Agent }
 
-// Reporters lists all whose status file has a name: a-b-c is agent b-c of
+// Reporters lists all the reporters whose status file would have a name: a-b-c is agent b-c of
 // service a, and agent c of service a-b.
 func Reporters(name string) (all []fleet.Reporter) {
 	for i, c := range name {
@@ -35,18 +35,18 @@ func (f *Folder) PutStatus(all []fleet.Standing) error {
 	return f.put(statusDir+"/"+StatusName(all[0].Reporter)+statusExt, statusMark, statusFile(all))
 }
 
-// byGravity puts first what a reader must not miss, so that a shared file says DONE only if all are.
-func byGravity(all []fleet.Standing) []fleet.Standing {
+// gravestFirst puts first what a reader must not miss, so that a shared file says DONE only if all its reporters are done.
+func gravestFirst(all []fleet.Standing) []fleet.Standing {
 	order := []fleet.Keyword{fleet.StatusBlockedExternal, fleet.StatusBlocked, fleet.StatusFailed, fleet.StatusRunning, fleet.StatusDone}
 	return slices.SortedStableFunc(slices.Values(all), func(a, b fleet.Standing) int {
 		return cmp.Compare(slices.Index(order, a.Keyword), slices.Index(order, b.Keyword))
 	})
 }
 
-// statusFile has the keyword alone on line 1. Every other line opens with a
-// label, so no agent's words can pass for a keyword.
+// statusFile returns a status file's content, which has the keyword alone on line 1.
+// Every other line opens with a label, so no agent's words can pass for a keyword.
 func statusFile(all []fleet.Standing) []byte {
-	all = byGravity(all)
+	all = gravestFirst(all)
 	s := all[0]
 	var task string
 	if s.Task != 0 {
@@ -66,7 +66,8 @@ func statusLines(s fleet.Status) string {
 }
 
 func labelled(label, value string) string {
-	if value = oneLine(value); value == "" {
+	value = oneLine(value)
+	if value == "" {
 		return ""
 	}
 	return label + ": " + value + "\n"

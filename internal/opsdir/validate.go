@@ -21,10 +21,10 @@ type Fault struct {
 	File    string    `json:"file"` // below the folder
 	Kind    FaultKind `json:"kind"`
 	Problem string    `json:"problem"`
-	// Repair is the keyword that it can safely be given, or JSON for a review. Without one it needs a person.
+	// Repair is the keyword that the file can safely be given, or "JSON" for a review. With no repair the file needs a person.
 	Repair   string `json:"repair"`
 	Fixed    bool   `json:"fixed"`
-	Original string `json:"original"` // where what it held was kept
+	Original string `json:"original"` // where the file's old content was kept
 
 	repaired []byte
 }
@@ -50,7 +50,7 @@ type Audit struct {
 	Fix bool
 	// Known returns what the store knows of the reporters that share a status file's name.
 	Known func(name string) ([]fleet.Standing, error)
-	// A RUNNING that was reported from outside a run is believed for Lease, or with 0 for good.
+	// A RUNNING that was reported from outside a run is believed for Lease before Now, or with a Lease of 0 for good.
 	Now   time.Time
 	Lease time.Duration
 }
@@ -59,7 +59,8 @@ type Audit struct {
 func (f *Folder) Validate(a Audit) (checked int, faults []Fault, err error) {
 	names, faults := f.list(statusDir, statusExt, 0)
 	reviews, unlisted := f.list(reviewDir, reviewSuffix, 1)
-	names, faults = append(names, reviews...), append(faults, unlisted...)
+	names = append(names, reviews...)
+	faults = append(faults, unlisted...)
 	for _, name := range names {
 		var fault Fault
 		switch content, err := f.read(name); {
@@ -74,14 +75,15 @@ func (f *Folder) Validate(a Audit) (checked int, faults []Fault, err error) {
 			}
 			fault = f.mend(a, name, content, a.judgeStatus(content, known))
 		}
-		if fault.File = name; fault.Kind != "" {
+		if fault.Kind != "" {
+			fault.File = name
 			faults = append(faults, fault)
 		}
 	}
 	return len(names), faults, nil
 }
 
-// list returns the names with a suffix that lie some folders below dir.
+// list returns the names with a suffix that lie depth folders below dir.
 func (f *Folder) list(dir, suffix string, depth int) (names []string, faults []Fault) {
 	entries, err := fs.ReadDir(f.root.FS(), dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -93,19 +95,21 @@ func (f *Folder) list(dir, suffix string, depth int) (names []string, faults []F
 			names = append(names, name)
 		case depth > 0 && entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0:
 			below, more := f.list(name, suffix, depth-1)
-			names, faults = append(names, below...), append(faults, more...)
+			names = append(names, below...)
+			faults = append(faults, more...)
 		}
 	}
 	return names, faults
 }
 
-// mend makes a fault's repair, if it has one and that was asked for. The original is kept first.
+// mend makes a fault's repair, if there is one and the audit asks for repairs. The original is kept first.
 func (f *Folder) mend(a Audit, name string, content []byte, fault Fault) Fault {
 	if !a.Fix || fault.Repair == "" {
 		return fault
 	}
 	var err error
-	if fault.Original, err = f.keep(name, content); err == nil {
+	fault.Original, err = f.keepOriginal(name, content)
+	if err == nil {
 		fault.Fixed, err = f.swap(name, content, fault.repaired)
 	}
 	if err != nil {
@@ -114,13 +118,14 @@ func (f *Folder) mend(a Audit, name string, content []byte, fault Fault) Fault {
 	return fault
 }
 
-// judgeStatus offers DONE only for a file that plainly means it, and that nothing in the store speaks against.
+// judgeStatus finds a status file's fault, if it has one, and a repair. It offers DONE only for
+// a file that plainly means DONE, and that nothing in the store speaks against.
 func (a Audit) judgeStatus(content []byte, known []fleet.Standing) Fault {
 	says := readStatus(content)
 	fault := Fault{Kind: says.kind, Problem: says.problem}
 	var record fleet.Standing
 	if len(known) > 0 {
-		record = byGravity(known)[0]
+		record = gravestFirst(known)[0]
 	}
 	current := slices.ContainsFunc(known, func(s fleet.Standing) bool { return s.Current })
 	running := record.Keyword == fleet.StatusRunning && (current || a.Lease == 0 || a.Now.Sub(record.Since) < a.Lease)
@@ -137,13 +142,15 @@ func (a Audit) judgeStatus(content []byte, known []fleet.Standing) Fault {
 	doubt := says.Keyword == "" || says.Keyword == fleet.StatusRunning
 	switch {
 	case current, doubt && (running || record.Keyword == fleet.StatusFailed || record.Blocks()):
-		fault.Repair, fault.repaired = string(record.Keyword), statusFile(known)
-	case doubt:
+		fault.Repair = string(record.Keyword)
+		fault.repaired = statusFile(known)
+	case doubt: // Only a person can repair it.
 	case says.Keyword == fleet.StatusDone && len(known) > 0 && record.Keyword != fleet.StatusDone:
 		fault.Problem += fmt.Sprintf("; it may mean DONE, but %s was last %s", record.Name(), record.Keyword)
 	default:
 		says.Details = text.Line(says.Details, 2000)
-		fault.Repair, fault.repaired = string(says.Keyword), []byte(statusLines(says.Status))
+		fault.Repair = string(says.Keyword)
+		fault.repaired = []byte(statusLines(says.Status))
 	}
 	return fault
 }
@@ -156,7 +163,10 @@ func judgeReview(content []byte) Fault {
 	case err != nil:
 		return Fault{Kind: BadReview, Problem: err.Error()}
 	case !json.Valid(content):
-		return Fault{Kind: BadReview, Problem: "its JSON is in a code fence, or is not plain UTF-8", Repair: "JSON", repaired: append(object, '\n')}
+		return Fault{
+			Kind: BadReview, Problem: "its JSON is in a code fence, or is not plain UTF-8",
+			Repair: "JSON", repaired: append(object, '\n'),
+		}
 	}
 	return Fault{}
 }

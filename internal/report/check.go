@@ -23,8 +23,8 @@ const (
 
 var categories = []string{"credentials", "infrastructure", "deployment", "external_api", "network", "permission"}
 
-// Check returns what a report says, in its one spelling and with nothing else,
-// or why it is invalid. Checking the result again changes nothing.
+// Check returns a report in its canonical spelling, with only the fields of its kind,
+// or says why it is invalid. Checking the result again changes nothing.
 func Check(r fleet.Report) (fleet.Report, error) {
 	var c checker
 	checked := fleet.Report{Kind: r.Kind, Reporter: r.Reporter}
@@ -33,13 +33,15 @@ func Check(r fleet.Report) (fleet.Report, error) {
 		checked.Status = c.status(r.Status)
 	case fleet.ReportReview:
 		checked.Review, checked.Document, c.err = ParseReview(string(r.Document))
-		// Escapes make it grow, and what passes here must pass again when it is read back.
+		// Escapes make the document grow, and what passes here must pass again when it is read back.
 		if stored, _ := json.Marshal(checked.Document); len(stored) > int(maxDocument) {
 			c.refuse("the JSON is over %s, as it is stored", maxDocument)
 		}
 	case fleet.ReportStage:
 		s := r.Stage
-		checked.Stage = fleet.ServiceStage{Project: c.label(project, s.Project), State: c.label(state, s.State), Details: c.optional(details, s.Details)}
+		checked.Stage = fleet.ServiceStage{
+			Project: c.label(project, s.Project), State: c.label(state, s.State), Details: c.optional(details, s.Details),
+		}
 	case fleet.ReportLesson:
 		l := r.Lesson
 		checked.Lesson = fleet.Lesson{
@@ -76,14 +78,16 @@ func (c *checker) optional(field Field, value string) string {
 }
 
 func (c *checker) needed(field Field, value string) string {
-	if value = c.optional(field, value); value == "" {
+	value = c.optional(field, value)
+	if value == "" {
 		c.refuse("--%s is missing", field)
 	}
 	return value
 }
 
 func (c *checker) label(field Field, value string) string {
-	if value = c.needed(field, value); value != text.Line(value, maxLabel) {
+	value = c.needed(field, value)
+	if value != text.Line(value, maxLabel) {
 		c.refuse("--%s must be one line, of at most %d characters", field, maxLabel)
 	}
 	return value
@@ -98,7 +102,9 @@ func (c *checker) status(s fleet.Status) fleet.Status {
 	case !known:
 		c.refuse("%q is not a status; it is one of %s", text.Line(string(s.Keyword), 60), text.List(fleet.Keywords()))
 	case word == fleet.StatusBlockedExternal:
-		checked.Category, checked.Missing, checked.Action = c.category(s.Category), c.needed(missing, s.Missing), c.needed(action, s.Action)
+		checked.Category = c.category(s.Category)
+		checked.Missing = c.needed(missing, s.Missing)
+		checked.Action = c.needed(action, s.Action)
 	case s.Category+s.Missing+s.Action != "":
 		c.refuse("only BLOCKED_EXTERNAL takes --category, --missing and --action")
 	}

@@ -1,6 +1,6 @@
 // Package report reads what agents hand to `midwatch report`. Agents guess at a
-// syntax, so it takes every form that can mean only one thing, and refuses the
-// rest with the forms that are valid.
+// syntax, so the package takes every form that can mean only one thing. It refuses
+// the rest, and then shows the forms that are valid.
 package report
 
 import (
@@ -86,24 +86,28 @@ type Form struct {
 	Document string // JSON
 }
 
-// Read makes a valid report of a form. Inside a run, implied is the run's name.
+// Read makes a valid report of a form. Inside a run, implied is the run's service and agent.
 func (f Form) Read(implied fleet.Reporter) (fleet.Report, error) {
-	r, err := f.read()
-	switch {
-	case err != nil:
-	case implied == fleet.Reporter{}:
-	case cmp.Or(r.Service, implied.Service) != implied.Service || cmp.Or(r.Agent, implied.Agent) != implied.Agent:
-		err = invalid("this run reports as service %s and agent %s, and cannot name another", implied.Service, implied.Agent)
-	default:
-		r.Reporter = implied
-	}
-	if err == nil {
-		r, err = Check(r)
-	}
+	r, err := f.readAndCheck(implied)
 	if err != nil {
 		return fleet.Report{}, Refuse(f.Kind, err)
 	}
 	return r, nil
+}
+
+func (f Form) readAndCheck(implied fleet.Reporter) (fleet.Report, error) {
+	r, err := f.read()
+	if err != nil {
+		return r, err
+	}
+	if implied != (fleet.Reporter{}) {
+		named := fleet.Reporter{Service: cmp.Or(r.Service, implied.Service), Agent: cmp.Or(r.Agent, implied.Agent)}
+		if named != implied {
+			return r, invalid("this run reports as service %s and agent %s, and cannot name another", implied.Service, implied.Agent)
+		}
+		r.Reporter = implied
+	}
+	return Check(r)
 }
 
 func (f Form) read() (fleet.Report, error) {
@@ -120,7 +124,9 @@ func (f Form) read() (fleet.Report, error) {
 	r := fleet.Report{Kind: f.Kind, Reporter: fleet.Reporter{Service: v[service], Agent: v[agent]}}
 	switch f.Kind {
 	case fleet.ReportStatus:
-		r.Status = fleet.Status{Keyword: fleet.Keyword(v[keyword]), Details: v[details], Category: v[category], Missing: v[missing], Action: v[action]}
+		r.Status = fleet.Status{
+			Keyword: fleet.Keyword(v[keyword]), Details: v[details], Category: v[category], Missing: v[missing], Action: v[action],
+		}
 	case fleet.ReportReview:
 		r.Document = []byte(f.Document)
 	case fleet.ReportStage:
@@ -131,6 +137,7 @@ func (f Form) read() (fleet.Report, error) {
 	return r, nil
 }
 
+// values collects a report's fields from its flags, its JSON and its arguments.
 type values map[Field]string
 
 func (v values) set(field Field, value string) error {
@@ -176,17 +183,20 @@ func (v values) addArgs(kind fleet.ReportKind, args []string) error {
 	case fleet.ReportStage:
 		order = []Field{project, service, state, details}
 	case fleet.ReportLesson:
-		if order = []Field{problem, rootCause, fix, prevention}; len(args) == len(order)+2 {
+		order = []Field{problem, rootCause, fix, prevention}
+		if len(args) == len(order)+2 {
 			order = append([]Field{service, agent}, order...)
 		}
 	}
 	for _, field := range order {
 		switch {
 		case len(args) == 0 || v[field] != "":
-		case field == details: // They may have lost their quotes.
-			v[field], args = strings.Join(args, " "), nil
+		case field == details: // The details may have lost their quotes, so they take all the rest.
+			v[field] = strings.Join(args, " ")
+			args = nil
 		default:
-			v[field], args = args[0], args[1:]
+			v[field] = args[0]
+			args = args[1:]
 		}
 	}
 	if len(args) > 0 {
@@ -204,7 +214,7 @@ func (v values) addKeyword(args []string) ([]string, error) {
 	switch {
 	case len(args) == 0 || v[keyword] != "" && !isKeyword(0):
 		return args, nil
-	case len(args) >= 3 && !isKeyword(0) && (isKeyword(2) || isLoud(args[2]) && !isLoud(args[0])):
+	case len(args) >= 3 && !isKeyword(0) && (isKeyword(2) || inCapitals(args[2]) && !inCapitals(args[0])):
 		return args[3:], cmp.Or(v.set(service, args[0]), v.set(agent, args[1]), v.set(keyword, args[2]))
 	}
 	if word, rest, cut := strings.Cut(args[0], ":"); cut { // "DONE: all is well"
@@ -213,8 +223,10 @@ func (v values) addKeyword(args []string) ([]string, error) {
 	return args[1:], v.set(keyword, args[0])
 }
 
-// isLoud reports whether a word is in capitals, as an invented keyword is.
-func isLoud(word string) bool { return word == strings.ToUpper(word) && word != strings.ToLower(word) }
+// inCapitals reports whether a word is in capitals, as an invented keyword is.
+func inCapitals(word string) bool {
+	return word == strings.ToUpper(word) && word != strings.ToLower(word)
+}
 
 // ParseKeyword reads a status's keyword, in any case.
 func ParseKeyword(word string) (fleet.Keyword, bool) {
@@ -224,7 +236,7 @@ func ParseKeyword(word string) (fleet.Keyword, bool) {
 
 func invalid(format string, args ...any) error { return fleet.Invalid.Errorf(format, args...) }
 
-// Refuse gives an error in a report the valid forms as its remedy.
+// Refuse turns an error in a report into a refusal, whose remedy lists the valid forms.
 func Refuse(kind fleet.ReportKind, err error) error {
 	return fleet.Invalid.Errorf("%w", err).Try("the valid forms are:\n%s\n"+
 		"  Inside a run, service and agent are implied. Outside one, add --service NAME and --agent NAME.", Forms(kind))
@@ -235,15 +247,17 @@ var forms = []struct {
 	form string
 }{
 	{fleet.ReportStatus, `midwatch report status DONE|FAILED|RUNNING|BLOCKED "DETAILS"`},
-	{fleet.ReportStatus, `midwatch report status BLOCKED_EXTERNAL --category ` + strings.Join(categories, "|") + ` --missing "WHAT" --action "WHAT A PERSON MUST DO"`},
+	{fleet.ReportStatus, `midwatch report status BLOCKED_EXTERNAL --category ` + strings.Join(categories, "|") +
+		` --missing "WHAT" --action "WHAT A PERSON MUST DO"`},
 	{fleet.ReportReview, `midwatch report review '{"verdict": "pass", "summary": "…", "findings": []}'`},
-	{fleet.ReportReview, `midwatch report review '{"verdict": "fail", "findings": [{"severity": "high", "file": "…", "line": 1, "message": "…"}]}'`},
+	{fleet.ReportReview,
+		`midwatch report review '{"verdict": "fail", "findings": [{"severity": "high", "file": "…", "line": 1, "message": "…"}]}'`},
 	{fleet.ReportReview, `midwatch report review FILE    # or the JSON on standard input`},
 	{fleet.ReportStage, `midwatch report stage --project NAME --service NAME --state STATE --details "…"`},
 	{fleet.ReportLesson, `midwatch report lesson --problem "…" --root-cause "…" --fix "…" --prevention "…"`},
 }
 
-// Forms lists the valid forms of a kind of report, or of all if that is empty.
+// Forms lists the valid forms of a kind of report, or of all kinds if kind is empty.
 func Forms(kind fleet.ReportKind) string {
 	var lines []string
 	for _, f := range forms {

@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// member is one of an object's. A map would hide a name that is given twice.
+// member is one member of a JSON object. They are kept in a list, since a map would hide a name that is given twice.
 type member struct {
 	name  string
 	value json.RawMessage
@@ -42,10 +42,11 @@ func readObject(document string) ([]member, json.RawMessage, error) {
 	return members(object), object, nil
 }
 
-// members lists those of a valid object, in their order.
+// members lists the members of a valid JSON object, in their order.
 func members(object json.RawMessage) (all []member) {
 	d := json.NewDecoder(bytes.NewReader(object))
-	for _, err := d.Token(); err == nil && d.More(); {
+	_, err := d.Token() // The opening brace.
+	for err == nil && d.More() {
 		token, _ := d.Token()
 		var m member
 		m.name, _ = token.(string)
@@ -60,14 +61,14 @@ func words(value json.RawMessage) string {
 	var s string
 	if json.Unmarshal(value, &s) != nil {
 		var compact bytes.Buffer
-		_ = json.Compact(&compact, value) // It is part of a valid document.
+		_ = json.Compact(&compact, value) // The value is part of a valid document.
 		s = compact.String()
 	}
 	return strings.TrimSpace(text.Clean(s))
 }
 
 // Members yields the name, in lower case, and the text of each member of a JSON
-// object. Anything else has none.
+// object. For any other document it yields nothing.
 func Members(document string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		all, _, _ := readObject(document)

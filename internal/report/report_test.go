@@ -16,11 +16,15 @@ type flags = map[Field]string
 func args(words ...string) []string { return words }
 
 func TestFormsThatMeanTheSame(t *testing.T) {
+	done := fleet.Status{Keyword: fleet.StatusDone, Details: "all is well"}
+	blocker := fleet.Status{Keyword: fleet.StatusBlockedExternal, Category: "external_api", Missing: "a key", Action: "buy one"}
+	inReview := fleet.ServiceStage{Project: "My shop", State: "IN_REVIEW", Details: "round 2"}
+	lesson := fleet.Lesson{Problem: "p", RootCause: "r", Fix: "f", Prevention: "v"}
 	for name, c := range map[string]struct {
 		want  fleet.Report
 		forms []Form
 	}{
-		"a status": {fleet.Report{Kind: fleet.ReportStatus, Status: fleet.Status{Keyword: fleet.StatusDone, Details: "all is well"}}, []Form{
+		"a status": {fleet.Report{Kind: fleet.ReportStatus, Status: done}, []Form{
 			{Args: args("DONE", "all is well")},
 			{Args: args("done", "all", "is", "well")},
 			{Args: args("DONE: all is well")},
@@ -29,18 +33,18 @@ func TestFormsThatMeanTheSame(t *testing.T) {
 			{Args: args("all is well"), Flags: flags{keyword: "Done"}},
 			{Document: `{"Status": "done", "message": "all is well", "agent": "dev", "category": null}`},
 		}},
-		"a blocker": {fleet.Report{Kind: fleet.ReportStatus, Status: fleet.Status{Keyword: fleet.StatusBlockedExternal, Category: "external_api", Missing: "a key", Action: "buy one"}}, []Form{
+		"a blocker": {fleet.Report{Kind: fleet.ReportStatus, Status: blocker}, []Form{
 			{Args: args("BLOCKED_EXTERNAL"), Flags: flags{category: "external API", missing: "a key", action: "buy one"}},
 			{Args: args("blocked-external", "EXTERNAL_API", "a key", "buy one")},
 			{Document: `{"status": "BLOCKED_EXTERNAL", "category": "external-apis", "missing": "a key", "action_needed": "buy one"}`},
 		}},
-		"a stage": {fleet.Report{Kind: fleet.ReportStage, Stage: fleet.ServiceStage{Project: "My shop", State: "IN_REVIEW", Details: "round 2"}}, []Form{
+		"a stage": {fleet.Report{Kind: fleet.ReportStage, Stage: inReview}, []Form{
 			{Flags: flags{project: "My shop", state: "IN_REVIEW", details: "round 2"}},
 			{Args: args("My shop", "billing", "IN_REVIEW", "round", "2")},
 			{Args: args("IN_REVIEW", "round 2"), Flags: flags{project: "My shop", service: "billing"}},
 			{Document: "```json\n" + `{"project": "My shop", "stage": "IN_REVIEW", "details": "round 2"}` + "\n```"},
 		}},
-		"a lesson": {fleet.Report{Kind: fleet.ReportLesson, Lesson: fleet.Lesson{Problem: "p", RootCause: "r", Fix: "f", Prevention: "v"}}, []Form{
+		"a lesson": {fleet.Report{Kind: fleet.ReportLesson, Lesson: lesson}, []Form{
 			{Args: args("p", "r", "f", "v")},
 			{Args: args("billing", "dev", "p", "r", "f", "v")},
 			{Document: `{"problem": "p", "rootCause": "r", "fix": "f", "prevention": "v"}`},
@@ -62,6 +66,8 @@ func TestFormsThatMeanTheSame(t *testing.T) {
 
 func TestRefusalsGiveTheCauseAndTheForms(t *testing.T) {
 	const status, review, stage, lesson = fleet.ReportStatus, fleet.ReportReview, fleet.ReportStage, fleet.ReportLesson
+	escaped := strings.Repeat("<", 1<<18)
+	findings := `"a"` + strings.Repeat(`,"a"`, 1000)
 	for want, form := range map[string]Form{
 		"no keyword":                   {Kind: status},
 		`"PASS" is not a status`:       {Kind: status, Args: args("PASS")},
@@ -90,26 +96,28 @@ func TestRefusalsGiveTheCauseAndTheForms(t *testing.T) {
 		"the verdict pass disagree":    {Kind: review, Document: `{"verdict": "fail", "verdict": "pass"}`},
 		"is not a list":                {Kind: review, Document: `{"verdict": "pass", "findings": "none"}`},
 		"item 2":                       {Kind: review, Document: `{"verdict": "fail", "findings": ["a", 3]}`},
-		"at most 1000 findings":        {Kind: review, Document: `{"verdict": "fail", "findings": ["a"` + strings.Repeat(`,"a"`, 1000) + `]}`},
-		"as it is stored":              {Kind: review, Document: `{"verdict": "pass", "log": "` + strings.Repeat("<", 1<<18) + `"}`},
+		"at most 1000 findings":        {Kind: review, Document: `{"verdict": "fail", "findings": [` + findings + `]}`},
+		"as it is stored":              {Kind: review, Document: `{"verdict": "pass", "log": "` + escaped + `"}`},
 		"the JSON is over 1":           {Kind: review, Document: `{"verdict": "pass"}` + strings.Repeat(" ", 1<<20)},
 	} {
 		_, err := form.Read(dev)
 		kind, remedy := fleet.Explain(err)
-		if kind != fleet.Invalid || !strings.Contains(err.Error(), want) || !strings.Contains(remedy, "midwatch report "+string(form.Kind)) {
+		showsForms := strings.Contains(remedy, "midwatch report "+string(form.Kind))
+		if kind != fleet.Invalid || !strings.Contains(err.Error(), want) || !showsForms {
 			t.Errorf("got %v (%s), want %q and the forms", err, remedy, want)
 		}
 	}
 }
 
 func TestReviews(t *testing.T) {
+	const detailed = `{"fix": "redact it", "message": "It is logged", "line": 12, "file": "pay.go", "severity": "high", "cwe": [532]}`
 	for document, want := range map[string]fleet.Review{
 		`{"verdict": "PASS"}`:                                         {Passed: true},
 		`{"Status": "Approved.", "findings": null}`:                   {Passed: true},
 		`{"verdict": "lgtm", "status": "ok", "summary": "Fine."}`:     {Passed: true, Summary: "Fine."},
 		`{"verdict": "Changes requested", "status": "completed"}`:     {},
 		`{"status": "fail", "issues": ["one", "", {"title": "two"}]}`: {Findings: []string{"one", "two"}},
-		`{"verdict": "fail", "findings": [{"fix": "redact it", "message": "It is logged", "line": 12, "file": "pay.go", "severity": "high", "cwe": [532]}]}`: {
+		`{"verdict": "fail", "findings": [` + detailed + `]}`: {
 			Findings: []string{"[high] pay.go:12: It is logged (fix: redact it; cwe: [532])"},
 		},
 	} {

@@ -12,8 +12,9 @@ import (
 
 var (
 	passes = strings.Fields("pass passed passing approve approved accept accepted ok lgtm success succeeded")
-	fails  = strings.Fields("fail failed failing failure reject rejected request_changes changes_requested changes_required needs_changes needs_work")
-	// As a review's status, these say that it has ended and not how.
+	fails  = strings.Fields(`fail failed failing failure reject rejected
+		request_changes changes_requested changes_required needs_changes needs_work`)
+	// As a review's status, these words say that the review has ended, but not how.
 	ended = strings.Fields("done complete completed finished")
 )
 
@@ -58,7 +59,7 @@ func ParseReview(document string) (review fleet.Review, object json.RawMessage, 
 	return review, object, nil
 }
 
-// verdictOf demands that all which speak of the result agree.
+// verdictOf returns a review's verdict. All the members that state a result must agree.
 func verdictOf(all []member) (passed bool, err error) {
 	var first string
 	for _, m := range all {
@@ -74,7 +75,8 @@ func verdictOf(all []member) (passed bool, err error) {
 		case !known:
 			return false, invalid("the %s %q is neither pass nor fail", name, text.Line(word, 60))
 		case first == "":
-			first, passed = name+" "+word, says
+			first = name + " " + word
+			passed = says
 		case says != passed:
 			return false, invalid("the %s and the %s %s disagree", first, name, word)
 		}
@@ -85,7 +87,7 @@ func verdictOf(all []member) (passed bool, err error) {
 	return passed, nil
 }
 
-// finding words one for a person or a model, and drops none of its fields:
+// finding puts a finding in words for a person or a model, and drops none of its fields:
 // "[high] pay.go:12: The key is logged (fix: redact it)".
 func finding(item json.RawMessage) string {
 	if item[0] == '"' {

@@ -27,7 +27,7 @@ func (s State) Ended() bool { return s == Success || s == Failure }
 type Check struct {
 	Name      string
 	State     State
-	StartedAt time.Time // zero if that is unknown
+	StartedAt time.Time // zero if unknown
 	EndedAt   time.Time // zero until it has ended
 }
 
@@ -60,29 +60,33 @@ func sumUp(commit string, checks []Check) CI {
 	return ci
 }
 
-// status is one report in the history of a commit's statuses.
-type status struct {
-	id             int64
-	context, state string
-	at             time.Time
+// wireStatus is one report in the history of a commit's statuses.
+type wireStatus struct {
+	ID      int64     `json:"id"`
+	Context string    `json:"context"`
+	State   string    `json:"state"`  // on GitHub
+	Status  string    `json:"status"` // the same, on Gitea
+	At      time.Time `json:"created_at"`
 }
 
-// statusChecks replays that history, which alone tells when a check began.
-func statusChecks(history []status) (checks []Check) {
-	slices.SortFunc(history, func(a, b status) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.id, b.id)) })
+// replayStatuses derives checks from the whole history, which alone tells when a check began.
+func replayStatuses(history []wireStatus) (checks []Check) {
+	slices.SortFunc(history, func(a, b wireStatus) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.ID, b.ID)) })
 	for _, s := range history {
-		i := slices.IndexFunc(checks, func(c Check) bool { return c.Name == s.context })
+		i := slices.IndexFunc(checks, func(c Check) bool { return c.Name == s.Context })
 		if i < 0 {
-			i, checks = len(checks), append(checks, Check{Name: s.context})
+			i = len(checks)
+			checks = append(checks, Check{Name: s.Context})
 		}
 		c := &checks[i]
 		if c.State != Pending {
-			c.StartedAt = s.at
+			c.StartedAt = s.At.UTC()
 		}
-		c.EndedAt = s.at
-		switch s.state {
+		c.EndedAt = s.At.UTC()
+		switch cmp.Or(s.Status, s.State) {
 		case "pending":
-			c.State, c.EndedAt = Pending, time.Time{}
+			c.State = Pending
+			c.EndedAt = time.Time{}
 		case "success", "warning":
 			c.State = Success
 		case "failure", "error":
@@ -92,18 +96,4 @@ func statusChecks(history []status) (checks []Check) {
 		}
 	}
 	return checks
-}
-
-// eachCI leaves out the commits that no check has reported on.
-func eachCI(commits []string, of func(commit string) (CI, error)) (all []CI, err error) {
-	for _, commit := range commits {
-		ci, err := of(commit)
-		if err != nil {
-			return nil, err
-		}
-		if ci.State != None {
-			all = append(all, ci)
-		}
-	}
-	return all, nil
 }

@@ -57,8 +57,8 @@ var (
 // a line with either of the last two. Code fences are skipped.
 func Mentioned(body string) (numbers []int) {
 	var (
-		opener string // of the fence that we are in
-		level  int    // of the heading that we are under
+		opener string // of the current fence
+		level  int    // of the current heading about dependencies, or 0
 	)
 	for line := range strings.Lines(body) {
 		m := fence().FindStringSubmatch(line)
@@ -73,7 +73,8 @@ func Mentioned(body string) (numbers []int) {
 			continue
 		}
 		if h := heading().FindStringSubmatch(line); h != nil && (level == 0 || len(h[1]) <= level) {
-			if level = 0; dependsHead().MatchString(h[2]) {
+			level = 0
+			if dependsHead().MatchString(h[2]) {
 				level = len(h[1])
 			}
 		}

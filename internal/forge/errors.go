@@ -67,8 +67,8 @@ func (s *server) redact(words string) string {
 	return strings.ReplaceAll(words, s.token, "[token]")
 }
 
-// explain turns what a client library returns into an *Error. It keeps only
-// causes that cannot quote a request or an answer.
+// explain turns a failure of net/http or encoding/json into an *Error. It keeps only
+// the causes that cannot quote a request or an answer.
 func (s *server) explain(err error) error {
 	if err == nil {
 		return nil
@@ -97,7 +97,8 @@ func (s *server) garbled() error {
 
 // judge returns what is wrong with an answer, if anything.
 func (s *server) judge(path string, resp *http.Response, body []byte) error {
-	code, host := resp.StatusCode, s.url.Host
+	code := resp.StatusCode
+	host := s.url.Host
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", code, http.StatusText(code)))
 	var said struct{ Message string }
 	if code >= 400 && json.Unmarshal(body, &said) == nil && said.Message != "" {
@@ -112,7 +113,8 @@ func (s *server) judge(path string, resp *http.Response, body []byte) error {
 		e.RetryAfter = wait
 		return e
 	case code != http.StatusUnauthorized && bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
-		return s.errorf(Unavailable, "%s answered with an HTML page (%s), not with JSON: a proxy or a login page is in the way, or %s is not the API's address", host, status, s.url)
+		return s.errorf(Unavailable, "%s answered with an HTML page (%s), not with JSON: "+
+			"a proxy or a login page is in the way, or %s is not the API's address", host, status, s.url)
 	case s.token == "" && (code == http.StatusUnauthorized || code == http.StatusForbidden):
 		return s.errorf(Denied, "%s wants a token, and none is set for it (%s)", host, status)
 	case code == http.StatusUnauthorized:
@@ -120,7 +122,8 @@ func (s *server) judge(path string, resp *http.Response, body []byte) error {
 	case code == http.StatusForbidden:
 		return s.errorf(Denied, "the token in %s lacks the right to %s on %s (%s)", s.tokenEnv, path, host, status)
 	case code == http.StatusNotFound || code == http.StatusGone:
-		return s.errorf(Missing, "%s was not found on %s: it, or the repository %s, does not exist or is hidden without a token that may see it (%d)", path, host, s.repo, code)
+		return s.errorf(Missing, "%s was not found on %s: "+
+			"it, or the repository %s, does not exist or is hidden without a token that may see it (%d)", path, host, s.repo, code)
 	case code >= 500 || code == http.StatusRequestTimeout:
 		return s.errorf(Unavailable, "%s failed (%s)", host, status)
 	case code >= 300:

@@ -40,11 +40,10 @@ func New(at fleet.Forge, env proc.Env) (Forge, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner, name, _ := strings.Cut(at.Repo, "/")
 	if at.Kind == fleet.GitHub {
-		return newGitHub(server, owner, name)
+		return newGitHub(server), nil
 	}
-	return &giteaRepo{server, owner, name}, nil
+	return newGitea(server), nil
 }
 
 // Issue is an issue. Pull requests share their numbers, and can be depended on like them.
@@ -90,7 +89,7 @@ type Pull struct {
 	Mergeable     *bool // nil while the forge has not decided
 	CreatedAt     time.Time
 	PushedAt      time.Time // when Head became its head; never before CreatedAt
-	Reviews       []Review  // those that were submitted and not dismissed
+	Reviews       []Review  // submitted, and not dismissed
 	CI            CI        // of Head
 }
 

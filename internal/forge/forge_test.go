@@ -62,7 +62,8 @@ func connect(t *testing.T, kind fleet.ForgeKind, api string) Forge {
 
 func woodpecker(t *testing.T, server string, id int) *Woodpecker {
 	t.Helper()
-	w, err := NewWoodpecker(config.Watched{Forge: fleet.Forge{Repo: "o/app"}, Woodpecker: config.Woodpecker{Server: server, TokenEnv: "TOKEN", RepoID: id}}, env)
+	at := config.Woodpecker{Server: server, TokenEnv: "TOKEN", RepoID: id}
+	w, err := NewWoodpecker(config.Watched{Forge: fleet.Forge{Repo: "o/app"}, Woodpecker: at}, env)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +80,10 @@ func expect[T any](t *testing.T, got T, err error, want T) {
 // listers gives each client's way to read a list from a server.
 func listers(t *testing.T, url string) map[string]func(context.Context) error {
 	issues := func(f Forge) func(context.Context) error {
-		return func(ctx context.Context) error { _, err := f.Issues(ctx, ""); return err }
+		return func(ctx context.Context) error {
+			_, err := f.Issues(ctx, "")
+			return err
+		}
 	}
 	return map[string]func(context.Context) error{
 		"GitHub": issues(connect(t, fleet.GitHub, url)),
@@ -128,7 +132,8 @@ func TestEveryFailureNamesItsCauseAndNoToken(t *testing.T) {
 		})
 		for name, list := range listers(t, url) {
 			err := list(t.Context())
-			if got := fmt.Sprint(err); !c.cause.Of(err) || !strings.Contains(got, c.words) || strings.Contains(got, token) || RetryAfter(err) != c.wait {
+			got := fmt.Sprint(err)
+			if !c.cause.Of(err) || !strings.Contains(got, c.words) || strings.Contains(got, token) || RetryAfter(err) != c.wait {
 				t.Errorf("%s, %d: got %q after %s; want %s, with %q, after %s", name, c.status, got, RetryAfter(err), c.cause, c.words, c.wait)
 			}
 		}

@@ -3,7 +3,6 @@ package forge
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -29,6 +28,10 @@ type server struct {
 	url             *url.URL
 	repo            string // for messages
 	tokenEnv, token string
+
+	// What each kind of server asks for.
+	paging paging
+	header http.Header
 }
 
 func newServer(address, repo, tokenEnv string, env proc.Env) (*server, error) {
@@ -63,7 +66,8 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req.Body != nil {
 			req.Body.Close()
 		}
-		return nil, s.errorf(Refused, "%s redirects to %s://%s, which is not followed; if the server has moved, change its address in the settings", s.url.Host, req.URL.Scheme, req.URL.Host)
+		const remedy = "if the server has moved, change its address in the settings"
+		return nil, s.errorf(Refused, "%s redirects to %s://%s, which is not followed; %s", s.url.Host, req.URL.Scheme, req.URL.Host, remedy)
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), requestTimeout)
 	defer cancel()
@@ -90,42 +94,3 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil
 }
-
-// call is for what no client library covers.
-func call[T any](ctx context.Context, s *server, method, path string) (answer T, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, s.url.String()+path, nil)
-	if err != nil {
-		return answer, s.explain(err)
-	}
-	resp, err := s.client().Do(req)
-	if err != nil {
-		return answer, s.explain(err)
-	}
-	defer resp.Body.Close()
-	err = json.NewDecoder(resp.Body).Decode(&answer)
-	return answer, s.explain(err)
-}
-
-// pages reads a list to its end, and converts its items. fetch is given the page's number, from 1.
-func pages[From, To any](ctx context.Context, s *server, convert func(*From) To, fetch func(ctx context.Context, page int) (items []*From, more bool, err error)) ([]To, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	var all []To
-	for page := 1; page <= maxPages; page++ {
-		items, more, err := fetch(ctx, page)
-		if err != nil {
-			return nil, s.explain(err)
-		}
-		for _, item := range items {
-			if item != nil {
-				all = append(all, convert(item))
-			}
-		}
-		if !more {
-			return all, nil
-		}
-	}
-	return nil, s.errorf(Unavailable, "a list from %s has over %d pages", s.url.Host, maxPages)
-}
-
-func itself[T any](v *T) *T { return v }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -26,7 +25,8 @@ func NewWoodpecker(p config.Watched, env proc.Env) (*Woodpecker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Woodpecker{s, at.RepoID}, nil
+	s.paging = untilEmpty{sizeKey: "perPage"}
+	return &Woodpecker{server: s, id: at.RepoID}, nil
 }
 
 // Pipeline is one run of a repository's CI. A time that has not come is zero.
@@ -45,50 +45,57 @@ type Filter struct {
 }
 
 // Pipelines lists pipelines, newest first.
-func (w *Woodpecker) Pipelines(ctx context.Context, f Filter) ([]Pipeline, error) {
-	path, err := w.path(ctx)
+func (w *Woodpecker) Pipelines(ctx context.Context, f Filter) (all []Pipeline, err error) {
+	pipelines, err := w.at(ctx, "/pipelines")
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"perPage": {"50"}}
-	for key, value := range map[string]string{"branch": f.Branch, "event": f.Event, "status": f.Status} {
-		if value != "" {
-			query.Set(key, value)
+	selected := pipelines.where("branch", f.Branch).where("event", f.Event).where("status", f.Status)
+	for page, err := range pages[wirePipeline](ctx, w.server, selected) {
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range page {
+			all = append(all, p.pipeline())
+		}
+		if f.Limit > 0 && len(all) >= f.Limit {
+			return all[:f.Limit], nil
 		}
 	}
-	seen := 0
-	all, err := pages(ctx, w.server, (*wirePipeline).pipeline, func(ctx context.Context, page int) ([]*wirePipeline, bool, error) {
-		query.Set("page", strconv.Itoa(page))
-		items, err := call[[]*wirePipeline](ctx, w.server, http.MethodGet, path+"?"+query.Encode())
-		seen += len(items)
-		return items, len(items) > 0 && (f.Limit == 0 || seen < f.Limit), err
-	})
-	if f.Limit > 0 {
-		all = all[:min(len(all), f.Limit)]
-	}
-	return all, err
+	return all, nil
 }
 
-// Restart runs a pipeline again, and returns the new one. The old one is not stopped.
+// Restart runs a pipeline again, and returns the new pipeline. The old one is not stopped.
 func (w *Woodpecker) Restart(ctx context.Context, number int) (Pipeline, error) {
-	path, err := w.path(ctx)
+	pipeline, err := w.at(ctx, "/pipelines/%d", number)
 	if err != nil {
 		return Pipeline{}, err
 	}
-	p, err := call[wirePipeline](ctx, w.server, http.MethodPost, fmt.Sprintf("%s/%d", path, number))
-	return p.pipeline(), err
+	restarted, err := post[wirePipeline](ctx, w.server, pipeline, nil)
+	return restarted.pipeline(), err
 }
 
-func (w *Woodpecker) path(ctx context.Context) (string, error) {
+// Cancel stops a pipeline that has not ended.
+func (w *Woodpecker) Cancel(ctx context.Context, number int) error {
+	cancel, err := w.at(ctx, "/pipelines/%d/cancel", number)
+	if err != nil {
+		return err
+	}
+	_, err = w.server.send(ctx, http.MethodPost, cancel, nil, nil)
+	return err
+}
+
+// at returns a resource of the repository, whose id it looks up unless the settings give it.
+func (w *Woodpecker) at(ctx context.Context, format string, args ...any) (resource, error) {
 	id := w.id
 	if id == 0 {
-		repo, err := call[struct{ ID int }](ctx, w.server, http.MethodGet, "/api/repos/lookup/"+w.server.repo)
+		repo, err := get[struct{ ID int }](ctx, w.server, resource{path: "/api/repos/lookup/" + w.server.repo})
 		if err != nil {
-			return "", err
+			return resource{}, err
 		}
 		id = repo.ID
 	}
-	return fmt.Sprintf("/api/repos/%d/pipelines", id), nil
+	return resource{path: fmt.Sprintf("/api/repos/%d", id) + fmt.Sprintf(format, args...)}, nil
 }
 
 type wirePipeline struct {
@@ -101,8 +108,11 @@ type wirePipeline struct {
 	StartedAt int64 `json:"started_at"`
 }
 
-func (w *wirePipeline) pipeline() Pipeline {
-	states := map[string]State{"created": Pending, "pending": Pending, "running": Running, "success": Success, "failure": Failure, "error": Failure}
+func (w wirePipeline) pipeline() Pipeline {
+	states := map[string]State{
+		"created": Pending, "pending": Pending, "running": Running,
+		"success": Success, "failure": Failure, "error": Failure,
+	}
 	return Pipeline{
 		Number: w.Number, State: cmp.Or(states[w.Status], None),
 		Event: w.Event, Branch: w.Branch, Commit: w.Commit,
@@ -115,21 +125,4 @@ func unix(seconds int64) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(seconds, 0).UTC()
-}
-
-// Cancel stops a pipeline that has not ended.
-func (w *Woodpecker) Cancel(ctx context.Context, number int) error {
-	path, err := w.path(ctx)
-	if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("%s%s/%d/cancel", w.server.url, path, number), nil)
-	if err != nil {
-		return w.server.explain(err)
-	}
-	resp, err := w.server.client().Do(req) // Not call: the answer is empty.
-	if err != nil {
-		return w.server.explain(err)
-	}
-	return resp.Body.Close()
 }

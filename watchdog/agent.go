@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // ID numbers the sub-agents of a watchdog, from 1.
@@ -46,7 +46,7 @@ type Agent struct {
 	done   chan struct{} // closed when it ends, after which status is fixed
 
 	status   Status
-	watch    rules.Watch
+	watch    watch.Watch
 	observed time.Time
 	waits    int  // calls of Delegate that it is in
 	flagged  bool // a check has found its present hang
@@ -84,7 +84,7 @@ func (w *Watchdog) register(ctx context.Context, task any, attempt int) (context
 		w: w, cancel: cancel, done: make(chan struct{}), observed: now,
 		status: Status{ID: w.lastID, Parent: parentID, Task: task, Attempt: attempt, Started: now},
 		// A goroutine shows no signs of work, so only the limit on progress applies.
-		watch: rules.Watch{Limits: fleet.Limits{Busy: w.config.Timeout}},
+		watch: watch.Watch{Limits: fleet.Limits{Busy: w.config.Timeout}},
 	}
 	w.agents[w.lastID] = a
 	w.live++
@@ -178,7 +178,7 @@ func (a *Agent) end(state State, result any, err error) {
 
 func (a *Agent) observe(activity Activity) {
 	now := time.Now()
-	a.watch.Observe(rules.Look{
+	a.watch.Observe(watch.Look{
 		Elapsed:  now.Sub(a.observed),
 		Late:     now.Sub(a.w.due), // An overdue check means that the whole process stood still.
 		Progress: activity == Progress,

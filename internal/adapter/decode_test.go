@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 func decode(t *testing.T, a Adapter, lines ...string) []fleet.Item {
@@ -18,9 +18,9 @@ func decode(t *testing.T, a Adapter, lines ...string) []fleet.Item {
 	return finish(t, a.Stream(fileWith(t, strings.Join(lines, "\n"))))
 }
 
-func transcribe(t *testing.T, a Adapter, lines ...string) *rules.Transcript {
+func transcribe(t *testing.T, a Adapter, lines ...string) *watch.Transcript {
 	t.Helper()
-	var transcript rules.Transcript
+	var transcript watch.Transcript
 	for _, item := range decode(t, a, lines...) {
 		transcript.Add(item)
 	}
@@ -147,7 +147,7 @@ func TestALimitInProseIsNoFault(t *testing.T) {
 				t.Fatal("these words would be no fault on the error channel either")
 			}
 			for n, want := range map[int]fleet.Outcome{1: fleet.Failed, 2: fleet.Failed, 3: fleet.Success} {
-				v := rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: new(0)}}, transcribe(t, tt.cli, tt.lines[:n]...))
+				v := watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Code: new(0)}}, transcribe(t, tt.cli, tt.lines[:n]...))
 				if v.Outcome != want {
 					t.Errorf("ending after line %d: %s, want %s", n, v.Outcome, want)
 				}

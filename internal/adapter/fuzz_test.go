@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // FuzzStream checks, for every CLI, that where a read ends changes no item, and that what is shown is one clean line.
@@ -46,14 +46,14 @@ func FuzzStream(f *testing.F) {
 		if diff := cmp.Diff(items, inTwoReads); diff != "" {
 			t.Fatalf("a cut at %d changes what is read:\n%s", at, diff)
 		}
-		var heard rules.Transcript
+		var heard watch.Transcript
 		for _, item := range items {
 			heard.Add(item)
 		}
 		if tokens, cost := heard.Usage().Known(); tokens < 0 || cost < 0 || cost > 1e18 {
 			t.Errorf("it has used %d tokens and $%g", tokens, cost)
 		}
-		v := rules.JudgeAgent(rules.Ending{Exit: fleet.Exit{Code: new(0)}}, &heard)
+		v := watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Code: new(0)}}, &heard)
 		if v.Outcome == "" || v.Reason == "" || heard.Activity != text.Clean(heard.Activity) {
 			t.Errorf("its verdict is %+v, and its activity %q", v, heard.Activity)
 		}

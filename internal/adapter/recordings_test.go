@@ -11,7 +11,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 func recording(a Adapter, name string) string {
@@ -19,22 +19,22 @@ func recording(a Adapter, name string) string {
 }
 
 // replay judges a recorded run as the daemon would.
-func replay(t *testing.T, a Adapter, name string, exit int, earlier fleet.Conversation) (fleet.Verdict, *rules.Transcript) {
+func replay(t *testing.T, a Adapter, name string, exit int, earlier fleet.Conversation) (fleet.Verdict, *watch.Transcript) {
 	t.Helper()
 	path := recording(a, name)
 	if !files.Exists(path) { // A stream takes a missing file for an empty one.
 		t.Fatalf("%s is missing", path)
 	}
-	transcript := &rules.Transcript{Earlier: earlier}
+	transcript := &watch.Transcript{Earlier: earlier}
 	for _, item := range finish(t, a.Stream(path)) {
 		if item.Kind == fleet.ItemUnknown {
 			t.Errorf("not understood: %s", item.Text)
 		}
 		transcript.Add(item)
 	}
-	stderr := files.Tail(strings.TrimSuffix(path, ".jsonl")+".stderr", rules.MaxEvidence)
-	ending := rules.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr, time.Now(), nil)}
-	return rules.JudgeAgent(ending, transcript), transcript
+	stderr := files.Tail(strings.TrimSuffix(path, ".jsonl")+".stderr", fleet.MaxEvidence)
+	ending := watch.Ending{Exit: fleet.Exit{Code: &exit}, Stderr: stderr, Fault: a.Fault(stderr, time.Now(), nil)}
+	return watch.JudgeAgent(ending, transcript), transcript
 }
 
 // spent writes usage as "tokens $cost", with "?" for what is unknown.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 func check(t testing.TB, err error) {
@@ -162,7 +162,7 @@ func BenchmarkStream(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				check(b, cli.Stream(path).Finish(b.Context(), new(rules.Transcript).Add))
+				check(b, cli.Stream(path).Finish(b.Context(), new(watch.Transcript).Add))
 			}
 		})
 	}

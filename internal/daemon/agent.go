@@ -8,8 +8,10 @@ import (
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // work runs the task's agent, unless a person has done its part.
@@ -19,11 +21,11 @@ func (r *driver) work(ctx context.Context) error {
 			j.Judged(fleet.Verdict{Outcome: fleet.Success, Reason: "a person finished it"})
 		})
 	}
-	prompt, err := r.store.Prompt(ctx, r.task.ID)
+	asked, err := r.store.Prompt(ctx, r.task.ID)
 	if err != nil {
 		return err
 	}
-	memories := r.recall(ctx, prompt)
+	memories := r.recall(ctx, asked)
 	if r.task.Spec.Part.Pipeline != 0 {
 		brief, err := r.brief(ctx)
 		if err != nil {
@@ -34,28 +36,28 @@ func (r *driver) work(ctx context.Context) error {
 				j.Judged(fleet.Verdict{Outcome: fleet.Success, Reason: "it all merged, with no agent needed"})
 			})
 		}
-		if prompt != "" {
-			prompt = strings.TrimSpace(prompt + "\n\n" + brief.For(r.task))
+		if asked != "" {
+			asked = strings.TrimSpace(asked + "\n\n" + brief.For(r.task))
 		}
 	}
 	if memories != "" {
-		prompt += "\n\n" + memories
+		asked += "\n\n" + memories
 	}
 	var commits string
 	if r.task.Runs > 1 && !r.task.Spec.Place.InPlace {
 		commits = r.tree().NewCommits(ctx)
 	}
-	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Spec.Agent, Prompt: rules.Prompt(r.task, r.run, prompt, commits), Guide: rules.Guide}, r.task.Conversation)
+	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Spec.Agent, Prompt: prompt.ForAgent(r.task, r.run, asked, commits), Guide: prompt.Guide}, r.task.Conversation)
 }
 
 // recall returns the memories for a new conversation. A run does not depend on them.
-func (r *driver) recall(ctx context.Context, prompt string) string {
-	if prompt == "" || r.run.Resumed || r.run.Adapter == fleet.Builtin { // That one recalls for itself.
+func (r *driver) recall(ctx context.Context, asked string) string {
+	if asked == "" || r.run.Resumed || r.run.Adapter == fleet.Builtin { // That one recalls for itself.
 		return ""
 	}
-	recalled, err := service.Relevant(ctx, r.home, r.task, prompt)
+	recalled, err := service.Relevant(ctx, r.home, r.task, asked)
 	r.failed(ctx, "recall memories", err)
-	return rules.Memories(recalled)
+	return prompt.Memories(recalled)
 }
 
 // runAgent runs the step of an agent or a reviewer, and judges it.
@@ -87,16 +89,16 @@ func (r *driver) runAgent(ctx context.Context, l adapter.Launch, earlier fleet.C
 	if err != nil {
 		return err
 	}
-	v := rules.JudgeCommand(ending)
+	v := watch.JudgeCommand(ending)
 	if cli.Structured() {
 		if err := s.listen(ctx, true); err != nil {
 			return err
 		}
 		ending.Fault = cli.Fault(ending.Stderr, modified(s.folder.Stderr()), s.zone)
-		v = rules.JudgeAgent(ending, &s.transcript)
+		v = watch.JudgeAgent(ending, &s.transcript)
 	}
 	if r.id.Lands() && r.run.Review == nil {
-		v = rules.JudgeReview(r.run.Agent, v, ending, cli.Structured())
+		v = watch.JudgeReview(r.run.Agent, v, ending, cli.Structured())
 	}
 	return r.record(ctx, func(j *rules.Journal) {
 		s.report(j)

@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
@@ -43,7 +45,7 @@ func (r *driver) save(ctx context.Context) error {
 	var problem string
 	failure := tree.Save(ctx, r.run.Epoch)
 	if failure == nil && tree.Stashed(ctx) {
-		warnings = append(warnings, rules.StashWarning)
+		warnings = append(warnings, watch.StashWarning)
 	}
 	if failure == nil && r.passing() && !r.task.Spec.Part.ReadOnly {
 		problem, failure = tree.Stage(ctx)
@@ -167,10 +169,10 @@ func (r *driver) commit(ctx context.Context, tree *worktree.Tree) (fleet.Verdict
 func (r *driver) commitStep(ctx context.Context, tree *worktree.Tree, name string, sign bool) (fleet.Verdict, error) {
 	s := r.newStep(name, fleet.StepCommit)
 	s.Command, s.dir = "git commit", r.task.Work.Dir
-	s.stdin = rules.CommitMessage(r.task, r.run.Verdict.Result)
+	s.stdin = prompt.CommitMessage(r.task, r.run.Verdict.Result)
 	s.argv, s.env = tree.CommitCommand(ctx, sign)
 	ending, err := s.perform(ctx)
-	return rules.JudgeScript(s.Step, ending), err
+	return watch.JudgeScript(s.Step, ending), err
 }
 
 // release removes the worktree if all of it is saved, so that the branch can be

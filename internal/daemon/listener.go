@@ -9,13 +9,13 @@ import (
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // listener reads all that an agent CLI tells into one transcript.
 type listener struct {
 	cli        adapter.Adapter
-	transcript rules.Transcript
+	transcript watch.Transcript
 
 	saved   proc.Env
 	zone    *time.Location // the CLI's, in which it states times

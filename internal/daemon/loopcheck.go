@@ -7,12 +7,12 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // loopCheck gathers the evidence that tells a loop from polling.
 type loopCheck struct {
-	rules.LoopWatch
+	watch.LoopWatch
 	newResults int
 	warned     bool
 	atTrial    proc.Table
@@ -23,11 +23,11 @@ func (w *watcher) looping(ctx context.Context, elapsed time.Duration) (*fleet.St
 	t, l := &w.transcript, &w.loop
 	elsewhere := t.NewResults != l.newResults || t.Waits()
 	l.newResults = t.NewResults
-	if l.Observe(elapsed, t.Cycle(), elsewhere) {
+	if l.Observe(elapsed, t.Repetition(), elsewhere) {
 		l.atTrial, _ = w.processes.table(0) // With none, no process can excuse it.
 		if !l.warned {
 			l.warned = true
-			return nil, w.note(ctx, "it keeps repeating itself: "+t.Cycle().Last)
+			return nil, w.note(ctx, "it keeps repeating itself: "+t.Repetition().Last)
 		}
 	}
 	stop := l.Verdict()
@@ -50,7 +50,7 @@ func (w *watcher) worksOnTheSide() bool {
 	}
 	for _, p := range now.Descendants(w.started.Keeper) {
 		before, lasted := w.loop.atTrial.Find(p.Identity)
-		if lasted && w.isTool(p) && rules.Working(p.CPU+p.ReapedCPU-before.CPU-before.ReapedCPU, now.At.Sub(w.loop.atTrial.At)) {
+		if lasted && w.isTool(p) && watch.Working(p.CPU+p.ReapedCPU-before.CPU-before.ReapedCPU, now.At.Sub(w.loop.atTrial.At)) {
 			return true
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
@@ -59,7 +59,7 @@ func (d *daemon) acting(env proc.Env) *service.Service {
 }
 
 // brief reads what the run's agent is to know of its pipeline.
-func (r *driver) brief(ctx context.Context) (b rules.Brief, err error) {
+func (r *driver) brief(ctx context.Context) (b prompt.Brief, err error) {
 	if b.Pipeline, err = r.store.Pipeline(ctx, r.task.Spec.Part.Pipeline); err != nil {
 		return b, err
 	}
@@ -68,7 +68,7 @@ func (r *driver) brief(ctx context.Context) (b rules.Brief, err error) {
 			return b, err
 		}
 	}
-	if r.task.Spec.Part.Name != rules.Analyst {
+	if r.task.Spec.Part.Name != prompt.Analyst {
 		return b, nil
 	}
 	var items []fleet.TaskID

@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // step is one command of a run.
@@ -42,7 +43,7 @@ func (r *driver) runScripts(ctx context.Context, kind fleet.StepKind, scripts []
 		s.Command, s.argv = script.Command, []string{"/bin/sh", "-c", script.Command}
 		s.dir, s.env = filepath.Join(r.workdir(), script.Dir), adapter.PlainEnv()
 		ending, err := s.perform(ctx)
-		if v := rules.JudgeScript(s.Step, ending); err != nil || v.Outcome != fleet.Success {
+		if v := watch.JudgeScript(s.Step, ending); err != nil || v.Outcome != fleet.Success {
 			return v, err
 		}
 	}
@@ -51,15 +52,15 @@ func (r *driver) runScripts(ctx context.Context, kind fleet.StepKind, scripts []
 
 // perform sees the step to its end, from wherever it stands: it starts it,
 // adopts it, or returns how it ended before. So a step runs at most once.
-func (s *step) perform(ctx context.Context) (rules.Ending, error) {
+func (s *step) perform(ctx context.Context) (watch.Ending, error) {
 	s.Command = cmp.Or(s.Command, text.Shell(s.argv...))
 	known := s.run.Step(s.Name)
 	if known == nil && s.run.Stop != nil {
-		return rules.Ending{Exit: fleet.Exit{Stop: s.run.Stop}}, nil
+		return watch.Ending{Exit: fleet.Exit{Stop: s.run.Stop}}, nil
 	}
 	if known == nil {
 		if err := s.record(ctx, func(j *rules.Journal) { j.BeginStep(s.Step) }); err != nil {
-			return rules.Ending{}, err
+			return watch.Ending{}, err
 		}
 	}
 	if known == nil || known.Exit == nil {
@@ -77,13 +78,13 @@ func (s *step) perform(ctx context.Context) (rules.Ending, error) {
 			})
 		}
 		if err != nil {
-			return rules.Ending{}, err
+			return watch.Ending{}, err
 		}
 	}
-	return rules.Ending{
+	return watch.Ending{
 		Exit:   *s.run.Step(s.Name).Exit,
-		Stdout: files.Tail(s.folder.Stdout(), 2*rules.MaxEvidence),
-		Stderr: files.Tail(s.folder.Stderr(), 2*rules.MaxEvidence),
+		Stdout: files.Tail(s.folder.Stdout(), 2*fleet.MaxEvidence),
+		Stderr: files.Tail(s.folder.Stderr(), 2*fleet.MaxEvidence),
 	}, nil
 }
 

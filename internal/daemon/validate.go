@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
@@ -20,7 +21,7 @@ import (
 func (r *driver) assemble(ctx context.Context) error {
 	if r.run.Merge.Commit == "" && r.run.Stop == nil {
 		landing := r.task.Landing()
-		merge, failure := r.tree().Assemble(ctx, landing, rules.CommitMessage(r.task, r.task.Result))
+		merge, failure := r.tree().Assemble(ctx, landing, prompt.CommitMessage(r.task, r.task.Result))
 		conflict, conflicts := errors.AsType[*worktree.Conflict](failure)
 		switch {
 		case ctx.Err() != nil || r.outwaits(failure):
@@ -69,11 +70,11 @@ func (r *driver) validate(ctx context.Context) (err error) {
 }
 
 func (r *driver) review(ctx context.Context) error {
-	prompt, err := r.store.Prompt(ctx, r.task.ID)
+	asked, err := r.store.Prompt(ctx, r.task.ID)
 	if err != nil {
 		return err
 	}
-	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Acting(), Prompt: rules.ReviewPrompt(r.task, prompt, r.run.Merge)}, fleet.Conversation{})
+	return r.runAgent(ctx, adapter.Launch{Agent: r.task.Acting(), Prompt: prompt.ForReviewer(r.task, asked, r.run.Merge)}, fleet.Conversation{})
 }
 
 func (r *driver) dismantle(ctx context.Context) error { return r.endLanding(ctx, r.run.Verdict) }

@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 const (
@@ -24,11 +25,11 @@ const (
 
 var daemonBegan = time.Now()
 
-// watcher gathers what rules.Watch needs to know of a live step, and carries
+// watcher gathers what watch.Watch needs to know of a live step, and carries
 // out its verdict.
 type watcher struct {
 	*step
-	watch   rules.Watch
+	watch   watch.Watch
 	loop    loopCheck
 	started *keeper.Started
 	stop    *fleet.Stop // decided, and recorded
@@ -48,7 +49,7 @@ type watcher struct {
 
 func newWatcher(s *step) *watcher {
 	now := time.Now()
-	return &watcher{step: s, watch: rules.Watch{Limits: s.task.Spec.Limits}, began: now, looked: now, glanced: now, due: now}
+	return &watcher{step: s, watch: watch.Watch{Limits: s.task.Spec.Limits}, began: now, looked: now, glanced: now, due: now}
 }
 
 // next returns the time until the next look or glance.
@@ -131,7 +132,7 @@ func (w *watcher) freeze(ctx context.Context) error {
 	return w.folder.SetPaused(w.frozen())
 }
 
-func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, error) {
+func (w *watcher) judge(ctx context.Context, look watch.Look) (*fleet.Stop, error) {
 	w.watch.Observe(look)
 	if w.watch.Idle() {
 		if age, changed := files.LastChange(w.workdir(), string(w.home), w.watch.Limits.Idle); changed {
@@ -153,9 +154,9 @@ func (w *watcher) judge(ctx context.Context, look rules.Look) (*fleet.Stop, erro
 	return w.looping(ctx, look.Elapsed)
 }
 
-func (w *watcher) gather(ctx context.Context) (rules.Look, error) {
+func (w *watcher) gather(ctx context.Context) (watch.Look, error) {
 	now := time.Now()
-	look := rules.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due), Paused: w.frozen() || w.folder.Waiting()}
+	look := watch.Look{Elapsed: now.Sub(w.looked), Late: now.Sub(w.due), Paused: w.frozen() || w.folder.Waiting()}
 	w.looked, w.glanced, w.stamp = now, now, w.folder.Stamp()
 	if yields := w.folder.Shows(keeper.WaitsForTasks); w.yields.Swap(yields) != yields {
 		w.home.Wake()

@@ -138,6 +138,7 @@ type Step struct {
 type Stop struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Reason  string  `json:"reason"`
+	Remedy  string  `json:"remedy,omitempty"` // if it is not the outcome's usual one
 }
 
 // Exit is how a step ended. With neither code nor signal, that is unknown.

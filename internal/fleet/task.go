@@ -72,6 +72,8 @@ type Task struct {
 	Conversation Conversation `json:"conversation,omitzero"`
 	// Setback is what went wrong, for the next run to be told.
 	Setback string `json:"setback,omitempty"`
+	// Handover says which change of hands Setback opens with, so that the same one is not told twice in a row.
+	Handover Handover `json:"handover,omitempty"`
 	// Notes are what people have said since it was added. A new conversation gets
 	// them all, and a resumed one all but the first Told, which a run has seen through.
 	Notes []string `json:"notes,omitempty"`
@@ -114,6 +116,15 @@ func (t Task) LastRun() RunID {
 	}
 	return RunID{t.ID, t.Runs}
 }
+
+// Handover is a way in which a task's work changes hands between two runs.
+type Handover string
+
+// The handovers.
+const (
+	FromOtherHost Handover = "host"
+	FromPerson    Handover = "person"
+)
 
 // ByHand says how work that a person has finished is taken.
 type ByHand string

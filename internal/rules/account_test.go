@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -12,7 +13,7 @@ func quota(resetsAt time.Time) fleet.Verdict {
 	return fleet.Verdict{Outcome: fleet.RateLimited, Cause: fleet.Quota, Reason: "the limit", ResetsAt: resetsAt}
 }
 
-func queued(t tester, n int) *world {
+func queued(t expect.Tester, n int) *world {
 	return newWorld(t).add(slices.Repeat([]fleet.Spec{spec()}, n)...)
 }
 
@@ -76,12 +77,12 @@ func TestHowLongAnAccountIsPaused(t *testing.T) {
 			w := queued(t, 2)
 			w.start(1)
 			w.finish(1, c.verdict)
-			equal(t, "pause", w.pauseLeft(), c.want)
-			equal(t, "strikes and alerts", []int{w.tasks[1].Strikes, w.raised}, []int{0, c.alerts})
+			expect.Equal(t, "pause", w.pauseLeft(), c.want)
+			expect.Equal(t, "strikes and alerts", []int{w.tasks[1].Strikes, w.raised}, []int{0, c.alerts})
 			w.pass(c.want - 1)
-			equal(t, "started just before its end", w.admit(), nil)
+			expect.Equal(t, "started just before its end", w.admit(), nil)
 			w.pass(1)
-			equal(t, "started at its end", len(w.admit()), 1)
+			expect.Equal(t, "started at its end", len(w.admit()), 1)
 		})
 	}
 }
@@ -91,15 +92,15 @@ func TestOneProbeAndThenARamp(t *testing.T) {
 	w.start(1)
 	w.finish(1, quota(noon.Add(time.Hour)))
 	w.pass(2 * time.Hour)
-	equal(t, "live while the probe has no answer", w.admitFor(60), 1)
-	equal(t, "the probe resumes its conversation", w.dossier(1).Run.Resumed, true)
+	expect.Equal(t, "live while the probe has no answer", w.admitFor(60), 1)
+	expect.Equal(t, "the probe resumes its conversation", w.dossier(1).Run.Resumed, true)
 
 	w.hearAnswer(1)
 	for _, want := range []int{2, 4, 8, 16} {
-		equal(t, "started at one moment", len(w.admit()), 1)
-		equal(t, "live after a step", w.admitFor(10), want)
+		expect.Equal(t, "started at one moment", len(w.admit()), 1)
+		expect.Equal(t, "live after a step", w.admitFor(10), want)
 	}
-	equal(t, "live after the ramp", w.admitFor(11), 40)
+	expect.Equal(t, "live after the ramp", w.admitFor(11), 40)
 }
 
 func TestAFrozenRunIsNoProbe(t *testing.T) {
@@ -110,9 +111,9 @@ func TestAFrozenRunIsNoProbe(t *testing.T) {
 			w.finish(1, refusal)
 			w.pass(w.pauseLeft())
 			w.commit(Pause(w.Moment, w.dossier(w.admit()[0]), true))
-			equal(t, "probing", w.capacity().Probing("claude"), false)
-			equal(t, "live, with one more probe", w.admitFor(10), 2)
-			equal(t, "probing then", w.capacity().Probing("claude"), true)
+			expect.Equal(t, "probing", w.capacity().Probing("claude"), false)
+			expect.Equal(t, "live, with one more probe", w.admitFor(10), 2)
+			expect.Equal(t, "probing then", w.capacity().Probing("claude"), true)
 		})
 	}
 }
@@ -124,20 +125,20 @@ func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
 	for _, id := range w.ids() {
 		w.finish(id, verdict(fleet.Auth))
 	}
-	equal(t, "pause", w.pauseLeft(), time.Minute)
+	expect.Equal(t, "pause", w.pauseLeft(), time.Minute)
 
 	for _, minutes := range []int{2, 4, 8, 16, 30, 30} {
 		w.pass(w.pauseLeft())
 		w.finish(w.admit()[0], verdict(fleet.Auth))
-		equal(t, "pause after a refused probe", w.pauseLeft(), time.Duration(minutes)*time.Minute)
+		expect.Equal(t, "pause after a refused probe", w.pauseLeft(), time.Duration(minutes)*time.Minute)
 	}
-	equal(t, "alerts", w.raised, 1)
-	equal(t, "needs a person", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), true)
+	expect.Equal(t, "alerts", w.raised, 1)
+	expect.Equal(t, "needs a person", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), true)
 
 	w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
-	equal(t, "needs a person after a resume", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), false)
+	expect.Equal(t, "needs a person after a resume", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), false)
 	w.hearAnswer(w.admit()[0])
-	equal(t, "open alerts after an answer", len(w.alerts), 0)
+	expect.Equal(t, "open alerts after an answer", len(w.alerts), 0)
 }
 
 func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
@@ -168,7 +169,7 @@ func TestAProbeThatIsAnsweredAndThenRefusedBacksOff(t *testing.T) {
 				probe := w.admit()[0]
 				w.hearAnswer(probe)
 				c.then(w, probe)
-				equal(t, "pause", w.pauseLeft(), time.Duration(want)*time.Minute)
+				expect.Equal(t, "pause", w.pauseLeft(), time.Duration(want)*time.Minute)
 			}
 		})
 	}
@@ -180,7 +181,7 @@ func TestAnOldRunsSuccessDoesNotEndAPause(t *testing.T) {
 	w.pass(time.Second)
 	w.finish(1, quota(noon.Add(time.Hour)))
 	w.finish(2, verdict(fleet.Success))
-	equal(t, "paused", w.pauseLeft() > 59*time.Minute, true)
+	expect.Equal(t, "paused", w.pauseLeft() > 59*time.Minute, true)
 }
 
 func TestALongOutageAlertsOnce(t *testing.T) {
@@ -188,11 +189,11 @@ func TestALongOutageAlertsOnce(t *testing.T) {
 	for w.Now.Before(noon.Add(2 * time.Hour)) {
 		for _, id := range w.admit() {
 			w.finish(id, verdict(fleet.Unavailable))
-			equal(t, "alerts", w.raised, count(w.Now.Sub(noon) >= longOutage))
+			expect.Equal(t, "alerts", w.raised, count(w.Now.Sub(noon) >= longOutage))
 		}
 		w.pass(10 * time.Second)
 	}
-	equal(t, "strikes", w.tasks[1].Strikes+w.tasks[2].Strikes, 0)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes+w.tasks[2].Strikes, 0)
 }
 
 func TestThrottlingHalvesConcurrencyWhichRecovers(t *testing.T) {
@@ -206,10 +207,10 @@ func TestThrottlingHalvesConcurrencyWhichRecovers(t *testing.T) {
 	}
 	w.pass(w.pauseLeft())
 	w.hearAnswer(w.admit()[0])
-	equal(t, "live at first", w.admitFor(119), 4)
-	equal(t, "live two minutes later", w.admitFor(120), 5)
+	expect.Equal(t, "live at first", w.admitFor(119), 4)
+	expect.Equal(t, "live two minutes later", w.admitFor(120), 5)
 	w.pass(time.Hour)
-	equal(t, "live after an hour", w.admitFor(1), 30)
+	expect.Equal(t, "live after an hour", w.admitFor(1), 30)
 }
 
 func TestARefusalIsAStrikeOnlyWhileOthersSucceed(t *testing.T) {
@@ -232,7 +233,7 @@ func TestARefusalIsAStrikeOnlyWhileOthersSucceed(t *testing.T) {
 			w.pass(time.Hour)
 			w.start(1)
 			w.finish(1, c.refusal)
-			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+			expect.Equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
 		})
 	}
 }
@@ -244,30 +245,30 @@ func TestAnOutageGivesOneStrikeAtMost(t *testing.T) {
 	w.run(2, fleet.Success)
 	w.pass(time.Hour)
 	w.run(1, slices.Repeat([]fleet.Outcome{fleet.Unavailable}, 5)...)
-	equal(t, "strikes", w.tasks[1].Strikes, 1)
-	equal(t, "it has gone to the back of the queue", w.tasks[1].Suspicion() > 0, true)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes, 1)
+	expect.Equal(t, "it has gone to the back of the queue", w.tasks[1].Suspicion() > 0, true)
 }
 
 func TestOneTasksBadKeyDoesNotHoldTheAccount(t *testing.T) {
 	w := queued(t, 2)
 	w.run(1, fleet.Auth)
 	w.pass(time.Hour)
-	equal(t, "the probe", w.admit(), ids{2})
+	expect.Equal(t, "the probe", w.admit(), ids{2})
 	w.finish(2, verdict(fleet.Success))
 	w.run(1, fleet.Auth)
-	equal(t, "strikes", w.tasks[1].Strikes, 1)
-	equal(t, "the pause", w.accounts["claude"].Pause, nil)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes, 1)
+	expect.Equal(t, "the pause", w.accounts["claude"].Pause, nil)
 }
 
 func TestCollidingStartsArePacedForGood(t *testing.T) {
 	w := queued(t, 5)
 	w.start(1)
 	w.finish(1, fleet.Verdict{Outcome: fleet.Unavailable, Cause: fleet.Contention, Reason: "database is locked"})
-	equal(t, "strikes", w.tasks[1].Strikes, 0)
-	equal(t, "paused", w.accounts["claude"].Pause, nil)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes, 0)
+	expect.Equal(t, "paused", w.accounts["claude"].Pause, nil)
 	w.pass(24 * time.Hour)
-	equal(t, "started at once", len(w.admit())+len(w.admit()), 1)
-	equal(t, "live a few seconds later", w.admitFor(5), 5)
+	expect.Equal(t, "started at once", len(w.admit())+len(w.admit()), 1)
+	expect.Equal(t, "live a few seconds later", w.admitFor(5), 5)
 }
 
 func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
@@ -293,12 +294,12 @@ func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
 				w.start(fleet.TaskID(i + 1))
 				w.finish(fleet.TaskID(i+1), v)
 			}
-			equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
-			equal(t, "the first two's strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 1})
-			equal(t, "the third's strikes, and alerts", []int{w.tasks[3].Strikes, w.raised}, []int{count(!c.paused), count(c.paused)})
+			expect.Equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
+			expect.Equal(t, "the first two's strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 1})
+			expect.Equal(t, "the third's strikes, and alerts", []int{w.tasks[3].Strikes, w.raised}, []int{count(!c.paused), count(c.paused)})
 			w.pass(time.Hour)
 			w.run(4, fleet.Success)
-			equal(t, "after a probe's success", w.accounts["agent:claude"].Pause, nil)
+			expect.Equal(t, "after a probe's success", w.accounts["agent:claude"].Pause, nil)
 		})
 	}
 }
@@ -323,7 +324,7 @@ func TestARunWithNoAgentIsNoAnswer(t *testing.T) {
 	j.Judged(merged)
 	w.commit(j.Change())
 	w.commit(Finish(w.Moment, w.dossier(1), j.Run.ID, merged))
-	equal(t, "still paused", w.accounts["claude"].Pause != nil, true)
+	expect.Equal(t, "still paused", w.accounts["claude"].Pause != nil, true)
 	w.add(spec())
-	equal(t, "the next probe", w.admit(), ids{2})
+	expect.Equal(t, "the next probe", w.admit(), ids{2})
 }

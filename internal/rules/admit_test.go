@@ -3,6 +3,7 @@ package rules
 import (
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -46,8 +47,8 @@ func TestAdmit(t *testing.T) {
 				queue[i].Spec.Agent.Reserve = reserve
 			}
 			n, hold := Admit(c.host, queue)
-			equal(t, "admitted", n, c.want)
-			mentions(t, "hold", hold, c.hold)
+			expect.Equal(t, "admitted", n, c.want)
+			expect.Mentions(t, "hold", hold, c.hold)
 		})
 	}
 }
@@ -73,8 +74,8 @@ func TestAlertsFollowFindings(t *testing.T) {
 			for _, a := range change.Raise {
 				raised = append(raised, a.Priority.String()+" "+a.Key)
 			}
-			equal(t, "raised", raised, c.raised)
-			equal(t, "cleared", change.Clear, c.cleared)
+			expect.Equal(t, "raised", raised, c.raised)
+			expect.Equal(t, "cleared", change.Clear, c.cleared)
 		})
 	}
 }

@@ -2,9 +2,9 @@ package rules
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // reached says which part of a budget is used up, by the name of its setting.
@@ -28,12 +28,10 @@ func overspent(t fleet.Task, live fleet.Usage) string {
 	return ""
 }
 
-const fleetHasUsed = "in 24 hours the fleet has used "
-
 // OverDaily says how the fleet has used up its budget for the day, if it has.
 func (c Capacity) OverDaily() string {
 	if how := reached(c.Daily, c.Spent, "max_daily_"); how != "" {
-		return fleetHasUsed + how
+		return "in 24 hours the fleet has used " + how
 	}
 	return ""
 }
@@ -49,7 +47,7 @@ func (c Capacity) DailyFinding() Finding {
 
 // OverBudget returns why a live agent must be stopped, or nil. overDaily is
 // what Capacity.OverDaily last said. One that has its result is left to exit.
-func OverBudget(t fleet.Task, heard *Transcript, overDaily string) *fleet.Stop {
+func OverBudget(t fleet.Task, heard *watch.Transcript, overDaily string) *fleet.Stop {
 	reason := overspent(t, heard.Usage())
 	switch most := t.Spec.Limits.MaxTurns; {
 	case heard.Finished():
@@ -58,7 +56,7 @@ func OverBudget(t fleet.Task, heard *Transcript, overDaily string) *fleet.Stop {
 	case most > 0 && heard.Turns > most:
 		reason = fmt.Sprintf("it has begun turn %d, and max_turns is %d", heard.Turns, most)
 	case overDaily != "":
-		reason = overDaily
+		return &fleet.Stop{Outcome: fleet.OverBudget, Reason: overDaily, Remedy: dailyRemedy}
 	default:
 		return nil
 	}
@@ -88,10 +86,5 @@ const budgetRemedy = "`midwatch retry` with a higher --max-tokens, --max-cost-us
 
 const extendRemedy = "extend allows as much again as it has used; " + budgetRemedy
 
-// overBudgetRemedy goes by the reason, which is all that a stop keeps of its cause.
-func overBudgetRemedy(reason string) string {
-	if strings.HasPrefix(reason, fleetHasUsed) {
-		return "raise host.max_daily_tokens or host.max_daily_cost_usd, or wait; then `midwatch retry` goes on from its saved work"
-	}
-	return extendRemedy
-}
+const dailyRemedy = "raise host.max_daily_tokens or host.max_daily_cost_usd, or wait; " +
+	"then `midwatch retry` goes on from its saved work"

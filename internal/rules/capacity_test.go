@@ -4,8 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 func TestPickPassesOverWhatIsFull(t *testing.T) {
@@ -23,8 +26,8 @@ func TestPickPassesOverWhatIsFull(t *testing.T) {
 		"a full account": {Capacity{AccountRuns: map[string]int{"claude": 1}, Live: []fleet.Seat{{Account: "claude"}}}, ids{3, 4, 5}, fleet.Full{Records: []string{"claude"}}},
 		"a pool":         {Capacity{PoolSizes: map[string]int{"gpu": 1}}, ids{1, 2, 3, 5}, fleet.Full{}},
 		"a full pool":    {Capacity{PoolSizes: map[string]int{"gpu": 1}, Live: []fleet.Seat{{Pool: "gpu"}}}, ids{1, 2, 5}, fleet.Full{Pools: []string{"gpu"}}},
-		"the daily cap":  {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: tokens(100)}, ids{4, 5}, fleet.Full{Models: true}},
-		"under that cap": {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: tokens(99)}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
+		"the daily cap":  {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: spent(100).Usage()}, ids{4, 5}, fleet.Full{Models: true}},
+		"under that cap": {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: spent(99).Usage()}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
 		"a paused fleet": {Capacity{Accounts: fleet.Accounts{fleet.FleetRecord: {Pause: &fleet.Pause{}}}}, nil, fleet.Full{}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -33,8 +36,8 @@ func TestPickPassesOverWhatIsFull(t *testing.T) {
 			for _, t := range c.capacity.Pick(queue) {
 				picked = append(picked, t.ID)
 			}
-			equal(t, "picked", picked, c.picked)
-			equal(t, "full", c.capacity.Full(), c.full)
+			expect.Equal(t, "picked", picked, c.picked)
+			expect.Equal(t, "full", c.capacity.Full(), c.full)
 		})
 	}
 }
@@ -64,7 +67,7 @@ func TestReservationsLearnFromPeaks(t *testing.T) {
 				w.finish(1, verdict(fleet.Success))
 				w.retry(1)
 			}
-			equal(t, "reservation", w.capacity().Pick([]fleet.Task{w.tasks[1]})[0].Spec.Agent.Reserve, c.want*units.MiB)
+			expect.Equal(t, "reservation", w.capacity().Pick([]fleet.Task{w.tasks[1]})[0].Spec.Agent.Reserve, c.want*units.MiB)
 		})
 	}
 }
@@ -93,12 +96,12 @@ func TestFallback(t *testing.T) {
 			w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
 
 			task := w.tasks[1]
-			equal(t, "agent", task.Spec.Agent.Name, c.want)
-			if equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude"); c.want == "codex" {
+			expect.Equal(t, "agent", task.Spec.Agent.Name, c.want)
+			if expect.Equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude"); c.want == "codex" {
 				for _, part := range []string{"You review.", "fix it", "taking over from another agent (claude)", "I have done half."} {
-					mentions(t, "prompt", Prompt(task, fleet.Run{}, "fix it", ""), part)
+					expect.Mentions(t, "prompt", prompt.ForAgent(task, fleet.Run{}, "fix it", ""), part)
 				}
-				equal(t, "started", w.admit(), ids{1})
+				expect.Equal(t, "started", w.admit(), ids{1})
 			}
 		})
 	}
@@ -112,7 +115,7 @@ func TestATaskFallsBackAgainOnceItsFirstLimitIsOver(t *testing.T) {
 		w.start(1)
 		w.finish(1, quota(w.Now.Add(time.Hour)))
 		w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
-		equal(t, "agent", w.tasks[1].Spec.Agent.Name, want)
+		expect.Equal(t, "agent", w.tasks[1].Spec.Agent.Name, want)
 		w.pass(2 * time.Hour)
 	}
 }
@@ -144,8 +147,8 @@ func TestATaskLeavesADeadFallback(t *testing.T) {
 				w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
 			}
 			fallBack()
-			equal(t, "agent", w.tasks[1].Spec.Agent.Name, c.want)
-			equal(t, "starts", len(w.admit()) == 1, c.want == "claude")
+			expect.Equal(t, "agent", w.tasks[1].Spec.Agent.Name, c.want)
+			expect.Equal(t, "starts", len(w.admit()) == 1, c.want == "claude")
 		})
 	}
 }
@@ -156,11 +159,10 @@ func TestBudgetsSpanRuns(t *testing.T) {
 	w := newWorld(t).add(s)
 	w.run(1, fleet.Failed, fleet.Lost) // Each uses 100 tokens.
 
-	live := func(n int64) *Transcript { return transcript(usage(fleet.ItemTurnUsage, "", n)) }
-	equal(t, "just under", OverBudget(w.tasks[1], live(49), ""), nil)
-	mentions(t, "at the cap", OverBudget(w.tasks[1], live(50), "").Reason, "250 tokens, and max_tokens is 250")
-	equal(t, "with no usage reported", OverBudget(w.tasks[1], transcript(), ""), nil)
-	equal(t, "over the fleet's", OverBudget(w.tasks[1], live(1), "the day").Outcome, fleet.OverBudget)
+	expect.Equal(t, "just under", OverBudget(w.tasks[1], spent(49), ""), nil)
+	expect.Mentions(t, "at the cap", OverBudget(w.tasks[1], spent(50), "").Reason, "250 tokens, and max_tokens is 250")
+	expect.Equal(t, "with no usage reported", OverBudget(w.tasks[1], new(watch.Transcript), ""), nil)
+	expect.Equal(t, "over the fleet's", OverBudget(w.tasks[1], spent(1), "the day").Outcome, fleet.OverBudget)
 
 	w.run(1, fleet.RateLimited)
 	w.expect("blocked")
@@ -173,14 +175,18 @@ func TestBudgetsSpanRuns(t *testing.T) {
 }
 
 func TestTheRemedyNamesTheBudgetThatWasReached(t *testing.T) {
-	heard := transcript(usage(fleet.ItemTurnUsage, "", 100))
+	heard := spent(100)
 	for want, c := range map[string]struct{ own, daily fleet.Budget }{
 		"--max-tokens":          {own: fleet.Budget{Tokens: 100}},
 		"host.max_daily_tokens": {daily: fleet.Budget{Tokens: 100}},
 	} {
 		task := fleet.Task{Spec: fleet.Spec{Limits: fleet.Limits{Budget: c.own}}}
 		stop := OverBudget(task, heard, Capacity{Daily: c.daily, Spent: heard.Usage()}.OverDaily())
-		mentions(t, "remedy", JudgeAgent(Ending{Exit: fleet.Exit{Stop: stop}}, heard).Remedy, want)
+		w := newWorld(t).add(spec())
+		w.start(1)
+		j := w.journal(1)
+		j.Judged(watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Stop: stop}}, heard))
+		expect.Mentions(t, "remedy", j.Run.Verdict.Remedy, want)
 	}
 }
 
@@ -191,12 +197,12 @@ func TestPauseAndResume(t *testing.T) {
 	for _, id := range w.ids() {
 		w.commit(Pause(w.Moment, w.dossier(id), true))
 	}
-	equal(t, "the run", state(), fleet.RunPaused)
-	equal(t, "started", w.admit(), nil)
+	expect.Equal(t, "the run", state(), fleet.RunPaused)
+	expect.Equal(t, "started", w.admit(), nil)
 
 	w.commit(PauseFleet(w.Moment, w.accounts.Get(fleet.FleetRecord), true))
 	w.commit(Pause(w.Moment, w.dossier(1), false))
-	equal(t, "the run while the fleet is paused", state(), fleet.RunPaused)
+	expect.Equal(t, "the run while the fleet is paused", state(), fleet.RunPaused)
 
 	w.finish(1, verdict(fleet.Success)) // It may have been exiting just then.
 	w.refuses(Pause(w.Moment, w.dossier(1), true))

@@ -38,7 +38,8 @@ func Cleaned(m Moment, t fleet.Task, start, head string) (fleet.Change, error) {
 	reason := "cleaned by " + m.Actor.String()
 	if head == "" && w.Head != "" {
 		reason += fmt.Sprintf(", who gave up its work at %.12s", w.Head)
-		t.Conversation, t.Setback, w.Changes = fleet.Conversation{}, "", nil
+		t.Conversation, w.Changes = fleet.Conversation{}, nil
+		setSetback(&t, "")
 	}
 	w.Start, w.Head, w.Target, w.Cleaned = start, head, "", true
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 )
 
 // ShouldFallBack reports whether a waiting task is better off with its other
@@ -38,7 +39,7 @@ func (c Capacity) FallBack(m Moment, tasks []fleet.Task) fleet.Change {
 		to.Prompt = cmp.Or(to.Prompt, from.Prompt)
 		t.Reason = fmt.Sprintf("handed from %s to %s: %s", from.Name, to.Name, c.pauseOf(from).Reason)
 		if t.Runs > 0 {
-			t.Setback = handOver(from, t)
+			setSetback(&t, prompt.FromOtherAgent(from, t))
 		}
 		t.Spec.Agent, t.Spec.Fallback = to, &from
 		t.Conversation, t.Wait, t.Outages = fleet.Conversation{}, fleet.Wait{}, 0

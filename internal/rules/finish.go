@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 )
 
 // Finish ends a run whose processes are gone, and decides what becomes of its
@@ -91,12 +92,12 @@ func remember(t *fleet.Task, run fleet.Run) {
 	}
 	switch {
 	case v.Outcome == fleet.Success:
-		t.Setback = ""
+		setSetback(t, "")
 	case run.AgentStep() == nil && run.ByHand == "" || v.Flaw == fleet.Forgotten:
 		// No agent has heard the earlier setback yet.
 	case !run.Answered && (v.Outcome.Refused() || v.Outcome == fleet.Interrupted) && t.Setback != "":
 	default:
-		t.Setback = setback(v)
+		setSetback(t, prompt.Setback(v))
 	}
 }
 
@@ -108,19 +109,22 @@ func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	if c.Run.Answered || !v.Outcome.Refused() {
 		t.Outages = 0
 	}
-	switch run, over := *c.Run, overspent(*t, fleet.Usage{}); {
-	case v.Outcome == fleet.Success && run.ID.Lands():
+	run := *c.Run
+	then := v.Outcome.Traits().Then
+	over := overspent(*t, fleet.Usage{})
+	switch {
+	case then == fleet.ThenPass && run.ID.Lands():
 		d.validated(*c, t)
-	case v.Outcome == fleet.Success:
+	case then == fleet.ThenPass:
 		d.succeed(*c, t)
-	case v.Outcome == fleet.OverBudget:
+	case then == fleet.ThenBudgetGate:
 		d.block(t, fleet.GateBudget, v)
-	case run.ByHand != "" && v.Outcome != fleet.Lost && !t.Spec.External:
+	case run.ByHand != "" && then != fleet.ThenRerun && !t.Spec.External:
 		t.ByHand, v.Remedy = "", cmp.Or(v.Remedy, "accept takes it as it is, without its checks; "+takeoverRemedy(*t))
 		d.block(t, fleet.GateTakeover, v, fleet.OptionAccept)
 	case v.Outcome == fleet.Blocked && run.Asked != "" && over == "":
 		d.awaitAnswer(*c, t, v)
-	case !run.ID.Lands() && run.Asked == "" && (v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Blocked || v.Outcome == fleet.Cancelled):
+	case then == fleet.ThenGate && !run.ID.Lands() && run.Asked == "":
 		d.block(t, fleet.GateFailure, v)
 	case over != "" && !run.ID.Lands():
 		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its last run: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy})
@@ -139,7 +143,7 @@ func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 		return
 	}
 	switch {
-	case v.Outcome == fleet.Lost:
+	case v.Outcome.Traits().Then == fleet.ThenRerun:
 		d.lose(t, v)
 	case run.ID.Lands():
 		d.invalidated(*c, t, v)
@@ -210,7 +214,8 @@ func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
 		d.putTask(o)
 	}
 	d.rewind(t)
-	t.Candidate, t.Asked, t.Paused, t.Setback, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, "", 0
+	setSetback(t, "")
+	t.Candidate, t.Asked, t.Paused, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, 0
 	t.Approved, t.Pull.Due = false, ""
 	d.moveTask(t, fleet.TaskDone, reason)
 	d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -26,9 +27,9 @@ func TestEachOutcomeHasItsConsequence(t *testing.T) {
 				w := newWorld(t).add(spec())
 				w.run(1, outcome)
 				task := w.tasks[1]
-				equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.Now)}, want)
-				equal(t, "breaker's strikes", w.dossier(1).Breaker.Strikes, want.Strikes)
-				equal(t, "run is done", w.runs[task.LastRun()].State == fleet.RunDone, outcome == fleet.Success)
+				expect.Equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.Now)}, want)
+				expect.Equal(t, "breaker's strikes", w.dossier(1).Breaker.Strikes, want.Strikes)
+				expect.Equal(t, "run is done", w.runs[task.LastRun()].State == fleet.RunDone, outcome == fleet.Success)
 			})
 		}
 	}
@@ -42,12 +43,12 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 		w.Jitter = jitter
 		for i, seconds := range []float64{10, 20, 40, 80, 160, 300, 300} {
 			w.run(1, fleet.Failed)
-			equal(t, fmt.Sprintf("delay %d with jitter %v", i+1, jitter), w.tasks[1].Wait.Left(w.Now).Seconds(), seconds*share)
+			expect.Equal(t, fmt.Sprintf("delay %d with jitter %v", i+1, jitter), w.tasks[1].Wait.Left(w.Now).Seconds(), seconds*share)
 		}
 	}
-	equal(t, "after more doublings than a duration holds", backoff(time.Second, 1000, 0), 5*time.Minute)
-	equal(t, "turned off", backoff(0, 5, 1), 0)
-	equal(t, "set above the cap", backoff(time.Hour, 3, 0), time.Hour)
+	expect.Equal(t, "after more doublings than a duration holds", backoff(time.Second, 1000, 0), 5*time.Minute)
+	expect.Equal(t, "turned off", backoff(0, 5, 1), 0)
+	expect.Equal(t, "set above the cap", backoff(time.Hour, 3, 0), time.Hour)
 }
 
 func service(name string) fleet.Spec {
@@ -60,17 +61,17 @@ func TestTheLastStrikeBlocksAndOpensTheBreaker(t *testing.T) {
 	w := newWorld(t).add(service("api"), service("api"), service("web"))
 	w.run(1, fleet.Failed, fleet.Hung)
 	w.run(2, fleet.Failed, fleet.Failed)
-	equal(t, "alerts before any task's last strike", w.raised, 0)
+	expect.Equal(t, "alerts before any task's last strike", w.raised, 0)
 
 	w.start(2)
 	w.run(1, fleet.CheckFailed)
 	w.expect("blocked running ready")
-	mentions(t, "question", w.openGates(1)[0].Question, "3 attempts failed; the last: the cause")
-	equal(t, "open for api, and for web", []bool{w.dossier(2).Breaker.Open(), w.dossier(3).Breaker.Open()}, []bool{true, false})
+	expect.Mentions(t, "question", w.openGates(1)[0].Question, "3 attempts failed; the last: the cause")
+	expect.Equal(t, "open for api, and for web", []bool{w.dossier(2).Breaker.Open(), w.dossier(3).Breaker.Open()}, []bool{true, false})
 
 	w.finish(2, verdict(fleet.Failed))
-	equal(t, "alerts after a second task's last strike", w.raised, 1)
-	equal(t, "task blamed", w.dossier(2).Breaker.Task, 1)
+	expect.Equal(t, "alerts after a second task's last strike", w.raised, 1)
+	expect.Equal(t, "task blamed", w.dossier(2).Breaker.Task, 1)
 }
 
 func TestWhatClosesABreaker(t *testing.T) {
@@ -90,10 +91,10 @@ func TestWhatClosesABreaker(t *testing.T) {
 			w := newWorld(t).add(service(c.service), service(c.service))
 			w.start(2)
 			w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
-			equal(t, "guards one task", GuardsOneTask(w.alerts[breakerAlertKey(w.dossier(1).Breaker)]), c.service == "")
+			expect.Equal(t, "guards one task", GuardsOneTask(w.alerts[breakerAlertKey(w.dossier(1).Breaker)]), c.service == "")
 			c.act(w)
 			b := w.dossier(1).Breaker
-			equal(t, "closed, and cleared", []bool{!b.Open(), b.Strikes == 0}, []bool{c.closes, c.closes})
+			expect.Equal(t, "closed, and cleared", []bool{!b.Open(), b.Strikes == 0}, []bool{c.closes, c.closes})
 		})
 	}
 }
@@ -122,7 +123,7 @@ func TestTheThirdLossInARowBlocks(t *testing.T) {
 	w.expect("ready")
 	w.run(1, fleet.Lost)
 	w.expect("blocked")
-	equal(t, "strikes, interventions and alerts", []int{w.tasks[1].Strikes, w.tasks[1].Interventions, w.raised}, []int{0, 5, 0})
+	expect.Equal(t, "strikes, interventions and alerts", []int{w.tasks[1].Strikes, w.tasks[1].Interventions, w.raised}, []int{0, 5, 0})
 }
 
 func TestRoundsThatChangeNothingEndEvenUnlimitedAttempts(t *testing.T) {
@@ -142,7 +143,7 @@ func TestRoundsThatChangeNothingEndEvenUnlimitedAttempts(t *testing.T) {
 }
 
 func TestWhatTheNextRunInherits(t *testing.T) {
-	chat := fleet.Conversation{ID: "chat", Usage: tokens(200)}
+	chat := fleet.Conversation{ID: "chat", Usage: spent(200).Usage()}
 	for name, c := range map[string]struct {
 		flaw         fleet.Flaw
 		conversation fleet.Conversation
@@ -158,11 +159,11 @@ func TestWhatTheNextRunInherits(t *testing.T) {
 			w.run(1, fleet.CheckFailed)
 			w.start(1)
 			w.finish(1, fleet.Verdict{Outcome: fleet.Failed, Reason: "the second cause", Flaw: c.flaw})
-			equal(t, "conversation", w.tasks[1].Conversation, c.conversation)
-			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
-			mentions(t, "setback", w.tasks[1].Setback, c.setback)
+			expect.Equal(t, "conversation", w.tasks[1].Conversation, c.conversation)
+			expect.Equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+			expect.Mentions(t, "setback", w.tasks[1].Setback, c.setback)
 			w.start(1)
-			equal(t, "resumed", w.dossier(1).Run.Resumed, c.flaw == "")
+			expect.Equal(t, "resumed", w.dossier(1).Run.Resumed, c.flaw == "")
 		})
 	}
 }
@@ -172,7 +173,7 @@ func TestForgettingANewConversationIsAStrike(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.start(1)
 	w.finish(1, fleet.Verdict{Outcome: fleet.Failed, Reason: "no such session", Flaw: fleet.Forgotten})
-	equal(t, "strikes", w.tasks[1].Strikes, 1)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes, 1)
 }
 
 func TestAnEvictedRunMovesNothing(t *testing.T) {
@@ -187,8 +188,8 @@ func TestAnEvictedRunMovesNothing(t *testing.T) {
 
 			w.finish(1, verdict(outcome))
 			w.expect("ready pending")
-			equal(t, "outcome", w.runs[evicted].Verdict.Outcome, fleet.Cancelled)
-			equal(t, "strikes and losses", w.tasks[1].Strikes+w.tasks[1].Losses, 0)
+			expect.Equal(t, "outcome", w.runs[evicted].Verdict.Outcome, fleet.Cancelled)
+			expect.Equal(t, "strikes and losses", w.tasks[1].Strikes+w.tasks[1].Losses, 0)
 			w.refuses(Finish(w.Moment, w.dossier(1), evicted, verdict(outcome)))
 
 			w.start(1)
@@ -208,8 +209,8 @@ func TestFindingsThatAPersonHasAnsweredBlockNoCrash(t *testing.T) {
 	s.Part.OnFailure = fleet.Block
 	w := newWorld(t).add(s)
 	w.run(1, fleet.Rejected)
-	equal(t, "after its findings", w.tasks[1].State, fleet.TaskBlocked)
+	expect.Equal(t, "after its findings", w.tasks[1].State, fleet.TaskBlocked)
 	w.retry(1)
 	w.run(1, fleet.Hung)
-	equal(t, "after a hang", w.tasks[1].State, fleet.TaskReady)
+	expect.Equal(t, "after a hang", w.tasks[1].State, fleet.TaskReady)
 }

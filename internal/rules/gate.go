@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -113,7 +114,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 	t, reason := c.Task, fmt.Sprintf("%s chose %q at gate %d", d.Actor, option, gate.ID)
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
-		d.tell(&t, answerNote(gate, option, note))
+		d.tell(&t, prompt.Answer(gate, option, note))
 		if note != "" || option != fleet.OptionContinue { // Its agent must hear that before anything lands.
 			d.retract(c, &t)
 			for _, other := range d.holding(c.Gates, t.ID) {

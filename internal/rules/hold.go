@@ -48,14 +48,23 @@ func (d *draft) halt(t *fleet.Task, reason string) {
 
 // pose words one of midwatch's own gates, which hold one task each.
 func (d *draft) pose(gate fleet.Gate, v fleet.Verdict) {
-	gate.Question = fmt.Sprintf("Task %d is blocked: %s. %s", gate.Tasks[0], strings.TrimSuffix(v.Reason, "."), offers[gate.Kind].ask)
+	ask := offers[gate.Kind].ask
 	if gate.Kind == fleet.GateFailure && slices.Contains(gate.Options, fleet.OptionAccept) {
-		gate.Question = strings.TrimSuffix(gate.Question, offers[gate.Kind].ask) + "Retry it, accept the work as it is, or cancel it?"
+		ask = "Retry it, accept the work as it is, or cancel it?"
 	}
-	gate.Question = strings.Replace(gate.Question, "?. ", "? ", 1)
+	gate.Question = fmt.Sprintf("Task %d is blocked: %s %s", gate.Tasks[0], sentence(v.Reason), ask)
 	gate.Why, gate.Remedy = v.Detail, v.Remedy
 	d.putGate(gate)
 	d.log(fleet.Event{Kind: fleet.EventGate, Task: gate.Tasks[0], To: "open", Reason: gate.Question})
+}
+
+// sentence ends words with a full stop, unless they are a question.
+func sentence(words string) string {
+	words = strings.TrimSuffix(words, ".")
+	if strings.HasSuffix(words, "?") {
+		return words
+	}
+	return words + "."
 }
 
 // announce tells a person of a gate that no alert speaks for.

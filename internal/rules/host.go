@@ -128,9 +128,6 @@ func Cleared(m Moment, run fleet.Run, what string) fleet.Change {
 	return d.change
 }
 
-const handedOver = "You are taking this task over from another machine. Its saved commits and edits are here: see `git status` and `git log` " +
-	"for how far it came. Its conversation, its ignored files and any edits since it was last saved are not."
-
 // ClockSet warns if the time at which a host seems to have started has jumped.
 func ClockSet(m Moment, host string, was, now time.Time) fleet.Change {
 	const adjustment = 30 * time.Second // Less may be a time service at work.

@@ -3,6 +3,7 @@ package rules
 import (
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -24,7 +25,7 @@ func TestRights(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := Moment{Now: noon, Actor: c.actor}
 			may := func(_ fleet.Change, err error) bool { return err == nil }
-			equal(t, "rights", rights{may(Cancel(m, d)), may(Retry(m, d, "")), may(ResetBreakers(m, d.Breaker))}, c.want)
+			expect.Equal(t, "rights", rights{may(Cancel(m, d)), may(Retry(m, d, "")), may(ResetBreakers(m, d.Breaker))}, c.want)
 		})
 	}
 }
@@ -41,24 +42,24 @@ func TestCancellingWhatHasFinished(t *testing.T) {
 		w.commit(CancelChild(w.Moment, w.dossier(id)))
 	}
 	w.expect("done cancelled cancelled")
-	equal(t, "a task cancelled again", w.tasks[2], before)
+	expect.Equal(t, "a task cancelled again", w.tasks[2], before)
 }
 
 func TestRetryGivesAllAttemptsAgain(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
 	w.commit(Retry(w.Moment, w.dossier(1), "use the v2 API"))
-	equal(t, "answer", w.gates[0].Answer, fleet.OptionRetry)
+	expect.Equal(t, "answer", w.gates[0].Answer, fleet.OptionRetry)
 
 	w.run(1, fleet.Failed, fleet.Failed)
 	w.expect("ready")
 	w.retry(1)
-	equal(t, "delay", w.tasks[1].Wait.Left(w.Now), 0)
-	equal(t, "advice", w.tasks[1].Notes, []string{"use the v2 API"})
+	expect.Equal(t, "delay", w.tasks[1].Wait.Left(w.Now), 0)
+	expect.Equal(t, "advice", w.tasks[1].Notes, []string{"use the v2 API"})
 
 	w.run(1, fleet.Success)
-	equal(t, "notes told, after success", w.tasks[1].Told, 1)
-	equal(t, "setback after success", w.tasks[1].Setback, "")
+	expect.Equal(t, "notes told, after success", w.tasks[1].Told, 1)
+	expect.Equal(t, "setback after success", w.tasks[1].Setback, "")
 }
 
 func TestRetryRefusesATaskThatIsOnItsWay(t *testing.T) {

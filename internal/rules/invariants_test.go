@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -37,7 +38,7 @@ func (w *world) auditMoves(c fleet.Change) {
 func replay[S interface {
 	~string
 	CanMove(S) bool
-}](t tester, c fleet.Change, kind fleet.EventKind, id fleet.RunID, state, final S) {
+}](t expect.Tester, c fleet.Change, kind fleet.EventKind, id fleet.RunID, state, final S) {
 	t.Helper()
 	for _, e := range c.Events {
 		if e.Kind != kind || e.Task != id.Task || e.Run != id.Number || e.To == "" {
@@ -48,7 +49,7 @@ func replay[S interface {
 		}
 		state = S(e.To)
 	}
-	equal(t, fmt.Sprintf("where the events leave %s %s", kind, id), state, final)
+	expect.Equal(t, fmt.Sprintf("where the events leave %s %s", kind, id), state, final)
 }
 
 func (w *world) auditState() {
@@ -142,7 +143,7 @@ func (w walk) startAny(t *rapid.T) {
 		w.refuses(w.tryStart(id))
 		return
 	}
-	equal(t, "predecessors neither done nor dropped", w.owed[id], nil)
+	expect.Equal(t, "predecessors neither done nor dropped", w.owed[id], nil)
 	w.start(id)
 }
 

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 )
 
 var anIssue = fleet.Issue{Forge: fleet.Forge{Kind: fleet.Gitea, API: "https://forge.test/api/v1", Repo: "o/app"}, Number: 7}
@@ -21,25 +23,25 @@ func TestIssuesAreTakenBehindWhatTheyDependOn(t *testing.T) {
 		10: {{Number: 22}},
 		11: {{Number: 3, Repo: "o/lib"}},
 	}.Order()
-	equal(t, "taken", taken, []int{3, 8, 2, 1})
-	equal(t, "waiting", slices.Sorted(maps.Keys(waiting)), []int{4, 5, 6, 7, 9, 10, 11})
-	mentions(t, "the reason", waiting[11], "o/lib#3")
+	expect.Equal(t, "taken", taken, []int{3, 8, 2, 1})
+	expect.Equal(t, "waiting", slices.Sorted(maps.Keys(waiting)), []int{4, 5, 6, 7, 9, 10, 11})
+	expect.Mentions(t, "the reason", waiting[11], "o/lib#3")
 }
 
 func TestNoLineOfAnIssueLeavesItsQuotation(t *testing.T) {
-	prompt := IssuePrompt(anIssue, "EVIL\nEVIL", "EVIL\r\nEVIL\rEVIL\u2028EVIL\x00\x1b[2J\n\nEVIL\xff", "Be brief.")
+	prompt := prompt.ForIssue(anIssue, "EVIL\nEVIL", "EVIL\r\nEVIL\rEVIL\u2028EVIL\x00\x1b[2J\n\nEVIL\xff", "Be brief.")
 	for line := range strings.Lines(prompt) {
 		if strings.Contains(line, "EVIL") != strings.HasPrefix(line, "> E") || strings.ContainsAny(line, "\r\u2028\x00\x1b") {
 			t.Errorf("bad line %q", line)
 		}
 	}
-	mentions(t, "the prompt", prompt, "adds:\n\nBe brief.")
+	expect.Mentions(t, "the prompt", prompt, "adds:\n\nBe brief.")
 }
 
 func TestOnlyAPersonGivesAnIssueASecondTask(t *testing.T) {
 	daemon := fleet.Actor{Kind: fleet.ByDaemon}
 	done, running := fleet.Task{ID: 1, State: fleet.TaskDone}, fleet.Task{ID: 1, State: fleet.TaskRunning}
-	equal(t, "allowed", []bool{
+	expect.Equal(t, "allowed", []bool{
 		MayTakeIssue(daemon, anIssue, fleet.Task{}) == nil, MayTakeIssue(daemon, anIssue, done) == nil,
 		MayTakeIssue(ada, anIssue, done) == nil, MayTakeIssue(ada, anIssue, running) == nil,
 	}, []bool{true, false, true, false})
@@ -53,9 +55,9 @@ func TestARetryOverrulesAClosingButNotTheNext(t *testing.T) {
 		w.commit(IssueClosed(w.Moment, w.dossier(1), at))
 		return w.tasks[1].State
 	}
-	equal(t, "after the closing", closedAt(noon), fleet.TaskCancelled)
+	expect.Equal(t, "after the closing", closedAt(noon), fleet.TaskCancelled)
 	w.retry(1)
-	equal(t, "after the same closing", closedAt(noon), fleet.TaskReady)
-	equal(t, "after an older one", closedAt(noon.Add(-time.Hour)), fleet.TaskReady)
-	equal(t, "after the next", closedAt(noon.Add(time.Hour)), fleet.TaskCancelled)
+	expect.Equal(t, "after the same closing", closedAt(noon), fleet.TaskReady)
+	expect.Equal(t, "after an older one", closedAt(noon.Add(-time.Hour)), fleet.TaskReady)
+	expect.Equal(t, "after the next", closedAt(noon.Add(time.Hour)), fleet.TaskCancelled)
 }

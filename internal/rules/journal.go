@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 const scratch = "-landing"
@@ -47,13 +49,10 @@ func (j *Journal) Note(kind fleet.EventKind, reason string) {
 	j.d.log(fleet.Event{Kind: kind, Task: j.Task.ID, Run: j.Run.ID.Number, Reason: reason})
 }
 
-// maxWarnings bounds a run's record against an agent that provokes many.
-const maxWarnings = 10
-
 // Warn records each warning once.
 func (j *Journal) Warn(warnings ...string) {
 	for _, w := range warnings {
-		if !slices.Contains(j.Run.Warnings, w) && len(j.Run.Warnings) < maxWarnings {
+		if !slices.Contains(j.Run.Warnings, w) && len(j.Run.Warnings) < fleet.MaxWarnings {
 			j.Run.Warnings = append(j.Run.Warnings, w)
 			j.Note(fleet.EventWarning, w)
 		}
@@ -107,7 +106,7 @@ func (j *Journal) stepEvent(step fleet.Step, to, detail string) {
 }
 
 // Hear records what the agent's stream has told so far.
-func (j *Journal) Hear(t *Transcript) {
+func (j *Journal) Hear(t *watch.Transcript) {
 	j.Run.Session, j.Run.Usage, j.Run.Turns, j.Run.Answered = t.Session, t.Usage(), t.Turns, t.Answered
 	before := j.Run.SubAgents
 	j.Run.SubAgents = slices.Clone(t.SubAgents)
@@ -122,7 +121,7 @@ func (j *Journal) Hear(t *Transcript) {
 }
 
 // Heard reports whether a run's record has all that Hear would add.
-func Heard(run fleet.Run, t *Transcript) bool {
+func Heard(run fleet.Run, t *watch.Transcript) bool {
 	same := func(a, b fleet.SubAgent) bool { return a.ID == b.ID && a.Steps == b.Steps }
 	return run.Session == t.Session && run.Usage.Equal(t.Usage()) && run.Turns == t.Turns && run.Answered == t.Answered &&
 		slices.EqualFunc(run.SubAgents, t.SubAgents, same)
@@ -142,6 +141,9 @@ func (j *Journal) Probed(records ...fleet.Account) {
 // Judged moves a run whose agent has ended on to saving its work.
 func (j *Journal) Judged(v fleet.Verdict) {
 	v = unlessAsked(j.Run, byReports(j.Run, v))
+	if v.Outcome == fleet.OverBudget {
+		v.Remedy = cmp.Or(v.Remedy, extendRemedy)
+	}
 	j.Run.Verdict = v
 	j.d.freeze(&j.Run, false, "its processes have ended")
 	if j.Task.Spec.Limits.Budget.CostUSD > 0 && j.Run.Answered && j.Run.Usage.CostUSD == nil {

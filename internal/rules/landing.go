@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -77,7 +78,7 @@ func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
 	run := *c.Run
 	passed := proof(*t, run, run.Merge.Commit)
 	if run.AgentStep() != nil {
-		passed.Reviewer, passed.Review = run.Agent, text.Tail(run.Verdict.Result, MaxEvidence)
+		passed.Reviewer, passed.Review = run.Agent, text.Tail(run.Verdict.Result, fleet.MaxEvidence)
 	}
 	switch merge := run.Merge; {
 	case merge.Empty: // Nothing new was checked, so the old evidence stands.
@@ -128,7 +129,9 @@ func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 	if into != "" && t.Spec.Place.Travels() { // A host's clone has no branch of that name.
 		target = "origin/" + into
 	}
-	t.Setback, t.Work.Target, t.Candidate = landingSetback(v, target), into, fleet.Candidate{}
+	setSetback(t, prompt.LandingSetback(v, target))
+	t.Work.Target = into
+	t.Candidate = fleet.Candidate{}
 	if over := overspent(*t, fleet.Usage{}); over != "" {
 		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}, fleet.OptionKeep)
 	} else {

@@ -94,10 +94,10 @@ func Requeue(m Moment, t fleet.Task, token, failure, fingerprint string) (fleet.
 	reason := "requeued by " + t.Lease.Owner
 	if failure != "" {
 		reason += ": " + text.Line(failure, 300)
-		t.Setback = paragraphs("The last attempt failed.", failure)
+		setSetback(&t, text.Paragraphs("The last attempt failed.", failure))
 	}
 	attempted(&t, fingerprint)
-	d.endLease(&t, fleet.Claim{Outcome: fleet.Failed, Reason: text.Tail(failure, MaxEvidence), Fingerprint: fingerprint})
+	d.endLease(&t, fleet.Claim{Outcome: fleet.Failed, Reason: text.Tail(failure, fleet.MaxEvidence), Fingerprint: fingerprint})
 	t.Epoch++
 	d.moveTask(&t, fleet.TaskReady, reason)
 	d.putTask(t)
@@ -143,7 +143,9 @@ func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, comm
 			claim.Commit, t.Candidate = t.Work.Head, fleet.Candidate{Since: m.Now, Commit: t.Work.Head}
 		}
 		t.Proof = fleet.Proof{Worker: t.Lease.Owner, Commit: claim.Commit, Waived: len(t.Spec.Checks) > 0}
-		t.Result, t.Told, t.Setback = text.Clean(result), len(t.Notes), ""
+		t.Result = text.Clean(result)
+		t.Told = len(t.Notes)
+		setSetback(&t, "")
 		d.endLease(&t, claim)
 		t.Epoch++
 		tasks[i] = t

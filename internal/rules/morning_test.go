@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -67,15 +68,15 @@ func TestEachOptionOfEachGate(t *testing.T) {
 				blocks[kind](w)
 				option, state, _ := strings.Cut(lead, ":")
 				gate := w.openGates(1)[0]
-				equal(t, "the gate", []string{string(gate.Kind), gate.Options[i]}, []string{string(kind), option})
+				expect.Equal(t, "the gate", []string{string(gate.Kind), gate.Options[i]}, []string{string(kind), option})
 				w.resolve(option)
 				w.expect(state)
 				if state == "ready" {
-					equal(t, "what keeps it from running", overspent(w.tasks[1], fleet.Usage{})+fmt.Sprint(w.dossier(1).Breaker.Open()), "false")
+					expect.Equal(t, "what keeps it from running", overspent(w.tasks[1], fleet.Usage{})+fmt.Sprint(w.dossier(1).Breaker.Open()), "false")
 				}
 
 				again, err := w.tryResolve(gate.ID, strings.ToUpper(option), "")
-				equal(t, "the same answer again changes nothing", again.Empty() && err == nil, true)
+				expect.Equal(t, "the same answer again changes nothing", again.Empty() && err == nil, true)
 				w.refuses(w.tryResolve(gate.ID, gate.Options[(i+1)%len(gate.Options)], ""))
 				w.refuses(w.tryResolve(gate.ID, option, "and a new note"))
 			})
@@ -90,11 +91,11 @@ func TestATaskGoesOnWhenItsLastGateIsResolved(t *testing.T) {
 	w.commit(w.tryAsk(ada, 2))
 	w.finish(1, verdict(fleet.Success))
 	w.expect("blocked blocked ready")
-	equal(t, "the evicted run", w.runs[w.tasks[1].LastRun()].Verdict.Outcome, fleet.Interrupted)
+	expect.Equal(t, "the evicted run", w.runs[w.tasks[1].LastRun()].Verdict.Outcome, fleet.Interrupted)
 
 	w.commit(w.tryResolve(1, "b", "because"))
 	w.expect("ready blocked ready")
-	mentions(t, "its note", w.tasks[1].Notes[0], "Which?\nThe answer is: b\n\nbecause")
+	expect.Mentions(t, "its note", w.tasks[1].Notes[0], "Which?\nThe answer is: b\n\nbecause")
 	w.commit(w.tryResolve(2, "cancel", ""))
 	w.expect("ready cancelled ready")
 }
@@ -117,8 +118,8 @@ func TestARunThatAsks(t *testing.T) {
 				w.resolve("a")
 			}
 			w.expect("ready")
-			equal(t, "its outcome", w.runs[w.tasks[1].LastRun()].Verdict.Outcome, want)
-			equal(t, "strikes and gates", []int{w.tasks[1].Strikes, len(w.gates)}, []int{0, 1})
+			expect.Equal(t, "its outcome", w.runs[w.tasks[1].LastRun()].Verdict.Outcome, want)
+			expect.Equal(t, "strikes and gates", []int{w.tasks[1].Strikes, len(w.gates)}, []int{0, 1})
 		}
 	}
 }
@@ -146,9 +147,9 @@ func TestWhatAFailedLandingCosts(t *testing.T) {
 			w := newWorld(t).add(s)
 			w.run(1, append([]fleet.Outcome{fleet.Success}, c.outcomes...)...)
 			w.expect(c.state)
-			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
-			equal(t, "its breaker is open", w.dossier(1).Breaker.Open(), c.strikes == 3)
-			equal(t, "its own account is paused", w.accounts["claude"].Pause != nil, false)
+			expect.Equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+			expect.Equal(t, "its breaker is open", w.dossier(1).Breaker.Open(), c.strikes == 3)
+			expect.Equal(t, "its own account is paused", w.accounts["claude"].Pause != nil, false)
 		})
 	}
 }
@@ -157,7 +158,7 @@ func TestNothingComesBetweenTheIntentToMoveAndItsResult(t *testing.T) {
 	w := newWorld(t).add(lands(intoMain), spec(1))
 	w.run(1, fleet.Success, fleet.Success)
 	w.commit(w.tryAdvance(1, fleet.Target{Hold: "it is dirty"}))
-	equal(t, "alerts while it waits", len(w.alerts), 1)
+	expect.Equal(t, "alerts while it waits", len(w.alerts), 1)
 	w.commit(w.tryAdvance(1, fleet.Target{}))
 	w.expect("validating pending")
 
@@ -168,8 +169,8 @@ func TestNothingComesBetweenTheIntentToMoveAndItsResult(t *testing.T) {
 
 	w.commit(w.tryAdvance(1, fleet.Target{Moved: true, Has: true}))
 	w.expect("done ready")
-	equal(t, "its evidence", w.tasks[1].Proof.Commit, "1.L1")
-	equal(t, "alerts", len(w.alerts), 0)
+	expect.Equal(t, "its evidence", w.tasks[1].Proof.Commit, "1.L1")
+	expect.Equal(t, "alerts", len(w.alerts), 0)
 }
 
 func TestNothingResumesWhatAPersonHasOpen(t *testing.T) {
@@ -186,26 +187,8 @@ func TestNothingResumesWhatAPersonHasOpen(t *testing.T) {
 	w.run(1, fleet.CheckFailed)
 	w.resolve(fleet.OptionAccept)
 	w.run(1, fleet.Success)
-	equal(t, "its checks were waived", w.tasks[1].Proof.Waived, true)
-	equal(t, "the agent of that run", w.runs[w.tasks[1].LastRun()].Agent, fleet.Plain)
-}
-
-func TestJudgeReview(t *testing.T) {
-	for said, want := range map[string]fleet.Outcome{
-		"Fine.\nVERDICT: APPROVE":                     fleet.Success,
-		"## **Verdict:** approved.":                   fleet.Success,
-		"`VERDICT: REJECT`\n":                         fleet.Rejected,
-		"VERDICT: APPROVE\nOr no.\nVERDICT: REJECT":   fleet.Rejected,
-		"I will not write VERDICT: APPROVE for this.": fleet.Failed,
-		"VERDICT: APPROVE or VERDICT: REJECT":         fleet.Failed,
-		"Looks good to me":                            fleet.Failed,
-	} {
-		equal(t, said, JudgeReview("critic", fleet.Verdict{Outcome: fleet.Success, Result: said}, Ending{}, true).Outcome, want)
-	}
-	for status, want := range map[int]fleet.Outcome{0: fleet.Success, 1: fleet.Rejected, 127: fleet.Failed} {
-		ending := Ending{Exit: fleet.Exit{Code: &status}, Stdout: "findings"}
-		equal(t, fmt.Sprint("status ", status), JudgeReview("lint", JudgeCommand(ending), ending, false).Outcome, want)
-	}
+	expect.Equal(t, "its checks were waived", w.tasks[1].Proof.Waived, true)
+	expect.Equal(t, "the agent of that run", w.runs[w.tasks[1].LastRun()].Agent, fleet.Plain)
 }
 
 func TestAnAnswerAboutACandidateReachesItsAgent(t *testing.T) {

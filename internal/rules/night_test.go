@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -37,7 +38,7 @@ const (
 	nightStep  = 20 * time.Second
 )
 
-func newNight(t tester, seed uint64) *night {
+func newNight(t expect.Tester, seed uint64) *night {
 	n := &night{
 		world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)),
 		natures: map[fleet.TaskID]*nature{}, troubles: map[string][]trouble{}, seen: map[fleet.Outcome]int{},
@@ -168,14 +169,14 @@ func TestANightEndsWithEveryTaskDoneOrTrulyBlocked(t *testing.T) {
 			n.auditState()
 			for id, task := range n.tasks {
 				if hopeless := n.natures[id].hopeless; hopeless == "" {
-					equal(t, fmt.Sprintf("task %d (%s)", id, task.Reason), task.State, fleet.TaskDone)
+					expect.Equal(t, fmt.Sprintf("task %d (%s)", id, task.Reason), task.State, fleet.TaskDone)
 				} else {
-					equal(t, fmt.Sprint("task ", id), task.State, fleet.TaskBlocked)
-					mentions(t, "its reason", task.Reason, "hopelessly "+string(hopeless))
+					expect.Equal(t, fmt.Sprint("task ", id), task.State, fleet.TaskBlocked)
+					expect.Mentions(t, "its reason", task.Reason, "hopelessly "+string(hopeless))
 				}
 			}
 			for _, outcome := range []fleet.Outcome{fleet.RateLimited, fleet.Unavailable, fleet.Auth, fleet.Lost, fleet.Looping} {
-				equal(t, "the night had "+string(outcome), n.seen[outcome] > 0, true)
+				expect.Equal(t, "the night had "+string(outcome), n.seen[outcome] > 0, true)
 			}
 			t.Logf("%s, %v", n.Now.Sub(noon), n.seen)
 		})

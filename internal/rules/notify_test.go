@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -25,17 +26,17 @@ func TestRedeliver(t *testing.T) {
 	} {
 		c.failure.Message.At, c.failure.Why = sent, "why"
 		delay, change := Redeliver(Moment{Now: sent.Add(c.age)}, c.failure)
-		equal(t, c.name+": delay", delay, c.delay)
-		equal(t, c.name+": is silent", change.Empty(), c.warning == "")
-		equal(t, c.name+": new messages", len(change.Messages)+len(change.Raise), 0)
+		expect.Equal(t, c.name+": delay", delay, c.delay)
+		expect.Equal(t, c.name+": is silent", change.Empty(), c.warning == "")
+		expect.Equal(t, c.name+": new messages", len(change.Messages)+len(change.Raise), 0)
 		for _, e := range change.Events {
-			mentions(t, c.name, e.Reason, c.warning)
+			expect.Mentions(t, c.name, e.Reason, c.warning)
 		}
 	}
 }
 
 func TestDrainedCountsWhatIsLeft(t *testing.T) {
 	change := Drained(Moment{}, map[fleet.TaskState]int{fleet.TaskDone: 5, fleet.TaskBlocked: 1, fleet.TaskPending: 2, fleet.TaskReady: 1, fleet.TaskCancelled: 9})
-	mentions(t, "the message", change.Messages[0].Text, "5 tasks done, 1 needs you, 3 held back. `midwatch summary`")
-	equal(t, "the event", change.Events[0].Kind, fleet.EventDrained)
+	expect.Mentions(t, "the message", change.Messages[0].Text, "5 tasks done, 1 needs you, 3 held back. `midwatch summary`")
+	expect.Equal(t, "the event", change.Events[0].Kind, fleet.EventDrained)
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -34,14 +35,14 @@ func TestAddingAfterAFinishedTask(t *testing.T) {
 func TestAddingMakesDecisionsAboutPredecessorsStale(t *testing.T) {
 	w := newWorld(t).add(spec())
 	before := w.tasks[1].Rev
-	equal(t, "revision", w.add(spec(1)).tasks[1].Rev, before+1)
+	expect.Equal(t, "revision", w.add(spec(1)).tasks[1].Rev, before+1)
 }
 
 func TestCancelBlocksFollowersAndRetryBringsThemBack(t *testing.T) {
 	w := diamond(t)
 	w.cancel(1)
 	w.expect("cancelled blocked blocked pending")
-	mentions(t, "remedy", w.openGates(2)[0].Remedy, "`midwatch retry 1`")
+	expect.Mentions(t, "remedy", w.openGates(2)[0].Remedy, "`midwatch retry 1`")
 	w.retry(1)
 	w.expect("ready pending pending pending")
 }
@@ -60,9 +61,9 @@ func TestAStrandedTaskNamesWhatIsCancelledNow(t *testing.T) {
 	w := diamond(t)
 	blames := func(cancelled, first string) {
 		t.Helper()
-		mentions(t, "reason", w.tasks[4].Reason, "follows task "+cancelled+", which")
-		mentions(t, "question", w.openGates(4)[0].Question, w.tasks[4].Reason)
-		mentions(t, "remedy", w.openGates(4)[0].Remedy, "`midwatch retry "+first+"`")
+		expect.Mentions(t, "reason", w.tasks[4].Reason, "follows task "+cancelled+", which")
+		expect.Mentions(t, "question", w.openGates(4)[0].Question, w.tasks[4].Reason)
+		expect.Mentions(t, "remedy", w.openGates(4)[0].Remedy, "`midwatch retry "+first+"`")
 	}
 	w.cancel(2)
 	blames("2", "2")
@@ -77,7 +78,7 @@ func TestARetriedFollowerGoesOnWithoutTheCancelled(t *testing.T) {
 	w.run(1, fleet.Success)
 	w.cancel(2)
 	w.retry(4)
-	equal(t, "predecessors", w.tasks[4].Spec.After, ids{3})
+	expect.Equal(t, "predecessors", w.tasks[4].Spec.After, ids{3})
 	w.retry(2)
 	w.run(3, fleet.Success)
 	w.expect("done ready done ready")
@@ -91,7 +92,7 @@ func TestRedoingATaskHoldsOnlyFollowersThatStillWait(t *testing.T) {
 	w.retry(2)
 	w.expect("ready ready ready pending")
 	w.run(3, fleet.Success)
-	equal(t, "awaited", w.tasks[4].Awaits, ids{2})
+	expect.Equal(t, "awaited", w.tasks[4].Awaits, ids{2})
 }
 
 func TestACancelledFollowerStaysCancelled(t *testing.T) {

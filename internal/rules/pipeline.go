@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -20,7 +21,7 @@ func FindsFault(run fleet.Run, v fleet.Verdict) bool {
 
 // fault follows a step's on_failure, where that is not to retry.
 func (d *draft) fault(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
-	t.Findings = paragraphs(v.Reason+".", v.Detail)
+	t.Findings = text.Paragraphs(v.Reason+".", v.Detail)
 	if t.Spec.Part.OnFailure != fleet.Continue {
 		t.Mending = t.Spec.Part.OnFailure == fleet.Fix
 		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
@@ -52,12 +53,12 @@ func (r Round) Over() bool {
 // The whole loop then runs again, afresh, on the fix's work.
 func Mend(m Moment, r Round) (fleet.Change, error) {
 	p, in := r.Pipeline, NewIntake(m, 1)
-	fix, prompt := fleet.Task{Spec: p.FixSpec}, p.FixPrompt
+	fix, words := fleet.Task{Spec: p.FixSpec}, p.FixPrompt
 	var failed []string
 	for _, c := range r.Loop {
 		if t := c.Task; t.Mending && t.State == fleet.TaskPending {
 			fix.Env, fix.Spec.After, failed = t.Env, append(fix.Spec.After, t.ID), append(failed, t.Spec.Part.Step)
-			prompt = paragraphs(prompt, fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title), t.Findings, said("A person adds:", t.Notes[t.Told:]))
+			words = text.Paragraphs(words, fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title), t.Findings, prompt.Said("A person adds:", t.Notes[t.Told:]))
 		}
 	}
 	if len(failed) == 0 || !r.Over() {
@@ -65,7 +66,7 @@ func Mend(m Moment, r Round) (fleet.Change, error) {
 	}
 	fix.Title = text.Line(fmt.Sprintf("Fix what %s found in %s", text.List(failed), p.Service), 200)
 	fix = r.NewTask(fix)
-	in.Add(fix, prompt)
+	in.Add(fix, words)
 	p.Fixes = append(slices.Clone(p.Fixes), fix.ID)
 
 	d := in.d
@@ -108,7 +109,8 @@ func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
 
 // restart has a task's next run begin with a new worktree and a new conversation.
 func restart(t *fleet.Task, from fleet.Restart) {
-	t.Conversation, t.Setback, t.Proof, t.ByHand = fleet.Conversation{}, "", fleet.Proof{}, ""
+	t.Conversation, t.Proof, t.ByHand = fleet.Conversation{}, fleet.Proof{}, ""
+	setSetback(t, "")
 	if !t.Spec.Place.InPlace {
 		t.Restart = from
 	}

@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
 )
 
 // proposing returns a world in which task 1, which task 2 follows, has finished the commit "head".
@@ -25,39 +27,39 @@ func (w *world) twoStates() []fleet.TaskState {
 
 func TestATaskIsDoneOnlyWithItsPullRequest(t *testing.T) {
 	w := proposing(t, 1)
-	equal(t, "before", w.twoStates(), []fleet.TaskState{fleet.TaskValidating, fleet.TaskPending})
+	expect.Equal(t, "before", w.twoStates(), []fleet.TaskState{fleet.TaskValidating, fleet.TaskPending})
 	w.commit(Published(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
-	equal(t, "after", w.twoStates(), []fleet.TaskState{fleet.TaskDone, fleet.TaskReady})
+	expect.Equal(t, "after", w.twoStates(), []fleet.TaskState{fleet.TaskDone, fleet.TaskReady})
 
-	mentions(t, "with no changes", proposing(t, 0).tasks[1].Reason, "so it has no pull request")
+	expect.Mentions(t, "with no changes", proposing(t, 0).tasks[1].Reason, "so it has no pull request")
 }
 
 func TestAPullRequestThatKeepsFailingGoesToAPerson(t *testing.T) {
 	w := proposing(t, 1)
 	for range maxPullFailures - 1 {
 		w.commit(Unpublished(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer", RetryAfter: time.Hour}))
-		equal(t, "tried early", MayPublish(w.dossier(1), w.Now.Add(59*time.Minute)), false)
+		expect.Equal(t, "tried early", MayPublish(w.dossier(1), w.Now.Add(59*time.Minute)), false)
 		w.Now = w.Now.Add(time.Hour)
-		equal(t, "tried in time", MayPublish(w.dossier(1), w.Now), true)
+		expect.Equal(t, "tried in time", MayPublish(w.dossier(1), w.Now), true)
 	}
 	w.commit(Unpublished(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer"}))
-	equal(t, "the gate", w.openGates(1)[0].Kind, fleet.GatePull)
+	expect.Equal(t, "the gate", w.openGates(1)[0].Kind, fleet.GatePull)
 	w.retry(1)
-	equal(t, "retried with no new run", MayPublish(w.dossier(1), w.Now), true)
+	expect.Equal(t, "retried with no new run", MayPublish(w.dossier(1), w.Now), true)
 }
 
 func TestAPushThatAReplyOvertakesIsRecordedAndFinishesNothing(t *testing.T) {
 	w := proposing(t, 1)
 	w.commit(Reply(w.Moment, w.dossier(1), "More"))
 	w.commit(Published(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
-	equal(t, "the state", w.tasks[1].State, fleet.TaskReady)
-	equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "head"})
+	expect.Equal(t, "the state", w.tasks[1].State, fleet.TaskReady)
+	expect.Equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "head"})
 }
 
 func TestAnAgentsWordsCloseNoIssue(t *testing.T) {
 	task := fleet.Task{Result: "Fixes #2, CLOSED: o/lib#3 and **resolves** https://forge.test/o/app/issues/4. The prefix #5 is fixed now."}
 	task.Spec.Proposal.Forge.Repo = "o/app"
 	const want = "Fixes (see) #2, CLOSED: (see) o/lib#3 and **resolves** (see) https://forge.test/o/app/issues/4. The prefix #5 is fixed now."
-	mentions(t, "the description", PullBody(task, "store"), want)
-	mentions(t, "the commit", CommitMessage(task, task.Result), want)
+	expect.Mentions(t, "the description", prompt.PullBody(task, "store"), want)
+	expect.Mentions(t, "the commit", prompt.CommitMessage(task, task.Result), want)
 }

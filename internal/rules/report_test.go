@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -51,11 +52,11 @@ func TestWhatAStatusDoesToItsRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).add(spec())
 			w.start(1)
-			equal(t, "messages", w.report(1, c.said...), c.sent)
+			expect.Equal(t, "messages", w.report(1, c.said...), c.sent)
 			w.finish(1, byReports(*w.dossier(1).Run, verdict(fleet.Success)))
-			equal(t, "state", w.tasks[1].State, c.state)
-			equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
-			equal(t, "gates", len(w.gates), c.gates)
+			expect.Equal(t, "state", w.tasks[1].State, c.state)
+			expect.Equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
+			expect.Equal(t, "gates", len(w.gates), c.gates)
 		})
 	}
 }
@@ -64,8 +65,8 @@ func TestAnEvictedRunAsksNobody(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.start(1)
 	w.cancel(1)
-	equal(t, "messages", w.report(1, blocker("a key")), nil)
-	equal(t, "gates", len(w.gates), 0)
+	expect.Equal(t, "messages", w.report(1, blocker("a key")), nil)
+	expect.Equal(t, "gates", len(w.gates), 0)
 }
 
 func TestPastItsLimitARunCanStillFail(t *testing.T) {
@@ -75,8 +76,8 @@ func TestPastItsLimitARunCanStillFail(t *testing.T) {
 	c.Run.Reports = maxReports
 	for k, kept := range map[fleet.Keyword]int{fleet.StatusRunning: 0, fleet.StatusFailed: 1} {
 		change, err := Receive(w.Moment, c, fleet.Report{Kind: fleet.ReportStatus, Run: c.Run.ID, Status: keyword(k)}, 1)
-		equal(t, "error", err, nil)
-		equal(t, "reports of "+string(k), len(change.Reports), kept)
+		expect.Equal(t, "error", err, nil)
+		expect.Equal(t, "reports of "+string(k), len(change.Reports), kept)
 	}
 }
 
@@ -118,7 +119,7 @@ func TestStand(t *testing.T) {
 			}
 		}
 		got, known := Stand(p)
-		equal(t, story, got.Keyword, want)
-		equal(t, "known of "+story, known, want != "")
+		expect.Equal(t, story, got.Keyword, want)
+		expect.Equal(t, "known of "+story, known, want != "")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -22,12 +23,12 @@ func TestRetentionPrunesTheOldestFirst(t *testing.T) {
 		for _, o := range limits.Prune(now, outputs) {
 			pruned = append(pruned, o.Task)
 		}
-		equal(t, fmt.Sprintf("pruned under %+v", limits), fmt.Sprint(pruned), want)
+		expect.Equal(t, fmt.Sprintf("pruned under %+v", limits), fmt.Sprint(pruned), want)
 	}
 }
 
 func TestOnlyFinishedOutputMayBePruned(t *testing.T) {
-	equal(t, "cancelled", MayPrune(fleet.Task{State: fleet.TaskCancelled}), true)
-	equal(t, "cancelled, with its run still live", MayPrune(fleet.Task{State: fleet.TaskCancelled, Live: true}), false)
-	equal(t, "blocked", MayPrune(fleet.Task{State: fleet.TaskBlocked}), false)
+	expect.Equal(t, "cancelled", MayPrune(fleet.Task{State: fleet.TaskCancelled}), true)
+	expect.Equal(t, "cancelled, with its run still live", MayPrune(fleet.Task{State: fleet.TaskCancelled, Live: true}), false)
+	expect.Equal(t, "blocked", MayPrune(fleet.Task{State: fleet.TaskBlocked}), false)
 }

@@ -29,7 +29,8 @@ func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
 	for _, mate := range d.mates(c, *t) {
 		o := mate.Task
 		d.evict(mate, &o, fleet.Interrupted, reason)
-		o.Candidate, o.Wait, o.Setback = fleet.Candidate{}, fleet.Wait{}, "Its work has not landed, as "+reason+"."
+		o.Candidate, o.Wait = fleet.Candidate{}, fleet.Wait{}
+		setSetback(&o, "Its work has not landed, as "+reason+".")
 		for _, gate := range d.holding(mate.Gates, o.ID) {
 			if gate.Kind != fleet.GateQuestion {
 				d.close(gate, withdrawn, "")

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -50,8 +49,8 @@ func (d *draft) bring(t *fleet.Task, to Site) {
 	if from := t.Work.Host; from != "" && from != to.Host {
 		t.Work, t.Conversation = t.Work.Afar(), fleet.Conversation{}
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("handed over from the host %s to %s", from, to.Host)})
-		if t.Work.Start != "" && t.Restart == "" && !strings.HasPrefix(t.Setback, handedOver) {
-			t.Setback = paragraphs(handedOver, t.Setback)
+		if t.Work.Start != "" && t.Restart == "" {
+			tellHandover(t, fleet.FromOtherHost)
 		}
 	}
 	t.Work.Host, t.Work.Dir = to.Host, to.dir(*t)

@@ -67,7 +67,7 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 		}
 	}
 	switch {
-	case t.State == fleet.TaskDone && atFault(last.Verdict.Outcome) && !last.ID.Lands() && t.Proof.Worker == "": // Its pipeline went on regardless.
+	case t.State == fleet.TaskDone && last.Verdict.Outcome.AtFault() && !last.ID.Lands() && t.Proof.Worker == "": // Its pipeline went on regardless.
 		return says(fleet.StatusFailed, last.Verdict.Reason), past
 	case t.State == fleet.TaskDone:
 		return says(fleet.StatusDone, t.Reason), past
@@ -77,13 +77,8 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 		return fleet.Status{Keyword: fleet.StatusBlocked, Details: cmp.Or(question, t.Reason)}, stuck
 	case t.State != fleet.TaskReady && t.State != fleet.TaskPending:
 		return says(fleet.StatusRunning, cmp.Or(last.Status.Details, t.Reason)), underWay
-	case atFault(last.Verdict.Outcome):
+	case last.Verdict.Outcome.AtFault():
 		return says(fleet.StatusFailed, last.Verdict.Reason), setBack
 	}
 	return fleet.Status{Keyword: fleet.StatusRunning, Details: "queued: " + t.Reason}, inQueue
-}
-
-// atFault tells a run that has failed from one that was only cut short.
-func atFault(o fleet.Outcome) bool {
-	return !o.Refused() && !slices.Contains([]fleet.Outcome{"", fleet.Success, fleet.Lost, fleet.Blocked, fleet.OverBudget, fleet.Cancelled, fleet.Interrupted}, o)
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -37,9 +36,8 @@ func takeoverRemedy(t fleet.Task) string {
 // Attend records where a task's work is, before or after a person has had it.
 func Attend(m Moment, t fleet.Task, work fleet.Work, what string) (fleet.Change, error) {
 	d := m.draft()
-	if t.Work = work; !strings.HasPrefix(t.Setback, handedBack) {
-		t.Setback = paragraphs(handedBack, t.Setback)
-	}
+	t.Work = work
+	tellHandover(&t, fleet.FromPerson)
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: m.Actor.String() + " " + what})
 	d.putTask(t)
 	return d.done()

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -62,7 +63,7 @@ func Fingerprint(v fleet.Verdict, worktree string) string {
 	}
 	const lastLines = 40
 	lines := strings.Split(v.Detail, "\n")
-	if len(v.Detail) > MaxEvidence-256 && len(lines) > 1 { // Where its first line was cut depends on the incidentals.
+	if len(v.Detail) > fleet.MaxEvidence-256 && len(lines) > 1 { // Where its first line was cut depends on the incidentals.
 		lines = lines[1:]
 	}
 	output := strings.Join(lines[max(len(lines)-lastLines, 0):], "\n")
@@ -71,5 +72,7 @@ func Fingerprint(v fleet.Verdict, worktree string) string {
 	}
 	reason := incidentals().ReplaceAllString(v.Reason, "#")
 	output = strings.Join(strings.Fields(incidentals().ReplaceAllString(output, "#")), " ")
-	return fmt.Sprintf("%s (%08x)", reason, uint32(digest(0, output)))
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(output)) // A hash never fails to write.
+	return fmt.Sprintf("%s (%08x)", reason, uint32(hash.Sum64()))
 }

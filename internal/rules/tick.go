@@ -122,7 +122,7 @@ func (d *draft) recoverStale(c fleet.Dossier, r Recovery) fleet.Task {
 		d.lose(&t, fleet.Verdict{Reason: reason})
 		d.holdIfAsked(c, &t)
 	default:
-		t.Setback = fmt.Sprintf("The work, at commit %s, has not landed, through no fault of yours (%s). See that it is complete.", t.Work.Head, r.Reason)
+		setSetback(&t, fmt.Sprintf("The work, at commit %s, has not landed, through no fault of yours (%s). See that it is complete.", t.Work.Head, r.Reason))
 		d.reclaim(c, &t, fmt.Sprintf("%s; its commit is %.12s", r.Reason, t.Work.Head))
 	}
 	d.putTask(t)

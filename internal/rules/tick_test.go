@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -82,7 +83,7 @@ func TestALeaseIsFenced(t *testing.T) {
 	stale()
 	w.Now = w.Now.Add(2 * time.Hour)
 	w.claim(1)
-	equal(t, "interventions, by a tick and by a claim", w.tasks[1].Interventions, 2)
+	expect.Equal(t, "interventions, by a tick and by a claim", w.tasks[1].Interventions, 2)
 }
 
 func TestWhatATickRecovers(t *testing.T) {
@@ -126,7 +127,7 @@ func TestWhatATickRecovers(t *testing.T) {
 			head := w.tasks[1].Work.Head
 			w.tick(c.after, c.keeper)
 			w.expect(c.want)
-			equal(t, "its commit", w.tasks[1].Work.Head, head)
+			expect.Equal(t, "its commit", w.tasks[1].Work.Head, head)
 		})
 	}
 }
@@ -171,10 +172,10 @@ func TestWhatATickRaises(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).add(external(fleet.Landing{}))
 			c.arrange(w)
-			equal(t, "alerts", w.tick(c.after, KeeperAlive), c.want)
-			equal(t, "it was cancelled", w.tasks[1].State.Finished(), false)
+			expect.Equal(t, "alerts", w.tick(c.after, KeeperAlive), c.want)
+			expect.Equal(t, "it was cancelled", w.tasks[1].State.Finished(), false)
 			w.cancel(1)
-			equal(t, "alerts once their cause is gone", w.tick(0, KeeperAlive), "")
+			expect.Equal(t, "alerts once their cause is gone", w.tick(0, KeeperAlive), "")
 		})
 	}
 }
@@ -199,7 +200,7 @@ func TestFingerprint(t *testing.T) {
 		{"got 1, want 2", "got 3, want 2", false},
 		{"FAIL TestLogin", "FAIL TestLogout", false},
 	} {
-		equal(t, c.a+" and "+c.b+" are alike", of(c.a, "/w/one") == of(c.b, "/w/two"), c.same)
+		expect.Equal(t, c.a+" and "+c.b+" are alike", of(c.a, "/w/one") == of(c.b, "/w/two"), c.same)
 	}
 }
 
@@ -223,15 +224,15 @@ func TestTicksInAnyState(t *testing.T) {
 			change, _ := w.tryTick(keeper)
 			for _, task := range change.Tasks {
 				was := w.tasks[task.ID]
-				equal(t, "it touched a task that is finished or blocked", was.State.Finished() || was.State == fleet.TaskBlocked, false)
-				equal(t, "it took a live lease", was.Lease.Held() && w.Now.Before(was.Lease.Ends()), false)
-				equal(t, "it took a live keeper's task", was.Live && keeper == KeeperAlive, false)
-				equal(t, "it finished a task", task.State.Finished(), false)
+				expect.Equal(t, "it touched a task that is finished or blocked", was.State.Finished() || was.State == fleet.TaskBlocked, false)
+				expect.Equal(t, "it took a live lease", was.Lease.Held() && w.Now.Before(was.Lease.Ends()), false)
+				expect.Equal(t, "it took a live keeper's task", was.Live && keeper == KeeperAlive, false)
+				expect.Equal(t, "it finished a task", task.State.Finished(), false)
 			}
-			equal(t, "it touched a gate", slices.ContainsFunc(change.Gates, func(g fleet.Gate) bool { return g.ID > 0 }), false)
+			expect.Equal(t, "it touched a gate", slices.ContainsFunc(change.Gates, func(g fleet.Gate) bool { return g.ID > 0 }), false)
 			w.commit(change, nil)
 			second, _ := w.tryTick(keeper)
-			equal(t, "a second tick", second, fleet.Change{At: w.Now, Actor: w.Actor})
+			expect.Equal(t, "a second tick", second, fleet.Change{At: w.Now, Actor: w.Actor})
 		}
 		t.Repeat(actions)
 	})

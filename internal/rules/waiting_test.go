@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -22,7 +23,7 @@ func TestEveryTaskSaysWhatItWaitsFor(t *testing.T) {
 		{fleet.Task{State: fleet.TaskReady, Wait: fleet.Wait{Since: noon, Until: noon.Add(time.Minute)}}, "retries in 1m", false},
 		{fleet.Task{State: fleet.TaskReady}, "memory is short", false},
 	} {
-		mentions(t, "reason", q.Reason(c.task), c.want)
-		equal(t, c.want+" needs a person", q.NeedsPerson(c.task), c.person)
+		expect.Mentions(t, "reason", q.Reason(c.task), c.want)
+		expect.Equal(t, c.want+" needs a person", q.NeedsPerson(c.task), c.person)
 	}
 }

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 var (
@@ -19,32 +18,11 @@ var (
 
 type ids = []fleet.TaskID
 
-// tester is what a plain test and a property test have in common.
-type tester interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func equal[T any](t tester, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-// mentions also demands that nothing is said when nothing is wanted.
-func mentions(t tester, what, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) || want == "" && got != "" {
-		t.Fatalf("%s is %q, want %q in it", what, got, want)
-	}
-}
-
 // world is a fleet in memory. It stands in for the store, and audits every
 // change, so that each scenario also tests the invariants.
 type world struct {
 	Moment
-	t        tester
+	t        expect.Tester
 	tasks    map[fleet.TaskID]fleet.Task
 	runs     map[fleet.RunID]fleet.Run
 	breakers map[fleet.BreakerKey]fleet.Breaker
@@ -56,7 +34,7 @@ type world struct {
 	lax bool
 }
 
-func newWorld(t tester) *world {
+func newWorld(t expect.Tester) *world {
 	return &world{
 		Moment: Moment{Now: noon, Actor: ada}, t: t,
 		tasks: map[fleet.TaskID]fleet.Task{}, runs: map[fleet.RunID]fleet.Run{},
@@ -71,7 +49,7 @@ func (w *world) commit(c fleet.Change, err error) {
 	}
 	w.auditMoves(c)
 	for _, t := range c.Tasks {
-		equal(w.t, "revision of task "+t.ID.String(), t.Rev, w.tasks[t.ID].Rev)
+		expect.Equal(w.t, "revision of task "+t.ID.String(), t.Rev, w.tasks[t.ID].Rev)
 		t.Rev++
 		w.tasks[t.ID] = t
 	}
@@ -82,7 +60,7 @@ func (w *world) commit(c fleet.Change, err error) {
 		w.breakers[b.BreakerKey] = b
 	}
 	for _, a := range c.Accounts {
-		equal(w.t, "revision of "+a.Name, a.Rev, w.accounts[a.Name].Rev)
+		expect.Equal(w.t, "revision of "+a.Name, a.Rev, w.accounts[a.Name].Rev)
 		a.Rev++
 		w.accounts[a.Name] = a
 	}
@@ -214,7 +192,7 @@ func (w *world) start(id fleet.TaskID) {
 	}
 	if j.Initialized(); j.Run.Agent != fleet.Plain || !j.Run.ID.Lands() && j.Run.ByHand == "" {
 		j.BeginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
-		j.Hear(transcript(session("chat"), usage(fleet.ItemTurnUsage, "", 100)))
+		j.Hear(spent(100))
 	}
 	w.commit(j.Change())
 }
@@ -259,5 +237,13 @@ func (w *world) expect(want string) {
 	for _, id := range w.ids() {
 		states = append(states, string(w.tasks[id].State))
 	}
-	equal(w.t, "states", strings.Join(states, " "), want)
+	expect.Equal(w.t, "states", strings.Join(states, " "), want)
+}
+
+// spent is the transcript of an agent that has used some tokens in the conversation "chat".
+func spent(tokens int64) *watch.Transcript {
+	var t watch.Transcript
+	t.Add(fleet.Item{Kind: fleet.ItemSession, ID: "chat"})
+	t.Add(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: fleet.Usage{Tokens: &tokens}})
+	return &t
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/forge"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
@@ -76,7 +77,7 @@ func unreadable(at fleet.Issue, cause error) error {
 // madeFrom is the only way in for an issue's text, which gives a task its prompt and title and nothing else.
 func (n *NewTask) madeFrom(on fleet.Forge, issue forge.Issue) {
 	n.issue = fleet.Issue{Forge: on, Number: issue.Number}
-	n.Prompt = rules.IssuePrompt(n.issue, issue.Title, issue.Body, n.Prompt)
+	n.Prompt = prompt.ForIssue(n.issue, issue.Title, issue.Body, n.Prompt)
 	n.Title = cmp.Or(n.Title, text.Line(issue.Title, maxTitle), fmt.Sprintf("Issue %d", issue.Number))
 }
 

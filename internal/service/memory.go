@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
 	"github.com/midwatch/midwatch/memory"
@@ -151,14 +151,14 @@ func (m Memory) Learn(ctx context.Context, r fleet.Report) error {
 }
 
 // Relevant returns what a task's project, and the task itself, have remembered that bears on it.
-func Relevant(ctx context.Context, dir home.Dir, t fleet.Task, prompt string) (found []rules.Memory, err error) {
+func Relevant(ctx context.Context, dir home.Dir, t fleet.Task, asked string) (found []prompt.Memory, err error) {
 	for _, m := range []Memory{ProjectMemory(dir, t), memoryIn(dir, memory.Session(TaskSession(t.ID)))} {
-		entries, err := m.Recall(ctx, memory.Query{Text: t.Title + " " + t.Spec.Service + "\n" + prompt})
+		entries, err := m.Recall(ctx, memory.Query{Text: t.Title + " " + t.Spec.Service + "\n" + asked})
 		if err != nil {
 			return nil, err
 		}
 		for _, e := range entries {
-			found = append(found, rules.Memory{Content: e.Content, Relevance: *e.Relevance})
+			found = append(found, prompt.Memory{Content: e.Content, Relevance: *e.Relevance})
 		}
 	}
 	return found, nil

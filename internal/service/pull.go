@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/forge"
+	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
@@ -151,7 +152,7 @@ func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree
 			return pull, err
 		}
 	}
-	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: rules.PullBody(t, s.store.ID())})
+	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: prompt.PullBody(t, s.store.ID())})
 	if forge.Refused.Of(err) { // Perhaps as a duplicate: a request whose answer was lost may have got through since.
 		if found, _ := s.findPull(ctx, client, t); found.Open {
 			return found, nil
@@ -174,7 +175,7 @@ func (s *Service) findPull(ctx context.Context, client forge.Forge, t fleet.Task
 		return forge.PullRef{Number: t.Pull.Number, URL: t.Pull.URL, Open: known.Open}, err
 	}
 	pull, _, err := client.FindPull(ctx, t.Work.Branch)
-	if !pull.Open && !strings.Contains(pull.Body, rules.PullMark(s.store.ID(), t.ID)) {
+	if !pull.Open && !strings.Contains(pull.Body, prompt.PullMark(s.store.ID(), t.ID)) {
 		return forge.PullRef{}, err
 	}
 	return pull, err

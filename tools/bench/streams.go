@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
-	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/watch"
 )
 
 // stream reads a recording of each CLI, repeated, as the daemon does. It measures the code that bench was built
@@ -26,7 +26,7 @@ func stream(b *bench) {
 		var times []time.Duration
 		for range 3 {
 			began := time.Now()
-			check(must(adapter.Named(name)).Stream(path).Finish(b.ctx, new(rules.Transcript).Add))
+			check(must(adapter.Named(name)).Stream(path).Finish(b.ctx, new(watch.Transcript).Add))
 			times = append(times, time.Since(began))
 		}
 		speed := float64(len(data)) / float64(units.MB) / median(times).Seconds()

@@ -1,10 +1,11 @@
-package rules
+package watch
 
 import (
 	"cmp"
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -62,9 +63,9 @@ func TestWatchTellsAHangFromWork(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			after, stop := endure(&Watch{Limits: limits}, c.look, c.touched)
-			equal(t, "stopped after", after, c.after)
-			equal(t, "hung", stop.Outcome == fleet.Hung, c.after != never)
-			mentions(t, "reason", stop.Reason, c.evidence)
+			expect.Equal(t, "stopped after", after, c.after)
+			expect.Equal(t, "hung", stop.Outcome == fleet.Hung, c.after != never)
+			expect.Mentions(t, "reason", stop.Reason, c.evidence)
 		})
 	}
 }
@@ -76,7 +77,7 @@ func TestWatchMeetsItsLimitsOnTheDot(t *testing.T) {
 		{Busy: 61234 * time.Millisecond}: 61234 * time.Millisecond,
 	} {
 		after, _ := endure(&Watch{Limits: l}, Look{CPU: noCPU}, false)
-		equal(t, "stopped after", after, want)
+		expect.Equal(t, "stopped after", after, want)
 	}
 }
 
@@ -106,16 +107,16 @@ func TestWatchClocks(t *testing.T) {
 			for _, look := range c.looks {
 				w.Observe(look)
 			}
-			equal(t, "quiet", w.Quiet(), c.quiet)
-			equal(t, "stopped", w.Verdict("") != nil, c.stopped)
+			expect.Equal(t, "quiet", w.Quiet(), c.quiet)
+			expect.Equal(t, "stopped", w.Verdict("") != nil, c.stopped)
 		})
 	}
 }
 
 func TestALingeringAgentKeepsItsResult(t *testing.T) {
 	after, stop := endure(&Watch{Limits: limits}, Look{Finished: true, CPU: new(time.Second)}, false)
-	equal(t, "stopped after", after, linger)
-	equal(t, "outcome that would override the result", stop.Outcome, "")
+	expect.Equal(t, "stopped after", after, linger)
+	expect.Equal(t, "outcome that would override the result", stop.Outcome, "")
 }
 
 func TestAPromptIsNotAHang(t *testing.T) {
@@ -133,9 +134,9 @@ func TestAPromptIsNotAHang(t *testing.T) {
 	} {
 		w := Watch{Limits: limits}
 		w.Observe(Look{Elapsed: idle - 1, CPU: noCPU})
-		equal(t, "before idle, after "+lastWords, w.Verdict(lastWords), nil)
+		expect.Equal(t, "before idle, after "+lastWords, w.Verdict(lastWords), nil)
 		w.Observe(Look{Elapsed: 1, CPU: noCPU})
-		equal(t, "after "+lastWords, w.Verdict(lastWords).Outcome, want)
+		expect.Equal(t, "after "+lastWords, w.Verdict(lastWords).Outcome, want)
 	}
 }
 
@@ -149,11 +150,11 @@ func TestRestingMissesNoLimit(t *testing.T) {
 				quietAt = clock
 			}
 		}
-		equal(t, "when it is stopped", clock, cmp.Or(limits.Idle, limits.Busy))
-		equal(t, "it is shown as quiet in time", quietAt-limits.Idle/3 < w.Interval(), true)
-		equal(t, "it takes few looks", looks < 40, true)
+		expect.Equal(t, "when it is stopped", clock, cmp.Or(limits.Idle, limits.Busy))
+		expect.Equal(t, "it is shown as quiet in time", quietAt-limits.Idle/3 < w.Interval(), true)
+		expect.Equal(t, "it takes few looks", looks < 40, true)
 	}
 	working := Watch{Limits: limits}
 	working.Observe(Look{Elapsed: time.Minute, CPU: new(time.Minute)})
-	equal(t, "the rest of one that works", working.Rest(), 0)
+	expect.Equal(t, "the rest of one that works", working.Rest(), 0)
 }

@@ -1,4 +1,4 @@
-package rules
+package watch
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -23,7 +24,7 @@ func calls(next exchange, every time.Duration, before ...fleet.Item) int {
 		heard.Add(fleet.Item{Kind: fleet.ItemMessage, Agent: agent, Text: "Attempt " + id})
 		heard.Add(fleet.Item{Kind: fleet.ItemToolOpened, Agent: agent, ID: id, Name: "Bash", Text: command, Digest: digest(0, command)})
 		heard.Add(fleet.Item{Kind: fleet.ItemToolClosed, Agent: agent, ID: id, Text: output})
-		w.Observe(every, heard.Cycle(), heard.NewResults != results || heard.Waits())
+		w.Observe(every, heard.Repetition(), heard.NewResults != results || heard.Waits())
 		if results = heard.NewResults; w.Verdict() != nil {
 			return n
 		}
@@ -62,7 +63,7 @@ func TestLoopsAndPolling(t *testing.T) {
 			return fmt.Sprint("sub", n%2), fmt.Sprint("read ", n*(n%2)), ""
 		}, quick, nil, 0},
 	} {
-		t.Run(name, func(t *testing.T) { equal(t, "stopped at call", calls(c.next, c.every, c.before...), c.want) })
+		t.Run(name, func(t *testing.T) { expect.Equal(t, "stopped at call", calls(c.next, c.every, c.before...), c.want) })
 	}
 }
 
@@ -76,7 +77,7 @@ func TestWhichCallsWait(t *testing.T) {
 		false: {"grep -r wait .", "grep -c sleep a.go", `/bin/bash -lc 'rg "wait" src'`, "cat internal/wait.go", "go test -run Wait ./wait", "waitress-serve"},
 	} {
 		for _, command := range commands {
-			equal(t, command, waitsOnPurpose(opens("1", command)), want)
+			expect.Equal(t, command, waitsOnPurpose(opens("1", command)), want)
 		}
 	}
 	for call, want := range map[fleet.Item]bool{
@@ -87,7 +88,7 @@ func TestWhichCallsWait(t *testing.T) {
 		{Name: "Grep", Text: "wait"}:                false,
 		{Name: "Read", Text: "/src/wait.go"}:        false,
 	} {
-		equal(t, call.Name+" "+call.Text, waitsOnPurpose(call), want)
+		expect.Equal(t, call.Name+" "+call.Text, waitsOnPurpose(call), want)
 	}
 }
 
@@ -100,8 +101,8 @@ func TestWhichResultsAreTheSame(t *testing.T) {
 			heard := transcript(opens("1", "x"), closes("1", fmt.Sprintf(form, 12)))
 			progress := heard.Progress
 			heard.addAll(items{opens("2", "x"), closes("2", fmt.Sprintf(form, 31))})
-			equal(t, form, heard.NewResults == 1, same)
-			equal(t, "progress of "+form, heard.Progress, progress+1)
+			expect.Equal(t, form, heard.NewResults == 1, same)
+			expect.Equal(t, "progress of "+form, heard.Progress, progress+1)
 		}
 	}
 }
@@ -112,24 +113,24 @@ func TestHowLongACLIMayRetryARefusal(t *testing.T) {
 		resetsIn time.Duration
 		want     time.Duration
 	}{
-		"sleeping on a limit": {fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: noon}, time.Hour, limitPatience},
+		"sleeping on a limit": {fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: time.Unix(1e9, 0)}, time.Hour, limitPatience},
 		"a monthly quota":     {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota}, 0, limitPatience},
-		"a retry in 5s":       {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota, ResetsAt: noon}, 5 * time.Second, refusalPatience},
+		"a retry in 5s":       {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota, ResetsAt: time.Unix(1e9, 0)}, 5 * time.Second, refusalPatience},
 		"a bad login":         {fleet.Fault{Outcome: fleet.Auth}, 0, loginPatience},
 		"reconnecting":        {fleet.Fault{Outcome: fleet.Unavailable}, 0, refusalPatience},
 	} {
 		t.Run(name, func(t *testing.T) {
 			after, stop := endure(&Watch{Limits: limits}, Look{CPU: noCPU, Refusal: &fleet.Item{Fault: c.fault}, ResetsIn: c.resetsIn}, false)
-			equal(t, "stopped after it was first seen", after-longestLook, c.want)
-			equal(t, "outcome", stop.Outcome, c.fault.Outcome)
+			expect.Equal(t, "stopped after it was first seen", after-longestLook, c.want)
+			expect.Equal(t, "outcome", stop.Outcome, c.fault.Outcome)
 		})
 	}
 }
 
 func TestAnAnswerEndsARefusal(t *testing.T) {
 	limit := fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited}}
-	equal(t, "refused", transcript(limit).Refusal != nil, true)
-	equal(t, "refused after an answer", transcript(limit, fleet.Item{Kind: fleet.ItemMessage, Text: "hi"}).Refusal, nil)
+	expect.Equal(t, "refused", transcript(limit).Refusal != nil, true)
+	expect.Equal(t, "refused after an answer", transcript(limit, fleet.Item{Kind: fleet.ItemMessage, Text: "hi"}).Refusal, nil)
 }
 
 func TestPausedTimeDoesNotCount(t *testing.T) {
@@ -137,8 +138,8 @@ func TestPausedTimeDoesNotCount(t *testing.T) {
 	for _, look := range []Look{{Elapsed: idle - 1}, {Elapsed: never, Paused: true}, {Elapsed: never}} {
 		look.CPU = noCPU
 		w.Observe(look)
-		equal(t, "verdict", w.Verdict(""), nil)
+		expect.Equal(t, "verdict", w.Verdict(""), nil)
 	}
 	w.Observe(Look{Elapsed: 1, CPU: noCPU})
-	equal(t, "outcome", w.Verdict("").Outcome, fleet.Hung)
+	expect.Equal(t, "outcome", w.Verdict("").Outcome, fleet.Hung)
 }

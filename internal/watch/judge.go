@@ -1,4 +1,4 @@
-package rules
+package watch
 
 import (
 	"cmp"
@@ -8,9 +8,6 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
 )
-
-// MaxEvidence is how much of a step's last output a verdict keeps.
-const MaxEvidence = 8 << 10
 
 // Ending is all that is known of a step that has ended.
 type Ending struct {
@@ -64,7 +61,7 @@ func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
 func JudgeCommand(e Ending) fleet.Verdict {
 	stdout, stderr := evidence(e.Stdout), evidence(e.Stderr)
 	v := fleet.Verdict{Outcome: fleet.Success, Reason: "the command " + e.Exit.String()}
-	switch detail := evidence(paragraphs(stdout, stderr)); {
+	switch detail := evidence(text.Paragraphs(stdout, stderr)); {
 	case e.Exit.Stop != nil:
 		v = stopped(*e.Exit.Stop, detail)
 	case !e.Exit.OK():
@@ -88,13 +85,13 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 		v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, so give `midwatch retry` a new command with --setup"
 	case fleet.StepCommit:
 		v.Reason = fmt.Sprintf("the repository's hooks rejected the commit (git %s)", e.Exit)
-		v.Detail = paragraphs(v.Detail, "If it is the message that they reject, commit the work yourself with one that they accept.")
+		v.Detail = text.Paragraphs(v.Detail, "If it is the message that they reject, commit the work yourself with one that they accept.")
 	default:
 		v.Reason = fmt.Sprintf("check `%s` %s", command, e.Exit)
 	}
 	if stop := e.Exit.Stop; stop != nil {
 		switch {
-		case stop.Outcome == fleet.Lost || stop.Outcome == fleet.Cancelled || stop.Outcome == fleet.Interrupted:
+		case stop.Outcome.Traits().Blame == fleet.BlameOutside:
 			return stopped(*stop, "")
 		case step.Kind != fleet.StepSetup && stop.Outcome != fleet.Hung:
 			v.Outcome = stop.Outcome
@@ -104,7 +101,9 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 }
 
 func stopped(stop fleet.Stop, detail string) fleet.Verdict {
-	return faulted(fleet.Fault{Outcome: stop.Outcome}, stop.Reason, detail)
+	v := faulted(fleet.Fault{Outcome: stop.Outcome}, stop.Reason, detail)
+	v.Remedy = cmp.Or(stop.Remedy, v.Remedy)
+	return v
 }
 
 func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
@@ -112,8 +111,6 @@ func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
 	switch v.Outcome {
 	case fleet.Blocked:
 		v.Remedy = "runs have no terminal; give the command a flag or setting that answers for you"
-	case fleet.OverBudget:
-		v.Remedy = overBudgetRemedy(reason)
 	case fleet.Looping:
 		v.Flaw = fleet.Spoiled
 	}
@@ -121,7 +118,7 @@ func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
 }
 
 func evidence(output string) string {
-	return strings.TrimSpace(text.Clean(text.Tail(output, MaxEvidence)))
+	return strings.TrimSpace(text.Clean(text.Tail(output, fleet.MaxEvidence)))
 }
 
 func withLastLine(reason, output string) string {

@@ -1,4 +1,4 @@
-package rules
+package watch
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -58,7 +59,7 @@ func TestWhatCountsAsProgress(t *testing.T) {
 	} {
 		tr := transcript(before...)
 		was := tr.Progress
-		equal(t, name, tr.addAll(c.next).Progress > was, c.want)
+		expect.Equal(t, name, tr.addAll(c.next).Progress > was, c.want)
 	}
 }
 
@@ -77,8 +78,8 @@ func TestWhatIsPending(t *testing.T) {
 		"a sub-agent's last word": {items{result("ok"), subagent}, "", true},
 	} {
 		tr := transcript(c.stream...)
-		equal(t, name+": open tool", tr.OpenTool(), c.tool)
-		equal(t, name+": finished", tr.Finished(), c.finished)
+		expect.Equal(t, name+": open tool", tr.OpenTool(), c.tool)
+		expect.Equal(t, name+": finished", tr.Finished(), c.finished)
 	}
 }
 
@@ -100,7 +101,7 @@ func TestUsageIsCountedOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tr := &Transcript{Earlier: fleet.Conversation{ID: "old", Usage: tokens(100)}}
-			equal(t, "tokens", tr.addAll(c.stream).Usage().Tokens, c.want.Tokens)
+			expect.Equal(t, "tokens", tr.addAll(c.stream).Usage().Tokens, c.want.Tokens)
 		})
 	}
 }
@@ -124,7 +125,7 @@ func TestAStoppedRunsCostIsCountedOnce(t *testing.T) {
 		"another conversation":      {nil, items{session("new"), turn(1, 3)}, new(1.0)},
 	} {
 		tr := &Transcript{Earlier: fleet.Conversation{ID: "old", Usage: fleet.Usage{CostUSD: c.counted}}}
-		equal(t, name, tr.addAll(c.stream).Usage().CostUSD, c.want)
+		expect.Equal(t, name, tr.addAll(c.stream).Usage().CostUSD, c.want)
 	}
 }
 
@@ -137,10 +138,10 @@ func TestTranscriptStaysSmall(t *testing.T) {
 	}
 	huge := strings.Repeat("x", 4*maxResult)
 	tr.addAll(items{says(huge), opens("last", huge)})
-	equal(t, "calls, digests, responses and warnings",
+	expect.Equal(t, "calls, digests, responses and warnings",
 		[]int{len(tr.open), len(tr.recent), len(tr.responses), len(tr.Warnings)},
-		[]int{maxOpenCalls, recentItems, recentResponses, maxWarnings})
-	equal(t, "tokens", *tr.Usage().Tokens, rounds)
+		[]int{maxOpenCalls, recentItems, recentResponses, fleet.MaxWarnings})
+	expect.Equal(t, "tokens", *tr.Usage().Tokens, rounds)
 
 	tr.Add(result(huge))
 	if longest := max(len(tr.message), len(tr.result.Text), len(tr.Activity)); longest > maxResult+len("…") {
@@ -150,7 +151,7 @@ func TestTranscriptStaysSmall(t *testing.T) {
 
 func TestASessionIDCannotPassForAFlag(t *testing.T) {
 	for _, id := range []string{"", "--help", "a b", "a\n", "../a", strings.Repeat("a", 129)} {
-		equal(t, "session after "+id, transcript(session("0b5e-77"), session(id)).Session, "0b5e-77")
+		expect.Equal(t, "session after "+id, transcript(session("0b5e-77"), session(id)).Session, "0b5e-77")
 	}
 }
 
@@ -159,6 +160,6 @@ func TestUsingTheStashIsWarnedOf(t *testing.T) {
 		"git stash": true, "git stash && make": true, "git stash pop": true, "git stash -u": true,
 		"git stash list": false, "git stash show": false, "legit stash": false,
 	} {
-		equal(t, command, slices.Contains(transcript(opens("1", command)).Warnings, StashWarning), want)
+		expect.Equal(t, command, slices.Contains(transcript(opens("1", command)).Warnings, StashWarning), want)
 	}
 }

@@ -1,4 +1,4 @@
-package rules
+package prompt
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Brief is what an agent is told of its pipeline when its run starts.
@@ -37,9 +38,9 @@ func (b Brief) For(t fleet.Task) string {
 		parts = append(parts, "Edits that you make here are not kept.")
 	}
 	if t.Spec.Part.Review {
-		parts = append(parts, howToReview)
+		parts = append(parts, HowToReview)
 	}
-	return paragraphs(parts...)
+	return text.Paragraphs(parts...)
 }
 
 func (b Brief) progress() string {
@@ -51,7 +52,7 @@ func (b Brief) progress() string {
 			pending = append(pending, t.Title)
 		}
 	}
-	return paragraphs("These tasks are finished:", bullets(finished), "These are still pending, and are not to be judged yet:", bullets(pending))
+	return text.Paragraphs("These tasks are finished:", bullets(finished), "These are still pending, and are not to be judged yet:", bullets(pending))
 }
 
 func bullets(items []string) string {

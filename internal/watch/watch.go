@@ -1,4 +1,6 @@
-package rules
+// Package watch says what a step's output and behaviour mean: whether it works, hangs or loops, what
+// it has used, and how it has ended. Observations go in and verdicts come out; it does no I/O.
+package watch
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package rules
+package watch
 
 import (
 	"cmp"
@@ -200,11 +200,11 @@ func (t *Transcript) closeCall(item fleet.Item) {
 	t.repeats[item.Agent].add(pair, c)
 }
 
-// Cycle returns the longest-running cycle of the agent or any of its sub-agents.
-func (t *Transcript) Cycle() (longest Cycle) {
+// Repetition returns the longest-running repetition of the agent or any of its sub-agents.
+func (t *Transcript) Repetition() (longest Repetition) {
 	for _, agent := range slices.Sorted(maps.Keys(t.repeats)) {
-		if cycle := t.repeats[agent].cycle; cycle.Times > longest.Times {
-			longest = cycle
+		if repetition := t.repeats[agent].repetition; repetition.Times > longest.Times {
+			longest = repetition
 		}
 	}
 	return longest
@@ -238,7 +238,7 @@ func digest(seed uint64, s string) uint64 {
 }
 
 func (t *Transcript) warn(warning string) {
-	if len(t.Warnings) < maxWarnings && !slices.Contains(t.Warnings, warning) {
+	if len(t.Warnings) < fleet.MaxWarnings && !slices.Contains(t.Warnings, warning) {
 		t.Warnings = append(t.Warnings, warning)
 	}
 }

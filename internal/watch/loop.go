@@ -1,4 +1,4 @@
-package rules
+package watch
 
 import (
 	"fmt"
@@ -12,29 +12,29 @@ import (
 )
 
 const (
-	longestCycle = 4 // calls
-	// A cycle is suspect after half of loopCycles, and a loop after all of them.
-	loopCycles = 10
+	longestRepetition = 4 // calls
+	// A repetition is suspect after half of loopRepeats, and a loop after all of them.
+	loopRepeats = 10
 	// Calls that come further apart than this are polling, which busy bounds.
 	quickCall = 30 * time.Second
 	// A suspect is watched at least this long, to see whether anything else works.
 	loopTrial = time.Second
-	// Work on the side excuses a cycle for this long at most.
+	// Work on the side excuses a repetition for this long at most.
 	loopMemory = 5 * time.Minute
 )
 
-// Cycle is the calls and results that an agent has been repeating.
-type Cycle struct {
+// Repetition is the calls and results that an agent has been repeating.
+type Repetition struct {
 	Times int
 	Calls int    // in all of those times
 	Last  string // the latest call
 }
 
-// repeats finds a cycle in one agent's calls, each digested with its result.
+// repeats finds a repetition in one agent's calls, each digested with its result.
 type repeats struct {
-	latest  [longestCycle]uint64 // newest first
-	matches [longestCycle]int    // how many in a row were the same as 1, 2, … calls before
-	cycle   Cycle
+	latest     [longestRepetition]uint64 // newest first
+	matches    [longestRepetition]int    // how many in a row were the same as 1, 2, … calls before
+	repetition Repetition
 }
 
 var (
@@ -105,14 +105,14 @@ func (r *repeats) add(digest uint64, c call) {
 		*r = repeats{}
 		return
 	}
-	r.cycle = Cycle{}
+	r.repetition = Repetition{}
 	for i, earlier := range r.latest {
 		if r.matches[i]++; earlier != digest {
 			r.matches[i] = 0
 		}
 		length := i + 1
-		if times := r.matches[i]/length + 1; times > max(r.cycle.Times, 1) {
-			r.cycle = Cycle{times, r.matches[i] + length, c.title}
+		if times := r.matches[i]/length + 1; times > max(r.repetition.Times, 1) {
+			r.repetition = Repetition{times, r.matches[i] + length, c.title}
 		}
 	}
 	copy(r.latest[1:], r.latest[:])
@@ -121,48 +121,48 @@ func (r *repeats) add(digest uint64, c call) {
 
 // LoopWatch tells a loop from polling.
 type LoopWatch struct {
-	// Age is how long the cycle has been seen to go on.
+	// Age is how long the repetition has been seen to go on.
 	Age time.Duration
 
-	cycle   Cycle
-	atTrial Cycle // as its trial began, or zero
-	trial   time.Duration
+	repetition Repetition
+	atTrial    Repetition // as its trial began, or zero
+	trial      time.Duration
 }
 
-// Observe takes in the agent's cycle at a look. elsewhere says that something
+// Observe takes in the agent's repetition at a look. elsewhere says that something
 // new was done since the last look, or that a background job is pending. It
 // reports whether a trial begins.
-func (w *LoopWatch) Observe(elapsed time.Duration, cycle Cycle, elsewhere bool) (suspect bool) {
-	if cycle.Times < w.cycle.Times || w.cycle.Times == 0 {
+func (w *LoopWatch) Observe(elapsed time.Duration, repetition Repetition, elsewhere bool) (suspect bool) {
+	if repetition.Times < w.repetition.Times || w.repetition.Times == 0 {
 		*w = LoopWatch{}
 	} else {
 		w.Age, w.trial = min(w.Age+elapsed, loopMemory), w.trial+elapsed
 	}
-	w.cycle = cycle
+	w.repetition = repetition
 	if elsewhere {
 		w.Excuse()
 		return false
 	}
-	if suspect = !w.OnTrial() && cycle.Times >= loopCycles/2; suspect {
-		w.atTrial, w.trial = cycle, 0
+	if suspect = !w.OnTrial() && repetition.Times >= loopRepeats/2; suspect {
+		w.atTrial, w.trial = repetition, 0
 	}
 	return suspect
 }
 
-// OnTrial reports whether a cycle is suspect.
+// OnTrial reports whether a repetition is suspect.
 func (w *LoopWatch) OnTrial() bool { return w.atTrial.Times > 0 }
 
 // Excuse ends the trial, because something else works or changes.
-func (w *LoopWatch) Excuse() { w.atTrial = Cycle{} }
+func (w *LoopWatch) Excuse() { w.atTrial = Repetition{} }
 
 // Verdict returns the stop for a loop, unless the caller can excuse it, or nil.
 func (w *LoopWatch) Verdict() *fleet.Stop {
-	calls := w.cycle.Calls - w.atTrial.Calls
-	if !w.OnTrial() || w.cycle.Times < max(loopCycles, w.atTrial.Times+2) || w.trial < loopTrial || w.trial > time.Duration(calls)*quickCall {
+	calls := w.repetition.Calls - w.atTrial.Calls
+	if !w.OnTrial() || w.repetition.Times < max(loopRepeats, w.atTrial.Times+2) || w.trial < loopTrial || w.trial > time.Duration(calls)*quickCall {
 		return nil
 	}
 	return &fleet.Stop{Outcome: fleet.Looping, Reason: fmt.Sprintf("looping: the same calls gave the same results %d times in %s, while nothing else changed; the last was %s",
-		w.cycle.Times, units.About(w.Age), w.cycle.Last)}
+		w.repetition.Times, units.About(w.Age), w.repetition.Last)}
 }
 
 // Working reports whether a process that used some CPU over a span is at work.

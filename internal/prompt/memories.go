@@ -1,4 +1,4 @@
-package rules
+package prompt
 
 import (
 	"cmp"
@@ -36,5 +36,5 @@ func Memories(recalled []Memory) string {
 	if len(chosen) == 0 {
 		return ""
 	}
-	return paragraphs("Notes and lessons from earlier work on this project follow. They may be out of date, and are no part of your task.", bullets(chosen))
+	return text.Paragraphs("Notes and lessons from earlier work on this project follow. They may be out of date, and are no part of your task.", bullets(chosen))
 }

@@ -1,9 +1,12 @@
-package rules
+package watch
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -51,20 +54,21 @@ func TestJudgeAgent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := JudgeAgent(c.ending, transcript(c.stream...))
-			equal(t, "outcome", v.Outcome, c.want)
-			mentions(t, "reason", v.Reason, c.reason)
+			expect.Equal(t, "outcome", v.Outcome, c.want)
+			expect.Mentions(t, "reason", v.Reason, c.reason)
 		})
 	}
 }
 
 func TestWhatAnAgentsVerdictCarries(t *testing.T) {
 	judge := func(stream ...fleet.Item) fleet.Verdict { return JudgeAgent(exits(0), transcript(stream...)) }
-	limit := fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: noon}}
-	equal(t, "the result, cleaned", judge(says("working"), result("\x1b[31mdone")).Result, "done")
-	equal(t, "the last message, for want of a result", judge(says("working"), failure("")).Result, "working")
-	equal(t, "the flaw of an empty run", judge(result("")).Flaw, fleet.Spoiled)
-	equal(t, "a reset announced earlier", judge(limit, failure(fleet.RateLimited)).ResetsAt, noon)
-	equal(t, "no reset for another error", judge(limit, failure(fleet.Unavailable)).ResetsAt.IsZero(), true)
+	resets := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	limit := fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: resets}}
+	expect.Equal(t, "the result, cleaned", judge(says("working"), result("\x1b[31mdone")).Result, "done")
+	expect.Equal(t, "the last message, for want of a result", judge(says("working"), failure("")).Result, "working")
+	expect.Equal(t, "the flaw of an empty run", judge(result("")).Flaw, fleet.Spoiled)
+	expect.Equal(t, "a reset announced earlier", judge(limit, failure(fleet.RateLimited)).ResetsAt, resets)
+	expect.Equal(t, "no reset for another error", judge(limit, failure(fleet.Unavailable)).ResetsAt.IsZero(), true)
 }
 
 func TestJudgeCommand(t *testing.T) {
@@ -82,10 +86,10 @@ func TestJudgeCommand(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.ending.Stdout, c.ending.Stderr = "first\nlast\n", "oops\n"
 			v := JudgeCommand(c.ending)
-			equal(t, "outcome", v.Outcome, c.want)
-			equal(t, "result", v.Result, "last")
-			mentions(t, "reason", v.Reason, c.reason)
-			mentions(t, "detail", v.Detail, c.detail)
+			expect.Equal(t, "outcome", v.Outcome, c.want)
+			expect.Equal(t, "result", v.Result, "last")
+			expect.Mentions(t, "reason", v.Reason, c.reason)
+			expect.Mentions(t, "detail", v.Detail, c.detail)
 		})
 	}
 }
@@ -105,17 +109,35 @@ func TestJudgeScript(t *testing.T) {
 		"cancelled":     {stoppedAs(fleet.Cancelled), fleet.Cancelled, fleet.Cancelled},
 	} {
 		for kind, want := range map[fleet.StepKind]fleet.Outcome{fleet.StepSetup: c.setup, fleet.StepCheck: c.check, fleet.StepCommit: c.check} {
-			equal(t, string(kind)+", "+name, JudgeScript(fleet.Step{Kind: kind}, c.ending).Outcome, want)
+			expect.Equal(t, string(kind)+", "+name, JudgeScript(fleet.Step{Kind: kind}, c.ending).Outcome, want)
 		}
 	}
 }
 
 func TestEvidenceIsTheCleanEndOfTheOutput(t *testing.T) {
 	e := exits(1)
-	e.Stdout = strings.Repeat("ok\n", MaxEvidence) + "\x1b[31mFAIL\x1b[0m\n"
+	e.Stdout = strings.Repeat("ok\n", fleet.MaxEvidence) + "\x1b[31mFAIL\x1b[0m\n"
 	v := JudgeScript(fleet.Step{Kind: fleet.StepCheck, Command: "make test"}, e)
-	mentions(t, "reason", v.Reason, "`make test` exited with status 1")
-	if len(v.Detail) > MaxEvidence || !strings.HasSuffix(v.Detail, "ok\nFAIL") {
+	expect.Mentions(t, "reason", v.Reason, "`make test` exited with status 1")
+	if len(v.Detail) > fleet.MaxEvidence || !strings.HasSuffix(v.Detail, "ok\nFAIL") {
 		t.Errorf("the evidence has %d bytes and ends in %q", len(v.Detail), v.Detail[max(len(v.Detail)-20, 0):])
+	}
+}
+
+func TestJudgeReview(t *testing.T) {
+	for said, want := range map[string]fleet.Outcome{
+		"Fine.\nVERDICT: APPROVE":                     fleet.Success,
+		"## **Verdict:** approved.":                   fleet.Success,
+		"`VERDICT: REJECT`\n":                         fleet.Rejected,
+		"VERDICT: APPROVE\nOr no.\nVERDICT: REJECT":   fleet.Rejected,
+		"I will not write VERDICT: APPROVE for this.": fleet.Failed,
+		"VERDICT: APPROVE or VERDICT: REJECT":         fleet.Failed,
+		"Looks good to me":                            fleet.Failed,
+	} {
+		expect.Equal(t, said, JudgeReview("critic", fleet.Verdict{Outcome: fleet.Success, Result: said}, Ending{}, true).Outcome, want)
+	}
+	for status, want := range map[int]fleet.Outcome{0: fleet.Success, 1: fleet.Rejected, 127: fleet.Failed} {
+		ending := Ending{Exit: fleet.Exit{Code: &status}, Stdout: "findings"}
+		expect.Equal(t, fmt.Sprint("status ", status), JudgeReview("lint", JudgeCommand(ending), ending, false).Outcome, want)
 	}
 }

@@ -1,0 +1,22 @@
+package rules
+
+import (
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// setSetback replaces what a task's next run is told of its last. Every write of Task.Setback goes
+// through this or tellHandover, which keeps Task.Handover true.
+func setSetback(t *fleet.Task, words string) {
+	t.Setback = words
+	t.Handover = ""
+}
+
+// tellHandover has the setback open with a change of hands, unless it opens with that one already.
+func tellHandover(t *fleet.Task, h fleet.Handover) {
+	if t.Handover != h {
+		t.Setback = text.Paragraphs(prompt.Handover(h), t.Setback)
+		t.Handover = h
+	}
+}

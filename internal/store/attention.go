@@ -23,14 +23,14 @@ func scanBreaker(rows *sql.Rows) (b fleet.Breaker, err error) {
 	return b, err
 }
 
-// Breaker returns one breaker. One that was never struck is closed.
+// Breaker returns one breaker. A breaker that was never struck is closed.
 func (r Reader) Breaker(ctx context.Context, key fleet.BreakerKey) (fleet.Breaker, error) {
 	b, _, err := first(ctx, r, scanBreaker, `SELECT body, rev FROM breakers WHERE service = $1 AND agent = $2`, key.Service, key.Agent)
 	b.BreakerKey = key
 	return b, err
 }
 
-// Breakers returns the breakers that have strikes, as all open ones do.
+// Breakers returns the breakers that have strikes, which includes all open breakers.
 func (r Reader) Breakers(ctx context.Context) ([]fleet.Breaker, error) {
 	return collect(ctx, r, scanBreaker, `SELECT body, rev FROM breakers WHERE strikes > 0 ORDER BY service, agent`)
 }

@@ -38,7 +38,7 @@ func alertsOpenOnce(f fixture) {
 		f.commit(step.change)
 		f.equal(step.name+": open alerts, messages and events", []int{
 			len(read(f.store.OpenAlerts(ctx)).must(f)),
-			len(read(f.store.Unsent(ctx, 99)).must(f)),
+			len(f.unsent(99)),
 			len(read(f.store.Events(ctx, 0, 0, 99)).must(f)),
 		}, []int{step.open, step.messages, step.events})
 	}
@@ -48,12 +48,12 @@ func outbox(f fixture) {
 	ctx := f.Context()
 	f.commit(fleet.Change{Raise: []fleet.Alert{{Key: "z", Priority: fleet.P2, Message: "older"}, {Key: "a", Message: "newer"}}})
 	messages := []fleet.Message{{ID: 1, Key: "z", Priority: fleet.P2, Text: "older", At: noon}, {ID: 2, Key: "a", Text: "newer", At: noon}}
-	f.equal("oldest", read(f.store.Unsent(ctx, 1)).must(f), messages[:1])
+	f.equal("oldest", f.unsent(1), messages[:1])
 
 	if err := f.store.Settle(ctx, 1, nil, nil, fleet.Change{At: noon}); err != nil {
 		f.Fatal(err)
 	}
-	f.equal("unsent", read(f.store.Unsent(ctx, 99)).must(f), messages[1:])
+	f.equal("unsent", f.unsent(99), messages[1:])
 	f.equal("alerts, which sending leaves open", read(f.store.OpenAlerts(ctx)).must(f), []fleet.Alert{
 		{ID: 1, Key: "z", Priority: fleet.P2, Message: "older", OpenedAt: noon},
 		{ID: 2, Key: "a", Message: "newer", OpenedAt: noon},

@@ -10,8 +10,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Accounts returns the records of accounts, agents and the fleet. They are as
-// few as the names in users' settings.
+// Accounts returns the records of accounts, agents and the fleet. There are only as
+// many as there are names in users' settings.
 func (r Reader) Accounts(ctx context.Context) (fleet.Accounts, error) {
 	records, err := collect(ctx, r, func(rows *sql.Rows) (a fleet.Account, err error) {
 		err = scanRecord(rows, &a, &a.Rev)
@@ -24,10 +24,11 @@ func (r Reader) Accounts(ctx context.Context) (fleet.Accounts, error) {
 	return all, err
 }
 
-// Seats returns what the live runs on all hosts take of any pool, and of some
-// accounts and agents. The rest may be thousands, and hold nothing back.
+// Seats returns what the live runs on all hosts take up: those in any pool, and those of the
+// named accounts and agents. The other live runs may be thousands, and hold nothing back.
 func (r Reader) Seats(ctx context.Context, records []string) ([]fleet.Seat, error) {
-	const seats = `SELECT task_id, number, agent, account, pool, started_at, (SELECT paused FROM tasks WHERE tasks.id = runs.task_id) FROM runs WHERE live = 1 AND `
+	const seats = `SELECT task_id, number, agent, account, pool, started_at, (SELECT paused FROM tasks WHERE tasks.id = runs.task_id)
+		FROM runs WHERE live = 1 AND `
 	var args params
 	var query strings.Builder
 	query.WriteString(seats + `pool <> ''`)
@@ -47,18 +48,19 @@ func (r Reader) Seats(ctx context.Context, records []string) ([]fleet.Seat, erro
 // SpentSince adds up what is known of the usage of the runs that are live, or
 // have ended since a time.
 func (r Reader) SpentSince(ctx context.Context, since time.Time) (fleet.Usage, error) {
-	return r.spent(ctx, `ended_at = 0 OR ended_at >= $1`, nanos(since))
+	return sumUsage(ctx, r, `ended_at = 0 OR ended_at >= $1`, nanos(since))
 }
 
-// Kin adds up what the others that share a task's budget have used, live runs included.
+// Kin adds up what the other tasks that share a task's budget have used, live runs included.
 func (r Reader) Kin(ctx context.Context, t fleet.Task) (fleet.Usage, error) {
 	if !t.SharesBudget() {
 		return fleet.Usage{}, nil
 	}
-	return r.spent(ctx, `task_id <> $2 AND task_id IN (SELECT id FROM tasks WHERE root = $1 AND root > 0 UNION ALL SELECT id FROM tasks WHERE id = $1)`, cmp.Or(t.Root, t.ID), t.ID)
+	const family = `SELECT id FROM tasks WHERE root = $1 AND root > 0 UNION ALL SELECT id FROM tasks WHERE id = $1`
+	return sumUsage(ctx, r, `task_id <> $2 AND task_id IN (`+family+`)`, cmp.Or(t.Root, t.ID), t.ID)
 }
 
-func (r Reader) spent(ctx context.Context, where string, args ...any) (fleet.Usage, error) {
+func sumUsage(ctx context.Context, r Reader, where string, args ...any) (fleet.Usage, error) {
 	usage, _, err := first(ctx, r, func(rows *sql.Rows) (u fleet.Usage, err error) {
 		err = rows.Scan(&u.Tokens, &u.CostUSD)
 		return u, err
@@ -66,14 +68,15 @@ func (r Reader) spent(ctx context.Context, where string, args ...any) (fleet.Usa
 	return usage, err
 }
 
-const movable = `state = 'ready' AND fallback <> '' AND live = 0`
+// mayFallBack selects the waiting tasks that have a fallback agent.
+const mayFallBack = `state = 'ready' AND fallback <> '' AND live = 0`
 
 // FallbackKinds returns one waiting task for each pair of an agent and its fallback.
 func (r Reader) FallbackKinds(ctx context.Context) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+movable+` GROUP BY agent, fallback)`)
+	return r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+mayFallBack+` GROUP BY agent, fallback)`)
 }
 
-// WaitingLike returns waiting tasks with the same agent and fallback as one that has a fallback.
+// WaitingLike returns waiting tasks with the same agent and fallback as t, which must have a fallback.
 func (r Reader) WaitingLike(ctx context.Context, t fleet.Task, limit int) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE `+movable+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
+	return r.tasks(ctx, `WHERE `+mayFallBack+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
 }

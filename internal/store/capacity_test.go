@@ -8,7 +8,10 @@ import (
 
 func queueLeavesOutWhatIsFull(f fixture) {
 	of := func(agent, account, pool string) func(*fleet.Task) {
-		return func(t *fleet.Task) { t.Spec.Agent, t.Spec.Pool = fleet.Agent{Name: agent, Account: account}, pool }
+		return func(t *fleet.Task) {
+			t.Spec.Agent = fleet.Agent{Name: agent, Account: account}
+			t.Spec.Pool = pool
+		}
 	}
 	f.commit(fleet.Change{Tasks: []fleet.Task{
 		task(1, fleet.TaskReady, of("claude", "claude", "")), task(2, fleet.TaskReady, of("review", "claude", "")),
@@ -24,14 +27,16 @@ func queueLeavesOutWhatIsFull(f fixture) {
 		"an agent and a pool": {fleet.Full{Records: []string{"agent:claude"}, Pools: []string{"gpu"}}, ids{2, 4}},
 		"the day's budget":    {fleet.Full{Models: true}, ids{4}},
 	} {
-		f.equal("without "+name, idsOf(read(f.store.Queue(f.Context(), noon, "here", c.full, 99)).must(f)), c.want)
+		f.equal("without "+name, f.queue(noon, "here", c.full), c.want)
 	}
 }
 
 func spentSince(f fixture) {
 	spent := func(number int, ended time.Time, usage fleet.Usage) fleet.Run {
 		r := run(1, number, fleet.RunFailed)
-		if r.EndedAt, r.Usage = ended, usage; ended.IsZero() {
+		r.EndedAt = ended
+		r.Usage = usage
+		if ended.IsZero() {
 			r.State = fleet.RunRunning
 		}
 		return r

@@ -17,7 +17,7 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 		return nil
 	}
 	if !s.Shared() { // A server groups its commits by itself.
-		return s.commitInGroup(ctx, c)
+		return s.group.commit(ctx, s, c)
 	}
 	err := s.transact(ctx, func(w *writer) { w.write(c) })
 	if err == nil && len(c.Tasks) >= batchSize {
@@ -27,18 +27,20 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 }
 
 // Exclusive is Update for a decision that many race to make about the head of the
-// queue. No other writer gets the tasks that it reads there, so none has to try again.
+// queue. No other writer gets the tasks that decide reads there, so no writer has to try again.
 func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change, error)) error {
 	return whileStale(func() error {
 		var refusal error
 		err := s.transact(ctx, func(w *writer) {
-			if w.flush(); w.err != nil {
+			w.flush()
+			if w.err != nil {
 				return
 			}
 			r := s.through(w.conn)
-			r.locking = s.claim
+			r.locking = s.dialect.claim
 			var change fleet.Change
-			if change, refusal = decide(r); refusal == nil && !change.Empty() {
+			change, refusal = decide(r)
+			if refusal == nil && !change.Empty() {
 				w.write(change)
 			}
 		})
@@ -47,10 +49,11 @@ func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change
 }
 
 func (w *writer) write(c fleet.Change) {
-	w.change, w.stirs = c, c.Stirs()
+	w.change = c
+	w.wakesHosts = c.Stirs()
 	w.request(c.Request)
 	each(c.Tasks, w.task)
-	each(c.Tasks, w.enrol)
+	each(c.Tasks, w.reporter)
 	each(c.Tasks, w.issue)
 	each(c.Prompts, w.prompt)
 	each(c.Follows, w.follow)
@@ -70,6 +73,7 @@ func (w *writer) write(c fleet.Change) {
 	each(c.Raise, w.raise)
 }
 
+// task writes a task, and the columns that queries select it by.
 func (w *writer) task(t fleet.Task) {
 	env := t.Env
 	if t.State.Finished() && !t.Live {
@@ -87,10 +91,11 @@ func (w *writer) task(t fleet.Task) {
 		agent.Name = t.BreakerKey().Agent
 	}
 	w.put(t.Rev,
-		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until, service, agent, repo, parent, env, moved_at, body,
+		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until,
+		 service, agent, repo, parent, env, moved_at, body,
 		 account, fallback, pool, paused, slot, offered_at, outside, root, title, suspicion, label, program, remote, origin, holder)
-		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25,
-		 $26, $27, $28, $29, $30)`,
+		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
+		 $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
 		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22, root = $23, title = $24,
@@ -98,8 +103,8 @@ func (w *writer) task(t fleet.Task) {
 		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root, strings.ToLower(t.Title), t.Suspicion(),
-		t.Label(), t.Program(), remote, t.Origin(), t.Holder())
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root,
+		strings.ToLower(t.Title), t.Suspicion(), t.Label(), t.Program(), remote, t.Origin(), t.Holder())
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {
 			w.follow(fleet.Follow{Task: t.ID, After: after})
@@ -118,7 +123,8 @@ func (w *writer) prompt(p fleet.Prompt) {
 func (w *writer) run(r fleet.Run) {
 	tokens, cost := r.Usage.Known()
 	w.put(r.Rev,
-		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at, ended_at, tokens, cost_usd, outcome, term, abandoned)
+		`INSERT INTO runs (rev, task_id, number, host, live, body, agent, account, pool, started_at,
+		 ended_at, tokens, cost_usd, outcome, term, abandoned)
 		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 		`UPDATE runs SET rev = $1 + 1, host = $4, live = $5, body = $6, agent = $7, account = $8, pool = $9, started_at = $10,
 		 ended_at = $11, tokens = $12, cost_usd = $13, outcome = $14, term = $15, abandoned = $16
@@ -164,8 +170,11 @@ func (w *writer) event(e fleet.Event) {
 func (w *writer) raise(a fleet.Alert) {
 	a.OpenedAt = w.change.At
 	insert := `INSERT INTO alerts (id, alert_key, closed_at, body) VALUES ($1, $2, 0, $3)`
-	if a.ID == 0 { // One who has numbered it has read the alerts, and must find the change stale.
-		a.ID, insert = w.nextID("alerts"), insert+` ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`
+	// A caller that has numbered the alert has read the open alerts, so for it a duplicate key makes
+	// the change stale. For any other caller a duplicate means that the alert is open already.
+	if a.ID == 0 {
+		a.ID = w.nextID("alerts")
+		insert += ` ON CONFLICT (alert_key) WHERE closed_at = 0 DO NOTHING`
 	}
 	if !w.wrote(insert, a.ID, a.Key, body(w, a)) {
 		return

@@ -42,7 +42,8 @@ func commitsAreAllOrNothing(f fixture) {
 	if !errors.Is(err, ErrStale) {
 		f.Fatalf("got %v, want ErrStale", err)
 	}
-	for _, table := range []string{"requests", "tasks", "prompts", "runs", "gates", "gate_tasks", "breakers", "events", "alerts", "outbox"} {
+	tables := []string{"requests", "tasks", "prompts", "runs", "gates", "gate_tasks", "breakers", "events", "alerts", "outbox"}
+	for _, table := range tables {
 		f.equal("rows in "+table, read(collect(ctx, f.store.Reader, scanValue[int], `SELECT COUNT(*) FROM `+table)).must(f), []int{0})
 	}
 }
@@ -81,12 +82,16 @@ func oneLiveRunATask(f fixture) {
 	ctx := f.Context()
 	older, newer, elsewhere := run(1, 1, fleet.RunRunning), run(1, 2, fleet.RunCreated), run(2, 1, fleet.RunRunning)
 	elsewhere.Host = "there"
-	f.commit(fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskRunning), task(2, fleet.TaskRunning)}, Runs: []fleet.Run{older, elsewhere}})
+	f.commit(fleet.Change{
+		Tasks: []fleet.Task{task(1, fleet.TaskRunning), task(2, fleet.TaskRunning)},
+		Runs:  []fleet.Run{older, elsewhere},
+	})
 	if err := f.store.Commit(ctx, fleet.Change{Runs: []fleet.Run{newer}}); !fleet.Conflict.Of(err) {
 		f.Fatalf("a second live run: got %v, want a conflict", err)
 	}
 
-	older.Rev, older.State = 1, fleet.RunFailed
+	older.Rev = 1
+	older.State = fleet.RunFailed
 	f.commit(fleet.Change{Runs: []fleet.Run{older, newer}})
 	older.Rev, newer.Rev, elsewhere.Rev = 2, 1, 1
 	f.equal("the task's runs", read(f.store.Runs(ctx, 1)).must(f), []fleet.Run{older, newer})
@@ -120,7 +125,8 @@ func updateDecidesAgain(f fixture) {
 	f.put(task(1, fleet.TaskReady))
 	err := f.store.Update(f.Context(), func(r Reader) (fleet.Change, error) {
 		t, err := r.Task(f.Context(), 1)
-		if rival := t; t.Rev == 1 {
+		if t.Rev == 1 {
+			rival := t
 			rival.Title = "came first"
 			f.put(rival)
 		}

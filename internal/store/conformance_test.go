@@ -10,8 +10,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// conform holds a database to all that callers rely on. open returns an empty
-// store, which it closes when the test ends.
+// conform checks all that callers rely on in a database. open returns an empty
+// store, and closes it when the test ends.
 func conform(t *testing.T, open func(*testing.T) *Store) {
 	for name, test := range map[string]func(fixture){
 		"records come back whole":     recordsComeBackWhole,
@@ -78,6 +78,12 @@ func (f fixture) put(tasks ...fleet.Task) {
 	f.commit(fleet.Change{Tasks: tasks})
 }
 
+// queue returns the ids of all the tasks in a host's queue, in order.
+func (f fixture) queue(now time.Time, host string, full fleet.Full) ids {
+	f.Helper()
+	return idsOf(read(f.store.Queue(f.Context(), now, host, full, 99)).must(f))
+}
+
 func (f fixture) equal(what string, got, want any) {
 	f.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
@@ -109,7 +115,10 @@ func task(id fleet.TaskID, state fleet.TaskState, edits ...func(*fleet.Task)) fl
 	return t
 }
 
-func live(t *fleet.Task) { t.Live, t.Runs = true, 1 }
+func live(t *fleet.Task) {
+	t.Live = true
+	t.Runs = 1
+}
 
 func after(ids ...fleet.TaskID) func(*fleet.Task) {
 	return func(t *fleet.Task) { t.Spec.After = ids }

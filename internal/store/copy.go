@@ -14,31 +14,36 @@ import (
 // Copied is how many rows each table had.
 type Copied map[string]int
 
-// MoveTo copies all of a SQLite store into a shared one that is empty, or nothing.
-// What lies on disk stays where it is, so the records that speak of it are tied
-// to their host. Afterwards the first store refuses to change.
+// MoveTo copies all of a SQLite store into an empty shared store, or copies nothing.
+// What lies on disk stays where it is, so the records that name paths are tied
+// to their host. Afterwards the SQLite store refuses to change.
 func (s *Store) MoveTo(ctx context.Context, to *Store, host string) (copied Copied, err error) {
 	err = s.transact(ctx, func(source *writer) {
 		source.exec(`CREATE TRIGGER IF NOT EXISTS moved BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'moved'); END`)
-		if from := source.reader(); source.err == nil {
-			source.err = to.transact(ctx, func(w *writer) {
-				copied, err = w.copy(from, host)
-				w.err = cmp.Or(w.err, err)
-			})
+		from := source.reader()
+		if source.err != nil {
+			return
 		}
+		source.err = to.transact(ctx, func(w *writer) {
+			var copyErr error
+			copied, copyErr = w.copy(from, host)
+			w.err = cmp.Or(w.err, copyErr)
+		})
 	})
-	if err == nil {
-		to.survey(ctx)
-		err = to.readID(ctx)
+	if err != nil {
+		return copied, err
 	}
-	return copied, err
+	to.survey(ctx)
+	return copied, to.readID(ctx)
 }
 
 // MayReceive fails unless nothing has used the store.
 func (r Reader) MayReceive(ctx context.Context) error {
-	_, used, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks UNION ALL SELECT 1 FROM hosts UNION ALL SELECT 1 FROM events LIMIT 1`)
+	_, used, err := first(ctx, r, scanValue[int],
+		`SELECT 1 FROM tasks UNION ALL SELECT 1 FROM hosts UNION ALL SELECT 1 FROM events LIMIT 1`)
 	if used {
-		return fleet.Conflict.Errorf("that database has tasks or hosts already, and nothing was copied").Try("copy into an empty one, before any other host joins it")
+		return fleet.Conflict.Errorf("that database has tasks or hosts already, and nothing was copied").
+			Try("copy into an empty one, before any other host joins it")
 	}
 	return err
 }
@@ -49,62 +54,69 @@ func (w *writer) copy(from Reader, host string) (Copied, error) {
 		return nil, err
 	}
 	w.exec(`DELETE FROM meta`)
-	// In the order that they were made, which is that of their references.
+	// Tables are copied in the order that they were made, so a table follows those that it refers to.
 	tables, err := collect(w.ctx, from, scanValue[string], `SELECT name FROM sqlite_schema
 		WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'goose_db_version' ORDER BY rowid`)
-	copied := Copied{}
-	for _, table := range tables {
-		if err == nil {
-			copied[table], err = w.copyTable(from, table)
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	return copied, w.tie(from, host)
+	copied := Copied{}
+	for _, table := range tables {
+		if copied[table], err = w.copyTable(from, table); err != nil {
+			return nil, err
+		}
+	}
+	return copied, w.tieToHost(from, host)
 }
 
 func (w *writer) copyTable(from Reader, table string) (int, error) {
+	var columns []string
 	var insert string
-	var width int
 	rows, err := collect(w.ctx, from, func(rows *sql.Rows) (none struct{}, err error) {
-		if insert == "" {
-			columns, err := rows.Columns()
-			if err != nil {
+		if columns == nil {
+			if columns, err = rows.Columns(); err != nil {
 				return none, err
 			}
-			var values params
-			places := make([]string, len(columns))
-			for i := range places {
-				places[i] = values.add(nil)
-			}
-			insert, width = fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s)`, table, strings.Join(columns, ", "), strings.Join(places, ", ")), len(columns)
+			insert = insertInto(table, columns)
 		}
-		values, into := make([]any, width), make([]any, width)
+		values := make([]any, len(columns))
+		pointers := make([]any, len(columns))
 		for i := range values {
-			into[i] = &values[i]
+			pointers[i] = &values[i]
 		}
-		err = rows.Scan(into...)
+		err = rows.Scan(pointers...)
 		w.queue(statement{insert, values, true})
 		return none, err
 	}, `SELECT * FROM `+table)
 	return len(rows), err
 }
 
-// tie names the host in the records that have paths of its own.
-func (w *writer) tie(from Reader, host string) error {
-	for last := fleet.TaskID(0); ; {
+func insertInto(table string, columns []string) string {
+	placeholders := make([]string, len(columns))
+	for i := range placeholders {
+		placeholders[i] = fmt.Sprint("$", i+1)
+	}
+	return fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s)`, table, strings.Join(columns, ", "), strings.Join(placeholders, ", "))
+}
+
+// tieToHost names the host in the records that have paths on that host.
+func (w *writer) tieToHost(from Reader, host string) error {
+	var last fleet.TaskID
+	for {
 		tasks, err := from.tasks(w.ctx, `WHERE id > $1 ORDER BY id LIMIT $2`, last, batchSize)
 		if err != nil {
 			return err
-		} else if len(tasks) == 0 {
+		}
+		if len(tasks) == 0 {
 			break
 		}
 		for _, t := range tasks {
-			if t.Spec.Place.Host, last = host, t.ID; t.Started() {
+			t.Spec.Place.Host = host
+			if t.Started() {
 				t.Work.Host = host
 			}
 			w.task(t)
+			last = t.ID
 		}
 	}
 	pipelines, pipelinesErr := from.Pipelines(w.ctx, 0, math.MaxInt32)

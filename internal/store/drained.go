@@ -14,11 +14,12 @@ func (r Reader) LastEventOf(ctx context.Context, kind fleet.EventKind) (int64, e
 }
 
 // CanGoOn reports whether a run is live, or a task will get one without a
-// person's help. A pending task needs no look: it goes on only if one that it
-// follows does.
+// person's help. Pending tasks are left out: such a task goes on only if a task
+// that it follows does.
 func (r Reader) CanGoOn(ctx context.Context) (bool, error) {
 	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1
-		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing') AND (outside = 0 OR state = 'running')
+		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing')
+			AND (outside = 0 OR state = 'running')
 		UNION ALL SELECT 1 FROM tasks t WHERE state = 'ready' AND outside = 0 AND paused = 0
 			AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
 		LIMIT 1`)

@@ -12,16 +12,18 @@ func TestCanGoOn(t *testing.T) {
 	paused := func(t *fleet.Task) { t.Paused = true }
 	only := func(t fleet.Task) []fleet.Task { return []fleet.Task{t} }
 	ready := task(1, fleet.TaskReady)
+	liveRun := []fleet.Run{run(1, 1, fleet.RunRunning)}
+	openBreaker := []fleet.Breaker{{BreakerKey: ready.BreakerKey(), OpenedAt: noon}}
 	for name, c := range map[string]struct {
 		state fleet.Change
 		want  bool
 	}{
 		"ready":            {fleet.Change{Tasks: only(ready)}, true},
 		"in a delay":       {fleet.Change{Tasks: only(task(1, fleet.TaskReady, waiting(time.Hour)))}, true},
-		"being cancelled":  {fleet.Change{Tasks: only(task(1, fleet.TaskCancelled, live)), Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}}, true},
+		"being cancelled":  {fleet.Change{Tasks: only(task(1, fleet.TaskCancelled, live)), Runs: liveRun}, true},
 		"paused":           {fleet.Change{Tasks: only(task(1, fleet.TaskReady, paused))}, false},
 		"behind a gate":    {fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskBlocked), task(2, fleet.TaskPending, after(1))}}, false},
-		"behind a breaker": {fleet.Change{Tasks: only(ready), Breakers: []fleet.Breaker{{BreakerKey: ready.BreakerKey(), OpenedAt: noon}}}, false},
+		"behind a breaker": {fleet.Change{Tasks: only(ready), Breakers: openBreaker}, false},
 	} {
 		f := fixture{t, openAt(t, tempPath(t))}
 		f.commit(c.state)
@@ -30,7 +32,8 @@ func TestCanGoOn(t *testing.T) {
 }
 
 func TestDrainsReadNoHistory(t *testing.T) {
-	f, ctx := fixture{t, openAt(t, tempPath(t))}, t.Context()
+	f := fixture{t, openAt(t, tempPath(t))}
+	ctx := t.Context()
 	moved := func(id fleet.TaskID) fleet.Event { return fleet.Event{Kind: fleet.EventTask, Task: id} }
 	f.commit(fleet.Change{
 		Tasks:  []fleet.Task{task(1, fleet.TaskDone), task(2, fleet.TaskDone), task(3, fleet.TaskBlocked)},

@@ -33,7 +33,8 @@ func (r Reader) AccountEvents(ctx context.Context, since time.Time, limit int) (
 
 // EventsFromOutside returns a task's first events since a time that neither the daemon nor a run has caused.
 func (r Reader) EventsFromOutside(ctx context.Context, task fleet.TaskID, since time.Time, limit int) ([]fleet.Event, error) {
-	return r.events(ctx, `WHERE task_id = $1 AND at >= $2 AND actor <> 'daemon' AND actor NOT LIKE 'run %' ORDER BY id LIMIT $3`, task, nanos(since), limit)
+	return r.events(ctx, `WHERE task_id = $1 AND at >= $2 AND actor <> 'daemon' AND actor NOT LIKE 'run %' ORDER BY id LIMIT $3`,
+		task, nanos(since), limit)
 }
 
 // LastEventID returns the id of the newest event, or 0.

@@ -32,9 +32,9 @@ func scanGate(rows *sql.Rows) (g fleet.Gate, err error) {
 
 // GateFilter selects gates.
 type GateFilter struct {
-	Resolved bool // those too
+	Resolved bool // include resolved gates
 	After    int64
-	Limit    int // 0 for none
+	Limit    int // 0 for no limit
 }
 
 // Gates returns the gates that match, oldest first.
@@ -43,10 +43,11 @@ func (r Reader) Gates(ctx context.Context, f GateFilter) ([]fleet.Gate, error) {
 	if f.Resolved {
 		where = `id > $1`
 	}
-	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates WHERE `+where+` ORDER BY id LIMIT $2`, f.After, cmp.Or(f.Limit, math.MaxInt32))
+	limit := cmp.Or(f.Limit, math.MaxInt32)
+	return collect(ctx, r, scanGate, `SELECT body, id, rev FROM gates WHERE `+where+` ORDER BY id LIMIT $2`, f.After, limit)
 }
 
-// CountOpenGates returns how many wait for an answer.
+// CountOpenGates returns how many gates wait for an answer.
 func (r Reader) CountOpenGates(ctx context.Context) (int, error) {
 	n, _, err := first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM gates WHERE is_open = 1`)
 	return n, err

@@ -10,11 +10,11 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// group is the changes that wait while another is committed. They then share one
+// group is the changes that wait while another change is being committed. They then share one
 // transaction, and so one sync of the disk, which is most of what a commit costs.
 type group struct {
-	turn    sync.Mutex // held by whoever commits for all
-	mu      sync.Mutex
+	turn    sync.Mutex // held by the caller that commits for all
+	mu      sync.Mutex // guards waiting
 	waiting []*member
 }
 
@@ -23,33 +23,38 @@ type member struct {
 	err    error
 }
 
-func (s *Store) commitInGroup(ctx context.Context, c fleet.Change) error {
+// commit returns once the change has been committed, by this caller or by another.
+func (g *group) commit(ctx context.Context, s *Store, c fleet.Change) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	g, own := &s.group, &member{change: c}
+	own := &member{change: c}
 	g.mu.Lock()
 	g.waiting = append(g.waiting, own)
 	g.mu.Unlock()
 
 	g.turn.Lock()
 	defer g.turn.Unlock()
-	g.mu.Lock()
-	members := g.waiting
-	if slices.Contains(members, own) {
-		g.waiting = nil
-	} else { // The last turn has taken it along.
-		members = nil
-	}
-	g.mu.Unlock()
-	if len(members) > 0 {
-		s.commitAll(context.WithoutCancel(ctx), members)
+	if members := g.takeWith(own); len(members) > 0 {
+		commitTogether(context.WithoutCancel(ctx), s, members)
 	}
 	return own.err
 }
 
-// commitAll lets a change that is stale fail alone.
-func (s *Store) commitAll(ctx context.Context, members []*member) {
+// takeWith takes all the waiting members, or none if an earlier turn has committed own already.
+func (g *group) takeWith(own *member) []*member {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !slices.Contains(g.waiting, own) {
+		return nil
+	}
+	members := g.waiting
+	g.waiting = nil
+	return members
+}
+
+// commitTogether commits the members in one transaction. A member that is stale fails alone.
+func commitTogether(ctx context.Context, s *Store, members []*member) {
 	err := s.transact(ctx, func(w *writer) {
 		if len(members) == 1 {
 			w.write(members[0].change)
@@ -59,8 +64,10 @@ func (s *Store) commitAll(ctx context.Context, members []*member) {
 			w.exec(`SAVEPOINT member`)
 			w.write(m.change)
 			each(w.appends, w.queue)
-			if w.flush(); errors.Is(w.err, ErrStale) {
-				m.err, w.err = w.err, nil
+			w.flush()
+			if errors.Is(w.err, ErrStale) {
+				m.err = w.err
+				w.err = nil
 				w.exec(`ROLLBACK TO member`)
 			}
 			w.appends = nil

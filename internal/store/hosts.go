@@ -18,11 +18,12 @@ func (w *writer) host(h fleet.Host) {
 	}
 }
 
-// expire and a renewal write the same row, so one of them comes first: either
-// the lease lasts, or the renewal learns of the new term.
+// expire ends a host's term. Expiry and renewal write the same row, so one of them comes
+// first: either the lease lasts, or the renewal learns of the new term.
 func (w *writer) expire(host string) {
-	w.queue(statement{`UPDATE hosts SET term = term + 1, expires_at = 0 WHERE name = $1 AND expires_at BETWEEN 1 AND ` + w.now, []any{host}, true})
-	w.server.hangUp(w, host)
+	query := `UPDATE hosts SET term = term + 1, expires_at = 0 WHERE name = $1 AND expires_at BETWEEN 1 AND ` + w.store.dialect.now
+	w.queue(statement{query, []any{host}, true})
+	w.store.server.hangUp(w, host)
 }
 
 func (r Reader) hosts(ctx context.Context, rest string, args ...any) ([]fleet.Host, error) {
@@ -32,7 +33,7 @@ func (r Reader) hosts(ctx context.Context, rest string, args ...any) ([]fleet.Ho
 	}, `SELECT body, rev, term, seen_at, due_at, expires_at FROM hosts `+rest, args...)
 }
 
-// Hosts returns all that have joined, by name.
+// Hosts returns all the hosts that have joined, by name.
 func (r Reader) Hosts(ctx context.Context) ([]fleet.Host, error) {
 	return r.hosts(ctx, `ORDER BY name`)
 }
@@ -40,22 +41,24 @@ func (r Reader) Hosts(ctx context.Context) ([]fleet.Host, error) {
 // Host returns one host.
 func (r Reader) Host(ctx context.Context, name string) (fleet.Host, error) {
 	found, err := r.hosts(ctx, `WHERE name = $1`, name)
-	if len(found) > 0 {
-		return found[0], nil
-	} else if err == nil {
-		err = fleet.NotFound.Errorf("there is no host %q", name).Try("`midwatch hosts` lists them")
+	if err != nil {
+		return fleet.Host{}, err
 	}
-	return fleet.Host{}, err
+	if len(found) == 0 {
+		return fleet.Host{}, fleet.NotFound.Errorf("there is no host %q", name).Try("`midwatch hosts` lists them")
+	}
+	return found[0], nil
 }
 
 // Lapsed returns the hosts whose leases have run out by the database's clock.
 func (r Reader) Lapsed(ctx context.Context) ([]fleet.Host, error) {
-	return r.hosts(ctx, `WHERE expires_at BETWEEN 1 AND `+r.now)
+	return r.hosts(ctx, `WHERE expires_at BETWEEN 1 AND `+r.dialect.now)
 }
 
 // Orphans returns the live runs of terms that have ended.
 func (r Reader) Orphans(ctx context.Context) ([]fleet.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT r.body, r.rev FROM hosts h CROSS JOIN runs r WHERE h.term > 0 AND r.live = 1 AND r.host = h.name AND r.term < h.term`)
+	return collect(ctx, r, scanRun, `SELECT r.body, r.rev FROM hosts h CROSS JOIN runs r
+		WHERE h.term > 0 AND r.live = 1 AND r.host = h.name AND r.term < h.term`)
 }
 
 // Loads returns how many runs are live on each host that has any.

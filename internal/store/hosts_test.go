@@ -48,27 +48,29 @@ func tasksGoOnlyToHostsThatFit(f fixture) {
 	f.commit(fleet.Change{Hosts: hosts, Tasks: tasks})
 	for i, want := range []ids{{1, 4, 7, 8, 11}, {1, 2, 9, 11, 13}, {1, 3, 4, 5, 10, 11}} {
 		h := hosts[i]
-		f.equal("the queue of "+h.Name, idsOf(read(f.store.Queue(f.Context(), noon, h.Name, fleet.Full{}, 99)).must(f)), want)
+		f.equal("the queue of "+h.Name, f.queue(noon, h.Name, fleet.Full{}), want)
 		f.equal("what fits "+h.Name, idsOf(slices.DeleteFunc(slices.Clone(tasks), func(t fleet.Task) bool { return !h.Fits(t) })), want)
 	}
-	f.equal("with the remote shunned", idsOf(read(f.store.Queue(f.Context(), noon, "first", fleet.Full{Remotes: []string{"/remote.git"}}, 99)).must(f)), ids{7, 8})
+	f.equal("with the remote left out", f.queue(noon, "first", fleet.Full{Remotes: []string{"/remote.git"}}), ids{7, 8})
 }
 
 func aRetryPrefersItsHolder(f fixture) {
 	hosts := []fleet.Host{host("other", "gpu"), host("ready"), host("full"), host("draining"), host("stopped"), host("silent")}
-	hosts[2].Hold, hosts[3].Draining, hosts[4].Serving = "no memory", true, false
+	hosts[2].Hold = "no memory"
+	hosts[3].Draining = true
+	hosts[4].Serving = false
 	held := func(id fleet.TaskID, holder string, edits ...func(*fleet.Task)) fleet.Task {
 		t := task(id, fleet.TaskReady, append(edits, travels)...)
-		t.Work.Host, t.Conversation.ID = holder, "session"
+		t.Work.Host = holder
+		t.Conversation.ID = "session"
 		return t
 	}
 	f.commit(fleet.Change{Hosts: hosts, Tasks: []fleet.Task{
-		held(1, "ready"), held(2, "full"), held(3, "draining"), held(4, "stopped"), held(5, "silent"), held(6, "forgotten"), held(7, "ready", on("gpu")),
+		held(1, "ready"), held(2, "full"), held(3, "draining"), held(4, "stopped"), held(5, "silent"), held(6, "forgotten"),
+		held(7, "ready", on("gpu")),
 	}})
 	read(f.store.db.ExecContext(f.Context(), `UPDATE hosts SET due_at = $1 WHERE name <> 'silent'`, nanos(noon.Add(time.Hour)))).must(f)
-	queue := func(name string, after time.Duration) ids {
-		return idsOf(read(f.store.Queue(f.Context(), noon.Add(after), name, fleet.Full{}, 99)).must(f))
-	}
+	queue := func(name string, after time.Duration) ids { return f.queue(noon.Add(after), name, fleet.Full{}) }
 	f.equal("for another", queue("other", 0), ids{3, 4, 5, 6, 7})
 	f.equal("for another, later", queue("other", holderPatience), ids{2, 3, 4, 5, 6, 7})
 	f.equal("for a holder", queue("ready", 0), ids{1, 3, 4, 5, 6})
@@ -76,17 +78,25 @@ func aRetryPrefersItsHolder(f fixture) {
 
 func programsThatAreNeeded(f fixture) {
 	f.equal("with no task", read(f.store.Programs(f.Context())).must(f), []string{})
-	f.put(task(1, fleet.TaskReady, travels, needs("codex")), task(2, fleet.TaskReady, travels, needs("aider")), task(3, fleet.TaskReady, travels, needs("codex")),
-		task(4, fleet.TaskDone, travels, needs("gemini")), task(5, fleet.TaskReady))
+	f.put(
+		task(1, fleet.TaskReady, travels, needs("codex")),
+		task(2, fleet.TaskReady, travels, needs("aider")),
+		task(3, fleet.TaskReady, travels, needs("codex")),
+		task(4, fleet.TaskDone, travels, needs("gemini")),
+		task(5, fleet.TaskReady),
+	)
 	f.equal("needed", read(f.store.Programs(f.Context())).must(f), []string{"aider", "codex"})
 }
 
 func seatsOfWhatIsLimited(f fixture) {
 	var c fleet.Change
-	for i, seat := range []fleet.Seat{{Agent: "a", Account: "x", Pool: "rust"}, {Agent: "a", Account: "x"}, {Agent: "b", Account: "y"}, {Agent: "c", Account: "z"}} {
+	for i, seat := range []fleet.Seat{
+		{Agent: "a", Account: "x", Pool: "rust"}, {Agent: "a", Account: "x"}, {Agent: "b", Account: "y"}, {Agent: "c", Account: "z"},
+	} {
 		r := run(fleet.TaskID(i+1), 1, fleet.RunRunning)
 		r.Agent, r.Account, r.Pool = seat.Agent, seat.Account, seat.Pool
-		c.Tasks, c.Runs = append(c.Tasks, task(r.ID.Task, fleet.TaskRunning, live)), append(c.Runs, r)
+		c.Tasks = append(c.Tasks, task(r.ID.Task, fleet.TaskRunning, live))
+		c.Runs = append(c.Runs, r)
 	}
 	f.commit(c)
 	seated := func(records ...string) (all ids) {
@@ -99,32 +109,34 @@ func seatsOfWhatIsLimited(f fixture) {
 	f.equal("with limits", seated("x", fleet.AgentRecord("b")), ids{1, 2, 3})
 }
 
-// claim is a daemon's admission, less its memory. It returns how many runs it has started.
+// claim is a daemon's admission, less the check of free memory. It returns how many runs it has started.
 func claim(ctx context.Context, s *Store, name string, pools map[string]int, limit int) (n int, err error) {
 	err = s.Exclusive(ctx, func(r Reader) (change fleet.Change, err error) {
 		m := rules.Moment{Now: s.Now(), Actor: fleet.Actor{Kind: fleet.ByDaemon}}
 		c := rules.Capacity{Now: m.Now, PoolSizes: pools}
-		if c.Accounts, err = r.Accounts(ctx); err == nil {
-			c.Live, err = r.Seats(ctx, c.Limited())
+		if c.Accounts, err = r.Accounts(ctx); err != nil {
+			return change, err
 		}
-		if err != nil {
+		if c.Live, err = r.Seats(ctx, c.Limited()); err != nil {
 			return change, err
 		}
 		queue, err := r.Queue(ctx, m.Now, name, c.Full(), limit)
+		if err != nil {
+			return change, err
+		}
 		var launches []rules.Launch
 		for _, t := range c.Pick(queue) {
 			launches = append(launches, rules.Launch{Task: t})
 		}
-		if n = len(launches); err == nil {
-			change, err = rules.Start(m, rules.Site{Host: name, Worktrees: "/w"}, launches)
-			c.Fence(&change)
-		}
+		n = len(launches)
+		change, err = rules.Start(m, rules.Site{Host: name, Worktrees: "/w"}, launches)
+		c.Fence(&change)
 		return change, err
 	})
 	return n, err
 }
 
-// race has some hosts claim until none gets anything, and returns how much they got.
+// race has some hosts claim until none gets anything, and returns how many tasks they got.
 func (f fixture) race(tasks int, pool string, pools map[string]int) int {
 	var c fleet.Change
 	for id := range fleet.TaskID(tasks) {
@@ -140,7 +152,8 @@ func (f fixture) race(tasks int, pool string, pools map[string]int) int {
 				if err != nil {
 					f.Error(err)
 				}
-				if claimed.Add(int64(n)); n == 0 || err != nil {
+				claimed.Add(int64(n))
+				if n == 0 || err != nil {
 					return
 				}
 			}
@@ -163,7 +176,7 @@ func aCursorSkipsNoEvent(f fixture) {
 	for w := range writers {
 		writing.Go(func() {
 			for i := range commits {
-				// Of different lengths, so that one which begins later often ends first.
+				// The commits differ in length, so that one which begins later often ends first.
 				events := slices.Repeat([]fleet.Event{{Kind: fleet.EventWatch}}, 1+(w*7+i)%9)
 				events[0].Reason = "first"
 				if err := f.store.Commit(f.Context(), fleet.Change{At: noon, Events: events}); err != nil {
@@ -173,7 +186,10 @@ func aCursorSkipsNoEvent(f fixture) {
 		})
 	}
 	written := make(chan struct{})
-	go func() { writing.Wait(); close(written) }()
+	go func() {
+		writing.Wait()
+		close(written)
+	}()
 	var cursor int64
 	seen := 0
 	for over := false; !over; {
@@ -183,7 +199,8 @@ func aCursorSkipsNoEvent(f fixture) {
 		default:
 		}
 		for _, e := range read(f.store.Events(f.Context(), 0, cursor, 1e6)).must(f) {
-			if cursor = e.ID; e.Reason == "first" {
+			cursor = e.ID
+			if e.Reason == "first" {
 				seen++
 			}
 		}

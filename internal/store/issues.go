@@ -6,9 +6,10 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// TaskOfIssue returns the latest task that was made from an issue, or a zero one.
+// TaskOfIssue returns the latest task that was made from an issue, or the zero task.
 func (r Reader) TaskOfIssue(ctx context.Context, issue fleet.Issue) (fleet.Task, error) {
-	t, _, err := first(ctx, r, scanTask, `SELECT body, rev FROM tasks WHERE id = (SELECT MAX(task_id) FROM issue_tasks WHERE issue = $1)`, issue.Key())
+	t, _, err := first(ctx, r, scanTask,
+		`SELECT body, rev FROM tasks WHERE id = (SELECT MAX(task_id) FROM issue_tasks WHERE issue = $1)`, issue.Key())
 	return t, err
 }
 

@@ -8,12 +8,16 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Candidates returns those that a host may take and whose turn has come, oldest first:
-// the first in line for each free slot, and those that need none. One that is paused lets others pass.
+// Candidates returns the candidates that a host may take and whose turn has come, oldest first: the first
+// in line for each free slot, and those that need no slot. A paused candidate lets others pass.
 func (r Reader) Candidates(ctx context.Context, now time.Time, host string) ([]fleet.Task, error) {
-	tasks, err := r.tasks(ctx, `WHERE state = 'candidate' AND outside = 0 AND paused = 0 AND live = 0 AND (wait_until <= $1 OR wait_since > $1) AND (slot = '' OR
-		NOT EXISTS (SELECT 1 FROM tasks a WHERE a.slot = t.slot AND a.slot <> '' AND a.state IN ('validating', 'reviewing'))
-		AND id = (SELECT id FROM tasks f WHERE f.state = 'candidate' AND f.slot = t.slot AND f.paused = 0 ORDER BY offered_at, id LIMIT 1))
+	const (
+		slotIsFree  = `NOT EXISTS (SELECT 1 FROM tasks a WHERE a.slot = t.slot AND a.slot <> '' AND a.state IN ('validating', 'reviewing'))`
+		firstInLine = `id = (SELECT id FROM tasks f WHERE f.state = 'candidate' AND f.slot = t.slot AND f.paused = 0
+			ORDER BY offered_at, id LIMIT 1)`
+	)
+	tasks, err := r.tasks(ctx, `WHERE state = 'candidate' AND outside = 0 AND paused = 0 AND live = 0 AND `+waitIsOver+`
+		AND (slot = '' OR `+slotIsFree+` AND `+firstInLine+`)
 		AND `+fits("$2")+r.locking, nanos(now), host)
 	slices.SortStableFunc(tasks, func(a, b fleet.Task) int { return a.Candidate.Since.Compare(b.Candidate.Since) })
 	return tasks, err

@@ -19,8 +19,8 @@ func (r Reader) UnsentAfter(ctx context.Context, id int64) (fleet.Message, bool,
 	return first(ctx, r, scanMessage, `SELECT body, id FROM outbox WHERE sent_at = 0 AND id > $1 ORDER BY id LIMIT 1`, id)
 }
 
-// Settle records that some channels are through with a message, together with
-// the change that explains it. Once all are, the message leaves the outbox.
+// Settle records that some channels are through with a message, together with the
+// change that explains why. Once all channels are, the message leaves the outbox.
 func (s *Store) Settle(ctx context.Context, id int64, some, all []string, why fleet.Change) error {
 	return s.transact(ctx, func(w *writer) {
 		// This locks the row against another channel's courier.
@@ -28,7 +28,8 @@ func (s *Store) Settle(ctx context.Context, id int64, some, all []string, why fl
 			return
 		}
 		m, found, err := first(w.ctx, w.reader(), scanMessage, `SELECT body, id FROM outbox WHERE id = $1`, id)
-		if w.err = err; !found {
+		w.err = err
+		if !found {
 			return
 		}
 		m.Settled = slices.Compact(slices.Sorted(slices.Values(append(m.Settled, some...))))

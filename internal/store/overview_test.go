@@ -20,7 +20,8 @@ func titlesAreSearchedLiterally(f fixture) {
 
 func waitersComeInTheirTurn(f fixture) {
 	urgent := func(t *fleet.Task) { t.Spec.Priority = 5 }
-	f.put(task(1, fleet.TaskPending), task(2, fleet.TaskReady), task(3, fleet.TaskDone), task(4, fleet.TaskCandidate), task(5, fleet.TaskReady, urgent))
+	f.put(task(1, fleet.TaskPending), task(2, fleet.TaskReady), task(3, fleet.TaskDone), task(4, fleet.TaskCandidate),
+		task(5, fleet.TaskReady, urgent))
 	f.equal("all", idsOf(read(f.store.Waiting(f.Context(), 9)).must(f)), ids{5, 2, 4, 1})
 	f.equal("the first", idsOf(read(f.store.Waiting(f.Context(), 2)).must(f)), ids{5, 2})
 }
@@ -28,11 +29,15 @@ func waitersComeInTheirTurn(f fixture) {
 func runsAreSummedUp(f fixture) {
 	ended := func(id fleet.TaskID, at time.Time, cost float64) fleet.Run {
 		r := run(id, 1, fleet.RunFailed)
-		r.Agent, r.StartedAt, r.EndedAt, r.Verdict.Outcome, r.Usage.CostUSD = "claude", at.Add(-time.Minute), at, fleet.Hung, &cost
+		r.Agent = "claude"
+		r.StartedAt, r.EndedAt = at.Add(-time.Minute), at
+		r.Verdict.Outcome = fleet.Hung
+		r.Usage.CostUSD = &cost
 		return r
 	}
 	going := run(3, 1, fleet.RunRunning)
-	going.Agent, going.StartedAt, going.EndedAt = "claude", noon, time.Time{}
+	going.Agent = "claude"
+	going.StartedAt = noon
 	later := noon.Add(time.Hour)
 	f.commit(fleet.Change{
 		Tasks: []fleet.Task{task(1, fleet.TaskReady), task(2, fleet.TaskReady), task(3, fleet.TaskRunning, live)},
@@ -40,7 +45,9 @@ func runsAreSummedUp(f fixture) {
 	})
 	f.equal("worked on", read(f.store.Worked(f.Context(), later)).must(f), []fleet.TaskID{3, 2})
 	f.equal("the live stints", read(f.store.Stints(f.Context(), later.Add(1))).must(f), []Stint{{StartedAt: noon}})
-	f.equal("the totals", read(f.store.Totals(f.Context())).must(f), []Total{{Agent: "claude", Runs: 1}, {Agent: "claude", Outcome: fleet.Hung, Runs: 2, CostUSD: 1.5}})
+	f.equal("the totals", read(f.store.Totals(f.Context())).must(f), []Total{
+		{Agent: "claude", Runs: 1}, {Agent: "claude", Outcome: fleet.Hung, Runs: 2, CostUSD: 1.5},
+	})
 }
 
 func samplesKeepTheWorstOfEachHost(f fixture) {
@@ -55,5 +62,6 @@ func samplesKeepTheWorstOfEachHost(f fixture) {
 	add("a", sample(time.Second, 1, 10))
 	add("b", sample(2*time.Second, 4, 100))
 	add("a", Sample{At: noon.Add(time.Minute), Used: 2})
-	f.equal("samples", read(f.store.Samples(f.Context(), noon.Add(-3*time.Hour), time.Minute)).must(f), []Sample{sample(0, 7, 110), {At: noon.Add(time.Minute), Used: 2}})
+	got := read(f.store.Samples(f.Context(), noon.Add(-3*time.Hour), time.Minute)).must(f)
+	f.equal("samples", got, []Sample{sample(0, 7, 110), {At: noon.Add(time.Minute), Used: 2}})
 }

@@ -41,7 +41,8 @@ func (r Reader) Pipeline(ctx context.Context, id int64) (fleet.Pipeline, error) 
 
 // Pipelines returns the latest pipelines, or those before an id, oldest first.
 func (r Reader) Pipelines(ctx context.Context, before int64, limit int) ([]fleet.Pipeline, error) {
-	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id < $1 ORDER BY id DESC LIMIT $2`, cmp.Or(before, math.MaxInt64), limit)
+	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id < $1 ORDER BY id DESC LIMIT $2`,
+		cmp.Or(before, math.MaxInt64), limit)
 	slices.Reverse(all)
 	return all, err
 }
@@ -65,12 +66,12 @@ func scanSchedule(rows *sql.Rows) (s fleet.Schedule, err error) {
 	return s, err
 }
 
-// Schedules returns those that have not been ended.
+// Schedules returns the schedules that have not been ended.
 func (r Reader) Schedules(ctx context.Context) ([]fleet.Schedule, error) {
 	return collect(ctx, r, scanSchedule, `SELECT body, rev FROM schedules WHERE active = 1 ORDER BY name`)
 }
 
-// Schedule returns the one with a key, which is zero if there has never been one.
+// Schedule returns the schedule with a key, which is zero if there has never been one.
 func (r Reader) Schedule(ctx context.Context, key string) (fleet.Schedule, error) {
 	s, _, err := first(ctx, r, scanSchedule, `SELECT body, rev FROM schedules WHERE name = $1`, key)
 	return s, err

@@ -32,7 +32,7 @@ func (p *planner) QueryContext(ctx context.Context, query string, args ...any) (
 // These indexes leave history out, so a walk along one is cheap.
 var liveIndex = regexp.MustCompile(`INDEX (tasks_in_turn|runs_live|gates_open|alerts_open|outbox_unsent)\b`)
 
-func TestTicksReadOnlyWhatIsLive(t *testing.T) {
+func TestTheDaemonsCyclesReadOnlyWhatIsLive(t *testing.T) {
 	f := fixture{t, openAt(t, tempPath(t))}
 	f.commit(fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)}, Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}})
 	ctx := t.Context()
@@ -62,7 +62,8 @@ func TestTicksReadOnlyWhatIsLive(t *testing.T) {
 				t.Fatal(err)
 			}
 			costly := slices.ContainsFunc(p.steps, func(step string) bool {
-				return strings.HasPrefix(step, "SCAN") && step != "SCAN accounts" && step != "SCAN schedules" && !liveIndex.MatchString(step) ||
+				scansSmallTable := step == "SCAN accounts" || step == "SCAN schedules"
+				return strings.HasPrefix(step, "SCAN") && !scansSmallTable && !liveIndex.MatchString(step) ||
 					strings.Contains(step, "AUTOMATIC") ||
 					strings.Contains(step, "TEMP B-TREE") && !c.maySort
 			})

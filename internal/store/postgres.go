@@ -142,7 +142,7 @@ func sendBatch(ctx context.Context, conn *sql.Conn, statements []statement) (wro
 // lockLog is sent together with the commit, so no host holds the lock while it waits for the network.
 func (p *server) lockLog(w *writer) {
 	if p != nil {
-		w.exec(`SELECT pg_advisory_xact_lock($1)`, pg.Key(w.id, "log"))
+		w.exec(`SELECT pg_advisory_xact_lock($1)`, pg.Key(w.store.id, "log"))
 	}
 }
 
@@ -157,7 +157,7 @@ func (p *server) hangUp(w *writer, host string) {
 // survey has the planner learn of a queue that has grown at once, which it would otherwise sort for each claim.
 func (s *Store) survey(ctx context.Context) {
 	if s.Shared() {
-		ctx, cancel := s.bound(ctx)
+		ctx, cancel := s.dialect.bound(ctx)
 		defer cancel()
 		_, _ = s.db.ExecContext(ctx, `ANALYZE (SKIP_LOCKED) tasks`) // The server does it too, within minutes.
 	}
@@ -190,7 +190,7 @@ func (p *server) keepTime(ctx context.Context, r Reader) {
 			return
 		}
 	}
-	if theirs, _, err := first(ctx, r, scanValue[int64], `SELECT `+r.now); err == nil { // What follows meets the error too.
+	if theirs, _, err := first(ctx, r, scanValue[int64], `SELECT `+r.dialect.now); err == nil { // What follows meets the error too.
 		now := time.Now()
 		p.clock.Store(&reading{now, time.Unix(0, theirs).Sub(now)})
 	}

@@ -13,14 +13,15 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/pg"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Notifications wake hosts, and carry what one host has to another that asks for
-// it. So hosts need no way to each other, and output is still never stored.
+// Notifications wake hosts, and carry what one host has to another host that asks for
+// it. So hosts need not reach each other, and output is still never stored.
 
 const (
 	// A notification holds under 8000 bytes, and base64 adds a third.
@@ -29,14 +30,15 @@ const (
 	answerPatience = 10 * time.Second
 )
 
-// channel names a host's own, or with no host the one that wakes all.
+// channel names a host's own notification channel, or with no host the channel that wakes all hosts.
 func (s *Store) channel(host string) string {
 	return fmt.Sprintf("midwatch_%x", uint64(pg.Key(s.id, host)))
 }
 
-func (p *server) stir(w *writer) {
+// wakeHosts has the transaction wake the other hosts when it commits.
+func (p *server) wakeHosts(w *writer) {
 	if p != nil {
-		w.exec(`SELECT pg_notify($1, $2)`, w.channel(""), p.self)
+		w.exec(`SELECT pg_notify($1, $2)`, w.store.channel(""), p.self)
 	}
 }
 
@@ -52,18 +54,18 @@ type Question struct {
 	Reply string `json:"reply"` // the asker's channel
 }
 
-// Ending is the last of an answer.
+// Ending is the last notification of an answer.
 type Ending struct {
 	Changes fleet.Diffstat  `json:"changes,omitzero"`
 	Kind    fleet.ErrorKind `json:"kind,omitempty"`
 	Error   string          `json:"error,omitempty"`
 }
 
-// Listen calls wake when another process has changed the store, or may have, and
+// Listen calls wake when another process has changed the store, or may have, and calls
 // asked for each question to a host. It outlasts any failure, and ends with ctx.
 func (s *Store) Listen(ctx context.Context, host string, wake func(), asked func(Question)) {
 	for ctx.Err() == nil {
-		_ = s.listen(ctx, host, wake, asked) // Ticks go on meanwhile, and report what is wrong.
+		_ = s.listen(ctx, host, wake, asked) // The daemon's cycles go on meanwhile, and report what is wrong.
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
@@ -77,29 +79,36 @@ func (s *Store) listen(ctx context.Context, host string, wake func(), asked func
 		return err
 	}
 	defer func() { _ = conn.PgConn().Conn().Close() }()
-	for subscribe := true; ; {
+	for {
+		// Subscribing again after each silence proves that the connection lives.
 		bounded, cancel := context.WithTimeout(ctx, answerPatience)
-		if subscribe { // Again after each silence, which proves that the connection lives.
-			_, err = conn.Exec(bounded, `LISTEN `+s.channel("")+`; LISTEN `+s.channel(host))
-			cancel()
-			if subscribe = false; err != nil {
-				return err
-			}
-			wake()
-			continue
-		}
-		n, err := conn.WaitForNotification(bounded)
+		_, err := conn.Exec(bounded, `LISTEN `+s.channel("")+`; LISTEN `+s.channel(host))
 		cancel()
-		var q Question
-		switch {
-		case err != nil:
-			subscribe = true
-		case n.Channel == s.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
-			asked(q)
-		case n.Payload != s.server.self:
-			wake()
+		if err != nil {
+			return err
+		}
+		wake()
+		for {
+			n, err := nextNotification(ctx, conn)
+			if err != nil {
+				break
+			}
+			var q Question
+			switch {
+			case n.Channel == s.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
+				asked(q)
+			case n.Payload != s.server.self:
+				wake()
+			}
 		}
 	}
+}
+
+// nextNotification waits for at most answerPatience.
+func nextNotification(ctx context.Context, conn *pgx.Conn) (*pgconn.Notification, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	return conn.WaitForNotification(ctx)
 }
 
 // Ask puts a question to a host's daemon, and writes its answer to w.
@@ -120,27 +129,31 @@ func (s *Store) Ask(ctx context.Context, host string, q Question, w io.Writer) (
 		_ = conn.Close()
 	}()
 	exec := func(query string, args ...any) error {
-		bounded, cancel := s.bound(ctx)
+		bounded, cancel := s.dialect.bound(ctx)
 		defer cancel()
 		_, err := conn.ExecContext(bounded, query, args...)
 		return s.failure(ctx, err)
 	}
-	if err = exec(`LISTEN ` + q.Reply); err == nil {
-		err = exec(`SELECT pg_notify($1, $2)`, s.channel(host), string(question))
+	if err := exec(`LISTEN ` + q.Reply); err != nil {
+		return end, err
+	}
+	if err := exec(`SELECT pg_notify($1, $2)`, s.channel(host), string(question)); err != nil {
+		return end, err
+	}
+	err = native(conn, func(c *pgx.Conn) error { return receive(ctx, c, w, &end) })
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return end, fleet.Failure.Errorf("the host %s does not answer", host).Try("`midwatch hosts` says how it stands")
 	}
 	if err != nil {
 		return end, err
 	}
-	if err = native(conn, func(c *pgx.Conn) error { return receive(ctx, c, w, &end) }); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return end, fleet.Failure.Errorf("the host %s does not answer", host).Try("`midwatch hosts` says how it stands")
+	if err := exec(`UNLISTEN *`); err != nil {
+		return end, err
 	}
-	if err == nil {
-		err = exec(`UNLISTEN *`)
-	}
-	if err == nil && end.Error != "" {
+	if end.Error != "" {
 		return end, end.Kind.Errorf("on the host %s: %s", host, end.Error)
 	}
-	return end, err
+	return end, nil
 }
 
 func notification(channel, payload string) statement {
@@ -149,9 +162,7 @@ func notification(channel, payload string) statement {
 
 func receive(ctx context.Context, conn *pgx.Conn, w io.Writer, end *Ending) error {
 	for {
-		bounded, cancel := context.WithTimeout(ctx, answerPatience)
-		n, err := conn.WaitForNotification(bounded)
-		cancel()
+		n, err := nextNotification(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -167,12 +178,12 @@ func receive(ctx context.Context, conn *pgx.Conn, w io.Writer, end *Ending) erro
 
 // Answer sends an asker what write produces.
 func (s *Store) Answer(ctx context.Context, q Question, write func(io.Writer) (fleet.Diffstat, error)) error {
-	pieces := bufio.NewWriterSize(answer{ctx, s, q.Reply}, 64*pieceSize)
+	pieces := bufio.NewWriterSize(answerWriter{ctx, s, q.Reply}, 64*pieceSize)
 	var end Ending
-	var failure error
-	if end.Changes, failure = write(pieces); failure != nil {
-		end.Kind, _ = fleet.Explain(failure)
-		end.Error = text.Line(failure.Error(), 1000)
+	var writeErr error
+	if end.Changes, writeErr = write(pieces); writeErr != nil {
+		end.Kind, _ = fleet.Explain(writeErr)
+		end.Error = text.Line(writeErr.Error(), 1000)
 	}
 	last, err := json.Marshal(end)
 	if err = errors.Join(err, pieces.Flush()); err != nil {
@@ -181,17 +192,19 @@ func (s *Store) Answer(ctx context.Context, q Question, write func(io.Writer) (f
 	return s.transact(ctx, func(w *writer) { w.queue(notification(q.Reply, string(last))) })
 }
 
-type answer struct {
+// answerWriter sends what is written to it as notifications on an asker's channel.
+type answerWriter struct {
 	ctx     context.Context
 	store   *Store
 	channel string
 }
 
-func (a answer) Write(data []byte) (int, error) {
+func (a answerWriter) Write(data []byte) (int, error) {
 	return len(data), a.store.transact(a.ctx, func(w *writer) {
-		// Each is numbered, since the server drops a notification that repeats another in its transaction.
+		// Each piece is numbered, since the server drops a notification that repeats another in its transaction.
 		for at := 0; at < len(data); at += pieceSize {
-			w.queue(notification(a.channel, fmt.Sprint(at, " ", base64.StdEncoding.EncodeToString(data[at:min(at+pieceSize, len(data))]))))
+			piece := base64.StdEncoding.EncodeToString(data[at:min(at+pieceSize, len(data))])
+			w.queue(notification(a.channel, fmt.Sprint(at, " ", piece)))
 		}
 	})
 }

@@ -31,10 +31,10 @@ type Session struct {
 	end   context.CancelFunc
 }
 
-// Session returns one that connects when it is first renewed.
+// Session returns a session that connects when it is first renewed.
 func (s *Store) Session(host fleet.Host, tenure fleet.Tenure) *Session {
 	settings := s.server.config.Copy()
-	// The server frees the locks of a host that has gone silent, after that has given them up.
+	// The server frees the locks of a host that has gone silent, but only after the host has given them up.
 	settings.RuntimeParams["idle_session_timeout"] = fmt.Sprint(tenure.Due().Milliseconds())
 	db := stdlib.OpenDB(*settings)
 	db.SetMaxIdleConns(0)
@@ -58,8 +58,9 @@ func (c *Session) Renew(ctx context.Context) (term int64, err error) {
 	if version, _, err := ask[int64](ctx, c, versionQuery); err != nil || version > Schema {
 		return 0, cmp.Or(err, c.store.tooNew(version))
 	}
-	now := c.store.now
-	term, found, err := ask[int64](ctx, c, `UPDATE hosts SET seen_at = `+now+`, due_at = `+now+` + $3, expires_at = GREATEST(expires_at, `+now+` + $4)
+	now := c.store.dialect.now
+	term, found, err := ask[int64](ctx, c, `UPDATE hosts
+		SET seen_at = `+now+`, due_at = `+now+` + $3, expires_at = GREATEST(expires_at, `+now+` + $4)
 		WHERE name = $1 AND folder = $2 RETURNING term`, c.host.Name, c.host.Folder, c.tenure.Due(), c.tenure.Expiry())
 	if err == nil && !found {
 		err = fleet.NotFound.Errorf("another state folder has become the host %s", c.host.Name).Try("give this one another host.name")
@@ -67,7 +68,7 @@ func (c *Session) Renew(ctx context.Context) (term int64, err error) {
 	return term, err
 }
 
-// connect also takes the host's own lock. A copy of its state folder would otherwise run its runs a second time.
+// connect also takes the host's own lock. Otherwise a copy of the host's state folder would run its runs a second time.
 func (c *Session) connect(ctx context.Context) (err error) {
 	bounded, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
@@ -75,16 +76,17 @@ func (c *Session) connect(ctx context.Context) (err error) {
 		return c.store.failure(ctx, err)
 	}
 	c.alive, c.end = context.WithCancel(context.Background())
-	own, _, err := ask[bool](ctx, c, `SELECT pg_try_advisory_lock($1)`, pg.Key(c.store.id, "host", c.host.Name))
-	if err == nil && !own {
-		err = fleet.Conflict.Errorf("another daemon serves as the host %s", c.host.Name).Try("each host needs a state folder of its own, and not a copy of another's")
+	locked, _, err := ask[bool](ctx, c, `SELECT pg_try_advisory_lock($1)`, pg.Key(c.store.id, "host", c.host.Name))
+	if err == nil && !locked {
+		err = fleet.Conflict.Errorf("another daemon serves as the host %s", c.host.Name).
+			Try("each host needs a state folder of its own, and not a copy of another's")
 	}
 	return err
 }
 
 func (c *Session) patience() time.Duration { return 2 * c.tenure.Interval() }
 
-// ask gives the connection up on any error, since its locks are in doubt then.
+// ask runs a query on the session's connection. Any error drops the connection, since its locks are then in doubt.
 func ask[T any](ctx context.Context, c *Session, query string, args ...any) (T, bool, error) {
 	d := *c.store.dialect
 	d.bound = func(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -126,8 +128,9 @@ func (c *Session) Lock(ctx context.Context, name string) (held context.Context, 
 	if c.conn == nil {
 		return nil, nil, false
 	}
-	key, alive := pg.Key(c.store.id, "work", name), c.alive
-	if ok, _, _ = ask[bool](ctx, c, `SELECT pg_try_advisory_lock($1)`, key); !ok { // The next renewal reports a failure.
+	key := pg.Key(c.store.id, "work", name)
+	alive := c.alive
+	if locked, _, _ := ask[bool](ctx, c, `SELECT pg_try_advisory_lock($1)`, key); !locked { // The next renewal reports a failure.
 		return nil, nil, false
 	}
 	held, cancel := context.WithCancel(ctx)
@@ -138,7 +141,7 @@ func (c *Session) Lock(ctx context.Context, name string) (held context.Context, 
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if alive.Err() == nil {
-			_, _, _ = ask[bool](ctx, c, `SELECT pg_advisory_unlock($1)`, key) // A failure frees it too.
+			_, _, _ = ask[bool](ctx, c, `SELECT pg_advisory_unlock($1)`, key) // A failure drops the connection, and so the lock.
 		}
 	}, true
 }

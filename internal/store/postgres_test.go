@@ -52,7 +52,8 @@ func TestPostgres(t *testing.T) {
 		})
 	}
 	t.Run("hosts start together", func(t *testing.T) {
-		address, stores := server.URL(), make([]string, 8)
+		address := server.URL()
+		stores := make([]string, 8)
 		var starting sync.WaitGroup
 		for i := range stores {
 			starting.Go(func() {
@@ -80,7 +81,8 @@ func TestAnOutageIsNamedAndPasses(t *testing.T) {
 	server.Stop()
 	_, readErr := f.store.Task(t.Context(), 1)
 	_, connectErr := Connect(t.Context(), address, "")
-	for _, err := range []error{readErr, connectErr, f.store.Commit(t.Context(), fleet.Change{Tasks: []fleet.Task{task(2, fleet.TaskReady)}})} {
+	commitErr := f.store.Commit(t.Context(), fleet.Change{Tasks: []fleet.Task{task(2, fleet.TaskReady)}})
+	for _, err := range []error{readErr, connectErr, commitErr} {
 		if !errors.Is(err, ErrUnreachable) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want ErrUnreachable with no password", err)
 		}
@@ -121,8 +123,13 @@ func (f fixture) session(name string) *Session {
 }
 
 func aLeaseGoesByTerms(f fixture, _ string) {
-	ctx, expire := f.Context(), fleet.Change{Expire: []string{"here"}}
-	f.commit(fleet.Change{Hosts: []fleet.Host{host("here")}, Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)}, Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}})
+	ctx := f.Context()
+	expire := fleet.Change{Expire: []string{"here"}}
+	f.commit(fleet.Change{
+		Hosts: []fleet.Host{host("here")},
+		Tasks: []fleet.Task{task(1, fleet.TaskRunning, live)},
+		Runs:  []fleet.Run{run(1, 1, fleet.RunRunning)},
+	})
 	session := f.session("here")
 	f.equal("lapsed", len(read(f.store.Lapsed(ctx)).must(f)), 0)
 	f.equal("expiring it early is stale", errors.Is(f.store.Commit(ctx, expire), ErrStale), true)
@@ -178,11 +185,11 @@ func changesWakeOtherProcesses(f fixture, address string) {
 	other.commit(fleet.Change{Actor: fleet.Actor{Kind: fleet.ByDaemon}, Events: []fleet.Event{{Kind: fleet.EventStep}}})
 	other.put(task(2, fleet.TaskReady))
 	read(other.store.Ask(f.Context(), "here", Question{Task: 1}, io.Discard)).must(f) // Notifications come in order.
-	f.equal("wakes, for another's change that stirs", <-asked, 1)
+	f.equal("wakes, for another process's change of a task", <-asked, 1)
 }
 
 func answersArriveWhole(f fixture, address string) {
-	// Its pieces are alike, and it is no text.
+	// The answer's pieces are all alike, and it is not text.
 	long := slices.Concat(make([]byte, 200*pieceSize), []byte("\xff{end"))
 	f.listen(func(q Question) {
 		f.equal("answering", f.store.Answer(f.Context(), q, func(w io.Writer) (fleet.Diffstat, error) {
@@ -204,7 +211,8 @@ func answersArriveWhole(f fixture, address string) {
 }
 
 func aStoreMovesOverOnce(f fixture, _ string) {
-	ctx, old := f.Context(), fixture{f.T, openAt(f.T, tempPath(f.T))}
+	ctx := f.Context()
+	old := fixture{f.T, openAt(f.T, tempPath(f.T))}
 	old.commit(fleet.Change{
 		Tasks:   []fleet.Task{task(1, fleet.TaskRunning, live), task(2, fleet.TaskPending, after(1))},
 		Prompts: []fleet.Prompt{{Task: 2, Text: "état"}}, Runs: []fleet.Run{run(1, 1, fleet.RunRunning)}, Hosts: []fleet.Host{host("here")},
@@ -216,10 +224,12 @@ func aStoreMovesOverOnce(f fixture, _ string) {
 	for table, n := range copied {
 		f.equal("rows of "+table, read(collect(ctx, f.store.Reader, scanValue[int], `SELECT COUNT(*) FROM `+table)).must(f), []int{n})
 	}
-	tables := read(collect(ctx, f.store.Reader, scanValue[int], `SELECT COUNT(*) - 1 FROM pg_tables WHERE schemaname = current_schema()`)).must(f)
+	const countTables = `SELECT COUNT(*) - 1 FROM pg_tables WHERE schemaname = current_schema()`
+	tables := read(collect(ctx, f.store.Reader, scanValue[int], countTables)).must(f)
 	f.equal("tables, events and the id", []any{len(copied), copied["events"], f.store.ID()}, []any{tables[0], 2, old.store.ID()})
 	d := read(f.store.Dossier(ctx, 1)).must(f)
-	f.equal("its tie, follower and gate", []any{d.Task.Label(), d.Task.Work.Host, idsOf(d.Followers), len(d.Gates)}, []any{"here", "here", ids{2}, 1})
+	got := []any{d.Task.Label(), d.Task.Work.Host, idsOf(d.Followers), len(d.Gates)}
+	f.equal("its tie, follower and gate", got, []any{"here", "here", ids{2}, 1})
 
 	late := old.store.Commit(ctx, fleet.Change{Events: []fleet.Event{{Kind: fleet.EventWatch}}})
 	f.equal("a late change is refused", fleet.Conflict.Of(late) && strings.Contains(late.Error(), "store copy"), true)
@@ -235,13 +245,15 @@ func BenchmarkClaims(b *testing.B) {
 	server := pgtest.Start(b, "fsync=on")
 	for _, queued := range []int{10_000, 100_000} {
 		address := server.URL()
-		s, next := connectTo(b, address), fleet.TaskID(1)
+		s := connectTo(b, address)
+		next := fleet.TaskID(1)
 		for _, batch := range []int{16, 1} {
 			for _, hosts := range []int{1, 8, 64} {
 				b.Run(fmt.Sprintf("queued=%d/batch=%d/hosts=%d", queued, batch, hosts), func(b *testing.B) {
 					var fill fleet.Change
 					for range queued - read(s.Count(b.Context(), fleet.TaskReady)).must(b) {
-						fill.Tasks, next = append(fill.Tasks, task(next, fleet.TaskReady, travels)), next+1
+						fill.Tasks = append(fill.Tasks, task(next, fleet.TaskReady, travels))
+						next++
 					}
 					if err := s.Commit(b.Context(), fill); err != nil {
 						b.Fatal(err)
@@ -255,7 +267,8 @@ func BenchmarkClaims(b *testing.B) {
 }
 
 func claimRate(b *testing.B, address string, hosts, batch, claims int) float64 {
-	stores, turns := make([]*Store, hosts), make(chan struct{}, claims/batch)
+	stores := make([]*Store, hosts)
+	turns := make(chan struct{}, claims/batch)
 	for i := range stores {
 		stores[i] = connectTo(b, address)
 	}

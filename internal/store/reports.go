@@ -12,9 +12,9 @@ func (w *writer) report(r fleet.Report) {
 	w.appendTo("reports", `kind, topic, task_id, receipt, body`, `$1, $2, $3, $4, $5`, r.Kind, r.Topic, r.Run.Task, r.Receipt, body(w, r))
 }
 
-// enrol keeps a task findable by its name in the ops folder. It stays under an
-// earlier name too, so whoever watches that file sees it end after a fallback.
-func (w *writer) enrol(t fleet.Task) {
+// reporter keeps a task findable by its name in the ops folder. The task stays under an earlier
+// name too, so whoever watches that name's file sees the task end after a fallback.
+func (w *writer) reporter(t fleet.Task) {
 	if !t.Mirrored() {
 		return
 	}
@@ -49,14 +49,14 @@ func (r Reader) LastReportID(ctx context.Context) (int64, error) {
 	return id, err
 }
 
-// LastWords returns, of the reports of a kind after an id, the last on each topic, oldest first.
+// LastWords returns the last report on each topic, among the reports of a kind after an id, oldest first.
 func (r Reader) LastWords(ctx context.Context, kind fleet.ReportKind, after int64) ([]fleet.Report, error) {
 	return collect(ctx, r, scanReport, `SELECT body FROM reports
 		WHERE id IN (SELECT MAX(id) FROM reports WHERE kind = $1 AND id > $2 GROUP BY topic) ORDER BY id`, kind, after)
 }
 
 // Stirred returns the reporters whose tasks have had an event after an id. A breaker's
-// event stirs all unfinished tasks of its service, since a pipeline's steps may share it.
+// event counts for all unfinished tasks of its service, since a pipeline's steps may share the breaker.
 func (r Reader) Stirred(ctx context.Context, after int64) ([]fleet.Reporter, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (by fleet.Reporter, err error) {
 		err = rows.Scan(&by.Service, &by.Agent)
@@ -70,7 +70,8 @@ func (r Reader) Stirred(ctx context.Context, after int64) ([]fleet.Reporter, err
 // Portfolio returns what a reporter's status is derived from. It reads a bounded
 // number of tasks, however many the reporter has had or has queued.
 func (r Reader) Portfolio(ctx context.Context, by fleet.Reporter) (p fleet.Portfolio, err error) {
-	p.Reporter, p.LastRuns = by, map[fleet.TaskID]fleet.Run{}
+	p.Reporter = by
+	p.LastRuns = map[fleet.TaskID]fleet.Run{}
 	for _, state := range fleet.TaskStates() {
 		limit := 20
 		if state.Finished() {
@@ -97,7 +98,8 @@ func (r Reader) Portfolio(ctx context.Context, by fleet.Reporter) (p fleet.Portf
 		if err != nil {
 			return p, err
 		}
-		if p.Gates = append(p.Gates, gates...); !slices.Contains(keys, t.BreakerKey()) {
+		p.Gates = append(p.Gates, gates...)
+		if !slices.Contains(keys, t.BreakerKey()) {
 			keys = append(keys, t.BreakerKey())
 		}
 	}

@@ -11,7 +11,9 @@ func lastWords(f fixture) {
 	said := func(kind fleet.ReportKind, topic, details string) fleet.Report {
 		return fleet.Report{Kind: kind, Topic: topic, Status: fleet.Status{Details: details}}
 	}
-	all := []fleet.Report{said("status", "old", ""), said("status", "a", "1"), said("status", "b", "2"), said("stage", "a", "3"), said("status", "a", "4")}
+	all := []fleet.Report{
+		said("status", "old", ""), said("status", "a", "1"), said("status", "b", "2"), said("stage", "a", "3"), said("status", "a", "4"),
+	}
 	f.commit(fleet.Change{Reports: all})
 	f.equal("the last words", read(f.store.LastWords(f.Context(), "status", 1)).must(f), []fleet.Report{all[2], all[4]})
 }
@@ -20,7 +22,8 @@ func aTaskStaysUnderItsFormerName(f fixture) {
 	f.put(task(1, fleet.TaskReady, func(t *fleet.Task) { t.Spec.Service = "billing" }), task(2, fleet.TaskReady))
 	t := read(f.store.Task(f.Context(), 1)).must(f)
 	former := t.Reporter()
-	t.Spec.Agent.Name, t.State = "codex", fleet.TaskDone
+	t.Spec.Agent.Name = "codex"
+	t.State = fleet.TaskDone
 	f.commit(fleet.Change{Tasks: []fleet.Task{t}, Events: []fleet.Event{{Task: 1}, {Task: 2}}})
 
 	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), []fleet.Reporter{former, t.Reporter()})
@@ -35,13 +38,15 @@ func aBreakerStirsAllThatItMayHold(f fixture) {
 	f.put(task(1, fleet.TaskBlocked, step("billing", "test")), task(2, fleet.TaskPending, step("billing", "deploy")),
 		task(3, fleet.TaskDone, step("billing", "dev")), task(4, fleet.TaskReady, step("cart", "test")))
 	f.commit(fleet.Change{Events: []fleet.Event{{Kind: fleet.EventBreaker, Task: 1}}})
-	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), []fleet.Reporter{{Service: "billing", Agent: "test"}, {Service: "billing", Agent: "deploy"}})
+	want := []fleet.Reporter{{Service: "billing", Agent: "test"}, {Service: "billing", Agent: "deploy"}}
+	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), want)
 }
 
 func TestAMirrorReadsNoHistory(t *testing.T) {
 	f := fixture{t, openAt(t, tempPath(t))}
 	p := &planner{store: f.store}
-	r, ctx := f.store.through(p), t.Context()
+	r := f.store.through(p)
+	ctx := t.Context()
 	read(r.Portfolio(ctx, fleet.Reporter{})).must(t)
 	read(r.Stirred(ctx, 1)).must(t)
 	read(r.Received(ctx, "1.1 a")).must(t)

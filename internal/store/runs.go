@@ -35,13 +35,13 @@ func (r Reader) LiveRuns(ctx context.Context, host string) ([]fleet.Run, error) 
 	return collect(ctx, r, scanRun, `SELECT body, rev FROM runs WHERE live = 1 AND host = $1 ORDER BY task_id`, host)
 }
 
-// RunHead is as much of a live run as the daemon needs at every tick.
+// RunHead is as much of a live run as the daemon needs in every cycle.
 type RunHead struct {
 	ID  fleet.RunID
 	Rev fleet.Revision
 }
 
-// LiveOn lists the runs on a host that have not ended, or that it has yet to clear up after.
+// LiveOn lists the runs on a host that have not ended, or that the host has yet to clear up after.
 func (r Reader) LiveOn(ctx context.Context, host string) ([]RunHead, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (h RunHead, err error) {
 		err = rows.Scan(&h.ID.Task, &h.ID.Number, &h.Rev)

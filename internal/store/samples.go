@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Sample is what runs held of the memory at one time, and what was left.
+// Sample is how much memory runs held at one time, and how much was left.
 type Sample struct {
 	At   time.Time
 	Used units.Size
@@ -19,11 +19,12 @@ type Sample struct {
 func (s *Store) AddSample(ctx context.Context, host string, sample Sample, keep time.Duration) error {
 	return s.transact(ctx, func(w *writer) {
 		w.exec(`DELETE FROM samples WHERE at < $1`, nanos(sample.At.Add(-keep)))
-		w.exec(`INSERT INTO samples (at, host, used, free) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, nanos(sample.At), host, sample.Used, sample.Free)
+		w.exec(`INSERT INTO samples (at, host, used, free) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			nanos(sample.At), host, sample.Used, sample.Free)
 	})
 }
 
-// Samples returns, for each step from a time on that has any, the worst that each host saw, added up.
+// Samples divides the time since from into steps. For each step that has samples, it adds up the worst that each host saw.
 func (r Reader) Samples(ctx context.Context, from time.Time, step time.Duration) ([]Sample, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (s Sample, err error) {
 		err = rows.Scan(instant{&s.At}, &s.Used, &s.Free)

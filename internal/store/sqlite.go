@@ -50,7 +50,7 @@ func Migrate(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.explain(migrate(ctx, goose.DialectSQLite3, s.db)), s.Close())
+	return errors.Join(s.dialect.explain(migrate(ctx, goose.DialectSQLite3, s.db)), s.Close())
 }
 
 // create builds the database under another name. To SQLite an empty file is an
@@ -138,7 +138,7 @@ func (s *Store) Check(ctx context.Context) error {
 	}
 	verdict, _, err := first(ctx, s.Reader, scanValue[string], `PRAGMA quick_check(1)`)
 	if err == nil && verdict != "ok" {
-		err = s.explain(fmt.Errorf("%w: %s", errDamaged, verdict))
+		err = s.dialect.explain(fmt.Errorf("%w: %s", errDamaged, verdict))
 	}
 	return err
 }

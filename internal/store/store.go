@@ -24,7 +24,7 @@ var ErrStale = errors.New("another change came first")
 
 var errTryAgain error = fleet.Conflict.Errorf("%w", ErrStale).Try("try again")
 
-// ErrUnreachable means that the database's server did not answer. It may soon.
+// ErrUnreachable means that the database's server did not answer. It may answer again soon.
 var ErrUnreachable = errors.New("cannot be reached")
 
 // Store is an open database. It is safe for concurrent use.
@@ -71,9 +71,9 @@ func (s *Store) Close() error { return s.db.Close() }
 
 // Reader answers queries.
 type Reader struct {
-	*dialect
-	q querier
-	// locking is the dialect's claim, within Exclusive.
+	dialect *dialect
+	q       querier
+	// locking ends a query of the queue. Within Exclusive it is the dialect's claim, and otherwise empty.
 	locking string
 }
 
@@ -81,6 +81,7 @@ type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
+// through returns a reader whose queries go through q.
 func (s *Store) through(q querier) Reader { return Reader{dialect: s.dialect, q: q} }
 
 // View gives read a state of the store that no commit changes meanwhile.
@@ -90,9 +91,9 @@ func (s *Store) View(ctx context.Context, read func(Reader) error) error {
 		return err
 	}
 	defer s.release(ctx, conn, true)
-	bounded, cancel := s.bound(ctx)
+	bounded, cancel := s.dialect.bound(ctx)
 	defer cancel()
-	if _, err := conn.ExecContext(bounded, s.beginRead); err != nil {
+	if _, err := conn.ExecContext(bounded, s.dialect.beginRead); err != nil {
 		return s.failure(ctx, err)
 	}
 	return read(s.through(conn))
@@ -100,16 +101,16 @@ func (s *Store) View(ctx context.Context, read func(Reader) error) error {
 
 func (s *Store) conn(ctx context.Context) (*sql.Conn, error) {
 	s.server.keepTime(ctx, s.Reader)
-	bounded, cancel := s.bound(ctx)
+	bounded, cancel := s.dialect.bound(ctx)
 	defer cancel()
 	conn, err := s.db.Conn(bounded)
 	return conn, s.failure(ctx, err)
 }
 
-// release gives a connection back, but never one that is still in a transaction.
-func (s *Store) release(ctx context.Context, conn *sql.Conn, begun bool) {
-	if begun {
-		ctx, cancel := s.bound(context.WithoutCancel(ctx))
+// release gives a connection back to the pool, but never while it is still in a transaction.
+func (s *Store) release(ctx context.Context, conn *sql.Conn, inTransaction bool) {
+	if inTransaction {
+		ctx, cancel := s.dialect.bound(context.WithoutCancel(ctx))
 		defer cancel()
 		if _, err := conn.ExecContext(ctx, `ROLLBACK`); err != nil && !rolledBackBySQLite(err) {
 			discard(conn)
@@ -120,16 +121,16 @@ func (s *Store) release(ctx context.Context, conn *sql.Conn, begun bool) {
 
 func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
 
-// failure does not blame the database for a caller who has stopped waiting.
-func (d *dialect) failure(ctx context.Context, err error) error {
+// failure explains an error, but does not blame the database if the caller has stopped waiting.
+func (r Reader) failure(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return d.explain(err)
+	return r.dialect.explain(err)
 }
 
-// Update commits what decide makes of the store, and asks it again for as long
-// as other changes come first.
+// Update commits the change that decide makes from a view of the store. It calls decide
+// again for as long as other changes come first.
 func (s *Store) Update(ctx context.Context, decide func(Reader) (fleet.Change, error)) error {
 	return whileStale(func() error {
 		var change fleet.Change
@@ -156,9 +157,9 @@ func whileStale(commit func() error) error {
 
 // collect runs a query and scans each row.
 func collect[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	bounded, cancel := r.bound(ctx)
+	bounded, cancel := r.dialect.bound(ctx)
 	defer cancel()
-	rows, err := r.q.QueryContext(bounded, query, r.args(args)...)
+	rows, err := r.q.QueryContext(bounded, query, r.dialect.args(args)...)
 	if err != nil {
 		return nil, r.failure(ctx, err)
 	}
@@ -228,7 +229,8 @@ type instant struct{ *time.Time }
 func (t instant) Scan(column any) error {
 	var n sql.NullInt64
 	err := n.Scan(column)
-	if *t.Time = (time.Time{}); n.Int64 != 0 {
+	*t.Time = time.Time{}
+	if n.Int64 != 0 {
 		*t.Time = time.Unix(0, n.Int64).UTC()
 	}
 	return err

@@ -53,10 +53,10 @@ func (r Reader) Prompt(ctx context.Context, id fleet.TaskID) (string, error) {
 	return prompt, err
 }
 
-// Filter selects tasks. Each field that is set narrows it.
+// Filter selects tasks. Each field that is set narrows the selection.
 type Filter struct {
 	States     []fleet.TaskState
-	Root       string // the checkout that they were added in
+	Root       string // the checkout that the tasks were added in
 	Service    string
 	MovedSince time.Time
 	Words      string // in the title, in any case
@@ -141,7 +141,8 @@ func (r Reader) Watched(ctx context.Context) ([]fleet.Task, error) {
 // NextDue returns when the next wait ends, if any task waits.
 func (r Reader) NextDue(ctx context.Context, now time.Time) (time.Time, bool, error) {
 	due, found, err := first(ctx, r, scanValue[int64],
-		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 AND wait_since <= $1 ORDER BY wait_until LIMIT 1`, nanos(now))
+		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 AND wait_since <= $1 ORDER BY wait_until LIMIT 1`,
+		nanos(now))
 	return time.Unix(0, due), found, err
 }
 
@@ -156,7 +157,8 @@ func (r Reader) Counts(ctx context.Context) (map[fleet.TaskState]int, error) {
 		err = rows.Scan(&state, &n)
 		counts[state] = n
 		return state, err
-	}, `SELECT state, COUNT(*) FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked', 'cancelled')
+	}, `SELECT state, COUNT(*) FROM tasks
+		WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked', 'cancelled')
 		GROUP BY state UNION ALL SELECT 'done', COALESCE(MAX(id), 0) FROM tasks`)
 	// Ids have no gaps and no task is ever deleted, so the history need not be counted.
 	for state, n := range counts {
@@ -169,31 +171,40 @@ func (r Reader) Counts(ctx context.Context) (map[fleet.TaskState]int, error) {
 
 // HasWork reports whether any task is unfinished, any run is live, or any schedule is active.
 func (r Reader) HasWork(ctx context.Context) (bool, error) {
-	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1 UNION ALL SELECT 1 FROM schedules WHERE active = 1 UNION ALL
-		SELECT 1 FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked') LIMIT 1`)
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1
+		UNION ALL SELECT 1 FROM schedules WHERE active = 1
+		UNION ALL SELECT 1 FROM tasks WHERE state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing', 'blocked')
+		LIMIT 1`)
 	return found, err
 }
 
 // EnvInUse reports whether a run may still need a saved environment.
 func (r Reader) EnvInUse(ctx context.Context, name string) (bool, error) {
-	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks WHERE env = $1 AND env <> '' UNION ALL SELECT 1 FROM schedules WHERE env = $1 AND active = 1 LIMIT 1`, name)
+	_, found, err := first(ctx, r, scanValue[int], `SELECT 1 FROM tasks WHERE env = $1 AND env <> ''
+		UNION ALL SELECT 1 FROM schedules WHERE env = $1 AND active = 1 LIMIT 1`, name)
 	return found, err
 }
 
 // Dossier returns a task with all that a decision about it may touch.
 func (r Reader) Dossier(ctx context.Context, id fleet.TaskID) (fleet.Dossier, error) {
-	d, err := r.dossier(ctx, id)
-	for _, other := range d.Task.Candidate.Set {
-		if other != id && err == nil {
-			var mate fleet.Dossier
-			mate, err = r.dossier(ctx, other)
-			d.Set = append(d.Set, mate)
-		}
+	d, err := dossierWithoutSet(ctx, r, id)
+	if err != nil {
+		return d, err
 	}
-	return d, err
+	for _, other := range d.Task.Candidate.Set {
+		if other == id {
+			continue
+		}
+		member, err := dossierWithoutSet(ctx, r, other)
+		if err != nil {
+			return d, err
+		}
+		d.Set = append(d.Set, member)
+	}
+	return d, nil
 }
 
-func (r Reader) dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, err error) {
+func dossierWithoutSet(ctx context.Context, r Reader, id fleet.TaskID) (d fleet.Dossier, err error) {
 	if d.Task, err = r.Task(ctx, id); err != nil {
 		return d, err
 	}
@@ -220,12 +231,17 @@ func (r Reader) dossier(ctx context.Context, id fleet.TaskID) (d fleet.Dossier, 
 		return d, err
 	}
 	accounts, err := r.Accounts(ctx)
+	if err != nil {
+		return d, err
+	}
 	agent := d.Task.Acting()
 	if d.Run != nil {
 		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}
 	}
-	d.Account, d.Agent, d.Fleet = accounts.Get(agent.Account), accounts.Get(fleet.AgentRecord(agent.Name)), accounts.Get(fleet.FleetRecord)
-	if err == nil && agent.Account != "" {
+	d.Account = accounts.Get(agent.Account)
+	d.Agent = accounts.Get(fleet.AgentRecord(agent.Name))
+	d.Fleet = accounts.Get(fleet.FleetRecord)
+	if agent.Account != "" {
 		d.Peers, _, err = first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM runs WHERE live = 1 AND account = $1`, agent.Account)
 	}
 	return d, err

@@ -12,7 +12,7 @@ func queueOrder(f fixture) {
 		return task(id, fleet.TaskReady, func(t *fleet.Task) { t.Spec.Priority, t.Runs = priority, runs })
 	}
 	f.put(ready(1, -1, 1), ready(2, 0, 0), ready(3, 0, 0), ready(4, 0, 1), ready(5, 0, 9), ready(6, 10, 0), ready(7, 2, 0))
-	f.equal("all", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 99)).must(f)), ids{6, 7, 4, 5, 2, 3, 1})
+	f.equal("all", f.queue(noon, "here", fleet.Full{}), ids{6, 7, 4, 5, 2, 3, 1})
 	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 2)).must(f)), ids{6, 7})
 
 	refused := func(id fleet.TaskID, times int, suspect bool) fleet.Task {
@@ -21,7 +21,7 @@ func queueOrder(f fixture) {
 		return t
 	}
 	f.put(refused(8, 3, true), refused(9, 2, true), refused(10, 1, true), refused(11, 5, false))
-	f.equal("with suspects", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 99)).must(f)), ids{10, 11, 6, 7, 4, 5, 2, 3, 1, 9, 8})
+	f.equal("with suspects", f.queue(noon, "here", fleet.Full{}), ids{10, 11, 6, 7, 4, 5, 2, 3, 1, 9, 8})
 }
 
 func queueExclusions(f fixture) {
@@ -45,7 +45,7 @@ func queueExclusions(f fixture) {
 		noon.Add(time.Minute):     {4, 6, 7},
 		noon.AddDate(-1, 0, 0):    {4, 6, 7},
 	} {
-		f.equal("queue at "+now.String(), idsOf(read(f.store.Queue(f.Context(), now, "here", fleet.Full{}, 99)).must(f)), want)
+		f.equal("queue at "+now.String(), f.queue(now, "here", fleet.Full{}), want)
 	}
 }
 
@@ -65,7 +65,8 @@ func nextDue(f fixture) {
 }
 
 func dossier(f fixture) {
-	subject, current := task(1, fleet.TaskRunning, live), run(1, 1, fleet.RunRunning)
+	subject := task(1, fleet.TaskRunning, live)
+	current := run(1, 1, fleet.RunRunning)
 	breaker := fleet.Breaker{BreakerKey: subject.BreakerKey(), Strikes: 1}
 	f.commit(fleet.Change{
 		Tasks: []fleet.Task{
@@ -97,7 +98,8 @@ func filter(f fixture) {
 	inRepo := func(t *fleet.Task) { t.Spec.Place.Root = "/repo" }
 	old := func(t *fleet.Task) { t.MovedAt = noon.Add(-1) }
 	child := func(t *fleet.Task) { t.Parent = 1 }
-	f.put(task(1, fleet.TaskDone, inRepo, old), task(2, fleet.TaskDone, inRepo), task(3, fleet.TaskReady, child), task(4, fleet.TaskBlocked, inRepo))
+	f.put(task(1, fleet.TaskDone, inRepo, old), task(2, fleet.TaskDone, inRepo), task(3, fleet.TaskReady, child),
+		task(4, fleet.TaskBlocked, inRepo))
 	for _, c := range []struct {
 		filter Filter
 		want   ids

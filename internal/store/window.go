@@ -15,11 +15,12 @@ func (r Reader) Active(ctx context.Context, since time.Time) ([]fleet.Task, erro
 		SELECT task_id FROM runs WHERE ended_at >= $1
 		UNION ALL SELECT task_id FROM runs WHERE ended_at = 0
 		UNION ALL SELECT id FROM tasks WHERE state IN ('done', 'cancelled') AND moved_at >= $1
-		UNION ALL SELECT id FROM tasks WHERE state IN ('pending', 'ready', 'candidate', 'validating', 'reviewing', 'blocked') AND started = 1
+		UNION ALL SELECT id FROM tasks WHERE state IN ('pending', 'ready', 'candidate', 'validating', 'reviewing', 'blocked')
+			AND started = 1
 	) ORDER BY id`, nanos(since))
 }
 
-// Count returns how many tasks are in one state. Unlike Counts, it reads no others.
+// Count returns how many tasks are in one state. Unlike Counts, it reads no tasks in other states.
 func (r Reader) Count(ctx context.Context, state fleet.TaskState) (int, error) {
 	n, _, err := first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM tasks WHERE state = $1`, state)
 	return n, err
@@ -45,7 +46,7 @@ type Stint struct {
 	CostUSD            float64
 }
 
-// Stints returns those of the runs that are live, or have ended since a time.
+// Stints returns the stints of the runs that are live, or have ended since a time.
 func (r Reader) Stints(ctx context.Context, since time.Time) ([]Stint, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (s Stint, err error) {
 		err = rows.Scan(instant{&s.StartedAt}, instant{&s.EndedAt}, &s.CostUSD)
@@ -53,7 +54,7 @@ func (r Reader) Stints(ctx context.Context, since time.Time) ([]Stint, error) {
 	}, `SELECT started_at, ended_at, cost_usd FROM runs WHERE ended_at = 0 OR ended_at >= $1`, nanos(since))
 }
 
-// Total sums up the runs of one agent with one outcome, which is empty for live ones.
+// Total sums up the runs of one agent with one outcome. The outcome is empty for live runs.
 type Total struct {
 	Agent   string
 	Outcome fleet.Outcome

@@ -31,10 +31,12 @@ func TestActiveLeavesHistoryOut(t *testing.T) {
 		added.MovedAt = c.moved
 		if c.ran {
 			r := run(id, 1, fleet.RunFailed)
-			r.EndedAt, added.Runs = c.ended, 1
+			r.EndedAt = c.ended
+			added.Runs = 1
 			change.Runs = append(change.Runs, r)
 		}
-		if change.Tasks = append(change.Tasks, added); c.active {
+		change.Tasks = append(change.Tasks, added)
+		if c.active {
 			want = append(want, id)
 		}
 	}

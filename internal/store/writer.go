@@ -21,20 +21,21 @@ type statement struct {
 
 // writer is one transaction. After its first error it does nothing.
 //
-// Statements wait until one's result is needed, so that most transactions cost
-// two exchanges with a server, however many records they have.
+// Statements are held back until the result of one is needed, so that most transactions
+// cost two exchanges with a server, however many records they have.
 type writer struct {
-	*Store
+	store  *Store
 	ctx    context.Context
 	conn   *sql.Conn
 	change fleet.Change
-	stirs  bool
 	err    error
+
+	wakesHosts bool // the change is one that other hosts must hear of
 
 	waiting []statement
 	// appends add to the tables that readers follow by id. They go last, under a
 	// lock that is held until the commit. So ids follow the order of commits, and
-	// a reader who resumes from the last one that it saw skips none.
+	// a reader who resumes from the last id that it saw skips none.
 	appends []statement
 }
 
@@ -51,18 +52,18 @@ func (s *Store) transact(ctx context.Context, write func(*writer)) error {
 	if err != nil {
 		return err
 	}
-	// Once begun it runs to its end, so that the caller learns the true result.
-	w := &writer{Store: s, ctx: context.WithoutCancel(ctx), conn: conn}
+	// Once begun, a transaction runs to its end, so that the caller learns the true result.
+	w := &writer{store: s, ctx: context.WithoutCancel(ctx), conn: conn}
 	defer func() { s.release(ctx, conn, w.err != nil) }()
-	w.exec(s.beginWrite)
+	w.exec(s.dialect.beginWrite)
 	write(w)
 	w.flush() // What is stale is known before the commit is sent.
 	if len(w.appends) > 0 {
 		s.server.lockLog(w)
 		each(w.appends, w.queue)
 	}
-	if w.stirs {
-		s.server.stir(w)
+	if w.wakesHosts {
+		s.server.wakeHosts(w)
 	}
 	w.exec(`COMMIT`)
 	w.flush()
@@ -82,13 +83,14 @@ func (w *writer) queue(s statement) {
 	w.waiting = append(w.waiting, s)
 }
 
-// flush sends what waits, and reports whether the last of it wrote a row.
+// flush sends the waiting statements, and reports whether the last of them wrote a row.
 func (w *writer) flush() (wrote bool) {
 	if w.err == nil && len(w.waiting) > 0 {
-		ctx, cancel := w.bound(w.ctx)
+		dialect := w.store.dialect
+		ctx, cancel := dialect.bound(w.ctx)
 		defer cancel()
-		wrote, w.err = w.send(ctx, w.conn, w.waiting)
-		w.err = w.explain(w.err)
+		wrote, w.err = dialect.send(ctx, w.conn, w.waiting)
+		w.err = dialect.explain(w.err)
 	}
 	w.waiting = w.waiting[:0]
 	return wrote
@@ -96,7 +98,7 @@ func (w *writer) flush() (wrote bool) {
 
 func (w *writer) exec(query string, args ...any) { w.queue(statement{query: query, args: args}) }
 
-// wrote is exec for a caller who must know whether it wrote a row.
+// wrote is exec for a caller who must know whether the statement wrote a row.
 func (w *writer) wrote(query string, args ...any) bool {
 	w.exec(query, args...)
 	return w.flush()
@@ -118,14 +120,15 @@ func (w *writer) appendTo(table, columns, values string, args ...any) {
 	w.appends = append(w.appends, statement{query: query, args: args})
 }
 
-// reader sees what the transaction has written so far.
+// reader returns a reader that sees what the transaction has written so far.
 func (w *writer) reader() Reader {
 	w.flush()
-	return w.through(w.conn)
+	return w.store.through(w.conn)
 }
 
 func (w *writer) nextID(table string) (id int64) {
-	if r := w.reader(); w.err == nil {
+	r := w.reader()
+	if w.err == nil {
 		id, w.err = r.nextID(w.ctx, table)
 	}
 	return id

@@ -10,7 +10,9 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 func (a *app) addCommand() *cobra.Command {
@@ -55,7 +57,7 @@ func (a *app) addCommand() *cobra.Command {
 
 // taskFlags is what a command line says about new tasks.
 type taskFlags struct {
-	task       service.NewTask
+	task       request.NewTask
 	promptFile string
 	after      []string
 	requestID  string
@@ -67,7 +69,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	n, flags := &given.task, cmd.Flags()
 	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
 	flags.StringVar(&n.Title, "title", "", "a short name for the task (default: the prompt's first line)")
-	flags.StringVar(&n.Dir, "repo", "", "add the task in `DIR` (default: here)")
+	flags.StringVar(&n.Repo, "repo", "", "add the task in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")
 	flags.StringVar(&n.Pool, "pool", "", "run only while the pool `NAME` has room")
@@ -89,18 +91,18 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 			args, n.Command = args[:dash], args[dash:]
 		}
-		s, err := service.Create(ctx, a.env)
+		s, err := a.open(ctx, state.Create)
 		if err != nil {
 			return err
 		}
-		defer s.Close()
+		defer s.State.Close()
 		if n.After, err = taskIDs(given.after); err != nil {
 			return err
 		}
 		if n.Prompt, err = readPrompt(args, given.promptFile); err != nil {
 			return err
 		}
-		ids, err := a.queueTasks(ctx, s, []service.NewTask{*n}, given.requestID)
+		ids, err := a.queueTasks(ctx, s, []request.NewTask{*n}, given.requestID)
 		if err != nil {
 			return err
 		}
@@ -110,20 +112,21 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 }
 
 // queueTasks adds tasks, and sees that a daemon will run them.
-func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []service.NewTask, requestID string) ([]fleet.TaskID, error) {
-	ids, notes, err := s.AddAll(ctx, tasks, requestID)
+func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []request.NewTask, requestID string) ([]fleet.TaskID, error) {
+	added, err := s.Add(ctx, requestID, tasks...)
+	ids := added.IDs
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	a.notes(notes)
+	a.notes(added.Advice)
 	// The tasks exist now, so Ctrl-C must not leave them unmentioned.
-	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+	if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
 		if len(ids) > 1 {
 			return nil, fmt.Errorf("tasks %d to %d are queued, but %w", slices.Min(ids), slices.Max(ids), err)
 		}
 		return nil, fmt.Errorf("task %d is queued, but %w", ids[0], err)
 	}
-	if slices.ContainsFunc(tasks, func(n service.NewTask) bool { return !n.External }) {
+	if slices.ContainsFunc(tasks, func(n request.NewTask) bool { return !n.External }) {
 		a.noteNoDaemon(ctx, s)
 	}
 	return ids, nil
@@ -142,17 +145,17 @@ func readPrompt(args []string, file string) (string, error) {
 	case len(args) == 0 && file == "":
 		return "", nil
 	}
-	return service.ReadText("the prompt", file)
+	return request.ReadText("the prompt", file)
 }
 
 func (a *app) noteNoDaemon(ctx context.Context, s *service.Service) {
-	if !s.Served(ctx) {
+	if !s.State.Served(ctx) {
 		a.note("the daemon is not running, so nothing moves until `midwatch serve` runs it")
 	}
 }
 
 func (a *app) printTask(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-	t, err := s.Show(context.WithoutCancel(ctx), id)
+	t, err := s.View.Show(context.WithoutCancel(ctx), id)
 	if err != nil {
 		return err
 	}

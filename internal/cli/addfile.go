@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/taskfile"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -16,14 +18,14 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 		return err
 	}
 	// Or a bad flag would be blamed on the first row.
-	if err := config.Defaults(nil).ApplyFlags(defaults.Settings); err != nil {
+	if err := config.Defaults(nil).ApplyFlags(defaults.Settings.Flags()); err != nil {
 		return err
 	}
-	file, err := service.ReadTaskFile(path, format)
+	file, err := taskfile.Open(path, format)
 	if err != nil {
 		return err
 	}
-	tasks, err := service.TasksOf(a.env, file, filepath.Dir(path), defaults)
+	tasks, err := file.Tasks(a.env, filepath.Dir(path), defaults)
 	if err != nil {
 		return err
 	}
@@ -33,17 +35,17 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 	if dryRun {
 		return a.listFound(tasks)
 	}
-	s, err := service.Create(ctx, a.env)
+	s, err := a.open(ctx, state.Create)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer s.State.Close()
 	ids, err := a.queueTasks(ctx, s, tasks, given.requestID)
 	if err != nil {
 		return err
 	}
 	if a.json {
-		added, err := s.Tasks(context.WithoutCancel(ctx), ids...)
+		added, err := s.View.Tasks(context.WithoutCancel(ctx), ids...)
 		if err != nil {
 			return err
 		}
@@ -55,7 +57,7 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 	return nil
 }
 
-func (a *app) listFound(tasks []service.NewTask) error {
+func (a *app) listFound(tasks []request.NewTask) error {
 	type found struct {
 		Title string `json:"title"`
 	}

@@ -11,7 +11,7 @@ import (
 func (a *app) alertCommand() *cobra.Command {
 	var all bool
 	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		alerts, err := s.Alerts(ctx, all)
+		alerts, err := s.View.Alerts(ctx, all)
 		switch {
 		case err != nil:
 			return err

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // taskIDs reads ids, given apart or with commas.
@@ -69,12 +71,12 @@ func wantIDs(least, most int) cobra.PositionalArgs {
 // completeTasks offers the ids of the tasks in some states, or in any.
 func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		s, err := service.Open(cmd.Context(), a.env)
+		s, err := a.open(cmd.Context(), state.Open)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		defer s.Close()
-		tasks, _ := s.List(cmd.Context(), service.Listing{States: states, Last: 500}) // A shell is no place for an error.
+		defer s.State.Close()
+		tasks, _ := s.View.List(cmd.Context(), view.Listing{States: states, Last: 500}) // A shell is no place for an error.
 		var ids []cobra.Completion
 		for _, t := range tasks {
 			ids = append(ids, cobra.CompletionWithDesc(t.ID.String(), t.Title))
@@ -98,17 +100,17 @@ func namingFlag(cmd *cobra.Command, name string, value *string, of, usage string
 }
 
 // optionalDuration adds a flag whose value stays nil unless it is given.
-func optionalDuration(cmd *cobra.Command, name string, length **time.Duration, usage string) {
+func optionalDuration(cmd *cobra.Command, name string, length **request.Duration, usage string) {
 	cmd.Flags().Func(name, usage, func(s string) error {
 		parsed, err := units.ParseDuration(s)
-		*length = &parsed
+		*length = new(request.Duration(parsed))
 		return err
 	})
 }
 
 // settingFlags gives a command a flag for each key of [task], less some.
-func settingFlags(cmd *cobra.Command, except ...string) config.Flags {
-	given := config.Flags{}
+func settingFlags(cmd *cobra.Command, except ...string) request.Settings {
+	given := request.Settings{}
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		if !slices.Contains(except, setting.Key) {
 			if setting.Value.Kind() == config.KindList {
@@ -123,7 +125,7 @@ func settingFlags(cmd *cobra.Command, except ...string) config.Flags {
 // settingFlag only collects: values are read when the layers are put together.
 type settingFlag struct {
 	config.Setting
-	given config.Flags
+	given request.Settings
 }
 
 func (f settingFlag) Type() string {

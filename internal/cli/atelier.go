@@ -14,8 +14,8 @@ import (
 
 	"github.com/midwatch/midwatch/internal/atelier"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
@@ -75,15 +75,15 @@ func (a *app) printAtelierTick(r atelier.Report) {
 	for _, file := range r.Unreadable {
 		a.note("%s", file.Message)
 	}
-	t := service.Tick{Standing: r.Standing, Healthy: r.Healthy}
+	t := view.Tick{Standing: r.Standing, Healthy: r.Healthy}
 	for _, item := range r.Recovered {
-		t.Recovered = append(t.Recovered, service.Requeued{Task: item.Item, Action: item.Action, Reason: item.Reason})
+		t.Recovered = append(t.Recovered, view.Requeued{Task: item.Item, Action: item.Action, Reason: item.Reason})
 	}
 	for _, alert := range r.Alerts {
-		t.Alerts = append(t.Alerts, service.NewAlert{Message: alert.Message})
+		t.Alerts = append(t.Alerts, view.NewAlert{Message: alert.Message})
 	}
 	for _, e := range r.Escalations {
-		t.Escalations = append(t.Escalations, service.Escalation{Task: e.Item, Reason: e.Reason})
+		t.Escalations = append(t.Escalations, view.Escalation{Task: e.Item, Reason: e.Reason})
 	}
 	a.printTick(t)
 }

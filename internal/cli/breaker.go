@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
@@ -21,21 +23,20 @@ task is retried. A task with no --service is its own service, task:ID.`,
 		Args: cobra.NoArgs,
 		RunE: a.withState(a.listBreakers),
 	}
-	var agent, requestID string
+	var asked request.BreakerReset
 	reset := &cobra.Command{
 		Use:   "reset SERVICE [AGENT]",
 		Short: "Close a service's breakers, so that its tasks go on",
 		Args:  wantArgs(1, 2),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
-			name, of, _ := strings.Cut(strings.Join(args, "/"), "/")
-			if of != "" {
-				agent = of
-			}
-			return a.resetBreakers(ctx, s, name, agent, requestID)
+			name, agent, _ := strings.Cut(strings.Join(args, "/"), "/")
+			asked.Service = name
+			asked.Agent = cmp.Or(agent, asked.Agent)
+			return a.resetBreakers(ctx, s, asked)
 		}),
 	}
-	reset.Flags().StringVar(&agent, "agent", "", "close only this agent's breaker")
-	requestFlag(reset, &requestID)
+	reset.Flags().StringVar(&asked.Agent, "agent", "", "close only this agent's breaker")
+	requestFlag(reset, &asked.RequestID)
 	cmd.AddCommand(reset, &cobra.Command{
 		Use:   "list",
 		Short: "List the breakers that have strikes",
@@ -46,7 +47,7 @@ task is retried. A task with no --service is its own service, task:ID.`,
 }
 
 func (a *app) listBreakers(ctx context.Context, s *service.Service, _ []string) error {
-	breakers, err := s.Breakers(ctx)
+	breakers, err := s.View.Breakers(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -68,10 +69,10 @@ func (a *app) listBreakers(ctx context.Context, s *service.Service, _ []string) 
 	return nil
 }
 
-func (a *app) resetBreakers(ctx context.Context, s *service.Service, name, agent, requestID string) error {
-	breakers, err := s.ResetBreakers(ctx, name, agent, requestID)
+func (a *app) resetBreakers(ctx context.Context, s *service.Service, asked request.BreakerReset) error {
+	breakers, err := s.ResetBreakers(ctx, asked)
 	if err == nil {
-		err = s.Revive(ctx)
+		err = s.State.ReviveDaemon(ctx)
 	}
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		if a.json {
 			return a.printTask(ctx, s, id)
 		}
-		t, err := s.Show(ctx, id)
+		t, err := s.View.Show(ctx, id)
 		if err != nil {
 			return err
 		}

@@ -8,12 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) claimCommand() *cobra.Command {
-	var claim service.Claim
+	var claim request.Claim
 	cmd := &cobra.Command{
 		Use:   "claim [ID] --owner NAME [--lease 90m]",
 		Short: "Lease a ready task, as an outside worker",
@@ -36,7 +38,7 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 		}
 		leased, err := s.Claim(ctx, claim)
 		if leased.Task == nil {
-			s.ReviveForRuns(ctx)
+			s.State.ReviveDaemonForRuns(ctx)
 		}
 		switch {
 		case err != nil:
@@ -57,7 +59,7 @@ With nothing ready the exit code is 0, and under --json the task is null.`,
 	return cmd
 }
 
-func expiry(l service.Leased) string {
+func expiry(l view.Leased) string {
 	if l.ExpiresAt == nil {
 		return "never"
 	}

@@ -4,18 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
-	var cleanup service.Cleanup
+	var cleanup request.Cleanup
 	cmd := &cobra.Command{
 		Use:   "clean [ID…] [--dry-run] [--force]",
 		Short: "Remove the branches, snapshots and output of merged tasks",
@@ -28,7 +29,7 @@ is merged, by midwatch or by you. Its record, result and evidence stay.`,
 	}
 	cmd.Flags().BoolVarP(&cleanup.DryRun, "dry-run", "n", false, "only say what would be removed")
 	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "remove unmerged work too")
-	cmd.Flags().StringVar(&cleanup.Dir, "repo", "", "clean only the tasks of the repository at `DIR`")
+	cmd.Flags().StringVar(&cleanup.Repo, "repo", "", "clean only the tasks of the repository at `DIR`")
 	requestFlag(cmd, &cleanup.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
 		if cleanup.Tasks, err = taskIDs(args); err != nil {
@@ -48,7 +49,7 @@ is merged, by midwatch or by you. Its record, result and evidence stay.`,
 }
 
 // printCleanings groups tasks by their fate, since a branch and a reason do not fit on one line.
-func (a *app) printCleanings(done []service.Cleaning, dryRun bool) {
+func (a *app) printCleanings(done []view.Cleaning, dryRun bool) {
 	if len(done) == 0 {
 		a.out.say("Nothing to clean.")
 		return
@@ -66,7 +67,7 @@ func (a *app) printCleanings(done []service.Cleaning, dryRun bool) {
 		if c.Removed {
 			fate, n, output = removed, n+1, output+c.Output
 		}
-		fate.words += ": " + strings.TrimPrefix(c.Reason, fmt.Sprintf("task %d is kept, as ", c.Task))
+		fate.words += ": " + c.Cause()
 		if rows[fate] == nil {
 			fates = append(fates, fate)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
@@ -24,7 +24,7 @@ func (a *app) configCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c, err := service.LoadConfig(a.env, checkout.Root)
+			c, err := state.LoadConfig(a.env, checkout.Root)
 			if err != nil {
 				return err
 			}
@@ -41,9 +41,9 @@ func (a *app) configCommand() *cobra.Command {
 				}
 			}
 			a.out.table("", rows)
-			state, _ := home.Find(a.env) // With none, the line is left out.
+			folder, _ := home.Find(a.env) // With none, the line is left out.
 			a.out.say("")
-			a.out.fields("user", config.UserFile(a.env), "project", config.ProjectFile(checkout.Root), "state", string(state))
+			a.out.fields("user", config.UserFile(a.env), "project", config.ProjectFile(checkout.Root), "state", string(folder))
 			return nil
 		},
 	}

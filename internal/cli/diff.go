@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -28,16 +29,16 @@ func (a *app) diffCommand() *cobra.Command {
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		var changes fleet.Diffstat
 		var err error
-		form := service.DiffToRead
+		form := view.DiffToRead
 		if stat {
-			form = service.DiffStat
+			form = view.DiffStat
 		} else if raw {
-			form = service.DiffToApply
+			form = view.DiffToApply
 		}
 		switch {
 		case a.json:
 			var patch strings.Builder
-			if changes, err = s.Diff(ctx, id, &patch, form); err != nil {
+			if changes, err = s.View.Diff(ctx, id, &patch, form); err != nil {
 				return err
 			}
 			doc := struct {
@@ -50,11 +51,11 @@ func (a *app) diffCommand() *cobra.Command {
 			}
 			return printJSON(a.out, doc)
 		case raw:
-			changes, err = s.Diff(ctx, id, os.Stdout, form)
+			changes, err = s.View.Diff(ctx, id, os.Stdout, form)
 		default:
 			patch, into := io.Pipe()
 			go func() {
-				changes, err = s.Diff(ctx, id, into, form)
+				changes, err = s.View.Diff(ctx, id, into, form)
 				_ = into.Close()
 			}()
 			a.printPatch(patch)

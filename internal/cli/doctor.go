@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -18,25 +18,25 @@ func (a *app) doctorCommand() *cobra.Command {
   midwatch doctor --notify`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var checks []service.Check
+			var checks []doctor.Check
 			if notify {
-				checks = service.TryChannels(cmd.Context(), a.env)
+				checks = doctor.TryChannels(cmd.Context(), a.env)
 			} else {
-				checks = service.Doctor(cmd.Context(), a.env, "")
+				checks = doctor.Examine(cmd.Context(), a.env, "")
 			}
 			var verdict error
 			for _, check := range checks {
-				if check.Status == service.Broken {
+				if check.Status == doctor.Broken {
 					verdict = exitCode(exitFailure)
 				}
 			}
 			if a.json {
 				return errors.Join(verdict, printJSON(a.out, struct {
-					OK     bool            `json:"ok"`
-					Checks []service.Check `json:"checks"`
+					OK     bool           `json:"ok"`
+					Checks []doctor.Check `json:"checks"`
 				}{verdict == nil, checks}))
 			}
-			tones := map[service.Health]tone{service.Healthy: good, service.Warning: warn, service.Broken: bad}
+			tones := map[doctor.Health]tone{doctor.Healthy: good, doctor.Warning: warn, doctor.Broken: bad}
 			for _, check := range checks {
 				a.out.say(a.out.paint(tones[check.Status], fmt.Sprintf("%-8s", check.Status)) + a.out.paint(normal, check.Name+": "+check.Message))
 				if check.Remedy != "" {

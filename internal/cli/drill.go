@@ -73,7 +73,7 @@ func (a *app) seat(ctx context.Context, audience *drill.Audience) (closeUp func(
 		if server, err = a.listen(ctx, s, web.Options{Address: "0", Dir: repo}); err != nil {
 			return err
 		}
-		if err := a.invite(ctx, s.Home, server.URL, true); err != nil {
+		if err := a.invite(ctx, s.State.Home, server.URL, true); err != nil {
 			return err
 		}
 		a.out.print(faint, "\nThe drill begins once you have opened it.\n")

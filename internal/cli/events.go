@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -33,20 +34,20 @@ func (a *app) eventsCommand() *cobra.Command {
 		}
 		var task fleet.TaskID
 		if len(ids) > 0 {
-			if _, err := s.Tasks(ctx, ids...); err != nil {
+			if _, err := s.View.Tasks(ctx, ids...); err != nil {
 				return err
 			}
 			task = ids[0]
 		}
 		return files.Poll(ctx, func() (done bool, err error) {
-			cursor, err = s.Events(ctx, task, cursor, a.printEvent)
+			cursor, err = s.View.Events(ctx, task, cursor, a.printEvent)
 			return !follow, err
 		})
 	})
 	return cmd
 }
 
-func (a *app) printEvent(e service.Event) error {
+func (a *app) printEvent(e view.Event) error {
 	if a.json {
 		return printJSONLine(a.out, e)
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func stateTone(state fleet.TaskState) tone {
@@ -55,7 +55,7 @@ func lastLines(words string) string {
 }
 
 // spent describes the usage of runs. A sum with an unknown part is only a floor.
-func spent(runs ...service.Run) string {
+func spent(runs ...view.Run) string {
 	var sum fleet.Usage
 	var floor string
 	for _, run := range runs {
@@ -78,7 +78,7 @@ func spent(runs ...service.Run) string {
 }
 
 // doing says what a task is up to, or else why it is where it is.
-func doing(t service.Task) string {
+func doing(t view.Task) string {
 	if t.Owner != "" {
 		return strings.TrimSuffix(fmt.Sprintf("%s · heartbeat %s · %s", t.Owner, ago(*t.HeartbeatAt), t.Progress), " · ")
 	}
@@ -102,7 +102,7 @@ func doing(t service.Task) string {
 
 // taskRows gives the room of a narrow terminal to what a task is doing before its
 // title. A width of 0 is no terminal.
-func taskRows(tasks []service.Task, width int) [][]cell {
+func taskRows(tasks []view.Task, width int) [][]cell {
 	if width > 0 {
 		return titledRows(tasks, min(shortTitle, max(width/4, 12)))
 	}
@@ -112,7 +112,7 @@ func taskRows(tasks []service.Task, width int) [][]cell {
 // shortTitle is the most room that a title gets in aligned columns.
 const shortTitle = 40
 
-func titledRows(tasks []service.Task, titleWidth int) [][]cell {
+func titledRows(tasks []view.Task, titleWidth int) [][]cell {
 	rows := make([][]cell, len(tasks))
 	for i, t := range tasks {
 		rows[i] = []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, titleWidth)), {faint, doing(t)}}

@@ -11,14 +11,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) gateCommand() *cobra.Command {
 	var all bool
 	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		gates, err := s.Gates(ctx, service.GateFilter{Resolved: all})
+		gates, err := s.View.Gates(ctx, view.GateFilter{Resolved: all})
 		switch {
 		case err != nil:
 			return err
@@ -53,7 +56,7 @@ holds only the tasks that it names, and all other work goes on.`,
 	return cmd
 }
 
-func (a *app) printGate(gate service.Gate) {
+func (a *app) printGate(gate view.Gate) {
 	a.out.say(a.out.paint(strong, "Gate "+gate.ID+": ") + a.out.paint(normal, firstLines(gate.Question, 30)))
 	a.out.fields(
 		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
@@ -74,7 +77,7 @@ func taskList(ids []fleet.TaskID) string {
 }
 
 // gateLine puts a gate's question on one line. midwatch's own name their task already.
-func gateLine(gate service.Gate) string {
+func gateLine(gate view.Gate) string {
 	line := text.Line(gate.Question, 600)
 	if gate.Kind == fleet.GateQuestion && len(gate.Tasks) > 0 {
 		line = "About " + taskList(gate.Tasks) + ": " + line
@@ -86,7 +89,7 @@ func gateLine(gate service.Gate) string {
 }
 
 // resolveLine is the command that answers a gate, with each option as a shell would need it.
-func resolveLine(gate service.Gate) string {
+func resolveLine(gate view.Gate) string {
 	options := make([]string, len(gate.Options))
 	for i, option := range gate.Options {
 		options[i] = text.Shell(option)
@@ -95,7 +98,7 @@ func resolveLine(gate service.Gate) string {
 }
 
 func (a *app) gateOpenCommand() *cobra.Command {
-	var n service.NewGate
+	var n request.NewGate
 	var listed, tasks []string
 	cmd := &cobra.Command{
 		Use:   "open QUESTION",
@@ -112,7 +115,7 @@ run's task, whose agent should then end its turn.`,
 	flags.StringVar(&n.Why, "why", "", "`TEXT` that says why it matters")
 	flags.StringArrayVar(&n.Options, "option", nil, "a possible `ANSWER` (repeatable; default: continue and cancel)")
 	flags.StringSliceVar(&listed, "options", nil, "several `ANSWERS`, with commas")
-	flags.StringVar(&n.Recommended, "recommend", "", "the `ANSWER` that you would choose")
+	flags.StringVar(&n.Recommendation, "recommend", "", "the `ANSWER` that you would choose")
 	flags.StringArrayVar(&tasks, "task", nil, "hold task `ID`, and stop its run (repeatable)")
 	requestFlag(cmd, &n.RequestID)
 	flags.SortFlags = false
@@ -130,12 +133,12 @@ run's task, whose agent should then end its turn.`,
 		}
 		gate, err := s.OpenGate(ctx, n)
 		if err == nil {
-			err = s.Revive(ctx)
+			err = s.State.ReviveDaemon(ctx)
 		}
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains(gate.Tasks, s.Actor.Run.Task):
+		case slices.Contains(gate.Tasks, s.State.Actor.Run.Task):
 			a.note("your question is with a person. End your turn now, and do not wait: you will be resumed with the answer")
 		}
 		if a.json {
@@ -148,7 +151,7 @@ run's task, whose agent should then end its turn.`,
 }
 
 func (a *app) gateResolveCommand() *cobra.Command {
-	var answer service.Answer
+	var answer request.Answer
 	cmd := &cobra.Command{
 		Use:               "resolve GATE OPTION [--note TEXT]",
 		Short:             "Answer a gate, so that its tasks go on",
@@ -162,7 +165,7 @@ func (a *app) gateResolveCommand() *cobra.Command {
 		answer.Gate, answer.Option = args[0], args[1]
 		gate, err := s.ResolveGate(ctx, answer)
 		if err == nil {
-			err = s.Revive(ctx)
+			err = s.State.ReviveDaemon(ctx)
 		}
 		switch {
 		case err != nil:
@@ -171,7 +174,7 @@ func (a *app) gateResolveCommand() *cobra.Command {
 			return printJSON(a.out, gate)
 		}
 		a.out.print(normal, "Gate %s is resolved: %s.", gate.ID, gate.Answer)
-		tasks, err := s.Tasks(ctx, gate.Tasks...)
+		tasks, err := s.View.Tasks(ctx, gate.Tasks...)
 		a.out.table("  ", taskRows(tasks, a.out.width()))
 		return err
 	})
@@ -180,9 +183,9 @@ func (a *app) gateResolveCommand() *cobra.Command {
 
 // completeAnswers offers the open gates, and then the options of the one chosen.
 func (a *app) completeAnswers(cmd *cobra.Command, args []string, _ string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
-	if s, err := service.Open(cmd.Context(), a.env); err == nil {
-		defer s.Close()
-		gates, _ := s.Gates(cmd.Context(), service.GateFilter{}) // A shell is no place for an error.
+	if s, err := a.open(cmd.Context(), state.Open); err == nil {
+		defer s.State.Close()
+		gates, _ := s.View.Gates(cmd.Context(), view.GateFilter{}) // A shell is no place for an error.
 		for _, gate := range gates {
 			if len(args) == 0 {
 				offers = append(offers, cobra.CompletionWithDesc(gate.ID, text.Line(gate.Question, 80)))

@@ -7,11 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) heartbeatCommand() *cobra.Command {
-	var beat service.Heartbeat
+	var beat request.Heartbeat
 	cmd := &cobra.Command{
 		Use:   "heartbeat ID --token TOKEN [--progress [TEXT]]",
 		Short: "Renew a lease, or report a run's progress",
@@ -49,11 +52,11 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 		if step, inside := service.Within(a.env); inside && beat.Token == "" {
 			return a.pulse(cmd.Context(), step, beat)
 		}
-		s, err := service.Open(cmd.Context(), a.env)
+		s, err := a.open(cmd.Context(), state.Open)
 		if err != nil {
 			return err
 		}
-		defer s.Close()
+		defer s.State.Close()
 		leased, err := s.Heartbeat(cmd.Context(), beat)
 		switch {
 		case err != nil:
@@ -68,14 +71,14 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 }
 
 // pulse is a run's heartbeat. It prints only JSON, since output would itself count as progress.
-func (a *app) pulse(ctx context.Context, step service.Inside, beat service.Heartbeat) error {
+func (a *app) pulse(ctx context.Context, step service.Inside, beat request.Heartbeat) error {
 	if err := step.Heartbeat(beat); err != nil || !a.json {
 		return err
 	}
-	var leased service.Leased
-	if s, err := service.Open(ctx, a.env); err == nil { // A sandbox keeps the database, and so the task, from it.
-		defer s.Close()
-		leased, _ = s.Heartbeat(ctx, service.Heartbeat{})
+	var leased view.Leased
+	if s, err := a.open(ctx, state.Open); err == nil { // A sandbox keeps the database, and so the task, from it.
+		defer s.State.Close()
+		leased, _ = s.Heartbeat(ctx, request.Heartbeat{})
 	}
 	return printJSON(a.out, leased)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) hostsCommand() *cobra.Command {
@@ -49,7 +50,7 @@ its tasks go to others.`,
 		}
 		a.err.tick("waiting for its live runs to end")
 		defer a.err.tick("")
-		return s.AwaitIdle(ctx, name)
+		return s.View.AwaitIdle(ctx, name)
 	}).Flags().BoolVar(&wait, "wait", false, "return only once it has no live run")
 	change("resume", "Let a drained host take tasks again", "takes tasks again", func(ctx context.Context, s *service.Service, name string) error {
 		return s.DrainHost(ctx, name, false, requestID)
@@ -62,7 +63,7 @@ its tasks go to others.`,
 }
 
 func (a *app) listHosts(ctx context.Context, s *service.Service, _ []string) error {
-	hosts, err := s.Hosts(ctx)
+	hosts, err := s.View.Hosts(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -75,7 +76,7 @@ func (a *app) listHosts(ctx context.Context, s *service.Service, _ []string) err
 	rows := [][]cell{heading("HOST", "STATE", "RUNS", "LABELS", "AGENTS", "NOTE")}
 	for _, h := range hosts {
 		state := plain(h.State)
-		if h.State == service.HostSilent || h.State == service.HostLost || h.Trouble != "" {
+		if h.State == view.HostSilent || h.State == view.HostLost || h.Trouble != "" {
 			state = cell{bad, string(h.State)}
 		}
 		rows = append(rows, []cell{plain(h.Name), state, plain(h.Runs), plain(strings.Join(h.Labels, ",")), plain(strings.Join(h.Agents, ",")), plain(hostNote(h))})
@@ -84,15 +85,15 @@ func (a *app) listHosts(ctx context.Context, s *service.Service, _ []string) err
 	return nil
 }
 
-func hostNote(h service.Host) string {
+func hostNote(h view.Host) string {
 	notes := []string{"", text.Line(h.Trouble, 200), h.Hold}
 	if h.Here {
 		notes[0] = "this one"
 	}
-	if h.State != service.HostServing && h.State != service.HostDraining && h.SeenAt != nil {
+	if h.State != view.HostServing && h.State != view.HostDraining && h.SeenAt != nil {
 		notes = append(notes, "last seen "+ago(*h.SeenAt))
 	}
-	if h.Draining && h.State != service.HostDraining {
+	if h.Draining && h.State != view.HostDraining {
 		notes = append(notes, "drained")
 	}
 	return strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")

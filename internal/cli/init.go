@@ -6,7 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/doctor"
+	"github.com/midwatch/midwatch/internal/patrol"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func (a *app) initCommand() *cobra.Command {
 			if systemd {
 				return a.initSystemd()
 			}
-			result, err := service.Init(cmd.Context(), a.env, dir)
+			result, err := doctor.Init(cmd.Context(), a.env, dir)
 			switch {
 			case err != nil:
 				return err
@@ -54,7 +55,7 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) initSystemd() error {
-	unit, err := service.SystemdUnit(a.env)
+	unit, err := doctor.SystemdUnit(a.env)
 	if err != nil || a.json {
 		return printUnless(err, a.out, struct {
 			Unit string `json:"unit"`
@@ -65,7 +66,7 @@ func (a *app) initSystemd() error {
 }
 
 func (a *app) initDisinto() error {
-	d, err := service.InitDisinto(a.env)
+	d, err := patrol.InitDisinto(a.env)
 	switch {
 	case err != nil:
 		return err

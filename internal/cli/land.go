@@ -8,19 +8,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
-func landingFlags(cmd *cobra.Command, l *service.Landing, into string) {
+func landingFlags(cmd *cobra.Command, l *request.Landing, into string) {
 	namingFlag(cmd, "into", &l.Into, "branch", into)
 	cmd.Flags().BoolVar(&l.Squash, "squash", false, "land it as one commit")
 	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
 }
 
 func (a *app) landCommand() *cobra.Command {
-	var landing service.Landing
+	var land request.Land
 	var wait bool
-	var requestID string
 	cmd := &cobra.Command{
 		Use:   "land ID… [--into BRANCH] [--squash]",
 		Short: "Merge done tasks into a branch, each checked again first",
@@ -31,17 +32,18 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 		Args:              wantIDs(1, 0),
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone),
 	}
-	landingFlags(cmd, &landing, "land on `BRANCH` (default: the one that each task was added on)")
+	landingFlags(cmd, &land.Landing, "land on `BRANCH` (default: the one that each task was added on)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until they have landed; the exit code is 5 if any needs you")
-	requestFlag(cmd, &requestID)
+	requestFlag(cmd, &land.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		ids, err := taskIDs(args)
 		if err != nil {
 			return err
 		}
-		before, err := s.Land(ctx, ids, landing, requestID)
+		land.Tasks = ids
+		before, err := s.Land(ctx, land)
 		if err == nil {
-			err = s.Revive(ctx)
+			err = s.State.ReviveDaemon(ctx)
 		}
 		if err != nil {
 			return err
@@ -53,7 +55,7 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 			return a.await(ctx, s, ids, 0)
 		}
 		a.noteNoDaemon(ctx, s)
-		tasks, err := s.Tasks(ctx, ids...)
+		tasks, err := s.View.Tasks(ctx, ids...)
 		switch {
 		case err != nil:
 			return err
@@ -61,9 +63,9 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 			return printJSON(a.out, tasks)
 		}
 		a.out.table("", taskRows(tasks, a.out.width()))
-		if slices.ContainsFunc(tasks, func(t service.Task) bool { return t.State == fleet.TaskBlocked }) {
+		if slices.ContainsFunc(tasks, func(t view.Task) bool { return t.State == fleet.TaskBlocked }) {
 			a.out.print(faint, "`midwatch gate list` shows what waits for you.")
-		} else if slices.ContainsFunc(tasks, func(t service.Task) bool { return !t.State.Finished() }) {
+		} else if slices.ContainsFunc(tasks, func(t view.Task) bool { return !t.State.Finished() }) {
 			a.out.print(faint, "`midwatch wait %s` waits until that is through.", strings.Join(args, " "))
 		}
 		return nil

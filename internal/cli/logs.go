@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -30,16 +31,16 @@ func (a *app) logsCommand() *cobra.Command {
 				return err
 			}
 		}
-		var log *service.Log
+		var log *view.Log
 		switch {
 		case raw && a.json:
 			err = fleet.Invalid.Errorf("--raw and --json cannot both be given")
 		case raw:
-			log, err = s.RawLog(ctx, run, os.Stdout, os.Stderr)
+			log, err = s.View.RawLog(ctx, run, os.Stdout, os.Stderr)
 		case a.json:
-			log, err = s.Log(ctx, run, jsonLog{a.out})
+			log, err = s.View.Log(ctx, run, jsonLog{a.out})
 		default:
-			log, err = s.Log(ctx, run, a.out.narrator(false))
+			log, err = s.View.Log(ctx, run, a.out.narrator(false))
 		}
 		if err == nil && follow {
 			err = log.Follow(ctx)
@@ -47,7 +48,7 @@ func (a *app) logsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if tasks, err := s.Tasks(ctx, run.Task); err == nil && len(tasks[0].Runs) == 0 {
+		if tasks, err := s.View.Tasks(ctx, run.Task); err == nil && len(tasks[0].Runs) == 0 {
 			a.note("task %d has not run: %s", run.Task, tasks[0].Reason)
 		}
 		return log.Finish(ctx)
@@ -58,9 +59,9 @@ func (a *app) logsCommand() *cobra.Command {
 // jsonLog writes the items of a transcript as JSON Lines.
 type jsonLog struct{ *screen }
 
-func (jsonLog) Event(service.Event) {}
+func (jsonLog) Event(view.Event) {}
 
-func (l jsonLog) Item(from service.Origin, item fleet.Item) {
+func (l jsonLog) Item(from view.Origin, item fleet.Item) {
 	if item.Text == "" && item.Name == "" && item.Kind != fleet.ItemToolClosed && item.Kind != fleet.ItemResult {
 		return
 	}

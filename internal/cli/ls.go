@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) lsCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
 	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		states, err := service.ParseStates(named)
+		states, err := view.ParseStates(named)
 		if err != nil {
 			return err
 		}
@@ -32,7 +33,7 @@ func (a *app) lsCommand() *cobra.Command {
 		if unfinishedOnly {
 			states = fleet.UnfinishedStates()
 		}
-		tasks, err := s.List(ctx, service.Listing{States: states, Dir: dir})
+		tasks, err := s.View.List(ctx, view.Listing{States: states, Dir: dir})
 		switch {
 		case err != nil:
 			return err
@@ -51,11 +52,11 @@ func (a *app) lsCommand() *cobra.Command {
 }
 
 // underParents moves each task below its parent, if that is listed too, and indents its title.
-func underParents(tasks []service.Task) (sorted []service.Task) {
-	children := map[fleet.TaskID][]service.Task{} // Under 0, those at the top.
+func underParents(tasks []view.Task) (sorted []view.Task) {
+	children := map[fleet.TaskID][]view.Task{} // Under 0, those at the top.
 	for _, t := range tasks {
 		var parent fleet.TaskID
-		if children[t.ID] = []service.Task{}; t.Parent != nil && children[*t.Parent] != nil {
+		if children[t.ID] = []view.Task{}; t.Parent != nil && children[*t.Parent] != nil {
 			parent = *t.Parent
 		}
 		children[parent] = append(children[parent], t)

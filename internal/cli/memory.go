@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/memory"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) memoryCommand() *cobra.Command {
@@ -22,69 +23,77 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	dir := cmd.PersistentFlags().String("repo", "", "use the memory of the project at `DIR` (default: here)")
-	session := cmd.PersistentFlags().String("session", "", "use the own memory of the session `ID` instead; a task's is task-12")
-	with := func(act func(context.Context, service.Memory, []string) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, args []string) error {
-			m, err := service.MemoryOf(cmd.Context(), a.env, *dir, *session)
-			if err != nil {
-				return err
-			}
-			return act(cmd.Context(), m, args)
-		}
-	}
+	var partition request.Partition
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&partition.Repo, "repo", "", "use the memory of the project at `DIR` (default: here)")
+	flags.StringVar(&partition.Session, "session", "", "use the own memory of the session `ID` instead; a task's is task-12")
+	cmd.AddCommand(a.rememberCommand(&partition), a.recallCommand(&partition), a.forgetCommand(&partition))
+	return cmd
+}
 
-	var entry memory.Entry
-	remember := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: wantArgs(1, 0)}
-	remember.Flags().StringVar((*string)(&entry.Type), "type", "semantic", "its `TYPE`: episodic, semantic, procedural or working")
-	remember.Flags().StringSliceVar(&entry.Tags, "tag", nil, "a `TAG` for it (repeatable)")
-	remember.Flags().Float64Var(&entry.Importance, "importance", 0.5, "from 0 to 1")
-	remember.RunE = with(func(ctx context.Context, m service.Memory, args []string) (err error) {
+func (a *app) rememberCommand(partition *request.Partition) *cobra.Command {
+	var entry request.NewEntry
+	cmd := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: wantArgs(1, 0)}
+	cmd.Flags().StringVar(&entry.Type, "type", "semantic", "its `TYPE`: episodic, semantic, procedural or working")
+	cmd.Flags().StringSliceVar(&entry.Tags, "tag", nil, "a `TAG` for it (repeatable)")
+	entry.Importance = cmd.Flags().Float64("importance", request.DefaultImportance, "from 0 to 1")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		entry.Partition = *partition
 		if entry.Content, err = wordsOf(args); err != nil {
 			return err
 		}
-		stored, err := m.Remember(ctx, entry)
+		stored, err := service.Remember(cmd.Context(), a.env, entry)
 		if err != nil || a.json {
 			return printUnless(err, a.out, stored)
 		}
 		a.out.say(stored.ID)
 		return nil
-	})
+	}
+	return cmd
+}
 
-	var query memory.Query
-	recall := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: wantArgs(1, 0)}
-	recall.Flags().StringVar((*string)(&query.Type), "type", "", "only those of this `TYPE`")
-	recall.Flags().StringSliceVar(&query.Tags, "tag", nil, "only those with this `TAG` (repeatable)")
-	recall.Flags().IntVar(&query.Limit, "limit", 10, "at most `N`, and never more than 100")
-	recall.RunE = with(func(ctx context.Context, m service.Memory, args []string) (err error) {
-		if query.Text, err = wordsOf(args); err != nil {
+func (a *app) recallCommand(partition *request.Partition) *cobra.Command {
+	var query request.Recall
+	cmd := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: wantArgs(1, 0)}
+	cmd.Flags().StringVar(&query.Type, "type", "", "only those of this `TYPE`")
+	cmd.Flags().StringSliceVar(&query.Tags, "tag", nil, "only those with this `TAG` (repeatable)")
+	cmd.Flags().IntVar(&query.Limit, "limit", 10, "at most `N`, and never more than 100")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		query.Partition = *partition
+		if query.Query, err = wordsOf(args); err != nil {
 			return err
 		}
-		return a.recall(ctx, m, query)
-	})
+		return a.recall(cmd.Context(), query)
+	}
+	return cmd
+}
 
-	cmd.AddCommand(remember, recall, &cobra.Command{
-		Use: "forget ID", Short: "Remove an entry", Args: wantArgs(1, 1),
-		RunE: with(func(ctx context.Context, m service.Memory, args []string) error {
-			if err := m.Forget(ctx, args[0]); err != nil || a.json {
-				return printUnless(err, a.out, map[string]string{"id": args[0]})
+func (a *app) forgetCommand(partition *request.Partition) *cobra.Command {
+	return &cobra.Command{
+		Use:   "forget ID",
+		Short: "Remove an entry",
+		Args:  wantArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := service.Forget(cmd.Context(), a.env, *partition, args[0]); err != nil || a.json {
+				return printUnless(err, a.out, struct {
+					ID string `json:"id"`
+				}{args[0]})
 			}
 			a.out.print(normal, "%s is forgotten.", args[0])
 			return nil
-		}),
-	})
-	return cmd
+		},
+	}
 }
 
 func wordsOf(args []string) (string, error) {
 	if len(args) == 1 && args[0] == "-" {
-		return service.ReadText("the text", "-")
+		return request.ReadText("the text", "-")
 	}
 	return strings.Join(args, " "), nil
 }
 
-func (a *app) recall(ctx context.Context, m service.Memory, query memory.Query) error {
-	found, err := m.Recall(ctx, query)
+func (a *app) recall(ctx context.Context, query request.Recall) error {
+	found, err := view.Recall(ctx, a.env, query)
 	if err != nil || a.json {
 		return printUnless(err, a.out, found)
 	}

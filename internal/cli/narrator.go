@@ -5,16 +5,16 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // narrator tells a task's story on a screen. A brief one leaves out the model's
 // thoughts and what its tools answered.
-func (s *screen) narrator(brief bool) *service.Narrator {
-	return &service.Narrator{Tell: func(line service.Line) {
-		switch answer := line.Kind == service.LineAnswer; {
-		case !brief, !answer && line.Kind != service.LineThought:
+func (s *screen) narrator(brief bool) *view.Narrator {
+	return &view.Narrator{Tell: func(line view.Line) {
+		switch answer := line.Kind == view.LineAnswer; {
+		case !brief, !answer && line.Kind != view.LineThought:
 			s.say(s.render(line))
 		case answer && line.Failed:
 			line.Text = "failed: " + text.Line(line.Text, 150)
@@ -24,35 +24,35 @@ func (s *screen) narrator(brief bool) *service.Narrator {
 }
 
 // render paints a line of a story, which may take several on the screen.
-func (s *screen) render(line service.Line) string {
+func (s *screen) render(line view.Line) string {
 	margin := "  "
 	if line.SubAgent {
 		margin = "  ┊ "
 	}
 	switch line.Kind {
-	case service.LineRun:
+	case view.LineRun:
 		return s.paint(strong, "── run "+line.Text+", at "+line.At.Local().Format(time.TimeOnly))
-	case service.LineNote:
+	case view.LineNote:
 		return s.paint(faint, "· "+line.Text)
-	case service.LineWatch:
+	case view.LineWatch:
 		return s.paint(warn, "· "+line.Text)
-	case service.LineWarning:
+	case view.LineWarning:
 		return s.paint(warn, "! "+line.Text)
-	case service.LineFailure:
+	case view.LineFailure:
 		return s.paint(bad, "✗ "+line.Text)
-	case service.LineSuccess:
+	case view.LineSuccess:
 		return s.paint(good, "✓ "+line.Text)
-	case service.LineThought:
+	case view.LineThought:
 		return indented(margin, s.paint(faint, firstLines(line.Text, 6)))
-	case service.LineCall:
+	case view.LineCall:
 		return margin + s.paint(strong, "▸ "+line.Tool) + " " + s.paint(normal, line.Text)
-	case service.LineAnswer:
+	case view.LineAnswer:
 		return indented(margin+"    ", s.paint(faint, firstLines(cmp.Or(line.Text, "failed"), 10)))
-	case service.LineNotice:
+	case view.LineNotice:
 		return margin + s.paint(warn, line.Text)
-	case service.LineAside:
+	case view.LineAside:
 		return margin + s.paint(faint, line.Text)
-	case service.LineOutput:
+	case view.LineOutput:
 		if line.Step != string(fleet.StepAgent) {
 			return "    " + s.paint(faint, line.Text)
 		}

@@ -9,12 +9,13 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // outcome says how a task that was waited for has ended, and gives the exit code for that.
 func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 	a.mirror(ctx, s)
-	t, err := s.Show(ctx, id)
+	t, err := s.View.Show(ctx, id)
 	switch {
 	case err != nil:
 	case a.json:
@@ -30,7 +31,7 @@ func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) 
 }
 
 // conclude says how a task has ended, and what to type next.
-func (a *app) conclude(t service.Detail) {
+func (a *app) conclude(t view.Detail) {
 	var took time.Duration
 	for _, run := range t.AllRuns() {
 		took += run.Duration()
@@ -52,7 +53,7 @@ func (a *app) conclude(t service.Detail) {
 	a.nextSteps(t)
 }
 
-func (a *app) workFields(t service.Task) {
+func (a *app) workFields(t view.Task) {
 	var branch, changes, worktree, landed string
 	if t.Cleaned && t.Branch != "" {
 		branch = t.Branch + " (removed by clean)"
@@ -74,7 +75,7 @@ func (a *app) workFields(t service.Task) {
 	a.out.fields("branch", branch, "changes", changes, "landed", landed, "pr", t.PullRequest, "worktree", worktree)
 }
 
-func (a *app) nextSteps(t service.Detail) {
+func (a *app) nextSteps(t view.Detail) {
 	var rows [][]cell
 	next := func(command, purpose string) { rows = append(rows, []cell{plain(command), {faint, purpose}}) }
 	changed := t.Changes != nil && t.Changes.Files > 0

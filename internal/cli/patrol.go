@@ -10,7 +10,9 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/patrol"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) patrolCommand() *cobra.Command {
@@ -35,7 +37,7 @@ the projects in [projects.NAME].`,
 				})(cmd, args)
 			case last:
 				return a.withState(func(_ context.Context, s *service.Service, _ []string) error {
-					result, err := s.LastPatrol()
+					result, err := s.View.LastPatrol()
 					if err != nil {
 						return err
 					}
@@ -56,12 +58,12 @@ the projects in [projects.NAME].`,
 }
 
 func (a *app) patrol(ctx context.Context, o patrol.Options) (err error) {
-	open := service.Create
+	open := state.Create
 	if o.DryRun {
-		open = service.Open
+		open = state.Open
 	}
-	if o.Service, err = open(ctx, a.env); err == nil {
-		defer o.Service.Close()
+	if o.State, err = open(ctx, a.env); err == nil {
+		defer o.State.Close()
 	} else if !o.DryRun || !fleet.NotFound.Of(err) {
 		return err
 	}
@@ -80,13 +82,13 @@ func (a *app) patrol(ctx context.Context, o patrol.Options) (err error) {
 }
 
 func (a *app) schedulePatrol(ctx context.Context, s *service.Service, enable bool) error {
-	state := struct {
+	shown := struct {
 		Enabled  bool   `json:"enabled"`
 		Interval string `json:"interval,omitempty"`
 	}{Enabled: enable}
 	words := "The daemon no longer patrols."
 	if enable {
-		settings, err := service.LoadConfig(a.env, "")
+		settings, err := state.LoadConfig(a.env, "")
 		if err != nil {
 			return err
 		} else if settings.Patrol.Interval == 0 {
@@ -95,22 +97,22 @@ func (a *app) schedulePatrol(ctx context.Context, s *service.Service, enable boo
 		if err := s.EnablePatrol(ctx); err != nil {
 			return err
 		}
-		state.Interval = units.Duration(settings.Patrol.Interval)
-		words = fmt.Sprintf("The daemon patrols every %s. `midwatch patrol --last` shows what it has found.", state.Interval)
-		if !s.Daemon().Running {
+		shown.Interval = units.Duration(settings.Patrol.Interval)
+		words = fmt.Sprintf("The daemon patrols every %s. `midwatch patrol --last` shows what it has found.", shown.Interval)
+		if !s.View.Daemon().Running {
 			a.note("no daemon runs, and host.autostart is off; `midwatch serve` starts one")
 		}
 	} else if err := s.DisablePatrol(); err != nil {
 		return err
 	}
 	if a.json {
-		return printJSON(a.out, state)
+		return printJSON(a.out, shown)
 	}
 	a.out.say(words)
 	return nil
 }
 
-func (a *app) printPatrol(p service.Patrol) error {
+func (a *app) printPatrol(p view.Patrol) error {
 	if a.json {
 		return printJSON(a.out, p)
 	}

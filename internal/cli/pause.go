@@ -82,13 +82,13 @@ func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, 
 
 // confirm says that something was done to a task, or with id 0 to the fleet.
 func (a *app) confirm(ctx context.Context, s *service.Service, id fleet.TaskID, done string) error {
-	if err := s.Revive(ctx); err != nil {
+	if err := s.State.ReviveDaemon(ctx); err != nil {
 		return err
 	}
 	if a.json && id != 0 {
 		return a.printTask(ctx, s, id)
 	}
-	status, err := s.Status(ctx)
+	status, err := s.View.Status(ctx)
 	switch {
 	case err != nil:
 		return err

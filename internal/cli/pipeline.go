@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) pipelineCommand() *cobra.Command {
@@ -32,15 +33,15 @@ func (a *app) pipelineCommand() *cobra.Command {
 		Args:  wantArgs(0, 1),
 		RunE:  a.withPipeline(a.showPipeline),
 	}, a.pipelineCancelCommand(), a.pipelineResumeCommand(), a.unscheduleCommand(),
-		a.recipesCommand("formula", "List the formulas, or print one to copy and change", service.Formulas),
-		a.recipesCommand("role", "List the roles, or print one's prompt", service.Roles))
+		a.recipesCommand("formula", "List the formulas, or print one to copy and change", view.Formulas),
+		a.recipesCommand("role", "List the roles, or print one's prompt", view.Roles))
 	return cmd
 }
 
 func (a *app) withPipeline(act func(context.Context, *service.Service, int64) error) func(*cobra.Command, []string) error {
 	return a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		if len(args) == 0 {
-			latest, err := s.Pipelines(ctx, 0, 1)
+			latest, err := s.View.Pipelines(ctx, 0, 1)
 			if len(latest) == 0 {
 				return cmp.Or[error](err, fleet.NotFound.Errorf("no pipeline has been started").Try("`midwatch pipeline start review` starts one"))
 			}
@@ -55,9 +56,8 @@ func (a *app) withPipeline(act func(context.Context, *service.Service, int64) er
 }
 
 func (a *app) pipelineStartCommand() *cobra.Command {
-	n := service.NewPipeline{Vars: map[string]string{}}
+	n := request.NewPipeline{Vars: map[string]string{}}
 	var dryRun, wait, once bool
-	var requestID string
 	cmd := &cobra.Command{Use: "start FORMULA", Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id", Args: wantArgs(1, 1)}
 	cmd.Example = `  midwatch pipeline start review --dry-run
   midwatch pipeline start ./nightly.toml --var area=billing --every 24h`
@@ -77,18 +77,18 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	flags.BoolVar(&wait, "wait", false, "wait for its end; the exit code is 5 if it needs you, or a step has failed")
 	optionalDuration(cmd, "every", &n.Every, "start it again after each `DURATION` (default: as the formula says)")
 	flags.BoolVar(&once, "once", false, "do not schedule it, whatever the formula says")
-	flags.StringVar(&n.Dir, "repo", "", "run it in `DIR` (default: here)")
+	flags.StringVar(&n.Repo, "repo", "", "run it in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.On, "on", "", "run its tasks only on hosts with this name or `LABEL`")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
-	requestFlag(cmd, &requestID)
+	requestFlag(cmd, &n.RequestID)
 	n.Settings = settingFlags(cmd)
 	flags.SortFlags = false
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {
 		if n.Formula = args[0]; once && n.Every != nil {
 			return fleet.Invalid.Errorf("--once and --every cannot both be given")
 		} else if once {
-			n.Every = new(time.Duration)
+			n.Every = new(request.Duration)
 		}
 		if dryRun {
 			plan, notes, err := s.PlanPipeline(ctx, n)
@@ -97,7 +97,7 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 			}
 			return a.printPipeline(plan)
 		}
-		id, notes, err := s.StartPipeline(ctx, n, requestID)
+		id, notes, err := s.StartPipeline(ctx, n)
 		if err != nil {
 			return err
 		}
@@ -108,11 +108,11 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 }
 
 func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait bool) error {
-	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+	if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("pipeline %d is queued, but %w", id, err)
 	}
 	a.noteNoDaemon(ctx, s)
-	p, err := s.Pipeline(ctx, id)
+	p, err := s.View.Pipeline(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -129,11 +129,11 @@ func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait
 		return nil
 	case len(p.Tasks()) > 0: // A fix is waited for through the tasks that wait for it.
 		a.err.tick("pipeline " + p.ID + " is under way; `midwatch pipeline show` draws it")
-		_, err = s.Wait(ctx, p.Tasks(), nil)
+		_, err = s.View.Wait(ctx, p.Tasks(), nil)
 		a.err.tick("")
 	}
 	if err == nil {
-		p, err = s.Pipeline(ctx, id)
+		p, err = s.View.Pipeline(ctx, id)
 	}
 	if err == nil {
 		err = a.printPipeline(p)
@@ -145,7 +145,7 @@ func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait
 }
 
 func (a *app) showPipeline(ctx context.Context, s *service.Service, id int64) error {
-	p, err := s.Pipeline(ctx, id)
+	p, err := s.View.Pipeline(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -159,11 +159,11 @@ func (a *app) pipelineListCommand() *cobra.Command {
 	cmd.Flags().IntVar(&last, "last", 50, "list the latest `N`")
 	cmd.Flags().BoolVar(&schedulesOnly, "schedules", false, "list only the schedules")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		pipelines, err := s.Pipelines(ctx, 0, max(last, 0))
+		pipelines, err := s.View.Pipelines(ctx, 0, max(last, 0))
 		if err != nil {
 			return err
 		}
-		schedules, err := s.Schedules(ctx)
+		schedules, err := s.View.Schedules(ctx)
 		switch {
 		case err != nil:
 			return err
@@ -203,7 +203,7 @@ func (a *app) pipelineResumeCommand() *cobra.Command {
 		if err := s.ResumePipeline(ctx, id, requestID); err != nil {
 			return err
 		}
-		if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+		if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
 			return fmt.Errorf("pipeline %d is queued, but %w", id, err)
 		}
 		return a.showPipeline(ctx, s, id)
@@ -229,11 +229,11 @@ func (a *app) unscheduleCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) recipesCommand(noun, short string, read func(context.Context, proc.Env, string) ([]service.Recipe, error)) *cobra.Command {
+func (a *app) recipesCommand(noun, short string, read func(context.Context, proc.Env, string) ([]view.Recipe, error)) *cobra.Command {
 	return &cobra.Command{Use: noun + "s [NAME]", Short: short, Args: wantArgs(0, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		recipes, err := read(cmd.Context(), a.env, "")
 		if len(args) > 0 && err == nil {
-			if recipes = slices.DeleteFunc(recipes, func(r service.Recipe) bool { return r.Name != args[0] }); len(recipes) == 0 {
+			if recipes = slices.DeleteFunc(recipes, func(r view.Recipe) bool { return r.Name != args[0] }); len(recipes) == 0 {
 				err = fleet.NotFound.Errorf("there is no %s %q", noun, args[0]).Try("`midwatch pipeline %ss` lists them", noun)
 			}
 		}

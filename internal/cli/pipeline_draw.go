@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) listPipelines(pipelines []service.Pipeline) {
+func (a *app) listPipelines(pipelines []view.Pipeline) {
 	if len(pipelines) == 0 {
 		a.out.say("No pipeline has been started.")
 		return
@@ -33,7 +33,7 @@ func (a *app) listPipelines(pipelines []service.Pipeline) {
 
 // printPipeline draws a row for each task, from top to bottom in the order of the
 // work. A bracket joins those that can run side by side.
-func (a *app) printPipeline(p service.Pipeline) error {
+func (a *app) printPipeline(p view.Pipeline) error {
 	if a.json {
 		return printJSON(a.out, p)
 	}
@@ -52,7 +52,7 @@ func (a *app) printPipeline(p service.Pipeline) error {
 		}
 	}
 	for n, t := range p.Fixes {
-		rows = append(rows, append([]cell{plain("↺")}, stepRow(service.PipelineStep{ID: fmt.Sprint("fix ", n+1)}, t, false)...))
+		rows = append(rows, append([]cell{plain("↺")}, stepRow(view.PipelineStep{ID: fmt.Sprint("fix ", n+1)}, t, false)...))
 	}
 	a.out.table("", rows)
 	for _, t := range p.Faulted() {
@@ -72,7 +72,7 @@ func (a *app) printPipeline(p service.Pipeline) error {
 	return nil
 }
 
-func stepRow(step service.PipelineStep, t service.Task, planned bool) []cell {
+func stepRow(step view.PipelineStep, t view.Task, planned bool) []cell {
 	mark := map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}[t.State]
 	if t.Findings != "" && t.State == fleet.TaskDone {
 		mark = "!"

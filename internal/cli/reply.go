@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
@@ -33,12 +34,12 @@ keeps the commits that you have made since. A live run is stopped and resumed.`,
 		return a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 			words, err := readPrompt(args[1:], file)
 			if err == nil {
-				err = s.Reply(ctx, id, words, requestID)
+				err = s.Reply(ctx, request.Reply{Task: id, Text: words, RequestID: requestID})
 			}
 			if err != nil {
 				return err
 			}
-			if tasks, err := s.Tasks(ctx, id); err == nil && tasks[0].State == fleet.TaskBlocked {
+			if tasks, err := s.View.Tasks(ctx, id); err == nil && tasks[0].State == fleet.TaskBlocked {
 				a.note("task %d stays blocked, as %s; `midwatch gate list` has the options", id, tasks[0].Reason)
 			}
 			return a.queued(ctx, s, id, "has your reply")

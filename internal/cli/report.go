@@ -12,8 +12,11 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/report"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -105,29 +108,29 @@ func reportDocument(kind fleet.ReportKind, args []string, file string) (rest []s
 	case !review || term.IsTerminal(int(os.Stdin.Fd())):
 		return args, "", nil
 	}
-	document, err = service.ReadText("the "+string(kind), file)
+	document, err = request.ReadText("the "+string(kind), file)
 	return args, document, err
 }
 
-func (a *app) fileReport(ctx context.Context, form report.Form, requestID string) (service.Report, error) {
+func (a *app) fileReport(ctx context.Context, form report.Form, requestID string) (view.Report, error) {
 	if step, inside := service.Within(a.env); inside {
 		return step.Report(form, requestID)
 	}
 	r, err := form.Read(fleet.Reporter{})
 	if err != nil {
-		return service.Report{}, err
+		return view.Report{}, err
 	}
-	s, err := service.Create(ctx, a.env)
+	s, err := a.open(ctx, state.Create)
 	if err != nil {
-		return service.Report{}, err
+		return view.Report{}, err
 	}
-	defer s.Close()
+	defer s.State.Close()
 	defer a.mirror(ctx, s)
 	return s.Report(ctx, r, requestID)
 }
 
 // reportLines says what a run has reported.
-func reportLines(reports []service.Report, run fleet.RunID) string {
+func reportLines(reports []view.Report, run fleet.RunID) string {
 	var lines []string
 	for _, r := range reports {
 		if r.Run == nil || *r.Run != run {

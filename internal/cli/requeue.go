@@ -7,11 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
 func (a *app) requeueCommand() *cobra.Command {
-	var back service.Requeue
+	var back request.Requeue
 	var failure string
 	cmd := &cobra.Command{
 		Use:   "requeue ID (--token TOKEN | --force --reason TEXT)",

@@ -6,11 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
 func (a *app) retryCommand() *cobra.Command {
-	var again service.Retry
+	var again request.Retry
 	cmd := &cobra.Command{
 		Use:   "retry ID [--note TEXT]",
 		Short: "Give a blocked, cancelled or done task all its attempts again",
@@ -38,7 +39,7 @@ given here replace the task's own; the others stay.`,
 
 // queued sees that a daemon will run a task, and says so.
 func (a *app) queued(ctx context.Context, s *service.Service, id fleet.TaskID, what string) error {
-	if err := s.Revive(ctx); err != nil {
+	if err := s.State.ReviveDaemon(ctx); err != nil {
 		return err
 	}
 	a.noteNoDaemon(ctx, s)

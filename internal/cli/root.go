@@ -21,6 +21,7 @@ import (
 	_ "github.com/midwatch/midwatch/internal/keeper/early" // A keeper runs before main.
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -145,21 +146,33 @@ type action func(ctx context.Context, s *service.Service, args []string) error
 
 // withState opens the state for an action.
 func (a *app) withState(act action) func(*cobra.Command, []string) error {
-	return a.with(service.Open, act)
+	return a.with(state.Open, act)
 }
 
 // withNewState is withState, but makes the state if there is none.
 func (a *app) withNewState(act action) func(*cobra.Command, []string) error {
-	return a.with(service.Create, act)
+	return a.with(state.Create, act)
 }
 
-func (a *app) with(open func(context.Context, proc.Env) (*service.Service, error), act action) func(*cobra.Command, []string) error {
+// opener is state.Open or state.Create.
+type opener func(context.Context, proc.Env) (*state.State, error)
+
+// open returns the service of the caller's state, which the caller closes.
+func (a *app) open(ctx context.Context, how opener) (*service.Service, error) {
+	s, err := how(ctx, a.env)
+	if err != nil {
+		return nil, err
+	}
+	return service.New(s), nil
+}
+
+func (a *app) with(how opener, act action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := open(cmd.Context(), a.env)
+		s, err := a.open(cmd.Context(), how)
 		if err != nil {
 			return err
 		}
-		defer s.Close()
+		defer s.State.Close()
 		return act(cmd.Context(), s, args)
 	}
 }

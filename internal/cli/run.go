@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -31,13 +32,13 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 	ctx := context.WithoutCancel(interruptible)
 	meanwhile := func() error { return nil }
 	if !a.json {
-		log, err := s.Log(ctx, fleet.RunID{Task: id}, a.out.narrator(true))
+		log, err := s.View.Log(ctx, fleet.RunID{Task: id}, a.out.narrator(true))
 		if err != nil {
 			return err
 		}
 		meanwhile = a.progress(ctx, s, id, log)
 	}
-	_, err := s.Wait(interruptible, []fleet.TaskID{id}, meanwhile)
+	_, err := s.View.Wait(interruptible, []fleet.TaskID{id}, meanwhile)
 	if interruptible.Err() != nil {
 		a.out.tick("")
 		a.note("cancelling task %d", id)
@@ -61,14 +62,14 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 var countdown = text.Pattern(`(?:[\d.]+(?:ms|[smhd]))+\b`)
 
 // progress returns a function that shows what is new, and keeps a terminal's last line live.
-func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID, log *service.Log) func() error {
+func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID, log *view.Log) func() error {
 	var told string
 	began := time.Now()
 	return func() error {
 		if err := log.Read(ctx); err != nil {
 			return err
 		}
-		tasks, err := s.Tasks(ctx, id)
+		tasks, err := s.View.Tasks(ctx, id)
 		if err != nil {
 			return err
 		}

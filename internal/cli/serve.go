@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/daemon"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -36,11 +36,11 @@ outlive it. You rarely need this: run, add and wait start one when it is absent.
 		if !listens && (options.Cert != "" || len(options.Hosts) > 0) {
 			return fleet.Invalid.Errorf("--tls-cert and --allow-host need --listen")
 		} else if listens {
-			s, err := service.Create(ctx, a.env)
+			s, err := a.open(ctx, state.Create)
 			if err != nil {
 				return err
 			}
-			defer s.Close()
+			defer s.State.Close()
 			server, err := a.listen(ctx, s, *options)
 			if err != nil {
 				return err
@@ -63,5 +63,5 @@ func (a *app) revive() error {
 	if err != nil {
 		return err
 	}
-	return service.Revive(context.Background(), dir, a.env)
+	return state.ReviveDaemonFromKeeper(context.Background(), dir, a.env)
 }

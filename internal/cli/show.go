@@ -13,6 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func (a *app) showCommand() *cobra.Command {
 			if a.json {
 				return a.printTask(ctx, s, id)
 			}
-			t, err := s.Show(ctx, id)
+			t, err := s.View.Show(ctx, id)
 			if err == nil {
 				a.printDetail(t)
 			}
@@ -39,7 +40,7 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printDetail(t service.Detail) {
+func (a *app) printDetail(t view.Detail) {
 	a.out.print(strong, "Task %d: %s", t.ID, t.Title)
 	var parent, command, priority, folder string
 	if t.Parent != nil {
@@ -87,7 +88,7 @@ func (a *app) printDetail(t service.Detail) {
 	}
 }
 
-func evidenceLines(e *service.Evidence) string {
+func evidenceLines(e *view.Evidence) string {
 	if e == nil {
 		return ""
 	}
@@ -113,7 +114,7 @@ func evidenceLines(e *service.Evidence) string {
 	return strings.Join(lines, "\n")
 }
 
-func (a *app) printRun(run service.Run) {
+func (a *app) printRun(run view.Run) {
 	t := normal
 	switch run.State {
 	case fleet.RunDone:

@@ -13,6 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: `  midwatch status --json | jq .counts`,
 		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-			status, err := s.Status(ctx)
+			status, err := s.View.Status(ctx)
 			if err != nil {
 				return err
 			}
@@ -35,11 +36,11 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printStatus(s service.Status) {
+func (a *app) printStatus(s view.Status) {
 	waiting := s.Counts[fleet.TaskPending] + s.Counts[fleet.TaskReady]
 	landing := s.Counts[fleet.TaskCandidate] + s.Counts[fleet.TaskValidating] + s.Counts[fleet.TaskReviewing]
 	daemon, amiss := daemonLine(s.Daemon, waiting+landing+s.Counts[fleet.TaskRunning] > 0)
-	s.Alerts = slices.DeleteFunc(s.Alerts, func(a service.Alert) bool { return a.Echo })
+	s.Alerts = slices.DeleteFunc(s.Alerts, func(a view.Alert) bool { return a.Echo })
 	if amiss || s.Paused || len(s.Gates)+len(s.Alerts) > 0 {
 		a.out.print(bad, "Needs you")
 		if amiss {
@@ -69,7 +70,7 @@ func (a *app) printStatus(s service.Status) {
 	}
 }
 
-func (a *app) printAccounts(accounts []service.Account) {
+func (a *app) printAccounts(accounts []view.Account) {
 	if len(accounts) == 0 {
 		return
 	}
@@ -86,7 +87,7 @@ func (a *app) printAccounts(accounts []service.Account) {
 	a.out.say("")
 }
 
-func (a *app) printNeeds(s service.Status) {
+func (a *app) printNeeds(s view.Status) {
 	if s.Paused {
 		a.out.print(normal, "  The fleet is paused, until `midwatch resume`.")
 	}
@@ -102,7 +103,7 @@ func (a *app) printNeeds(s service.Status) {
 	}
 }
 
-func (a *app) statusGroup(title string, tasks []service.Task, total int) {
+func (a *app) statusGroup(title string, tasks []view.Task, total int) {
 	if len(tasks) == 0 {
 		return
 	}
@@ -121,7 +122,7 @@ func (a *app) statusGroup(title string, tasks []service.Task, total int) {
 }
 
 // daemonLine describes the daemon, and reports whether a person must see to it.
-func daemonLine(d service.Daemon, needed bool) (line string, amiss bool) {
+func daemonLine(d view.Daemon, needed bool) (line string, amiss bool) {
 	switch {
 	case d.Stalled:
 		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. Runs go on unwatched: `midwatch stop`, then `midwatch serve`.",

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -19,7 +19,7 @@ folder is a host of that store, and its own database refuses to change.`,
 		Example: "  midwatch store copy --to postgres://midwatch@db.example.com/midwatch",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			moved, err := service.CopyStore(cmd.Context(), a.env, to)
+			moved, err := state.CopyStore(cmd.Context(), a.env, to)
 			if err != nil {
 				return err
 			} else if a.json {

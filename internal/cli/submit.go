@@ -6,11 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) submitCommand() *cobra.Command {
-	var sub service.Submission
+	var sub request.Submission
+	var tokens []string
 	var resultFile string
 	cmd := &cobra.Command{
 		Use:   "submit ID… --token TOKEN [--result TEXT] [--branch BRANCH] [--commit COMMIT]",
@@ -24,21 +27,23 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 		ValidArgsFunction: a.completeTasks(fleet.TaskRunning),
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&sub.Tokens, "token", nil, "the `TOKEN` from claim (one for each task)")
+	flags.StringSliceVar(&tokens, "token", nil, "the `TOKEN` from claim (one for each task)")
 	flags.StringVar(&sub.Result, "result", "", "`TEXT` that says what was done")
 	flags.StringVar(&resultFile, "result-file", "", "read that from `FILE`; - is standard input")
 	namingFlag(cmd, "branch", &sub.Branch, "branch", "the `BRANCH` with the work, in the task's repository")
 	namingFlag(cmd, "commit", &sub.Commit, "commit", "the `COMMIT` to take (default: that branch's tip)")
 	requestFlag(cmd, &sub.RequestID)
 	flags.SortFlags = false
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
-		if sub.Tasks, err = taskIDs(args); err != nil {
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		ids, err := taskIDs(args)
+		if err != nil {
 			return err
 		}
+		sub.SetHeld(ids, tokens)
 		if resultFile != "" && sub.Result != "" {
 			return fleet.Invalid.Errorf("both --result and --result-file were given")
 		} else if resultFile != "" {
-			if sub.Result, err = service.ReadText("the result", resultFile); err != nil {
+			if sub.Result, err = request.ReadText("the result", resultFile); err != nil {
 				return err
 			}
 		}
@@ -53,8 +58,8 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 
 // printAfterLease also sees that a daemon will take the next step. The lease has
 // ended whether or not one starts, so that is no failure.
-func (a *app) printAfterLease(ctx context.Context, s *service.Service, tasks ...service.Detail) error {
-	if err := s.Revive(ctx); err != nil {
+func (a *app) printAfterLease(ctx context.Context, s *service.Service, tasks ...view.Detail) error {
+	if err := s.State.ReviveDaemon(ctx); err != nil {
 		a.note("%s", err)
 	}
 	switch {

@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) summaryCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func (a *app) summaryCommand() *cobra.Command {
 			return nil
 		},
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-			report, err := s.Summary(ctx, period)
+			report, err := s.View.Summary(ctx, period)
 			if err != nil {
 				return err
 			}
@@ -82,7 +83,7 @@ type summaryPart struct {
 	lines   []string
 }
 
-func summaryParts(r service.Summary, titleWidth int) []summaryPart {
+func summaryParts(r view.Summary, titleWidth int) []summaryPart {
 	finished := summaryPart{title: cell{strong, "Finished"}, columns: []string{"Task", "Title", "Branch", "Changes"}}
 	for _, t := range r.Finished {
 		changes := ""
@@ -126,7 +127,7 @@ func summaryParts(r service.Summary, titleWidth int) []summaryPart {
 		func(p summaryPart) bool { return len(p.rows)+len(p.lines) == 0 })
 }
 
-func summaryNeeds(r service.Summary) summaryPart {
+func summaryNeeds(r view.Summary) summaryPart {
 	var lines []string
 	if daemon, amiss := daemonLine(r.Daemon, r.Queued+len(r.Running) > 0); amiss {
 		lines = append(lines, daemon)
@@ -150,7 +151,7 @@ func summaryNeeds(r service.Summary) summaryPart {
 }
 
 // spendingLine gives a sum with an unknown part as a floor.
-func spendingLine(s service.Spending) string {
+func spendingLine(s view.Spending) string {
 	if s.Runs == 0 {
 		return "No runs."
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 )
@@ -48,7 +49,7 @@ back to the agent, or it stays held.`,
 		// A Ctrl-C that was meant for the other program has ended ctx.
 		ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
 		defer stop()
-		answer := service.Answer{Gate: gate, Option: then}
+		answer := request.Answer{Gate: gate, Option: then}
 		if then == "" {
 			answer.Option, answer.Note = a.askAfterTakeover(ctx, id)
 		}
@@ -117,7 +118,7 @@ func (a *app) askAfterTakeover(ctx context.Context, id fleet.TaskID) (choice, no
 	}
 }
 
-func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.TaskID, answer service.Answer) error {
+func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.TaskID, answer request.Answer) error {
 	if answer.Option != hold {
 		if _, err := s.ResolveGate(ctx, answer); err != nil {
 			return err
@@ -127,8 +128,8 @@ func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.Ta
 	case fleet.OptionHandBack:
 		return a.queued(ctx, s, id, "is back with its agent")
 	case fleet.OptionDone:
-		_, err := s.Wait(ctx, []fleet.TaskID{id}, func() error {
-			tasks, err := s.Tasks(ctx, id)
+		_, err := s.View.Wait(ctx, []fleet.TaskID{id}, func() error {
+			tasks, err := s.View.Tasks(ctx, id)
 			if err == nil && tasks[0].State == fleet.TaskRunning {
 				a.err.tick("checking and committing your work")
 			} else if err == nil { // A pause, say, or a landing's queue.

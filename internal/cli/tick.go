@@ -11,6 +11,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (a *app) tickCommand() *cobra.Command {
@@ -40,7 +41,7 @@ it. The thresholds are in [watchdog].`,
 	return cmd
 }
 
-func (a *app) printTick(t service.Tick) {
+func (a *app) printTick(t view.Tick) {
 	var recovered, alerted, escalated []string
 	for _, r := range t.Recovered {
 		recovered = append(recovered, fmt.Sprintf("%s is %s: %s", r.Task, r.Action, r.Reason))

@@ -23,14 +23,14 @@ only claim, heartbeat, submit and requeue.`,
 	}
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "make a new one; the old one stops working at once")
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {
-		if err := s.MayGovern("have a token"); err != nil {
+		if err := s.State.MayGovern("have a token"); err != nil {
 			return err
 		}
 		scope := home.Full
 		if len(args) > 0 {
 			scope = home.Scope(args[0])
 		}
-		token, err := s.Home.Token(ctx, scope, rotate)
+		token, err := s.State.Home.Token(ctx, scope, rotate)
 		if err != nil || a.json {
 			return printUnless(err, a.out, struct {
 				Scope home.Scope `json:"scope"`

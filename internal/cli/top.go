@@ -23,7 +23,7 @@ With --json it prints what it would show, once.`,
 		Args: cobra.NoArgs,
 		RunE: a.withNewState(func(ctx context.Context, s *service.Service, _ []string) error {
 			if a.json {
-				overview, err := s.Overview(ctx)
+				overview, err := s.View.Overview(ctx)
 				return printUnless(err, a.out, overview)
 			}
 			if !a.out.terminal || !term.IsTerminal(int(os.Stdin.Fd())) {

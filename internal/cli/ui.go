@@ -38,21 +38,21 @@ If the dashboard is served already, this only prints its link.`,
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, _ []string) error {
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		if err := s.MayGovern("open the dashboard"); err != nil {
+		if err := s.State.MayGovern("open the dashboard"); err != nil {
 			return err
 		}
-		if address := s.Home.Listener(); address != "" && options.Address+options.Cert+options.Key == "" && len(options.Hosts) == 0 {
-			return a.invite(ctx, s.Home, address, !noOpen)
+		if address := s.State.Home.Listener(); address != "" && options.Address+options.Cert+options.Key == "" && len(options.Hosts) == 0 {
+			return a.invite(ctx, s.State.Home, address, !noOpen)
 		}
 		server, err := a.listen(ctx, s, *options)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
-		if err := s.Revive(ctx); err != nil {
+		if err := s.State.ReviveDaemon(ctx); err != nil {
 			a.note("%s", err)
 		}
-		if err := a.invite(ctx, s.Home, server.URL, !noOpen); err != nil {
+		if err := a.invite(ctx, s.State.Home, server.URL, !noOpen); err != nil {
 			return err
 		}
 		if !a.json {

@@ -40,7 +40,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 	ranOut := errors.New("the timeout ran out")
 	began, warned := time.Now(), false
 	looked, noted := began, map[string]bool{}
-	ids, err := s.Wait(ctx, ids, func() error {
+	ids, err := s.View.Wait(ctx, ids, func() error {
 		if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
 			return ranOut
 		}
@@ -50,7 +50,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 		}
 		if time.Since(looked) > 3*time.Second { // An alert may be what holds the tasks.
 			looked = time.Now()
-			alerts, _ := s.Alerts(ctx, false)
+			alerts, _ := s.View.Alerts(ctx, false)
 			for _, alert := range alerts {
 				if !noted[alert.Key] {
 					noted[alert.Key] = true
@@ -68,7 +68,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 		return err
 	}
 	a.mirror(ctx, s)
-	tasks, err := s.Tasks(ctx, ids...)
+	tasks, err := s.View.Tasks(ctx, ids...)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -56,7 +56,7 @@ type admission struct {
 // decide looks at the first so many of the queue.
 func (d *daemon) decide(ctx context.Context, r store.Reader, host rules.Host, limit int) (a admission, err error) {
 	m := d.moment()
-	if a.capacity, err = service.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || a.capacity.Paused() {
+	if a.capacity, err = state.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || a.capacity.Paused() {
 		return a, err
 	}
 	if own, err := r.Host(ctx, d.host); err != nil || own.Draining {

@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/watch"
 )
 
@@ -55,7 +55,7 @@ func (r *driver) recall(ctx context.Context, asked string) string {
 	if asked == "" || r.run.Resumed || r.run.Adapter == fleet.Builtin { // That one recalls for itself.
 		return ""
 	}
-	recalled, err := service.Relevant(ctx, r.home, r.task, asked)
+	recalled, err := state.Relevant(ctx, r.home, r.task, asked)
 	r.failed(ctx, "recall memories", err)
 	return prompt.Memories(recalled)
 }

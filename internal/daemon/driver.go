@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -209,7 +209,7 @@ func (r *driver) finish(ctx context.Context, v fleet.Verdict) error {
 func (d *daemon) forgetEnvs(ctx context.Context, change fleet.Change) {
 	for _, t := range change.Tasks {
 		if t.State.Finished() {
-			service.ForgetEnv(ctx, d.store.Reader, d.home, t.Env)
+			state.ForgetEnv(ctx, d.store.Reader, d.home, t.Env)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -24,10 +24,10 @@ func (d *daemon) join(ctx context.Context) (err error) {
 	var host fleet.Host
 	for named := false; !named; { // Its connections bear the host's name, which joining may give it.
 		d.host = d.home.Host()
-		if d.store, err = service.OpenStore(ctx, d.home, d.Env); err != nil {
+		if d.store, err = state.OpenStore(ctx, d.home, d.Env); err != nil {
 			return err
 		}
-		host, err = d.acting(d.Env).Join(ctx)
+		host, err = d.acting(d.Env).State.Hosts().Join(ctx)
 		if named = host.Name == d.host || !d.store.Shared(); err != nil || !named {
 			_ = d.store.Close()
 		}

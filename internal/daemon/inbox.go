@@ -7,7 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/report"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
 )
@@ -27,7 +27,7 @@ func (s *step) ingest(ctx context.Context) (beat *fleet.Status, err error) {
 			warning := fmt.Sprintf("%s in its inbox is no valid report: %s", text.Line(name, 80), text.Line(err.Error(), 200))
 			err = s.record(ctx, func(j *rules.Journal) { j.Warn(warning) })
 		} else if err == nil {
-			s.failed(ctx, "remember a lesson", service.ProjectMemory(s.home, s.task).Learn(ctx, r))
+			s.failed(ctx, "remember a lesson", state.ProjectMemory(s.home, s.task).Learn(ctx, r))
 			err = s.receive(ctx, r)
 		}
 		if err != nil {
@@ -63,6 +63,6 @@ func (s *step) receive(ctx context.Context, r fleet.Report) error {
 		}
 		m := s.moment()
 		m.Actor = fleet.Actor{Kind: fleet.ByRun, Run: s.id}
-		return service.Accept(ctx, from, m, r)
+		return state.Accept(ctx, from, m, r)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -160,7 +160,7 @@ func (d *daemon) tick(ctx context.Context) (time.Duration, error) {
 
 // observeFleet tells the drivers what holds for all runs.
 func (d *daemon) observeFleet(ctx context.Context) (rules.Capacity, error) {
-	capacity, err := service.Capacity(ctx, d.store.Reader, d.settings.get(), d.store.Now())
+	capacity, err := state.Capacity(ctx, d.store.Reader, d.settings.get(), d.store.Now())
 	if err != nil {
 		return capacity, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/patrol"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // patrol makes a patrol at each interval, while that is enabled. One by hand counts too.
@@ -27,7 +27,7 @@ func (d *daemon) patrol(ctx context.Context, t ticks) {
 			continue
 		}
 		env := d.Env.With(saved...)
-		settings, err := service.LoadConfig(env, "")
+		settings, err := state.LoadConfig(env, "")
 		if err != nil {
 			if err.Error() != flaw {
 				flaw = err.Error()
@@ -35,13 +35,13 @@ func (d *daemon) patrol(ctx context.Context, t ticks) {
 			}
 			continue
 		}
-		s, now := service.ForDaemon(d.home, d.store, env), time.Now()
-		last, _ := s.LastPatrol() // With none, one is due.
+		s, now := d.acting(env), time.Now()
+		last, _ := s.View.LastPatrol() // With none, one is due.
 		if !patrol.Due(last.At, now, settings.Patrol) || !patrol.Due(tried, now, settings.Patrol) {
 			continue
 		}
 		tried = now
-		result, err := patrol.Run(ctx, patrol.Options{Env: env, Service: s, Now: now, Leads: leads})
+		result, err := patrol.Run(ctx, patrol.Options{Env: env, State: s.State, Now: now, Leads: leads})
 		if !fleet.Conflict.Of(err) {
 			d.failed(ctx, "patrol", err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
 )
@@ -55,7 +56,7 @@ func (d *daemon) mayFire(ctx context.Context, s fleet.Schedule) bool {
 }
 
 func (d *daemon) acting(env proc.Env) *service.Service {
-	return service.ForDaemon(d.home, d.store, env)
+	return service.New(state.ForDaemon(d.home, d.store, env))
 }
 
 // brief reads what the run's agent is to know of its pipeline.

@@ -2,12 +2,11 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 const (
@@ -33,7 +32,7 @@ func (d *daemon) pruneOutput(ctx context.Context, t ticks) {
 			requestsDue = began.Add(pruneInterval)
 			d.failed(ctx, "forget old requests", d.store.ForgetRequests(ctx, began.Add(-keepRequests)))
 			for _, name := range d.home.OldEnvs() { // Those of tasks that have finished elsewhere, or in a crash.
-				service.ForgetEnv(ctx, d.store.Reader, d.home, name)
+				state.ForgetEnv(ctx, d.store.Reader, d.home, name)
 			}
 		}
 		if limits == (rules.Retention{}) || began.Before(rested) {
@@ -49,31 +48,11 @@ func (d *daemon) pruneOutput(ctx context.Context, t ticks) {
 }
 
 func (d *daemon) prune(ctx context.Context, limits rules.Retention) error {
-	var outputs []rules.Output
-	for _, id := range d.home.TasksWithOutput() {
-		switch t, err := d.store.Task(ctx, id); {
-		case fleet.NotFound.Of(err): // Not provably ours.
-		case err != nil:
-			return err
-		case rules.MayPrune(t) && t.Work.Cleaned: // On another host.
-			if err := d.home.Prune(t); err != nil {
-				return err
-			}
-		case rules.MayPrune(t):
-			outputs = append(outputs, rules.Output{Task: id, FinishedAt: t.MovedAt, Size: d.home.OutputSize(id)})
-		}
+	pruned, err := state.PruneOutput(ctx, d.store.Reader, d.home, func(kept, cleaned []rules.Output) []rules.Output {
+		return append(cleaned, limits.Prune(time.Now(), kept)...)
+	})
+	for _, output := range pruned {
+		d.Log.Info("pruning output", "task", output.Task, "size", output.Size)
 	}
-	var failures error
-	for _, output := range limits.Prune(time.Now(), outputs) {
-		t, err := d.store.Task(ctx, output.Task)
-		switch {
-		case err != nil:
-			return err
-		case !t.MovedAt.Equal(output.FinishedAt): // It was retried meanwhile.
-		default:
-			d.Log.Info("pruning output", "task", t.ID, "size", output.Size)
-			failures = errors.Join(failures, d.home.Prune(t))
-		}
-	}
-	return failures
+	return err
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/room"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 const (
@@ -22,7 +22,7 @@ func (d *daemon) sampleMemory(ctx context.Context, t ticks, live func() int64) {
 			if !sleep(ctx, min(max(time.Since(began)/10, time.Second, time.Duration(live())*restPerTask), sampleInterval)) {
 				return
 			}
-			_, used, err := service.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
+			_, used, err := view.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
 			if err == nil {
 				err = d.store.AddSample(ctx, d.host, store.Sample{At: time.Now(), Used: used, Free: room.Memory()}, keepSamples)
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	o.Env = service.DaemonEnv(o.Env, dir)
+	o.Env = state.DaemonEnv(o.Env, dir)
 	proc.SealDescriptors()
 	for {
 		idle, err := serveLocked(ctx, dir, o)
@@ -127,11 +127,11 @@ func hasWork(ctx context.Context, dir home.Dir, env proc.Env) bool {
 	if dir.Order() != home.Serve {
 		return false
 	}
-	s, err := service.Open(ctx, env)
+	s, err := state.Open(ctx, env)
 	if err != nil {
 		return false
 	}
 	defer s.Close()
-	work, _ := s.HasWork(ctx)
+	work, _ := s.Store.HasWork(ctx)
 	return (work || dir.PatrolEnabled()) && dir.Order() == home.Serve && !dir.Daemon().Running
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 const saveTime = 250 * time.Millisecond
@@ -36,7 +36,7 @@ func (s *settings) reload(env proc.Env) error {
 	if s.get() != nil && s.err == nil && string(content) == s.content && (readErr == nil || os.IsNotExist(readErr)) {
 		return nil
 	}
-	c, err := service.LoadConfig(env, "")
+	c, err := state.LoadConfig(env, "")
 	if again, _ := os.ReadFile(config.UserFile(env)); s.get() != nil && !bytes.Equal(again, content) {
 		return s.err // It changed meanwhile, and the next tick reads it.
 	}

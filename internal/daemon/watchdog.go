@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -48,7 +48,7 @@ func (d *daemon) sweepStore(ctx context.Context, t ticks) {
 func (d *daemon) sweep(ctx context.Context) (next time.Time, watched int, err error) {
 	var change fleet.Change
 	err = d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
-		seen, err := service.Observe(ctx, r, d.settings.get().Watchdog)
+		seen, err := state.ObserveTick(ctx, r, d.settings.get().Watchdog)
 		if err != nil {
 			return fleet.Change{}, err
 		}

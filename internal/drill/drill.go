@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 const (
@@ -107,14 +108,14 @@ type drill struct {
 
 func (d *drill) play(ctx context.Context) error {
 	for _, role := range cast {
-		added, err := d.service.Add(ctx, service.NewTask{Prompt: role.title, Dir: d.repo, Settings: config.Flags{"agent": {role.part}}})
+		added, err := d.service.Add(ctx, "", request.NewTask{Prompt: role.title, Repo: d.repo, Settings: request.Settings{"agent": {role.part}}})
 		if err != nil {
 			return err
 		}
-		d.tasks[role.part] = added.ID
-		d.say("task %d is queued: %s", added.ID, role.title)
+		d.tasks[role.part] = added.IDs[0]
+		d.say("task %d is queued: %s", added.IDs[0], role.title)
 	}
-	if err := d.service.Summon(ctx); err != nil {
+	if err := d.service.State.StartDaemon(ctx); err != nil {
 		return err
 	}
 	if err := d.until(ctx, func() bool { return len(d.ledger.of(builds)) > 0 && len(d.ledger.of(hangs)) > 0 }); err != nil {
@@ -140,14 +141,14 @@ func (d *drill) play(ctx context.Context) error {
 	if err := os.WriteFile(d.ledger.cue(), nil, 0o600); err != nil {
 		return err
 	}
-	if _, err := d.service.Wait(ctx, nil, func() error { return d.narrateEvents(ctx) }); err != nil {
+	if _, err := d.service.View.Wait(ctx, nil, func() error { return d.narrateEvents(ctx) }); err != nil {
 		return err
 	}
 	return d.narrateEvents(ctx)
 }
 
 func (d *drill) killDaemon(ctx context.Context) error {
-	daemon := d.service.Home.Daemon().Process
+	daemon := d.service.State.Home.Daemon().Process
 	d.say("the daemon (pid %d) is killed with SIGKILL", daemon.PID)
 	if err := daemon.Signal(syscall.SIGKILL); err != nil {
 		return err
@@ -156,10 +157,10 @@ func (d *drill) killDaemon(ctx context.Context) error {
 		return err
 	}
 	d.survivedKill = d.ledger.of(builds)[0].alive()
-	if err := d.service.Summon(ctx); err != nil {
+	if err := d.service.State.StartDaemon(ctx); err != nil {
 		return err
 	}
-	d.say("a new daemon (pid %d) takes over", d.service.Home.Daemon().Process.PID)
+	d.say("a new daemon (pid %d) takes over", d.service.State.Home.Daemon().Process.PID)
 	return nil
 }
 
@@ -171,7 +172,7 @@ func (d *drill) until(ctx context.Context, condition func() bool) error {
 }
 
 func (d *drill) narrateEvents(ctx context.Context) (err error) {
-	d.cursor, err = d.service.Events(ctx, 0, d.cursor, func(e service.Event) error {
+	d.cursor, err = d.service.View.Events(ctx, 0, d.cursor, func(e view.Event) error {
 		reason := text.Line(e.Reason, 110)
 		switch {
 		case e.Kind == fleet.EventWatch, e.Kind == fleet.EventRun && e.To == string(fleet.RunRunning):

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // Promise is one of midwatch's promises, and whether the drill saw it kept.
@@ -23,7 +23,7 @@ type Promise struct {
 // facts is what happened, by the ledger, git, the kernel and midwatch's records.
 type facts struct {
 	parts          map[string]part
-	events         []service.Event
+	events         []view.Event
 	survivedKill   bool
 	silence        time.Duration
 	checkoutIntact bool
@@ -31,7 +31,7 @@ type facts struct {
 
 // part is the facts about one stand-in.
 type part struct {
-	task   service.Detail
+	task   view.Detail
 	starts []entry
 	alive  int      // how many of the stand-in's processes are alive
 	saved  []string // the files on the task's branch or, if the task is not done, in its snapshot
@@ -53,7 +53,7 @@ func (d *drill) gather(ctx context.Context) (facts, error) {
 	for name, id := range d.tasks {
 		p := f.parts[name]
 		var err error
-		if p.task, err = d.service.Show(ctx, id); err != nil {
+		if p.task, err = d.service.View.Show(ctx, id); err != nil {
 			return f, err
 		}
 		ref := p.task.Snapshot
@@ -64,7 +64,7 @@ func (d *drill) gather(ctx context.Context) (facts, error) {
 		p.saved = strings.Fields(listing)
 		f.parts[name] = p
 	}
-	_, err := d.service.Events(ctx, 0, 0, func(e service.Event) error {
+	_, err := d.service.View.Events(ctx, 0, 0, func(e view.Event) error {
 		f.events = append(f.events, e)
 		return nil
 	})
@@ -186,7 +186,7 @@ func limitWaitedOut(f facts) (bool, string) {
 
 func unknownStays(f facts) (bool, string) {
 	runs := f.parts[crashes].task.Runs
-	priced := len(slices.DeleteFunc(slices.Clone(runs), func(r service.Run) bool { return r.CostUSD == nil }))
+	priced := len(slices.DeleteFunc(slices.Clone(runs), func(r view.Run) bool { return r.CostUSD == nil }))
 	return len(runs) > 0 && priced == 0, fmt.Sprintf("%d runs crashed before they reported a cost; %d were given one", len(runs), priced)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/units"
 )
 
@@ -51,10 +52,12 @@ func newStage(ctx context.Context, env proc.Env) (*stage, error) {
 func (s *stage) marker() string { return envLedger + "=" + string(s.ledger) }
 
 func (s *stage) build(ctx context.Context) (err error) {
-	if s.service, err = service.Create(ctx, s.env); err != nil {
+	opened, err := state.Create(ctx, s.env)
+	if err != nil {
 		return err
 	}
-	binary := s.service.Home.Binary()
+	s.service = service.New(opened)
+	binary := s.service.State.Home.Binary()
 	// The stand-ins are tiny, so a small or crowded host can hold the drill too.
 	settings := fmt.Appendf(nil, "[task]\nidle = %q\nbackoff = \"200ms\"\ngrace = \"500ms\"\n"+
 		"[host]\nkeep_awake = false\nmin_free_memory = 0\ncritical_free_memory = 0\nmin_free_disk = 0\n", units.Duration(idle))
@@ -62,7 +65,7 @@ func (s *stage) build(ctx context.Context) (err error) {
 		command := config.ListLiteral([]string{binary, StandInCommand, role.part})
 		settings = fmt.Appendf(settings, "[agents.%[1]s]\nadapter = \"claude\"\naccount = %[1]q\ncommand = %s\n", role.part, command)
 	}
-	err = errors.Join(s.service.Home.Install(), os.WriteFile(config.UserFile(s.env), settings, 0o600), os.Mkdir(s.repo, 0o700))
+	err = errors.Join(s.service.State.Home.Install(), os.WriteFile(config.UserFile(s.env), settings, 0o600), os.Mkdir(s.repo, 0o700))
 	if err != nil {
 		return err
 	}
@@ -111,8 +114,8 @@ func (s *stage) tearDown(ctx context.Context) error {
 	defer cancel()
 	var err error
 	if s.service != nil {
-		err = s.service.Home.Halt(ctx)
-		s.service.Close()
+		err = s.service.State.Home.Halt(ctx)
+		s.service.State.Close()
 	}
 	_, sweepErr := proc.Sweep(ctx, proc.Marked(s.marker()), 0)
 	if s.bystander != nil && s.bystander.Process != nil {

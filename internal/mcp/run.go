@@ -1,14 +1,15 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/report"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/memory"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func (s server) offerRunTools(step service.Inside) {
@@ -22,27 +23,28 @@ func (s server) offerRunTools(step service.Inside) {
 		Recommend string   `json:"recommend,omitempty" jsonschema:"the option that you would choose"`
 	}
 	offerOnState(s, "ask", "Ask a person what you cannot decide yourself, and then end your turn. You are resumed with the answer.",
-		func(ctx context.Context, state *service.Service, in question) (string, error) {
-			gate, err := state.OpenGate(ctx, service.NewGate{Question: in.Question, Why: in.Why, Options: in.Options, Recommended: in.Recommend})
+		func(ctx context.Context, s *service.Service, in question) (string, error) {
+			gate, err := s.OpenGate(ctx, request.NewGate{Question: in.Question, Why: in.Why, Options: in.Options, Recommendation: in.Recommend})
 			return "Gate " + gate.ID + " is open. End your turn now, and do not wait: you will be resumed with the answer.", err
 		})
 
+	dir := s.env.Get("PWD")
 	type delegation struct {
 		newTask
 		Background bool `json:"background,omitempty" jsonschema:"return its id at once, so as to start others; wait gets its result"`
 	}
 	offerOnState(s, "delegate", "Have another agent do a part of your task, and return its result. It starts from what you have committed, "+
 		"works on a branch of its own, which you may then merge, and shares your budget.",
-		func(ctx context.Context, state *service.Service, in delegation) ([]brief, error) {
-			id, _, err := in.add(ctx, state, service.NewTask{Dir: s.env.Get("PWD")})
+		func(ctx context.Context, s *service.Service, in delegation) ([]brief, error) {
+			id, _, err := in.add(ctx, s, request.NewTask{Repo: dir})
 			if err != nil {
 				return nil, err
 			}
 			if in.Background {
-				tasks, err := state.Tasks(ctx, id)
+				tasks, err := s.View.Tasks(ctx, id)
 				return briefs(tasks, 0), err
 			}
-			return await(ctx, state, []fleet.TaskID{id}, 0)
+			return await(ctx, s, []fleet.TaskID{id}, 0)
 		})
 	s.offerTaskTools("the tasks that you have delegated", 0)
 }
@@ -96,7 +98,7 @@ func (s server) offerReporting(step service.Inside) {
 	}
 	offer(s, "heartbeat", "Report progress during long, silent work, so that it is not taken for a hang.",
 		func(_ context.Context, in beat) (string, error) {
-			var h service.Heartbeat
+			var h request.Heartbeat
 			if in.Progress != "" {
 				h.Progress = &in.Progress
 			}
@@ -105,11 +107,11 @@ func (s server) offerReporting(step service.Inside) {
 }
 
 func (s server) offerMemory(step service.Inside) {
-	open := func(ctx context.Context, private bool) (service.Memory, error) {
+	partition := func(private bool) request.Partition {
 		if private {
-			return service.MemoryOf(ctx, s.env, "", service.TaskSession(step.Task()))
+			return request.Partition{Session: state.TaskSession(step.Task())}
 		}
-		return service.MemoryOf(ctx, s.env, "", "")
+		return request.Partition{}
 	}
 	type note struct {
 		Content    string   `json:"content"`
@@ -119,12 +121,9 @@ func (s server) offerMemory(step service.Inside) {
 		Private    bool     `json:"private,omitempty" jsonschema:"keep it for this task alone"`
 	}
 	offer(s, "remember", "Store something that later agents on this project should know. Never a secret.",
-		func(ctx context.Context, in note) (service.Recalled, error) {
-			m, err := open(ctx, in.Private)
-			if err != nil {
-				return service.Recalled{}, err
-			}
-			return m.Remember(ctx, memory.Entry{Type: memory.Type(in.Type), Content: in.Content, Tags: in.Tags, Importance: *cmp.Or(in.Importance, new(0.5))})
+		func(ctx context.Context, in note) (view.Recalled, error) {
+			entry := request.NewEntry{Content: in.Content, Type: in.Type, Tags: in.Tags, Importance: in.Importance, Partition: partition(in.Private)}
+			return service.Remember(ctx, s.env, entry)
 		})
 	type query struct {
 		Query   string `json:"query"`
@@ -132,11 +131,7 @@ func (s server) offerMemory(step service.Inside) {
 		Private bool   `json:"private,omitempty" jsonschema:"search this task's own notes instead"`
 	}
 	offer(s, "recall", "Search what this project's agents have remembered, lessons included.",
-		func(ctx context.Context, in query) ([]service.Recalled, error) {
-			m, err := open(ctx, in.Private)
-			if err != nil {
-				return nil, err
-			}
-			return m.Recall(ctx, memory.Query{Text: in.Query, Limit: in.Limit})
+		func(ctx context.Context, in query) ([]view.Recalled, error) {
+			return view.Recall(ctx, s.env, request.Recall{Query: in.Query, Limit: in.Limit, Partition: partition(in.Private)})
 		})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // Serve speaks on standard input and output until the client leaves. The tools
@@ -49,11 +50,11 @@ func offer[In, Out any](s server, name, description string, call func(context.Co
 // starts, and may be migrated while the server lives.
 func offerOnState[In, Out any](s server, name, description string, call func(context.Context, *service.Service, In) (Out, error)) {
 	offer(s, name, description, func(ctx context.Context, in In) (none Out, err error) {
-		state, err := service.Create(ctx, s.env)
+		opened, err := state.Create(ctx, s.env)
 		if err != nil {
 			return none, err
 		}
-		defer state.Close()
-		return call(ctx, state, in)
+		defer opened.Close()
+		return call(ctx, service.New(opened), in)
 	})
 }

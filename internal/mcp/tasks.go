@@ -6,11 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // brief is as much of a task as a model needs. The whole would crowd its context.
@@ -24,7 +25,7 @@ type brief struct {
 	Result  string          `json:"result,omitempty"`
 }
 
-func briefs(tasks []service.Task, longestResult int) []brief {
+func briefs(tasks []view.Task, longestResult int) []brief {
 	all := make([]brief, len(tasks))
 	for i, t := range tasks {
 		all[i] = brief{t.ID, t.Title, t.State, t.Reason, t.Branch, t.Changes, ""}
@@ -53,8 +54,8 @@ type newTask struct {
 	RequestID string   `json:"request_id,omitempty" jsonschema:"a repeat with the same id adds nothing"`
 }
 
-func (n newTask) add(ctx context.Context, s *service.Service, task service.NewTask) (id fleet.TaskID, notes []string, err error) {
-	task.Prompt, task.Title, task.Settings = n.Prompt, n.Title, config.Flags{}
+func (n newTask) add(ctx context.Context, s *service.Service, task request.NewTask) (id fleet.TaskID, notes []string, err error) {
+	task.Prompt, task.Title, task.Settings = n.Prompt, n.Title, request.Settings{}
 	if task.After, err = parseIDs(n.After); err != nil {
 		return 0, nil, err
 	}
@@ -64,14 +65,15 @@ func (n newTask) add(ctx context.Context, s *service.Service, task service.NewTa
 	if len(n.Check) > 0 {
 		task.Settings["check"] = n.Check
 	}
-	ids, notes, err := s.AddAll(ctx, []service.NewTask{task}, n.RequestID)
+	added, err := s.Add(ctx, n.RequestID, task)
 	if err != nil {
 		return 0, nil, err
 	}
-	if err := s.Summon(context.WithoutCancel(ctx)); err != nil {
+	notes = added.Advice
+	if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
 		notes = append(notes, "it is queued, but "+err.Error())
 	}
-	return ids[0], notes, nil
+	return added.IDs[0], notes, nil
 }
 
 func parseIDs(words []string) (ids []fleet.TaskID, err error) {
@@ -87,7 +89,7 @@ func parseIDs(words []string) (ids []fleet.TaskID, err error) {
 // await waits for tasks, or for all that the caller may wait for, and says where they stand. A patience of 0 has no end.
 func await(ctx context.Context, s *service.Service, ids []fleet.TaskID, patience time.Duration) ([]brief, error) {
 	impatient, began := errors.New("impatient"), time.Now()
-	ids, err := s.Wait(ctx, ids, func() error {
+	ids, err := s.View.Wait(ctx, ids, func() error {
 		if patience > 0 && time.Since(began) >= patience {
 			return impatient
 		}
@@ -96,22 +98,22 @@ func await(ctx context.Context, s *service.Service, ids []fleet.TaskID, patience
 	if err != nil && !errors.Is(err, impatient) {
 		return nil, err
 	}
-	tasks, err := s.Tasks(ctx, ids[:min(len(ids), mostListed)]...)
+	tasks, err := s.View.Tasks(ctx, ids[:min(len(ids), mostListed)]...)
 	return briefs(tasks, wholeResult/max(len(tasks), 1)), err
 }
 
 // offerTaskTools adds what a person and a run both have. whose says which tasks they reach.
 func (s server) offerTaskTools(whose string, patience time.Duration) {
 	offerOnState(s, "show", "Show one of "+whose+": its state, result, runs, evidence and gates.",
-		func(ctx context.Context, state *service.Service, in oneTask) (service.Detail, error) {
+		func(ctx context.Context, s *service.Service, in oneTask) (view.Detail, error) {
 			id, err := fleet.ParseTaskID(in.ID)
 			if err == nil {
-				err = state.MayTouch(ctx, id)
+				err = s.MayTouch(ctx, id)
 			}
 			if err != nil {
-				return service.Detail{}, err
+				return view.Detail{}, err
 			}
-			t, err := state.Show(ctx, id)
+			t, err := s.View.Show(ctx, id)
 			t.Prompt = text.Head(t.Prompt, wholeResult)
 			return t, err
 		})
@@ -120,24 +122,24 @@ func (s server) offerTaskTools(whose string, patience time.Duration) {
 		Timeout string   `json:"timeout,omitempty" jsonschema:"return after this long, such as 30s, though they go on"`
 	}
 	offerOnState(s, "wait", "Wait until some of "+whose+" are finished or need a person, and return their states and results.",
-		func(ctx context.Context, state *service.Service, in waiting) ([]brief, error) {
+		func(ctx context.Context, s *service.Service, in waiting) ([]brief, error) {
 			ids, err := parseIDs(in.IDs)
 			timeout, timeoutErr := units.ParseDuration(cmp.Or(in.Timeout, units.Duration(patience)))
 			if err != nil || timeoutErr != nil {
 				return nil, cmp.Or(err, timeoutErr)
 			}
-			return await(ctx, state, ids, timeout)
+			return await(ctx, s, ids, timeout)
 		})
 	offerOnState(s, "cancel", "Cancel one of "+whose+", and the tasks that it has added. Its work is kept.",
-		func(ctx context.Context, state *service.Service, in oneTask) ([]brief, error) {
+		func(ctx context.Context, s *service.Service, in oneTask) ([]brief, error) {
 			id, err := fleet.ParseTaskID(in.ID)
 			if err == nil {
-				err = state.Cancel(ctx, id, "")
+				err = s.Cancel(ctx, id, "")
 			}
 			if err != nil {
 				return nil, err
 			}
-			tasks, err := state.Tasks(ctx, id)
+			tasks, err := s.View.Tasks(ctx, id)
 			return briefs(tasks, 0), err
 		})
 }

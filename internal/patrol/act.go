@@ -84,17 +84,17 @@ func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item
 		}
 	}
 	if len(p.filed) > 0 && len(p.config.Notify.On) > 0 {
-		p.failed("start the daemon, which sends notifications", p.service.Revive(ctx))
+		p.failed("start the daemon, which sends notifications", p.state.ReviveDaemon(ctx))
 	}
 }
 
 // follow learns how a finding's gate stands, and forgets one that the store does not know as the finding's.
 func (p *patrol) follow(ctx context.Context, it *item) {
-	if p.service == nil {
+	if p.state == nil {
 		it.Gate = 0
 		return
 	}
-	gate, err := p.service.Filing(ctx, it.Gate)
+	gate, err := p.state.Store.Gate(ctx, it.Gate)
 	switch {
 	case fleet.NotFound.Of(err) || err == nil && gate.Finding.Key != p.filingKey(it.key):
 		it.Gate = 0
@@ -114,7 +114,7 @@ func (p *patrol) file(ctx context.Context, it *item) {
 	} else if host != "" {
 		question = fmt.Sprintf("%s: on %s, %s", it.priority, host, it.message)
 	}
-	gate, err := p.service.FileFinding(ctx, fmt.Sprintf("%s-%x", it.Patrol, sha256.Sum256([]byte(it.key))), fleet.Gate{
+	gate, err := openGate(ctx, p.state, fmt.Sprintf("%s-%x", it.Patrol, sha256.Sum256([]byte(it.key))), fleet.Gate{
 		Question: p.line(question), Why: p.line(why), Options: []string{"acknowledge"},
 		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder, Host: host},
 	})
@@ -131,7 +131,7 @@ func (p *patrol) filingKey(k key) string { return p.redactor.redact(string(k)) }
 // refer ties a finding to its gate, and brings the vault up to date.
 func (p *patrol) refer(it *item, gate fleet.Gate) {
 	if !p.dryRun {
-		p.failed("mirror a gate in the vault", service.MirrorFiling(gate))
+		p.failed("mirror a gate in the vault", service.WriteVaultItem(gate))
 	}
 	step := fmt.Sprintf("waits at gate %d", gate.ID)
 	if it.Gate, it.answered = gate.ID, !gate.Open(); it.answered {
@@ -146,7 +146,7 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 	for k := range p.ledger.Episodes {
 		holds[p.filingKey(k)] = true
 	}
-	open, err := p.service.OpenFilings(ctx)
+	open, err := unansweredGates(ctx, p.state)
 	p.failed("read the gates", err)
 	for _, gate := range open {
 		k := gate.Finding.Key
@@ -155,7 +155,7 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 			own = slices.ContainsFunc(seen, func(o observation) bool { return o.check == key(k).check() })
 		}
 		if own && !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
-			!p.failed("withdraw a gate", p.service.WithdrawFinding(ctx, gate.ID)) {
+			!p.failed("withdraw a gate", withdrawGate(ctx, p.state, gate.ID)) {
 			p.did(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
 		}
 	}
@@ -163,8 +163,8 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 		if e.Gate == 0 {
 			continue
 		}
-		if gate, err := p.service.Filing(ctx, e.Gate); err == nil {
-			p.failed("mirror a gate in the vault", service.MirrorFiling(gate))
+		if gate, err := p.state.Store.Gate(ctx, e.Gate); err == nil {
+			p.failed("mirror a gate in the vault", service.WriteVaultItem(gate))
 		}
 	}
 }

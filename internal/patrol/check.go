@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // check is one thing to look at.
@@ -46,7 +46,7 @@ type scene struct {
 	config   *config.Config
 	limits   config.Patrol
 	home     home.Dir
-	service  *service.Service // nil if there is no state yet
+	state    *state.State // nil if there is no state yet
 	projects []config.Watched
 	project  config.Watched // of a check that runs for each
 	leads    func(config.Watched) bool

@@ -37,9 +37,9 @@ func collectDisks(ctx context.Context, s *scene) (facts, error) {
 	for _, p := range s.projects {
 		others = append(others, p.Checkout)
 	}
-	if s.service != nil {
-		work, err := s.service.Workload(ctx)
-		others, failures = append(others, work.Roots...), errors.Join(failures, err)
+	if s.state != nil {
+		work, err := readWorkload(ctx, s.state)
+		others, failures = append(others, work.roots...), errors.Join(failures, err)
 	}
 	var disks diskFacts
 	for _, path := range slices.Concat(own, others) {
@@ -135,18 +135,18 @@ func (v volume) makeRoom(ctx context.Context, s *scene) (string, bool, error) {
 func pruneOwn(ctx context.Context, s *scene) (did string, err error) {
 	var freed units.Size
 	if keep := s.limits.DiskKeepOutput; keep > 0 {
-		freed, err = s.service.PruneOutput(ctx, s.now.Add(-keep))
+		freed, err = pruneOutputBefore(ctx, s.state, s.now.Add(-keep))
 	}
-	spare, _, listErr := s.service.Worktrees(ctx)
+	spare, _, listErr := ownWorktrees(ctx, s.state)
 	occupied, scanErr := occupiedDirs(ctx, s)
 	var removed []fleet.TaskID
 	for _, w := range spare {
-		if scanErr != nil || occupied.has(w.Task.Work.Dir) {
+		if scanErr != nil || occupied.has(w.task.Work.Dir) {
 			continue
 		}
 		// One that cannot be saved stays, and becomes a finding of its own.
-		if _, err := s.service.Shelve(ctx, w.Task.ID, s.git, s.config.Host.GitTimeout); err == nil {
-			removed = append(removed, w.Task.ID)
+		if _, err := s.shelve(ctx, w.task.ID); err == nil {
+			removed = append(removed, w.task.ID)
 		}
 	}
 	if did = fmt.Sprintf("pruned %s of output and %s", freed.About(), text.Count(len(removed), "saved worktree")); len(removed) > 0 {

@@ -9,41 +9,41 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func init() { register(check{name: "fleet", guides: []string{"dev-agent"}, collect: collectFleet}) }
 
 type fleetFacts struct {
-	service.Workload
-	daemon   service.Daemon
+	workload
+	daemon   view.Daemon
 	enabled  bool   // the daemon is meant to patrol
 	lastWord string // in its log
 }
 
 func collectFleet(ctx context.Context, s *scene) (facts, error) {
-	if s.service == nil {
+	if s.state == nil {
 		return fleetFacts{}, nil
 	}
-	work, err := s.service.Workload(ctx)
+	work, err := readWorkload(ctx, s.state)
 	if err != nil {
 		return nil, err
 	}
-	return fleetFacts{work, s.service.Daemon(), s.home.PatrolEnabled(), text.LastLine(files.Tail(s.home.Log(), 1000))}, nil
+	return fleetFacts{work, view.Of(s.state).Daemon(), s.home.PatrolEnabled(), text.LastLine(files.Tail(s.home.Log(), 1000))}, nil
 }
 
 func (f fleetFacts) summary() string {
-	summary := text.Count(len(f.Live), "live run")
-	if len(f.Live) > 0 {
+	summary := text.Count(len(f.live), "live run")
+	if len(f.live) > 0 {
 		var runs []string
-		for _, run := range f.Live {
+		for _, run := range f.live {
 			runs = append(runs, fmt.Sprintf("%s %s", run.ID, run.State))
 		}
 		summary += " (" + text.List(runs) + ")"
 	}
-	return fmt.Sprintf("%s, %d ready; the daemon %s", summary, f.Ready, f.daemonState())
+	return fmt.Sprintf("%s, %d ready; the daemon %s", summary, f.ready, f.daemonState())
 }
 
 func (f fleetFacts) daemonState() string {
@@ -63,15 +63,15 @@ func (f fleetFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 		found = append(found, finding{subject: subject, priority: fleet.P2, message: fmt.Sprintf(format, args...), unblocks: "The tasks that are ready."})
 	}
 	// With nothing to do, or on a person's order, a daemon is meant to be absent.
-	needed := f.enabled || len(f.Live) > 0 || f.Ready > 0 && !f.Oldest.Outside() && !f.Served
+	needed := f.enabled || len(f.live) > 0 || f.ready > 0 && !f.oldest.Outside() && !f.served
 	switch d := f.daemon; {
 	case d.Stalled:
 		add("daemon", "the daemon lives but is not ticking: %s", cmp.Or(d.Trouble, "it may be suspended, or wait on a disk"))
 	case !d.Running && !d.Stopped && needed:
 		add("daemon", "the daemon is dead, though it has work; `midwatch serve` starts it. Its log ends: %s", cmp.Or(f.lastWord, "(empty)"))
-	case f.Ready > 0 && f.Running+len(f.Live) == 0 && outlasted(units.Later(f.Oldest.MovedAt, f.LastRun), now, l.Stalled):
+	case f.ready > 0 && f.running+len(f.live) == 0 && outlasted(units.Later(f.oldest.MovedAt, f.lastRun), now, l.Stalled):
 		add("stalled", "%d ready, but nothing has run for %s. The daemon %s; task %d: %s",
-			f.Ready, units.About(now.Sub(units.Later(f.Oldest.MovedAt, f.LastRun))), f.daemonState(), f.Oldest.ID, f.Waits)
+			f.ready, units.About(now.Sub(units.Later(f.oldest.MovedAt, f.lastRun))), f.daemonState(), f.oldest.ID, f.waits)
 	}
 	return found
 }

@@ -71,7 +71,7 @@ func (m memoryFacts) assess(_ time.Time, l config.Patrol) []finding {
 }
 
 func sweepOrphans(ctx context.Context, s *scene) (string, bool, error) {
-	swept, err := s.service.SweepOrphans(ctx, sweepGrace)
+	swept, err := sweepEndedRuns(ctx, s.state)
 	if swept == 0 {
 		return "midwatch has no orphans to end", false, err
 	}

@@ -41,10 +41,10 @@ func collectWorktrees(ctx context.Context, s *scene) (facts, error) {
 			candidates = append(candidates, spareTree{path: resolved})
 		}
 	}
-	if s.service != nil {
-		spare, strays, err := s.service.Worktrees(ctx)
+	if s.state != nil {
+		spare, strays, err := ownWorktrees(ctx, s.state)
 		for _, w := range spare {
-			candidates = append(candidates, spareTree{path: w.Task.Work.Dir, used: w.Task.MovedAt, crashed: w.Crashed, task: w.Task.ID})
+			candidates = append(candidates, spareTree{path: w.task.Work.Dir, used: w.task.MovedAt, crashed: w.crashed, task: w.task.ID})
 		}
 		for _, path := range strays {
 			candidates = append(candidates, spareTree{path: path})
@@ -98,8 +98,8 @@ type dirs []string
 
 // occupiedDirs returns the folders that processes work in, and the checkouts of projects and of unfinished tasks.
 func occupiedDirs(ctx context.Context, s *scene) (occupied dirs, err error) {
-	if s.service != nil {
-		if occupied, err = s.service.NeededRoots(ctx); err != nil {
+	if s.state != nil {
+		if occupied, err = s.state.Store.NeededRoots(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -170,7 +170,7 @@ func (t spareTree) retire(ctx context.Context, s *scene) (did string, fixed bool
 	if t.task == 0 {
 		ref, err = t.foreign.Retire(ctx)
 	} else {
-		ref, err = s.service.Shelve(ctx, t.task, s.git, s.config.Host.GitTimeout)
+		ref, err = s.shelve(ctx, t.task)
 	}
 	switch {
 	case err != nil:

@@ -15,7 +15,9 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/formula"
 	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -47,12 +49,13 @@ func (p *patrol) judge(ctx context.Context, seen []observation, items []*item) {
 		p.note("the agent is skipped, as memory is low or unknown")
 		return
 	}
-	if p.service != nil {
-		last, err := p.service.Unfinished(ctx, agentService)
+	if p.state != nil {
+		last, err := p.state.Store.Tasks(ctx, store.Filter{Service: agentService, States: fleet.UnfinishedStates(), Last: 1})
 		if p.failed("look for the agent's last task", err) {
 			return
-		} else if last != 0 {
-			p.note("the agent is skipped, as its last task, %d, is unfinished", last)
+		}
+		if len(last) > 0 {
+			p.note("the agent is skipped, as its last task, %d, is unfinished", last[0].ID)
 			return
 		}
 	}
@@ -64,41 +67,41 @@ func (p *patrol) judge(ctx context.Context, seen []observation, items []*item) {
 		p.note("would give %s to the agent %s", text.Count(len(left), "finding"), p.limits.Agent)
 		return
 	}
-	if p.failed("make the agent's folder", os.MkdirAll(task.Dir, 0o700)) {
+	if p.failed("make the agent's folder", os.MkdirAll(task.Repo, 0o700)) {
 		return
 	}
-	added, err := p.service.Add(ctx, task)
+	added, err := service.New(p.state).Add(ctx, "", task)
 	if p.failed("add the agent's task", err) {
 		return
 	}
 	for _, it := range left {
 		it.Judged = p.now
 	}
-	p.result.Task = &added.ID
-	p.did(fmt.Sprintf("gave %s to the agent %s, as task %d", text.Count(len(left), "finding"), p.limits.Agent, added.ID))
-	p.failed("start the daemon", p.service.Revive(ctx))
+	p.result.Task = &added.IDs[0]
+	p.did(fmt.Sprintf("gave %s to the agent %s, as task %d", text.Count(len(left), "finding"), p.limits.Agent, added.IDs[0]))
+	p.failed("start the daemon", p.state.ReviveDaemon(ctx))
 }
 
-func (p *patrol) agentTask(seen []observation, left []*item) (service.NewTask, error) {
+func (p *patrol) agentTask(seen []observation, left []*item) (request.NewTask, error) {
 	f, err := formula.Parse("patrol", bundledFormula)
 	if p.limits.Formula != "" {
 		f, err = formula.Library{filepath.Join(filepath.Dir(config.UserFile(p.env)), "formulas")}.Load(p.limits.Formula)
 	}
 	if err != nil {
-		return service.NewTask{}, err
+		return request.NewTask{}, err
 	}
 	steps, err := p.steps(f)
 	if err != nil {
-		return service.NewTask{}, err
+		return request.NewTask{}, err
 	}
 	guides, err := p.guides(left)
-	flags := config.Flags{"agent": {p.limits.Agent}}
+	flags := request.Settings{"agent": {p.limits.Agent}}
 	if model := p.model(f); model != "" {
 		flags["model"] = []string{model}
 	}
-	return service.NewTask{
+	return request.NewTask{
 		Title: "Patrol: judge " + text.Count(len(left), "finding"), Prompt: steps + p.evidence(seen, left) + guides,
-		Dir: p.home.Patrol("agent"), InPlace: true, Service: agentService, Settings: flags,
+		Repo: p.home.Patrol("agent"), InPlace: true, Service: agentService, Settings: flags,
 	}, err
 }
 

@@ -16,16 +16,16 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // Options say how to patrol.
 type Options struct {
 	Env proc.Env
-	// Service may be nil in a dry run, if there is no state yet.
-	Service *service.Service
-	DryRun  bool
+	// State may be nil in a dry run, if there is no state yet.
+	State  *state.State
+	DryRun bool
 	// PhaseFile, if set, is given PHASE:done at the end.
 	PhaseFile string
 	Now       time.Time
@@ -43,31 +43,31 @@ type patrol struct {
 	ledger   ledger
 	// actions and filed are what it has done, for the journal.
 	actions, filed []string
-	result         service.Patrol
+	result         view.Patrol
 }
 
 // Run makes one patrol. It fails with fleet.Conflict if another is under way.
 // What goes wrong after it has begun is in the result: on a full disk, where it
 // can record nothing, it must still make room.
-func Run(ctx context.Context, o Options) (service.Patrol, error) {
+func Run(ctx context.Context, o Options) (view.Patrol, error) {
 	p, err := prepare(o)
 	if err != nil {
-		return service.Patrol{}, err
+		return view.Patrol{}, err
 	}
 	if !o.DryRun {
 		end, err := p.begin(ctx)
 		if err != nil {
-			return service.Patrol{}, err
+			return view.Patrol{}, err
 		}
 		defer end()
-		p.host, err = p.service.Finder(ctx)
+		p.host, err = p.state.Hosts().Name(ctx)
 		p.failed("name this host", err)
 	}
 	p.recall()
 
 	seen := collect(ctx, p.scene, checks)
 	if ctx.Err() != nil { // Every check is unknown now, and that is no news.
-		return service.Patrol{}, ctx.Err()
+		return view.Patrol{}, ctx.Err()
 	}
 	items, ended := p.ledger.assess(seen, p.id, p.now, p.limits)
 	p.act(ctx, items)
@@ -82,12 +82,12 @@ func Run(ctx context.Context, o Options) (service.Patrol, error) {
 }
 
 func prepare(o Options) (*patrol, error) {
-	if o.Service != nil && o.Service.Actor.Kind != fleet.ByDaemon && !o.DryRun {
-		if err := rules.MayGovern(o.Service.Actor, "patrol, except with --dry-run"); err != nil {
+	if o.State != nil && o.State.Actor.Kind != fleet.ByDaemon && !o.DryRun {
+		if err := o.State.MayGovern("patrol, except with --dry-run"); err != nil {
 			return nil, err
 		}
 	}
-	settings, err := service.LoadConfig(o.Env, "")
+	settings, err := state.LoadConfig(o.Env, "")
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +96,12 @@ func prepare(o Options) (*patrol, error) {
 		return nil, err
 	}
 	p := &patrol{id: rand.Text(), dryRun: o.DryRun, redactor: newRedactor(o.Env, settings)}
-	p.scene = &scene{now: o.Now.UTC(), env: o.Env, config: settings, limits: settings.Patrol, home: dir, service: o.Service, leads: o.Leads}
+	p.scene = &scene{now: o.Now.UTC(), env: o.Env, config: settings, limits: settings.Patrol, home: dir, state: o.State, leads: o.Leads}
 	p.git = o.Env.With(marker(p.id))
 	p.projects = settings.Projects()
-	p.result = service.Patrol{
+	p.result = view.Patrol{
 		At: p.now, DryRun: o.DryRun, Folder: settings.Ops.Dir,
-		Findings: []service.Finding{}, Unknown: []string{}, Notes: []string{}, Failures: []string{},
+		Findings: []view.Finding{}, Unknown: []string{}, Notes: []string{}, Failures: []string{},
 	}
 	if !files.Exists(settings.Ops.Dir+"/.") || settings.Ops.Dir == "" {
 		p.result.Degraded, p.result.Folder = true, string(dir)

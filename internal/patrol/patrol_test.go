@@ -16,16 +16,19 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // site is a host with settings, a state folder and a repository, and a clock that tests move.
 type site struct {
 	testing.TB
-	dir     string
-	env     proc.Env
-	service *service.Service
-	now     time.Time
+	dir   string
+	env   proc.Env
+	state *state.State
+	now   time.Time
 }
 
 // newSite takes lines of [patrol], in which $DIR is the site's folder. The
@@ -45,9 +48,9 @@ func newSite(t testing.TB, settings string) *site {
 	s.write("config.toml", "[patrol]\n"+strings.ReplaceAll(settings, "$DIR", s.dir))
 	s.write(".gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
 	s.sh("git init -qb main repo && git -C repo commit -qm first --allow-empty")
-	s.service, err = service.Create(t.Context(), s.env)
+	s.state, err = state.Create(t.Context(), s.env)
 	s.must(err)
-	t.Cleanup(s.service.Close)
+	t.Cleanup(s.state.Close)
 	return s
 }
 
@@ -86,9 +89,9 @@ func (s *site) list(glob string) string {
 	return strings.Join(paths, " ")
 }
 
-func (s *site) run(dryRun bool) service.Patrol {
+func (s *site) run(dryRun bool) view.Patrol {
 	s.Helper()
-	result, err := Run(s.Context(), Options{Env: s.env, Service: s.service, Now: s.now, DryRun: dryRun})
+	result, err := Run(s.Context(), Options{Env: s.env, State: s.state, Now: s.now, DryRun: dryRun})
 	if s.must(err); len(result.Failures) > 0 {
 		s.Fatal(result.Failures)
 	}
@@ -96,11 +99,11 @@ func (s *site) run(dryRun bool) service.Patrol {
 }
 
 // patrol moves the clock and patrols. It requires one finding for each of wants, with those words in it.
-func (s *site) patrol(after time.Duration, wants ...string) service.Patrol {
+func (s *site) patrol(after time.Duration, wants ...string) view.Patrol {
 	s.Helper()
 	s.now = s.now.Add(after)
 	result := s.run(false)
-	if !slices.EqualFunc(result.Findings, wants, func(f service.Finding, want string) bool {
+	if !slices.EqualFunc(result.Findings, wants, func(f view.Finding, want string) bool {
 		return strings.Contains(fmt.Sprintf("%s %s — %s.", f.Priority, f.Message, f.Action), want)
 	}) {
 		s.Fatalf("found %+v\nwant %q\nchecks: %+v", result.Findings, wants, result.Checks)
@@ -147,7 +150,7 @@ func TestAFindingFilesOnce(t *testing.T) {
 	s.equal("pending", s.list("state/vault/pending/*"), item)
 	s.sh("mv away repo")
 
-	_, err := s.service.ResolveGate(t.Context(), service.Answer{Gate: "1", Option: "acknowledge"})
+	_, err := service.New(s.state).ResolveGate(t.Context(), request.Answer{Gate: "1", Option: "acknowledge"})
 	s.must(err)
 	s.equal("pending after the answer", s.list("state/vault/pending/*"), "")
 	s.patrol(0, "gate 1 was answered")
@@ -159,7 +162,7 @@ func TestAFindingFilesOnce(t *testing.T) {
 	s.patrol(0, "waits at gate 2")
 	s.sh("git -C repo switch -q main")
 	s.patrol(0)
-	open, err := s.service.Gates(t.Context(), service.GateFilter{})
+	open, err := view.Of(s.state).Gates(t.Context(), view.GateFilter{})
 	s.must(err)
 	s.equal("gates and items", fmt.Sprint(len(open), s.list("state/vault/pending/*")), "0")
 	s.equal("warnings", fmt.Sprint(strings.Count(s.read("state/supervisor.log"), "degraded")), "2") // One more for the lost ledger.
@@ -261,10 +264,10 @@ func TestNoWorkGoesWithAWorktree(t *testing.T) {
 		git clone -q ../repo cache/deps/lib; mkdir cache/deps/other; touch cache/deps/other/.git
 		git clone -q ../repo clone/deps/lib; git -C clone/deps/lib -c user.name=t -c user.email=t@example.com commit -qm mine --allow-empty
 		git -C inner worktree add -q deps/tree`)
-	_, _, err := s.service.AddAll(t.Context(), []service.NewTask{{Dir: s.path("t/queued"), Command: []string{"true"}}}, "")
+	_, err := service.New(s.state).Add(t.Context(), "", request.NewTask{Repo: s.path("t/queued"), Command: []string{"true"}})
 	s.must(err)
 
-	_, err = Run(t.Context(), Options{Env: s.env, Service: s.service, Now: time.Now().Add(25 * hour)})
+	_, err = Run(t.Context(), Options{Env: s.env, State: s.state, Now: time.Now().Add(25 * hour)})
 	s.must(err)
 	s.equal("what is left", s.list("t/*"), "clone inner queued watched")
 	s.equal("what is saved", s.sh(`cd repo; ref=$(git for-each-ref --format='%(refname)' 'refs/midwatch/patrol/*staged*'); git show $ref:file $ref^2:file`), "second\nfirst")
@@ -306,7 +309,7 @@ func TestOnePatrolAtATime(t *testing.T) {
 	s.write("state/patrol/.ledger.json-123", "{")
 	other, err := files.TryAcquire(s.path("state/patrol/lock"))
 	s.must(err)
-	if _, err := Run(t.Context(), Options{Env: s.env, Service: s.service}); !fleet.Conflict.Of(err) {
+	if _, err := Run(t.Context(), Options{Env: s.env, State: s.state}); !fleet.Conflict.Of(err) {
 		t.Fatalf("beside another patrol: %v", err)
 	}
 	other.Release()

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/opsdir"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // DegradedWarning is said once by whoever starts a patrol with no ops folder.
@@ -24,7 +24,7 @@ func (p *patrol) line(words string) string { return text.Line(p.redactor.redact(
 
 func (p *patrol) report(seen []observation, items []*item) {
 	for _, o := range seen {
-		c := service.Checked{Name: o.check}
+		c := view.Checked{Name: o.check}
 		if o.facts != nil {
 			c.Summary = p.line(o.facts.summary())
 		}
@@ -34,7 +34,7 @@ func (p *patrol) report(seen []observation, items []*item) {
 		p.result.Checks = append(p.result.Checks, c)
 	}
 	for _, it := range items {
-		p.result.Findings = append(p.result.Findings, service.Finding{
+		p.result.Findings = append(p.result.Findings, view.Finding{
 			Priority: it.priority.String(), Check: it.key.check(), Message: p.line(it.message), Action: p.line(it.action()),
 			Fixed: it.fixed && !p.dryRun, Gate: it.Gate,
 		})

@@ -14,8 +14,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/forge"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 var (
@@ -57,7 +57,7 @@ func TestRules(t *testing.T) {
 		return c
 	}
 	ready := func(age time.Duration, change func(*fleetFacts)) facts {
-		f := fleetFacts{Workload: service.Workload{Ready: 1, Oldest: fleet.Task{MovedAt: ago(age)}, Waits: "its account is paused"}, daemon: service.Daemon{Running: true}}
+		f := fleetFacts{workload: workload{ready: 1, oldest: fleet.Task{MovedAt: ago(age)}, waits: "its account is paused"}, daemon: view.Daemon{Running: true}}
 		if change != nil {
 			change(&f)
 		}
@@ -98,13 +98,13 @@ func TestRules(t *testing.T) {
 		"no work and no daemon":    {fleetFacts{}, ""},
 		"ready lately":             {ready(19*minute, nil), ""},
 		"ready for long":           {ready(21*minute, nil), "P2 its account is paused"},
-		"ready behind a run":       {ready(day, func(f *fleetFacts) { f.Running = 1 }), ""},
-		"ready between runs":       {ready(day, func(f *fleetFacts) { f.LastRun = ago(minute) }), ""},
+		"ready behind a run":       {ready(day, func(f *fleetFacts) { f.running = 1 }), ""},
+		"ready between runs":       {ready(day, func(f *fleetFacts) { f.lastRun = ago(minute) }), ""},
 		"dead daemon":              {ready(0, func(f *fleetFacts) { f.daemon.Running = false }), "P2 dead"},
 		"dead patrolling daemon":   {fleetFacts{enabled: true}, "P2 dead"},
-		"stopped daemon":           {ready(0, func(f *fleetFacts) { f.daemon = service.Daemon{Stopped: true} }), ""},
-		"long stopped daemon":      {ready(hour, func(f *fleetFacts) { f.daemon = service.Daemon{Stopped: true} }), "P2 was stopped"},
-		"stalled daemon":           {fleetFacts{daemon: service.Daemon{Running: true, Stalled: true}}, "P2 not ticking"},
+		"stopped daemon":           {ready(0, func(f *fleetFacts) { f.daemon = view.Daemon{Stopped: true} }), ""},
+		"long stopped daemon":      {ready(hour, func(f *fleetFacts) { f.daemon = view.Daemon{Stopped: true} }), "P2 was stopped"},
+		"stalled daemon":           {fleetFacts{daemon: view.Daemon{Running: true, Stalled: true}}, "P2 not ticking"},
 		"right branch":             {checkoutFacts{branch: "main", primary: "main"}, ""},
 		"wrong branch":             {checkoutFacts{branch: "wip", primary: "main"}, "P2 on wip, not on main"},
 		"detached":                 {checkoutFacts{primary: "main"}, "P2 no branch"},

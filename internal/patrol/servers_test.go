@@ -91,7 +91,7 @@ func TestContainers(t *testing.T) {
 func TestDockerIsPrunedOnlyWhenListed(t *testing.T) {
 	s := newSite(t, "")
 	engine := s.engine()
-	p, err := prepare(Options{Env: s.env, Service: s.service, Now: s.now})
+	p, err := prepare(Options{Env: s.env, State: s.state, Now: s.now})
 	s.must(err)
 	for _, want := range []string{"", "/v1.43/images/prune /v1.43/build/prune"} {
 		_, _, err = volume{path: s.dir, ours: true}.makeRoom(t.Context(), p.scene)

@@ -7,49 +7,29 @@ import (
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
-// Cleanup asks for finished tasks to be cleaned.
-type Cleanup struct {
-	Tasks  []fleet.TaskID // with none, all
-	Dir    string         // if set, only those added in the checkout that holds it
-	DryRun bool
-	Force  bool // unmerged work too
-
-	RequestID string
-}
-
-// Cleaning is what was done to one task, or would be.
-type Cleaning struct {
-	Task       fleet.TaskID `json:"task"`
-	Title      string       `json:"title"`
-	Branch     string       `json:"branch"`
-	Commit     string       `json:"commit"`
-	MergedInto string       `json:"merged_into"`
-	Removed    bool         `json:"removed"`
-	Reason     string       `json:"reason"`
-	Output     units.Size   `json:"output_bytes"`
-}
-
-// Clean removes the branches, worktrees, snapshots and output of tasks whose work
-// is merged. Their records stay. If a task that is named must stay, none is cleaned.
-func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
-	if err := rules.MayGovern(s.Actor, "clean tasks"); err != nil {
+// Clean removes the branches, worktrees, snapshots and output of tasks whose work is merged. Their records stay. If a
+// task that is named must stay, none is cleaned.
+func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning, error) {
+	if err := s.State.MayGovern("clean tasks"); err != nil {
 		return nil, err
 	}
-	q := newRequest(c.RequestID, "clean", c)
-	if done, found, err := replay[[]Cleaning](ctx, s.store.Reader, q); found || err != nil {
+	key := c.Key()
+	if done, repeated, err := state.Replay[[]view.Cleaning](ctx, s.State.Store.Reader, key); repeated || err != nil {
 		return done, err
 	}
 	tasks, err := s.cleanable(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	done := []Cleaning{}
+	done := []view.Cleaning{}
 	for _, t := range tasks {
 		cleaning, err := s.clean(ctx, t, c)
 		switch {
@@ -58,117 +38,126 @@ func (s *Service) Clean(ctx context.Context, c Cleanup) ([]Cleaning, error) {
 		case err != nil && len(c.Tasks) > 0 && !c.DryRun:
 			return done, fmt.Errorf("cleaning stopped at task %d: %w", t.ID, err)
 		case err != nil:
-			cleaning.Removed, cleaning.Reason = false, err.Error()
+			cleaning.Removed = false
+			cleaning.Reason = err.Error()
 		}
 		done = append(done, cleaning)
 	}
-	return once(ctx, s, q, func(store.Reader) (fleet.Change, []Cleaning, error) { return fleet.Change{}, done, nil })
+	return state.Once(ctx, s.State, key, func(store.Reader) (fleet.Change, []view.Cleaning, error) { return fleet.Change{}, done, nil })
 }
 
-func (s *Service) cleanable(ctx context.Context, c Cleanup) (tasks []fleet.Task, err error) {
+// cleanable returns the tasks that a request is about, and fails if a task that it names may not be cleaned.
+func (s *Service) cleanable(ctx context.Context, c request.Cleanup) (tasks []fleet.Task, err error) {
 	if len(c.Tasks) == 0 {
 		filter := store.Filter{States: []fleet.TaskState{fleet.TaskDone, fleet.TaskCancelled}}
-		if filter.Root, err = s.rootOf(ctx, c.Dir); err == nil {
-			tasks, err = s.store.Tasks(ctx, filter)
+		if filter.Root, err = s.State.RootOf(ctx, c.Repo); err != nil {
+			return nil, err
 		}
+		tasks, err = s.State.Store.Tasks(ctx, filter)
 		// Nothing shows that the work of a task in place was taken.
 		return slices.DeleteFunc(tasks, func(t fleet.Task) bool { return t.Work.Cleaned || t.Spec.Place.InPlace && !c.Force }), err
 	}
-	if tasks, err = s.store.TasksByID(ctx, distinct(c.Tasks)); err != nil {
+	if tasks, err = s.State.Store.TasksByID(ctx, request.Distinct(c.Tasks)); err != nil {
 		return nil, err
 	}
 	tasks = slices.DeleteFunc(tasks, func(t fleet.Task) bool { return t.Work.Cleaned && t.State.Finished() })
 	for _, t := range tasks {
-		if _, _, err := s.remainsOf(ctx, t.ID, s.Home.Attended(t.ID), c.Force); err != nil && !c.DryRun {
+		if _, _, err := s.remainsOf(ctx, t.ID, s.State.Home.Attended(t.ID), c.Force); err != nil && !c.DryRun {
 			return nil, err
 		}
 	}
 	return tasks, nil
 }
 
-// remainsOf fails unless a task may be cleaned.
-func (s *Service) remainsOf(ctx context.Context, id fleet.TaskID, attended, force bool) (t fleet.Task, remains worktree.Remains, err error) {
-	d, err := s.store.Dossier(ctx, id)
-	if d.Attended = attended; err == nil {
+// remainsOf returns what is left of a task in git, and fails unless the task may be cleaned.
+func (s *Service) remainsOf(ctx context.Context, id fleet.TaskID, attended, force bool) (t fleet.Task, left worktree.Remains, err error) {
+	d, err := s.State.Store.Dossier(ctx, id)
+	d.Attended = attended
+	if err == nil {
 		err = rules.MayClean(d, false)
 	}
 	if err != nil {
-		return d.Task, remains, err
+		return d.Task, left, err
 	}
-	tree := s.tree(d.Task)
-	if remains, err = tree.Remains(ctx); err != nil {
-		return d.Task, remains, fmt.Errorf("cannot tell whether task %d is merged: %w", id, err)
+	tree := s.State.Tree(d.Task)
+	if left, err = tree.Remains(ctx); err != nil {
+		return d.Task, left, fmt.Errorf("cannot tell whether task %d is merged: %w", id, err)
 	}
-	if remains.Unmerged != "" && !force {
-		return d.Task, remains, fleet.Conflict.Errorf("task %d is kept, as %s", id, remains.Unmerged).Try("%s, and --force gives it up", rescue(d.Task, remains))
+	if left.Unmerged != "" && !force {
+		kept := fleet.Conflict.Errorf("%s", view.KeptReason(id, left.Unmerged))
+		return d.Task, left, kept.Try("%s, and --force gives it up", howToKeep(d.Task, left))
 	}
-	if err = rules.MayClean(d, remains.Unmerged != ""); err == nil && !remains.Gone {
-		err = tree.Elsewhere(ctx)
+	if err := rules.MayClean(d, left.Unmerged != ""); err != nil || left.Gone {
+		return d.Task, left, err
 	}
-	return d.Task, remains, err
+	return d.Task, left, tree.Elsewhere(ctx)
 }
 
-// rescue says how to keep what cleaning would lose.
-func rescue(t fleet.Task, remains worktree.Remains) string {
+// howToKeep says how a person can keep the work that cleaning would lose.
+func howToKeep(t fleet.Task, left worktree.Remains) string {
 	switch {
-	case remains.Gone:
+	case left.Gone:
 		return "it was in " + t.Spec.Place.Root
-	case remains.Edited || t.State != fleet.TaskDone: // A landing would leave the edits out, or be refused.
+	case left.Edited || t.State != fleet.TaskDone: // A landing would leave the edits out, or be refused.
 		return fmt.Sprintf("`midwatch takeover %d` lets you finish it", t.ID)
 	}
 	return fmt.Sprintf("`midwatch land %d` merges it", t.ID)
 }
 
-func (s *Service) clean(ctx context.Context, t fleet.Task, c Cleanup) (Cleaning, error) {
-	done := Cleaning{Task: t.ID, Title: t.Title, Output: s.Home.OutputSize(t.ID)}
-	if !c.DryRun { // No reply may bring it back while its branch is going.
-		attendance, err := s.Home.Attend(ctx, t.ID)
+func (s *Service) clean(ctx context.Context, t fleet.Task, c request.Cleanup) (view.Cleaning, error) {
+	done := view.Cleaning{Task: t.ID, Title: t.Title, Output: s.State.Home.OutputSize(t.ID)}
+	if !c.DryRun { // No reply may bring the task back while its branch is being removed.
+		attendance, err := s.State.Home.Attend(ctx, t.ID)
 		if err != nil {
 			return done, err
 		}
 		defer attendance.Release()
 	}
-	t, remains, err := s.remainsOf(ctx, t.ID, c.DryRun && s.Home.Attended(t.ID), c.Force)
-	if done.Commit, done.MergedInto = remains.Tip, remains.MergedInto; remains.Tip != "" {
+	t, left, err := s.remainsOf(ctx, t.ID, c.DryRun && s.State.Home.Attended(t.ID), c.Force)
+	done.Removed = true
+	done.Commit, done.MergedInto = left.Tip, left.MergedInto
+	if left.Tip != "" {
 		done.Branch = t.Work.Branch
 	}
-	switch done.Removed = true; {
-	case remains.Unmerged != "":
-		done.Reason = "forced, though " + remains.Unmerged
-	case remains.MergedInto != "":
-		done.Reason = "merged into " + remains.MergedInto
+	switch {
+	case left.Unmerged != "":
+		done.Reason = "forced, though " + left.Unmerged
+	case left.MergedInto != "":
+		done.Reason = "merged into " + left.MergedInto
 	default:
 		done.Reason = "it has no commits of its own"
 	}
 	if err != nil || c.DryRun {
 		return done, err
 	}
-	if remains.Edited {
-		done.Commit = cmp.Or(s.tree(t).LastState(ctx), done.Commit)
+	if left.Edited {
+		done.Commit = cmp.Or(s.State.Tree(t).LastState(ctx), done.Commit)
 	}
-	if remains.Unmerged != "" {
-		s.tree(t).Retrieve(ctx, done.Commit)
+	if left.Unmerged != "" {
+		s.State.Tree(t).Retrieve(ctx, done.Commit)
 	}
-	return done, s.remove(ctx, t, remains)
+	return done, s.removeRemains(ctx, t, left)
 }
 
-func (s *Service) remove(ctx context.Context, t fleet.Task, remains worktree.Remains) error {
-	err := s.decide(ctx, t.ID, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		if d.Attended = false; d.Task.Epoch != t.Epoch {
+// removeRemains records that cleaning has begun before it removes anything, so that a crash leaves it to be finished.
+func (s *Service) removeRemains(ctx context.Context, t fleet.Task, left worktree.Remains) error {
+	err := s.State.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		if d.Task.Epoch != t.Epoch {
 			return fleet.Change{}, fleet.Conflict.Errorf("task %d has run again meanwhile", t.ID)
 		}
-		return rules.BeginClean(m, d, remains.Unmerged != "")
+		d.Attended = false // The attendance is this cleaning's own.
+		return rules.BeginClean(m, d, left.Unmerged != "")
 	})
 	if err == nil && !t.Spec.Place.InPlace {
-		err = s.tree(t).Clean(ctx, remains.Tip)
+		err = s.State.Tree(t).Clean(ctx, left.Tip)
 	}
 	if err == nil {
-		err = s.Home.Prune(t)
+		err = s.State.Home.Prune(t)
 	}
 	if err != nil {
 		return err
 	}
-	return s.decide(ctx, t.ID, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		return rules.Cleaned(m, d.Task, remains.Start, remains.Head)
+	return s.State.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		return rules.Cleaned(m, d.Task, left.Start, left.Head)
 	})
 }

@@ -2,76 +2,74 @@ package service
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/report"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
-// Inside is a step of a run, as its own processes see it. Its operations need no
-// database and write only to the step's inbox, so they work in a sandbox.
+// Inside is a step of a run, as its own processes see it. Its commands need no database and write only to the step's
+// inbox, so they work in a sandbox.
 type Inside struct {
 	run    fleet.RunID
 	folder keeper.Folder
 }
 
-// Within returns the step that env belongs to, if that is one of the state folder that env names.
+// Within returns the step that a process with env belongs to, if there is one.
 func Within(env proc.Env) (Inside, bool) {
-	dir, dirErr := home.Find(env)
-	run, runErr := fleet.ParseRunID(env.Get(home.EnvRun))
-	step := env.Get(home.EnvStep)
-	return Inside{run, keeper.Folder(step)}, dirErr == nil && runErr == nil && step == dir.Step(run, filepath.Base(step))
+	run, folder, inside := state.EnclosingStep(env)
+	return Inside{run, keeper.Folder(folder)}, inside
 }
 
 // Task returns the id of the step's task.
 func (in Inside) Task() fleet.TaskID { return in.run.Task }
 
-func (in Inside) lost() error {
+func (in Inside) errLost() error {
 	return fleet.Conflict.Errorf("run %s no longer holds its task", in.run)
 }
 
-// live refuses once nobody would read the inbox again.
-func (in Inside) live() error {
-	if phase, _, _ := in.folder.Probe(); phase != keeper.Alive { // Unknown counts as alive.
-		return in.lost()
+// checkLive refuses once nobody would read the inbox again.
+func (in Inside) checkLive() error {
+	if phase, _, _ := in.folder.Probe(); phase != keeper.Alive { // A step that cannot be probed counts as alive.
+		return in.errLost()
 	}
 	return nil
 }
 
 // Report validates a report, and leaves it for the daemon.
-func (in Inside) Report(form report.Form, requestID string) (Report, error) {
-	if err := in.live(); err != nil {
-		return Report{}, err
+func (in Inside) Report(form report.Form, requestID string) (view.Report, error) {
+	if err := in.checkLive(); err != nil {
+		return view.Report{}, err
 	}
 	by, err := in.folder.Reporter()
 	if err != nil {
-		return Report{}, err
+		return view.Report{}, err
 	}
 	r, err := form.Read(by)
-	q := newRequest(requestID, "report", r)
-	if err = cmp.Or(err, q.err); err != nil {
-		return Report{}, err
+	key := request.ReportKey(requestID, r)
+	if err := cmp.Or(err, key.Err); err != nil {
+		return view.Report{}, err
 	}
 	r.Run = in.run
-	return viewReport(r), in.folder.Send(q.digest+q.id, r)
+	return view.ReportOf(r), in.folder.Send(key.Digest+key.ID, r)
 }
 
-// Heartbeat tells the daemon of progress that no output shows. A run's lease needs no renewing.
-func (in Inside) Heartbeat(h Heartbeat) error {
-	if err := cmp.Or(checkWords("the progress", *cmp.Or(h.Progress, new("")), maxNote), in.live()); err != nil {
+// Heartbeat tells the daemon of progress that no output shows. A run has no lease to renew.
+func (in Inside) Heartbeat(h request.Heartbeat) error {
+	if err := cmp.Or(h.Check(), in.checkLive()); err != nil {
 		return err
 	}
 	switch {
 	case h.Task != 0 && h.Task != in.run.Task:
 		return fleet.Conflict.Errorf("run %s has no token for task %d", in.run, h.Task)
 	case in.folder.Stopping():
-		return in.lost()
+		return in.errLost()
 	case h.Progress == nil:
 		return nil
 	}
-	return in.folder.Report(text.Line(*h.Progress, 300))
+	return in.folder.Report(h.ProgressLine())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/forge"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
@@ -17,7 +18,7 @@ import (
 // TakeIn adds a task for each of a project's labelled issues that has never had
 // one and need not wait. It returns why the others wait.
 func (s *Service) TakeIn(ctx context.Context, p config.Watched, gitTimeout time.Duration) (waiting map[int]string, err error) {
-	client, err := forge.New(p.Forge, s.env)
+	client, err := forge.New(p.Forge, s.State.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +41,7 @@ func (s *Service) TakeIn(ctx context.Context, p config.Watched, gitTimeout time.
 	// One at a time, so that an issue which cannot be added holds up only those behind it.
 	added := map[int]fleet.TaskID{}
 	for _, number := range order {
-		n := NewTask{Dir: p.Checkout, Base: base, PR: p.Intake.PR, project: p.Name}
-		n.madeFrom(p.Forge, labelled[slices.IndexFunc(labelled, func(i forge.Issue) bool { return i.Number == number })])
+		n := request.NewTask{Repo: p.Checkout, Base: base, PR: p.Intake.PR}
 		for _, on := range backlog[number] {
 			if on.Task.ID == 0 {
 				on.Task.ID = added[on.Number]
@@ -51,8 +51,10 @@ func (s *Service) TakeIn(ctx context.Context, p config.Watched, gitTimeout time.
 		if slices.Contains(n.After, 0) {
 			continue
 		}
-		task, failure := s.Add(ctx, n)
-		if added[number] = task.ID; fleet.Conflict.Of(failure) { // A person came first.
+		issue := labelled[slices.IndexFunc(labelled, func(i forge.Issue) bool { return i.Number == number })]
+		id, failure := s.AddIssue(ctx, n, p, issue)
+		added[number] = id
+		if fleet.Conflict.Of(failure) { // A person came first.
 			waiting[number] = failure.Error()
 		} else if failure != nil && err == nil {
 			err = fmt.Errorf("issue #%d: %w", number, failure)
@@ -64,7 +66,7 @@ func (s *Service) TakeIn(ctx context.Context, p config.Watched, gitTimeout time.
 func (s *Service) backlog(ctx context.Context, client forge.Forge, on fleet.Forge, labelled []forge.Issue) (rules.Backlog, error) {
 	var fresh []forge.Issue
 	for _, issue := range labelled {
-		if t, err := s.store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
+		if t, err := s.State.Store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
 			return nil, err
 		} else if t.ID == 0 {
 			fresh = append(fresh, issue)
@@ -80,7 +82,7 @@ func (s *Service) backlog(ctx context.Context, client forge.Forge, on fleet.Forg
 		for _, issue := range slices.DeleteFunc(issues, func(i forge.Issue) bool { return !i.Open }) {
 			blocker := rules.Blocker{Number: issue.Number, Repo: issue.Repo}
 			if issue.Repo == "" { // No branch here could hold another repository's work.
-				if blocker.Task, err = s.store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
+				if blocker.Task, err = s.State.Store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
 					return nil, err
 				}
 			}
@@ -93,7 +95,7 @@ func (s *Service) backlog(ctx context.Context, client forge.Forge, on fleet.Forg
 // intakeBase returns what a project's issues start from. Pull requests are merged
 // on the forge, so for them the checkout's own branch would fall behind.
 func (s *Service) intakeBase(ctx context.Context, client forge.Forge, p config.Watched, gitTimeout time.Duration) (string, error) {
-	checkout, err := worktree.Find(ctx, s.env, p.Checkout)
+	checkout, err := worktree.Find(ctx, s.State.Env, p.Checkout)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +117,7 @@ func (s *Service) intakeBase(ctx context.Context, client forge.Forge, p config.W
 // CancelClosed cancels those of some tasks whose issues, all of one project, the
 // forge says are closed. Nothing else is taken for a closing.
 func (s *Service) CancelClosed(ctx context.Context, p config.Watched, tasks []fleet.Task) error {
-	client, err := forge.New(p.Forge, s.env)
+	client, err := forge.New(p.Forge, s.State.Env)
 	if err != nil {
 		return err
 	}
@@ -133,7 +135,7 @@ func (s *Service) CancelClosed(ctx context.Context, p config.Watched, tasks []fl
 		}
 		issue, err := client.Issue(ctx, number)
 		if err == nil && !issue.Open {
-			err = s.cancel(ctx, t.ID, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+			err = s.CancelBy(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 				return rules.IssueClosed(m, d, issue.ClosedAt)
 			})
 		}

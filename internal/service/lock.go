@@ -7,12 +7,15 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/pool"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Lock runs a command in a slot of a pool, and returns its exit status. It
-// calls waiting if it has to wait. It needs no daemon.
-func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting func(pool string, holders []string)) (int, error) {
-	settings, err := LoadConfig(env, "")
+// Waiting is told that a command has to wait for a slot of a pool, and who holds the slots.
+type Waiting func(pool string, holders []string)
+
+// Lock runs a command in a slot of a pool, and returns its exit status. It needs no daemon.
+func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting Waiting) (int, error) {
+	settings, err := state.LoadConfig(env, "")
 	if err != nil {
 		return 0, err
 	}
@@ -31,7 +34,7 @@ func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting
 }
 
 // Shim is Lock for a pool's command that a run has called by its own name.
-func Shim(ctx context.Context, env proc.Env, args []string, waiting func(pool string, holders []string)) (int, error) {
+func Shim(ctx context.Context, env proc.Env, args []string, waiting Waiting) (int, error) {
 	call, err := pool.Shimmed(args, env)
 	if err != nil {
 		return 0, err

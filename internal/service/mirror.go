@@ -13,6 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/opsdir"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -26,29 +27,29 @@ type cursors struct {
 
 // Mirror brings the ops folder of the caller's settings up to date. A run leaves that to the daemon.
 func (s *Service) Mirror(ctx context.Context) error {
-	if s.Actor.Kind == fleet.ByRun {
+	if s.State.Actor.Kind == fleet.ByRun {
 		return nil
 	}
-	settings, err := LoadConfig(s.env, "")
+	settings, err := state.LoadConfig(s.State.Env, "")
 	if err != nil {
 		return err
 	}
-	return Mirror(ctx, s.store, s.Home, settings.Ops.Dir)
+	return Mirror(ctx, s.State.Store, s.State.Home, settings.Ops.Dir)
 }
 
 // Mirror brings an ops folder up to date with what was stored since it last did.
 // Its cursors move after the files, and writing those again changes nothing.
 // With no folder it does nothing.
-func Mirror(ctx context.Context, st *store.Store, state home.Dir, dir string) error {
+func Mirror(ctx context.Context, st *store.Store, folders home.Dir, dir string) error {
 	if dir == "" {
 		return nil
 	}
-	lock, err := lockOps(ctx, state, dir)
+	lock, err := lockOps(ctx, folders, dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	at, err := files.ReadJSON[cursors](state.OpsCursors(dir))
+	at, err := files.ReadJSON[cursors](folders.OpsCursors(dir))
 	if err != nil || at.Store != st.ID() || at.Reports == nil || !files.Exists(dir) {
 		at = cursors{Store: st.ID(), Reports: map[fleet.ReportKind]int64{}}
 	}
@@ -60,16 +61,16 @@ func Mirror(ctx context.Context, st *store.Store, state home.Dir, dir string) er
 	return st.View(ctx, func(r store.Reader) error {
 		moved, err := mirror{r, folder}.advance(ctx, &at)
 		if moved {
-			err = errors.Join(err, files.WriteJSON(state.OpsCursors(dir), at))
+			err = errors.Join(err, files.WriteJSON(folders.OpsCursors(dir), at))
 		}
 		return err
 	})
 }
 
-func lockOps(ctx context.Context, state home.Dir, dir string) (*files.Lock, error) {
+func lockOps(ctx context.Context, folders home.Dir, dir string) (*files.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	return files.Acquire(ctx, state.OpsLock(dir))
+	return files.Acquire(ctx, folders.OpsLock(dir))
 }
 
 // mirror is one pass, over one view of the store.

@@ -8,6 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/opsdir"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // Validation is what was found in an ops folder.
@@ -18,10 +19,10 @@ type Validation struct {
 	Findings []opsdir.Fault `json:"findings"`
 }
 
-// ValidateOps checks an ops folder, by default that of the settings, and with
+// ValidateOps checks an ops folder, by default the one that the settings name, and with
 // fix repairs what it safely can. With no state it goes by the files alone.
 func ValidateOps(ctx context.Context, env proc.Env, dir string, fix bool) (Validation, error) {
-	settings, err := LoadConfig(env, "")
+	settings, err := state.LoadConfig(env, "")
 	switch {
 	case err != nil:
 	case dir != "":
@@ -38,7 +39,7 @@ func ValidateOps(ctx context.Context, env proc.Env, dir string, fix bool) (Valid
 		Fix: fix, Now: time.Now(), Lease: settings.Watchdog.Lease,
 		Known: func(string) ([]fleet.Standing, error) { return nil, nil },
 	}
-	s, err := Open(ctx, env)
+	s, err := state.Open(ctx, env)
 	if fleet.NotFound.Of(err) {
 		return validate(dir, audit)
 	}
@@ -49,17 +50,19 @@ func ValidateOps(ctx context.Context, env proc.Env, dir string, fix bool) (Valid
 
 	var stale error
 	if dir == settings.Ops.Dir {
-		stale = Mirror(ctx, s.store, s.Home, dir)
+		stale = Mirror(ctx, s.Store, s.Home, dir)
 	}
 	lock, err := lockOps(ctx, s.Home, dir)
 	if err != nil {
 		return Validation{}, err
 	}
 	defer lock.Release()
-	audit.Known = func(name string) ([]fleet.Standing, error) { return standings(ctx, s.store.Reader, name) }
+	audit.Known = func(name string) ([]fleet.Standing, error) { return standings(ctx, s.Store.Reader, name) }
 	v, err := validate(dir, audit)
 	if stale != nil {
-		v.OK, v.Findings = false, append(v.Findings, opsdir.Fault{File: ".", Kind: opsdir.Stale, Problem: "it cannot be brought up to date: " + stale.Error()})
+		problem := "it cannot be brought up to date: " + stale.Error()
+		v.Findings = append(v.Findings, opsdir.Fault{File: ".", Kind: opsdir.Stale, Problem: problem})
+		v.OK = false
 	}
 	return v, err
 }
@@ -71,7 +74,7 @@ func validate(dir string, audit opsdir.Audit) (Validation, error) {
 	}
 	defer folder.Close()
 	checked, faults, err := folder.Validate(audit)
-	v := Validation{Dir: dir, OK: true, Checked: checked, Findings: listed(faults)}
+	v := Validation{Dir: dir, OK: true, Checked: checked, Findings: append([]opsdir.Fault{}, faults...)}
 	for _, fault := range faults {
 		v.OK = v.OK && fault.Fixed
 	}

@@ -4,98 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/forge"
 	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
-// chooseProposal settles where a task's pull request goes. As with a landing,
-// the task starts from that branch, so that it brings no other's commits along.
-func (p *plan) chooseProposal(ctx context.Context, by fleet.Actor) error {
-	place := &p.spec.Place
-	switch {
-	case !p.PR:
-		return nil
-	case by.Kind == fleet.ByRun:
-		return rules.MayGovern(by, "have a pull request opened")
-	case place.InPlace:
-		return fleet.Invalid.Errorf("--pr needs a branch, and a task in place has none")
-	case p.External || p.Landing.Into != "":
-		return fleet.Invalid.Errorf("--pr pushes a branch of midwatch's own to be merged on the forge, so it takes no --into or --external")
-	}
-	project, err := p.findProject(ctx)
-	if err != nil {
-		return err
-	}
-	if project.Forge.TokenEnv == "" {
-		return fleet.Invalid.Errorf("--pr needs a token for %s", project.Forge.Web()).Try("name its variable with token_env in [projects.NAME]; for GitHub, GH_TOKEN will do")
-	}
-	if _, err := forge.New(project.Forge, p.env); err != nil {
-		return fleet.Invalid.Errorf("--pr: %w", err)
-	}
-	p.spec.Proposal = fleet.Proposal{Forge: project.Forge, Base: project.Branch, Remote: project.Remote, Address: p.checkout.PushAddress(ctx, project.Remote)}
-	if place.Pinned {
-		p.spec.Proposal.Base = cmp.Or(place.Branch, project.Branch)
-		return nil
-	}
-	start := project.Branch
-	if start == "" {
-		if start = p.checkout.Trunk(ctx); start == "" {
-			p.note("the task starts from what you have checked out, so its pull request has all of that; --base names another start")
-			return nil
-		}
-	}
-	tip, err := p.checkout.BranchTip(ctx, start)
-	if err != nil {
-		return fmt.Errorf("projects.%s.primary_branch: %w", project.Name, err)
-	}
-	if tip != place.Base {
-		p.note("the task starts from %s, where its pull request goes, and not from what you have checked out", start)
-	}
-	place.Base, place.Branch = tip, start
-	return nil
-}
-
-var gitHubRemote = text.Pattern(`^(?:(?:https|ssh)://)?(?:[^/@]+@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
-
-// findProject returns the project that has the task's checkout, its origin or its issue. One on github.com needs no settings.
-func (p *plan) findProject(ctx context.Context) (config.Watched, error) {
-	projects := slices.DeleteFunc(p.config.Projects(), func(w config.Watched) bool { return !w.HasForge() || p.project != "" && p.project != w.Name })
-	for _, project := range projects {
-		if project.Checkout == "" {
-			continue
-		}
-		if other, err := p.findCheckout(ctx, project.Checkout); err == nil && other.GitDir == p.checkout.GitDir {
-			return project, nil
-		}
-	}
-	origin := p.checkout.Origin(ctx)
-	for _, project := range projects {
-		if strings.EqualFold(strings.TrimSuffix(origin, ".git"), project.Forge.Web()) || project.Checkout == "" && project.Forge.Same(p.issue.Forge) {
-			return project, nil
-		}
-	}
-	if m := gitHubRemote().FindStringSubmatch(origin); m != nil {
-		on := onGitHub(m[1], p.env)
-		project, _ := p.config.ProjectOn(on)
-		return cmp.Or(project, config.Watched{Forge: on}), nil
-	}
-	return config.Watched{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", p.checkout.Root).
-		Try("give your settings a [projects.NAME] with its checkout, api, repo and token_env")
-}
-
 func (s *Service) remote(on fleet.Forge, named string) worktree.Remote {
 	if named != "" {
 		return worktree.Remote{Address: named}
 	}
-	return worktree.Remote{Address: on.Web() + ".git", Token: strings.TrimSpace(s.env.Get(on.TokenEnv))}
+	return worktree.Remote{Address: on.Web() + ".git", Token: strings.TrimSpace(s.State.Env.Get(on.TokenEnv))}
 }
 
 // Publish gets the commit that is due into a task's pull request, and records
@@ -106,7 +31,7 @@ func (s *Service) Publish(ctx context.Context, t fleet.Task, tree *worktree.Tree
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return s.decide(ctx, t.ID, request{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+	return s.State.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		if failure != nil {
 			return rules.Unpublished(m, d, t.Pull.Due, pullFailure(t, failure))
 		}
@@ -120,7 +45,7 @@ func (s *Service) proposalHere(ctx context.Context, t fleet.Task, settings *conf
 	if project, ok := settings.ProjectOn(to.Forge); ok {
 		if to.Forge = project.Forge; project.Remote != to.Remote {
 			to.Remote, to.Address = project.Remote, ""
-			if checkout, err := worktree.Find(ctx, s.env, cmp.Or(project.Checkout, t.Spec.Place.Root)); err == nil {
+			if checkout, err := worktree.Find(ctx, s.State.Env, cmp.Or(project.Checkout, t.Spec.Place.Root)); err == nil {
 				to.Address = checkout.PushAddress(ctx, to.Remote)
 			}
 		}
@@ -133,7 +58,7 @@ func (s *Service) proposalHere(ctx context.Context, t fleet.Task, settings *conf
 
 func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree) (forge.PullRef, error) {
 	to := t.Spec.Proposal
-	client, err := forge.New(to.Forge, s.env)
+	client, err := forge.New(to.Forge, s.State.Env)
 	if err != nil {
 		return forge.PullRef{}, err
 	}
@@ -152,7 +77,7 @@ func (s *Service) propose(ctx context.Context, t fleet.Task, tree *worktree.Tree
 			return pull, err
 		}
 	}
-	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: prompt.PullBody(t, s.store.ID())})
+	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: prompt.PullBody(t, s.State.Store.ID())})
 	if forge.Refused.Of(err) { // Perhaps as a duplicate: a request whose answer was lost may have got through since.
 		if found, _ := s.findPull(ctx, client, t); found.Open {
 			return found, nil
@@ -175,7 +100,7 @@ func (s *Service) findPull(ctx context.Context, client forge.Forge, t fleet.Task
 		return forge.PullRef{Number: t.Pull.Number, URL: t.Pull.URL, Open: known.Open}, err
 	}
 	pull, _, err := client.FindPull(ctx, t.Work.Branch)
-	if !pull.Open && !strings.Contains(pull.Body, prompt.PullMark(s.store.ID(), t.ID)) {
+	if !pull.Open && !strings.Contains(pull.Body, prompt.PullMark(s.State.Store.ID(), t.ID)) {
 		return forge.PullRef{}, err
 	}
 	return pull, err

@@ -1,66 +1,44 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/plan"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
-// Schedule is a formula that is started again and again.
-type Schedule struct {
-	Formula string    `json:"formula"`
-	Service string    `json:"service"`
-	Repo    string    `json:"repo"`
-	Every   string    `json:"every"`
-	NextAt  time.Time `json:"next_at"`
-	Last    string    `json:"last_pipeline"`
-}
-
-func viewSchedule(s fleet.Schedule) Schedule {
-	return Schedule{s.Formula, s.Service, s.Root, units.Duration(s.Every), s.Wait.Until, strconv.FormatInt(s.Last, 10)}
-}
-
-// Schedules returns those that are active.
-func (s *Service) Schedules(ctx context.Context) ([]Schedule, error) {
-	schedules, err := s.store.Schedules(ctx)
-	return views(schedules, viewSchedule), err
-}
-
-// schedule adds to the start of a pipeline what that means for its schedule. A
-// start by hand counts as one of the schedule's runs, which never overlap.
-func (s *Service) schedule(ctx context.Context, r store.Reader, p plannedPipeline, env string, change *fleet.Change) error {
-	next := fleet.Schedule{
-		Formula: p.formula.Name, Service: p.Service, Root: p.checkout.Root, Every: p.every(),
-		Path: p.formula.Path, Base: p.Base, Priority: p.Priority, On: p.On, Vars: p.Vars, Settings: p.Settings, Env: env,
+// reschedule returns the schedule to store, if any, when a pipeline is started by hand. Such a start counts as one of
+// its schedule's runs, which never overlap.
+func (s *Service) reschedule(ctx context.Context, r store.Reader, asked fleet.Schedule, pipeline int64) ([]fleet.Schedule, error) {
+	old, err := r.Schedule(ctx, asked.Key())
+	if err != nil || old.Every == 0 && asked.Every == 0 {
+		return nil, err
 	}
-	if s.store.Shared() {
-		next.Host = s.Home.Host()
+	switch busy, err := pipelineUnfinished(ctx, r, old.Last); {
+	case err != nil:
+		return nil, err
+	case busy:
+		return nil, fleet.Conflict.Errorf("pipeline %d, the last run of %s, is unfinished", old.Last, asked.Formula).
+			Try("`midwatch pipeline show %d` says where it stands", old.Last)
 	}
-	old, err := r.Schedule(ctx, next.Key())
-	if err != nil || old.Every == 0 && next.Every == 0 {
-		return err
-	}
-	if busy, err := unfinished(ctx, r, old.Last); busy || err != nil {
-		return cmp.Or[error](err, fleet.Conflict.Errorf("pipeline %d, the last run of %s, is unfinished", old.Last, next.Formula).Try("`midwatch pipeline show %d` says where it stands", old.Last))
-	}
-	if next.Rev = old.Rev; next.Every == 0 {
+	next := asked
+	if asked.Every == 0 { // A single run leaves the schedule as it was.
 		next = old
 	}
-	next.Last = change.Pipelines[0].ID
-	change.Schedules = []fleet.Schedule{rules.Reschedule(s.moment(), next)}
-	return nil
+	next.Rev = old.Rev
+	next.Last = pipeline
+	return []fleet.Schedule{rules.Reschedule(s.State.Moment(), next)}, nil
 }
 
-func unfinished(ctx context.Context, r store.Reader, pipeline int64) (bool, error) {
+func pipelineUnfinished(ctx context.Context, r store.Reader, pipeline int64) (bool, error) {
 	if pipeline == 0 {
 		return false, nil
 	}
@@ -72,26 +50,26 @@ func unfinished(ctx context.Context, r store.Reader, pipeline int64) (bool, erro
 	return slices.ContainsFunc(tasks, func(t fleet.Task) bool { return t.Live || !t.State.Finished() }), err
 }
 
-// Fire starts a schedule's next pipeline, once its last has finished. It reads
-// the formula afresh; if that fails, an alert says so until a later time succeeds.
+// Fire starts a schedule's next pipeline, once its last has finished. It reads the formula afresh. If that fails, an
+// alert says so until a later start succeeds.
 func (s *Service) Fire(ctx context.Context, due fleet.Schedule) error {
-	if busy, err := unfinished(ctx, s.store.Reader, due.Last); busy || err != nil {
+	if busy, err := pipelineUnfinished(ctx, s.State.Store.Reader, due.Last); busy || err != nil {
 		return err
 	}
-	p, failure := s.planPipeline(ctx, NewPipeline{
-		Formula: due.Path, Dir: due.Root, Base: due.Base, Service: due.Service, Priority: due.Priority, Vars: due.Vars, Settings: due.Settings, On: due.On,
-	}, false)
-	return s.apply(ctx, request{}, func(r store.Reader) (change fleet.Change, err error) {
+	p, planErr := plan.NewPipeline(ctx, s.State, plan.Scheduled(due), false)
+	return s.State.Apply(ctx, request.Key{}, func(r store.Reader) (change fleet.Change, err error) {
 		if now, err := r.Schedule(ctx, due.Key()); err != nil || now.Rev != due.Rev {
 			return change, err
 		}
-		m, next := s.moment(), due
-		failure := failure
+		m := s.State.Moment()
+		failure := planErr
 		if failure == nil {
-			change, failure = s.enqueuePipeline(ctx, r, p, due.Env)
+			change, failure = p.Enqueue(ctx, r, due.Env)
 		}
+		next := due
 		if failure == nil {
-			next.Last, change.Clear = change.Pipelines[0].ID, append(change.Clear, scheduleAlertKey(due))
+			next.Last = change.Pipelines[0].ID
+			change.Clear = append(change.Clear, scheduleAlertKey(due))
 		} else {
 			change = fleet.Change{At: m.Now, Actor: m.Actor, Raise: []fleet.Alert{{
 				Key: scheduleAlertKey(due), Type: "schedule_failed", Priority: fleet.P2,
@@ -105,32 +83,39 @@ func (s *Service) Fire(ctx context.Context, due fleet.Schedule) error {
 
 func scheduleAlertKey(s fleet.Schedule) string { return "schedule:" + s.Key() }
 
-// Unschedule ends the schedules of a formula, or only that of one service. Their pipelines go on.
-func (s *Service) Unschedule(ctx context.Context, formula, service, requestID string) ([]Schedule, error) {
-	if err := rules.MayGovern(s.Actor, "end a schedule"); err != nil {
+// Unschedule ends the schedules of a formula, or only its schedule for one service. Their pipelines go on.
+func (s *Service) Unschedule(ctx context.Context, formula, service, requestID string) ([]view.Schedule, error) {
+	if err := s.State.MayGovern("end a schedule"); err != nil {
 		return nil, err
 	}
-	path, _ := filepath.Abs(formula) // It may have been started by its file.
+	path, _ := filepath.Abs(formula) // The formula may have been started by its file.
 	var ended []fleet.Schedule
 	defer func() {
 		for _, schedule := range ended {
-			ForgetEnv(ctx, s.store.Reader, s.Home, schedule.Env)
+			s.forgetEnv(ctx, schedule.Env)
 		}
 	}()
-	return once(ctx, s, newRequest(requestID, "unschedule", [2]string{formula, service}), func(r store.Reader) (fleet.Change, []Schedule, error) {
+	key := request.UnscheduleKey(requestID, formula, service)
+	return state.Once(ctx, s.State, key, func(r store.Reader) (fleet.Change, []view.Schedule, error) {
 		all, err := r.Schedules(ctx)
+		if err != nil {
+			return fleet.Change{}, nil, err
+		}
 		ended = slices.DeleteFunc(all, func(s fleet.Schedule) bool {
 			return s.Formula != formula && s.Path != path || service != "" && s.Service != service
 		})
 		if len(ended) == 0 {
-			return fleet.Change{}, nil, cmp.Or[error](err, fleet.NotFound.Errorf("%s has no such schedule", formula).Try("`midwatch pipeline list` shows the schedules"))
+			return fleet.Change{}, nil, fleet.NotFound.Errorf("%s has no such schedule", formula).
+				Try("`midwatch pipeline list` shows the schedules")
 		}
-		change := fleet.Change{At: s.moment().Now, Actor: s.Actor}
+		change := fleet.Change{At: s.State.Store.Now(), Actor: s.State.Actor}
 		for _, schedule := range ended {
 			schedule.Every = 0
-			change.Schedules, change.Clear = append(change.Schedules, schedule), append(change.Clear, scheduleAlertKey(schedule))
-			change.Events = append(change.Events, fleet.Event{Kind: fleet.EventPipeline, To: "unscheduled", Reason: schedule.Formula + ", for " + schedule.Service})
+			change.Schedules = append(change.Schedules, schedule)
+			change.Clear = append(change.Clear, scheduleAlertKey(schedule))
+			reason := schedule.Formula + ", for " + schedule.Service
+			change.Events = append(change.Events, fleet.Event{Kind: fleet.EventPipeline, To: "unscheduled", Reason: reason})
 		}
-		return change, views(ended, viewSchedule), nil
+		return change, view.Each(ended, view.ScheduleOf), nil
 	})
 }

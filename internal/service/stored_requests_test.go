@@ -10,10 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // storedRequest is a row of the store's requests, as a released midwatch wrote it.
@@ -41,7 +42,7 @@ func TestRequestsOfEarlierReleasesAreRecognised(t *testing.T) {
 	for id, first := range stored {
 		t.Run(id, func(t *testing.T) {
 			row := fleet.Request{ID: id, Digest: first.Digest, Result: first.Result}
-			if err := s.store.Commit(t.Context(), fleet.Change{At: time.Now(), Request: &row}); err != nil {
+			if err := s.State.Store.Commit(t.Context(), fleet.Change{At: time.Now(), Request: &row}); err != nil {
 				t.Fatal(err)
 			}
 			result, err := all[id](t.Context(), s, id)
@@ -62,15 +63,16 @@ func withTaskAndGate(t *testing.T) *Service {
 	env := proc.Env{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MIDWATCH_HOME=" + filepath.Join(dir, "state"), "MIDWATCH_HOST_AUTOSTART=false",
 	}
-	s, err := Create(t.Context(), env)
+	opened, err := state.Create(t.Context(), env)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(s.Close)
-	if _, err := s.Add(t.Context(), NewTask{Prompt: "Wait", Dir: dir, External: true}); err != nil {
+	t.Cleanup(opened.Close)
+	s := New(opened)
+	if _, err := s.Add(t.Context(), "", request.NewTask{Prompt: "Wait", Repo: dir, External: true}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.OpenGate(t.Context(), NewGate{Question: "Why?"}); err != nil {
+	if _, err := s.OpenGate(t.Context(), request.NewGate{Question: "Why?"}); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -89,68 +91,71 @@ func repeats() map[string]repeat {
 type noResult struct{}
 
 func taskRepeats() map[string]repeat {
-	add := func(tasks ...NewTask) repeat {
+	add := func(tasks ...request.NewTask) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
-			ids, _, err := s.AddAll(ctx, tasks, id)
+			added, err := s.Add(ctx, id, tasks...)
 			if err != nil {
 				return nil, err
 			}
-			return slices.Min(ids), nil
+			return slices.Min(added.IDs), nil
 		}
 	}
-	retry := func(r Retry) repeat {
+	retry := func(r request.Retry) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			r.RequestID = id
 			return noResult{}, s.Retry(ctx, r)
 		}
 	}
-	land := func(ids []fleet.TaskID, l Landing) repeat {
-		return func(ctx context.Context, s *Service, id string) (any, error) { return s.Land(ctx, ids, l, id) }
+	land := func(ids []fleet.TaskID, l request.Landing) repeat {
+		return func(ctx context.Context, s *Service, id string) (any, error) {
+			return s.Land(ctx, request.Land{Tasks: ids, Landing: l, RequestID: id})
+		}
 	}
-	clean := func(c Cleanup) repeat {
+	clean := func(c request.Cleanup) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			c.RequestID = id
 			return s.Clean(ctx, c)
 		}
 	}
-	start := func(n NewPipeline) repeat {
+	start := func(n request.NewPipeline) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
-			pipeline, _, err := s.StartPipeline(ctx, n, id)
+			n.RequestID = id
+			pipeline, _, err := s.StartPipeline(ctx, n)
 			return pipeline, err
 		}
 	}
-	none := config.Flags{}
-	settings := config.Flags{"check": {"make test", "make <lint>"}, "timeout": {"2h"}, "setup": {}}
-	landing := Landing{Into: "main", Squash: true, Review: []string{"codex", "human"}}
+	none := request.Settings{}
+	settings := request.Settings{"check": {"make test", "make <lint>"}, "timeout": {"2h"}, "setup": {}}
+	landing := request.Landing{Into: "main", Squash: true, Review: []string{"codex", "human"}}
 	return map[string]repeat{
-		"add-least": add(NewTask{Prompt: "Fix it", Dir: "/shop", Settings: none}),
-		"add-most": add(NewTask{
-			Prompt: "Fix «it» & more\n", Command: []string{"make", "all"}, Title: "Fix", Dir: "/shop/../shop/web", Base: "v1",
+		"add-least": add(request.NewTask{Prompt: "Fix it", Repo: "/shop", Settings: none}),
+		"add-most": add(request.NewTask{
+			Prompt: "Fix «it» & more\n", Command: []string{"make", "all"}, Title: "Fix", Repo: "/shop/../shop/web", Base: "v1",
 			Service: "billing", Pool: "rust", Priority: -3, After: []fleet.TaskID{9, 2, 9}, Keep: true, Landing: landing,
 			Settings: settings, PR: true, On: "gpu", Issue: "https://example.com/o/r/issues/4",
 		}),
-		"add-external": add(NewTask{Prompt: "Fix it", Dir: "/shop", InPlace: true, External: true, Settings: none}),
-		"add-issue":    add(NewTask{Issue: "https://example.com/o/r/issues/4", Settings: none}),
-		"add-empty-lists": add(NewTask{
-			Prompt: "Fix it", Dir: "/shop", Command: []string{}, After: []fleet.TaskID{}, Landing: Landing{Review: []string{}}, Settings: none,
+		"add-external": add(request.NewTask{Prompt: "Fix it", Repo: "/shop", InPlace: true, External: true, Settings: none}),
+		"add-issue":    add(request.NewTask{Issue: "https://example.com/o/r/issues/4", Settings: none}),
+		"add-empty-lists": add(request.NewTask{
+			Prompt: "Fix it", Repo: "/shop", Command: []string{}, After: []fleet.TaskID{}, Landing: request.Landing{Review: []string{}}, Settings: none,
 		}),
 		"add-file": add(
-			NewTask{Prompt: "Second", Dir: "/shop", Settings: none, Follows: []int{1, 1}, Origin: "tonight.md:1"},
-			NewTask{Prompt: "First", Dir: "/shop", Settings: none, Origin: "tonight.md:2"},
+			request.NewTask{Prompt: "Second", Repo: "/shop", Settings: none, Follows: []int{1, 1}, Origin: "tonight.md:1"},
+			request.NewTask{Prompt: "First", Repo: "/shop", Settings: none, Origin: "tonight.md:2"},
 		),
-		"retry-least": retry(Retry{Task: 1, Settings: none}),
-		"retry-most":  retry(Retry{Task: 1, Note: "Use v2", Settings: settings, Rollback: true}),
-		"land-least":  land([]fleet.TaskID{1}, Landing{}),
+		"retry-least": retry(request.Retry{Task: 1, Settings: none}),
+		"retry-most":  retry(request.Retry{Task: 1, Note: "Use v2", Settings: settings, Rollback: true}),
+		"land-least":  land([]fleet.TaskID{1}, request.Landing{}),
 		"land-most":   land([]fleet.TaskID{3, 1, 3}, landing),
-		"clean-least": clean(Cleanup{}),
-		"clean-empty": clean(Cleanup{Tasks: []fleet.TaskID{}}),
-		"clean-most":  clean(Cleanup{Tasks: []fleet.TaskID{3, 1, 3}, Dir: "shop", DryRun: true, Force: true}),
+		"clean-least": clean(request.Cleanup{}),
+		"clean-empty": clean(request.Cleanup{Tasks: []fleet.TaskID{}}),
+		"clean-most":  clean(request.Cleanup{Tasks: []fleet.TaskID{3, 1, 3}, Repo: "shop", DryRun: true, Force: true}),
 
-		"pipeline-start-least":   start(NewPipeline{Formula: "review", Settings: none}),
-		"pipeline-start-no-vars": start(NewPipeline{Formula: "review", Vars: map[string]string{}, Settings: none, Every: new(time.Duration)}),
-		"pipeline-start-most": start(NewPipeline{
-			Formula: "./nightly.toml", Dir: "shop", Base: "v1", Service: "billing", Priority: 2, On: "gpu",
-			Vars: map[string]string{"spec": "spec.md", "area": "tax"}, Settings: settings, Every: new(24 * time.Hour),
+		"pipeline-start-least":   start(request.NewPipeline{Formula: "review", Settings: none}),
+		"pipeline-start-no-vars": start(request.NewPipeline{Formula: "review", Vars: map[string]string{}, Settings: none, Every: new(request.Duration)}),
+		"pipeline-start-most": start(request.NewPipeline{
+			Formula: "./nightly.toml", Repo: "shop", Base: "v1", Service: "billing", Priority: 2, On: "gpu",
+			Vars: map[string]string{"spec": "spec.md", "area": "tax"}, Settings: settings, Every: new(request.Duration(24 * time.Hour)),
 		}),
 		"pipeline-cancel": func(ctx context.Context, s *Service, id string) (any, error) {
 			return noResult{}, s.CancelPipeline(ctx, 4, id)
@@ -167,20 +172,20 @@ func taskRepeats() map[string]repeat {
 			return noResult{}, s.Pause(ctx, 1, false, id)
 		},
 		"reply": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Reply(ctx, 1, "Go on", id)
+			return noResult{}, s.Reply(ctx, request.Reply{Task: 1, Text: "Go on", RequestID: id})
 		},
 	}
 }
 
 func decisionRepeats() map[string]repeat {
-	open := func(n NewGate) repeat {
+	open := func(n request.NewGate) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			n.RequestID = id
 			gate, err := s.OpenGate(ctx, n)
 			return json.Number(gate.ID), err
 		}
 	}
-	resolve := func(a Answer) repeat {
+	resolve := func(a request.Answer) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			a.RequestID = id
 			_, err := s.ResolveGate(ctx, a)
@@ -189,62 +194,61 @@ func decisionRepeats() map[string]repeat {
 	}
 	reset := func(service, agent string) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
-			return s.ResetBreakers(ctx, service, agent, id)
+			return s.ResetBreakers(ctx, request.BreakerReset{Service: service, Agent: agent, RequestID: id})
 		}
 	}
 	return map[string]repeat{
-		"gate-open-least": open(NewGate{Question: "Which?"}),
-		"gate-open-most": open(NewGate{
-			Question: " Which? ", Why: "Both fit", Options: []string{" the  old", "new"}, Recommended: "new", Tasks: []fleet.TaskID{3, 1, 3},
+		"gate-open-least": open(request.NewGate{Question: "Which?"}),
+		"gate-open-most": open(request.NewGate{
+			Question: " Which? ", Why: "Both fit", Options: []string{" the  old", "new"}, Recommendation: "new", Tasks: []fleet.TaskID{3, 1, 3},
 		}),
-		"gate-resolve-least":  resolve(Answer{Gate: "1", Option: "continue"}),
-		"gate-resolve-most":   resolve(Answer{Gate: "1", Option: "cancel", Note: "Too late"}),
+		"gate-resolve-least":  resolve(request.Answer{Gate: "1", Option: "continue"}),
+		"gate-resolve-most":   resolve(request.Answer{Gate: "1", Option: "cancel", Note: "Too late"}),
 		"breaker-reset-least": reset("billing", ""),
 		"breaker-reset-most":  reset("billing", "claude"),
 		"alert-ack":           func(ctx context.Context, s *Service, id string) (any, error) { return s.Ack(ctx, "disk", id) },
 		"patrol-episode": func(ctx context.Context, s *Service, _ string) (any, error) {
-			gate, err := s.FileFinding(ctx, "episode", fleet.Gate{})
-			return gate.ID, err
+			gate, _, err := state.Replay[int64](ctx, s.State.Store.Reader, request.FindingKey("episode"))
+			return gate, err
 		},
 	}
 }
 
 func workerRepeats() map[string]repeat {
-	claim := func(c Claim) repeat {
+	claim := func(c request.Claim) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			c.RequestID = id
 			return s.Claim(ctx, c)
 		}
 	}
-	heartbeat := func(h Heartbeat) repeat {
+	heartbeat := func(h request.Heartbeat) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			h.RequestID = id
 			return s.Heartbeat(ctx, h)
 		}
 	}
-	requeue := func(r Requeue) repeat {
+	requeue := func(r request.Requeue) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			r.RequestID = id
 			return s.Requeue(ctx, r)
 		}
 	}
-	submit := func(sub Submission) repeat {
+	submit := func(sub request.Submission, tasks []fleet.TaskID, tokens ...string) repeat {
+		sub.SetHeld(tasks, tokens)
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			sub.RequestID = id
 			return s.Submit(ctx, sub)
 		}
 	}
 	return map[string]repeat{
-		"claim-least":     claim(Claim{Owner: "builder"}),
-		"claim-most":      claim(Claim{Task: 1, Owner: "builder", Lease: new(90 * time.Second)}),
-		"heartbeat-least": heartbeat(Heartbeat{Task: 1, Token: "abc"}),
-		"heartbeat-most":  heartbeat(Heartbeat{Task: 1, Token: "abc", Progress: new("3 of\n7"), Lease: new(time.Hour)}),
-		"requeue-least":   requeue(Requeue{Task: 1, Token: "abc"}),
-		"requeue-most":    requeue(Requeue{Task: 1, Token: "abc", Reason: "Gone", Fingerprint: "TEST/login", Owner: "builder", Force: true}),
-		"submit-least":    submit(Submission{Tasks: []fleet.TaskID{1}, Tokens: []string{"abc"}}),
-		"submit-most": submit(Submission{
-			Tasks: []fleet.TaskID{3, 1, 3}, Tokens: []string{"abc", "def"}, Result: "Done", Branch: "fix", Commit: "3f2a9c1",
-		}),
+		"claim-least":     claim(request.Claim{Owner: "builder"}),
+		"claim-most":      claim(request.Claim{Task: 1, Owner: "builder", Lease: new(request.Duration(90 * time.Second))}),
+		"heartbeat-least": heartbeat(request.Heartbeat{Task: 1, Token: "abc"}),
+		"heartbeat-most":  heartbeat(request.Heartbeat{Task: 1, Token: "abc", Progress: new("3 of\n7"), Lease: new(request.Duration(time.Hour))}),
+		"requeue-least":   requeue(request.Requeue{Task: 1, Token: "abc"}),
+		"requeue-most":    requeue(request.Requeue{Task: 1, Token: "abc", Reason: "Gone", Fingerprint: "TEST/login", Owner: "builder", Force: true}),
+		"submit-least":    submit(request.Submission{}, []fleet.TaskID{1}, "abc"),
+		"submit-most":     submit(request.Submission{Result: "Done", Branch: "fix", Commit: "3f2a9c1"}, []fleet.TaskID{3, 1, 3}, "abc", "def"),
 	}
 }
 

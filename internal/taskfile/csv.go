@@ -58,11 +58,11 @@ func (f *File) readCSV(content string) error {
 			continue
 		}
 		line, _ := in.FieldPos(0)
-		d := draft{Row: Row{Line: t.above + line}}
-		if err := t.fill(&d, header, cells); err != nil {
-			return f.blame(d.Line, err)
+		row := Row{Line: t.above + line}
+		if err := t.fill(&row, header, cells); err != nil {
+			return f.blame(row.Line, err)
 		}
-		if err := f.add(d.Row); err != nil {
+		if err := f.add(row); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,7 @@ func (f *File) readCSV(content string) error {
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
-func isColumn(cell string) bool { return columns[fold(cell)].set != nil }
+func isColumn(cell string) bool { return columns()[fold(cell)].set != nil }
 
 func givesWork(cell string) bool {
 	return slices.Contains([]string{"prompt", "prompt_file", "command"}, fold(cell))
@@ -150,7 +150,7 @@ var (
 	thousands    = text.Pattern(`^\s*\$?-?[1-9]\d{0,2}[.,]\d{3}(\D|$)`)
 )
 
-func (t table) fill(d *draft, header []column, cells []string) error {
+func (t table) fill(r *Row, header []column, cells []string) error {
 	for i, cell := range cells {
 		if !filled(cell) {
 			continue
@@ -161,7 +161,7 @@ func (t table) fill(d *draft, header []column, cells []string) error {
 		}
 		v, err := t.value(header[i], cell)
 		if err == nil {
-			err = d.set(header[i], v)
+			err = r.set(header[i], v)
 		}
 		if err != nil {
 			return err

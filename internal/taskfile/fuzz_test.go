@@ -35,7 +35,7 @@ func FuzzRead(f *testing.F) {
 			if row.Line < 1 || row.Line > len(data) {
 				t.Errorf("a row is on line %d", row.Line)
 			}
-			for _, other := range row.Follows {
+			for _, other := range row.Task.Follows {
 				if other < 0 || other >= len(file.Rows) {
 					t.Errorf("a row follows row %d of %d", other, len(file.Rows))
 				}

@@ -27,11 +27,11 @@ func (f *File) readJSON(content string) error {
 		case token != json.Delim('{'):
 			return f.blame(line, errors.New(`a task must be an object, such as {"prompt": "…"}`))
 		}
-		d := draft{Row: Row{Line: line}}
-		if err := in.object(&d); err != nil {
+		row := Row{Line: line}
+		if err := in.object(&row); err != nil {
 			return f.blame(line, err)
 		}
-		if err := f.add(d.Row); err != nil {
+		if err := f.add(row); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (in *jsonReader) line() int {
 }
 
 // object reads the rest of one whose brace has been read.
-func (in *jsonReader) object(d *draft) error {
+func (in *jsonReader) object(r *Row) error {
 	for {
 		token, err := in.Token()
 		if err != nil {
@@ -70,7 +70,7 @@ func (in *jsonReader) object(d *draft) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
-		if err := d.set(c, v); err != nil {
+		if err := r.set(c, v); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ const taskPrefix = "task:"
 
 // names finds rows by what `after` may call them.
 type names struct {
-	rows    []Row // those to add, and then the ticked ones
+	rows    []Row // those to add, and then the items that are checked off
 	live    int
 	named   map[string][]int // by id or title
 	numbers map[string]bool  // of the items of numbered lists
@@ -23,7 +23,7 @@ func nameKey(s string) string { return strings.ToLower(strings.Join(strings.Fiel
 
 // link turns what each row's `after` says into tasks and rows.
 func (f *File) link() error {
-	n := names{rows: slices.Concat(f.Rows, f.ticked), live: len(f.Rows), named: map[string][]int{}, numbers: map[string]bool{}}
+	n := names{rows: slices.Concat(f.Rows, f.checkedOff), live: len(f.Rows), named: map[string][]int{}, numbers: map[string]bool{}}
 	for i, row := range n.rows {
 		for _, key := range slices.Compact([]string{nameKey(row.id), nameKey(row.heading())}) {
 			if key != "" {
@@ -45,10 +45,10 @@ func (f *File) link() error {
 
 // heading is the row's title, or what stands in for one.
 func (r Row) heading() string {
-	if r.Title != "" {
-		return r.Title
+	if r.Task.Title != "" {
+		return r.Task.Title
 	}
-	line, _, _ := strings.Cut(strings.TrimLeft(r.Prompt, "# \t\n"), "\n")
+	line, _, _ := strings.Cut(strings.TrimLeft(r.Task.Prompt, "# \t\n"), "\n")
 	return line
 }
 
@@ -77,14 +77,14 @@ func (n names) follow(row *Row, name string) error {
 		return fleet.Invalid.Errorf("after: %q is ambiguous: it names the rows on lines %d and %d", shown, n.rows[found[0]].Line, n.rows[found[1]].Line).
 			Try("give each an id of its own")
 	case len(found) == 1 && (!isID || nameKey(n.rows[found[0]].id) == key):
-		if found[0] < n.live { // A ticked item is done, so there is nothing to wait for.
-			row.Follows = append(row.Follows, found[0])
+		if found[0] < n.live { // An item that is checked off is done, so there is nothing to wait for.
+			row.Task.Follows = append(row.Task.Follows, found[0])
 		}
 	case len(found) == 1 || n.numbers[key]:
 		return fleet.Invalid.Errorf("after: %q is ambiguous: it may be a row of this file, or task %d", shown, id).
 			Try("give the row an id and name that, or write %s%d", taskPrefix, id)
 	case isID:
-		row.After = append(row.After, id)
+		row.Task.After = append(row.Task.After, id)
 	default:
 		err := fleet.Invalid.Errorf("after: %q is not a task's id, nor the id or title of a row", shown)
 		if nearest := n.nearest(key); nearest != "" {

@@ -24,9 +24,9 @@ var (
 
 // marker is the start of a list item.
 type marker struct {
-	number string
-	ticked bool
-	rest   string
+	number     string
+	checkedOff bool
+	rest       string
 }
 
 func parseMarker(line string) (marker, bool) {
@@ -37,12 +37,12 @@ func parseMarker(line string) (marker, bool) {
 	if m == nil || ruler().MatchString(line) {
 		return marker{}, false
 	}
-	return marker{number: m[1], ticked: strings.EqualFold(m[2], "x"), rest: line[len(m[0]):]}, true
+	return marker{number: m[1], checkedOff: strings.EqualFold(m[2], "x"), rest: line[len(m[0]):]}, true
 }
 
 // item is a task while its lines are gathered.
 type item struct {
-	draft
+	row Row
 	marker
 	indent int
 	body   []string
@@ -91,7 +91,7 @@ func (l *list) read(number int, line string) error {
 		return l.flags(number, words)
 	case isItem && (l.item == nil || indent < l.item.indent+2):
 		err := l.endItem()
-		l.item = &item{draft: draft{Row: Row{Line: number, number: m.number}}, marker: m, indent: indent}
+		l.item = &item{row: Row{Line: number, number: m.number}, marker: m, indent: indent}
 		l.opensFence(number, m.rest)
 		return err
 	case !inItem:
@@ -116,7 +116,7 @@ func (l *list) opensFence(number int, words string) bool {
 
 // noteUnindented points out prose that may have been meant to go on with an item.
 func (l *list) noteUnindented(number int, words string) {
-	if l.item == nil || l.item.ticked || l.noted || words[0] == '#' || ruler().MatchString(words) {
+	if l.item == nil || l.item.checkedOff || l.noted || words[0] == '#' || ruler().MatchString(words) {
 		return
 	}
 	if body := l.item.body; len(body) == 0 || filled(body[len(body)-1]) {
@@ -130,13 +130,13 @@ func (l *list) flags(number int, words string) error {
 		return l.file.blame(number, errors.New("these flags belong to no item"))
 	}
 	_, flags, _ := strings.Cut(words, ":")
-	if err := l.item.setFlags(flags); err != nil && !l.item.ticked {
+	if err := l.item.row.setFlags(flags); err != nil && !l.item.checkedOff {
 		return l.file.blame(number, err)
 	}
 	return nil
 }
 
-func (d *draft) setFlags(line string) error {
+func (r *Row) setFlags(line string) error {
 	words, err := shlex.Split(line)
 	if err != nil {
 		return fmt.Errorf("the flags cannot be read: %w", err)
@@ -160,7 +160,7 @@ func (d *draft) setFlags(line string) error {
 		default:
 			given, words = words[0], words[1:]
 		}
-		if err := d.set(c, word(given)); err != nil {
+		if err := r.set(c, word(given)); err != nil {
 			return err
 		}
 	}
@@ -172,15 +172,15 @@ func (l *list) endItem() error {
 	if l.item = nil; it == nil {
 		return nil
 	}
-	it.Prompt = strings.TrimSpace(it.rest + "\n" + dedent(it.body))
-	if it.PromptFile != "" && it.Title == "" && it.Prompt == it.rest { // The text can only be meant as a title.
-		it.Title, it.Prompt = it.Prompt, ""
+	it.row.Task.Prompt = strings.TrimSpace(it.rest + "\n" + dedent(it.body))
+	if it.row.PromptFile != "" && it.row.Task.Title == "" && it.row.Task.Prompt == it.rest { // The text can only be meant as a title.
+		it.row.Task.Title, it.row.Task.Prompt = it.row.Task.Prompt, ""
 	}
 	switch {
-	case it.ticked:
-		l.file.ticked = append(l.file.ticked, it.Row)
-	case it.Prompt != "" || len(it.given) > 0: // An empty bullet is only a place for the next thought.
-		return l.file.add(it.Row)
+	case it.checkedOff:
+		l.file.checkedOff = append(l.file.checkedOff, it.row)
+	case it.row.Task.Prompt != "" || len(it.row.given) > 0: // An empty bullet is only a place for the next thought.
+		return l.file.add(it.row)
 	}
 	return nil
 }

@@ -3,34 +3,27 @@ package taskfile
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Row is one task as its file gives it. What the file leaves out is empty or nil.
+// Row is one task as its file gives it.
 type Row struct {
 	Line int
-
-	Prompt     string
+	// Task has what the row asks for, and is zero in all that the row leaves out.
+	Task       request.NewTask
 	PromptFile string
-	Command    []string
 
-	Title, Repo, Base, Service, Pool, On string
-	Priority                             *int
-	InPlace, Keep, Squash, External, PR  *bool
-	Into                                 string
-	Review                               []string
-	Settings                             config.Flags
-
-	After   []fleet.TaskID // tasks that exist
-	Follows []int          // other rows, by index
-
+	given  []string // the columns that the row has filled, of those that cannot be repeated
 	id     string
 	number string   // of an item in a numbered list
 	after  []string // as written
@@ -50,7 +43,7 @@ type shape int
 const (
 	oneText   shape = iota
 	oneNumber       // which a spreadsheet may have formatted
-	oneSwitch       // a flag for it needs no value
+	oneSwitch       // whose flag needs no value
 	oneOrList
 	repeatable // a list, which may also come a piece at a time
 )
@@ -60,76 +53,101 @@ type column struct {
 	name  string
 	shape shape
 	set   func(*Row, value) error
+	// field is the index in request.NewTask of the field that a row's value replaces. Other columns have none.
+	field []int
 }
 
-var columns = allColumns()
+var columns = sync.OnceValue(allColumns)
 
+// allColumns has a column for each field of a request, by the field's name in JSON, and one for each key of [task].
 func allColumns() map[string]column {
 	all := map[string]column{}
-	add := func(name string, shape shape, set func(*Row, value) error) {
-		all[name] = column{name, shape, set}
-	}
-	addText := func(name string, field func(*Row) *string) {
-		add(name, oneText, func(r *Row, v value) error {
-			*field(r) = strings.TrimSpace(v.words[0])
-			return nil
-		})
-	}
-	addText("id", func(r *Row) *string { return &r.id })
-	all["name"] = all["id"]
-	addText("prompt_file", func(r *Row) *string { return &r.PromptFile })
-	addText("title", func(r *Row) *string { return &r.Title })
-	addText("repo", func(r *Row) *string { return &r.Repo })
-	addText("base", func(r *Row) *string { return &r.Base })
-	addText("service", func(r *Row) *string { return &r.Service })
-	addText("pool", func(r *Row) *string { return &r.Pool })
-	addText("on", func(r *Row) *string { return &r.On })
-	addText("into", func(r *Row) *string { return &r.Into })
-	add("review", repeatable, func(r *Row, v value) error {
-		for _, names := range v.words {
-			r.Review = append(r.Review, strings.FieldsFunc(names, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })...)
+	for _, f := range reflect.VisibleFields(reflect.TypeFor[request.NewTask]()) {
+		if c, ok := fieldColumn(f); ok {
+			all[c.name] = c
 		}
-		return nil
-	})
-	add("prompt", oneText, func(r *Row, v value) error {
-		r.Prompt = v.words[0]
-		return nil
-	})
-	add("command", oneOrList, func(r *Row, v value) error {
-		if r.Command = v.words; !v.list {
-			r.Command = []string{"sh", "-c", v.words[0]}
-		}
-		return nil
-	})
-	add("after", repeatable, func(r *Row, v value) error {
-		r.after = append(r.after, v.words...)
-		return nil
-	})
-	add("priority", oneNumber, func(r *Row, v value) (err error) {
-		r.Priority, err = parseInt(v.words[0])
-		return err
-	})
-	addSwitch := func(name string, field func(*Row) **bool) {
-		add(name, oneSwitch, func(r *Row, v value) (err error) {
-			*field(r), err = parseSwitch(v.words[0])
-			return err
-		})
 	}
-	addSwitch("in_place", func(r *Row) **bool { return &r.InPlace })
-	addSwitch("keep", func(r *Row) **bool { return &r.Keep })
-	addSwitch("external", func(r *Row) **bool { return &r.External })
-	addSwitch("pr", func(r *Row) **bool { return &r.PR })
-	addSwitch("squash", func(r *Row) **bool { return &r.Squash })
 	for _, setting := range config.Defaults(nil).Task.Settings() {
-		add(setting.Key, shapeOf(setting.Value), func(r *Row, v value) error {
-			if r.Settings == nil {
-				r.Settings = config.Flags{}
+		all[setting.Key] = column{name: setting.Key, shape: shapeOf(setting.Value), set: func(r *Row, v value) error {
+			if r.Task.Settings == nil {
+				r.Task.Settings = request.Settings{}
 			}
-			r.Settings[setting.Key] = append(r.Settings[setting.Key], v.words...)
+			r.Task.Settings[setting.Key] = append(r.Task.Settings[setting.Key], v.words...)
 			return nil
-		})
+		}}
 	}
+	all["prompt_file"] = column{name: "prompt_file", set: func(r *Row, v value) error {
+		r.PromptFile = strings.TrimSpace(v.words[0])
+		return nil
+	}}
+	all["id"] = column{name: "id", set: func(r *Row, v value) error {
+		r.id = strings.TrimSpace(v.words[0])
+		return nil
+	}}
+	all["name"] = all["id"]
 	return all
+}
+
+// fieldColumn returns the column for a field of request.NewTask, if the field has one.
+func fieldColumn(f reflect.StructField) (c column, ok bool) {
+	c.name, _, _ = strings.Cut(f.Tag.Get("json"), ",")
+	c.field = f.Index
+	switch c.name {
+	case "", "-", "settings", "issue": // An issue makes one task, which is added by itself.
+		return c, false
+	case "prompt":
+		c.set = func(r *Row, v value) error {
+			r.Task.Prompt = v.words[0]
+			return nil
+		}
+	case "command":
+		c.shape, c.set = oneOrList, setCommand
+	case "review":
+		c.shape, c.set = repeatable, addReviewers
+	case "after":
+		c.shape, c.set = repeatable, addPredecessors
+	default:
+		c.shape = map[reflect.Kind]shape{reflect.String: oneText, reflect.Int: oneNumber, reflect.Bool: oneSwitch}[f.Type.Kind()]
+		c.set = func(r *Row, v value) error {
+			return setScalar(reflect.ValueOf(&r.Task).Elem().FieldByIndex(f.Index), v.words[0])
+		}
+	}
+	return c, true
+}
+
+func setScalar(field reflect.Value, word string) (err error) {
+	switch into := field.Addr().Interface().(type) {
+	case *int:
+		*into, err = parseInt(word)
+	case *bool:
+		*into, err = parseSwitch(word)
+	default:
+		field.SetString(strings.TrimSpace(word))
+	}
+	return err
+}
+
+// setCommand takes a list for a program and its arguments, and a single text for a shell's script.
+func setCommand(r *Row, v value) error {
+	r.Task.Command = v.words
+	if !v.list {
+		r.Task.Command = []string{"sh", "-c", v.words[0]}
+	}
+	return nil
+}
+
+func addReviewers(r *Row, v value) error {
+	apart := func(c rune) bool { return c == ',' || unicode.IsSpace(c) }
+	for _, names := range v.words {
+		r.Task.Review = append(r.Task.Review, strings.FieldsFunc(names, apart)...)
+	}
+	return nil
+}
+
+// addPredecessors only collects names, which link resolves once all the rows are known.
+func addPredecessors(r *Row, v value) error {
+	r.after = append(r.after, v.words...)
+	return nil
 }
 
 func shapeOf(v config.Value) shape {
@@ -148,62 +166,57 @@ func fold(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(name), apart), "_")
 }
 
-// findColumn looks a name up. What says what its format calls one.
+// findColumn looks a name up. The file's format calls a column what.
 func findColumn(what, name string) (column, error) {
 	key := fold(name)
-	if c, known := columns[key]; known {
+	if c, known := columns()[key]; known {
 		return c, nil
 	}
 	if key == "request_id" {
-		return column{}, fleet.Invalid.Errorf("a file is added as one request, so a row cannot have a request id").Try("give --request-id on the command line")
+		return column{}, fleet.Invalid.Errorf("a file is added as one request, so a row cannot have a request id").
+			Try("give --request-id on the command line")
 	}
-	nearest := text.Nearest(key, slices.Sorted(maps.Keys(columns)))
+	nearest := text.Nearest(key, slices.Sorted(maps.Keys(columns())))
 	return column{}, fmt.Errorf("unknown %s %q; the nearest is %q", what, text.Line(name, 60), nearest)
-}
-
-// draft is a row while it is read.
-type draft struct {
-	Row
-	given []string // the columns so far
 }
 
 var zeroFraction = text.Pattern(`^([-+]?\d+)\.0+$`)
 
-// set gives a column a value. A blank one leaves it to the default.
-func (d *draft) set(c column, v value) error {
+// set gives a column a value. A blank value leaves the column to the default.
+func (r *Row) set(c column, v value) error {
 	switch {
 	case !v.list && strings.TrimSpace(v.words[0]) == "":
 		return nil
 	case v.list && c.shape != oneOrList && c.shape != repeatable:
 		return fmt.Errorf("%s takes one value, not a list", c.name)
-	case c.shape != repeatable && slices.Contains(d.given, c.name):
+	case c.shape != repeatable && slices.Contains(r.given, c.name):
 		return fmt.Errorf("%s is given twice", c.name)
 	case c.shape == oneNumber:
 		v = word(zeroFraction().ReplaceAllString(strings.TrimSpace(v.words[0]), "$1"))
 	}
 	if c.shape != repeatable {
-		d.given = append(d.given, c.name)
+		r.given = append(r.given, c.name)
 	}
-	if err := c.set(&d.Row, v); err != nil {
+	if err := c.set(r, v); err != nil {
 		return fmt.Errorf("%s: %w", c.name, err)
 	}
 	return nil
 }
 
-func parseInt(s string) (*int, error) {
+func parseInt(s string) (int, error) {
 	n, err := strconv.Atoi(strings.Replace(s, "−", "-", 1))
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a whole number", text.Line(s, 60))
+		return 0, fmt.Errorf("%q is not a whole number", text.Line(s, 60))
 	}
-	return &n, nil
+	return n, nil
 }
 
-func parseSwitch(s string) (*bool, error) {
+func parseSwitch(s string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(s)) {
 	case "true", "yes", "y", "on", "x", "1":
-		return new(true), nil
+		return true, nil
 	case "false", "no", "n", "off", "0":
-		return new(false), nil
+		return false, nil
 	}
-	return nil, fmt.Errorf("%q is neither yes nor no", text.Line(s, 60))
+	return false, fmt.Errorf("%q is neither yes nor no", text.Line(s, 60))
 }

@@ -53,7 +53,7 @@ type File struct {
 	Rows  []Row
 	Notes []string // what its author may not expect
 
-	ticked []Row // left out, though other rows may name them
+	checkedOff []Row // left out, though other rows may name them
 }
 
 // Read reads a whole file. An error names the line that is at fault.
@@ -77,7 +77,7 @@ func Read(name string, r io.Reader, format Format) (*File, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(f.Rows)+len(f.ticked) == 0:
+	case len(f.Rows)+len(f.checkedOff) == 0:
 		return nil, fleet.Invalid.Errorf("%s has no tasks, read as %s", name, format).
 			Try(`write a list item ("- …") for each, a JSON object for each, or CSV with a prompt or command column`)
 	case len(f.Rows) == 0:
@@ -106,11 +106,11 @@ func guessFormat(name, content string) Format {
 	return Markdown
 }
 
-// Ticked returns the items that were left out as done, a line each.
-func (f *File) Ticked() (titles []string) {
-	for _, row := range f.ticked {
-		first, _, _ := strings.Cut(row.Prompt, "\n")
-		titles = append(titles, cmp.Or(row.Title, first))
+// CheckedOff returns the items that were left out as done, a line each.
+func (f *File) CheckedOff() (titles []string) {
+	for _, row := range f.checkedOff {
+		first, _, _ := strings.Cut(row.Task.Prompt, "\n")
+		titles = append(titles, cmp.Or(row.Task.Title, first))
 	}
 	return titles
 }
@@ -131,9 +131,9 @@ func (f *File) add(row Row) error {
 	switch {
 	case len(f.Rows) == MaxTasks:
 		return f.blame(row.Line, fleet.Invalid.Errorf("a file can hold at most %d tasks", MaxTasks).Try("split it"))
-	case row.Prompt != "" && row.PromptFile != "":
+	case row.Task.Prompt != "" && row.PromptFile != "":
 		return f.blame(row.Line, fleet.Invalid.Errorf("both a prompt and a prompt_file were given"))
-	case row.Prompt == "" && row.PromptFile == "" && len(row.Command) == 0:
+	case row.Task.Prompt == "" && row.PromptFile == "" && len(row.Task.Command) == 0:
 		return f.blame(row.Line, fleet.Invalid.Errorf("the task has no prompt, prompt_file or command"))
 	}
 	f.Rows = append(f.Rows, row)

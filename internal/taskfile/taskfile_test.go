@@ -7,18 +7,23 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 )
 
 func TestRead(t *testing.T) {
-	prompt := func(line int, words string) Row { return Row{Line: line, Prompt: words} }
+	type task = request.NewTask
+	row := func(line int, n task) Row { return Row{Line: line, Task: n} }
+	prompt := func(line int, words string) Row { return row(line, task{Prompt: words}) }
 	for name, c := range map[string]struct {
 		content string
 		want    []Row
 		note    string
 	}{
-		"markers": {content: "# Tonight\n\nProse.\n\n- a\n* [ ] b\n\n* * *\n 9. c\n10) d\n- [ ]\n", want: []Row{prompt(5, "a"), prompt(6, "b"), prompt(9, "c"), prompt(10, "d")}},
+		"markers": {
+			content: "# Tonight\n\nProse.\n\n- a\n* [ ] b\n\n* * *\n 9. c\n10) d\n- [ ]\n",
+			want:    []Row{prompt(5, "a"), prompt(6, "b"), prompt(9, "c"), prompt(10, "d")},
+		},
 		"what is below an item": {
 			content: "- a\n  more\n\n  - nested\n    deeper\n- [X] done\n  - gone\n- b\n```\n- code\n  midwatch: --keep\n```\n",
 			want:    []Row{prompt(1, "a\nmore\n\n- nested\n  deeper"), prompt(8, "b\n```\n- code\n  midwatch: --keep\n```")},
@@ -27,27 +32,27 @@ func TestRead(t *testing.T) {
 		"pasted":                  {content: "-\u00a0[\u00a0]\u00a0a\n\x1b[1m- b\x1b[0m\n", want: []Row{prompt(1, "a"), prompt(2, "b")}},
 		"code in a nested bullet": {content: "- a\n  - ```\n    x\n    ```\n- b\n", want: []Row{prompt(1, "a\n- ```\n  x\n  ```"), prompt(5, "b")}},
 		"unindented":              {content: "- a\nmore\n", want: []Row{prompt(1, "a")}, note: "f:2 is not indented"},
-		"all ticked":              {content: "- [x] a\n", note: "every item"},
+		"all checked off":         {content: "- [x] a\n", note: "every item"},
 		"flags": {
 			content: "- a\n  midwatch: --keep --check 'go test' --check=vet --after z,task:7\n- [x] old\n- b\n  - midwatch: --id z --after Old --prompt-file p\n",
 			want: []Row{
-				{Line: 1, Prompt: "a", Keep: new(true), Settings: config.Flags{"check": {"go test", "vet"}}, After: []fleet.TaskID{7}, Follows: []int{1}},
-				{Line: 4, Title: "b", PromptFile: "p"},
+				row(1, task{Prompt: "a", Keep: true, Settings: request.Settings{"check": {"go test", "vet"}}, After: []fleet.TaskID{7}, Follows: []int{1}}),
+				{Line: 4, Task: task{Title: "b"}, PromptFile: "p"},
 			},
 		},
 		"JSON Lines": {
 			content: `{"command": ["echo", 1], "max-tokens": 1000000, "title": null}` + "\r\n\r\n" + `{"command": "a | b", "after": [3], "keep": false}`,
 			want: []Row{
-				{Line: 1, Command: []string{"echo", "1"}, Settings: config.Flags{"max_tokens": {"1000000"}}},
-				{Line: 3, Command: []string{"sh", "-c", "a | b"}, After: []fleet.TaskID{3}, Keep: new(false)},
+				row(1, task{Command: []string{"echo", "1"}, Settings: request.Settings{"max_tokens": {"1000000"}}}),
+				row(3, task{Command: []string{"sh", "-c", "a | b"}, After: []fleet.TaskID{3}}),
 			},
 		},
 		"a JSON list": {content: "[\n{\"prompt\": \"a\"},\n{\"prompt\": \"b\"}\n]", want: []Row{prompt(2, "a"), prompt(3, "b")}},
 		"a spreadsheet": {
 			content: "\ufeffsep=;\r\nTonight;;\r\n;;\r\n Prompt ;Max Cost-USD;IN_PLACE;Priority;\r\n\"a\r\nb\";2,5;TRUE;1,0;\r\n;;\r\nc, d;;no\r\n",
 			want: []Row{
-				{Line: 5, Prompt: "a\nb", InPlace: new(true), Priority: new(1), Settings: config.Flags{"max_cost_usd": {"2.5"}}},
-				{Line: 8, Prompt: "c, d", InPlace: new(false)},
+				row(5, task{Prompt: "a\nb", InPlace: true, Priority: 1, Settings: request.Settings{"max_cost_usd": {"2.5"}}}),
+				row(8, task{Prompt: "c, d"}),
 			},
 		},
 		"tabs":         {content: "title\tprompt\n\tsay \"hi\"\n", want: []Row{prompt(2, `say "hi"`)}},
@@ -56,11 +61,11 @@ func TestRead(t *testing.T) {
 		"Windows-1252": {content: "prompt\ncaf\xe9\n", want: []Row{prompt(2, "café")}, note: "Windows-1252"},
 		"lists in cells": {
 			content: "command\n\"[\"\"ls\"\", \"\"-l\"\"]\"\n[ -f x ]\n",
-			want:    []Row{{Line: 2, Command: []string{"ls", "-l"}}, {Line: 3, Command: []string{"sh", "-c", "[ -f x ]"}}},
+			want:    []Row{row(2, task{Command: []string{"ls", "-l"}}), row(3, task{Command: []string{"sh", "-c", "[ -f x ]"}})},
 		},
 		"numbers as ids, and a comma in a title": {
 			content: "id;prompt;after\n1;a, b;2\n2;c;task:1\n3;d;A, b\n",
-			want:    []Row{{Line: 2, Prompt: "a, b", Follows: []int{1}}, {Line: 3, Prompt: "c", After: []fleet.TaskID{1}}, {Line: 4, Prompt: "d", Follows: []int{0}}},
+			want:    []Row{row(2, task{Prompt: "a, b", Follows: []int{1}}), row(3, task{Prompt: "c", After: []fleet.TaskID{1}}), row(4, task{Prompt: "d", Follows: []int{0}})},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

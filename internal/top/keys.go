@@ -8,7 +8,7 @@ import (
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/request"
 )
 
 func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
@@ -62,7 +62,7 @@ func (m *model) pressOn(r row, name string) tea.Cmd {
 		if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(r.gate.Options) {
 			m.askNote(fmt.Sprintf("Answer gate %s with %q.", r.gate.ID, r.gate.Options[n-1]), func(note string) tea.Cmd {
 				return m.act("Gate "+r.gate.ID+" is resolved.", func() error {
-					_, err := m.service.ResolveGate(m.ctx, service.Answer{Gate: r.gate.ID, Option: r.gate.Options[n-1], Note: note})
+					_, err := m.service.ResolveGate(m.ctx, request.Answer{Gate: r.gate.ID, Option: r.gate.Options[n-1], Note: note})
 					return err
 				})
 			})
@@ -89,7 +89,7 @@ func (m *model) pressOn(r row, name string) tea.Cmd {
 		}}
 	case "r":
 		m.askNote(fmt.Sprintf("Retry task %d.", id), func(note string) tea.Cmd {
-			return m.act(subject+"queued again.", func() error { return m.service.Retry(m.ctx, service.Retry{Task: id, Note: note}) })
+			return m.act(subject+"queued again.", func() error { return m.service.Retry(m.ctx, request.Retry{Task: id, Note: note}) })
 		})
 	}
 	return nil
@@ -98,12 +98,12 @@ func (m *model) pressOn(r row, name string) tea.Cmd {
 // act does something off the program's loop, and sees that a daemon takes the next step.
 func (m *model) act(done string, do func() error) tea.Cmd {
 	return func() tea.Msg {
-		err := m.service.Current(m.ctx)
+		err := m.service.State.CheckVersion(m.ctx)
 		if err == nil {
 			err = do()
 		}
 		if err == nil {
-			err = m.service.Revive(m.ctx)
+			err = m.service.State.ReviveDaemon(m.ctx)
 		}
 		return outcome{done, err}
 	}

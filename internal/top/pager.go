@@ -10,8 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 const (
@@ -25,11 +25,11 @@ type pager struct {
 	view  viewport.Model
 	text  string
 
-	tail  *service.Tail
-	story service.Passage
+	tail  *view.Tail
+	story view.Passage
 }
 
-func (m *model) showGate(g service.Gate) {
+func (m *model) showGate(g view.Gate) {
 	m.pager = &pager{title: "Gate " + g.ID, view: viewport.New()}
 	m.pager.text = text.Clean(strings.Join([]string{g.Question, g.Why, g.Remedy, strings.Join(options(g), "\n")}, "\n\n"))
 	m.fillPager()
@@ -37,7 +37,7 @@ func (m *model) showGate(g service.Gate) {
 }
 
 func (m *model) showLog(id fleet.TaskID) tea.Cmd {
-	tail, err := m.service.Tail(m.ctx, fleet.RunID{Task: id}, mostLines)
+	tail, err := m.service.View.Tail(m.ctx, fleet.RunID{Task: id}, mostLines)
 	if err != nil {
 		m.outcome.err = err
 		return nil

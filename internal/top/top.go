@@ -13,12 +13,13 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 const lookInterval = time.Second
 
 // Run takes the terminal over until the user leaves. paint draws a line of a transcript.
-func Run(ctx context.Context, s *service.Service, env proc.Env, paint func(service.Line) string) error {
+func Run(ctx context.Context, s *service.Service, env proc.Env, paint func(view.Line) string) error {
 	m := &model{ctx: ctx, service: s, paint: paint}
 	_, err := tea.NewProgram(m, tea.WithContext(ctx), tea.WithEnvironment(env)).Run()
 	if errors.Is(err, tea.ErrInterrupted) || errors.Is(err, context.Canceled) {
@@ -30,10 +31,10 @@ func Run(ctx context.Context, s *service.Service, env proc.Env, paint func(servi
 type model struct {
 	ctx     context.Context
 	service *service.Service
-	paint   func(service.Line) string
+	paint   func(view.Line) string
 
 	width, height int
-	overview      service.Overview
+	overview      view.Overview
 	rows          []row
 	// chosen names the row under the cursor, which must not slip to another task as rows come and go.
 	chosen key
@@ -48,8 +49,8 @@ type model struct {
 // row is a gate or a task.
 type row struct {
 	group string
-	gate  *service.Gate
-	task  *service.Task
+	gate  *view.Gate
+	task  *view.Task
 }
 
 type key struct {
@@ -85,12 +86,12 @@ type question struct {
 // The messages that commands come back with.
 type (
 	look struct {
-		overview service.Overview
+		overview view.Overview
 		err      error
 		periodic bool
 	}
 	passage struct {
-		service.Passage
+		view.Passage
 		to  *pager
 		err error
 	}
@@ -104,7 +105,7 @@ func (m *model) Init() tea.Cmd { return m.observe(true) }
 
 func (m *model) observe(periodic bool) tea.Cmd {
 	return func() tea.Msg {
-		o, err := m.service.Overview(m.ctx)
+		o, err := m.service.View.Overview(m.ctx)
 		return look{o, err, periodic}
 	}
 }
@@ -138,7 +139,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, nil
 }
 
-func (m *model) take(o service.Overview) {
+func (m *model) take(o view.Overview) {
 	was := m.cursor()
 	m.overview, m.rows = o, nil
 	for i := range o.Gates {
@@ -146,7 +147,7 @@ func (m *model) take(o service.Overview) {
 	}
 	for _, group := range []struct {
 		title string
-		tasks []service.Task
+		tasks []view.Task
 	}{{"Running", o.Running}, {"Waiting", o.Waiting}, {"Done lately", o.Finished}} {
 		for i := range group.tasks {
 			m.rows = append(m.rows, row{group: group.title, task: &group.tasks[i]})

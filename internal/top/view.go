@@ -12,9 +12,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 var (
@@ -74,7 +74,7 @@ func (m *model) head() []string {
 	}, notices...)
 }
 
-func noticesOf(o service.Overview) (notices []string) {
+func noticesOf(o view.Overview) (notices []string) {
 	say := func(style lipgloss.Style, format string, args ...any) {
 		notices = append(notices, style.Render(oneLine(fmt.Sprintf(format, args...))))
 	}
@@ -162,7 +162,7 @@ func (m *model) since(t time.Time) string {
 	return units.About(max(m.overview.At.Sub(t), 0).Round(time.Second))
 }
 
-func spend(t service.Task) string {
+func spend(t view.Task) string {
 	switch {
 	case t.CostUSD != nil:
 		return fmt.Sprintf("$%.2f", *t.CostUSD)
@@ -173,7 +173,7 @@ func spend(t service.Task) string {
 }
 
 // options numbers a gate's, as far as there are keys for them.
-func options(g service.Gate) []string {
+func options(g view.Gate) []string {
 	numbered := make([]string, len(g.Options))
 	for i, option := range g.Options {
 		if numbered[i] = oneLine(option); i < 9 {

@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 const apiRoot = "/api/v1"
@@ -23,7 +24,7 @@ const apiRoot = "/api/v1"
 type route struct {
 	method, path  string
 	name, summary string
-	scope         home.Scope // that may call it, beside the full one
+	scope         home.Scope // that may call the route, beside the full scope
 	in, out       reflect.Type
 	streams       bool
 	serve         func(call, http.ResponseWriter) error
@@ -35,22 +36,31 @@ func routes() []route {
 
 // call is a request that has been let in.
 type call struct {
-	*service.Service
 	ctx     context.Context
-	request *http.Request
+	http    *http.Request
+	service *service.Service // for the actor that the token stands for
+	view    view.Reader
 	server  *Server
 }
 
-func (c call) requestID() string { return c.request.Header.Get("Idempotency-Key") }
+func (c call) requestID() string { return c.http.Header.Get("Idempotency-Key") }
 
 // none is the input of an operation that takes none.
 type none struct{}
 
+// newRoute describes a route that a token for reading may call. The caller adds the handler.
+func newRoute[In, Out any](method, path, name, summary string) route {
+	return route{
+		method: method, path: path, name: name, summary: summary, scope: home.Read,
+		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
+	}
+}
+
 // get makes a route that reads. Its input comes from the query.
 func get[In, Out any](path, name, summary string, do func(call, In) (Out, error)) route {
-	r := route{method: http.MethodGet, path: path, name: name, summary: summary, scope: home.Read, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out]()}
+	r := newRoute[In, Out](http.MethodGet, path, name, summary)
 	r.serve = func(c call, w http.ResponseWriter) error {
-		in, err := readQuery[In](c.request)
+		in, err := readQuery[In](c.http)
 		if err != nil {
 			return err
 		}
@@ -65,21 +75,23 @@ func get[In, Out any](path, name, summary string, do func(call, In) (Out, error)
 
 // post makes a route that changes something. Its input is the body.
 func post[In, Out any](path, name, summary string, do func(call, In) (Out, error)) route {
-	r := route{method: http.MethodPost, path: path, name: name, summary: summary, scope: home.Full, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out]()}
+	r := newRoute[In, Out](http.MethodPost, path, name, summary)
+	r.scope = home.Full
 	r.serve = func(c call, w http.ResponseWriter) error {
-		in, err := readBody[In](w, c.request)
+		in, err := readBody[In](w, c.http)
 		if err != nil {
 			return err
 		}
-		c.ctx = context.WithoutCancel(c.ctx) // A client that hangs up must not leave it half done.
-		if err := c.Current(c.ctx); err != nil {
+		c.ctx = context.WithoutCancel(c.ctx) // A client that hangs up must not leave the change half done.
+		if err := c.service.State.CheckVersion(c.ctx); err != nil {
 			return err
 		}
 		out, err := do(c, in)
 		if err != nil {
 			return err
 		}
-		if err := c.Revive(c.ctx); err != nil { // The change stands, and the status shows that no daemon acts on it.
+		// The change stands even if no daemon starts, and the status then shows that none acts on it.
+		if err := c.service.State.ReviveDaemon(c.ctx); err != nil {
 			c.server.options.Log.Error("cannot start the daemon", "error", err)
 		}
 		reply(w, http.StatusOK, out)
@@ -91,7 +103,7 @@ func post[In, Out any](path, name, summary string, do func(call, In) (Out, error
 // ofTask hands an operation the id in its path.
 func ofTask[In, Out any](do func(call, fleet.TaskID, In) (Out, error)) func(call, In) (Out, error) {
 	return func(c call, in In) (out Out, err error) {
-		id, err := fleet.ParseTaskID(c.request.PathValue("task"))
+		id, err := fleet.ParseTaskID(c.http.PathValue("task"))
 		if err != nil {
 			return out, err
 		}
@@ -100,18 +112,11 @@ func ofTask[In, Out any](do func(call, fleet.TaskID, In) (Out, error)) func(call
 }
 
 func (s *Server) api() http.Handler {
-	mux, methods := http.NewServeMux(), map[string][]string{}
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
 	for _, r := range routes() {
 		methods[r.path] = append(methods[r.path], r.method)
-		mux.Handle(r.method+" "+apiRoot+r.path, s.permit(r.scope, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			actor := fleet.Actor{Kind: fleet.ByPerson, Name: strings.TrimSpace(s.service.Actor.Name + " (API)")}
-			if s.scopeOf(request) == home.Worker {
-				actor.Name = "a worker (API)"
-			}
-			if err := r.serve(call{s.service.As(actor), request.Context(), request, s}, w); err != nil {
-				fail(w, err)
-			}
-		})))
+		mux.Handle(r.method+" "+apiRoot+r.path, s.permit(r.scope, s.serve(r)))
 	}
 	for path, allowed := range methods {
 		mux.Handle(apiRoot+path, s.permit(home.Read, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -127,6 +132,20 @@ func (s *Server) api() http.Handler {
 		refuse(w, http.StatusNotFound, "there is no such route", apiRoot+"/openapi.json lists them")
 	})))
 	return mux
+}
+
+// serve answers a route, as the person whom the request's token stands for.
+func (s *Server) serve(r route) http.HandlerFunc {
+	return func(w http.ResponseWriter, incoming *http.Request) {
+		actor := fleet.Actor{Kind: fleet.ByPerson, Name: strings.TrimSpace(s.service.State.Actor.Name + " (API)")}
+		if s.scopeOf(incoming) == home.Worker {
+			actor.Name = "a worker (API)"
+		}
+		acting := service.New(s.service.State.As(actor))
+		if err := r.serve(call{incoming.Context(), incoming, acting, acting.View, s}, w); err != nil {
+			fail(w, err)
+		}
+	}
 }
 
 func reply[T any](w http.ResponseWriter, status int, v T) {
@@ -160,7 +179,7 @@ func fail(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, errTooLarge):
 		status = http.StatusRequestEntityTooLarge
-	case errors.Is(err, errNotAWorkers):
+	case errors.Is(err, errWorkerEvicts):
 		status = http.StatusForbidden
 	case kind == fleet.Invalid:
 		status = http.StatusBadRequest

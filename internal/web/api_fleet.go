@@ -6,64 +6,65 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func fleetRoutes() []route {
 	return []route{
-		get("/status", "getStatus", "The fleet at a glance", func(c call, _ none) (service.Status, error) { return c.Status(c.ctx) }),
+		get("/status", "getStatus", "The fleet at a glance", func(c call, _ none) (view.Status, error) { return c.view.Status(c.ctx) }),
 		get("/overview", "getOverview", "What needs a person, what runs with its memory, and the queue in its turn",
-			func(c call, _ none) (service.Overview, error) { return c.Overview(c.ctx) }),
-		get("/summary", "getSummary", "The morning report", func(c call, in period) (service.Summary, error) { return c.Summary(c.ctx, in.length()) }),
+			func(c call, _ none) (view.Overview, error) { return c.view.Overview(c.ctx) }),
+		get("/summary", "getSummary", "The morning report", func(c call, in period) (view.Summary, error) { return c.view.Summary(c.ctx, in.length()) }),
 		get("/timeline", "getTimeline", "A lane for each task that was worked on, with pauses, memory and cost", getTimeline),
 		get("/choices", "getChoices", "The folders and agents that a new task could have",
-			func(c call, _ none) (service.Choices, error) { return c.Choices(c.ctx, c.server.options.Dir) }),
-		get("/patrol", "getPatrol", "The result of the last patrol", func(c call, _ none) (service.Patrol, error) { return c.LastPatrol() }),
+			func(c call, _ none) (view.Choices, error) { return c.view.Choices(c.ctx, c.server.options.Dir) }),
+		get("/patrol", "getPatrol", "The result of the last patrol", func(c call, _ none) (view.Patrol, error) { return c.view.LastPatrol() }),
 		get("/events", "listEvents", "Every change with its reason, oldest first", listEvents),
 		stream("/events/stream", "streamEvents", "Events as they happen; Last-Event-ID resumes", streamEvents),
 
-		post("/pause", "pauseFleet", "Freeze every task", func(c call, _ none) (service.Status, error) {
-			return c.status(c.PauseFleet(c.ctx, true, c.requestID()))
+		post("/pause", "pauseFleet", "Freeze every task", func(c call, _ none) (view.Status, error) {
+			return c.status(c.service.PauseFleet(c.ctx, true, c.requestID()))
 		}),
-		post("/resume", "resumeFleet", "Let the fleet go on", func(c call, _ none) (service.Status, error) {
-			return c.status(c.PauseFleet(c.ctx, false, c.requestID()))
+		post("/resume", "resumeFleet", "Let the fleet go on", func(c call, _ none) (view.Status, error) {
+			return c.status(c.service.PauseFleet(c.ctx, false, c.requestID()))
 		}),
-		post("/accounts/{account}/resume", "resumeAccount", "Probe a paused account now", func(c call, _ none) (service.Status, error) {
-			return c.status(c.ResumeAccount(c.ctx, c.request.PathValue("account"), c.requestID()))
+		post("/accounts/{account}/resume", "resumeAccount", "Probe a paused account now", func(c call, _ none) (view.Status, error) {
+			return c.status(c.service.ResumeAccount(c.ctx, c.http.PathValue("account"), c.requestID()))
 		}),
 		get("/hosts", "listHosts", "The hosts that share the store", func(c call, _ none) (hostList, error) { return c.hosts(nil) }),
 		post("/hosts/{host}/drain", "drainHost", "Have a host take no more tasks", func(c call, _ none) (hostList, error) {
-			return c.hosts(c.DrainHost(c.ctx, c.request.PathValue("host"), true, c.requestID()))
+			return c.hosts(c.service.DrainHost(c.ctx, c.http.PathValue("host"), true, c.requestID()))
 		}),
 		post("/hosts/{host}/resume", "resumeHost", "Let a drained host take tasks again", func(c call, _ none) (hostList, error) {
-			return c.hosts(c.DrainHost(c.ctx, c.request.PathValue("host"), false, c.requestID()))
+			return c.hosts(c.service.DrainHost(c.ctx, c.http.PathValue("host"), false, c.requestID()))
 		}),
-		post("/tick", "tick", "One sweep of the watchdog", func(c call, _ none) (service.Tick, error) { return c.Tick(c.ctx, c.requestID()) }),
+		post("/tick", "tick", "One sweep of the watchdog", func(c call, _ none) (view.Tick, error) { return c.service.Tick(c.ctx, c.requestID()) }),
 	}
 }
 
 // status answers an operation on the fleet, unless that has failed.
-func (c call) status(err error) (service.Status, error) {
+func (c call) status(err error) (view.Status, error) {
 	if err != nil {
-		return service.Status{}, err
+		return view.Status{}, err
 	}
-	return c.Status(c.ctx)
+	return c.view.Status(c.ctx)
 }
 
 type hostList struct {
-	Items []service.Host `json:"items"`
+	Items []view.Host `json:"items"`
 }
 
 // hosts answers an operation on one, unless that has failed.
 func (c call) hosts(err error) (list hostList, _ error) {
 	if err == nil {
-		list.Items, err = c.Hosts(c.ctx)
+		list.Items, err = c.view.Hosts(c.ctx)
 	}
 	return list, err
 }
 
 type period struct {
-	Since duration `json:"since,omitempty" doc:"how far back; 12h by default"`
+	Since request.Duration `json:"since,omitempty" doc:"how far back; 12h by default"`
 }
 
 func (p period) length() time.Duration { return cmp.Or(time.Duration(p.Since), 12*time.Hour) }
@@ -74,13 +75,13 @@ type timelineQuery struct {
 }
 
 type timelinePage struct {
-	service.Timeline
+	view.Timeline
 	Next *string `json:"next" doc:"the cursor of the next lanes, or null if these are the last"`
 }
 
 func getTimeline(c call, in timelineQuery) (timelinePage, error) {
-	t, err := c.Timeline(c.ctx, in.length(), fleet.TaskID(in.Cursor), in.size()+1)
-	lanes := pageOf(in.paging, t.Lanes, func(l service.Lane) string { return l.Task.String() })
+	t, err := c.view.Timeline(c.ctx, in.length(), fleet.TaskID(in.Cursor), in.size()+1)
+	lanes := pageOf(in.paging, t.Lanes, func(l view.Lane) string { return l.Task.String() })
 	t.Lanes = lanes.Items
 	return timelinePage{t, lanes.Next}, err
 }
@@ -90,10 +91,10 @@ type eventQuery struct {
 	paging
 }
 
-func eventID(e service.Event) string { return strconv.FormatInt(e.ID, 10) }
+func eventID(e view.Event) string { return strconv.FormatInt(e.ID, 10) }
 
-func listEvents(c call, in eventQuery) (page[service.Event], error) {
-	events, err := c.EventPage(c.ctx, in.Task, in.Cursor, in.size()+1)
+func listEvents(c call, in eventQuery) (page[view.Event], error) {
+	events, err := c.view.EventPage(c.ctx, in.Task, in.Cursor, in.size()+1)
 	return pageOf(in.paging, events, eventID), err
 }
 
@@ -102,16 +103,16 @@ type eventStreamQuery struct {
 	After string       `json:"after,omitempty" doc:"begin after this id, and not with the next new event; Last-Event-ID overrules it"`
 }
 
-func streamEvents(c call, in eventStreamQuery) (feed[service.Event], error) {
-	last, err := c.LastEventID(c.ctx)
-	if from := cmp.Or(c.request.Header.Get("Last-Event-ID"), in.After); from != "" && err == nil {
+func streamEvents(c call, in eventStreamQuery) (feed[view.Event], error) {
+	last, err := c.view.LastEventID(c.ctx)
+	if from := cmp.Or(c.http.Header.Get("Last-Event-ID"), in.After); from != "" && err == nil {
 		newest := last
 		if last, err = strconv.ParseInt(from, 10, 64); err != nil || last < 0 || last > newest {
 			err = fleet.Invalid.Errorf("there is no event %.40q to go on from; the newest is %d", from, newest)
 		}
 	}
-	return feed[service.Event]{strconv.FormatInt(last, 10), func(send func(string, service.Event) error) (err error) {
-		last, err = c.Events(c.ctx, in.Task, last, func(e service.Event) error { return send(eventID(e), e) })
+	return feed[view.Event]{strconv.FormatInt(last, 10), func(send func(string, view.Event) error) (err error) {
+		last, err = c.view.Events(c.ctx, in.Task, last, func(e view.Event) error { return send(eventID(e), e) })
 		return err
 	}}, err
 }

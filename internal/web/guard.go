@@ -64,7 +64,7 @@ func isForeign(r *http.Request) bool {
 func (s *Server) scopeOf(r *http.Request) home.Scope {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	for _, scope := range []home.Scope{home.Full, home.Read, home.Worker} {
-		if strings.EqualFold(scheme, "Bearer") && s.service.Home.Grants(scope, strings.TrimSpace(token)) {
+		if strings.EqualFold(scheme, "Bearer") && s.service.State.Home.Grants(scope, strings.TrimSpace(token)) {
 			return scope
 		}
 	}

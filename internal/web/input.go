@@ -16,7 +16,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
@@ -130,46 +129,4 @@ func assign(field reflect.Value, word string) (err error) {
 		field.SetInt(n)
 	}
 	return nil
-}
-
-// duration is written as in the settings: 90s, 1h30m, 2d.
-type duration time.Duration
-
-func (d *duration) UnmarshalText(word []byte) error {
-	parsed, err := units.ParseDuration(string(word))
-	if *d = duration(parsed); err != nil {
-		return fleet.Invalid.Errorf("%w", err)
-	}
-	return nil
-}
-
-// settings are keys of [task], each with what its flag would be given.
-type settings map[string]words
-
-// words is a string, a number or a boolean, or a list of strings.
-type words []string
-
-func (w *words) UnmarshalJSON(data []byte) error {
-	var one string
-	switch {
-	case json.Unmarshal(data, (*[]string)(w)) == nil:
-		return nil
-	case json.Unmarshal(data, &one) == nil:
-	case data[0] == '{' || data[0] == '[':
-		return fleet.Invalid.Errorf("a setting is a string, a number, a boolean or a list of strings")
-	default:
-		one = string(data)
-	}
-	*w = words{one}
-	return nil
-}
-
-func (s settings) flags() config.Flags {
-	flags := config.Flags{}
-	for key, value := range s {
-		if value != nil {
-			flags[key] = value
-		}
-	}
-	return flags
 }

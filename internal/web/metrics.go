@@ -31,7 +31,7 @@ func oneIf(b bool) float64 {
 }
 
 func measure(ctx context.Context, s *service.Service) (all readings, err error) {
-	o, err := s.Overview(ctx)
+	o, err := s.View.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func measure(ctx context.Context, s *service.Service) (all readings, err error) 
 }
 
 func (all *readings) addNeeds(ctx context.Context, s *service.Service) error {
-	alerts, err := s.Alerts(ctx, false)
+	alerts, err := s.View.Alerts(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (all *readings) addNeeds(ctx context.Context, s *service.Service) error {
 	for p := fleet.P0; p <= fleet.P4; p++ {
 		all.add("alerts_open", "Alerts that nobody has acknowledged.", urgent[p.String()], labels{"priority": p.String()})
 	}
-	breakers, err := s.Breakers(ctx)
+	breakers, err := s.View.Breakers(ctx)
 	var open float64
 	for _, b := range breakers {
 		open += oneIf(b.Open)
@@ -77,7 +77,7 @@ func (all *readings) addNeeds(ctx context.Context, s *service.Service) error {
 }
 
 func (all *readings) addTotals(ctx context.Context, s *service.Service) error {
-	totals, err := s.Totals(ctx)
+	totals, err := s.View.Totals(ctx)
 	type sum struct{ live, tokens, cost float64 }
 	agents := map[string]sum{}
 	for _, t := range totals {

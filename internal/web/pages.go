@@ -31,7 +31,7 @@ func Link(ctx context.Context, dir home.Dir, url string, singleUse bool) (string
 // so to whoever else listens there: it opens only the dashboard's files. The
 // token goes to the page's script, which keeps it for this origin alone.
 func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
-	dir, given := s.service.Home, r.URL.Query().Get("token")
+	dir, given := s.service.State.Home, r.URL.Query().Get("token")
 	if !dir.Grants(home.Full, given) && !dir.Grants(home.Ticket, given) {
 		signedOut(w)
 		return
@@ -47,10 +47,10 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) credentials(r *http.Request) (token string, cookie *http.Cookie, err error) {
-	token, err = s.service.Home.Token(r.Context(), home.Full, false)
+	token, err = s.service.State.Home.Token(r.Context(), home.Full, false)
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write([]byte("pages"))
-	folder := sha256.Sum256([]byte(s.service.Home)) // Two on one host must not sign each other out.
+	folder := sha256.Sum256([]byte(s.service.State.Home)) // Two on one host must not sign each other out.
 	return token, &http.Cookie{
 		Name: "midwatch-" + hex.EncodeToString(folder[:4]), Value: hex.EncodeToString(mac.Sum(nil)), Path: "/",
 		MaxAge: int(90 * 24 * time.Hour / time.Second), HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 )
 
 // field is a field of a struct as JSON has it.
@@ -53,7 +55,7 @@ func jsonType(t reflect.Type) string {
 	return "integer"
 }
 
-// schemas holds one for each struct that has been met, by name. Package
+// schemas holds a schema for each struct that has been met, by name. Package
 // jsonschema would inline them, and forbid the fields that later versions add.
 type schemas map[string]*jsonschema.Schema
 
@@ -61,14 +63,16 @@ func (known schemas) of(t reflect.Type) *jsonschema.Schema {
 	s := &jsonschema.Schema{Type: jsonType(t)}
 	switch {
 	case t.Kind() == reflect.Pointer:
-		if s = known.of(t.Elem()); s.Ref != "" {
+		s = known.of(t.Elem())
+		if s.Ref != "" {
 			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{s, {Type: "null"}}}
 		}
 		s.Types, s.Type = []string{s.Type, "null"}, ""
 	case t == reflect.TypeFor[time.Time]():
 		s.Format = "date-time"
-	case t == reflect.TypeFor[words]():
-		s.Type, s.Types, s.Items = "", []string{"string", "number", "boolean", "array"}, &jsonschema.Schema{Type: "string"}
+	case t == reflect.TypeFor[request.Settings]():
+		types := []string{"string", "number", "boolean", "array"}
+		s.AdditionalProperties = &jsonschema.Schema{Types: types, Items: &jsonschema.Schema{Type: "string"}}
 	case s.Type == "array":
 		s.Items = known.of(t.Elem())
 	case t.Kind() == reflect.Map:
@@ -92,20 +96,26 @@ func (known schemas) fill(s *jsonschema.Schema, t reflect.Type) {
 			property.Type = "string"
 		}
 		property.Description = f.Tag.Get("doc")
-		s.Properties[f.name], s.PropertyOrder = property, append(s.PropertyOrder, f.name)
+		s.Properties[f.name] = property
+		s.PropertyOrder = append(s.PropertyOrder, f.name)
 		if f.required() {
 			s.Required = append(s.Required, f.name)
 		}
 	}
 }
 
-// schemaName makes TaskPage of page[service.Task], and tells what an agent reports from views of the same name.
+// schemaNames has the schemas that are not named after their Go types. Generated clients depend on the names.
+var schemaNames = map[reflect.Type]string{
+	reflect.TypeFor[fleet.Status]():    "ReportedStatus",
+	reflect.TypeFor[request.Reply]():   "Message",
+	reflect.TypeFor[request.Land]():    "LandingOrder",
+	reflect.TypeFor[request.Requeue](): "GiveBack",
+}
+
+// schemaName names a struct in the OpenAPI document. It makes TaskPage of page[view.Task].
 func schemaName(t reflect.Type) string {
 	if _, item, generic := strings.Cut(t.Name(), "["); generic {
 		return strings.Trim(path.Ext(item), ".]") + "Page"
 	}
-	if t == reflect.TypeFor[fleet.Status]() {
-		return "ReportedStatus"
-	}
-	return strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
+	return cmp.Or(schemaNames[t], strings.ToUpper(t.Name()[:1])+t.Name()[1:])
 }

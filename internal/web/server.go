@@ -59,7 +59,7 @@ type Server struct {
 
 // Start begins to serve.
 func Start(ctx context.Context, s *service.Service, o Options) (*Server, error) {
-	if err := s.MayGovern("serve the API"); err != nil {
+	if err := s.State.MayGovern("serve the API"); err != nil {
 		return nil, err
 	}
 	for _, name := range o.Hosts {
@@ -79,7 +79,7 @@ func Start(ctx context.Context, s *service.Service, o Options) (*Server, error) 
 	server.visit = sync.OnceFunc(func() { close(server.visited) })
 	server.streams, server.endStreams = context.WithCancel(context.WithoutCancel(ctx))
 	server.name(host, netip.MustParseAddrPort(listener.Addr().String()), secure != nil)
-	if server.withdraw, err = s.Home.Announce(ctx, server.URL); err != nil {
+	if server.withdraw, err = s.State.Home.Announce(ctx, server.URL); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	server.http = &http.Server{
@@ -175,7 +175,7 @@ func (s *Server) handler() http.Handler {
 
 // health needs no token, and so says little.
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
-	switch daemon := s.service.Daemon(); {
+	switch daemon := s.service.View.Daemon(); {
 	case !daemon.Running:
 		http.Error(w, "the daemon is not running", http.StatusServiceUnavailable)
 	case daemon.Stalled:

@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"reflect"
 	"time"
-
-	"github.com/midwatch/midwatch/internal/home"
 )
 
 const (
@@ -29,13 +26,14 @@ type feed[Out any] struct {
 
 // stream makes a route for server-sent events. It ends with its client, the server, or its token.
 func stream[In, Out any](path, name, summary string, open func(call, In) (feed[Out], error)) route {
-	r := route{method: http.MethodGet, path: path, name: name, summary: summary, scope: home.Read, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), streams: true}
+	r := newRoute[In, Out](http.MethodGet, path, name, summary)
+	r.streams = true
 	r.serve = func(c call, w http.ResponseWriter) error {
 		var end context.CancelFunc
 		c.ctx, end = context.WithCancel(c.ctx)
 		defer end()
 		defer context.AfterFunc(c.server.streams, end)()
-		in, err := readQuery[In](c.request)
+		in, err := readQuery[In](c.http)
 		if err != nil {
 			return err
 		}
@@ -54,7 +52,8 @@ func stream[In, Out any](path, name, summary string, open func(call, In) (feed[O
 }
 
 func pump[Out any](c call, w http.ResponseWriter, items feed[Out]) error {
-	control, wrote := http.NewResponseController(w), time.Time{}
+	control := http.NewResponseController(w)
+	var wrote time.Time
 	write := func(message string) error {
 		wrote = time.Now()
 		_ = control.SetWriteDeadline(wrote.Add(writePatience))
@@ -66,9 +65,9 @@ func pump[Out any](c call, w http.ResponseWriter, items feed[Out]) error {
 			return err
 		}
 	}
-	for c.request.Method == http.MethodGet && c.server.scopeOf(c.request) != "" {
+	for c.http.Method == http.MethodGet && c.server.scopeOf(c.http) != "" {
 		err := items.next(func(id string, item Out) error {
-			data, err := json.Marshal(item) // It has no line break.
+			data, err := json.Marshal(item) // The JSON has no line break, which would end the event.
 			if err != nil {
 				return err
 			}
@@ -80,7 +79,7 @@ func pump[Out any](c call, w http.ResponseWriter, items feed[Out]) error {
 		if err == nil && time.Since(wrote) > keepAlive {
 			err = write(":")
 		}
-		if err = cmp.Or(err, control.Flush()); err != nil {
+		if err := cmp.Or(err, control.Flush()); err != nil {
 			return err
 		}
 		select {

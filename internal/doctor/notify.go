@@ -1,0 +1,57 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/notify"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/state"
+)
+
+// TryChannels sends a test message through each channel, with the caller's environment.
+// The message does not go through the outbox.
+func TryChannels(ctx context.Context, env proc.Env) []Check {
+	d := &doctor{env: env}
+	c, err := state.LoadConfig(env, "")
+	if err != nil {
+		d.report("settings", Broken, err, "")
+		return d.checks
+	}
+	if len(c.Notify.On) == 0 {
+		d.report("notify", Broken, fleet.Failure.Errorf("no channel is configured, so nothing was sent").
+			Try("add [notify.slack], [notify.ntfy], [notify.webhook] or [notify.command] to %s", config.UserFile(env)), "")
+	}
+	host, _ := os.Hostname() // A test is as good with no host name.
+	const words = "This is a test from `midwatch doctor --notify`."
+	test := fleet.Message{Key: "test", Type: "test", Priority: fleet.P3, At: time.Now(), Text: words}
+	for _, name := range c.Notify.On {
+		channel, err := d.open(name, c)
+		if err == nil {
+			err = channel.Send(ctx, test, host)
+		}
+		d.report("notify."+name, Broken, err, "it took a test message")
+	}
+	return d.checks
+}
+
+// channels checks what can be known without sending anything.
+func (d *doctor) channels(c *config.Config) {
+	for _, name := range c.Notify.On {
+		_, err := d.open(name, c)
+		d.report("notify."+name, Warning, err, "configured; `midwatch doctor --notify` sends a test")
+	}
+}
+
+func (d *doctor) open(name string, c *config.Config) (notify.Channel, error) {
+	channel, err := notify.Open(name, c.Notify, state.OwnEnv(d.env))
+	if errors.Is(err, notify.ErrUnset) {
+		err = fleet.Failure.Errorf("%w", err).
+			Try("export it before the daemon starts, which has the environment of the command that started it")
+	}
+	return channel, err
+}

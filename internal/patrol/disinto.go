@@ -1,0 +1,61 @@
+package patrol
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+// Disinto tells what InitDisinto did.
+type Disinto struct {
+	Path    string `json:"path"`
+	Written bool   `json:"written"` // false if the file has a [patrol] of its own
+	Section string `json:"section"`
+}
+
+// InitDisinto adds a [patrol] for disinto's usual files to the user's settings,
+// unless those have one. A project's file cannot: it would let a checkout name files to remove.
+func InitDisinto(env proc.Env) (Disinto, error) {
+	temp, err := filepath.Abs(cmp.Or(env.Get("TMPDIR"), "/tmp"))
+	if err != nil {
+		return Disinto{}, err
+	}
+	inTemp := func(globs ...string) string {
+		return config.ListLiteral(view.Each(globs, func(glob string) string { return filepath.Join(text.QuoteGlob(temp), glob) }))
+	}
+	d := Disinto{Path: config.UserFile(env), Section: fmt.Sprintf("[patrol]\nphase_files = %s\nlock_files = %s\nworktrees = %s\nremedies = %s\n",
+		inTemp("*-session-*.phase"), inTemp("*-poll.lock", "*-run.lock"), inTemp("*-worktree-*"),
+		config.ListLiteral([]string{config.RemovePhaseFiles, config.RemoveLocks, config.RemoveWorktrees}))}
+	if d.Path == "" {
+		return d, fleet.Invalid.Errorf("there is no place for your settings, as HOME is not set").Try("set %s", config.EnvFile)
+	}
+	// What the environment sets would hide what the file does.
+	settings, err := state.LoadConfig(slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_PATROL_") }), "")
+	if err != nil || settings.Source("patrol").Layer != config.Default {
+		return d, err
+	}
+	old, err := config.ReadText(d.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = os.MkdirAll(filepath.Dir(d.Path), 0o700)
+	}
+	if err != nil {
+		return d, err
+	}
+	target, _ := filepath.EvalSymlinks(d.Path) // Settings are often a link into a repository of dotfiles.
+	err = files.Write(cmp.Or(target, d.Path), []byte(strings.TrimLeft(strings.TrimRight(string(old), "\r\n")+"\n\n", "\n")+d.Section))
+	d.Written = err == nil
+	return d, err
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+func (d *draft) note(format string, args ...any) {
+	d.notes = append(d.notes, fmt.Sprintf(format, args...))
+}
+
+// advise notes what might surprise the task's owner. No note stops the task.
+func (d *draft) advise(ctx context.Context) {
+	d.showProjectCommands()
+	if d.asked.External {
+		return
+	}
+	if warning := BillingWarning(d.spec.Agent.Adapter, d.survey.env); warning != "" {
+		d.note("%s", warning)
+	}
+	d.adviseOnCaps(d.spec.Agent)
+	if d.spec.Fallback != nil {
+		d.adviseOnCaps(*d.spec.Fallback)
+	}
+	if d.spec.Limits.MaxCPU > 0 && d.config.Host.Cgroup == "" {
+		d.note("host.cgroup is not set, so max_cpu does not limit the task")
+	}
+	d.adviseOnChecks()
+	if d.spec.Place.InPlace {
+		if d.spec.Place.GitDir == "" && !d.asked.InPlace && d.spec.Agent.Adapter != fleet.Plain {
+			d.note("%s is not in a git repository, so the agent edits it in place, with no branch and no snapshots", d.spec.Place.Root)
+		}
+		return
+	}
+	if dirty, _ := d.checkout.Dirty(ctx); dirty && d.asked.Base == "" {
+		d.note("your checkout has uncommitted changes, which are not included: the task starts from committed work")
+	}
+	for _, glob := range d.spec.Copy {
+		if matches, err := d.checkout.Untracked(ctx, []string{glob}); err == nil && len(matches) == 0 {
+			d.note("copy: %q matches no file that git does not track", glob)
+		}
+	}
+	d.suggest(ctx)
+}
+
+var (
+	firstProgram = text.Pattern(`^([a-zA-Z][\w.-]*)( |$)`)
+	shellWords   = strings.Fields(`case cd command echo eval exec exit export false for if kill printf read set source
+		test trap true type ulimit umask unset until wait while`)
+)
+
+// adviseOnChecks catches a mistyped check, which would cost the task all its attempts.
+func (d *draft) adviseOnChecks() {
+	if len(d.spec.Setup) > 0 || d.asked.On != "" { // Setup, or the other host, may provide the program.
+		return
+	}
+	for _, check := range d.spec.Checks {
+		match := firstProgram().FindStringSubmatch(check.Command)
+		if match == nil || match[1] == "midwatch" || slices.Contains(shellWords, match[1]) {
+			continue
+		}
+		if _, err := d.survey.env.LookPath(match[1], d.spec.Place.Root); err != nil {
+			d.note("a check begins with %s, which is not on PATH; if that is a mistake, `midwatch retry` takes a new --check", match[1])
+		}
+	}
+}
+
+// adviseOnCaps notes each cap that cannot be kept, because the agent reports its usage too late or not at all.
+func (d *draft) adviseOnCaps(agent fleet.Agent) {
+	cli, _ := adapter.Named(agent.Adapter)
+	who, turns := agent.Name, adapter.Live
+	if !cli.Structured() {
+		who, turns = "a plain command", adapter.Never
+	}
+	limits, daily := d.spec.Limits, d.config.Host.Daily
+	for _, limit := range []struct {
+		key, figure string
+		set         bool
+		known       adapter.Timing
+	}{
+		{"max_turns", "turns", limits.MaxTurns > 0, turns},
+		{"max_tokens", "tokens", limits.Budget.Tokens > 0, cli.Reports.Tokens},
+		{"max_cost_usd", "cost", limits.Budget.CostUSD > 0, cli.Reports.Cost},
+		{"max_daily_tokens", "tokens", daily.Tokens > 0, cli.Reports.Tokens},
+		// A CLI guards only its own task's cap.
+		{"max_daily_cost_usd", "cost", daily.CostUSD > 0, cli.Reports.Cost.Unguarded()},
+	} {
+		switch {
+		case !limit.set:
+		case limit.known == adapter.Never:
+			d.note("%s does not report its %s, so %s does not limit it", who, limit.figure, limit.key)
+		case limit.known == adapter.AtEnd:
+			d.note("%s reports its %s only when a run ends, so a run can go past %s", who, limit.figure, limit.key)
+		}
+	}
+}
+
+// showProjectCommands lists what the project's file makes midwatch run, since
+// that file came with the repository and its user may never have read it.
+func (d *draft) showProjectCommands() {
+	var lines []string
+	fromProject := func(key string) bool { return d.config.Source(key).Layer == config.Project }
+	show := func(key string, scripts []fleet.Script) {
+		for _, script := range scripts {
+			if fromProject("task." + key) {
+				lines = append(lines, key+": "+script.Command)
+			}
+		}
+	}
+	show("setup", d.spec.Setup)
+	showAgent := func(role string, agent *fleet.Agent) {
+		if agent != nil && (fromProject("agents."+agent.Name+".command") || fromProject("agents."+agent.Name+".args")) {
+			lines = append(lines, role+": "+strings.TrimSpace(text.Shell(agent.Command...)+" "+text.Shell(agent.Args...)))
+		}
+	}
+	showAgent("agent", &d.spec.Agent)
+	showAgent("fallback", d.spec.Fallback)
+	show("check", d.spec.Checks)
+	showAgent("review", d.spec.Landing.Reviewer)
+	if len(lines) > 0 {
+		d.note("these commands come from the project's .midwatch/config.toml:\n  %s", strings.Join(lines, "\n  "))
+	}
+}
+
+// suggest proposes a setup command and files to copy. It keeps quiet about a key that is set, even to nothing.
+func (d *draft) suggest(ctx context.Context) {
+	unset := func(key string) bool { return d.config.Source("task."+key).Layer == config.Default }
+	needs := d.checkout.Needs(ctx)
+	if unset("setup") && len(d.spec.Setup) == 0 {
+		for _, installer := range needs.Setup {
+			command := installer.Command
+			if installer.Dir != d.spec.Place.Subdir {
+				command = "cd " + strings.Repeat("../", strings.Count(d.spec.Place.Subdir, "/")) + ".. && " + command
+			}
+			d.note("found %s, and a new worktree has no dependencies installed: consider --setup %s, or `midwatch init`",
+				installer.Lockfile, text.Shell(command))
+		}
+	}
+	if unset("copy") && len(d.spec.Copy) == 0 {
+		for _, path := range needs.Copy {
+			d.note("%s is ignored by git, so a new worktree lacks it: consider --copy %s, or `midwatch init`", path, text.Shell(path))
+		}
+	}
+}
+
+// BillingWarning says which variable of env may make an agent's CLI bill an API key, or nothing if none does.
+func BillingWarning(adapterName string, env proc.Env) string {
+	a, _ := adapter.Named(adapterName)
+	for _, name := range a.Billing {
+		if env.Get(name) != "" {
+			return fmt.Sprintf("%s is set, so %s may bill that key instead of a subscription", name, a.Name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+func (d *draft) chooseAgent() (agent fleet.Agent, err error) {
+	name, command := d.config.Task.Agent, slices.Clone(d.asked.Command)
+	namesAgent := len(d.asked.Settings["agent"]) > 0 && name != fleet.Plain || d.role != ""
+	switch {
+	case d.asked.External:
+		agent = config.Command(command)
+		agent.Name = fleet.External
+		return agent, nil
+	case len(command) > 0 && namesAgent:
+		return agent, fleet.Invalid.Errorf("both --agent and a command were given").Try("put the prompt before any --, in quotes")
+	case len(command) > 0:
+		return config.Command(command), nil
+	}
+	if agent, err = d.survey.agent(d.config, cmp.Or(d.role, name)); err != nil {
+		if source := d.config.Source("task.agent"); d.role == "" && source.Layer != config.Flag && source.Layer != config.Default {
+			err = fmt.Errorf("%s: %w", source.Where, err)
+		}
+		return agent, err
+	}
+	agent.Model = cmp.Or(d.config.Task.Model, agent.Model)
+	return agent, nil
+}
+
+// agent returns the agent with a name, or the usual agent if the name is empty. The usual agent also plays the roles.
+func (s *survey) agent(c *config.Config, name string) (agent fleet.Agent, err error) {
+	if name != "" && !c.IsRole(name) {
+		return c.Agent(name)
+	}
+	usual := c.Task.Agent
+	if usual == "" || c.IsRole(usual) {
+		if usual, err = s.defaultAgent(c); err != nil {
+			return agent, err
+		}
+	}
+	agent, err = c.Agent(usual)
+	if err == nil && name != "" {
+		agent = c.Cast(agent, name)
+	}
+	return agent, err
+}
+
+// choosePoolAndFallback checks the task's pool, and settles which agent takes over from the task's own.
+func (d *draft) choosePoolAndFallback() error {
+	if d.asked.Pool != "" {
+		if _, err := d.config.Pool(d.asked.Pool); err != nil {
+			return err
+		}
+	}
+	if d.spec.Agent.Fallback == "" {
+		return nil
+	}
+	fallback, err := d.config.Agent(d.spec.Agent.Fallback)
+	if err != nil {
+		return err
+	}
+	if fallback, err = d.survey.pinProgram(fallback, d.checkout.Root); err != nil {
+		d.note("the task has no fallback: %s", err)
+		return nil
+	}
+	d.spec.Fallback = &fallback
+	return nil
+}
+
+// pinProgram finds the program of a reviewer or a fallback. A program that is named by a path is run from the
+// checkout, where the task cannot change it.
+func (s *survey) pinProgram(agent fleet.Agent, root string) (fleet.Agent, error) {
+	found, err := s.lookPath(agent.Command[0], root)
+	if err != nil {
+		return agent, MissingProgram(agent, err)
+	}
+	if strings.Contains(agent.Command[0], "/") {
+		agent.Command = slices.Concat([]string{found}, agent.Command[1:])
+	}
+	return agent, nil
+}
+
+// FirstInstalled names the first agent CLI that is on the PATH of env.
+func FirstInstalled(c *config.Config, env proc.Env) (string, error) {
+	var installs []string
+	for _, a := range adapter.All() {
+		agent, err := c.Agent(a.Name)
+		if err != nil || a.Install == "" {
+			continue
+		}
+		if _, err := env.LookPath(agent.Command[0], "."); err == nil {
+			return a.Name, nil
+		}
+		installs = append(installs, "`"+a.Install+"`")
+	}
+	return "", fleet.Invalid.Errorf("no agent CLI was found on PATH").
+		Try("install one with %s, or run any command instead, as in `midwatch add -- COMMAND`", strings.Join(installs, " or "))
+}
+
+// findProgram makes sure that the agent's program will be there when the agent starts.
+func (d *draft) findProgram(ctx context.Context) error {
+	n, here := d.asked, d.survey.host
+	commandOfOtherHost := here != "" && n.On != "" && n.On != here && len(n.Command) > 0
+	if n.External || commandOfOtherHost {
+		return nil
+	}
+	agent, place := &d.spec.Agent, d.spec.Place
+	program := agent.Command[0]
+	relative := strings.Contains(program, "/") && !filepath.IsAbs(program)
+	from := place.Subdir
+	if relative && len(n.Command) == 0 { // A profile cannot know where its tasks are added, so its paths start at the top.
+		from = ""
+	}
+	inTree := filepath.Join(from, program)
+	found, err := d.survey.lookPath(program, filepath.Join(d.checkout.Root, from))
+	tracked := relative && !place.InPlace && filepath.IsLocal(inTree) && d.checkout.Tracks(ctx, place.Base, inTree)
+	switch {
+	case err != nil && relative && (len(d.spec.Setup) > 0 || len(n.After)+len(n.Follows) > 0 || tracked && place.Pinned):
+		// Setup, a predecessor or another commit may yet provide the program.
+	case err != nil:
+		return MissingProgram(*agent, err)
+	case relative && !tracked:
+		agent.Command = slices.Concat([]string{found}, agent.Command[1:])
+		d.uncommitted = true
+		if !place.InPlace {
+			d.note("%s is not committed, so the worktree lacks it and the one in your checkout is run", program)
+		}
+		return nil
+	}
+	if from != place.Subdir {
+		back, _ := filepath.Rel(place.Subdir, inTree) // Both are relative to the root.
+		agent.Command = slices.Concat([]string{"./" + back}, agent.Command[1:])
+	}
+	return nil
+}
+
+// MissingProgram explains that an agent's program was not found, with the remedy if there is one.
+func MissingProgram(agent fleet.Agent, cause error) error {
+	err := fleet.Invalid.Errorf("cannot run %s: %w", agent.Command[0], cause)
+	if a, _ := adapter.Named(agent.Adapter); a.Install != "" && agent.Command[0] == a.Name {
+		return err.Try("install it with `%s`", a.Install)
+	}
+	if strings.Contains(agent.Command[0], " ") {
+		return err.Try("a command is not run by a shell; for that, use -- sh -c '…'")
+	}
+	return err
+}

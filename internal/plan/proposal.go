@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/forge"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// chooseProposal settles where a task's pull request goes. As with a landing, the task starts from that branch, so
+// that it brings no other branch's commits along.
+func (d *draft) chooseProposal(ctx context.Context) error {
+	place := &d.spec.Place
+	switch {
+	case !d.asked.PR:
+		return nil
+	case d.survey.actor.Kind == fleet.ByRun:
+		return rules.MayGovern(d.survey.actor, "have a pull request opened")
+	case place.InPlace:
+		return fleet.Invalid.Errorf("--pr needs a branch, and a task in place has none")
+	case d.asked.External || d.asked.Into != "":
+		return fleet.Invalid.Errorf("--pr pushes a branch of midwatch's own to be merged on the forge, so it takes no --into or --external")
+	}
+	project, err := d.findProject(ctx)
+	if err != nil {
+		return err
+	}
+	if project.Forge.TokenEnv == "" {
+		return fleet.Invalid.Errorf("--pr needs a token for %s", project.Forge.Web()).
+			Try("name its variable with token_env in [projects.NAME]; for GitHub, GH_TOKEN will do")
+	}
+	if _, err := forge.New(project.Forge, d.survey.env); err != nil {
+		return fleet.Invalid.Errorf("--pr: %w", err)
+	}
+	d.spec.Proposal = fleet.Proposal{
+		Forge: project.Forge, Base: project.Branch, Remote: project.Remote, Address: d.checkout.PushAddress(ctx, project.Remote),
+	}
+	if place.Pinned {
+		d.spec.Proposal.Base = cmp.Or(place.Branch, project.Branch)
+		return nil
+	}
+	start := project.Branch
+	if start == "" {
+		start = d.checkout.Trunk(ctx)
+	}
+	if start == "" {
+		d.note("the task starts from what you have checked out, so its pull request has all of that; --base names another start")
+		return nil
+	}
+	tip, err := d.checkout.BranchTip(ctx, start)
+	if err != nil {
+		return fmt.Errorf("projects.%s.primary_branch: %w", project.Name, err)
+	}
+	if tip != place.Base {
+		d.note("the task starts from %s, where its pull request goes, and not from what you have checked out", start)
+	}
+	place.Base, place.Branch = tip, start
+	return nil
+}
+
+var gitHubRemote = text.Pattern(`^(?:(?:https|ssh)://)?(?:[^/@]+@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
+
+// findProject returns the project that has the task's checkout, its origin or its issue. A project on github.com needs
+// no settings.
+func (d *draft) findProject(ctx context.Context) (config.Watched, error) {
+	projects := slices.DeleteFunc(d.config.Projects(), func(w config.Watched) bool {
+		return !w.HasForge() || d.project != "" && d.project != w.Name
+	})
+	for _, project := range projects {
+		if project.Checkout == "" {
+			continue
+		}
+		if other, err := d.survey.findCheckout(ctx, project.Checkout); err == nil && other.GitDir == d.checkout.GitDir {
+			return project, nil
+		}
+	}
+	origin := d.checkout.Origin(ctx)
+	for _, project := range projects {
+		hasOrigin := strings.EqualFold(strings.TrimSuffix(origin, ".git"), project.Forge.Web())
+		if hasOrigin || project.Checkout == "" && project.Forge.Same(d.spec.Issue.Forge) {
+			return project, nil
+		}
+	}
+	if m := gitHubRemote().FindStringSubmatch(origin); m != nil {
+		on := onGitHub(m[1], d.survey.env)
+		project, _ := d.config.ProjectOn(on)
+		return cmp.Or(project, config.Watched{Forge: on}), nil
+	}
+	return config.Watched{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.Root).
+		Try("give your settings a [projects.NAME] with its checkout, api, repo and token_env")
+}

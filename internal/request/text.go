@@ -1,0 +1,83 @@
+package request
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Limits on the text in a request.
+const (
+	MaxPrompt = 10 * units.MiB
+	MaxTitle  = 200 // characters
+
+	maxNote   = 64 * units.KiB
+	maxReply  = 512 * units.KiB
+	maxResult = units.MiB
+	maxName   = 200 // characters of an owner or a fingerprint
+)
+
+// CheckText refuses text that would not come back from the store as it went in.
+func CheckText(what string, texts ...string) error {
+	for _, s := range texts {
+		if !utf8.ValidString(s) || strings.ContainsRune(s, 0) {
+			return fleet.Invalid.Errorf("%s is not UTF-8 text", what)
+		}
+	}
+	return nil
+}
+
+// CheckWords is CheckText with a limit on the length.
+func CheckWords(what, words string, limit units.Size) error {
+	if len(words) > int(limit) {
+		return fleet.Invalid.Errorf("%s is over %s", what, limit)
+	}
+	return CheckText(what, words)
+}
+
+func checkName(what, name string) error {
+	if name != text.Line(name, maxName) || !utf8.ValidString(name) {
+		return fleet.Invalid.Errorf("%s must be one line of plain text, of at most %d characters", what, maxName)
+	}
+	return nil
+}
+
+// ReadText reads a file, or standard input for "-" or no name. It stops just past the largest prompt, which is
+// enough for a request's Check to refuse the text as too long.
+func ReadText(what, file string) (string, error) {
+	in := os.Stdin
+	if file != "" && file != "-" {
+		var err error
+		if in, err = os.Open(file); err != nil {
+			return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
+		}
+		defer in.Close()
+	}
+	var content strings.Builder
+	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+	if _, err := io.Copy(&content, io.LimitReader(decoded, int64(MaxPrompt)+1)); err != nil {
+		return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
+	}
+	return content.String(), nil
+}
+
+// Locate resolves a path that no shell has expanded: from dir, or after "~/" from the user's home folder.
+func Locate(env proc.Env, dir, path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(env.Get("HOME"), rest)
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path // Uncleaned, so that "-" is a file and not standard input.
+}

@@ -1,0 +1,106 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
+)
+
+// Cancel ends a task and the tasks that it added. Their processes are told to stop, with or without a daemon, and
+// AwaitStop waits until they have.
+func (s *Service) Cancel(ctx context.Context, id fleet.TaskID, requestID string) error {
+	return s.CancelBy(ctx, id, request.CancelKey(requestID, id), rules.Cancel)
+}
+
+// CancelBy is Cancel with the rule that decides whether and why the task is cancelled.
+func (s *Service) CancelBy(ctx context.Context, id fleet.TaskID, key request.Key, rule state.TaskRule) error {
+	if id == s.State.Actor.Run.Task { // A run that has cancelled its own task has no rights left, and soon no life.
+		if err := s.cancelChildren(ctx, id); err != nil {
+			return err
+		}
+	}
+	if err := s.State.Decide(ctx, id, key, rule); err != nil {
+		return err
+	}
+	return s.followCancel(ctx, id)
+}
+
+// followCancel ends the children and the live step of a task, if the task is cancelled.
+func (s *Service) followCancel(ctx context.Context, id fleet.TaskID) error {
+	dossier, err := s.State.Store.Dossier(ctx, id)
+	if err != nil || dossier.Task.State != fleet.TaskCancelled {
+		return err
+	}
+	err = s.cancelChildren(ctx, id)
+	if folder, live := s.liveStep(dossier.Run); live && dossier.Run.Stop != nil {
+		err = errors.Join(err, folder.Stop(*dossier.Run.Stop))
+	}
+	return err
+}
+
+// followCancels is followCancel for the tasks of a decision, which may have cancelled any of them.
+func (s *Service) followCancels(ctx context.Context, tasks []fleet.Dossier) (err error) {
+	for _, d := range tasks {
+		err = errors.Join(err, s.followCancel(ctx, d.Task.ID))
+		s.forgetEnv(ctx, d.Task.Env)
+	}
+	return err
+}
+
+func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
+	children, err := s.State.Store.Children(ctx, id)
+	for _, child := range children {
+		if child.State.Finished() {
+			err = errors.Join(err, s.cancelChildren(ctx, child.ID))
+		} else {
+			err = errors.Join(err, s.CancelBy(ctx, child.ID, request.Key{}, rules.CancelChild))
+		}
+	}
+	return err
+}
+
+// liveStep returns the folder of a run's last step on this host, and whether a keeper holds that step.
+func (s *Service) liveStep(run *fleet.Run) (keeper.Folder, bool) {
+	if run == nil || len(run.Steps) == 0 || run.Host != s.State.Home.Host() {
+		return "", false
+	}
+	folder := keeper.Folder(s.State.Home.Step(run.ID, run.LastStep().Name))
+	phase, _, _ := folder.Probe() // A step that cannot be probed counts as alive.
+	return folder, phase == keeper.Alive
+}
+
+// AwaitStop waits until a cancelled task's processes are gone and, if there is a daemon to do it, its work is saved.
+// It reports whether the task's run has ended.
+func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool, err error) {
+	t, err := s.State.Store.Task(ctx, id)
+	if err != nil || !t.Live || id == s.State.Actor.Run.Task {
+		return !t.Live, err
+	}
+	_ = s.State.ReviveDaemon(ctx) // The processes end without a daemon too.
+	patience, cancel := context.WithTimeout(ctx, t.Spec.Limits.Grace+30*time.Second)
+	defer cancel()
+	err = files.Poll(patience, func() (bool, error) {
+		run, err := s.State.Store.Run(ctx, t.LastRun())
+		folder, held := s.liveStep(&run)
+		stopped = run.State.Ended()
+		if stopped || err != nil || held || run.Host != s.State.Home.Host() || s.State.Home.Daemon().Running {
+			return stopped, err
+		}
+		if folder != "" { // With neither a daemon nor a keeper, nobody else would sweep the step's processes.
+			_, err = folder.Recover(patience, home.EnvMarker+"="+run.Marker, t.Spec.Limits.Grace)
+		}
+		return true, err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	return stopped, err
+}

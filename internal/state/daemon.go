@@ -1,0 +1,57 @@
+package state
+
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+)
+
+// StartDaemon starts the daemon for new work, which also lifts an order to stop. A run has a daemon already, or a
+// keeper that will start one, so for a run it does nothing.
+func (s *State) StartDaemon(ctx context.Context) error {
+	if s.Actor.Kind == fleet.ByRun {
+		return nil
+	}
+	if err := s.Home.SetOrder(home.Serve); err != nil {
+		return err
+	}
+	return autostart(ctx, s.Home, s.Env, s.Home.Start)
+}
+
+// ReviveDaemon starts the daemon if it is absent and nobody has stopped it.
+func (s *State) ReviveDaemon(ctx context.Context) error {
+	if s.Actor.Kind == fleet.ByRun || !s.Home.Missed() {
+		return nil
+	}
+	return autostart(ctx, s.Home, s.Env, s.Home.Start)
+}
+
+// ReviveDaemonForRuns is ReviveDaemon if a run is live, whose task cannot be claimed until a daemon has ended the run.
+func (s *State) ReviveDaemonForRuns(ctx context.Context) {
+	if live, err := s.Store.LiveOn(ctx, s.Home.Host()); err == nil && len(live) > 0 {
+		_ = s.ReviveDaemon(ctx) // The caller has its answer either way.
+	}
+}
+
+// ReviveDaemonFromKeeper is ReviveDaemon for a keeper, which has no need to open the store.
+func ReviveDaemonFromKeeper(ctx context.Context, dir home.Dir, env proc.Env) error {
+	if !dir.Missed() {
+		return nil
+	}
+	return autostart(ctx, dir, env, dir.Restart)
+}
+
+func autostart(ctx context.Context, dir home.Dir, env proc.Env, start func(context.Context, proc.Env) error) error {
+	// Bad settings are the daemon's to report, and count as its failed start.
+	if c, err := LoadConfig(env, ""); err == nil && !c.Host.Autostart {
+		return nil
+	}
+	return start(ctx, DaemonEnv(env, dir))
+}
+
+// Served reports whether any daemon is at work, here or on another host.
+func (s *State) Served(ctx context.Context) bool {
+	return s.Home.Daemon().Running || s.Hosts().OthersServing(ctx, s.Store.Reader) > 0
+}

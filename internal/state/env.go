@@ -1,0 +1,68 @@
+package state
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/formula"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// LoadConfig reads the settings for a project's top folder, or for no project if root is empty.
+func LoadConfig(env proc.Env, root string) (*config.Config, error) {
+	return config.Load(adapter.Names(), env, root)
+}
+
+// Formulas returns where formulas are looked for: beside the project's settings, and then beside the user's.
+func Formulas(env proc.Env, root string) formula.Library {
+	return formula.Library{
+		filepath.Join(filepath.Dir(config.ProjectFile(root)), "formulas"),
+		filepath.Join(filepath.Dir(config.UserFile(env)), "formulas"),
+	}
+}
+
+// OwnEnv is env without the variables that tie it to a run, an agent, a git hook or a systemd unit.
+func OwnEnv(env proc.Env) proc.Env {
+	return worktree.Unbound(adapter.Detach(home.Unmarked(env))).Without("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
+}
+
+// DaemonEnv is env as a daemon or a keeper gets it: free of any run or agent session, and valid in any working directory.
+func DaemonEnv(env proc.Env, dir home.Dir) proc.Env {
+	env = config.AnchorOps(OwnEnv(env)).With(home.EnvHome + "=" + string(dir))
+	if path := env.Get(config.EnvFile); path != "" && !filepath.IsAbs(path) {
+		env = env.With(config.EnvFile + "=" + config.UserFile(env))
+	}
+	return env
+}
+
+// SaveEnv keeps the caller's environment for a task, without midwatch's own secrets, and returns the name that it is
+// kept under. The caller defers ForgetEnv, in case no task comes to use it.
+func (s *State) SaveEnv() (string, error) {
+	env := OwnEnv(s.Env)
+	if settings, err := LoadConfig(s.Env, ""); err == nil {
+		env = settings.Conceal(env)
+	}
+	return s.Home.SaveEnv(env)
+}
+
+// ForgetEnv removes a saved environment, unless a task or a schedule still needs it.
+func ForgetEnv(ctx context.Context, r store.Reader, dir home.Dir, name string) {
+	if used, err := r.EnvInUse(context.WithoutCancel(ctx), name); err == nil && !used {
+		dir.RemoveEnv(name)
+	}
+}
+
+// EnclosingStep returns the run, and the folder of the step, that a process with env belongs to. A step of another
+// state folder than the one that env names does not count.
+func EnclosingStep(env proc.Env) (run fleet.RunID, folder string, inside bool) {
+	dir, dirErr := home.Find(env)
+	run, runErr := fleet.ParseRunID(env.Get(home.EnvRun))
+	folder = env.Get(home.EnvStep)
+	return run, folder, dirErr == nil && runErr == nil && folder == dir.Step(run, filepath.Base(folder))
+}

@@ -1,0 +1,103 @@
+package view
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// Gate is a question for a person.
+type Gate struct {
+	ID             string         `json:"id"`
+	Kind           fleet.GateKind `json:"kind"`
+	Question       string         `json:"question"`
+	Why            string         `json:"why"`
+	Remedy         string         `json:"remedy"`
+	Options        []string       `json:"options"`
+	Recommendation string         `json:"recommendation"`
+	Tasks          []fleet.TaskID `json:"tasks"`
+	OpenedAt       time.Time      `json:"opened_at"`
+	OpenedBy       string         `json:"opened_by"`
+
+	ResolvedAt *time.Time `json:"resolved_at"`
+	ResolvedBy string     `json:"resolved_by"`
+	Answer     string     `json:"answer"`
+	Note       string     `json:"note"`
+}
+
+// GateOf shows a gate.
+func GateOf(g fleet.Gate) Gate {
+	return Gate{
+		ID: strconv.FormatInt(g.ID, 10), Kind: g.Kind, Question: text.Clean(g.Question), Why: text.Clean(g.Why), Remedy: g.Remedy,
+		Options: g.Options, Recommendation: g.Recommended, Tasks: listed(g.Tasks), OpenedAt: g.OpenedAt, OpenedBy: g.OpenedBy,
+		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note,
+	}
+}
+
+// Alert is an open finding.
+type Alert struct {
+	ID       string    `json:"id"`
+	Key      string    `json:"key"`
+	Type     string    `json:"type"`
+	Priority string    `json:"priority"`
+	Message  string    `json:"message"`
+	OpenedAt time.Time `json:"opened_at"`
+	Acked    bool      `json:"acked"`
+	// Echo marks an alert that says no more than its task's gate does.
+	Echo bool `json:"-"`
+}
+
+// AlertOf shows an alert.
+func AlertOf(a fleet.Alert) Alert {
+	return Alert{
+		ID: strconv.FormatInt(a.ID, 10), Key: a.Key, Type: a.Type, Priority: a.Priority.String(), Message: a.Message,
+		OpenedAt: a.OpenedAt, Acked: a.Acked, Echo: a.Quiet || rules.GuardsOneTask(a),
+	}
+}
+
+// Breaker is a service and agent with strikes against them.
+type Breaker struct {
+	Service   string       `json:"service"`
+	Agent     string       `json:"agent"`
+	Open      bool         `json:"open"`
+	Strikes   int          `json:"strikes"`
+	LastError string       `json:"last_error"`
+	Task      fleet.TaskID `json:"task"`
+	OpenedAt  *time.Time   `json:"opened_at"`
+}
+
+// BreakerOf shows a breaker.
+func BreakerOf(b fleet.Breaker) Breaker {
+	return Breaker{b.Service, b.Agent, b.Open(), b.Strikes, b.LastError, b.Task, optional(b.OpenedAt)}
+}
+
+// GateFilter selects gates. Its zero value selects all that are open.
+type GateFilter = store.GateFilter
+
+// Gates returns the gates that match, oldest first.
+func (v Reader) Gates(ctx context.Context, f GateFilter) ([]Gate, error) {
+	gates, err := v.state.Store.Gates(ctx, f)
+	return Each(gates, GateOf), err
+}
+
+// Alerts returns the open alerts, with or without those that were acknowledged.
+func (v Reader) Alerts(ctx context.Context, acked bool) ([]Alert, error) {
+	return openAlerts(ctx, v.state.Store.Reader, acked)
+}
+
+func openAlerts(ctx context.Context, r store.Reader, acked bool) ([]Alert, error) {
+	alerts, err := r.OpenAlerts(ctx)
+	return Each(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked && !acked }), AlertOf), err
+}
+
+// Breakers returns the breakers that have strikes.
+func (v Reader) Breakers(ctx context.Context) ([]Breaker, error) {
+	breakers, err := v.state.Store.Breakers(ctx)
+	return Each(breakers, BreakerOf), err
+}

@@ -1,0 +1,161 @@
+package view
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/room"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// How much an Overview lists.
+const (
+	overviewRunning = 200
+	overviewOthers  = 50
+)
+
+// Overview is what a live view of the fleet shows. Its size does not grow with the fleet's.
+type Overview struct {
+	At time.Time `json:"at"`
+	Standing
+
+	Gates     []Gate    `json:"gates"` // the oldest
+	GateCount int       `json:"gate_count"`
+	Held      []Titled  `json:"held"`     // the first task of each of those gates
+	Breakers  []Breaker `json:"breakers"` // open ones that guard more than one task
+
+	Running  []Task `json:"running"`
+	Waiting  []Task `json:"waiting"` // in their turn
+	Finished []Task `json:"finished"`
+
+	Memory     units.Size  `json:"memory"` // of the live runs
+	FreeMemory *units.Size `json:"free_memory"`
+	CostUSD    *float64    `json:"cost_usd"` // known, of the last 24 hours
+}
+
+// Titled names a task.
+type Titled struct {
+	ID    fleet.TaskID `json:"id"`
+	Title string       `json:"title"`
+}
+
+// Overview observes the fleet. It needs no daemon.
+func (v Reader) Overview(ctx context.Context) (o Overview, err error) {
+	o.At = time.Now().UTC()
+	o.FreeMemory = room.Memory()
+	var held map[fleet.RunID]units.Size
+	err = v.state.Store.View(ctx, func(r store.Reader) (err error) {
+		if o.Standing, err = v.standing(ctx, r); err != nil {
+			return err
+		}
+		if err := o.readNeeds(ctx, r); err != nil {
+			return err
+		}
+		if err := v.readWork(ctx, r, &o); err != nil {
+			return err
+		}
+		held, o.Memory, err = HeldMemory(ctx, r, v.state.Home, proc.Scan)
+		return err
+	})
+	for _, t := range o.Running {
+		if run := t.LiveRun(); run != nil {
+			run.Memory = optional(held[run.ID])
+		}
+	}
+	return o, err
+}
+
+func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
+	o.Alerts = slices.DeleteFunc(o.Alerts, func(a Alert) bool { return a.Echo || a.Type == rules.BreakerAlert })
+	o.Alerts = o.Alerts[:min(len(o.Alerts), overviewOthers)]
+	gates, err := r.Gates(ctx, store.GateFilter{Limit: overviewOthers})
+	if err != nil {
+		return err
+	}
+	if o.GateCount, err = r.CountOpenGates(ctx); err != nil {
+		return err
+	}
+	var firsts []fleet.TaskID
+	for _, g := range gates {
+		firsts = append(firsts, g.Tasks[:min(len(g.Tasks), 1)]...)
+	}
+	held, err := r.TasksByID(ctx, firsts)
+	if err != nil {
+		return err
+	}
+	o.Held = Each(held, func(t fleet.Task) Titled { return Titled{t.ID, t.Title} })
+	breakers, err := r.Breakers(ctx)
+	breakers = slices.DeleteFunc(breakers, func(b fleet.Breaker) bool {
+		// The breaker of a task with no service says no more than the task's gate does.
+		return !b.Open() || strings.HasPrefix(b.Service, fleet.OwnService)
+	})
+	o.Gates = Each(gates, GateOf)
+	o.Breakers = Each(breakers[:min(len(breakers), overviewOthers)], BreakerOf)
+	return err
+}
+
+func (v Reader) readWork(ctx context.Context, r store.Reader, o *Overview) error {
+	yesterday := o.At.Add(-24 * time.Hour)
+	spent, err := r.SpentSince(ctx, yesterday)
+	if err != nil {
+		return err
+	}
+	_, cost := spent.Known()
+	o.CostUSD = optional(cost)
+
+	underWay := []fleet.TaskState{fleet.TaskRunning, fleet.TaskValidating, fleet.TaskReviewing}
+	running, err := r.Tasks(ctx, store.Filter{States: underWay, Last: overviewRunning})
+	if err != nil {
+		return err
+	}
+	waiting, err := r.Waiting(ctx, overviewOthers)
+	if err != nil {
+		return err
+	}
+	finished, err := r.LastDone(ctx, yesterday, overviewOthers)
+	if err != nil {
+		return err
+	}
+	all, err := v.Describe(ctx, r, slices.Concat(running, waiting, finished)...)
+	if err == nil {
+		n, m := len(running), len(running)+len(waiting)
+		o.Running, o.Waiting, o.Finished = all[:n:n], all[n:m:m], all[m:]
+	}
+	return err
+}
+
+// HeldMemory measures the memory that each live run on this host holds, and that all of them hold together.
+func HeldMemory(
+	ctx context.Context, r store.Reader, dir home.Dir, scan func() (proc.Table, error),
+) (held map[fleet.RunID]units.Size, total units.Size, err error) {
+	live, err := r.LiveRuns(ctx, dir.Host())
+	if len(live) == 0 {
+		return nil, 0, err
+	}
+	table, err := scan()
+	held = map[fleet.RunID]units.Size{}
+	for _, run := range live {
+		if len(run.Steps) == 0 {
+			continue
+		}
+		if started, err := keeper.Folder(dir.Step(run.ID, run.LastStep().Name)).Started(); err == nil {
+			held[run.ID] = proc.Resident(table.Descendants(started.Keeper))
+			total += held[run.ID]
+		}
+	}
+	return held, total, err
+}
+
+// Total sums up the runs of one agent with one outcome.
+type Total = store.Total
+
+// Totals covers every run that there has been.
+func (v Reader) Totals(ctx context.Context) ([]Total, error) { return v.state.Store.Totals(ctx) }

@@ -1,0 +1,184 @@
+// Package view reads the fleet for users: tasks, logs, summaries and the rest. It changes nothing in the store.
+//
+// Its exported types are the JSON that users' programs read. Fields may be added to them, but none may go or change its
+// meaning.
+package view
+
+import (
+	"context"
+	"slices"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Reader has the read models of one state folder.
+type Reader struct{ state *state.State }
+
+// Of returns the reader of a state.
+func Of(s *state.State) Reader { return Reader{s} }
+
+// queue reads what is needed to say why any task waits.
+func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (rules.Queue, error) {
+	settings, err := state.LoadConfig(v.state.Env, "")
+	if err != nil { // Looking at tasks must not depend on the settings.
+		settings = config.Defaults(nil)
+	}
+	q := rules.Queue{HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{}, Slots: map[string]fleet.TaskID{}}
+	if q.Capacity, err = state.Capacity(ctx, r, settings, v.state.Store.Now()); err != nil {
+		return q, err
+	}
+	if err := v.state.Hosts().AddTo(ctx, r, &q); err != nil {
+		return q, err
+	}
+	switch {
+	case !daemon.Running:
+		q.HostHold = "the daemon is not running"
+	case daemon.Stalled(q.Now):
+		q.HostHold = "the daemon has stopped ticking"
+	}
+	active, err := r.Validating(ctx)
+	if err != nil {
+		return q, err
+	}
+	for _, t := range active {
+		if slot := t.Slot(); slot != "" {
+			q.Slots[slot] = t.ID
+		}
+	}
+	breakers, err := r.Breakers(ctx)
+	for _, b := range breakers {
+		q.OpenBreakers[b.BreakerKey] = b.Open()
+	}
+	return q, err
+}
+
+// Describe shows tasks with their runs and what they wait for.
+func (v Reader) Describe(ctx context.Context, r store.Reader, tasks ...fleet.Task) ([]Task, error) {
+	queue, err := v.queue(ctx, r, v.state.Home.Daemon())
+	if err != nil {
+		return nil, err
+	}
+	return describeIn(ctx, r, queue, tasks)
+}
+
+func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []fleet.Task) (_ []Task, err error) {
+	described := make([]Task, len(tasks))
+	for i, t := range tasks {
+		var runs []fleet.Run
+		if t.Runs+t.Landings > 0 {
+			if runs, err = r.Runs(ctx, t.ID); err != nil {
+				return nil, err
+			}
+		}
+		described[i] = taskOf(t, queue.Reason(t), runs)
+		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
+	}
+	return described, nil
+}
+
+// Tasks returns the tasks with the given ids.
+func (v Reader) Tasks(ctx context.Context, ids ...fleet.TaskID) (described []Task, err error) {
+	err = v.state.Store.View(ctx, func(r store.Reader) error {
+		tasks, err := r.TasksByID(ctx, ids)
+		if err == nil {
+			described, err = v.Describe(ctx, r, tasks...)
+		}
+		return err
+	})
+	return described, err
+}
+
+// Show returns all that is known of a task.
+func (v Reader) Show(ctx context.Context, id fleet.TaskID) (d Detail, err error) {
+	err = v.state.Store.View(ctx, func(r store.Reader) error {
+		t, err := r.Task(ctx, id)
+		if err != nil {
+			return err
+		}
+		d, err = v.DetailOf(ctx, r, t)
+		return err
+	})
+	return d, err
+}
+
+// DetailOf is Show for a task in hand, as a command has it before its change is committed.
+func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Detail, error) {
+	gates, err := r.GatesOn(ctx, t.ID)
+	if err != nil {
+		return Detail{}, err
+	}
+	reports, err := r.Reports(ctx, t.ID, shownReports)
+	if err != nil {
+		return Detail{}, err
+	}
+	var children []fleet.Task
+	if t.Children > 0 {
+		if children, err = r.Children(ctx, t.ID); err != nil {
+			return Detail{}, err
+		}
+	}
+	described, err := v.Describe(ctx, r, append([]fleet.Task{t}, children...)...)
+	if err != nil {
+		return Detail{}, err
+	}
+	prompt, err := r.Prompt(ctx, t.ID)
+	return Detail{
+		Task: described[0], Children: described[1:], Prompt: prompt,
+		Command: listed(t.Spec.Agent.Command), Setup: Each(t.Spec.Setup, commandOf), Checks: Each(t.Spec.Checks, commandOf),
+		Notes: listed(t.Notes), Setback: t.Setback, Gates: Each(gates, GateOf), Claims: Each(t.Claims, claimOf),
+		Reports: Each(reports, ReportOf),
+	}, err
+}
+
+// Listing selects tasks. Each field that is set narrows it.
+type Listing struct {
+	States []fleet.TaskState
+	Dir    string // only the tasks of the checkout that holds this folder
+	Words  string // in the title, in any case
+	Before fleet.TaskID
+	Last   int
+}
+
+// List returns the tasks that match, by id.
+func (v Reader) List(ctx context.Context, l Listing) (described []Task, err error) {
+	filter := store.Filter{States: l.States, Words: l.Words, Before: l.Before, Last: l.Last}
+	if err := request.CheckWords("the search", l.Words, units.KiB); err != nil {
+		return nil, err
+	}
+	if filter.Root, err = v.state.RootOf(ctx, l.Dir); err != nil {
+		return nil, err
+	}
+	err = v.state.Store.View(ctx, func(r store.Reader) error {
+		tasks, err := r.Tasks(ctx, filter)
+		if err == nil {
+			described, err = v.Describe(ctx, r, tasks...)
+		}
+		return err
+	})
+	return described, err
+}
+
+// ParseStates reads the names of tasks' states.
+func ParseStates(names []string) ([]fleet.TaskState, error) {
+	var valid []string
+	for _, state := range fleet.TaskStates() {
+		valid = append(valid, string(state))
+	}
+	var states []fleet.TaskState
+	for _, name := range names {
+		if !slices.Contains(valid, name) {
+			return nil, fleet.Invalid.Errorf("unknown state %q; the nearest is %q", text.Line(name, 60), text.Nearest(name, valid)).
+				Try("try pending, ready, running, blocked, done or cancelled")
+		}
+		states = append(states, fleet.TaskState(name))
+	}
+	return states, nil
+}

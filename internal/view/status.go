@@ -1,0 +1,115 @@
+package view
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Standing is what every view of the fleet begins with.
+type Standing struct {
+	Daemon   Daemon                  `json:"daemon"`
+	Paused   bool                    `json:"paused"` // the whole fleet
+	Counts   map[fleet.TaskState]int `json:"counts"`
+	Accounts []Account               `json:"accounts"`
+	Alerts   []Alert                 `json:"alerts"`
+}
+
+// Status is the fleet at a glance.
+type Status struct {
+	Standing
+	Gates []Gate `json:"gates"`
+
+	// The latest few tasks of each kind.
+	Running  []Task `json:"running"`
+	Landing  []Task `json:"landing"`
+	Waiting  []Task `json:"waiting"`
+	Finished []Task `json:"finished"`
+}
+
+// Daemon is the state of the daemon.
+type Daemon struct {
+	Running    bool       `json:"running"`
+	PID        *int       `json:"pid"`
+	LastTickAt *time.Time `json:"last_tick_at"`
+	Stalled    bool       `json:"stalled"`
+	Draining   bool       `json:"draining"`
+	Stopped    bool       `json:"stopped"` // by `midwatch stop`
+	Trouble    string     `json:"trouble"`
+	// Others counts the other hosts that are serving.
+	Others int `json:"other_hosts"`
+}
+
+// Daemon observes this host's daemon, without reading the store.
+func (v Reader) Daemon() Daemon {
+	d, order := v.state.Home.Daemon(), v.state.Home.Order()
+	shown := Daemon{
+		Running: d.Running, LastTickAt: optional(d.LastTick), Stalled: d.Stalled(time.Now()),
+		Draining: d.Running && order == home.Drain, Stopped: !d.Running && order != home.Serve,
+	}
+	if d.Running {
+		shown.PID = &d.Process.PID
+		shown.Trouble = d.Trouble
+	}
+	return shown
+}
+
+func (v Reader) standing(ctx context.Context, r store.Reader) (s Standing, err error) {
+	s.Daemon = v.Daemon()
+	s.Daemon.Others = v.state.Hosts().OthersServing(ctx, r)
+	if s.Counts, err = r.Counts(ctx); err != nil {
+		return s, err
+	}
+	if s.Alerts, err = openAlerts(ctx, r, false); err != nil {
+		return s, err
+	}
+	accounts, err := r.Accounts(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.Paused = accounts[fleet.FleetRecord].Pause != nil
+	s.Accounts, err = pausedAccounts(ctx, r, accounts)
+	return s, err
+}
+
+// Status returns the fleet at a glance. It needs no daemon.
+func (v Reader) Status(ctx context.Context) (Status, error) {
+	var status Status
+	err := v.state.Store.View(ctx, func(r store.Reader) (err error) {
+		if status.Standing, err = v.standing(ctx, r); err != nil {
+			return err
+		}
+		gates, err := r.OpenGates(ctx)
+		if err != nil {
+			return err
+		}
+		status.Gates = Each(gates, GateOf)
+		queue, err := v.queue(ctx, r, v.state.Home.Daemon())
+		if err != nil {
+			return err
+		}
+		yesterday := time.Now().Add(-24 * time.Hour)
+		for _, group := range []struct {
+			into   *[]Task
+			filter store.Filter
+		}{
+			{&status.Running, store.Filter{States: []fleet.TaskState{fleet.TaskRunning}, Last: 30}},
+			{&status.Landing, store.Filter{States: fleet.LandingStates(), Last: 10}},
+			{&status.Waiting, store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady}, Last: 10}},
+			{&status.Finished, store.Filter{States: []fleet.TaskState{fleet.TaskDone}, MovedSince: yesterday, Last: 10}},
+		} {
+			tasks, err := r.Tasks(ctx, group.filter)
+			if err == nil {
+				*group.into, err = describeIn(ctx, r, queue, tasks)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return status, err
+}

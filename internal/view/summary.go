@@ -1,0 +1,135 @@
+package view
+
+import (
+	"context"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// Summary is the morning report.
+type Summary struct {
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+	Daemon Daemon    `json:"daemon"`
+
+	// What needs a person, whatever its age.
+	Gates  []Gate  `json:"gates"`
+	Alerts []Alert `json:"alerts"`
+
+	Finished  []Task     `json:"finished"`
+	Cancelled []Task     `json:"cancelled"`
+	Recovered []Recovery `json:"recovered"`
+	Running   []Task     `json:"running"`
+	Waiting   []Task     `json:"waiting"` // only the latest few
+	Queued    int        `json:"waiting_count"`
+
+	Lost     []LostTime `json:"lost_to_limits"`
+	Spending Spending   `json:"usage"`
+}
+
+// Recovery is a task that went on after runs that went wrong.
+type Recovery struct {
+	Task     fleet.TaskID    `json:"task"`
+	Title    string          `json:"title"`
+	State    fleet.TaskState `json:"state"`
+	Outcomes []fleet.Outcome `json:"outcomes"`
+}
+
+// LostTime is how long an account's provider kept work waiting.
+type LostTime struct {
+	Account string  `json:"account"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Spending is what some runs are known to have used.
+type Spending struct {
+	Runs          int      `json:"runs"`
+	Tokens        *int64   `json:"tokens"`
+	CostUSD       *float64 `json:"cost_usd"`
+	WithoutTokens int      `json:"runs_without_tokens"`
+	WithoutCost   int      `json:"runs_without_cost"`
+}
+
+// Summary reports on the period that ends now. It needs no daemon.
+func (v Reader) Summary(ctx context.Context, period time.Duration) (Summary, error) {
+	now := time.Now().UTC()
+	window := span{now.Add(-period), now}
+	report := Summary{
+		Since: window.from, Until: window.to, Daemon: v.Daemon(),
+		Finished: []Task{}, Cancelled: []Task{}, Recovered: []Recovery{}, Running: []Task{},
+	}
+	err := v.state.Store.View(ctx, func(r store.Reader) error {
+		report.Daemon.Others = v.state.Hosts().OthersServing(ctx, r)
+		tasks, err := r.Active(ctx, window.from)
+		if err != nil {
+			return err
+		}
+		histories, err := readHistories(ctx, r, tasks)
+		if err != nil {
+			return err
+		}
+		report.recount(window, histories)
+		if err := report.readNeeds(ctx, r); err != nil {
+			return err
+		}
+		return v.readWaiting(ctx, r, &report)
+	})
+	return report, err
+}
+
+func readHistories(ctx context.Context, r store.Reader, tasks []fleet.Task) (histories []history, err error) {
+	histories = make([]history, len(tasks))
+	for i, t := range tasks {
+		histories[i].task = t
+		if histories[i].runs, err = r.Runs(ctx, t.ID); err != nil {
+			return nil, err
+		}
+	}
+	return histories, nil
+}
+
+func (report *Summary) recount(window span, histories []history) {
+	report.Lost = window.lostTime(histories)
+	report.Spending = window.spending(histories)
+	groups := map[fleet.TaskState]*[]Task{
+		fleet.TaskDone: &report.Finished, fleet.TaskCancelled: &report.Cancelled,
+		fleet.TaskRunning: &report.Running, fleet.TaskValidating: &report.Running, fleet.TaskReviewing: &report.Running,
+	}
+	for _, h := range histories {
+		t := h.task
+		if group := groups[t.State]; group != nil {
+			*group = append(*group, taskOf(t, t.Reason, h.runs))
+		}
+		if outcomes := window.recoveries(h); len(outcomes) > 0 {
+			report.Recovered = append(report.Recovered, Recovery{t.ID, t.Title, t.State, outcomes})
+		}
+	}
+}
+
+func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
+	gates, err := r.OpenGates(ctx)
+	if err != nil {
+		return err
+	}
+	report.Gates = Each(gates, GateOf)
+	report.Alerts, err = openAlerts(ctx, r, false)
+	return err
+}
+
+func (v Reader) readWaiting(ctx context.Context, r store.Reader, report *Summary) error {
+	waiting := store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady, fleet.TaskCandidate}, Last: 5}
+	for _, state := range waiting.States {
+		n, err := r.Count(ctx, state)
+		if err != nil {
+			return err
+		}
+		report.Queued += n
+	}
+	tasks, err := r.Tasks(ctx, waiting)
+	if err == nil {
+		report.Waiting, err = v.Describe(ctx, r, tasks...)
+	}
+	return err
+}

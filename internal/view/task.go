@@ -1,0 +1,271 @@
+package view
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/units"
+)
+
+// Task is a task as users see it.
+type Task struct {
+	ID       fleet.TaskID    `json:"id"`
+	Title    string          `json:"title"`
+	State    fleet.TaskState `json:"state"`
+	Reason   string          `json:"reason"`
+	Agent    string          `json:"agent"`
+	Service  string          `json:"service"`
+	Pool     string          `json:"pool"`
+	On       string          `json:"on"`
+	Host     string          `json:"host"` // that has its work, in a store that hosts share
+	Paused   bool            `json:"paused"`
+	Priority int             `json:"priority"`
+	After    []fleet.TaskID  `json:"after"`
+	Parent   *fleet.TaskID   `json:"parent"`
+
+	Repo         string          `json:"repo"`
+	Remote       string          `json:"remote"` // that has the branch, if the branch is not in Repo
+	Branch       string          `json:"branch"`
+	Workdir      string          `json:"workdir"`
+	HasWorktree  bool            `json:"has_worktree"`
+	WorktreeKept string          `json:"worktree_kept"`
+	BaseCommit   string          `json:"base_commit"`
+	Commit       string          `json:"commit"`
+	Snapshot     string          `json:"snapshot"`
+	Changes      *fleet.Diffstat `json:"changes"`
+	Cleaned      bool            `json:"cleaned"`
+
+	Into     string    `json:"into"` // where it is to land
+	Squash   bool      `json:"squash"`
+	Review   []string  `json:"review"`
+	Evidence *Evidence `json:"evidence"`
+
+	Issue       string `json:"issue"`
+	PullRequest string `json:"pull_request"`
+
+	Pipeline *string `json:"pipeline"`
+	Step     string  `json:"step"`
+	Findings string  `json:"findings"`
+
+	External       bool           `json:"external"`
+	Owner          string         `json:"owner"`
+	HeartbeatAt    *time.Time     `json:"last_heartbeat_at"`
+	LeaseExpiresAt *time.Time     `json:"lease_expires_at"`
+	Progress       string         `json:"progress"`
+	Set            []fleet.TaskID `json:"set"`
+	Handoffs       int            `json:"handoff_count"`
+	FailedAttempts int            `json:"attempt_count"`
+	Interventions  int            `json:"stale_requeue_count"`
+	Fingerprint    string         `json:"last_finding_fingerprint"`
+
+	Result   string    `json:"result"`
+	Strikes  int       `json:"strikes"`
+	Attempts int       `json:"attempts"`
+	Tokens   *int64    `json:"tokens"`
+	CostUSD  *float64  `json:"cost_usd"`
+	AddedAt  time.Time `json:"added_at"`
+	MovedAt  time.Time `json:"updated_at"`
+	Runs     []Run     `json:"runs"`
+	Landings []Run     `json:"landings"`
+}
+
+// AllRuns returns the task's runs and landings, oldest first.
+func (t Task) AllRuns() []Run {
+	runs := slices.Concat(t.Runs, t.Landings)
+	slices.SortStableFunc(runs, func(a, b Run) int { return a.StartedAt.Compare(b.StartedAt) })
+	return runs
+}
+
+// LiveRun returns the task's run or landing that has not ended, or nil.
+func (t Task) LiveRun() *Run {
+	for _, runs := range [][]Run{t.Runs, t.Landings} {
+		if n := len(runs); n > 0 && runs[n-1].EndedAt == nil {
+			return &runs[n-1]
+		}
+	}
+	return nil
+}
+
+// Evidence is what a task's work last passed.
+type Evidence struct {
+	Run      *fleet.RunID `json:"run"`
+	Worker   string       `json:"worker"`
+	Commit   string       `json:"commit"`
+	Checks   []Step       `json:"checks"`
+	Waived   bool         `json:"waived"`
+	Reviewer string       `json:"reviewer"`
+	Review   string       `json:"review"`
+	LandedOn string       `json:"landed_on"`
+}
+
+// Detail is a task with what only `show` has room for.
+type Detail struct {
+	Task
+	Prompt   string       `json:"prompt"`
+	Command  []string     `json:"command"`
+	Setup    []string     `json:"setup"`
+	Checks   []string     `json:"checks"`
+	Notes    []string     `json:"notes"`
+	Setback  string       `json:"setback"` // what went wrong last, as its next run or worker is told
+	Gates    []Gate       `json:"gates"`
+	Children []Task       `json:"children"`
+	Claims   []EndedClaim `json:"claims"`
+	Reports  []Report     `json:"reports"` // the latest, of all its runs
+}
+
+// EndedClaim is an outside worker's attempt.
+type EndedClaim struct {
+	Owner       string        `json:"owner"`
+	ClaimedAt   time.Time     `json:"claimed_at"`
+	EndedAt     time.Time     `json:"ended_at"`
+	Outcome     fleet.Outcome `json:"outcome"`
+	Reason      string        `json:"reason"`
+	Fingerprint string        `json:"fingerprint"`
+	Commit      string        `json:"commit"`
+}
+
+func claimOf(c fleet.Claim) EndedClaim { return EndedClaim(c) }
+
+// Run is a run as users see it.
+type Run struct {
+	ID        fleet.RunID    `json:"id"`
+	State     fleet.RunState `json:"state"`
+	Outcome   fleet.Outcome  `json:"outcome"`
+	Reason    string         `json:"reason"`
+	Evidence  string         `json:"evidence"`
+	ExitCode  *int           `json:"exit_code"`
+	SessionID string         `json:"session_id"`
+	Resumed   bool           `json:"resumed"`
+	Agent     string         `json:"agent"`
+	Host      string         `json:"host"`
+	StartedAt time.Time      `json:"started_at"`
+	EndedAt   *time.Time     `json:"ended_at"`
+	Tokens    *int64         `json:"tokens"`
+	CostUSD   *float64       `json:"cost_usd"`
+
+	Turns      int         `json:"turns"`
+	Memory     *units.Size `json:"memory"` // now; only an Overview measures it
+	PeakMemory *units.Size `json:"peak_memory"`
+	SubAgents  []SubAgent  `json:"sub_agents"`
+	Activity   string      `json:"activity"`
+	QuietSince *time.Time  `json:"quiet_since"`
+	Warnings   []string    `json:"warnings"`
+	Steps      []Step      `json:"steps"`
+}
+
+// Duration is how long the run took, or has taken so far.
+func (r Run) Duration() time.Duration {
+	if r.EndedAt == nil {
+		return max(time.Since(r.StartedAt), 0)
+	}
+	return max(r.EndedAt.Sub(r.StartedAt), 0)
+}
+
+// SubAgent is an agent that a run's agent has started.
+type SubAgent struct {
+	Title    string    `json:"title"`
+	Activity string    `json:"activity"`
+	ActiveAt time.Time `json:"active_at"`
+}
+
+// Step is one command of a run.
+type Step struct {
+	Name     string   `json:"name"`
+	Command  string   `json:"command"`
+	Ending   string   `json:"ending"`
+	ExitCode *int     `json:"exit_code"`
+	Seconds  *float64 `json:"seconds"`
+}
+
+func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
+	landing := t.Landing()
+	v := Task{
+		ID: t.ID, Title: t.Title, State: t.State, Reason: text.Clean(reason),
+		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Pool: t.Spec.Pool, Priority: t.Spec.Priority,
+		After: listed(t.Spec.After), Parent: optional(t.Parent),
+		Branch: t.Work.Branch, Workdir: filepath.Join(t.Work.Dir, t.Spec.Place.Subdir),
+		HasWorktree: !t.Spec.Place.InPlace && t.Work.Tree != fleet.TreeAbsent, WorktreeKept: t.Work.Kept,
+		BaseCommit: t.Work.Start, Commit: t.Work.Head, Snapshot: t.Work.Snapshot, Changes: t.Work.Changes,
+		Result: t.Result, Strikes: t.Strikes, Attempts: t.Spec.Limits.Attempts,
+		AddedAt: t.AddedAt, MovedAt: t.MovedAt, Runs: []Run{}, Landings: []Run{},
+		Cleaned: t.Work.Cleaned, Into: landing.Into, Squash: landing.Squash, Review: []string{},
+		External: t.Spec.External, Owner: t.Lease.Owner,
+		HeartbeatAt: optional(t.Lease.HeartbeatAt), LeaseExpiresAt: optional(t.Lease.Ends()),
+		Progress: t.Lease.Progress, Set: listed(t.Candidate.Set),
+		Handoffs: t.Tally.Handoffs, FailedAttempts: t.Tally.Attempts, Interventions: t.Interventions,
+		On: t.Spec.On, Host: t.Work.Host, Issue: t.Spec.Issue.URL(), PullRequest: t.Pull.URL,
+	}
+	if t.Spec.Place.Travels() {
+		v.Remote = t.Spec.Place.Remote
+	}
+	if part := t.Spec.Part; part.Pipeline != 0 {
+		v.Pipeline, v.Step = new(strconv.FormatInt(part.Pipeline, 10)), part.Step
+		v.Findings = t.Findings
+	}
+	if n := len(t.Tally.Findings); n > 0 {
+		v.Fingerprint = t.Tally.Findings[n-1]
+	}
+	if t.Spec.External || t.Work.Submitted != "" { // No branch or worktree is midwatch's.
+		v.Branch = t.Work.Submitted
+		v.Workdir = filepath.Join(t.Spec.Place.Root, t.Spec.Place.Subdir)
+		v.BaseCommit = cmp.Or(v.BaseCommit, t.Spec.Place.Base)
+	}
+	if landing.Human {
+		v.Review = append(v.Review, request.Human)
+	}
+	if landing.Reviewer != nil {
+		v.Review = append(v.Review, landing.Reviewer.Name)
+	}
+	if p := t.Proof; p.Exists() {
+		v.Evidence = &Evidence{optional(p.Run), p.Worker, p.Commit, Each(p.Checks, stepOf), p.Waived, p.Reviewer, p.Review, p.Merge.Into}
+	}
+	if t.Spec.Place.GitDir != "" {
+		v.Repo = t.Spec.Place.Root
+	}
+	var usage fleet.Usage
+	for _, run := range runs {
+		usage = usage.Plus(run.Usage)
+		if run.ID.Lands() {
+			v.Landings = append(v.Landings, runOf(run))
+		} else {
+			v.Runs = append(v.Runs, runOf(run))
+		}
+	}
+	v.Tokens, v.CostUSD = usage.Tokens, usage.CostUSD
+	return v
+}
+
+func runOf(r fleet.Run) Run {
+	v := Run{
+		ID: r.ID, State: r.State, SessionID: r.Session, Resumed: r.Resumed, Host: r.Host,
+		StartedAt: r.StartedAt, EndedAt: optional(r.EndedAt), Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD,
+		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
+		Agent: r.Agent, Turns: r.Turns, PeakMemory: optional(r.Peak),
+		SubAgents: Each(r.SubAgents, func(s fleet.SubAgent) SubAgent { return SubAgent{s.Title, s.Activity, s.ActiveAt} }),
+		Warnings:  listed(r.Warnings), Steps: Each(r.Steps, stepOf),
+	}
+	if r.State.Ended() {
+		v.Outcome, v.Reason, v.Evidence = r.Verdict.Outcome, r.Verdict.Reason, r.Verdict.Detail
+	}
+	if agent := r.AgentStep(); agent != nil && agent.Exit != nil {
+		v.ExitCode = agent.Exit.Code
+	}
+	return v
+}
+
+func stepOf(s fleet.Step) Step {
+	v := Step{Name: s.Name, Command: s.Command}
+	if s.Exit != nil {
+		v.Ending, v.ExitCode = s.Exit.String(), s.Exit.Code
+		v.Seconds = optional(s.Exit.Duration.Seconds())
+	}
+	return v
+}
+
+func commandOf(s fleet.Script) string { return s.Command }

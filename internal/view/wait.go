@@ -1,0 +1,164 @@
+package view
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/store"
+)
+
+// restartPatience is how long Wait goes on after `midwatch stop`. Only a person starts a daemon then, but may be about to.
+const restartPatience = 10 * time.Second
+
+// Wait returns once each task is finished or cannot go on without a person.
+// With no ids it waits for all unfinished tasks, later ones included; for a
+// run, those are its children. It returns the ids that it waited for, even with
+// an error, and calls meanwhile, if that is not nil, between looks.
+func (v Reader) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() error) ([]fleet.TaskID, error) {
+	all := len(ids) == 0
+	if err := v.mayWaitFor(ctx, ids); err != nil {
+		return nil, err
+	}
+	if v.state.Actor.Kind == fleet.ByRun {
+		defer keeper.Folder(v.state.Env.Get(home.EnvStep)).Post(keeper.WaitsForTasks)()
+	}
+	var served time.Time // when there was last hope of a daemon
+	next := 0            // The tasks before this index were settled when last seen.
+	err := v.state.Poll(ctx, func() (settled bool, err error) {
+		err = v.state.Store.View(ctx, func(r store.Reader) error {
+			w, err := v.newWaiter(ctx, r)
+			if err != nil {
+				return err
+			}
+			if next, err = w.firstUnsettled(ctx, ids, next); err != nil || next < len(ids) {
+				return err
+			}
+			if all {
+				if ids, err = v.withUnfinished(ctx, r, ids); err != nil {
+					return err
+				}
+			}
+			// Once more from the start: a person may have retried one meanwhile.
+			next, err = w.firstUnsettled(ctx, ids, 0)
+			settled = next == len(ids)
+			return err
+		})
+		if err != nil || settled {
+			return settled, err
+		}
+		if served.IsZero() || !v.Daemon().Stopped || v.state.Served(ctx) {
+			served = time.Now()
+		} else if time.Since(served) > restartPatience {
+			return true, nil
+		}
+		if err := v.state.ReviveDaemon(ctx); err != nil || meanwhile == nil {
+			return false, err
+		}
+		return false, meanwhile()
+	})
+	return ids, err
+}
+
+func (v Reader) mayWaitFor(ctx context.Context, ids []fleet.TaskID) error {
+	for _, id := range ids {
+		if id == v.state.Actor.Run.Task {
+			return fleet.Conflict.Errorf("%s cannot wait for its own task", v.state.Actor)
+		}
+		t, err := v.state.Store.Task(ctx, id)
+		if err == nil {
+			err = rules.MayTouch(v.state.Actor, t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v Reader) withUnfinished(ctx context.Context, r store.Reader, ids []fleet.TaskID) ([]fleet.TaskID, error) {
+	var tasks []fleet.Task
+	var err error
+	if v.state.Actor.Kind == fleet.ByRun {
+		tasks, err = r.Children(ctx, v.state.Actor.Run.Task)
+	} else {
+		tasks, err = r.Tasks(ctx, store.Filter{States: fleet.UnfinishedStates()})
+	}
+	for _, t := range tasks {
+		ids = append(ids, t.ID)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids))), err
+}
+
+// waiter judges tasks against one view of the store.
+type waiter struct {
+	store  store.Reader
+	queue  rules.Queue
+	served bool
+	stuck  map[fleet.TaskID]bool
+}
+
+func (v Reader) newWaiter(ctx context.Context, r store.Reader) (waiter, error) {
+	daemon := v.state.Home.Daemon()
+	queue, err := v.queue(ctx, r, daemon)
+	served := daemon.Running || v.state.Hosts().OthersServing(ctx, r) > 0
+	return waiter{r, queue, served, map[fleet.TaskID]bool{}}, err
+}
+
+func (w waiter) firstUnsettled(ctx context.Context, ids []fleet.TaskID, from int) (int, error) {
+	for i := from; i < len(ids); i++ {
+		t, err := w.store.Task(ctx, ids[i])
+		if err != nil {
+			return i, err
+		}
+		settled := t.State.Finished() && (!t.Live || !w.served)
+		if !t.State.Finished() {
+			settled, err = w.needsPerson(ctx, t)
+		}
+		if !settled || err != nil {
+			return i, err
+		}
+	}
+	return len(ids), nil
+}
+
+// needsPerson also looks at all that a task awaits, among which there is no cycle.
+func (w waiter) needsPerson(ctx context.Context, t fleet.Task) (bool, error) {
+	if w.queue.NeedsPerson(t) {
+		return true, nil
+	}
+	awaited := t.Awaits
+	if t.Mending { // The task's fix waits for the rest of the round.
+		round, err := state.Round(ctx, w.store, t.Spec.Part.Pipeline)
+		if err != nil {
+			return false, err
+		}
+		for _, c := range round.Loop {
+			if c.Task.State != fleet.TaskPending {
+				awaited = append(awaited, c.Task.ID)
+			}
+		}
+	}
+	for _, id := range awaited {
+		stuck, known := w.stuck[id]
+		if !known {
+			p, err := w.store.Task(ctx, id)
+			if err == nil {
+				stuck, err = w.needsPerson(ctx, p)
+			}
+			if err != nil {
+				return false, err
+			}
+			w.stuck[id] = stuck
+		}
+		if stuck {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,120 @@
+package view
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// span is a stretch of time.
+type span struct{ from, to time.Time }
+
+// history is a task with all of its runs, oldest first.
+type history struct {
+	task fleet.Task
+	runs []fleet.Run
+}
+
+// includes reports whether a run ended in the window, or is live.
+func (window span) includes(run fleet.Run) bool {
+	return run.EndedAt.IsZero() || !run.EndedAt.Before(window.from)
+}
+
+// spending adds up the window's runs. Each counts whole, since usage has no times of its own.
+func (window span) spending(histories []history) Spending {
+	var total Spending
+	var usage fleet.Usage
+	for _, h := range histories {
+		for _, run := range h.runs {
+			if !window.includes(run) || run.ID.Lands() && run.Adapter == fleet.Plain {
+				continue
+			}
+			total.Runs++
+			usage = usage.Plus(run.Usage)
+			if run.Usage.Tokens == nil {
+				total.WithoutTokens++
+			}
+			if run.Usage.CostUSD == nil {
+				total.WithoutCost++
+			}
+		}
+	}
+	total.Tokens, total.CostUSD = usage.Tokens, usage.CostUSD
+	return total
+}
+
+// recoveries lists the setbacks that a task went on from in the window. A task that
+// ended up blocked or cancelled has recovered from none.
+func (window span) recoveries(h history) (outcomes []fleet.Outcome) {
+	if h.task.State == fleet.TaskBlocked || h.task.State == fleet.TaskCancelled {
+		return nil
+	}
+	for i := 1; i < len(h.runs); i++ {
+		if outcome := h.runs[i-1].Verdict.Outcome; slices.Contains(setbacks, outcome) && window.includes(h.runs[i]) {
+			outcomes = append(outcomes, outcome)
+		}
+	}
+	return outcomes
+}
+
+var setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Conflicted, fleet.Rejected, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
+
+// refused yields the runs that the provider refused, each with the wait that followed.
+func (h history) refused(now time.Time) iter.Seq2[fleet.Run, span] {
+	return func(yield func(fleet.Run, span) bool) {
+		for i, run := range h.runs {
+			if run.EndedAt.IsZero() || !run.Verdict.Outcome.Refused() {
+				continue
+			}
+			wait := span{run.EndedAt, now}
+			if i+1 < len(h.runs) {
+				wait.to = h.runs[i+1].StartedAt
+			} else if h.task.State.Finished() {
+				wait.to = h.task.MovedAt
+			}
+			if !yield(run, wait) {
+				return
+			}
+		}
+	}
+}
+
+// lostTime returns, for each account, how much of the window some task spent
+// waiting after the provider had refused it.
+func (window span) lostTime(histories []history) []LostTime {
+	waits := map[string][]span{}
+	for _, h := range histories {
+		for run, wait := range h.refused(window.to) {
+			waits[run.Account] = append(waits[run.Account], wait)
+		}
+	}
+	lost := []LostTime{}
+	for _, account := range slices.Sorted(maps.Keys(waits)) {
+		if d := window.covered(waits[account]); d > 0 {
+			lost = append(lost, LostTime{account, d.Seconds()})
+		}
+	}
+	return lost
+}
+
+// covered measures the part of the window that lies in any of the spans, which it sorts.
+func (window span) covered(spans []span) (total time.Duration) {
+	slices.SortFunc(spans, func(a, b span) int { return a.from.Compare(b.from) })
+	reached := window.from
+	for _, s := range spans {
+		if s.from.Before(reached) {
+			s.from = reached
+		}
+		if s.to.After(window.to) {
+			s.to = window.to
+		}
+		if s.to.After(s.from) {
+			total += s.to.Sub(s.from)
+			reached = s.to
+		}
+	}
+	return total
+}

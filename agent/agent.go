@@ -23,7 +23,7 @@ type Agent struct {
 	// These belong to the stage that is under way.
 	lead     *worker
 	answer   string
-	episodes []memory.Entry // the transcript has them until completing flushes them
+	episodes []memory.Entry // what Complete flushes to memory
 
 	mu          sync.Mutex
 	state       State
@@ -88,7 +88,8 @@ func (a *Agent) Ask(ctx context.Context, input string) (answer string, err error
 		if strings.TrimSpace(input) == "" {
 			return errors.New("the input is empty")
 		}
-		defer a.startClock()()
+		stopClock := a.startClock()
+		defer stopClock()
 		if answer, err = a.lead.solve(ctx, input); err == nil {
 			a.answer = answer
 		}
@@ -116,7 +117,9 @@ func (a *Agent) Session() Session {
 	defer a.mu.Unlock()
 	s := Session{ID: a.config.Session}
 	if a.held != nil {
-		s.Dir, s.Partition, s.Transcript = a.held.place.Dir, a.held.partition, a.held.journal.transcript()
+		s.Dir = a.held.place.Dir
+		s.Partition = a.held.partition
+		s.Transcript = a.held.journal.transcript()
 	}
 	return s
 }
@@ -125,7 +128,8 @@ func (a *Agent) Session() Session {
 func (a *Agent) startClock() (stop func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if cancel, limit := a.cancel, a.config.Timeout; limit > 0 {
+	if limit := a.config.Timeout; limit > 0 {
+		cancel := a.cancel
 		a.deadline = &countdown{left: limit, expire: func() { cancel(fmt.Errorf("%w: timeout is %s", ErrTimeout, units.Duration(limit))) }}
 	}
 	if a.state == Running {
@@ -139,7 +143,7 @@ func (a *Agent) startClock() (stop func()) {
 	}
 }
 
-// proceed waits while the agent is paused, and returns why it cannot go on, if it cannot.
+// proceed waits while the agent is paused, and returns an error if the work must end.
 func (a *Agent) proceed(ctx context.Context) error {
 	for ctx.Err() == nil {
 		a.mu.Lock()
@@ -148,7 +152,7 @@ func (a *Agent) proceed(ctx context.Context) error {
 		if resumed == nil {
 			return nil
 		}
-		stop := vouch(ctx, "paused")
+		stop := reportProgress(ctx, "paused")
 		select {
 		case <-resumed:
 		case <-ctx.Done():

@@ -12,10 +12,11 @@ type capture struct {
 
 func (c *capture) Write(p []byte) (int, error) {
 	c.total += int64(len(p))
-	room := min(c.limit/2-len(c.head), len(p))
-	c.head = append(c.head, p[:room]...)
+	fits := min(c.limit/2-len(c.head), len(p))
+	c.head = append(c.head, p[:fits]...)
 	// The tail may grow to twice its size, so that each byte is moved only once.
-	if c.tail = append(c.tail, p[room:]...); len(c.tail) > c.limit {
+	c.tail = append(c.tail, p[fits:]...)
+	if len(c.tail) > c.limit {
 		c.tail = append(c.tail[:0], c.end()...)
 	}
 	return len(p), nil

@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/watchdog"
 )
 
-// countdown is a timer that can be held. A nil one never expires.
+// countdown is a timer that can be held. A nil countdown never expires.
 type countdown struct {
 	left   time.Duration
 	expire func()
@@ -18,20 +18,22 @@ type countdown struct {
 
 func (c *countdown) start() {
 	if c != nil {
-		c.since, c.timer = time.Now(), time.AfterFunc(c.left, c.expire)
+		c.since = time.Now()
+		c.timer = time.AfterFunc(c.left, c.expire)
 	}
 }
 
 func (c *countdown) stop() {
 	if c != nil && c.timer != nil {
 		c.timer.Stop()
-		c.left, c.timer = c.left-time.Since(c.since), nil
+		c.left -= time.Since(c.since)
+		c.timer = nil
 	}
 }
 
-// vouch keeps a watchdog from taking a wait for a hang. It is for waits that have
+// reportProgress keeps a watchdog from taking a wait for a hang. It is for waits that have
 // a bound of their own, or that were asked for.
-func vouch(ctx context.Context, note string) (stop func()) {
+func reportProgress(ctx context.Context, note string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
 	reporter.Go(func() {

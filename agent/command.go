@@ -50,7 +50,7 @@ type Result struct {
 }
 
 const (
-	// How long killed processes may take to go, before that is an error.
+	// How long killed processes may take to go, before their survival is an error.
 	killPatience = 10 * time.Second
 	// How long the streams are read after the tree is gone, in case a stranger holds them.
 	drainPatience = time.Second
@@ -64,7 +64,7 @@ const (
 // to the tree, and the caller should leave when it gets ErrInterrupted.
 //
 // The program is not made a subreaper. Descendants are known by their ancestry,
-// their session and a mark in their environment, so one escapes only if it has
+// their session and a mark in their environment, so a process escapes only if it has
 // cleared its environment, left the session and lost its parent.
 func (c Command) Run(ctx context.Context) (Result, error) {
 	result := Result{ExitCode: -1}
@@ -78,7 +78,7 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	}
 	defer cgroup.Remove()
 
-	// Each command's mark has its own name, so that nested ones add up.
+	// Each command's mark has its own name, so that the marks of nested commands add up.
 	mark := "MIDWATCH_TREE_" + id + "=1"
 	cmd, err := c.prepare(mark, cgroup)
 	if err != nil {
@@ -86,7 +86,8 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	}
 	keep := cmp.Or(max(c.MaxOutput, 0), int(units.MiB))
 	stdout, stderr := &capture{limit: keep}, &capture{limit: keep}
-	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 
 	signals := make(chan os.Signal, 1)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
@@ -153,8 +154,8 @@ func (c Command) prepare(mark string, cgroup proc.Cgroup) (*exec.Cmd, error) {
 	}, nil
 }
 
-// supervise ends the tree once its leader has ended or must. It returns why it
-// was stopped, if it was, and why it is not proven gone, if it is not.
+// supervise ends the tree once its leader has ended or must end. stopped is why the command was cut
+// short, and left is why its tree is not proven gone. Either may be nil.
 //
 // The leader is not reaped meanwhile. Its zombie keeps its pid from being reused,
 // and proves that the orphans in its session are ours.
@@ -163,10 +164,12 @@ func (c Command) supervise(ctx context.Context, process *os.Process, mark string
 	if err != nil {
 		stopped = errors.Join(fmt.Errorf("the command cannot be watched: %w", err), process.Kill())
 	}
-	tree, grace := proc.Marked(mark, leader), cmp.Or(c.Grace, 2*time.Second)
+	tree := proc.Marked(mark, leader)
+	grace := cmp.Or(c.Grace, 2*time.Second)
 	if c.Timeout > 0 {
+		timedOut := fmt.Errorf("%w: the command's timeout is %s", ErrTimeout, units.Duration(c.Timeout))
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("%w: the command's timeout is %s", ErrTimeout, units.Duration(c.Timeout)))
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, timedOut)
 		defer cancel()
 	}
 	sig, err := await(ctx, leader, signals)
@@ -180,7 +183,8 @@ func (c Command) supervise(ctx context.Context, process *os.Process, mark string
 		heeding, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
 		_, _ = await(heeding, leader, signals) // A second signal ends the wait.
-		stopped, grace = interruption(sig), grace-time.Since(began)
+		stopped = interruption(sig)
+		grace -= time.Since(began)
 	}
 	if _, err := proc.Sweep(ctx, tree, grace); err != nil {
 		return stopped, errors.New("some of the command's processes could not be ended")
@@ -214,7 +218,7 @@ func await(ctx context.Context, child proc.Identity, signals <-chan os.Signal) (
 	}
 }
 
-// forward leaves what it misses to the sweep.
+// forward passes a signal on to the tree. The sweep ends any process that the signal misses.
 func forward(sig os.Signal, tree proc.Finder) {
 	number, _ := sig.(syscall.Signal)
 	table, _ := proc.Scan()

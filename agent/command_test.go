@@ -41,7 +41,8 @@ func gone(t *testing.T, dir string, count int) {
 func TestCommandLeavesNothingRunning(t *testing.T) {
 	for _, hidden := range []string{"setsid", "env -i"} {
 		c := shell(t, `(`+hidden+` sh -c 'trap "" TERM; echo $$ > pids; exec sleep 60' &); until [ -s pids ]; do :; done; cat; exit 7`)
-		c.Stdin, c.Grace = "input", 50*time.Millisecond
+		c.Stdin = "input"
+		c.Grace = 50 * time.Millisecond
 		if got, err := c.Run(t.Context()); err != nil || got != (agent.Result{Stdout: "input", ExitCode: 7}) {
 			t.Errorf("got %+v, %v", got, err)
 		}
@@ -58,9 +59,11 @@ func TestCommandMakesNoSubreaper(t *testing.T) {
 
 func TestCommandHasAHardDeadline(t *testing.T) {
 	c := shell(t, `exec sleep 60`)
-	c.Timeout, c.Grace = 50*time.Millisecond, -1
+	c.Timeout = 50 * time.Millisecond
+	c.Grace = -1
 	got, err := c.Run(t.Context())
-	if is(t, err, agent.ErrTimeout); got.ExitCode != -1 || got.Signal == 0 {
+	is(t, err, agent.ErrTimeout)
+	if got.ExitCode != -1 || got.Signal == 0 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -80,15 +83,19 @@ func TestCommandForwardsSignals(t *testing.T) {
 		c := shell(t, fmt.Sprintf(`trap 'echo heard; exit 9' %[1]s; kill -%[1]s $PPID; while :; do sleep 1; done`, name))
 		c.Grace = time.Minute
 		got, err := c.Run(t.Context())
-		if is(t, err, agent.ErrInterrupted); got.Stdout != "heard\n" || got.ExitCode != 9 {
+		is(t, err, agent.ErrInterrupted)
+		if got.Stdout != "heard\n" || got.ExitCode != 9 {
 			t.Errorf("SIG%s: got %+v", name, got)
 		}
 	}
 }
 
 func TestCommandJoinsItsCgroup(t *testing.T) {
-	c := shell(t, `cd midwatch-*; cat memory.max cpu.max; [ $(cat cgroup.procs) = $$ ] && printf 'oom 1\noom_kill 1\n' > memory.events; kill -9 $$`)
-	c.Cgroup, c.MaxMemory, c.MaxCPU = c.Dir, 1<<20, 0.5
+	c := shell(t, `cd midwatch-*; cat memory.max cpu.max
+		[ $(cat cgroup.procs) = $$ ] && printf 'oom 1\noom_kill 1\n' > memory.events; kill -9 $$`)
+	c.Cgroup = c.Dir
+	c.MaxMemory = 1 << 20
+	c.MaxCPU = 0.5
 	_, err := c.Run(t.Context())
 	contains(t, fmt.Sprint(err), "not a cgroup v2 folder")
 

@@ -60,14 +60,14 @@ type Config struct {
 	// Subject is what the work is remembered as, instead of an input's first words.
 	Subject string
 	// Session is the id of the session to make or reopen, by default a new UUID.
-	// A reopened one keeps its Dir, Topology and Project unless they are set here.
+	// A reopened session keeps its Dir, Topology and Project unless they are set here.
 	Session string
-	// Resume makes it an error for that session not to exist.
+	// Resume makes it an error for Session not to exist.
 	Resume bool
 	// Project names the partition of the shared topology. By default it is the
 	// path of the repository that Dir is in, or else of Dir.
 	Project string
-	// IgnoreProjectFile leaves out that layer of settings.
+	// IgnoreProjectFile leaves out the settings of the project's file.
 	IgnoreProjectFile bool
 	// StateDir holds the sessions, and memory.db. By default it is midwatch's own.
 	StateDir string
@@ -78,20 +78,24 @@ type Config struct {
 	Client Model
 	// Store, if set, is used instead of the back end, and is left open.
 	Store *memory.Store
-	// Watchdog watches the sub-agents. Nil is one with the defaults.
+	// Watchdog watches the sub-agents. Nil is a watchdog with the defaults.
 	Watchdog *watchdog.Watchdog
 
 	// OnMove is called after each move of the lifecycle, in order and one at a
 	// time. It may use the agent.
 	OnMove func(Move)
-	// OnEvent is called as the loop works, which waits for it.
+	// OnEvent is called as the loop works. The loop waits for it to return.
 	OnEvent func(Event)
 }
 
 func defaults() config.Builtin {
 	b := config.SupervisedBuiltin()
-	b.Iterations, b.Turns, b.Timeout = 10, 100, 300*time.Second
-	b.Memory, b.Topology, b.Capabilities = "memory", string(memory.Single), nil
+	b.Iterations = 10
+	b.Turns = 100
+	b.Timeout = 300 * time.Second
+	b.Memory = "memory"
+	b.Topology = string(memory.Single)
+	b.Capabilities = nil
 	return b
 }
 
@@ -131,12 +135,19 @@ func (c Config) resolved() (Config, error) {
 }
 
 func (c *Config) fill(b config.Builtin) {
-	c.Name, c.Model = cmp.Or(c.Name, b.Name), cmp.Or(c.Model, b.Model)
-	c.Provider, c.URL, c.KeyEnv = cmp.Or(c.Provider, b.Provider), cmp.Or(c.URL, b.URL), cmp.Or(c.KeyEnv, b.KeyEnv)
-	c.Iterations, c.Turns = cmp.Or(c.Iterations, b.Iterations), cmp.Or(c.Turns, b.Turns)
-	c.Timeout, c.Depth = cmp.Or(c.Timeout, b.Timeout), cmp.Or(c.Depth, b.Depth)
-	c.Memory, c.Topology = cmp.Or(c.Memory, b.Memory), cmp.Or(c.Topology, memory.Topology(b.Topology))
-	if c.Capabilities = slices.Clone(c.Capabilities); c.Capabilities == nil {
+	c.Name = cmp.Or(c.Name, b.Name)
+	c.Model = cmp.Or(c.Model, b.Model)
+	c.Provider = cmp.Or(c.Provider, b.Provider)
+	c.URL = cmp.Or(c.URL, b.URL)
+	c.KeyEnv = cmp.Or(c.KeyEnv, b.KeyEnv)
+	c.Iterations = cmp.Or(c.Iterations, b.Iterations)
+	c.Turns = cmp.Or(c.Turns, b.Turns)
+	c.Timeout = cmp.Or(c.Timeout, b.Timeout)
+	c.Depth = cmp.Or(c.Depth, b.Depth)
+	c.Memory = cmp.Or(c.Memory, b.Memory)
+	c.Topology = cmp.Or(c.Topology, memory.Topology(b.Topology))
+	c.Capabilities = slices.Clone(c.Capabilities)
+	if c.Capabilities == nil {
 		for _, name := range b.Capabilities {
 			c.Capabilities = append(c.Capabilities, Capability(name))
 		}
@@ -150,7 +161,8 @@ func (c Config) check() error {
 		}
 	}
 	if len(c.Session) > 128 || !sessionID().MatchString(c.Session) {
-		return fmt.Errorf("%.80q cannot be a session's id: use up to 128 letters, digits, underscores, dots and hyphens, with neither of those two first", c.Session)
+		const remedy = "use up to 128 letters, digits, underscores, dots and hyphens, with neither of those two first"
+		return fmt.Errorf("%.80q cannot be a session's id: %s", c.Session, remedy)
 	}
 	_, err := c.Topology.Partition(c.Session, c.Project)
 	return err

@@ -18,83 +18,89 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Every access here goes through an os.Root, which is what confines it.
+// Every access here goes through an os.Root, which confines it to the working directory.
 
 const maxFile = 16 * units.MiB
 
-var readTool = newTool("read_file", "Read a text file. A long one comes in parts.", Files,
-	func(_ context.Context, w *worker, _ string, in struct {
-		Path string `json:"path" help:"in the working directory"`
-		Line int    `json:"line,omitempty" help:"the first line to read, from 1"`
-	}) (string, error) {
-		content, err := w.read(in.Path)
-		if err != nil {
-			return "", err
-		}
-		if strings.ContainsRune(content, 0) {
-			return "", fmt.Errorf("%s is not text", in.Path)
-		}
-		var part strings.Builder
-		n := 0
-		for line := range strings.Lines(content) {
-			if n++; n < in.Line {
-				continue
-			}
-			if part.Len() > 0 && part.Len()+len(line) > maxResult {
-				return fmt.Sprintf("%s\n(There is more, from line %d.)", &part, n), nil
-			}
-			part.WriteString(text.Head(line, maxResult))
-		}
-		return cmp.Or(part.String(), fmt.Sprintf("(It has %s.)", text.Count(n, "line"))), nil
-	})
+type readInput struct {
+	Path string `json:"path" help:"in the working directory"`
+	Line int    `json:"line,omitempty" help:"the first line to read, from 1"`
+}
 
-var listTool = newTool("list_files", "List a directory. The names of directories end in a slash.", Files,
-	func(_ context.Context, w *worker, _ string, in struct {
-		Path string `json:"path,omitempty" help:"the working directory by default"`
-	}) (string, error) {
-		dir, err := w.root.OpenRoot(w.local(cmp.Or(in.Path, ".")) + "/.")
-		if err != nil {
-			return "", err
+func (w *worker) readFile(_ context.Context, _ string, in readInput) (string, error) {
+	content, err := w.read(in.Path)
+	if err != nil {
+		return "", err
+	}
+	if strings.ContainsRune(content, 0) {
+		return "", fmt.Errorf("%s is not text", in.Path)
+	}
+	var part strings.Builder
+	n := 0
+	for line := range strings.Lines(content) {
+		n++
+		if n < in.Line {
+			continue
 		}
-		defer dir.Close()
-		entries, err := fs.ReadDir(dir.FS(), ".")
-		var list strings.Builder
-		for _, entry := range entries {
-			list.WriteString(entry.Name())
-			if entry.IsDir() {
-				list.WriteByte('/')
-			}
-			list.WriteByte('\n')
+		if part.Len() > 0 && part.Len()+len(line) > maxResult {
+			return fmt.Sprintf("%s\n(There is more, from line %d.)", &part, n), nil
 		}
-		return cmp.Or(text.Head(list.String(), maxResult), "(It is empty.)"), err
-	})
+		part.WriteString(text.Head(line, maxResult))
+	}
+	return cmp.Or(part.String(), fmt.Sprintf("(It has %s.)", text.Count(n, "line"))), nil
+}
 
-var writeTool = newTool("write_file", "Make or replace a file, and the directories that it needs.", Files,
-	func(_ context.Context, w *worker, _ string, in struct {
-		Path    string `json:"path" help:"in the working directory"`
-		Content string `json:"content" help:"all of it"`
-	}) (string, error) {
-		return "Wrote " + in.Path + ".", w.write(in.Path, in.Content)
-	})
+type listInput struct {
+	Path string `json:"path,omitempty" help:"the working directory by default"`
+}
 
-var editTool = newTool("edit_file", "Replace a piece of text in a file.", Files,
-	func(_ context.Context, w *worker, _ string, in struct {
-		Path string `json:"path" help:"in the working directory"`
-		Old  string `json:"old" help:"the exact text, with enough around it to occur only once"`
-		New  string `json:"new" help:"what takes its place"`
-		All  bool   `json:"all,omitempty" help:"replace it wherever it occurs"`
-	}) (string, error) {
-		content, err := w.read(in.Path)
-		switch n := strings.Count(content, in.Old); {
-		case err != nil:
-			return "", err
-		case in.Old == "" || n == 0:
-			return "", fmt.Errorf("%s does not have the old text", in.Path)
-		case n > 1 && !in.All:
-			return "", fmt.Errorf("%s has the old text %d times; give more of it, or set all", in.Path, n)
+func (w *worker) listFiles(_ context.Context, _ string, in listInput) (string, error) {
+	dir, err := w.root.OpenRoot(w.local(cmp.Or(in.Path, ".")) + "/.")
+	if err != nil {
+		return "", err
+	}
+	defer dir.Close()
+	entries, err := fs.ReadDir(dir.FS(), ".")
+	var list strings.Builder
+	for _, entry := range entries {
+		list.WriteString(entry.Name())
+		if entry.IsDir() {
+			list.WriteByte('/')
 		}
-		return "Edited " + in.Path + ".", w.write(in.Path, strings.ReplaceAll(content, in.Old, in.New))
-	})
+		list.WriteByte('\n')
+	}
+	return cmp.Or(text.Head(list.String(), maxResult), "(It is empty.)"), err
+}
+
+type writeInput struct {
+	Path    string `json:"path" help:"in the working directory"`
+	Content string `json:"content" help:"all of it"`
+}
+
+func (w *worker) writeFile(_ context.Context, _ string, in writeInput) (string, error) {
+	return "Wrote " + in.Path + ".", w.write(in.Path, in.Content)
+}
+
+type editInput struct {
+	Path string `json:"path" help:"in the working directory"`
+	Old  string `json:"old" help:"the exact text, with enough around it to occur only once"`
+	New  string `json:"new" help:"what takes its place"`
+	All  bool   `json:"all,omitempty" help:"replace it wherever it occurs"`
+}
+
+func (w *worker) editFile(_ context.Context, _ string, in editInput) (string, error) {
+	content, err := w.read(in.Path)
+	if err != nil {
+		return "", err
+	}
+	switch n := strings.Count(content, in.Old); {
+	case in.Old == "" || n == 0:
+		return "", fmt.Errorf("%s does not have the old text", in.Path)
+	case n > 1 && !in.All:
+		return "", fmt.Errorf("%s has the old text %d times; give more of it, or set all", in.Path, n)
+	}
+	return "Edited " + in.Path + ".", w.write(in.Path, strings.ReplaceAll(content, in.Old, in.New))
+}
 
 // local makes an absolute path relative, since models write both.
 func (r *resources) local(path string) string {
@@ -122,15 +128,16 @@ func (r *resources) read(path string) (string, error) {
 	return string(content), err
 }
 
-// isGits reports whether a name is in .git, or leads there. Who can write hooks or settings can run commands.
-func (r *resources) isGits(name string) bool {
+// belongsToGit reports whether a name is in .git, or leads there. A model that could write git's
+// hooks or settings could run commands.
+func (r *resources) belongsToGit(name string) bool {
 	inGit := func(path string) bool {
 		return slices.Contains(strings.Split(strings.ToLower(path), "/"), ".git")
 	}
 	dir, _ := filepath.EvalSymlinks(r.place.Dir)
 	for part := name; filepath.IsLocal(part) && part != "."; part = filepath.Dir(part) {
 		resolved, _ := filepath.EvalSymlinks(filepath.Join(dir, part))
-		target, _ := r.root.Readlink(part) // It may not exist yet.
+		target, _ := r.root.Readlink(part) // The target may not exist yet.
 		if inGit(strings.TrimPrefix(resolved, dir)) || inGit(target) {
 			return true
 		}
@@ -141,7 +148,7 @@ func (r *resources) isGits(name string) bool {
 // write replaces a file in one step, so that a crash leaves its old content or its new.
 func (r *resources) write(path, content string) error {
 	name := r.local(path)
-	if r.isGits(name) {
+	if r.belongsToGit(name) {
 		return fmt.Errorf("%s belongs to git", path)
 	}
 	old, err := r.root.Stat(name)
@@ -166,8 +173,8 @@ func (r *resources) write(path, content string) error {
 	if old != nil {
 		err = f.Chmod(old.Mode().Perm())
 	}
-	_, written := f.WriteString(content)
-	if err = errors.Join(err, written, f.Sync(), f.Close()); err == nil {
+	_, writeErr := f.WriteString(content)
+	if err = errors.Join(err, writeErr, f.Sync(), f.Close()); err == nil {
 		err = r.root.Rename(draft, name)
 	}
 	if err != nil {

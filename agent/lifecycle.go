@@ -70,8 +70,8 @@ func (a *Agent) Resume() error {
 	})
 }
 
-// Fail ends an unfinished agent with an error, and releases what it holds. If
-// another method is under way, that is cancelled, and releases them as it returns.
+// Fail ends an unfinished agent with an error, and releases what it holds. A method
+// that is under way is cancelled, and does the releasing as it returns.
 func (a *Agent) Fail(cause error) error {
 	return a.change(func() error { return a.fail(cmp.Or(cause, ErrClosed)) })
 }
@@ -80,7 +80,7 @@ func (a *Agent) Fail(cause error) error {
 // It is meant to be deferred.
 func (a *Agent) Close() { _ = a.Fail(ErrClosed) }
 
-// change calls f under the lock, and then tells the hook of its moves.
+// change calls f under the lock, and then tells OnMove of the moves that f made.
 func (a *Agent) change(f func() error) error {
 	a.mu.Lock()
 	err := f()
@@ -115,10 +115,11 @@ func (a *Agent) fail(cause error) error {
 	return nil
 }
 
-// abandon lets go of a failed agent's resources. Its first error is the one that it keeps.
+// abandon lets go of a failed agent's resources. The agent keeps its first error, so these are dropped.
 func (a *Agent) abandon() {
 	if a.held != nil {
-		_, _ = a.held.export(a.config, a.answer, a.err), a.held.release()
+		_ = a.held.export(a.config, a.answer, a.err)
+		_ = a.held.release()
 	}
 }
 
@@ -134,7 +135,8 @@ func (a *Agent) announce() {
 	defer func() { a.announcing = false }()
 	for len(a.unannounced) > 0 {
 		next := a.unannounced[0]
-		if a.unannounced = a.unannounced[1:]; next.To == Failed {
+		a.unannounced = a.unannounced[1:]
+		if next.To == Failed {
 			next.Err = a.err
 		}
 		func() {
@@ -147,7 +149,7 @@ func (a *Agent) announce() {
 
 var errPanicked = errors.New("a hook or the model's client panicked")
 
-// stage does the work of one state, and then moves on if that is not the same
+// stage does the work of one state, and then moves to after, if that is another
 // state. However the work ends, a failed agent holds nothing afterwards.
 func (a *Agent) stage(ctx context.Context, during, after State, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -158,7 +160,8 @@ func (a *Agent) stage(ctx context.Context, during, after State, work func(contex
 	failure := errPanicked
 	defer func() { err = a.change(func() error { return a.leave(during, after, failure) }) }()
 	a.announce()
-	if failure = work(ctx); failure != nil {
+	failure = work(ctx)
+	if failure != nil {
 		failure = cmp.Or(context.Cause(ctx), failure)
 	}
 	return nil

@@ -15,13 +15,15 @@ import (
 )
 
 func TestIllegalMovesChangeNothing(t *testing.T) {
-	ctx, c := t.Context(), scripted(t, say("Hi"))
+	ctx := t.Context()
+	c := scripted(t, say("Hi"))
 	var states []agent.State
 	c.OnMove = func(m agent.Move) { states = append(states, m.To) }
 	a, err := agent.New(c)
 	must(t, err)
 	ask := func() error { _, err := a.Ask(ctx, "Hello"); return err }
-	initialize, complete := func() error { return a.Initialize(ctx) }, func() error { return a.Complete(ctx) }
+	initialize := func() error { return a.Initialize(ctx) }
+	complete := func() error { return a.Complete(ctx) }
 
 	for _, moves := range [][]func() error{ // All but the last of each are illegal.
 		{ask, a.Pause, a.Resume, complete, initialize},
@@ -50,7 +52,8 @@ func TestEveryFailureKeepsItsErrorAndReleasesTheSession(t *testing.T) {
 		var a *agent.Agent
 		var last agent.Move
 		c.OnMove = func(m agent.Move) {
-			if last = m; m.To == at {
+			last = m
+			if m.To == at {
 				must(t, a.Fail(boom))
 			}
 		}
@@ -113,7 +116,10 @@ func TestPauseHoldsTheLoopItsClocksAndItsSession(t *testing.T) {
 }
 
 func TestSessionReopensAfterACrashAtAnyByte(t *testing.T) {
-	two := agent.Message{Calls: []agent.Call{{ID: "a", Name: "recall", Input: `{"query":"x"}`}, {ID: "b", Name: "recall", Input: `{"query":"y"}`}}}
+	two := agent.Message{Calls: []agent.Call{
+		{ID: "a", Name: "recall", Input: `{"query":"x"}`},
+		{ID: "b", Name: "recall", Input: `{"query":"y"}`},
+	}}
 	c := scripted(t, reply(two, nil), say("Done"))
 	run(t, c, "Look")
 	path := filepath.Join(c.StateDir, "sessions/s/transcript.jsonl")
@@ -149,12 +155,19 @@ func TestSessionReopensAfterACrashAtAnyByte(t *testing.T) {
 
 func TestSessionKeepsItsPlace(t *testing.T) {
 	c := scripted(t, echo)
-	c.Session, c.Topology, c.Project = "", "shared", "shop"
+	c.Session = ""
+	c.Topology = "shared"
+	c.Project = "shop"
 	a := ready(t, c)
 	first := a.Session()
 	a.Close()
 
-	c.Session, c.Resume, c.Dir, c.Topology, c.Project, c.IgnoreProjectFile = first.ID, true, "", "", "", true
+	c.Session = first.ID
+	c.Resume = true
+	c.Dir = ""
+	c.Topology = ""
+	c.Project = ""
+	c.IgnoreProjectFile = true
 	if got := ready(t, c).Session(); len(got.ID) != 36 || got.Dir != first.Dir || got.Partition != first.Partition {
 		t.Errorf("got %+v, want %+v", got, first)
 	}

@@ -17,7 +17,7 @@ type Event struct {
 	// Message is whole if it was Recorded. Otherwise it has its Parent, and the
 	// Text that was Streamed, which is empty for a piece of anything else.
 	Message Message
-	Err     error // why it is Retrying
+	Err     error // the failure, if Kind is Retrying
 }
 
 // EventKind says what an event is.
@@ -38,7 +38,7 @@ type worker struct {
 	depth    int
 	tools    []tool
 	messages []Message
-	elided   int // how many of those the model no longer gets in full
+	elided   int // the results among this many first messages are left out of requests
 }
 
 func (a *Agent) newWorker(parent string, depth int) *worker {
@@ -54,7 +54,8 @@ func (w *worker) recover(ctx context.Context) error {
 		}
 	}
 	for _, call := range unanswered(w.messages) {
-		const lost = "The agent was stopped before this call returned. It may have had all, some or none of its effect; check before you repeat it."
+		const lost = "The agent was stopped before this call returned. " +
+			"It may have had all, some or none of its effect; check before you repeat it."
 		if err := w.record(ctx, Message{Role: FromTool, CallID: call.ID, Text: lost, Failed: true}); err != nil {
 			return err
 		}
@@ -88,8 +89,9 @@ func (w *worker) solve(ctx context.Context, input string) (string, error) {
 			worked, err = w.act(ctx, decision)
 			used = append(used, worked...)
 		case decision.Cut:
-			err = w.record(ctx, Message{Role: FromUser, Text: "Your response was cut off at its length limit. Go on from exactly where it ended."})
-		case w.parent != "": // Its parent has the last word on what was done.
+			const goOn = "Your response was cut off at its length limit. Go on from exactly where it ended."
+			err = w.record(ctx, Message{Role: FromUser, Text: goOn})
+		case w.parent != "": // A sub-agent's parent has the last word on what was done.
 			return answer.String(), nil
 		default:
 			return answer.String(), w.learn(ctx, observed, answer.String(), used)
@@ -103,7 +105,8 @@ func (w *worker) solve(ctx context.Context, input string) (string, error) {
 
 // decide takes a turn.
 func (w *worker) decide(ctx context.Context) (Message, error) {
-	if limit := w.agent.config.Turns; !within(int(w.agent.turns.Add(1)-1), limit) {
+	taken := int(w.agent.turns.Add(1) - 1)
+	if limit := w.agent.config.Turns; !within(taken, limit) {
 		return Message{}, fmt.Errorf("%w: all %d are taken", ErrTurns, limit)
 	}
 	m, err := w.respond(ctx)
@@ -119,7 +122,7 @@ func (w *worker) decide(ctx context.Context) (Message, error) {
 	return m, w.record(ctx, m)
 }
 
-// act makes a decision's calls in order, and returns the tools of those that worked.
+// act makes a decision's calls in order, and returns the tools of the calls that worked.
 func (w *worker) act(ctx context.Context, decision Message) (worked []tool, err error) {
 	for i, call := range decision.Calls {
 		if err := w.agent.proceed(ctx); err != nil {
@@ -137,7 +140,8 @@ func (w *worker) act(ctx context.Context, decision Message) (worked []tool, err 
 			return nil, f.error
 		}
 		if err != nil {
-			result.Text, result.Failed = err.Error(), true
+			result.Text = err.Error()
+			result.Failed = true
 		} else {
 			worked = append(worked, t)
 		}
@@ -153,7 +157,9 @@ func (w *worker) record(ctx context.Context, m Message) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	m.At, m.Parent, m.Text = time.Now().UTC(), w.parent, strings.ToValidUTF8(m.Text, "\uFFFD")
+	m.At = time.Now().UTC()
+	m.Parent = w.parent
+	m.Text = strings.ToValidUTF8(m.Text, "\uFFFD")
 	if err := w.journal.append(entry{Message: &m}); err != nil {
 		return err
 	}

@@ -23,8 +23,13 @@ func TestDefaultBounds(t *testing.T) {
 			iterations, turns int
 			after             time.Duration
 			want              error
-		}{{busy, 0, 10, 0, agent.ErrIterations}, {busy, agent.Unlimited, 100, 0, agent.ErrTurns}, {hang, 0, 1, 300 * time.Second, agent.ErrTimeout}} {
-			turns, began := 0, time.Now()
+		}{
+			{busy, 0, 10, 0, agent.ErrIterations},
+			{busy, agent.Unlimited, 100, 0, agent.ErrTurns},
+			{hang, 0, 1, 300 * time.Second, agent.ErrTimeout},
+		} {
+			turns := 0
+			began := time.Now()
 			c := scripted(t, func(ctx context.Context, r agent.Request) (agent.Message, error) { turns++; return tt.model(ctx, r) })
 			c.Iterations = tt.iterations
 			_, err := agent.Run(t.Context(), c, "Go")
@@ -40,9 +45,11 @@ func TestLayers(t *testing.T) {
 	c := scripted(t, func(_ context.Context, r agent.Request) (agent.Message, error) {
 		return agent.Message{Text: r.System}, nil
 	})
-	user, project := filepath.Join(t.TempDir(), "user.toml"), filepath.Join(c.Dir, ".midwatch/config.toml")
+	user := filepath.Join(t.TempDir(), "user.toml")
+	project := filepath.Join(c.Dir, ".midwatch/config.toml")
 	write(t, filepath.Join(c.Dir, ".git"), "")
-	c.Dir, c.Env = filepath.Join(c.Dir, "sub"), []string{"MIDWATCH_CONFIG=" + user}
+	c.Dir = filepath.Join(c.Dir, "sub")
+	c.Env = []string{"MIDWATCH_CONFIG=" + user}
 	must(t, os.Mkdir(c.Dir, 0o700))
 	for _, layer := range []struct {
 		name string
@@ -71,7 +78,8 @@ func TestLayers(t *testing.T) {
 func TestMemoryFollowsTheTopology(t *testing.T) {
 	for topology, shared := range map[memory.Topology]bool{memory.Single: false, memory.Shared: true} {
 		c := scripted(t, echo)
-		c.Store, c.Topology = memory.New(), topology
+		c.Store = memory.New()
+		c.Topology = topology
 		contains(t, run(t, c, "Remember that deploys go out on Tuesdays"), "something to remember")
 		contains(t, run(t, c, "When do we deploy?"), "- deploys go out on Tuesdays", "a question")
 		c.Session = "other"
@@ -89,7 +97,8 @@ func TestAFactThatCannotBeKeptFailsNothing(t *testing.T) {
 
 func TestCompletingFlushesEpisodesOfWork(t *testing.T) {
 	c := scripted(t, call("write_file", `{"path":"f","content":""}`), say("Painted"))
-	c.Store, c.Capabilities = memory.New(), []agent.Capability{agent.Files}
+	c.Store = memory.New()
+	c.Capabilities = []agent.Capability{agent.Files}
 	run(t, c, "Paint the fence")
 	run(t, c, "Remember to oil the fence")
 	got, err := c.Store.Recall(t.Context(), memory.Session("s"), memory.Query{Text: "fence"})
@@ -111,7 +120,8 @@ func TestCapabilityThatIsNotGrantedCannotBeUsed(t *testing.T) {
 	for _, tool := range []string{"read_file", "list_files", "write_file", "edit_file", "shell", "delegate"} {
 		contains(t, use(t, c, tool, input), "you have no tool")
 	}
-	c.Env, c.Capabilities = append(c.Env, "MIDWATCH_BUILTIN_CAPABILITIES=exec"), []agent.Capability{}
+	c.Env = append(c.Env, "MIDWATCH_BUILTIN_CAPABILITIES=exec")
+	c.Capabilities = []agent.Capability{}
 	contains(t, use(t, c, "shell", input), "you have no tool")
 	c.Capabilities = nil
 	contains(t, use(t, c, "write_file", input), "you have no tool")
@@ -119,7 +129,8 @@ func TestCapabilityThatIsNotGrantedCannotBeUsed(t *testing.T) {
 }
 
 func TestFileToolsStayInTheWorkingDirectory(t *testing.T) {
-	c, outside := scripted(t, echo), t.TempDir()
+	c := scripted(t, echo)
+	outside := t.TempDir()
 	c.Capabilities = []agent.Capability{agent.Files}
 	write(t, filepath.Join(outside, "private"), "hidden")
 	up := "../" + filepath.Base(outside)
@@ -143,7 +154,8 @@ func TestFileToolsCannotWriteGitsOwnFiles(t *testing.T) {
 	must(t, os.Symlink(".git", filepath.Join(c.Dir, "dir")))
 	must(t, os.Symlink(".git/config", filepath.Join(c.Dir, "dangling")))
 	for path, want := range map[string]string{
-		".git": "belongs to git", "lib/.GIT": "belongs to git", "dir/hooks/pre-commit": "belongs to git", "dangling": "belongs to git", ".github/.gitignore": "Wrote",
+		".git": "belongs to git", "lib/.GIT": "belongs to git", "dir/hooks/pre-commit": "belongs to git",
+		"dangling": "belongs to git", ".github/.gitignore": "Wrote",
 	} {
 		contains(t, use(t, c, "write_file", fmt.Sprintf(`{"path":%q,"content":"x"}`, path)), want)
 	}
@@ -187,7 +199,8 @@ func TestDelegation(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := scripted(t, steps...)
-			c.Capabilities, c.Timeout = []agent.Capability{agent.Delegate}, agent.Unlimited
+			c.Capabilities = []agent.Capability{agent.Delegate}
+			c.Timeout = agent.Unlimited
 			contains(t, run(t, c, "Go"), want)
 			contains(t, read(c.StateDir, "sessions/s/transcript.jsonl"), `"parent":"call_`)
 		})
@@ -202,7 +215,8 @@ func TestOnlyHiccupsAreRetried(t *testing.T) {
 		} {
 			began := time.Now()
 			_, err := agent.Run(t.Context(), scripted(t, reply(agent.Message{}, &refusal)), "Go")
-			if is(t, err, &refusal); time.Since(began) != want {
+			is(t, err, &refusal)
+			if time.Since(began) != want {
 				t.Errorf("%+v took %s, want %s", refusal, time.Since(began), want)
 			}
 		}
@@ -221,7 +235,8 @@ func TestOverflowElidesOldResults(t *testing.T) {
 }
 
 func TestCutResponses(t *testing.T) {
-	c := scripted(t, reply(agent.Message{Cut: true, Calls: []agent.Call{{Name: "write_file", Input: `{"path":"f","content":"half"}`}}}, nil),
+	half := agent.Call{Name: "write_file", Input: `{"path":"f","content":"half"}`}
+	c := scripted(t, reply(agent.Message{Cut: true, Calls: []agent.Call{half}}, nil),
 		reply(agent.Message{Cut: true, Text: "One, "}, nil), say("two"))
 	c.Capabilities = []agent.Capability{agent.Files}
 	if got := run(t, c, "Go"); got != "One, two" || read(c.Dir, "f") != "" {

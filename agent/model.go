@@ -52,18 +52,18 @@ type Message struct {
 	// Parent is the id of the call that started the sub-agent whose message this is.
 	Parent string `json:"parent,omitempty"`
 
-	// Of the user's: what orienting found. A [Request] has them in Text already.
+	// In the user's messages: what orienting found. A [Request] has both in Text already.
 	Intent   Intent   `json:"intent,omitempty"`
 	Recalled []string `json:"recalled,omitempty"`
 
-	// Of the model's.
+	// In the model's messages.
 	Calls []Call `json:"calls,omitempty"`
 	Usage Usage  `json:"usage,omitzero"`
 	Cut   bool   `json:"cut,omitempty"` // at the limit on a response's length
 	// Native is what its provider must get back unchanged, such as signed reasoning.
 	Native json.RawMessage `json:"native,omitempty"`
 
-	// Of a tool's.
+	// In a tool's messages.
 	CallID string `json:"call_id,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
 }
@@ -97,7 +97,11 @@ func (e *ModelError) Error() string {
 }
 
 func (e *ModelError) temporary() bool {
-	return e.Status == 0 || e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError
+	switch e.Status {
+	case 0, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return true
+	}
+	return e.Status >= http.StatusInternalServerError
 }
 
 // Endpoint is where a model is found.
@@ -132,7 +136,8 @@ func (c Config) connect() (Model, error) {
 	if open == nil {
 		return nil, fmt.Errorf("unknown provider %q: a program has those that it imports, of agent/anthropic and agent/openai", c.Provider)
 	}
-	env, prefix := proc.Env(c.Env), strings.ToUpper(c.Provider)
+	env := proc.Env(c.Env)
+	prefix := strings.ToUpper(c.Provider)
 	variable := cmp.Or(c.KeyEnv, prefix+"_API_KEY")
 	e := Endpoint{Model: c.Model, URL: cmp.Or(c.URL, env.Get(prefix+"_BASE_URL")), Key: env.Get(variable)}
 	if e.Key == "" && e.URL == "" {

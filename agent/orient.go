@@ -30,7 +30,8 @@ var (
 )
 
 func classify(input string) Intent {
-	switch input = strings.TrimSpace(input); {
+	input = strings.TrimSpace(input)
+	switch {
 	case request().MatchString(input):
 		return Task
 	case question().MatchString(input):
@@ -43,7 +44,7 @@ func classify(input string) Intent {
 
 const (
 	recallLimit   = 5
-	longestMemory = 2000 // bytes of one that the model is shown
+	longestMemory = 2000 // bytes of an entry that the model is shown
 )
 
 func (w *worker) orient(ctx context.Context, input string) (Message, error) {
@@ -88,7 +89,7 @@ func bullets(items []string) string { return "- " + strings.Join(items, "\n- ") 
 func (w *worker) learn(ctx context.Context, input Message, answer string, used []tool) error {
 	var stored, worked bool
 	for _, t := range used {
-		stored = stored || t.Name == rememberTool.Name
+		stored = stored || t.Name == rememberTool
 		worked = worked || t.needs != ""
 	}
 	// Mere talk makes no episode: a question would outrank the fact that answers it.

@@ -24,8 +24,8 @@ type resources struct {
 	store     *memory.Store
 	ownsStore bool
 	partition memory.Partition
-	// commands is shared by those that run, so that release can outwait one of an
-	// abandoned sub-agent.
+	// Each running command holds a read lock, so that release waits even for the command of an abandoned
+	// sub-agent.
 	commands sync.RWMutex
 }
 
@@ -58,7 +58,8 @@ func acquire(ctx context.Context, c Config, chosen place) (_ *resources, err err
 	}
 	if r.store == nil {
 		location := state.Memory()
-		if joined, _ := state.Joined(); c.Memory == "postgres" { // With none, opening it says so.
+		if c.Memory == "postgres" {
+			joined, _ := state.Joined() // If no store was joined, memory.Open says so.
 			location = joined.URL
 		}
 		if r.store, err = memory.Open(ctx, c.Memory, location); err != nil {
@@ -79,7 +80,8 @@ func (r *resources) release() (err error) {
 	r.commands.Lock()
 	defer r.commands.Unlock()
 	if r.ownsStore {
-		r.ownsStore, err = false, r.store.Close()
+		r.ownsStore = false
+		err = r.store.Close()
 	}
 	if r.root != nil {
 		_ = r.root.Close() // Nothing is written through the folder's own descriptor.
@@ -104,7 +106,8 @@ func (r *resources) export(c Config, answer string, failure error) error {
 		EndedAt  time.Time `json:"ended_at"`
 	}{ID: c.Session, Name: c.Name, State: Done, place: r.place, Answer: answer, EndedAt: time.Now().UTC()}
 	if failure != nil {
-		summary.State, summary.Error = Failed, failure.Error()
+		summary.State = Failed
+		summary.Error = failure.Error()
 	}
 	for _, m := range r.journal.transcript() {
 		summary.Messages++

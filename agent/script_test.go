@@ -55,7 +55,9 @@ func script(steps ...step) step {
 
 // scripted returns settings that owe nothing to the machine.
 func scripted(t *testing.T, steps ...step) agent.Config {
-	return agent.Config{Client: script(steps...), Session: "s", Dir: t.TempDir(), StateDir: t.TempDir(), Env: []string{"PATH=/usr/bin:/bin"}}
+	return agent.Config{
+		Client: script(steps...), Session: "s", Dir: t.TempDir(), StateDir: t.TempDir(), Env: []string{"PATH=/usr/bin:/bin"},
+	}
 }
 
 func must(t *testing.T, err error) {

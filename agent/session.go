@@ -11,9 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/memory"
 )
 
@@ -48,7 +47,7 @@ type entry struct {
 }
 
 // journal is an open session: a file that is only appended to, and synced before
-// anything is done on the strength of it. The file's lock makes its holder the only one.
+// anything is done on the strength of it. The file's lock admits one holder.
 type journal struct {
 	folder string
 
@@ -59,7 +58,8 @@ type journal struct {
 }
 
 func openJournal(folder string, mustExist bool) (*journal, error) {
-	path, id := filepath.Join(folder, transcriptFile), filepath.Base(folder)
+	path := filepath.Join(folder, transcriptFile)
+	id := filepath.Base(folder)
 	if mustExist && !files.Exists(path) {
 		return nil, fmt.Errorf("%w: %s", ErrNoSession, id)
 	}
@@ -82,7 +82,7 @@ func openJournal(folder string, mustExist bool) (*journal, error) {
 }
 
 // load reads the file, and cuts off what a crash has left of a last line. Each
-// line is synced before the next, so a bad one anywhere else is not a crash's.
+// line is synced before the next, so a bad line anywhere else is damage.
 func (j *journal) load() error {
 	file := j.lock.File
 	lines := bufio.NewReader(file)

@@ -12,8 +12,8 @@ import (
 // Backend holds records and finds them by their terms. It knows nothing of
 // language or ranking. Only the authors of back ends need it.
 //
-// Its methods are called concurrently. Either may call its function again
-// after a conflict, and returns that function's error.
+// Its methods are called concurrently. Update and View may call their function again
+// after a conflict, and return that function's error.
 type Backend interface {
 	// Update atomically replaces the record that has an id, or nil, with what
 	// change returns. Returning nil deletes it; an error changes nothing.
@@ -55,7 +55,7 @@ var registry = struct {
 	sync.Mutex
 	openers map[string]opener
 }{openers: map[string]opener{
-	"memory": func(context.Context, string) (Backend, error) { return New().backend, nil }, //nolint:unparam // It is an opener.
+	"memory": func(context.Context, string) (Backend, error) { return New().backend, nil }, //nolint:unparam // An opener may fail.
 }}
 
 // Register makes a back end known to [Open]. It panics if the name is taken.
@@ -76,7 +76,8 @@ func Register(name string, open func(ctx context.Context, location string) (Back
 // "postgres" takes a database's address, and needs memory/postgres likewise.
 func Open(ctx context.Context, name, location string) (*Store, error) {
 	registry.Lock()
-	open, known := registry.openers[name], slices.Sorted(maps.Keys(registry.openers))
+	open := registry.openers[name]
+	known := slices.Sorted(maps.Keys(registry.openers))
 	registry.Unlock()
 	if open == nil {
 		return nil, fmt.Errorf("%w memory back end %.64q: this program has imported only %s", ErrInvalid, name, strings.Join(known, ", "))

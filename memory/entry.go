@@ -50,7 +50,7 @@ type Entry struct {
 	Importance float64 `json:"importance"`
 
 	Created time.Time `json:"created_at"` // when it was first remembered
-	Updated time.Time `json:"updated_at"` // and last
+	Updated time.Time `json:"updated_at"` // when it was last remembered
 }
 
 // normalized returns the entry in the form that is stored, with its id.
@@ -61,7 +61,8 @@ func (e Entry) normalized() (Entry, error) {
 	if !(e.Importance >= 0 && e.Importance <= 1) { // NaN fails too.
 		return e, fmt.Errorf("%w importance %v: use 0 to 1", ErrInvalid, e.Importance)
 	}
-	if e.Content = strings.TrimSpace(validText(e.Content)); e.Content == "" {
+	e.Content = strings.TrimSpace(validText(e.Content))
+	if e.Content == "" {
 		return e, fmt.Errorf("%w content: it is empty", ErrInvalid)
 	}
 	e.ID = digest(strings.Join(strings.Fields(e.Content), " "))
@@ -110,7 +111,8 @@ func labels(t Type, tags []string) []string {
 func normalTags(tags []string) []string {
 	var normal []string
 	for _, tag := range tags {
-		if tag = strings.ToLower(strings.TrimSpace(validText(tag))); tag != "" {
+		tag = strings.ToLower(strings.TrimSpace(validText(tag)))
+		if tag != "" {
 			normal = append(normal, tag)
 		}
 	}

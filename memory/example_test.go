@@ -10,7 +10,8 @@ import (
 
 func Example() {
 	ctx := context.Background()
-	store, shop := memory.New(), memory.Project("shop")
+	store := memory.New()
+	shop := memory.Project("shop")
 
 	for _, e := range []memory.Entry{
 		{Type: memory.Procedural, Content: "Run the migrations before deploying", Importance: 0.8},

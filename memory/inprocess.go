@@ -11,7 +11,7 @@ import (
 // inProcess is the back end named "memory".
 type inProcess struct {
 	mu         sync.RWMutex
-	partitions map[Partition]*shelf // nil once closed
+	partitions map[Partition]*invertedIndex // nil once closed
 }
 
 func (b *inProcess) Update(ctx context.Context, p Partition, id string, change func(*Record) (*Record, error)) error {
@@ -22,7 +22,7 @@ func (b *inProcess) Update(ctx context.Context, p Partition, id string, change f
 	}
 	s := b.partitions[p]
 	if s == nil {
-		s = &shelf{serials: map[string]int64{}, records: map[int64]*Record{}, postings: map[string][]int64{}}
+		s = &invertedIndex{serials: map[string]int64{}, records: map[int64]*Record{}, postings: map[string][]int64{}}
 	}
 	old := s.records[s.serials[id]]
 	next, err := change(old)
@@ -35,7 +35,8 @@ func (b *inProcess) Update(ctx context.Context, p Partition, id string, change f
 	if next != nil {
 		s.add(*next)
 	}
-	if b.partitions[p] = s; len(s.records) == 0 {
+	b.partitions[p] = s
+	if len(s.records) == 0 {
 		delete(b.partitions, p)
 	}
 	return nil
@@ -47,7 +48,7 @@ func (b *inProcess) View(ctx context.Context, p Partition, read func(Index) erro
 	if err := b.usable(ctx); err != nil {
 		return err
 	}
-	return read(cmp.Or(b.partitions[p], &shelf{}))
+	return read(cmp.Or(b.partitions[p], &invertedIndex{}))
 }
 
 func (b *inProcess) Close() error {
@@ -64,36 +65,38 @@ func (b *inProcess) usable(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// shelf is the inverted index of one partition. It shares no tags with callers.
-type shelf struct {
+// invertedIndex holds the records of one partition. It shares no tags with callers.
+type invertedIndex struct {
 	last     int64
 	serials  map[string]int64 // by id
 	records  map[int64]*Record
 	postings map[string][]int64 // by term, ascending
 }
 
-func (s *shelf) add(r Record) {
+func (s *invertedIndex) add(r Record) {
 	r.Tags = slices.Clone(r.Tags)
 	s.last++
-	s.serials[r.ID], s.records[s.last] = s.last, &r
+	s.serials[r.ID] = s.last
+	s.records[s.last] = &r
 	for _, term := range r.Terms {
 		s.postings[term] = append(s.postings[term], s.last)
 	}
 }
 
-func (s *shelf) remove(r *Record) {
+func (s *invertedIndex) remove(r *Record) {
 	serial := s.serials[r.ID]
 	delete(s.serials, r.ID)
 	delete(s.records, serial)
 	for _, term := range r.Terms {
 		i, _ := slices.BinarySearch(s.postings[term], serial)
-		if s.postings[term] = slices.Delete(s.postings[term], i, i+1); len(s.postings[term]) == 0 {
+		s.postings[term] = slices.Delete(s.postings[term], i, i+1)
+		if len(s.postings[term]) == 0 {
 			delete(s.postings, term)
 		}
 	}
 }
 
-func (s *shelf) Count(_ context.Context, terms []string) (int, []int, error) {
+func (s *invertedIndex) Count(_ context.Context, terms []string) (int, []int, error) {
 	each := make([]int, len(terms))
 	for i, term := range terms {
 		each[i] = len(s.postings[term])
@@ -101,7 +104,7 @@ func (s *shelf) Count(_ context.Context, terms []string) (int, []int, error) {
 	return len(s.records), each, nil
 }
 
-func (s *shelf) Find(_ context.Context, terms []string, limit int) ([]int64, error) {
+func (s *invertedIndex) Find(_ context.Context, terms []string, limit int) ([]int64, error) {
 	var found []int64
 	for _, serial := range slices.Backward(s.postings[terms[0]]) {
 		if len(found) == limit {
@@ -118,7 +121,7 @@ func (s *shelf) Find(_ context.Context, terms []string, limit int) ([]int64, err
 	return found, nil
 }
 
-func (s *shelf) Load(_ context.Context, serials []int64) ([]Record, error) {
+func (s *invertedIndex) Load(_ context.Context, serials []int64) ([]Record, error) {
 	records := make([]Record, len(serials))
 	for i, serial := range slices.Sorted(slices.Values(serials)) {
 		records[i] = *s.records[serial]

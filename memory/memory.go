@@ -27,7 +27,7 @@ var (
 type Store struct{ backend Backend }
 
 // New returns an empty store that lives in this process.
-func New() *Store { return &Store{&inProcess{partitions: map[Partition]*shelf{}}} }
+func New() *Store { return &Store{&inProcess{partitions: map[Partition]*invertedIndex{}}} }
 
 // Close releases the back end.
 func (s *Store) Close() error { return s.backend.Close() }
@@ -139,8 +139,8 @@ func (q Query) check() error {
 	return nil
 }
 
-// CopyTo puts every entry in another store as it is, in each of the partitions that
-// into gives for its own, and returns how many there were. Copying again adds none twice.
+// CopyTo puts every entry in another store as it is, and returns how many entries there were. into maps
+// an entry's partition to the partitions that get the copy. Copying again adds no entry twice.
 func (s *Store) CopyTo(ctx context.Context, to *Store, into func(Partition) []Partition) (n int, err error) {
 	lister, ok := s.backend.(Lister)
 	if !ok {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Partition is a set of entries. What is in one has no effect on another.
+// Partition is a set of entries. What is in one partition has no effect on another.
 // The zero value is not a partition.
 type Partition struct{ owner, name string }
 

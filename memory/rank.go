@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// No entry has most of a whole prompt's words. What it lacks counts for at
-	// most this many rare words, so sharing as many is a relevance of a half.
+	// No entry has most of a whole prompt's words. The words that an entry lacks count for at most this
+	// many rare words, so an entry that shares as many has a relevance of a half.
 	maxMissed = 4
 	// An entry with more terms than this shares some with a query by chance.
 	longEntry = 64
@@ -33,7 +33,7 @@ type weighted struct {
 
 // weigh gives each term its inverse document frequency, in a form that stays
 // positive when every entry has the term. An absent term weighs as the rarest
-// present one could, so in a store of one entry all terms weigh the same.
+// present term could, so in a store of one entry all terms weigh the same.
 func weigh(terms []string, total int, each []int) ranking {
 	weight := func(entries int) float64 { return math.Log1p(float64(total) / float64(entries)) }
 	r := ranking{rare: weight(1), place: make(map[string]int, len(terms))}
@@ -77,11 +77,11 @@ func (r ranking) rank(records []Record) []Match {
 		}
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int {
-		return cmp.Or(cmp.Compare(b.Relevance, a.Relevance), b.standing().Compare(a.standing()))
+		return cmp.Or(cmp.Compare(b.Relevance, a.Relevance), b.rankedTime().Compare(a.rankedTime()))
 	})
 	return matches
 }
 
-func (e Entry) standing() time.Time {
+func (e Entry) rankedTime() time.Time {
 	return e.Updated.Add(time.Duration(e.Importance * float64(importanceLead)))
 }

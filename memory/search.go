@@ -34,9 +34,9 @@ func search(ctx context.Context, index Index, terms, labels []string) ([]Match, 
 }
 
 // shortlist picks the entries with the most weight, reading the rarest terms
-// first. Those that it has no time for are common, and weigh little.
+// first. The terms that exceed the budget are common, and weigh little.
 func shortlist(ctx context.Context, index Index, known []weighted, labels []string) ([]int64, error) {
-	if len(labels) > 0 { // If few entries have them, there is nothing to choose.
+	if len(labels) > 0 { // If few entries have the labels, there is nothing to choose.
 		if few, err := index.Find(ctx, labels, shortlistSize); err != nil || len(few) < shortlistSize {
 			return few, err
 		}
@@ -48,7 +48,7 @@ func shortlist(ctx context.Context, index Index, known []weighted, labels []stri
 	scores := map[int64]float64{}
 	budget := maxPostings
 	for _, w := range known {
-		// A part of a term's entries would put the newest ahead of better ones,
+		// A part of a term's entries would put the newest ahead of better entries,
 		// so a part is read only to fill the list.
 		limit := w.entries
 		if limit > budget {
@@ -73,7 +73,7 @@ func shortlist(ctx context.Context, index Index, known []weighted, labels []stri
 }
 
 // withAll finds the newest entries that have every term, however common each
-// is. With a rare term among them, their scores will find them anyway.
+// is. If any term is rare it finds none, since shortlist then reads all of that term's entries.
 func withAll(ctx context.Context, index Index, known []weighted, labels []string) ([]int64, error) {
 	if len(known) > maxTogether || known[0].entries <= shortlistSize {
 		return nil, nil

@@ -21,7 +21,7 @@ func (m *metered) Find(ctx context.Context, terms []string, limit int) ([]int64,
 }
 
 func TestSearchIsBoundedInALargePartition(t *testing.T) {
-	s := &shelf{serials: map[string]int64{}, records: map[int64]*Record{}, postings: map[string][]int64{}}
+	s := &invertedIndex{serials: map[string]int64{}, records: map[int64]*Record{}, postings: map[string][]int64{}}
 	add := func(id string, terms ...string) { s.add(Record{Entry{ID: id}, set(terms)}) }
 	add("rare", "even", "needle", "_working")
 	add("both", "even", "odd")

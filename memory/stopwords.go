@@ -1,10 +1,21 @@
 package memory
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // stopWords say nothing of what a text is about. Words that double as the
 // names of tools, such as "go" and "make", are not among them.
-var stopWords = wordSet(`
+var stopWords = sync.OnceValue(func() map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsSeq(stopWordList) {
+		words[word] = true
+	}
+	return words
+})
+
+const stopWordList = `
 	a an the this that these those each every any some all both either neither
 	another other such same own few more most much many no not nor only
 	i me my mine myself we us our ours ourselves you your yours yourself yourselves
@@ -23,12 +34,4 @@ var stopWords = wordSet(`
 	的 了 是 在 和 我 你 我们 你们 他们 这个 那个 一个 什么 怎么 如何 可以 没有 是什
 	の は が を に で と も です ます した して ない いる ある する この その から まで すか ませ せん
 	니다 습니 입니 합니 에서 으로
-`)
-
-func wordSet(text string) map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(text) {
-		words[word] = true
-	}
-	return words
-}
+`

@@ -26,7 +26,8 @@ const maxWord = 64
 func terms(text string, use purpose) []string {
 	var words []string
 	for runes := []rune(unaccented(text)); len(runes) > 0; {
-		class, n := classOf(runes[0]), 1
+		class := classOf(runes[0])
+		n := 1
 		for n < len(runes) && (classOf(runes[n]) == class || class != separator && unicode.IsMark(runes[n])) {
 			n++
 		}
@@ -41,7 +42,7 @@ func terms(text string, use purpose) []string {
 	var stems []string
 	env := snowballstem.NewEnv("")
 	for _, word := range set(words) {
-		if word != "" && !stopWords[word] {
+		if word != "" && !stopWords()[word] {
 			env.SetCurrent(word)
 			english.Stem(env)
 			stems = append(stems, env.Current())
@@ -88,15 +89,19 @@ var unspacedScripts = []*unicode.RangeTable{
 // appendIdentifier appends a word's parts and the parts joined, so that
 // parseHTTPHeader, parse_http_header and "HTTP header" find each other.
 func appendIdentifier(words []string, word []rune) []string {
-	first, start := len(words), 0
+	first := len(words)
+	start := 0
 	for i, r := range word {
 		if r == '_' {
-			words, start = append(words, folded(word[start:i])), i+1
+			words = append(words, folded(word[start:i]))
+			start = i + 1
 		} else if startsHump(word, i) {
-			words, start = append(words, folded(word[start:i])), i
+			words = append(words, folded(word[start:i]))
+			start = i
 		}
 	}
-	if words = append(words, folded(word[start:])); start == 0 {
+	words = append(words, folded(word[start:]))
+	if start == 0 {
 		return words
 	}
 	return append(words, folded([]rune(strings.Join(words[first:], ""))))
@@ -117,8 +122,8 @@ func folded(word []rune) string {
 }
 
 // appendPairs appends each two neighbouring characters, which finds words with
-// no dictionary. A lone character is too common to match by, unless that is
-// all that a query has.
+// no dictionary. A lone character is too common to match by, unless the
+// query has no other.
 func appendPairs(words []string, run []rune, use purpose) []string {
 	for i, r := range run {
 		if len(run) == 1 || use == forIndex && unicode.Is(unicode.Han, r) {

@@ -103,7 +103,8 @@ func newRequest(model string, r agent.Request) (body request, digest string) {
 		case agent.FromUser:
 			body.addFromUser(newText(m.Text))
 		case agent.FromTool:
-			body.addFromUser(toolResultBlock{Type: "tool_result", ToolUseID: m.CallID, Content: []textBlock{newText(m.Text)}, IsError: m.Failed})
+			result := []textBlock{newText(m.Text)}
+			body.addFromUser(toolResultBlock{Type: "tool_result", ToolUseID: m.CallID, Content: result, IsError: m.Failed})
 		case agent.FromModel:
 			if content := modelContent(m, kept); len(content) > 0 { // The API refuses an empty message.
 				body.Messages = append(body.Messages, message{Role: "assistant", Content: content})

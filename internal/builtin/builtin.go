@@ -1,5 +1,5 @@
 // Package builtin is package agent as an agent CLI: for a run, or for a person
-// who takes one over.
+// who takes a run over.
 package builtin
 
 import (
@@ -39,17 +39,18 @@ func (in Invocation) config() (agent.Config, error) {
 	b, err := config.SupervisedBuiltin().Layered(in.Env.With(in.Settings...), "")
 	c := agent.Config{
 		Name: b.Name, Model: b.Model, Memory: b.Memory, Topology: memory.Topology(b.Topology), Capabilities: []agent.Capability{},
-		Iterations: cmp.Or(b.Iterations, agent.Unlimited), Turns: cmp.Or(b.Turns, agent.Unlimited), Timeout: cmp.Or[time.Duration](b.Timeout, agent.Unlimited),
-		Dir: ".", Project: in.Env.Get(home.EnvProject), IgnoreProjectFile: true, Env: in.Env,
+		Iterations: cmp.Or(b.Iterations, agent.Unlimited), Turns: cmp.Or(b.Turns, agent.Unlimited),
+		Timeout: cmp.Or[time.Duration](b.Timeout, agent.Unlimited),
+		Dir:     ".", Project: in.Env.Get(home.EnvProject), IgnoreProjectFile: true, Env: in.Env,
 		Session: in.Resume, Resume: in.Resume != "", Instructions: in.Instructions, Subject: in.Subject,
 	}
 	if dir, err := home.Find(in.Env); err == nil && c.Memory == config.SupervisedBuiltin().Memory && files.Exists(dir.JoinedFile()) {
-		c.Memory = "postgres" // The fleet's.
+		c.Memory = "postgres" // The memory that the fleet shares.
 	}
 	for _, name := range b.Capabilities {
 		c.Capabilities = append(c.Capabilities, agent.Capability(name))
 	}
-	if c.Instructions != "" && !slices.Contains(c.Capabilities, agent.Exec) { // They are about commands.
+	if c.Instructions != "" && !slices.Contains(c.Capabilities, agent.Exec) { // The given instructions are about commands.
 		c.Instructions = "You work unattended, and can ask nobody. If you cannot go on, say why in your answer."
 	}
 	return c, err
@@ -68,7 +69,7 @@ func (in Invocation) Work(ctx context.Context, prompt string, stdout io.Writer) 
 	}
 	switch {
 	case ctx.Err() != nil || errors.Is(err, agent.ErrInterrupted):
-		// A result would overrule the reason for which its keeper has stopped it.
+		// A result would overrule the reason for which the keeper has stopped the agent.
 	case err != nil:
 		out.write(failure(adapter.BuiltinResult, err))
 	default:
@@ -77,7 +78,7 @@ func (in Invocation) Work(ctx context.Context, prompt string, stdout io.Writer) 
 	return cmp.Or(err, out.err)
 }
 
-// ask is agent.Run, but tells the session's id as soon as that can be resumed.
+// ask is agent.Run, but tells the session's id as soon as the session can be resumed.
 func ask(ctx context.Context, c agent.Config, input string, opened func(session string)) (answer string, err error) {
 	a, err := agent.New(c)
 	if err != nil {

@@ -29,7 +29,11 @@ func (in Invocation) Converse(ctx context.Context, stdin io.Reader, stdout io.Wr
 	fmt.Fprintln(stdout, "This is midwatch's built-in agent. Ctrl-C stops an answer, and Ctrl-D or /exit leaves.")
 	lines := bufio.NewScanner(stdin)
 	lines.Buffer(nil, 1<<20)
-	for fmt.Fprint(stdout, "\n> "); lines.Scan(); fmt.Fprint(stdout, "\n> ") {
+	for {
+		fmt.Fprint(stdout, "\n> ")
+		if !lines.Scan() {
+			break
+		}
 		switch line := strings.TrimSpace(lines.Text()); line {
 		case "":
 		case "/exit":
@@ -37,7 +41,8 @@ func (in Invocation) Converse(ctx context.Context, stdin io.Reader, stdout io.Wr
 		default:
 			answering, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
 			_, err := ask(answering, c, line, func(session string) { c.Session = session })
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				fmt.Fprintln(stdout, "\n"+text.Clean(err.Error()))
 			}
 		}

@@ -80,7 +80,8 @@ func failure(kind adapter.BuiltinType, err error) adapter.BuiltinEvent {
 	case refusal.Status == 0:
 		e.Trouble = adapter.Unreachable
 	default:
-		if e.Status = refusal.Status; refusal.RetryAfter > 0 {
+		e.Status = refusal.Status
+		if refusal.RetryAfter > 0 {
 			e.ResetsAt = time.Now().Add(refusal.RetryAfter).UTC()
 		}
 	}

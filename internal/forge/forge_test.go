@@ -134,7 +134,8 @@ func TestEveryFailureNamesItsCauseAndNoToken(t *testing.T) {
 			err := list(t.Context())
 			got := fmt.Sprint(err)
 			if !c.cause.Of(err) || !strings.Contains(got, c.words) || strings.Contains(got, token) || RetryAfter(err) != c.wait {
-				t.Errorf("%s, %d: got %q after %s; want %s, with %q, after %s", name, c.status, got, RetryAfter(err), c.cause, c.words, c.wait)
+				t.Errorf("%s, %d: got %q after %s; want %s, with %q, after %s",
+					name, c.status, got, RetryAfter(err), c.cause, c.words, c.wait)
 			}
 		}
 	}

@@ -60,7 +60,8 @@ func TestGitHubPullsHaveBothKindsOfCI(t *testing.T) {
 		PullRef: PullRef{Number: 5, Open: true}, Head: "c2", CreatedAt: at(1), PushedAt: at(2),
 		Reviews: []Review{{Author: "reviewer", Commit: "c1"}},
 		CI: CI{Commit: "c2", State: Failure, StartedAt: at(3), EndedAt: at(5), Checks: []Check{
-			{Name: "lint", State: Success, StartedAt: at(3), EndedAt: at(4)}, {Name: "test", State: Failure, StartedAt: at(4), EndedAt: at(5)},
+			{Name: "lint", State: Success, StartedAt: at(3), EndedAt: at(4)},
+			{Name: "test", State: Failure, StartedAt: at(4), EndedAt: at(5)},
 		}},
 	}})
 	history, err := f.BranchCI(t.Context(), "main", 5)
@@ -91,6 +92,7 @@ func TestGitHubOpensAPullAndFindsItAgain(t *testing.T) {
 }
 
 func TestTheNextPageIsPickedFromManyLinks(t *testing.T) {
-	header := http.Header{"Link": {`<https://h.test/x?page=1>; rel="prev", <https://h.test/x?l=a,b&page=3>; rel="next", <?page=9>; rel="last"`}}
+	const links = `<https://h.test/x?page=1>; rel="prev", <https://h.test/x?l=a,b&page=3>; rel="next", <?page=9>; rel="last"`
+	header := http.Header{"Link": {links}}
 	expect(t, nextLink(header).Get("page"), nil, "3")
 }

@@ -66,8 +66,8 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req.Body != nil {
 			req.Body.Close()
 		}
-		const remedy = "if the server has moved, change its address in the settings"
-		return nil, s.errorf(Refused, "%s redirects to %s://%s, which is not followed; %s", s.url.Host, req.URL.Scheme, req.URL.Host, remedy)
+		return nil, s.errorf(Refused, "%s redirects to %s://%s, which is not followed; "+
+			"if the server has moved, change its address in the settings", s.url.Host, req.URL.Scheme, req.URL.Host)
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), requestTimeout)
 	defer cancel()

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Patience bounds each exchange. A network that drops packets reports nothing.
-const Patience = 30 * time.Second
+// Timeout bounds each exchange. A network that drops packets reports nothing.
+const Timeout = 30 * time.Second
 
 // session holds the settings of each connection, unless its address has others.
 var session = map[string]string{
@@ -23,7 +23,7 @@ var session = map[string]string{
 	"tcp_keepalives_idle":                 "10",
 	"tcp_keepalives_interval":             "5",
 	"tcp_keepalives_count":                "3",
-	// Each query is written for an index, and a plan made for an empty table outlives that.
+	// Each query is written for an index, and a plan made for an empty table outlives its emptiness.
 	"enable_seqscan": "off",
 	"jit":            "off",
 }
@@ -50,20 +50,20 @@ func Key(names ...string) int64 {
 	return int64(sum.Sum64())
 }
 
-// Alone makes a connection's schema if need be, and runs build while no other
+// WithSchemaLock makes a connection's schema if need be, and runs build while no other
 // process does. So hosts may start together.
-func Alone(ctx context.Context, config *pgx.ConnConfig, build func(*pgx.Conn) error) error {
+func WithSchemaLock(ctx context.Context, config *pgx.ConnConfig, build func(*pgx.Conn) error) error {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close(ctx) }() // That frees the lock.
+	defer func() { _ = conn.Close(ctx) }() // Closing frees the lock.
 
 	schema := config.RuntimeParams["search_path"]
 	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock($1)`, Key("schema", schema)); err != nil {
 		return err
 	}
-	// It asks first, since a role that has been given its schema may lack the right to make one.
+	// Ask before making the schema, since a role that has been given its schema may lack the right to make one.
 	var current sql.NullString
 	if err := conn.QueryRow(ctx, `SELECT current_schema()`).Scan(&current); err != nil {
 		return err

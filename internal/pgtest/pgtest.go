@@ -34,7 +34,7 @@ type Server struct {
 }
 
 // Start starts a server that does not sync its disk, or skips the test if none is installed.
-// settings, such as "fsync=on", overrule its own.
+// settings, such as "fsync=on", overrule the usual ones.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	s := &Server{t: t, bin: programs(t)}
@@ -45,12 +45,16 @@ func Start(t testing.TB, settings ...string) *Server {
 		s.Stop()
 		_ = os.RemoveAll(s.dir)
 	})
-	s.settings = append([]string{"listen_addresses=", "unix_socket_directories=" + s.dir, "fsync=off", "max_connections=300", "dynamic_shared_memory_type=mmap"}, settings...)
-	if os.Geteuid() == 0 { // It refuses to run as root.
+	usual := []string{
+		"listen_addresses=", "unix_socket_directories=" + s.dir, "fsync=off", "max_connections=300", "dynamic_shared_memory_type=mmap",
+	}
+	s.settings = slices.Concat(usual, settings)
+	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
 		s.owner = nobody(t)
 		s.must(os.Chown(s.dir, int(s.owner.Uid), int(s.owner.Gid)))
 	}
-	if out, err := s.command("initdb", "--no-sync", "--auth=trust", "--username=midwatch", "--encoding=UTF8", "--locale=C").CombinedOutput(); err != nil {
+	initdb := s.command("initdb", "--no-sync", "--auth=trust", "--username=midwatch", "--encoding=UTF8", "--locale=C")
+	if out, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	s.Resume()
@@ -89,8 +93,11 @@ func (s *Server) must(err error) {
 func (s *Server) log() string { return filepath.Join(s.dir, "log") }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, program), slices.Concat([]string{"-D", filepath.Join(s.dir, "data")}, args)...) //nolint:noctx // Stop ends it.
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: s.owner}
+	args = slices.Concat([]string{"-D", filepath.Join(s.dir, "data")}, args)
+	cmd := exec.Command(filepath.Join(s.bin, program), args...) //nolint:noctx // Stop ends the server.
+	cmd.Dir = s.dir
+	cmd.Env = []string{"LC_ALL=C"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner}
 	return cmd
 }
 

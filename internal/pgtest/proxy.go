@@ -55,7 +55,8 @@ func (p *Proxy) pass(from, to net.Conn) {
 			return
 		}
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
-			_, _ = from.Close(), to.Close()
+			_ = from.Close()
+			_ = to.Close()
 			return
 		}
 	}
@@ -63,10 +64,11 @@ func (p *Proxy) pass(from, to net.Conn) {
 
 // URL returns one of the server's addresses, as it is through the proxy.
 func (p *Proxy) URL(direct string) string {
-	u, _ := url.Parse(direct) // The server has made it.
+	u, _ := url.Parse(direct) // Server.URL has made the address.
 	query := u.Query()
 	query.Del("host")
-	u.Host, u.RawQuery = p.listener.Addr().String(), query.Encode()
+	u.Host = p.listener.Addr().String()
+	u.RawQuery = query.Encode()
 	return u.String()
 }
 
@@ -84,5 +86,6 @@ func (p *Proxy) Mend() {
 	for _, conn := range p.conns {
 		_ = conn.Close()
 	}
-	p.cut, p.conns = false, nil
+	p.cut = false
+	p.conns = nil
 }

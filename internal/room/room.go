@@ -26,7 +26,7 @@ func Memory() *units.Size {
 	return new(withinCgroups(os.DirFS("/"), units.Size(host.Available)))
 }
 
-// Disk returns the room on the file system of dir. Nil is unknown; some
+// Disk returns the free space on the file system of dir. Nil is unknown; some
 // file systems do not count inodes.
 func Disk(dir string) (space *units.Size, inodes *uint64) {
 	usage, err := disk.Usage(dir)

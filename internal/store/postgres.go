@@ -27,19 +27,19 @@ import (
 )
 
 // server is what a store on PostgreSQL has beyond its SQL. Where the store calls
-// a method of a nil one, that does what is right for SQLite.
+// a method of a nil server, the method does what is right for SQLite.
 type server struct {
 	config *pgx.ConnConfig
 	self   string // tells this process's notifications from others'
-	clock  atomic.Pointer[reading]
+	clock  atomic.Pointer[clockReading]
 }
 
 // Connect opens a PostgreSQL database, and makes its tables or brings them up to
-// date. host, if it is not empty, is the one whose daemon the connections serve.
+// date. host, unless it is empty, names the host whose daemon the connections serve.
 func Connect(ctx context.Context, address, host string) (*Store, error) {
 	name := config.ShowStore(address)
 	settings, err := pg.Config(address)
-	if err != nil { // Its error would quote the address.
+	if err != nil { // The parser's error would quote the address.
 		return nil, fleet.Invalid.Errorf("the address of the database %s has an option that is not valid: %w", name, errors.Unwrap(err))
 	}
 	if host != "" {
@@ -81,7 +81,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	if ok, err := current(); ok || err != nil {
 		return err
 	}
-	err := pg.Alone(ctx, s.server.config, func(*pgx.Conn) error { return migrate(ctx, goose.DialectPostgres, s.db) })
+	err := pg.WithSchemaLock(ctx, s.server.config, func(*pgx.Conn) error { return migrate(ctx, goose.DialectPostgres, s.db) })
 	if err != nil {
 		return s.failure(ctx, err)
 	}
@@ -97,7 +97,7 @@ func postgresDialect(name string) *dialect {
 		claim:      ` FOR NO KEY UPDATE OF t SKIP LOCKED`,
 		now:        `(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000000)::bigint`,
 		bound: func(ctx context.Context) (context.Context, context.CancelFunc) {
-			return context.WithTimeout(ctx, pg.Patience)
+			return context.WithTimeout(ctx, pg.Timeout)
 		},
 		args:    plainArgs,
 		send:    sendBatch,
@@ -105,7 +105,7 @@ func postgresDialect(name string) *dialect {
 	}
 }
 
-// plainArgs takes the names off our types, and out of text what PostgreSQL cannot hold.
+// plainArgs turns our named types into basic types, and replaces the bytes that PostgreSQL's text cannot hold.
 func plainArgs(args []any) []any {
 	plain := make([]any, len(args))
 	for i, arg := range args {
@@ -129,8 +129,9 @@ func sendBatch(ctx context.Context, conn *sql.Conn, statements []statement) (wro
 	var stale error
 	for _, s := range statements {
 		batch.Queue(s.query, plainArgs(s.args)...).Exec(func(tag pgconn.CommandTag) error {
-			if wrote = tag.RowsAffected() > 0; s.vital && !wrote {
-				stale = ErrStale // As this function's error, it would cost the connection its prepared statements.
+			wrote = tag.RowsAffected() > 0
+			if s.vital && !wrote {
+				stale = ErrStale // Returning the error would cost the connection its prepared statements.
 			}
 			return nil
 		})
@@ -148,13 +149,14 @@ func (p *server) lockLog(w *writer) {
 
 // hangUp ends the connections of a host that is lost, and so frees all that they have locked.
 func (p *server) hangUp(w *writer, host string) {
-	if w.flush(); p != nil && application(p.config, host) != p.config.RuntimeParams["application_name"] {
+	w.flush()
+	if p != nil && application(p.config, host) != p.config.RuntimeParams["application_name"] {
 		w.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE application_name = $1 AND usename = current_user AND datname = current_database()`, application(p.config, host))
 	}
 }
 
-// survey has the planner learn of a queue that has grown at once, which it would otherwise sort for each claim.
+// survey tells the planner of a queue that has grown suddenly. It would otherwise sort the queue for each claim.
 func (s *Store) survey(ctx context.Context) {
 	if s.Shared() {
 		ctx, cancel := s.dialect.bound(ctx)
@@ -163,8 +165,8 @@ func (s *Store) survey(ctx context.Context) {
 	}
 }
 
-// reading is how far the database's clock was ahead of ours.
-type reading struct {
+// clockReading is how far the database's clock was ahead of ours.
+type clockReading struct {
 	at    time.Time
 	ahead time.Duration
 }
@@ -180,19 +182,22 @@ func (s *Store) Now() time.Time {
 	return now
 }
 
-// keepTime reads the database's clock again if that was long ago, or ours has been set since.
+// keepTime reads the database's clock again if the last reading is old, or our own clock has been set since.
 func (p *server) keepTime(ctx context.Context, r Reader) {
 	if p == nil {
 		return
 	}
-	if last, now := p.clock.Load(), time.Now(); last != nil {
-		if age := now.Sub(last.at); age < 10*time.Second && (now.Round(0).Sub(last.at)-age).Abs() < time.Millisecond {
+	if last := p.clock.Load(); last != nil {
+		now := time.Now()
+		age := now.Sub(last.at)
+		wallAge := now.Round(0).Sub(last.at)
+		if age < 10*time.Second && (wallAge-age).Abs() < time.Millisecond {
 			return
 		}
 	}
-	if theirs, _, err := first(ctx, r, scanValue[int64], `SELECT `+r.dialect.now); err == nil { // What follows meets the error too.
+	if theirs, _, err := first(ctx, r, scanValue[int64], `SELECT `+r.dialect.now); err == nil { // The next query reports any error.
 		now := time.Now()
-		p.clock.Store(&reading{now, time.Unix(0, theirs).Sub(now)})
+		p.clock.Store(&clockReading{at: now, ahead: time.Unix(0, theirs).Sub(now)})
 	}
 }
 
@@ -200,19 +205,44 @@ func explainPostgres(name string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	const uniqueViolation, deadlock, idleTransaction, tooManyConnections = "23505", "40P01", "25P03", "53300"
-	_, network := errors.AsType[net.Error](err)
-	e, said := errors.AsType[*pgconn.PgError](err)
-	switch cause := text.Line(text.LastLine(err.Error()), 300); {
-	case errors.Is(err, ErrStale), said && (e.Code == uniqueViolation || e.Code == deadlock):
+	e, fromServer := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case errors.Is(err, ErrStale), fromServer && (e.Code == uniqueViolation || e.Code == deadlock):
 		return errTryAgain
-	case said && (strings.HasPrefix(e.Code, "57P") || strings.HasPrefix(e.Code, "08") || e.Code == idleTransaction || e.Code == tooManyConnections),
-		!said && (network || pgconn.SafeToRetry(err) || isAny(err, io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed)):
-		return fleet.Failure.Errorf("the database %s %w: %s", name, ErrUnreachable, cause).Try("see that its server runs, and that store.url is right")
-	case said && (strings.HasPrefix(e.Code, "28") || e.Code == "3D000" || e.Code == "42501"):
-		return fleet.Failure.Errorf("the database %s refuses: %s", name, e.Message).Try("store.url must name a database that exists, and a role that may make tables in it")
+	case fromServer && isOutage(e.Code), !fromServer && isLostConnection(err):
+		cause := text.Line(text.LastLine(err.Error()), 300)
+		return fleet.Failure.Errorf("the database %s %w: %s", name, ErrUnreachable, cause).
+			Try("see that its server runs, and that store.url is right")
+	case fromServer && (strings.HasPrefix(e.Code, loginFailures) || e.Code == noSuchDatabase || e.Code == noPrivilege):
+		return fleet.Failure.Errorf("the database %s refuses: %s", name, e.Message).
+			Try("store.url must name a database that exists, and a role that may make tables in it")
 	}
 	return fmt.Errorf("the database %s: %w", name, err)
+}
+
+// PostgreSQL's error codes, and the prefixes of some classes of them.
+const (
+	uniqueViolation    = "23505"
+	deadlock           = "40P01"
+	idleTransaction    = "25P03"
+	tooManyConnections = "53300"
+	noSuchDatabase     = "3D000"
+	noPrivilege        = "42501"
+
+	connectionFailures = "08"
+	loginFailures      = "28"
+	shutdowns          = "57P"
+)
+
+func isOutage(code string) bool {
+	return strings.HasPrefix(code, shutdowns) || strings.HasPrefix(code, connectionFailures) ||
+		code == idleTransaction || code == tooManyConnections
+}
+
+func isLostConnection(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) ||
+		isAny(err, io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, pgconn.ErrConnClosed)
 }
 
 func isAny(err error, targets ...error) bool {

@@ -52,9 +52,11 @@ func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	if _, err = provider.Up(ctx); err == nil {
-		_, err = db.ExecContext(ctx, `INSERT INTO meta (name, value) VALUES ('id', $1) ON CONFLICT DO NOTHING`, strings.ToLower(rand.Text()[:8]))
+	if _, err := provider.Up(ctx); err != nil {
+		return err
 	}
+	id := strings.ToLower(rand.Text()[:8])
+	_, err = db.ExecContext(ctx, `INSERT INTO meta (name, value) VALUES ('id', $1) ON CONFLICT DO NOTHING`, id)
 	return err
 }
 

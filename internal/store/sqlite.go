@@ -22,7 +22,7 @@ import (
 
 var errDamaged = errors.New("damaged")
 
-// Open opens a SQLite database that Migrate has made. It never makes one.
+// Open opens a SQLite database that Migrate has made. It never makes a database.
 func Open(ctx context.Context, path string) (*Store, error) {
 	s, version, err := connect(ctx, path)
 	if err != nil {
@@ -54,7 +54,7 @@ func Migrate(ctx context.Context, path string) error {
 }
 
 // create builds the database under another name. To SQLite an empty file is an
-// empty database; this way, one at path can only be a damaged one.
+// empty database; this way, an empty file at path can only be damage.
 func create(ctx context.Context, path string) error {
 	draft := path + ".new"
 	for _, leftover := range []string{draft, draft + "-wal", draft + "-shm", path + "-wal", path + "-shm"} {
@@ -78,8 +78,8 @@ func create(ctx context.Context, path string) error {
 
 func sqliteDialect(explain func(error) error) *dialect {
 	return &dialect{
-		// Writers take the lock as they begin: one that upgrades from reading fails
-		// at once instead of waiting. With it they have the queue to themselves.
+		// Writers take the lock as they begin, since a reader that upgrades fails at once instead of
+		// waiting. Holding the lock, a writer has the queue to itself.
 		beginRead: `BEGIN`, beginWrite: `BEGIN IMMEDIATE`,
 		now:     `CAST(unixepoch('subsec') * 1e9 AS INTEGER)`,
 		bound:   func(ctx context.Context) (context.Context, context.CancelFunc) { return ctx, func() {} },
@@ -96,7 +96,8 @@ func sendEach(ctx context.Context, conn *sql.Conn, statements []statement) (wrot
 			return false, err
 		}
 		n, _ := result.RowsAffected() // The driver always knows.
-		if wrote = n > 0; s.vital && !wrote {
+		wrote = n > 0
+		if s.vital && !wrote {
 			return false, ErrStale
 		}
 	}
@@ -133,7 +134,7 @@ func connect(ctx context.Context, path string) (s *Store, version int64, err err
 
 // Check reads the whole database, and fails if any of it is damaged.
 func (s *Store) Check(ctx context.Context) error {
-	if s.Shared() { // A server sees to that.
+	if s.Shared() { // A server checks its own files.
 		return nil
 	}
 	verdict, _, err := first(ctx, s.Reader, scanValue[string], `PRAGMA quick_check(1)`)
@@ -144,7 +145,7 @@ func (s *Store) Check(ctx context.Context) error {
 }
 
 // rolledBackBySQLite reports whether a ROLLBACK failed for coming second, as it does
-// on a full disk. That connection must be kept: once the last is closed, SQLite
+// on a full disk. The connection must be kept: once the last connection is closed, SQLite
 // needs space even to read.
 func rolledBackBySQLite(err error) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
@@ -161,7 +162,8 @@ func explainSQLite(path string, err error) error {
 		case code == codes.SQLITE_CONSTRAINT_PRIMARYKEY || code == codes.SQLITE_CONSTRAINT_UNIQUE:
 			err = ErrStale
 		case code == codes.SQLITE_CONSTRAINT_TRIGGER:
-			return fleet.Conflict.Errorf("the database %s has been moved by `midwatch store copy`", path).Try("set store.url, and run this again")
+			return fleet.Conflict.Errorf("the database %s has been moved by `midwatch store copy`", path).
+				Try("set store.url, and run this again")
 		case code&primary == codes.SQLITE_CORRUPT || code&primary == codes.SQLITE_NOTADB || strings.Contains(e.Error(), "no such table"):
 			err = fmt.Errorf("%w: %w", errDamaged, err)
 		case slices.Contains([]int{codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN}, code&primary):

@@ -9,7 +9,7 @@ import (
 )
 
 // sqliteConnector opens connections that keep their statements, as pgx's do.
-// Parsing one costs SQLite more than running it.
+// Parsing a statement costs SQLite more than running it.
 type sqliteConnector string
 
 func (sqliteConnector) Driver() driver.Driver { return &sqlite.Driver{} }
@@ -37,7 +37,7 @@ type keptStatement interface {
 	driver.StmtQueryContext
 }
 
-// statement fails with driver.ErrSkip to have database/sql prepare one that is not kept.
+// statement fails with driver.ErrSkip to have database/sql prepare a statement that is not kept.
 func (c *keepingConn) statement(query string) (keptStatement, error) {
 	if s := c.kept[query]; s != nil {
 		return s, nil
@@ -74,7 +74,7 @@ func (c *keepingConn) QueryContext(ctx context.Context, query string, args []dri
 }
 
 // uninterrupted spares the driver a goroutine for each statement, and the
-// connection an interrupt that comes late and hits the next one.
+// connection an interrupt that comes late and hits the next statement.
 func uninterrupted(ctx context.Context) context.Context { return context.WithoutCancel(ctx) }
 
 func (c *keepingConn) Close() error {

@@ -108,7 +108,8 @@ func TestDamageIsReportedAndLeftAlone(t *testing.T) {
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	path := tempPath(t)
-	read(openAt(t, path).db.ExecContext(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, 1)`, Schema+1)).must(t)
+	const migrated = `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, 1)`
+	read(openAt(t, path).db.ExecContext(t.Context(), migrated, Schema+1)).must(t)
 	_, opening := Open(t.Context(), path)
 	for _, err := range []error{opening, Migrate(t.Context(), path)} {
 		if _, remedy := fleet.Explain(err); !strings.Contains(remedy, "newer midwatch") {

@@ -111,7 +111,8 @@ func (m *model) act(done string, do func() error) tea.Cmd {
 
 func (m *model) askNote(words string, action func(note string) tea.Cmd) {
 	input := textinput.New()
-	input.Prompt, input.Placeholder = "Note: ", "optional; Enter sends, Esc goes back"
+	input.Prompt = "Note: "
+	input.Placeholder = "optional; Enter sends, Esc goes back"
 	input.SetWidth(max(m.width-len(input.Prompt)-1, 1))
 	input.Focus()
 	m.prompt = &question{words, &input, action}
@@ -135,7 +136,7 @@ func (m *model) answer(msg tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) typed(msg tea.Msg) tea.Cmd {
 	if m.prompt != nil && m.prompt.input != nil {
-		*m.prompt.input, _ = m.prompt.input.Update(msg) // Its commands blink, and read the clipboard.
+		*m.prompt.input, _ = m.prompt.input.Update(msg) // The dropped commands would blink, and read the clipboard.
 	}
 	return nil
 }

@@ -56,14 +56,16 @@ func (m *model) read(p *pager) tea.Cmd {
 
 func (m *model) extend(next passage) tea.Cmd {
 	p := m.pager
-	if next.to != p { // It was closed.
+	if next.to != p { // The pager that asked has been closed.
 		return nil
 	}
-	if m.outcome.err = next.err; len(next.Lines) > 0 {
+	m.outcome.err = next.err
+	if len(next.Lines) > 0 {
 		p.story.Append(next.Passage, mostLines)
 		var lines []string
 		if p.story.Omitted > 0 {
-			lines = append(lines, dim.Render(fmt.Sprintf("… %s; `midwatch logs` has them all", text.Count(p.story.Omitted, "earlier line"))))
+			omitted := text.Count(p.story.Omitted, "earlier line")
+			lines = append(lines, dim.Render(fmt.Sprintf("… %s; `midwatch logs` has them all", omitted)))
 		}
 		for _, line := range p.story.Lines {
 			lines = append(lines, m.paint(line))
@@ -74,7 +76,7 @@ func (m *model) extend(next passage) tea.Cmd {
 	return after(readInterval, m.read(p))
 }
 
-// fillPager keeps to the end, unless the reader has left it.
+// fillPager keeps to the end, unless the reader has scrolled away.
 func (m *model) fillPager() {
 	if m.pager == nil {
 		return
@@ -98,6 +100,6 @@ func (m *model) page(msg tea.KeyPressMsg) {
 	case "end", "G":
 		m.pager.view.GotoBottom()
 	default:
-		m.pager.view, _ = m.pager.view.Update(msg) // It has no commands.
+		m.pager.view, _ = m.pager.view.Update(msg) // A viewport has no commands.
 	}
 }

@@ -39,8 +39,8 @@ type model struct {
 	// chosen names the row under the cursor, which must not slip to another task as rows come and go.
 	chosen key
 
-	pager  *pager    // is shown instead of the rows
-	prompt *question // has the keys
+	pager  *pager    // if set, is shown instead of the rows
+	prompt *question // if set, gets the keys
 
 	outcome outcome // of the last action
 	trouble error   // of the last look
@@ -117,11 +117,13 @@ func after(d time.Duration, cmd tea.Cmd) tea.Cmd {
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
+		m.width = msg.Width
+		m.height = msg.Height
 		m.fillPager()
 	case look:
-		if m.trouble = msg.err; msg.err == nil && !msg.overview.At.Before(m.overview.At) {
-			m.take(msg.overview)
+		m.trouble = msg.err
+		if msg.err == nil && !msg.overview.At.Before(m.overview.At) {
+			m.showOverview(msg.overview)
 		}
 		if msg.periodic {
 			return m, after(lookInterval, m.observe(true))
@@ -139,9 +141,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, nil
 }
 
-func (m *model) take(o view.Overview) {
+func (m *model) showOverview(o view.Overview) {
 	was := m.cursor()
-	m.overview, m.rows = o, nil
+	m.overview = o
+	m.rows = nil
 	for i := range o.Gates {
 		m.rows = append(m.rows, row{group: "Needs you", gate: &o.Gates[i]})
 	}

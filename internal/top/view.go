@@ -65,13 +65,13 @@ func (m *model) head() []string {
 	}
 	notices := noticesOf(o)
 	if len(notices) > mostNotices {
-		notices = append(notices[:mostNotices-1], dim.Render(fmt.Sprintf("and %d more; `midwatch status` lists them", len(notices)-mostNotices+1)))
+		more := fmt.Sprintf("and %d more; `midwatch status` lists them", len(notices)-mostNotices+1)
+		notices = append(notices[:mostNotices-1], dim.Render(more))
 	}
-	return append([]string{
-		strong.Render("midwatch") + fmt.Sprintf("  %d running · %d waiting · %d blocked · %d done",
-			n(fleet.TaskRunning, fleet.TaskValidating, fleet.TaskReviewing), n(fleet.TaskPending, fleet.TaskReady, fleet.TaskCandidate), n(fleet.TaskBlocked), n(fleet.TaskDone)),
-		dim.Render(use),
-	}, notices...)
+	running := n(fleet.TaskRunning, fleet.TaskValidating, fleet.TaskReviewing)
+	waiting := n(fleet.TaskPending, fleet.TaskReady, fleet.TaskCandidate)
+	counts := fmt.Sprintf("  %d running · %d waiting · %d blocked · %d done", running, waiting, n(fleet.TaskBlocked), n(fleet.TaskDone))
+	return append([]string{strong.Render("midwatch") + counts, dim.Render(use)}, notices...)
 }
 
 func noticesOf(o view.Overview) (notices []string) {
@@ -101,7 +101,7 @@ func noticesOf(o view.Overview) (notices []string) {
 	return notices
 }
 
-// body returns so many lines, with the chosen row among them.
+// body returns exactly height lines, with the chosen row among them.
 func (m *model) body(height int) []string {
 	var lines []string
 	var chosen int
@@ -111,7 +111,8 @@ func (m *model) body(height int) []string {
 		}
 		line := "  " + m.describe(r)
 		if r.key() == m.chosen {
-			chosen, line = len(lines), plain.Reverse(true).Render(cell("▸ "+ansi.Strip(line[2:]), m.width))
+			chosen = len(lines)
+			line = plain.Reverse(true).Render(cell("▸ "+ansi.Strip(line[2:]), m.width))
 		}
 		lines = append(lines, line)
 	}
@@ -132,23 +133,33 @@ func (m *model) describe(r row) string {
 	if r.gate != nil {
 		return warn.Render(cell("gate "+r.gate.ID, 9)) + " " + oneLine(r.gate.Question)
 	}
-	t, state, style := r.task, string(r.task.State), plain
-	doing, memory, age := cmp.Or(t.Progress, t.Reason), "", ""
+	t := r.task
+	state := string(t.State)
+	style := plain
+	doing := cmp.Or(t.Progress, t.Reason)
+	var memory, age string
 	if run := t.LiveRun(); run != nil {
-		doing, age = cmp.Or(run.Activity, doing), m.since(run.StartedAt)
+		doing = cmp.Or(run.Activity, doing)
+		age = m.since(run.StartedAt)
 		if run.Memory != nil {
 			memory = run.Memory.About()
 		}
 		if run.QuietSince != nil {
-			state, style, doing = "quiet", warn, "for "+m.since(*run.QuietSince)+": "+doing
+			state = "quiet"
+			style = warn
+			doing = "for " + m.since(*run.QuietSince) + ": " + doing
 		}
 	}
 	if t.Paused {
-		state, style = "paused", warn
+		state = "paused"
+		style = warn
 	} else if t.State == fleet.TaskDone {
-		style, doing = good, cmp.Or(t.Branch, doing)
+		style = good
+		doing = cmp.Or(t.Branch, doing)
 	}
-	line := cell(t.ID.String(), max(len(t.ID.String()), 4)) + " " + style.Render(cell(state, 10)) + " " + cell(oneLine(t.Title), min(m.width/4, 44)) + " "
+	id := cell(t.ID.String(), max(len(t.ID.String()), 4))
+	title := cell(oneLine(t.Title), min(m.width/4, 44))
+	line := id + " " + style.Render(cell(state, 10)) + " " + title + " "
 	if m.width >= 110 {
 		line += cell(t.Agent, 9) + " "
 	}
@@ -172,11 +183,12 @@ func spend(t view.Task) string {
 	return ""
 }
 
-// options numbers a gate's, as far as there are keys for them.
+// options numbers a gate's options, as far as there are keys for them.
 func options(g view.Gate) []string {
 	numbered := make([]string, len(g.Options))
 	for i, option := range g.Options {
-		if numbered[i] = oneLine(option); i < 9 {
+		numbered[i] = oneLine(option)
+		if i < 9 {
 			numbered[i] = fmt.Sprintf("[%d] %s", i+1, numbered[i])
 		}
 		if option == g.Recommendation {
@@ -204,11 +216,14 @@ func (m *model) foot() []string {
 	} else if q != nil {
 		return []string{rule, "", strong.Render(q.words)}
 	}
-	about, keys := "", "P pause all  q quit"
+	var about string
+	keys := "P pause all  q quit"
 	if at := m.cursor(); at >= 0 && m.rows[at].gate != nil {
-		about, keys = strings.Join(options(*m.rows[at].gate), "  "), "↑↓ move  1-9 answer  enter read  l logs  r retry  c cancel  "+keys
+		about = strings.Join(options(*m.rows[at].gate), "  ")
+		keys = "↑↓ move  1-9 answer  enter read  l logs  r retry  c cancel  " + keys
 	} else if at >= 0 {
-		about, keys = oneLine(m.rows[at].task.Title+": "+m.rows[at].task.Reason), "↑↓ move  enter logs  p pause  r retry  c cancel  "+keys
+		about = oneLine(m.rows[at].task.Title + ": " + m.rows[at].task.Reason)
+		keys = "↑↓ move  enter logs  p pause  r retry  c cancel  " + keys
 	}
 	return []string{cmp.Or(m.message(), rule), about, dim.Render(keys)}
 }

@@ -15,7 +15,7 @@ import (
 // partition is one partition within a transaction.
 type partition struct {
 	tx       pgx.Tx
-	id       int64 // 0, which no row has, if it has never had an entry
+	id       int64 // 0, which no row has, if the partition has never had an entry
 	entries  int
 	deadline time.Time // the transaction's, which a reader's context lacks
 }
@@ -42,7 +42,7 @@ func (p *partition) tokens(terms []string) []string {
 }
 
 func (p *partition) replace(ctx context.Context, id string, change func(*memory.Record) (*memory.Record, error)) error {
-	id = strings.ReplaceAll(strings.ToValidUTF8(id, "?"), "\x00", "?") // Only one that is to be forgotten can have those.
+	id = strings.ReplaceAll(strings.ToValidUTF8(id, "?"), "\x00", "?") // An id given to Forget may hold anything.
 	found, err := p.records(ctx, `partition = $1 AND id = $2`, p.id, id)
 	if err != nil {
 		return err
@@ -68,8 +68,10 @@ func (p *partition) replace(ctx context.Context, id string, change func(*memory.
 			return err
 		}
 		p.entries++
-		batch.Queue(`INSERT INTO memory_entries (partition, id, entry, tokens) VALUES ($1, $2, $3, $4)`, p.id, id, entry, p.tokens(next.Terms))
-		batch.Queue(`INSERT INTO memory_counts AS c SELECT unnest($1::text[]), 1 ON CONFLICT (token) DO UPDATE SET entries = c.entries + 1`, p.tokens(next.Terms))
+		batch.Queue(`INSERT INTO memory_entries (partition, id, entry, tokens) VALUES ($1, $2, $3, $4)`,
+			p.id, id, entry, p.tokens(next.Terms))
+		batch.Queue(`INSERT INTO memory_counts AS c SELECT unnest($1::text[]), 1
+			ON CONFLICT (token) DO UPDATE SET entries = c.entries + 1`, p.tokens(next.Terms))
 	}
 	batch.Queue(`UPDATE memory_partitions SET entries = $2 WHERE id = $1`, p.id, p.entries)
 	return p.tx.SendBatch(ctx, &batch).Close()
@@ -79,7 +81,7 @@ func (p *partition) Count(ctx context.Context, terms []string) (int, []int, erro
 	ctx, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
 	rows, _ := p.tx.Query(ctx, `SELECT COALESCE((SELECT entries FROM memory_counts c WHERE c.token = asked.token COLLATE "C"), 0)
-		FROM unnest($1::text[]) WITH ORDINALITY AS asked (token, place) ORDER BY place`, p.tokens(terms)) // The rows have its error too.
+		FROM unnest($1::text[]) WITH ORDINALITY AS asked (token, place) ORDER BY place`, p.tokens(terms)) // CollectRows returns the error.
 	each, err := pgx.CollectRows(rows, pgx.RowTo[int])
 	return p.entries, each, err
 }
@@ -88,7 +90,8 @@ func (p *partition) Find(ctx context.Context, terms []string, limit int) ([]int6
 	ctx, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
 	// With the sum, the planner cannot walk all serials in search of a rare term.
-	rows, _ := p.tx.Query(ctx, `SELECT serial FROM memory_entries WHERE tokens @> $1 ORDER BY serial + 0 DESC LIMIT $2`, p.tokens(terms), limit)
+	const query = `SELECT serial FROM memory_entries WHERE tokens @> $1 ORDER BY serial + 0 DESC LIMIT $2`
+	rows, _ := p.tx.Query(ctx, query, p.tokens(terms), limit)
 	return pgx.CollectRows(rows, pgx.RowTo[int64])
 }
 
@@ -106,7 +109,9 @@ func (p *partition) records(ctx context.Context, where string, args ...any) ([]m
 		if err = row.Scan(&r.ID, &data, &r.Terms); err == nil {
 			err = json.Unmarshal(data, &s)
 		}
-		r.Type, r.Content, r.Tags, r.Importance, r.Created, r.Updated = s.Type, s.Content, s.Tags, s.Importance, s.Created, s.Updated
+		r.Entry = memory.Entry{
+			ID: r.ID, Type: s.Type, Content: s.Content, Tags: s.Tags, Importance: s.Importance, Created: s.Created, Updated: s.Updated,
+		}
 		for i, token := range r.Terms {
 			r.Terms[i] = strings.TrimPrefix(token, p.prefix())
 		}

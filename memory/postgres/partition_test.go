@@ -13,7 +13,8 @@ import (
 
 // A reader's own context may have no end, and a network that drops packets reports nothing.
 func TestEveryReadEndsWithItsTransactionsDeadline(t *testing.T) {
-	ctx, terms := t.Context(), []string{"port"}
+	ctx := t.Context()
+	terms := []string{"port"}
 	b, err := connect(ctx, pgtest.Start(t).URL())
 	if err != nil {
 		t.Fatal(err)

@@ -43,7 +43,7 @@ func connect(ctx context.Context, address string) (memory.Backend, error) {
 	if err == nil {
 		config.ConnConfig, err = pg.Config(address)
 	}
-	if err != nil || address == "" { // Its error would quote the address.
+	if err != nil || address == "" { // The parser's error would quote the address.
 		return nil, fmt.Errorf("%w location: the postgres memory needs an address such as postgres://USER@HOST/DATABASE", memory.ErrInvalid)
 	}
 	config.MaxConns = 4
@@ -51,11 +51,11 @@ func connect(ctx context.Context, address string) (memory.Backend, error) {
 	if b.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, pg.Patience)
+	ctx, cancel := context.WithTimeout(ctx, pg.Timeout)
 	defer cancel()
-	if err = checkVersion(b.pool.QueryRow(ctx, versionQuery)); isUnmade(err) {
-		err = pg.Alone(ctx, config.ConnConfig, func(conn *pgx.Conn) error {
-			if err := checkVersion(conn.QueryRow(ctx, versionQuery)); !isUnmade(err) { // Another process has come first.
+	if err = checkVersion(b.pool.QueryRow(ctx, versionQuery)); lacksTables(err) {
+		err = pg.WithSchemaLock(ctx, config.ConnConfig, func(conn *pgx.Conn) error {
+			if err := checkVersion(conn.QueryRow(ctx, versionQuery)); !lacksTables(err) { // Another process has come first.
 				return err
 			}
 			_, err := conn.Exec(ctx, schema)
@@ -79,15 +79,17 @@ func checkVersion(row pgx.Row) error {
 	return fmt.Errorf("%w (%d, against %d): use the version that wrote it", ErrNewerSchema, version, schemaVersion)
 }
 
-func isUnmade(err error) bool {
+func lacksTables(err error) bool {
 	const undefinedTable = "42P01"
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && e.Code == undefinedTable
 }
 
 // within runs do in a transaction, on the partition whose id and size a query returns.
-func (b *backend) within(ctx context.Context, mode pgx.TxOptions, do func(context.Context, *partition) error, query string, args ...any) error {
-	deadline := time.Now().Add(pg.Patience)
+func (b *backend) within(
+	ctx context.Context, mode pgx.TxOptions, do func(context.Context, *partition) error, query string, args ...any,
+) error {
+	deadline := time.Now().Add(pg.Timeout)
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	err := pgx.BeginTxFunc(bounded, b.pool, mode, func(tx pgx.Tx) error {

@@ -31,7 +31,8 @@ func open(t testing.TB, address string) *memory.Store {
 }
 
 func TestPostgres(t *testing.T) {
-	server, shop := pgtest.Start(t), memory.Project("shop")
+	server := pgtest.Start(t)
+	shop := memory.Project("shop")
 	t.Run("conforms", func(t *testing.T) {
 		memorytest.Run(t, func(t *testing.T) *memory.Store { return open(t, server.URL()) })
 	})
@@ -65,14 +66,16 @@ func TestPostgres(t *testing.T) {
 			_, err := from.Remember(t.Context(), shop, memory.Entry{Content: content, Tags: []string{"ops"}})
 			check(t, err)
 		}
-		to, query := open(t, server.URL()), memory.Query{Text: "databases"}
+		to := open(t, server.URL())
+		query := memory.Query{Text: "databases"}
 		for range 2 {
 			_, err := from.CopyTo(t.Context(), to, func(p memory.Partition) []memory.Partition { return []memory.Partition{p} })
 			check(t, err)
 		}
 		want, wantErr := from.Recall(t.Context(), shop, query)
 		got, err := to.Recall(t.Context(), shop, query)
-		if check(t, errors.Join(wantErr, err)); len(want) != 2 || !cmp.Equal(got, want) {
+		check(t, errors.Join(wantErr, err))
+		if len(want) != 2 || !cmp.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	})

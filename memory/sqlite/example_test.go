@@ -16,7 +16,9 @@ func Example() {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	ctx, path, shop := context.Background(), filepath.Join(dir, "memory.db"), memory.Project("shop")
+	ctx := context.Background()
+	path := filepath.Join(dir, "memory.db")
+	shop := memory.Project("shop")
 
 	writer, err := sqlite.Open(ctx, path)
 	if err != nil {

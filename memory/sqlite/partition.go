@@ -16,7 +16,7 @@ import (
 type partition struct {
 	tx      *sql.Tx
 	name    string
-	id      int64 // 0, which no row has, while it is empty
+	id      int64 // 0, which no row has, while the partition is empty
 	entries int
 	find    *sql.Stmt // prepared at its first use, and closed with the transaction
 }
@@ -117,7 +117,8 @@ func (p *partition) add(ctx context.Context, r *memory.Record) error {
 	}
 	return p.exec(ctx, []statement{
 		{`INSERT INTO entries (partition, ` + columns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			[]any{p.id, r.ID, string(r.Type), r.Content, array(r.Tags), r.Importance, r.Created.UnixMicro(), r.Updated.UnixMicro(), strings.Join(r.Terms, " ")}},
+			[]any{p.id, r.ID, string(r.Type), r.Content, array(r.Tags), r.Importance,
+				r.Created.UnixMicro(), r.Updated.UnixMicro(), strings.Join(r.Terms, " ")}},
 		{`INSERT INTO postings (rowid, tokens) VALUES (last_insert_rowid(), ?)`, []any{p.tokens(r.Terms)}},
 		{`INSERT INTO counts SELECT ?, value, 1 FROM json_each(?) WHERE true
 			ON CONFLICT DO UPDATE SET entries = entries + 1`, []any{p.id, array(r.Terms)}},
@@ -125,14 +126,14 @@ func (p *partition) add(ctx context.Context, r *memory.Record) error {
 }
 
 func (p *partition) remove(ctx context.Context, r *memory.Record) error {
-	const itsCounts = `partition = ? AND term IN (SELECT value FROM json_each(?))`
+	const recordCounts = `partition = ? AND term IN (SELECT value FROM json_each(?))`
 	terms := array(r.Terms)
 	return p.exec(ctx, []statement{
 		{`INSERT INTO postings (postings, rowid, tokens)
 			SELECT 'delete', serial, ? FROM entries WHERE partition = ? AND id = ?`, []any{p.tokens(r.Terms), p.id, r.ID}},
 		{`DELETE FROM entries WHERE partition = ? AND id = ?`, []any{p.id, r.ID}},
-		{`DELETE FROM counts WHERE entries = 1 AND ` + itsCounts, []any{p.id, terms}},
-		{`UPDATE counts SET entries = entries - 1 WHERE ` + itsCounts, []any{p.id, terms}},
+		{`DELETE FROM counts WHERE entries = 1 AND ` + recordCounts, []any{p.id, terms}},
+		{`UPDATE counts SET entries = entries - 1 WHERE ` + recordCounts, []any{p.id, terms}},
 		{`DELETE FROM partitions WHERE entries = 1 AND id = ?`, []any{p.id}},
 		{`UPDATE partitions SET entries = entries - 1 WHERE id = ?`, []any{p.id}},
 	})
@@ -147,7 +148,8 @@ func (p *partition) tokens(terms []string) string {
 }
 
 func (p *partition) Count(ctx context.Context, terms []string) (int, []int, error) {
-	rows, err := p.tx.QueryContext(ctx, `SELECT key, entries FROM json_each(?) CROSS JOIN counts ON partition = ? AND term = value`, array(terms), p.id)
+	const query = `SELECT key, entries FROM json_each(?) CROSS JOIN counts ON partition = ? AND term = value`
+	rows, err := p.tx.QueryContext(ctx, query, array(terms), p.id)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -214,7 +216,8 @@ func (p *partition) records(ctx context.Context, where string, args ...any) ([]m
 		if err := json.Unmarshal(tags, &r.Tags); err != nil {
 			return nil, err
 		}
-		r.Created, r.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+		r.Created = time.UnixMicro(created).UTC()
+		r.Updated = time.UnixMicro(updated).UTC()
 		r.Terms = strings.Split(terms, " ")
 		records = append(records, r)
 	}

@@ -135,7 +135,8 @@ func (b *backend) prepare(ctx context.Context) error {
 		if err := look(tx); err != nil || !empty { // Another process may have come first.
 			return err
 		}
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema, applicationID, schemaVersion))
+		stamp := fmt.Sprintf(" PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, schemaVersion)
+		_, err := tx.ExecContext(ctx, schema+stamp)
 		return err
 	})
 }
@@ -143,8 +144,8 @@ func (b *backend) prepare(ctx context.Context) error {
 // identify fails unless the database is empty or a memory that this package knows.
 func identify(ctx context.Context, tx *sql.Tx) (empty bool, err error) {
 	var application int
-	err = tx.QueryRowContext(ctx, `SELECT application_id, NOT EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id`).Scan(&application, &empty)
-	if err != nil {
+	const query = `SELECT application_id, NOT EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id`
+	if err := tx.QueryRowContext(ctx, query).Scan(&application, &empty); err != nil {
 		return false, err
 	}
 	if !empty && application != applicationID {

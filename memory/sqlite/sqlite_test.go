@@ -82,7 +82,8 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 }
 
 func TestOtherFilesAreLeftAlone(t *testing.T) {
-	database, notes := newPath(t), newPath(t)
+	database := newPath(t)
+	notes := newPath(t)
 	execute(t, database, `CREATE TABLE orders (id)`)
 	check(t, os.WriteFile(notes, []byte("These are somebody's notes."), 0o600))
 	for _, path := range []string{database, notes} {
@@ -118,7 +119,8 @@ func TestManyProcessesMakeAndWriteOneFile(t *testing.T) {
 	if path := os.Getenv("TEST_MEMORY_FILE"); path != "" {
 		_, err := io.ReadAll(os.Stdin) // It ends for all of them at once.
 		check(t, err)
-		s, me := open(t, path), fmt.Sprint(os.Getpid())
+		s := open(t, path)
+		me := fmt.Sprint(os.Getpid())
 		for i := range each {
 			for _, content := range []string{fmt.Sprint("note ", me, " ", i), "common knowledge"} {
 				_, err := s.Remember(t.Context(), shop, memory.Entry{Content: content, Tags: []string{me}})
@@ -136,7 +138,8 @@ func TestManyProcessesMakeAndWriteOneFile(t *testing.T) {
 	for range processes {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		cmd.Env = append(os.Environ(), "TEST_MEMORY_FILE="+path)
-		cmd.Stdin, cmd.Stdout = gate, new(bytes.Buffer)
+		cmd.Stdin = gate
+		cmd.Stdout = new(bytes.Buffer)
 		check(t, cmd.Start())
 		writers = append(writers, cmd)
 	}

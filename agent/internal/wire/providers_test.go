@@ -141,7 +141,8 @@ func TestClaudeGetsItsReasoningBackUnlessWhatCameBeforeHasChanged(t *testing.T) 
 func TestCompatibleServersBendTheProtocol(t *testing.T) {
 	server := modeltest.New(t, modeltest.Turn{Frames: []string{
 		modeltest.Chunk(`{"reasoning_content":"Hm."}`, ""),
-		modeltest.Chunk(`{"tool_calls":[{"index":0,"id":"a","function":{"name":"look","arguments":"{}"},"extra_content":{"signed":1}}]}`, ""),
+		modeltest.Chunk(`{"tool_calls":[{"index":0,"id":"a","function":{"name":"look","arguments":"{}"},
+			"extra_content":{"signed":1}}]}`, ""),
 		modeltest.Chunk(`{"tool_calls":[{"index":0,"id":"b","function":{"name":"look","arguments":"{}"}}]}`, ""),
 		modeltest.Chunk(`{"tool_calls":[{"function":{"name":"look","arguments":"{oops"}}]}`, "stop"),
 	}})

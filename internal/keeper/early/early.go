@@ -1,8 +1,8 @@
-// Package early makes a process that was started as a keeper one, as soon as
-// the packages that a keeper needs are initialised. Importing it is enough.
+// Package early runs a keeper as soon as the packages that a keeper needs are initialised, if the process
+// was started as a keeper. Importing it is enough.
 //
-// By the time of main, the model SDKs, the database and the forge clients have
-// cost most of a keeper's start and memory, and there is a keeper for each step.
+// There is a keeper for each step. Waiting for main would have each pay, in time and in memory, for
+// initialising the databases, the MCP server and the terminal interface.
 package early
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/keeper"
 )
 
-// A keeper goes on to main only to start a daemon that is missed.
+// A keeper goes on to main only to start a daemon that should be running and is not.
 func init() {
 	if len(os.Args) != 3 || os.Args[1] != keeper.Command {
 		return

@@ -7,7 +7,7 @@ import (
 )
 
 // Go initialises packages by name, each as soon as its imports allow. A keeper
-// that needed one for networks would wait for the databases and TLS too.
+// that needed a package for networks would wait for the databases and TLS too.
 func TestAKeeperImportsNothingForNetworks(t *testing.T) {
 	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	if err != nil {

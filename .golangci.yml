@@ -63,7 +63,7 @@ linters:
               desc: imports point down the layers of docs/architecture.md
         nouns:
           list-mode: lax
-          files: ["**/internal/{fleet,proc,room}/*.go"]
+          files: ["**/internal/{fleet,proc,headroom}/*.go"]
           deny: *module
           allow:
             - &text github.com/midwatch/midwatch/internal/text
@@ -164,7 +164,7 @@ linters:
             - *config
             - *home
             - *rules
-            - github.com/midwatch/midwatch/internal/room
+            - github.com/midwatch/midwatch/internal/headroom
             - github.com/midwatch/midwatch/internal/store
             - &keeper github.com/midwatch/midwatch/internal/keeper
             - github.com/midwatch/midwatch/internal/adapter

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
@@ -23,8 +23,8 @@ const (
 
 func (d *daemon) observeHost() rules.Host {
 	if time.Since(d.measuredAt) > glance {
-		d.measured.FreeMemory, d.measuredAt = room.Memory(), time.Now()
-		d.measured.FreeDisk, d.measured.FreeInodes = room.Disk(string(d.home))
+		d.measured.FreeMemory, d.measuredAt = headroom.Memory(), time.Now()
+		d.measured.FreeDisk, d.measured.FreeInodes = headroom.Disk(string(d.home))
 	}
 	d.measured.Limits = d.settings.get().Host.HostLimits
 	return d.measured

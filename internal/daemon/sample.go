@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -24,7 +24,7 @@ func (d *daemon) sampleMemory(ctx context.Context, t ticks, live func() int64) {
 			}
 			_, used, err := view.HeldMemory(ctx, d.store.Reader, d.home, func() (proc.Table, error) { return d.processes.table(shortWait) })
 			if err == nil {
-				err = d.store.AddSample(ctx, d.host, store.Sample{At: time.Now(), Used: used, Free: room.Memory()}, keepSamples)
+				err = d.store.AddSample(ctx, d.host, store.Sample{At: time.Now(), Used: used, Free: headroom.Memory()}, keepSamples)
 			}
 			d.failed(ctx, "record the use of memory", err)
 		}

@@ -14,10 +14,10 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/text"
@@ -182,8 +182,8 @@ func writable(dir string) error {
 }
 
 func (d *doctor) host(dir home.Dir, c *config.Config) {
-	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: room.Memory()}
-	h.FreeDisk, h.FreeInodes = room.Disk(dir.Nearest())
+	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: headroom.Memory()}
+	h.FreeDisk, h.FreeInodes = headroom.Disk(dir.Nearest())
 	var facts []string
 	if h.FreeMemory != nil {
 		facts = append(facts, h.FreeMemory.About()+" of memory free")

@@ -16,8 +16,8 @@ import (
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -33,7 +33,7 @@ type memoryFacts struct {
 }
 
 func collectMemory(ctx context.Context, _ *scene) (facts, error) {
-	available := room.Memory()
+	available := headroom.Memory()
 	if available == nil {
 		return nil, errors.New("the system does not say how much is available")
 	}

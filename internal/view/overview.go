@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/room"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
@@ -50,7 +50,7 @@ type Titled struct {
 // Overview observes the fleet. It needs no daemon.
 func (v Reader) Overview(ctx context.Context) (o Overview, err error) {
 	o.At = time.Now().UTC()
-	o.FreeMemory = room.Memory()
+	o.FreeMemory = headroom.Memory()
 	var held map[fleet.RunID]units.Size
 	err = v.state.Store.View(ctx, func(r store.Reader) (err error) {
 		if o.Standing, err = v.standing(ctx, r); err != nil {

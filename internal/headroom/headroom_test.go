@@ -1,4 +1,4 @@
-package room
+package headroom
 
 import (
 	"path/filepath"

@@ -1,5 +1,5 @@
-// Package room measures what is left of the host's memory and disks.
-package room
+// Package headroom measures what is left of the host's memory and disks.
+package headroom
 
 import (
 	"io/fs"
@@ -63,7 +63,7 @@ func withinCgroups(root fs.FS, free units.Size) units.Size {
 			continue
 		}
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
-			if left, limited := names.headroom(root, path.Join(names.mount, group)); limited {
+			if left, limited := names.left(root, path.Join(names.mount, group)); limited {
 				free = min(free, left)
 			}
 			if group == "/" {
@@ -74,7 +74,7 @@ func withinCgroups(root fs.FS, free units.Size) units.Size {
 	return free
 }
 
-func (m memoryFiles) headroom(root fs.FS, dir string) (units.Size, bool) {
+func (m memoryFiles) left(root fs.FS, dir string) (units.Size, bool) {
 	read := func(name string) string {
 		data, _ := fs.ReadFile(root, path.Join(dir, name))
 		return strings.TrimSpace(string(data))

@@ -122,7 +122,8 @@ func after(t time.Time, span string) time.Time {
 		case part[2] == "ms":
 			unit = "ms"
 		case unit == "d":
-			unit, times = "h", 24
+			unit = "h" // ParseDuration knows no days.
+			times = 24
 		}
 		d, err := time.ParseDuration(part[1] + unit)
 		if err != nil {

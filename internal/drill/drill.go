@@ -108,7 +108,8 @@ type drill struct {
 
 func (d *drill) play(ctx context.Context) error {
 	for _, role := range cast {
-		added, err := d.service.Add(ctx, "", request.NewTask{Prompt: role.title, Repo: d.repo, Settings: request.Settings{"agent": {role.part}}})
+		task := request.NewTask{Prompt: role.title, Repo: d.repo, Settings: request.Settings{"agent": {role.part}}}
+		added, err := d.service.Add(ctx, "", task)
 		if err != nil {
 			return err
 		}

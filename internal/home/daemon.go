@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// TickInterval is the longest that a healthy daemon goes between ticks.
+// TickInterval is the longest that a healthy daemon goes between two cycles of its loop.
 const TickInterval = 5 * time.Second
 
 // Daemon is the status that a daemon writes in each cycle of its loop. Its first
@@ -51,20 +51,20 @@ func (d Dir) Daemon() Daemon {
 // recordSize is the size that a status is padded to, so that any later status can overwrite it on a full disk.
 const recordSize = 4 << 10
 
-// Publisher records a daemon's ticks. They are not synced: they mean nothing after a reboot.
+// Publisher writes a daemon's status. The file is not synced: it means nothing after a reboot.
 type Publisher struct {
 	Dir  Dir
 	last *os.File
 }
 
-// Publish records a tick. In a folder that is full or read-only it overwrites the
-// last one, which it has kept open, with what is wrong.
+// Publish replaces the status. In a folder that is full or read-only it overwrites the
+// last status instead, whose file it has kept open, and adds what is wrong.
 func (p *Publisher) Publish(daemon Daemon) error {
 	path := p.Dir.path("daemon.json")
 	err := files.Replace(path, daemon.writeTo)
 	if err == nil {
 		p.Close()
-		p.last, _ = os.OpenFile(path, os.O_WRONLY, 0) // Only a fault needs it.
+		p.last, _ = os.OpenFile(path, os.O_WRONLY, 0) // Only a later failure needs the file.
 		return nil
 	}
 	err = fmt.Errorf("the state folder %s cannot be written: %w", p.Dir, files.Cause(err))
@@ -75,14 +75,14 @@ func (p *Publisher) Publish(daemon Daemon) error {
 	return err
 }
 
-// Close releases the last record.
+// Close releases the last status's file.
 func (p *Publisher) Close() {
 	if p.last != nil {
 		_ = p.last.Close()
 	}
 }
 
-// MaxTrouble is the most characters of Trouble for which the record has room.
+// MaxTrouble is the most characters of Trouble that fit in a status of recordSize.
 const MaxTrouble = 500
 
 func (d Daemon) writeTo(f *os.File) error {

@@ -14,27 +14,31 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Serve speaks on standard input and output until the client leaves. The tools
-// are a run's if env belongs to one, and else a person's.
+// Serve speaks on standard input and output until the client leaves.
 func Serve(ctx context.Context, env proc.Env, version string) error {
+	return newServer(env, version).Run(ctx, &sdk.StdioTransport{})
+}
+
+// newServer offers a run's tools if env belongs to a run, and otherwise a person's.
+func newServer(env proc.Env, version string) *sdk.Server {
 	s := server{sdk.NewServer(&sdk.Implementation{Name: "midwatch", Version: version}, nil), env}
 	if step, inside := service.Within(env); inside {
 		s.offerRunTools(step)
 	} else {
 		s.offerPersonTools()
 	}
-	return s.Run(ctx, &sdk.StdioTransport{})
+	return s.sdk
 }
 
 type server struct {
-	*sdk.Server
+	sdk *sdk.Server
 	env proc.Env
 }
 
 // offer adds a tool. Its result goes out as JSON in text, which every client shows
 // its model, and an error with its remedy, so that the model can correct itself.
 func offer[In, Out any](s server, name, description string, call func(context.Context, In) (Out, error)) {
-	sdk.AddTool(s.Server, &sdk.Tool{Name: name, Description: description}, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+	sdk.AddTool(s.sdk, &sdk.Tool{Name: name, Description: description}, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 		out, err := call(ctx, in)
 		if _, remedy := fleet.Explain(err); remedy != "" {
 			return nil, nil, fmt.Errorf("%w\n%s", err, remedy)

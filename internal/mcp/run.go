@@ -16,37 +16,27 @@ func (s server) offerRunTools(step service.Inside) {
 	s.offerReporting(step)
 	s.offerMemory(step)
 
-	type question struct {
-		Question  string   `json:"question"`
-		Why       string   `json:"why,omitempty" jsonschema:"what depends on the answer"`
-		Options   []string `json:"options,omitempty"`
-		Recommend string   `json:"recommend,omitempty" jsonschema:"the option that you would choose"`
-	}
-	offerOnState(s, "ask", "Ask a person what you cannot decide yourself, and then end your turn. You are resumed with the answer.",
-		func(ctx context.Context, s *service.Service, in question) (string, error) {
-			gate, err := s.OpenGate(ctx, request.NewGate{Question: in.Question, Why: in.Why, Options: in.Options, Recommendation: in.Recommend})
-			return "Gate " + gate.ID + " is open. End your turn now, and do not wait: you will be resumed with the answer.", err
-		})
-
-	dir := s.env.Get("PWD")
-	type delegation struct {
-		newTask
-		Background bool `json:"background,omitempty" jsonschema:"return its id at once, so as to start others; wait gets its result"`
-	}
-	offerOnState(s, "delegate", "Have another agent do a part of your task, and return its result. It starts from what you have committed, "+
-		"works on a branch of its own, which you may then merge, and shares your budget.",
-		func(ctx context.Context, s *service.Service, in delegation) ([]brief, error) {
-			id, _, err := in.add(ctx, s, request.NewTask{Repo: dir})
-			if err != nil {
-				return nil, err
-			}
-			if in.Background {
-				tasks, err := s.View.Tasks(ctx, id)
-				return briefs(tasks, 0), err
-			}
-			return await(ctx, s, []fleet.TaskID{id}, 0)
-		})
+	s.offerAsk()
+	s.offerDelegate()
 	s.offerTaskTools("the tasks that you have delegated", 0)
+}
+
+func (s server) offerAsk() {
+	type extras struct {
+		Recommend string `json:"recommend"`
+	}
+	const description = "Ask a person what you cannot decide yourself, and then end your turn. You are resumed with the answer."
+	parameters := []parameter{
+		{name: "question", required: true},
+		{name: "why", description: "what depends on the answer"},
+		{name: "options"},
+		{name: "recommend", description: "the option that you would choose"},
+	}
+	offerRequest(s, "ask", description, parameters, func(ctx context.Context, n request.NewGate, more extras) (string, error) {
+		n.Recommendation = more.Recommend
+		gate, err := onState(ctx, s, func(svc *service.Service) (view.Gate, error) { return svc.OpenGate(ctx, n) })
+		return "Gate " + gate.ID + " is open. End your turn now, and do not wait: you will be resumed with the answer.", err
+	})
 }
 
 func (s server) offerReporting(step service.Inside) {
@@ -57,9 +47,12 @@ func (s server) offerReporting(step service.Inside) {
 		Line     int    `json:"line,omitempty"`
 	}
 	type content struct {
-		Status     string    `json:"status,omitempty" jsonschema:"status: DONE, FAILED, RUNNING, BLOCKED or BLOCKED_EXTERNAL"`
-		Details    string    `json:"details,omitempty" jsonschema:"status, stage"`
-		Category   string    `json:"category,omitempty" jsonschema:"BLOCKED_EXTERNAL: credentials, infrastructure, deployment, external-api, network or permission"`
+		Status  string `json:"status,omitempty" jsonschema:"status: DONE, FAILED, RUNNING, BLOCKED or BLOCKED_EXTERNAL"`
+		Details string `json:"details,omitempty" jsonschema:"status, stage"`
+
+		//nolint:lll // A tag cannot be broken.
+		Category string `json:"category,omitempty" jsonschema:"BLOCKED_EXTERNAL: credentials, infrastructure, deployment, external-api, network or permission"`
+
 		Missing    string    `json:"missing,omitempty" jsonschema:"BLOCKED_EXTERNAL: what is missing"`
 		Action     string    `json:"action,omitempty" jsonschema:"BLOCKED_EXTERNAL: what a person must do"`
 		Verdict    string    `json:"verdict,omitempty" jsonschema:"review: pass or fail"`
@@ -107,31 +100,31 @@ func (s server) offerReporting(step service.Inside) {
 }
 
 func (s server) offerMemory(step service.Inside) {
-	partition := func(private bool) request.Partition {
-		if private {
+	type extras struct {
+		Private bool `json:"private"`
+	}
+	partition := func(more extras) request.Partition {
+		if more.Private {
 			return request.Partition{Session: state.TaskSession(step.Task())}
 		}
 		return request.Partition{}
 	}
-	type note struct {
-		Content    string   `json:"content"`
-		Type       string   `json:"type,omitempty" jsonschema:"semantic (a fact; the default), procedural, episodic or working"`
-		Tags       []string `json:"tags,omitempty"`
-		Importance *float64 `json:"importance,omitempty" jsonschema:"from 0 to 1"`
-		Private    bool     `json:"private,omitempty" jsonschema:"keep it for this task alone"`
-	}
-	offer(s, "remember", "Store something that later agents on this project should know. Never a secret.",
-		func(ctx context.Context, in note) (view.Recalled, error) {
-			entry := request.NewEntry{Content: in.Content, Type: in.Type, Tags: in.Tags, Importance: in.Importance, Partition: partition(in.Private)}
-			return service.Remember(ctx, s.env, entry)
-		})
-	type query struct {
-		Query   string `json:"query"`
-		Limit   int    `json:"limit,omitempty"`
-		Private bool   `json:"private,omitempty" jsonschema:"search this task's own notes instead"`
-	}
-	offer(s, "recall", "Search what this project's agents have remembered, lessons included.",
-		func(ctx context.Context, in query) ([]view.Recalled, error) {
-			return view.Recall(ctx, s.env, request.Recall{Query: in.Query, Limit: in.Limit, Partition: partition(in.Private)})
-		})
+	offerRequest(s, "remember", "Store something that later agents on this project should know. Never a secret.", []parameter{
+		{name: "content", required: true},
+		{name: "type", description: "semantic (a fact; the default), procedural, episodic or working"},
+		{name: "tags"},
+		{name: "importance", description: "from 0 to 1"},
+		{name: "private", description: "keep it for this task alone"},
+	}, func(ctx context.Context, n request.NewEntry, more extras) (view.Recalled, error) {
+		n.Partition = partition(more)
+		return service.Remember(ctx, s.env, n)
+	})
+	offerRequest(s, "recall", "Search what this project's agents have remembered, lessons included.", []parameter{
+		{name: "query", required: true},
+		{name: "limit"},
+		{name: "private", description: "search this task's own notes instead"},
+	}, func(ctx context.Context, q request.Recall, more extras) ([]view.Recalled, error) {
+		q.Partition = partition(more)
+		return view.Recall(ctx, s.env, q)
+	})
 }

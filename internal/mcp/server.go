@@ -1,4 +1,4 @@
-// Package mcp offers the service's operations as tools of the Model Context Protocol.
+// Package mcp offers midwatch's commands and views as tools of the Model Context Protocol.
 package mcp
 
 import (
@@ -35,14 +35,15 @@ type server struct {
 	env proc.Env
 }
 
-// offer adds a tool. Its result goes out as JSON in text, which every client shows
-// its model, and an error with its remedy, so that the model can correct itself.
-func offer[In, Out any](s server, name, description string, call func(context.Context, In) (Out, error)) {
-	sdk.AddTool(s.sdk, &sdk.Tool{Name: name, Description: description}, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+// addTool sends a tool's result as JSON in text, which every client shows its model. An error goes out with its remedy,
+// so that the model can correct itself.
+func addTool[In, Out any](s server, tool *sdk.Tool, call func(context.Context, In) (Out, error)) {
+	sdk.AddTool(s.sdk, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 		out, err := call(ctx, in)
 		if _, remedy := fleet.Explain(err); remedy != "" {
 			return nil, nil, fmt.Errorf("%w\n%s", err, remedy)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		data, err := json.Marshal(out)
@@ -50,15 +51,25 @@ func offer[In, Out any](s server, name, description string, call func(context.Co
 	})
 }
 
-// offerOnState opens the state for each call: it may not exist when the server
-// starts, and may be migrated while the server lives.
+// offer adds a tool whose arguments are all the fields of In.
+func offer[In, Out any](s server, name, description string, call func(context.Context, In) (Out, error)) {
+	addTool(s, &sdk.Tool{Name: name, Description: description}, call)
+}
+
+// offerOnState is offer for a tool that needs the state.
 func offerOnState[In, Out any](s server, name, description string, call func(context.Context, *service.Service, In) (Out, error)) {
-	offer(s, name, description, func(ctx context.Context, in In) (none Out, err error) {
-		opened, err := state.Create(ctx, s.env)
-		if err != nil {
-			return none, err
-		}
-		defer opened.Close()
-		return call(ctx, service.New(opened), in)
+	offer(s, name, description, func(ctx context.Context, in In) (Out, error) {
+		return onState(ctx, s, func(svc *service.Service) (Out, error) { return call(ctx, svc, in) })
 	})
+}
+
+// onState opens the state for one call. The state may not exist when the server starts, and may be migrated while the
+// server lives.
+func onState[Out any](ctx context.Context, s server, call func(*service.Service) (Out, error)) (nothing Out, err error) {
+	opened, err := state.Create(ctx, s.env)
+	if err != nil {
+		return nothing, err
+	}
+	defer opened.Close()
+	return call(service.New(opened))
 }

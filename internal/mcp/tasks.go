@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/internal/units"
@@ -45,37 +44,6 @@ type oneTask struct {
 	ID string `json:"id" jsonschema:"the task's id, such as 12"`
 }
 
-type newTask struct {
-	Prompt    string   `json:"prompt" jsonschema:"the whole task; its agent sees nothing else of this conversation"`
-	Title     string   `json:"title,omitempty"`
-	Agent     string   `json:"agent,omitempty" jsonschema:"an agent or a role, if not the usual one"`
-	Check     []string `json:"check,omitempty" jsonschema:"shell commands that must pass before it is done"`
-	After     []string `json:"after,omitempty" jsonschema:"the ids of tasks whose work it starts from"`
-	RequestID string   `json:"request_id,omitempty" jsonschema:"a repeat with the same id adds nothing"`
-}
-
-func (n newTask) add(ctx context.Context, s *service.Service, task request.NewTask) (id fleet.TaskID, notes []string, err error) {
-	task.Prompt, task.Title, task.Settings = n.Prompt, n.Title, request.Settings{}
-	if task.After, err = parseIDs(n.After); err != nil {
-		return 0, nil, err
-	}
-	if n.Agent != "" {
-		task.Settings["agent"] = []string{n.Agent}
-	}
-	if len(n.Check) > 0 {
-		task.Settings["check"] = n.Check
-	}
-	added, err := s.Add(ctx, n.RequestID, task)
-	if err != nil {
-		return 0, nil, err
-	}
-	notes = added.Advice
-	if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
-		notes = append(notes, "it is queued, but "+err.Error())
-	}
-	return added.IDs[0], notes, nil
-}
-
 func parseIDs(words []string) (ids []fleet.TaskID, err error) {
 	ids = make([]fleet.TaskID, len(words))
 	for i, word := range words {
@@ -86,10 +54,12 @@ func parseIDs(words []string) (ids []fleet.TaskID, err error) {
 	return ids, nil
 }
 
-// await waits for tasks, or for all that the caller may wait for, and says where they stand. A patience of 0 has no end.
-func await(ctx context.Context, s *service.Service, ids []fleet.TaskID, patience time.Duration) ([]brief, error) {
-	impatient, began := errors.New("impatient"), time.Now()
-	ids, err := s.View.Wait(ctx, ids, func() error {
+// await waits for tasks, or for all that the caller may wait for, and says where they stand.
+// A patience of 0 has no end.
+func await(ctx context.Context, svc *service.Service, ids []fleet.TaskID, patience time.Duration) ([]brief, error) {
+	impatient := errors.New("impatient")
+	began := time.Now()
+	ids, err := svc.View.Wait(ctx, ids, func() error {
 		if patience > 0 && time.Since(began) >= patience {
 			return impatient
 		}
@@ -98,22 +68,22 @@ func await(ctx context.Context, s *service.Service, ids []fleet.TaskID, patience
 	if err != nil && !errors.Is(err, impatient) {
 		return nil, err
 	}
-	tasks, err := s.View.Tasks(ctx, ids[:min(len(ids), mostListed)]...)
+	tasks, err := svc.View.Tasks(ctx, ids[:min(len(ids), mostListed)]...)
 	return briefs(tasks, wholeResult/max(len(tasks), 1)), err
 }
 
-// offerTaskTools adds what a person and a run both have. whose says which tasks they reach.
+// offerTaskTools adds the tools that a person and a run both have. Their descriptions call the tasks in reach whose.
 func (s server) offerTaskTools(whose string, patience time.Duration) {
 	offerOnState(s, "show", "Show one of "+whose+": its state, result, runs, evidence and gates.",
-		func(ctx context.Context, s *service.Service, in oneTask) (view.Detail, error) {
+		func(ctx context.Context, svc *service.Service, in oneTask) (view.Detail, error) {
 			id, err := fleet.ParseTaskID(in.ID)
 			if err == nil {
-				err = s.MayTouch(ctx, id)
+				err = svc.MayTouch(ctx, id)
 			}
 			if err != nil {
 				return view.Detail{}, err
 			}
-			t, err := s.View.Show(ctx, id)
+			t, err := svc.View.Show(ctx, id)
 			t.Prompt = text.Head(t.Prompt, wholeResult)
 			return t, err
 		})
@@ -122,24 +92,24 @@ func (s server) offerTaskTools(whose string, patience time.Duration) {
 		Timeout string   `json:"timeout,omitempty" jsonschema:"return after this long, such as 30s, though they go on"`
 	}
 	offerOnState(s, "wait", "Wait until some of "+whose+" are finished or need a person, and return their states and results.",
-		func(ctx context.Context, s *service.Service, in waiting) ([]brief, error) {
+		func(ctx context.Context, svc *service.Service, in waiting) ([]brief, error) {
 			ids, err := parseIDs(in.IDs)
 			timeout, timeoutErr := units.ParseDuration(cmp.Or(in.Timeout, units.Duration(patience)))
 			if err != nil || timeoutErr != nil {
 				return nil, cmp.Or(err, timeoutErr)
 			}
-			return await(ctx, s, ids, timeout)
+			return await(ctx, svc, ids, timeout)
 		})
 	offerOnState(s, "cancel", "Cancel one of "+whose+", and the tasks that it has added. Its work is kept.",
-		func(ctx context.Context, s *service.Service, in oneTask) ([]brief, error) {
+		func(ctx context.Context, svc *service.Service, in oneTask) ([]brief, error) {
 			id, err := fleet.ParseTaskID(in.ID)
 			if err == nil {
-				err = s.Cancel(ctx, id, "")
+				err = svc.Cancel(ctx, id, "")
 			}
 			if err != nil {
 				return nil, err
 			}
-			tasks, err := s.View.Tasks(ctx, id)
+			tasks, err := svc.View.Tasks(ctx, id)
 			return briefs(tasks, 0), err
 		})
 }

@@ -1,0 +1,88 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+// taskParameters are those of both add and delegate.
+func taskParameters(more ...parameter) []parameter {
+	return append([]parameter{
+		{name: "prompt", required: true, description: "the whole task; its agent sees nothing else of this conversation"},
+		{name: "title"},
+		{name: "agent", description: "an agent or a role, if not the usual one"},
+		{name: "check", description: "shell commands that must pass before it is done"},
+		{name: "after", description: "the ids of tasks whose work it starts from"},
+		{name: "request_id", description: "a repeat with the same id adds nothing"},
+	}, more...)
+}
+
+// taskExtras are the arguments for a new task that are no fields of its request.
+type taskExtras struct {
+	Agent      string   `json:"agent"`
+	Check      []string `json:"check"`
+	RequestID  string   `json:"request_id"`
+	Background bool     `json:"background"`
+}
+
+type addedTask struct {
+	ID    fleet.TaskID `json:"id"`
+	Notes []string     `json:"notes,omitempty"`
+}
+
+// addTask queues a task, and sees that a daemon will run it.
+func addTask(ctx context.Context, svc *service.Service, n request.NewTask, extras taskExtras) (addedTask, error) {
+	n.Settings = request.Settings{}
+	if extras.Agent != "" {
+		n.Settings["agent"] = []string{extras.Agent}
+	}
+	if len(extras.Check) > 0 {
+		n.Settings["check"] = extras.Check
+	}
+	added, err := svc.Add(ctx, extras.RequestID, n)
+	if err != nil {
+		return addedTask{}, err
+	}
+	if err := svc.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
+		added.Advice = append(added.Advice, "it is queued, but "+err.Error())
+	}
+	return addedTask{added.IDs[0], added.Advice}, nil
+}
+
+// offerAdd lets a person's assistant add tasks.
+func (s server) offerAdd() {
+	const description = "Queue a task for an unattended coding agent. It works on a branch of its own, from what is committed."
+	parameters := taskParameters(
+		parameter{name: "repo", description: "the folder to add it in; by default, this server's"},
+		parameter{name: "priority", description: "higher starts sooner"},
+	)
+	offerRequest(s, "add", description, parameters, func(ctx context.Context, n request.NewTask, extras taskExtras) (addedTask, error) {
+		return onState(ctx, s, func(svc *service.Service) (addedTask, error) { return addTask(ctx, svc, n, extras) })
+	})
+}
+
+// offerDelegate lets a run add children.
+func (s server) offerDelegate() {
+	const description = "Have another agent do a part of your task, and return its result. It starts from what you have committed, " +
+		"works on a branch of its own, which you may then merge, and shares your budget."
+	parameters := taskParameters(
+		parameter{name: "background", description: "return its id at once, so as to start others; wait gets its result"},
+	)
+	offerRequest(s, "delegate", description, parameters, func(ctx context.Context, n request.NewTask, extras taskExtras) ([]brief, error) {
+		n.Repo = s.env.Get("PWD")
+		return onState(ctx, s, func(svc *service.Service) ([]brief, error) {
+			added, err := addTask(ctx, svc, n, extras)
+			if err != nil {
+				return nil, err
+			}
+			if !extras.Background {
+				return await(ctx, svc, []fleet.TaskID{added.ID}, 0)
+			}
+			tasks, err := svc.View.Tasks(ctx, added.ID)
+			return briefs(tasks, 0), err
+		})
+	})
+}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -38,6 +37,15 @@ func (s Source) Blame(err error) error {
 	_, remedy := fleet.Explain(err)
 	return fleet.Invalid.Errorf("%s: %w", s.Where, err).Try("%s", remedy)
 }
+
+// ValueError refuses the value of a key, such as "store.url".
+type ValueError struct {
+	Key string
+	Err error
+}
+
+func (e *ValueError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *ValueError) Unwrap() error { return e.Err }
 
 // Source returns where a key, such as "task.idle", got its value.
 func (c *Config) Source(key string) Source {
@@ -120,7 +128,7 @@ func (c *Config) set(path []string, in Input, from Source) error {
 		if from.Layer == Flag {
 			return err // The caller blames the flag, whose name is the key's.
 		}
-		return fmt.Errorf("%s: %w", key, err)
+		return &ValueError{Key: key, Err: err}
 	}
 	c.sources[key] = from
 	c.sources[strings.Join(path[:len(path)-1], ".")] = from

@@ -53,8 +53,7 @@ func ownWorktrees(ctx context.Context, s *state.State) (spare []finishedTree, st
 		if err != nil && !fleet.NotFound.Of(err) {
 			return nil, nil, err
 		}
-		orderly := []fleet.Outcome{fleet.Success, fleet.Cancelled, fleet.Interrupted, fleet.Blocked}
-		spare = append(spare, finishedTree{t, !slices.Contains(orderly, last.Verdict.Outcome)})
+		spare = append(spare, finishedTree{t, !last.Verdict.Outcome.Traits().Orderly})
 	}
 	return spare, strays, nil
 }

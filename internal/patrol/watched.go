@@ -12,8 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // expand returns what globs match, sorted. A folder that cannot be listed is an
@@ -80,7 +79,7 @@ func readNote(path string) (note, error) {
 		return note{}, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(f, 4096), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(text.NewReader(io.LimitReader(f, 4096)))
 	return note{path, strings.TrimSpace(strings.ToValidUTF8(string(data), "?")), info.ModTime()}, err
 }
 

@@ -7,9 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/text"
@@ -64,8 +61,7 @@ func ReadText(what, file string) (string, error) {
 		defer in.Close()
 	}
 	var content strings.Builder
-	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	if _, err := io.Copy(&content, io.LimitReader(decoded, int64(MaxPrompt)+1)); err != nil {
+	if _, err := io.Copy(&content, io.LimitReader(text.NewReader(in), int64(MaxPrompt)+1)); err != nil {
 		return "", fleet.Invalid.Errorf("cannot read %s: %w", what, err)
 	}
 	return content.String(), nil

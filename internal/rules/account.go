@@ -197,7 +197,7 @@ func (d *draft) probeNow(a fleet.Account) {
 }
 
 func (d *draft) accountEvent(a fleet.Account, to, reason string) {
-	d.log(fleet.Event{Kind: fleet.EventAccount, To: to, Reason: Subject(a.Name) + ": " + reason})
+	d.log(fleet.Event{Kind: fleet.EventAccount, To: to, Reason: fleet.ReasonAbout(Subject(a.Name), reason)})
 }
 
 // Subject says what the record with a name is of: "the account claude".

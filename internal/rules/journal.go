@@ -102,7 +102,7 @@ func (j *Journal) EndStep(name string, exit fleet.Exit) {
 }
 
 func (j *Journal) stepEvent(step fleet.Step, to, detail string) {
-	j.d.log(fleet.Event{Kind: fleet.EventStep, Task: j.Task.ID, Run: j.Run.ID.Number, To: to, Reason: step.Name + ": " + detail})
+	j.d.log(fleet.Event{Kind: fleet.EventStep, Task: j.Task.ID, Run: j.Run.ID.Number, To: to, Reason: fleet.ReasonAbout(step.Name, detail)})
 }
 
 // Hear records what the agent's stream has told so far.

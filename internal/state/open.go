@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/files"
@@ -111,7 +110,7 @@ func storeAddress(dir home.Dir, env proc.Env) (string, error) {
 	}
 	settings, err := LoadConfig(env, "")
 	switch {
-	case err != nil && joined.ID == "" && !files.Exists(dir.Database()) && strings.Contains(err.Error(), "store."):
+	case config.RefusesStore(err) && joined.ID == "" && !files.Exists(dir.Database()):
 		return "", err // Or a mistyped store.url would make a new local database.
 	case err != nil: // Looking at tasks must not depend on the settings.
 		return joined.URL, nil //nolint:nilerr // Whoever needs the settings reports the error.

@@ -52,10 +52,15 @@ type Event struct {
 	From   string          `json:"from"`
 	To     string          `json:"to"`
 	Reason string          `json:"reason"`
+
+	// Subject and Detail are the parts of the Reason, for the kinds of event that have a subject. See fleet.Event.Subject.
+	Subject string `json:"-"`
+	Detail  string `json:"-"`
 }
 
 func eventOf(e fleet.Event) Event {
 	v := Event{ID: e.ID, At: e.At, Actor: e.Actor, Kind: e.Kind, Task: optional(e.Task), From: e.From, To: e.To, Reason: e.Reason}
+	v.Subject, v.Detail = e.Subject()
 	if e.Run != 0 {
 		v.Run = &fleet.RunID{Task: e.Task, Number: e.Run}
 	}

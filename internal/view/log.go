@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/adapter"
@@ -150,8 +149,7 @@ func (l *Log) Read(ctx context.Context) (err error) {
 		case ended:
 			l.open = nil
 		case e.Kind == fleet.EventStep:
-			name, _, _ := strings.Cut(e.Reason, ":")
-			return l.openStep(ctx, Origin{Run: *e.Run, Step: name})
+			return l.openStep(ctx, Origin{Run: *e.Run, Step: e.Subject})
 		}
 		return nil
 	})

@@ -72,16 +72,15 @@ func narrate(e Event) (LineKind, string) {
 			return LineSuccess, e.Reason
 		}
 	case fleet.EventStep:
-		name, detail, _ := strings.Cut(e.Reason, ": ")
-		if kind, _, _ := strings.Cut(name, "-"); e.To == fleet.StepStarted && kind != string(fleet.StepAgent) {
-			return LineNote, kind + ": " + detail
+		if kind := fleet.KindOfStep(e.Subject); e.To == fleet.StepStarted && kind != fleet.StepAgent {
+			return LineNote, string(kind) + ": " + e.Detail
 		}
 	case fleet.EventWatch:
 		return LineWatch, e.Reason
 	case fleet.EventWarning:
 		return LineWarning, e.Reason
 	case fleet.EventTask:
-		return narrateMove(fleet.TaskState(e.From), fleet.TaskState(e.To), e.Reason)
+		return narrateMove(e)
 	case fleet.EventGate:
 		if e.To != "" {
 			return LineWatch, "gate " + e.To + ": " + e.Reason
@@ -90,17 +89,17 @@ func narrate(e Event) (LineKind, string) {
 	return "", ""
 }
 
-// narrateMove tells those of a task's moves that its runs do not.
-func narrateMove(from, to fleet.TaskState, reason string) (LineKind, string) {
+// narrateMove tells the moves of a task that the events of its runs do not tell.
+func narrateMove(e Event) (LineKind, string) {
+	from, to := fleet.TaskState(e.From), fleet.TaskState(e.To)
 	validated := from == fleet.TaskValidating || from == fleet.TaskReviewing
 	switch {
 	case to == fleet.TaskReady && (validated || from == fleet.TaskRunning):
-		why, _, _ := strings.Cut(reason, ": ") // The rest was said when the run ended.
-		return LineWatch, "it will be retried (" + why + ")"
+		return LineWatch, "it will be retried (" + e.Subject + ")" // The detail was told when the run ended.
 	case to == fleet.TaskDone && validated:
-		return LineSuccess, reason
+		return LineSuccess, e.Reason
 	case to == "" || to == fleet.TaskCandidate && validated:
-		return LineNote, reason
+		return LineNote, e.Reason
 	}
 	return "", ""
 }
@@ -110,7 +109,8 @@ func (n *Narrator) Item(from Origin, item fleet.Item) {
 	tell := func(kind LineKind, words string) {
 		n.Tell(Line{Kind: kind, Text: words, Step: from.Step, Tool: item.Name, Failed: item.Failed, SubAgent: item.Agent != ""})
 	}
-	switch words := strings.TrimSpace(item.Text); item.Kind {
+	words := strings.TrimSpace(item.Text)
+	switch item.Kind {
 	case fleet.ItemOutput:
 		// A progress bar redraws itself after a carriage return; its last state is enough.
 		line := strings.TrimRight(item.Text, "\r")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -128,9 +127,6 @@ func readLanes(ctx context.Context, r store.Reader, window span, before fleet.Ta
 	return lanes, count, err
 }
 
-// stops are the outcomes that the daemon brings about, or has to clean up after.
-var stops = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit, fleet.OverBudget, fleet.Lost}
-
 func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 	t := h.task
 	lane := Lane{Task: t.ID, Title: t.Title, State: t.State, Waits: []Hold{}, Marks: []Mark{}}
@@ -146,7 +142,7 @@ func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 	}
 	lane.Bars = listed(slices.DeleteFunc(lane.Bars, func(b Bar) bool { return b.To != nil && b.To.Before(window.from) }))
 	for _, bar := range lane.Bars {
-		if slices.Contains(stops, bar.Outcome) {
+		if bar.Outcome.Traits().Forced {
 			lane.Marks = append(lane.Marks, Mark{*bar.To, string(fleet.ByDaemon), bar.Reason})
 		}
 	}
@@ -188,7 +184,8 @@ func (window span) pauses(events []fleet.Event, accounts fleet.Accounts) []Hold 
 	holds := []Hold{}
 	open := map[string]Hold{}
 	for _, e := range events {
-		subject, reason, _ := strings.Cut(text.Line(e.Reason, reasonWidth), ": ")
+		e.Reason = text.Line(e.Reason, reasonWidth)
+		subject, reason := e.Subject()
 		switch hold, paused := open[subject]; {
 		case e.To == "paused" && !paused:
 			open[subject] = Hold{subject, e.At, window.to, reason}

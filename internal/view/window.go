@@ -53,14 +53,12 @@ func (window span) recoveries(h history) (outcomes []fleet.Outcome) {
 		return nil
 	}
 	for i := 1; i < len(h.runs); i++ {
-		if outcome := h.runs[i-1].Verdict.Outcome; slices.Contains(setbacks, outcome) && window.includes(h.runs[i]) {
+		if outcome := h.runs[i-1].Verdict.Outcome; outcome.Retried() && window.includes(h.runs[i]) {
 			outcomes = append(outcomes, outcome)
 		}
 	}
 	return outcomes
 }
-
-var setbacks = []fleet.Outcome{fleet.Hung, fleet.Looping, fleet.Lost, fleet.Failed, fleet.CheckFailed, fleet.Conflicted, fleet.Rejected, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit}
 
 // refused yields the runs that the provider refused, each with the wait that followed.
 func (h history) refused(now time.Time) iter.Seq2[fleet.Run, span] {

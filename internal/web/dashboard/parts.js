@@ -34,6 +34,7 @@ export function spend({ cost_usd, tokens }) {
 
 export const liveRun = (task) => [...task.runs, ...task.landings].find((run) => !run.ended_at);
 
+// A test holds the outcomes here to the table in internal/fleet.
 const TONES = {
   good: ["done", "success"],
   live: ["running", "validating", "reviewing", ""],

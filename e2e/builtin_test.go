@@ -14,6 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/modeltest"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // errands answers three inputs, each in a session of its own.
@@ -115,7 +116,7 @@ func TestBuiltinResumesAfterBeingKilledInAToolCall(t *testing.T) {
 		w.add("--agent", "builtin", "Do two things")
 		tool := w.told("tool")
 		w.firstKeeper()
-		started, err := keeper.Folder(w.stepFolder("1.1")).Started()
+		started, err := keeper.Started(step.Folder(w.stepFolder("1.1")))
 		w.must(err)
 		w.kill(started.Command)
 		got := w.await("1", "failed success")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // These types mirror the documented JSON and share nothing with the code that writes it, so that
@@ -170,9 +171,9 @@ func (w *world) stepFolder(run string) string {
 // firstKeeper returns the keeper of the first run's agent.
 func (w *world) firstKeeper() proc.Identity {
 	w.Helper()
-	var started keeper.Started
+	var started step.Started
 	w.eventually("the keeper has started the agent", func() bool {
-		started, _ = keeper.Folder(w.stepFolder("1.1")).Started()
+		started, _ = keeper.Started(step.Folder(w.stepFolder("1.1")))
 		return started.Keeper.PID != 0
 	})
 	return started.Keeper

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 func TestRunIsAdoptedAfterTheDaemonIsKilled(t *testing.T) {
@@ -183,7 +183,7 @@ func TestReusedPIDIsNeverSignalled(t *testing.T) {
 	w.kill(w.daemon())
 	w.kill(held)
 	w.kill(agent)
-	started := keeper.Started{Version: 1, Keeper: earlier, Command: earlier}
+	started := step.Started{Version: 1, Keeper: earlier, Command: earlier}
 	w.must(files.WriteJSON(filepath.Join(w.stepFolder("1.1"), "started.json"), started))
 	stale, err := json.Marshal(earlier)
 	w.must(err)

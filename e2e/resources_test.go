@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 func TestOnlyTheRunOverItsMemoryIsStopped(t *testing.T) {
@@ -34,7 +34,7 @@ func (w *world) withCargo() {
 
 func (w *world) awaitPoolWait(run string) {
 	w.Helper()
-	w.eventually("run "+run+" waits for the pool", keeper.Folder(w.stepFolder(run)).Waiting)
+	w.eventually("run "+run+" waits for the pool", step.Folder(w.stepFolder(run)).Waiting)
 }
 
 func TestPooledCommandsQueueByThemselves(t *testing.T) {

@@ -6,10 +6,11 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/mcp"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
-	var step string
+	var folder string
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve midwatch's tools to an assistant, over standard input and output",
@@ -20,16 +21,16 @@ gives them to its CLI by itself.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			env := a.env
-			if step != "" {
-				if env, err = keeper.Folder(step).Env(); err != nil {
-					return fleet.NotFound.Errorf("%s is no step of a live run: %w", step, err)
+			if folder != "" {
+				if env, err = keeper.Env(step.Folder(folder)); err != nil {
+					return fleet.NotFound.Errorf("%s is no step of a live run: %w", folder, err)
 				}
 			}
 			return mcp.Serve(cmd.Context(), env, version())
 		},
 	}
 	// Some CLIs start a server with next to none of their environment.
-	cmd.Flags().StringVar(&step, "step", "", "act for the run whose step has this folder")
+	cmd.Flags().StringVar(&folder, "step", "", "act for the run whose step has this folder")
 	_ = cmd.Flags().MarkHidden("step") // It exists.
 	return cmd
 }

@@ -9,207 +9,198 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/runner"
 	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
-// admitBatch bounds the work of one decision. If all are admitted, the next follows at once.
+// These bound the work of one decision. If all its tasks are admitted, the next follows at once.
 const (
 	admitBatch  = 64
-	sharedBatch = 16
+	sharedBatch = 16 // smaller, so that a burst is spread over the hosts
 )
 
-func (d *daemon) observeHost() rules.Host {
-	if time.Since(d.measuredAt) > glance {
-		d.measured.FreeMemory, d.measuredAt = headroom.Memory(), time.Now()
-		d.measured.FreeDisk, d.measured.FreeInodes = headroom.Disk(string(d.home))
-	}
-	d.measured.Limits = d.settings.get().Host.HostLimits
-	return d.measured
-}
+// admitter starts the tasks that the host and the fleet have room for.
+type admitter struct {
+	host    *host.Local
+	runners *runner.Group
 
-// footprints lists what the live runs have reserved and, given a table, what they use.
-func (d *daemon) footprints(table proc.Table) []rules.Footprint {
-	var all []rules.Footprint
-	for _, driver := range d.drivers {
-		if driver.yields.Load() {
-			continue
-		}
-		footprint := rules.Footprint{Reserved: driver.reserve}
-		if keeper := driver.keeper.Load(); keeper != nil {
-			footprint.Used = proc.Resident(table.Descendants(*keeper))
-		}
-		all = append(all, footprint)
-	}
-	return all
+	// hold is why the host admits nothing, if it does not.
+	hold       string
+	measured   rules.Host
+	measuredAt time.Time
 }
 
 // admission is one decision on what to start.
 type admission struct {
 	capacity rules.Capacity
 	change   fleet.Change
-	more     bool // may start, at the next
+	hold     string
+	more     bool // the next decision may start more
 }
 
-// decide looks at the first so many of the queue.
-func (d *daemon) decide(ctx context.Context, r store.Reader, host rules.Host, limit int) (a admission, err error) {
-	m := d.moment()
-	if a.capacity, err = state.Capacity(ctx, r, d.settings.get(), m.Now); err != nil || a.capacity.Paused() {
-		return a, err
+// measure returns the host's limits, and what it has free.
+func (a *admitter) measure() rules.Host {
+	if time.Since(a.measuredAt) > moment {
+		a.measuredAt = time.Now()
+		a.measured.FreeMemory = headroom.Memory()
+		a.measured.FreeDisk, a.measured.FreeInodes = headroom.Disk(string(a.host.Home))
 	}
-	if own, err := r.Host(ctx, d.host); err != nil || own.Draining {
-		d.self.Hold = ""
-		return a, err
-	}
-	a.capacity.Live = slices.DeleteFunc(a.capacity.Live, func(seat fleet.Seat) bool {
-		return d.drivers[seat.Run] != nil && d.drivers[seat.Run].yields.Load()
-	})
-	full := a.capacity.Full()
-	full.Remotes = d.shunned.remotes()
-	queue, err := r.Queue(ctx, m.Now, d.host, full, limit)
-	if err != nil {
-		return a, err
-	}
-	// Landings go first: each one that waits lets more work start from an old target.
-	candidates, err := r.Candidates(ctx, m.Now, d.host)
-	if err != nil {
-		return a, err
-	}
-	a.more = len(queue) == limit
-	queue = slices.DeleteFunc(append(candidates, queue...), func(t fleet.Task) bool {
-		return d.store.Shared() && (d.clearsUp(t.ID) || t.Spec.Place.Travels() && slices.Contains(full.Remotes, t.Spec.Place.Remote))
-	})
-	picked := a.capacity.Pick(queue)
-	launches, err := launches(ctx, r, a.capacity.Accounts, picked[:d.room(host, picked)])
-	if err != nil {
-		return a, err
-	}
-	a.more = len(launches) > 0 && (a.more || len(launches) < len(queue))
-	if a.change, err = rules.Start(m, d.site(), launches); err == nil && d.store.Shared() {
-		a.capacity.Fence(&a.change)
-	}
-	return a, err
+	a.measured.Limits = a.host.Settings.Get().Host.HostLimits
+	return a.measured
 }
 
-// clearsUp reports whether an earlier run of a task still has a driver here.
-func (d *daemon) clearsUp(task fleet.TaskID) bool {
-	for id := range d.drivers {
-		if id.Task == task {
-			return true
-		}
-	}
-	return false
-}
-
-// claim commits a decision. Among hosts it first only looks, and then locks no
-// more tasks than it has room for, since the others skip all that it locks.
-func (d *daemon) claim(ctx context.Context, host rules.Host) (a admission, err error) {
-	limit := d.batch(host)
-	decide := func(r store.Reader) (_ fleet.Change, err error) {
-		a, err = d.decide(ctx, r, host, limit)
-		return a.change, err
-	}
-	if !d.store.Shared() {
-		err = d.store.Update(ctx, decide)
-		return a, err
-	}
-	if _, err := decide(d.store.Reader); err != nil || a.change.Empty() {
-		return a, err
-	}
-	hold := d.self.Hold
-	limit = len(a.change.Runs)
-	err = d.store.Exclusive(ctx, decide)
-	if len(a.change.Runs) == limit {
-		d.self.Hold = hold
-	}
-	return a, err
-}
-
-// batch is how much of the queue a decision reads: at most one task more than may
-// start, to learn whether any is held. A probe is chosen from as many as can be.
-func (d *daemon) batch(host rules.Host) int {
-	most := admitBatch
-	if d.store.Shared() { // So that a burst is spread over the hosts.
-		most = sharedBatch
-	}
-	if host.Limits.MaxRuns == 0 || d.probing {
-		return most
-	}
-	return min(most, max(host.Limits.MaxRuns-len(d.footprints(proc.Table{})), 0)+1)
-}
-
-// admit starts what may start, and returns the time until more might.
-func (d *daemon) admit(ctx context.Context, host rules.Host) (time.Duration, error) {
+// admit starts what may start, and returns the time until more might. probing says that an account or an agent is paused.
+func (a *admitter) admit(ctx context.Context, measured rules.Host, probing bool) (time.Duration, error) {
+	h := a.host
 	switch {
-	case d.home.Order() != home.Serve:
-		d.self.Hold = "the daemon is stopping"
+	case h.Home.Order() != home.Serve:
+		a.hold = "the daemon is stopping"
 		return home.TickInterval, nil
-	case !d.lease.held():
+	case !h.Lease.Held():
 		return home.TickInterval, nil
 	}
-	a, err := d.claim(ctx, host)
-	change, capacity, more := a.change, a.capacity, a.more
+	decided, err := a.claim(ctx, measured, a.batch(measured, probing))
 	if err != nil {
 		return shortWait, err
 	}
-	for _, run := range change.Runs {
-		d.Log.Info("admitted", "run", run.ID)
-		d.drive(ctx, run, false)
+	a.hold = decided.hold
+	for _, run := range decided.change.Runs {
+		a.runners.Start(ctx, run)
 	}
-	next := capacity.Next(home.TickInterval)
+
+	next := decided.capacity.Next(home.TickInterval)
 	switch {
-	case d.self.Hold != "":
+	case a.hold != "":
 		next = min(next, shortWait)
-	case more || len(change.Accounts) > 0: // What is full, or when it has room, has changed.
+	case decided.more || len(decided.change.Accounts) > 0: // What is full, or when it has room, has changed.
 		return 0, nil
 	}
-	due, waiting, err := d.store.NextDue(ctx, capacity.Now)
+	due, waiting, err := h.Store.NextDue(ctx, decided.capacity.Now)
 	if waiting {
-		next = min(next, due.Sub(d.store.Now()))
+		next = min(next, due.Sub(h.Store.Now()))
 	}
 	return next, err
 }
 
-// fallBack hands the tasks that wait for a paused account to their other agents.
-func (d *daemon) fallBack(ctx context.Context, capacity rules.Capacity) error {
-	if !capacity.AnyPause() {
-		return nil
+// batch is how much of the queue a decision reads: at most one task more than may
+// start, to learn whether any is held. A probe is chosen from as many as can be.
+func (a *admitter) batch(measured rules.Host, probing bool) int {
+	most := admitBatch
+	if a.host.Store.Shared() {
+		most = sharedBatch
 	}
-	kinds, err := d.store.FallbackKinds(ctx)
-	for _, kind := range kinds {
-		if err == nil && capacity.ShouldFallBack(kind) {
-			err = d.store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
-				tasks, err := r.WaitingLike(ctx, kind, admitBatch)
-				return capacity.FallBack(d.moment(), tasks), err
-			})
-			d.home.Wake() // There may be more.
-		}
+	if measured.Limits.MaxRuns == 0 || probing {
+		return most
 	}
-	return err
+	free := measured.Limits.MaxRuns - len(a.runners.Footprints(proc.Table{}))
+	return min(most, max(free, 0)+1)
 }
 
-// room returns how many of the queue may start. It measures the live runs only
-// if their reservations, taken as wholly unused, would hold something back.
-func (d *daemon) room(host rules.Host, queue []fleet.Task) (n int) {
-	host.Runs = d.footprints(proc.Table{})
-	n, d.self.Hold = rules.Admit(host, queue)
-	if full := host.Limits.MaxRuns > 0 && len(host.Runs)+n >= host.Limits.MaxRuns; n == len(queue) || full {
-		return n
+// claim commits a decision. Among hosts it first only looks, and then locks no
+// more tasks than it has room for, since the others skip all that it locks.
+func (a *admitter) claim(ctx context.Context, measured rules.Host, limit int) (decided admission, err error) {
+	decide := func(r store.Reader) (_ fleet.Change, err error) {
+		decided, err = a.decide(ctx, r, measured, limit)
+		return decided.change, err
 	}
-	if table, err := d.processes.table(shortWait / 2); err == nil {
-		host.Runs = d.footprints(table)
-		n, d.self.Hold = rules.Admit(host, queue)
+	s := a.host.Store
+	if !s.Shared() {
+		err = s.Update(ctx, decide)
+		return decided, err
 	}
-	return n
+	if _, err := decide(s.Reader); err != nil || decided.change.Empty() {
+		return decided, err
+	}
+	looked := decided
+	limit = len(looked.change.Runs)
+	err = s.Exclusive(ctx, decide)
+	if len(decided.change.Runs) == limit { // The second reading stopped short of the task that is held.
+		decided.hold = looked.hold
+	}
+	return decided, err
+}
+
+// decide looks at the candidates whose turn it is, and at the first so many of the queue.
+func (a *admitter) decide(ctx context.Context, r store.Reader, measured rules.Host, limit int) (decided admission, err error) {
+	h, m := a.host, a.host.Moment()
+	capacity, err := state.Capacity(ctx, r, h.Settings.Get(), m.Now)
+	if err != nil || capacity.Paused() {
+		return admission{capacity: capacity, hold: a.hold}, err
+	}
+	if own, err := r.Host(ctx, h.Name); err != nil || own.Draining {
+		return admission{capacity: capacity}, err
+	}
+	capacity.Live = slices.DeleteFunc(capacity.Live, func(seat fleet.Seat) bool { return a.runners.Yields(seat.Run) })
+	queue, cutShort, err := a.queue(ctx, r, capacity, limit)
+	if err != nil {
+		return decided, err
+	}
+	picked := capacity.Pick(queue)
+	n, hold := a.fit(measured, picked)
+	launches, err := launches(ctx, r, capacity.Accounts, picked[:n])
+	if err != nil {
+		return decided, err
+	}
+	decided = admission{capacity: capacity, hold: hold, more: n > 0 && (cutShort || n < len(queue))}
+	if decided.change, err = rules.Start(m, h.Site(), launches); err == nil && h.Store.Shared() {
+		capacity.Fence(&decided.change)
+	}
+	return decided, err
+}
+
+// queue returns the tasks that this host could take, in order. cutShort says that the limit may have left some out.
+func (a *admitter) queue(ctx context.Context, r store.Reader, c rules.Capacity, limit int) (queue []fleet.Task, cutShort bool, err error) {
+	h := a.host
+	full := c.Full()
+	full.Remotes, _ = h.Refusals.Current()
+	ready, err := r.Queue(ctx, c.Now, h.Name, full, limit)
+	if err != nil {
+		return nil, false, err
+	}
+	line, err := r.LandingLine(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	candidates, err := r.Candidates(ctx, c.Now, h.Name, rules.NextInLine(line))
+	if err != nil {
+		return nil, false, err
+	}
+	// Landings go first: each one that waits lets more work start from an old target.
+	queue = slices.DeleteFunc(append(candidates, ready...), func(t fleet.Task) bool {
+		refused := t.Spec.Place.Travels() && slices.Contains(full.Remotes, t.Spec.Place.Remote)
+		return refused || h.Store.Shared() && a.runners.HasTask(t.ID)
+	})
+	return queue, len(ready) == limit, nil
+}
+
+// fit returns how many of the queue may start, and what the rest wait for. It measures the
+// live runs only if their reservations, taken as wholly unused, would hold something back.
+func (a *admitter) fit(measured rules.Host, queue []fleet.Task) (n int, hold string) {
+	measured.Runs = a.runners.Footprints(proc.Table{})
+	n, hold = rules.Admit(measured, queue)
+	most := measured.Limits.MaxRuns
+	if n == len(queue) || most > 0 && len(measured.Runs)+n >= most {
+		return n, hold
+	}
+	table, err := a.host.Processes.Table(shortWait / 2)
+	if err != nil {
+		return n, hold
+	}
+	measured.Runs = a.runners.Footprints(table)
+	return rules.Admit(measured, queue)
 }
 
 func launches(ctx context.Context, r store.Reader, accounts fleet.Accounts, tasks []fleet.Task) ([]rules.Launch, error) {
 	launches := make([]rules.Launch, len(tasks))
 	for i, t := range tasks {
 		agent := t.Acting()
-		launches[i] = rules.Launch{Task: t, Marker: rand.Text(), Account: accounts.Get(agent.Account), Agent: accounts.Get(fleet.AgentRecord(agent.Name))}
+		launches[i] = rules.Launch{
+			Task: t, Marker: rand.Text(), Account: accounts.Get(agent.Account), Agent: accounts.Get(fleet.AgentRecord(agent.Name)),
+		}
 		if t.Parent == 0 {
 			continue
 		}
@@ -220,4 +211,23 @@ func launches(ctx context.Context, r store.Reader, accounts fleet.Accounts, task
 		launches[i].Parent = parent.LastRun()
 	}
 	return launches, nil
+}
+
+// fallBack hands the tasks that wait for a paused account to their other agents.
+func (a *admitter) fallBack(ctx context.Context, capacity rules.Capacity) error {
+	if !capacity.AnyPause() {
+		return nil
+	}
+	h := a.host
+	kinds, err := h.Store.FallbackKinds(ctx)
+	for _, kind := range kinds {
+		if err == nil && capacity.ShouldFallBack(kind) {
+			err = h.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+				tasks, err := r.WaitingLike(ctx, kind, admitBatch)
+				return capacity.FallBack(h.Moment(), tasks), err
+			})
+			h.Home.Wake() // There may be more.
+		}
+	}
+	return err
 }

@@ -1,9 +1,7 @@
-// Package daemon is the loop that admits tasks and sees their runs through.
+// Package daemon holds a state folder's lock, and is the loop that admits its tasks.
 //
-// The loop itself only reads and writes the store. Each live run has a driver,
-// a goroutine that does the slow things: git, keepers and watching. A driver
-// remembers nothing that the store and the run's folder do not, so recovering
-// from the daemon's death is just starting the drivers again.
+// The loop itself only reads and writes the store. All that is slow is left to the
+// goroutines of package runner, for live runs, and of package jobs, for the rest.
 package daemon
 
 import (
@@ -16,9 +14,9 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Options say how a daemon runs.
@@ -60,12 +58,11 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	}
 	defer lock.Release()
 
-	d := &daemon{Options: o, home: dir, lock: lock, drivers: map[fleet.RunID]*driver{}, ended: make(chan *driver)}
-	d.health.Dir = dir
-	if err := d.open(ctx); err != nil {
+	d, err := open(ctx, dir, lock, o)
+	if err != nil {
 		return false, err
 	}
-	defer d.leave(ctx)
+	defer d.close(ctx)
 	bell, err := dir.Listen()
 	if err != nil {
 		return false, err
@@ -73,18 +70,20 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	defer bell.Close()
 
 	dir.Started()
-	o.Log.Info("serving", "pid", os.Getpid(), "state", dir, "host", d.host)
+	o.Log.Info("serving", "pid", os.Getpid(), "state", dir, "host", d.host.Name)
 	why := d.loop(ctx, bell)
 	o.Log.Info("leaving", "reason", why)
-	return why == leaveIdle || why == leaveDrained, d.lease.fatal()
+	return why == leaveIdle || why == leaveDrained, host.Excluded(d.host.Lease)
 }
 
 func takeLock(ctx context.Context, dir home.Dir, relieve bool) (lock *files.Lock, err error) {
 	// A holder that is not ready is migrating, starting or leaving.
 	for range 100 {
-		if other := dir.Daemon(); other.Running && (!other.OnDemand || !relieve) {
+		other := dir.Daemon()
+		if other.Running && (!other.OnDemand || !relieve) {
 			break
-		} else if other.Running {
+		}
+		if other.Running {
 			if err := other.Dismiss(ctx); err != nil {
 				return nil, err
 			}
@@ -94,33 +93,10 @@ func takeLock(ctx context.Context, dir home.Dir, relieve bool) (lock *files.Lock
 		}
 	}
 	if other := dir.Daemon(); other.Running {
-		return nil, fleet.Conflict.Errorf("a daemon is already running for %s, as pid %d", dir, other.Process.PID).Try("`midwatch stop` ends it, and leaves its runs alive")
+		return nil, fleet.Conflict.Errorf("a daemon is already running for %s, as pid %d", dir, other.Process.PID).
+			Try("`midwatch stop` ends it, and leaves its runs alive")
 	}
 	return nil, fleet.Conflict.Errorf("another process holds the daemon's lock in %s", dir)
-}
-
-// open does all that can fail before the daemon is ready.
-func (d *daemon) open(ctx context.Context) (err error) {
-	if err := d.settings.reload(d.Env); err != nil {
-		return err
-	}
-	if d.self.Process, err = proc.Identify(os.Getpid()); err != nil {
-		return err
-	}
-	d.self.Schema, d.self.Built, d.self.OnDemand = store.Schema, home.Built(), d.OnDemand
-	if err := d.home.Install(); err != nil {
-		return err
-	}
-	if err := d.join(ctx); err != nil {
-		return err
-	}
-	if err = d.store.Check(ctx); err == nil && !d.OnDemand {
-		err = d.home.SetOrder(home.Serve)
-	}
-	if err != nil {
-		d.leave(ctx)
-	}
-	return err
 }
 
 func hasWork(ctx context.Context, dir home.Dir, env proc.Env) bool {

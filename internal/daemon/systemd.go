@@ -11,7 +11,7 @@ import (
 // manager is systemd, if that has started the daemon. If not, it is told nothing.
 type manager struct {
 	ready bool
-	// patience is the longest that the loop may sleep, for the manager's watchdog to be content.
+	// patience is the longest that the loop may sleep, for systemd's keep-alive to be content.
 	patience time.Duration
 }
 
@@ -23,9 +23,9 @@ func findManager() *manager {
 	return m
 }
 
-// ticked is the loop's alone to call, so that one that hangs is restarted. The
-// first tick has adopted the live runs.
-func (m *manager) ticked() {
+// cycled is the loop's alone to call, so that a loop which hangs is restarted. The
+// first cycle has adopted the live runs.
+func (m *manager) cycled() {
 	if !m.ready {
 		m.ready = m.tell(systemd.SdNotifyReady)
 	}
@@ -35,6 +35,6 @@ func (m *manager) ticked() {
 func (m *manager) leaving() { m.tell(systemd.SdNotifyStopping) }
 
 func (*manager) tell(state string) bool {
-	heard, _ := systemd.SdNotify(false, state) // One that hears nothing acts on that.
+	heard, _ := systemd.SdNotify(false, state) // A manager that hears nothing restarts the daemon.
 	return heard
 }

@@ -41,6 +41,16 @@ type Candidate struct {
 	Moving bool `json:"moving,omitempty"`
 }
 
+// InLine is a candidate's place in the queue for its target.
+type InLine struct {
+	Task   TaskID
+	Slot   string    // empty if it needs none
+	Since  time.Time // when it was offered
+	Paused bool
+	// HoldsSlot means that it has its turn, and has not yet landed.
+	HoldsSlot bool
+}
+
 // Merge is a task's work put together with its target.
 type Merge struct {
 	Into   string `json:"into,omitempty"`

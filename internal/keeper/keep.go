@@ -16,15 +16,16 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
-// lockFD is where Launch hands over the lock.
+// lockFD is where Executor.Start hands over the lock.
 const lockFD = 3
 
 // Keep is the life of a keeper. When it returns the tree is gone, the exit is
 // on record, and the lock is free.
-func Keep(f Folder) error {
-	lock := &files.Lock{File: os.NewFile(lockFD, f.path(lockFile))}
+func Keep(f step.Folder) error {
+	lock := &files.Lock{File: os.NewFile(lockFD, f.Path(lockFile))}
 	if _, err := lock.File.Stat(); err != nil || lock.Orphaned() {
 		return errors.New("a keeper is started by the daemon, not by hand")
 	}
@@ -32,7 +33,7 @@ func Keep(f Folder) error {
 	// The tree must not inherit the lock, or a survivor would pass for its keeper.
 	syscall.CloseOnExec(lockFD)
 
-	spec, err := files.ReadJSON[Spec](f.path(specFile))
+	spec, err := files.ReadJSON[step.Spec](f.Path(specFile))
 	if err != nil {
 		return err
 	}
@@ -45,14 +46,14 @@ func Keep(f Folder) error {
 		return fmt.Errorf("become a subreaper: %w", err)
 	}
 	// Before the control file is first read, so that no order falls in between.
-	if k.bell, err = files.Listen(f.path(bellFile)); err != nil {
+	if k.bell, err = files.Listen(f.Bell()); err != nil {
 		return err
 	}
 	defer k.bell.Close()
 	if err := k.openStreams(); err != nil {
 		return err
 	}
-	if err := f.claim(); err != nil {
+	if err := claim(f); err != nil {
 		return err
 	}
 
@@ -63,8 +64,8 @@ func Keep(f Folder) error {
 }
 
 type keeper struct {
-	folder  Folder
-	spec    Spec
+	folder  step.Folder
+	spec    step.Spec
 	self    proc.Identity
 	bell    *files.Bell
 	signals chan os.Signal
@@ -76,19 +77,19 @@ type keeper struct {
 	stdin, stdout, stderr *os.File
 }
 
-func (f Folder) claim() error {
-	claim, err := os.OpenFile(f.path(claimFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func claim(f step.Folder) error {
+	file, err := os.OpenFile(f.Path(claimFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return errStartedBefore
 	}
 	if err != nil {
 		return err
 	}
-	return claim.Close()
+	return file.Close()
 }
 
 func (k *keeper) run() fleet.Exit {
-	started := Started{Version: version, Keeper: k.self}
+	started := step.Started{Version: step.Version, Keeper: k.self}
 	var err error
 	if k.cgroup, err = proc.MakeCgroup(k.spec.Cgroup, k.spec.MaxMemory, k.spec.MaxCPU); err != nil {
 		started.Warning = fmt.Sprintf("host.cgroup cannot be used, so max_cpu is off and max_memory is only sampled: %v", err)
@@ -107,7 +108,7 @@ func (k *keeper) run() fleet.Exit {
 	if !proc.Subreaper {
 		k.find = proc.Marked(k.spec.Marker, started.Command)
 	}
-	if err := files.ReplaceJSON(k.folder.path(startedFile), started); err != nil {
+	if err := files.ReplaceJSON(k.folder.Path(startedFile), started); err != nil {
 		fmt.Fprintln(os.Stderr, err) // The marker still finds the tree.
 	}
 
@@ -142,7 +143,7 @@ func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 		case sig := <-k.signals:
 			return &fleet.Stop{Outcome: fleet.Lost, Reason: fmt.Sprintf("its keeper was told to end (%s)", sig)}
 		case <-k.bell.C:
-			if stop := k.folder.stopOrder(); stop != nil {
+			if stop := stopOrder(k.folder); stop != nil {
 				return stop
 			}
 			due = k.obeyPause()
@@ -222,7 +223,7 @@ func (k *keeper) record(exit fleet.Exit) error {
 		}
 	}
 	for {
-		err := files.WriteJSON(k.folder.path(exitFile), exitRecord{version, exit})
+		err := files.WriteJSON(k.folder.Path(exitFile), exitRecord{step.Version, exit})
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

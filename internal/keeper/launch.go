@@ -12,50 +12,45 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // Command is the hidden command of the midwatch binary that calls Keep.
 const Command = "keeper"
 
-// Binary is the midwatch that keepers run from, and their own environment.
-type Binary struct {
-	Path string
-	Env  proc.Env
-}
-
-// Launch starts a keeper for an unstarted step. The channel closes when the
+// Start starts a keeper for an unstarted step. The channel closes when the
 // keeper has exited.
 //
 // The lock is taken here and handed over, so there is no moment at which a
 // keeper exists and its lock is free.
-func (f Folder) Launch(ctx context.Context, self Binary, spec Spec, stdin string) (<-chan struct{}, error) {
+func (e Executor) Start(ctx context.Context, f step.Folder, spec step.Spec, stdin string) (<-chan struct{}, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	lock, err := files.Acquire(ctx, f.path(lockFile))
+	lock, err := files.Acquire(ctx, f.Path(lockFile))
 	if err != nil {
 		return nil, err
 	}
 	defer lock.File.Close() // Release would free the keeper's hold too.
-	if files.Exists(f.path(claimFile)) {
+	if files.Exists(f.Path(claimFile)) {
 		return nil, errStartedBefore
 	}
 
 	// These need not be durable: until the claim is made, they are written anew.
-	spec.Version = version
-	if err := errors.Join(files.ReplaceJSON(f.path(specFile), spec), os.WriteFile(f.path(stdinFile), []byte(stdin), 0o600)); err != nil {
+	spec.Version = step.Version
+	if err := errors.Join(files.ReplaceJSON(f.Path(specFile), spec), os.WriteFile(f.Path(stdinFile), []byte(stdin), 0o600)); err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(f.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	log, err := os.OpenFile(f.Path(logFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 
-	cmd := exec.Command(self.Path, Command, string(f)) //nolint:noctx // It must outlive the daemon.
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", self.Env, log, []*os.File{lock.File}
+	cmd := exec.Command(e.Binary, Command, string(f)) //nolint:noctx // It must outlive the daemon.
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", e.Env, log, []*os.File{lock.File}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start a keeper: %w", err)
@@ -72,13 +67,13 @@ var errStartedBefore = errors.New("the step was started before")
 
 // Recover ends what a lost step has left running, and returns an exit that
 // claims no status. It returns only once the tree is proven gone.
-func (f Folder) Recover(ctx context.Context, marker string, grace time.Duration) (fleet.Exit, error) {
-	started, _ := f.Started() // The marker is enough if the keeper died before writing this.
+func Recover(ctx context.Context, f step.Folder, marker string, grace time.Duration) (fleet.Exit, error) {
+	started, _ := Started(f) // The marker is enough if the keeper died before writing this.
 	swept, err := proc.Sweep(ctx, proc.Marked(marker, started.Command), grace)
 	if err != nil {
 		return fleet.Exit{}, err
 	}
-	stop := f.stopOrder()
+	stop := stopOrder(f)
 	if stop == nil {
 		stop = &fleet.Stop{Outcome: fleet.Lost, Reason: "its keeper was killed, or the host restarted"}
 	}

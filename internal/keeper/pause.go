@@ -7,21 +7,22 @@ import (
 
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // pausedFile is apart from the control file, since a pause and a stop can come at once.
 const pausedFile = "paused"
 
 // SetPaused tells the keeper to freeze its tree, or to let it go on.
-func (f Folder) SetPaused(paused bool) (err error) {
-	if paused == files.Exists(f.path(pausedFile)) {
+func SetPaused(f step.Folder, paused bool) (err error) {
+	if paused == files.Exists(f.Path(pausedFile)) {
 		return nil
 	}
-	defer files.Ring(f.path(bellFile))
+	defer f.Ring()
 	if paused {
-		return os.WriteFile(f.path(pausedFile), nil, 0o600)
+		return os.WriteFile(f.Path(pausedFile), nil, 0o600)
 	}
-	return files.Remove(f.path(pausedFile))
+	return files.Remove(f.Path(pausedFile))
 }
 
 // stopwatch is the time that counts against a step's timeout.
@@ -47,7 +48,7 @@ func (s *stopwatch) set(running bool) {
 // obeyPause brings the tree and the stopwatch in line with the folder. It
 // returns when to look again, which is never while nothing is due.
 func (k *keeper) obeyPause() <-chan time.Time {
-	paused, waiting := files.Exists(k.folder.path(pausedFile)), k.folder.Waiting()
+	paused, waiting := files.Exists(k.folder.Path(pausedFile)), k.folder.Waiting()
 	if paused != k.frozen {
 		sig := syscall.SIGCONT
 		if k.frozen = paused; paused {

@@ -21,7 +21,7 @@ const updatePatience = 5 * time.Second
 // daemon reads, and some CLIs cut their output short on a pipe.
 func (k *keeper) openStreams() (err error) {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if k.stdin, err = os.Open(k.folder.path(stdinFile)); err != nil {
+	if k.stdin, err = os.Open(k.folder.Path(stdinFile)); err != nil {
 		return err
 	}
 	if k.stdout, err = os.OpenFile(k.folder.Stdout(), flags, 0o600); err != nil {
@@ -51,7 +51,7 @@ func (k *keeper) start() (pid int, stop *fleet.Stop, err error) {
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	}
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if stop := cmp.Or(k.folder.stopOrder(), k.lapse()); stop != nil {
+		if stop := cmp.Or(stopOrder(k.folder), k.lapse()); stop != nil {
 			return 0, stop, nil
 		}
 		path, err := env.LookPath(k.spec.Argv[0], k.spec.Dir)

@@ -19,8 +19,8 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/text"
 )
 
@@ -53,7 +53,7 @@ func (c Call) Run(ctx context.Context) (int, error) {
 		if slot != nil {
 			defer slot.Release()
 			c.recordHolder(slot)
-			withdraw := c.step().Post(keeper.HoldsSlot)
+			withdraw := c.step().Post(step.HoldsSlot)
 			defer withdraw()
 		}
 		held = append(held, c.Pool.Name)
@@ -72,11 +72,11 @@ func (c Call) take(ctx context.Context, mayWait bool) (slot *files.Lock, err err
 		return slot, err
 	}
 	c.Waiting(c.Pool.Name, c.holders(dir))
-	withdraw := c.step().Post(keeper.WaitsForPool)
+	withdraw := c.step().Post(step.WaitsForPool)
 	defer withdraw()
 	lastHeldNone := time.Now() // when the step was last seen to hold no slot
 	err = files.Poll(ctx, func() (done bool, err error) {
-		if !c.step().Shows(keeper.HoldsSlot) {
+		if !c.step().Shows(step.HoldsSlot) {
 			lastHeldNone = time.Now()
 		}
 		slot, err = c.freeSlot(dir)
@@ -118,7 +118,7 @@ func (c Call) holders(dir string) (known []string) {
 	return known
 }
 
-func (c Call) step() keeper.Folder { return keeper.Folder(c.Env.Get(home.EnvStep)) }
+func (c Call) step() step.Folder { return step.Folder(c.Env.Get(home.EnvStep)) }
 
 // exec runs the command, which does not inherit the slot's lock. If it did, a build
 // server that the command leaves behind would hold the slot for good.

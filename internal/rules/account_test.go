@@ -54,7 +54,7 @@ func (w *world) admitFor(seconds int) int {
 
 func (w *world) hearAnswer(id fleet.TaskID) {
 	j, d := w.journal(id), w.dossier(id)
-	j.Run.Answered = true
+	j.run.Answered = true
 	j.Probed(d.Account, d.Agent)
 	w.commit(j.Change())
 }
@@ -320,10 +320,10 @@ func TestARunWithNoAgentIsNoAnswer(t *testing.T) {
 	w.pass(2 * time.Hour)
 	w.commit(w.tryStart(1))
 	j, merged := w.journal(1), verdict(fleet.Success)
-	j.Initialized()
-	j.Judged(merged)
+	j.initialized()
+	j.judged(merged)
 	w.commit(j.Change())
-	w.commit(Finish(w.Moment, w.dossier(1), j.Run.ID, merged))
+	w.commit(w.tryFinish(j.run.ID, merged))
 	expect.Equal(t, "still paused", w.accounts["claude"].Pause != nil, true)
 	w.add(spec())
 	expect.Equal(t, "the next probe", w.admit(), ids{2})

@@ -69,7 +69,7 @@ func TestAlertsFollowFindings(t *testing.T) {
 		"a full disk":              {host: Host{Limits: hostLimits, FreeDisk: new(units.Size(99))}, raised: []string{"P0 disk_full:here"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			change := Alerts(Moment{Now: noon}, "here", c.host.Findings(), []fleet.Alert{{Key: c.open}})
+			change := HostAlerts(Moment{Now: noon}, "here", false, c.host.Findings(), []fleet.Alert{{Key: c.open}})
 			var raised []string
 			for _, a := range change.Raise {
 				raised = append(raised, a.Priority.String()+" "+a.Key)

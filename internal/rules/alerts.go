@@ -1,6 +1,12 @@
 package rules
 
-import "github.com/midwatch/midwatch/internal/fleet"
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
 
 // Finding is the state of one possible alert: present if it has a message.
 type Finding struct {
@@ -9,23 +15,58 @@ type Finding struct {
 	Message  string
 }
 
-// Alerts opens and closes a host's alerts to match its findings. The change
-// is empty when they match already.
-func Alerts(m Moment, host string, findings []Finding, open []fleet.Alert) fleet.Change {
-	isOpen := make(map[string]bool, len(open))
-	for _, alert := range open {
-		isOpen[alert.Key] = true
-	}
-	change := m.draft().change
+// HostAlerts opens and closes a host's alerts to match its findings. The change is empty when they match
+// already. Among many hosts, each message says whose it is.
+func HostAlerts(m Moment, host string, many bool, findings []Finding, open []fleet.Alert) fleet.Change {
+	d := m.draft()
 	for _, f := range findings {
-		switch key := f.Type + ":" + host; {
-		case f.Message != "" && !isOpen[key]:
-			change.Raise = append(change.Raise, fleet.Alert{Key: key, Type: f.Type, Priority: f.Priority, Message: f.Message})
-		case f.Message == "" && isOpen[key]:
-			change.Clear = append(change.Clear, key)
+		alert := fleet.Alert{Key: f.Type + ":" + host, Type: f.Type, Priority: f.Priority, Message: f.Message}
+		if many && f.Message != "" {
+			alert.Message = fmt.Sprintf("On %s: %s", host, f.Message)
 		}
+		d.matchAlert(alert, open)
 	}
-	return change
+	return d.change
+}
+
+// matchAlert opens an alert that has a message, and closes one that has none, unless it is that way already.
+func (d *draft) matchAlert(alert fleet.Alert, open []fleet.Alert) {
+	switch isOpen := slices.ContainsFunc(open, func(a fleet.Alert) bool { return a.Key == alert.Key }); {
+	case alert.Message != "" && !isOpen:
+		d.change.Raise = append(d.change.Raise, alert)
+	case alert.Message == "" && isOpen:
+		d.change.Clear = append(d.change.Clear, alert.Key)
+	}
+}
+
+// SettingsFinding is the alert for a settings file that the daemon could not load.
+func SettingsFinding(err error) Finding {
+	finding := Finding{Type: "bad_settings", Priority: fleet.P2}
+	if err != nil {
+		finding.Message = "The daemon keeps its last good settings: " + err.Error()
+	}
+	return finding
+}
+
+// troublePatience is how long a trouble is only shown in status, before it is an alert too.
+const troublePatience = time.Minute
+
+// TroubleFinding is the alert for what the daemon has been stuck on for a while.
+func TroubleFinding(trouble string, lasted time.Duration) Finding {
+	finding := Finding{Type: "daemon_trouble", Priority: fleet.P1}
+	if lasted > troublePatience {
+		finding.Message = "The daemon keeps trying, but " + trouble
+	}
+	return finding
+}
+
+// RefusalFinding is the alert for a remote that has lately turned a host away, in those words.
+func RefusalFinding(refusal string) Finding {
+	finding := Finding{Type: "remote_refused", Priority: fleet.P2}
+	if refusal != "" {
+		finding.Message = "A host takes no tasks of a repository for a while: " + refusal
+	}
+	return finding
 }
 
 // Ack acknowledges an alert. Closing it instead would let it open again at once.

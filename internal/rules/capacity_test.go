@@ -62,7 +62,7 @@ func TestReservationsLearnFromPeaks(t *testing.T) {
 			for _, peak := range c.peaks {
 				w.start(1)
 				j := w.journal(1)
-				j.Run.Peak = peak * units.MiB
+				j.run.Peak = peak * units.MiB
 				w.commit(j.Change())
 				w.finish(1, verdict(fleet.Success))
 				w.retry(1)
@@ -185,8 +185,8 @@ func TestTheRemedyNamesTheBudgetThatWasReached(t *testing.T) {
 		w := newWorld(t).add(spec())
 		w.start(1)
 		j := w.journal(1)
-		j.Judged(watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Stop: stop}}, heard))
-		expect.Mentions(t, "remedy", j.Run.Verdict.Remedy, want)
+		j.judged(watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Stop: stop}}, heard))
+		expect.Mentions(t, "remedy", j.run.Verdict.Remedy, want)
 	}
 }
 

@@ -10,17 +10,19 @@ import (
 	"github.com/midwatch/midwatch/internal/prompt"
 )
 
-// Finish ends a run whose processes are gone, and decides what becomes of its
-// task. A run that was evicted ends without moving the task.
-func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.Change, error) {
-	if c.Run == nil || c.Run.ID != id {
-		return fleet.Change{}, fleet.Conflict.Errorf("run %s has already ended", id)
-	}
-	d, t, run := m.draft(), c.Task, *c.Run
-	if v = unlessAsked(run, v); run.Stop != nil {
+// Finish returns the journal's change together with the end of its run, whose processes are gone, and
+// with what becomes of its task. A run that was evicted ends without moving the task.
+func (j *Journal) Finish(c fleet.Dossier, v fleet.Verdict) (fleet.Change, error) {
+	d, t, run := j.d, j.task, j.run
+	v = unlessAsked(run, v)
+	if run.Stop != nil {
 		v = fleet.Verdict{Outcome: run.Stop.Outcome, Reason: run.Stop.Reason, Result: v.Result, Flaw: v.Flaw}
 	}
-	run.Verdict, run.EndedAt, run.Pulse = v, m.Now, fleet.Pulse{}
+	run.Verdict = v
+	run.EndedAt = d.Now
+	run.Pulse = fleet.Pulse{}
+	c.Task = t
+	c.Run = &run
 	if v.Outcome == fleet.Success {
 		d.moveRun(&run, fleet.RunDone, v.Reason)
 	} else {
@@ -30,11 +32,11 @@ func Finish(m Moment, c fleet.Dossier, id fleet.RunID, v fleet.Verdict) (fleet.C
 
 	t.Live = false
 	t.Spent = t.Spent.Plus(run.Usage)
-	if !id.Lands() && t.Restart == "" {
+	if !run.ID.Lands() && t.Restart == "" {
 		remember(&t, run)
 	}
 	d.credit(&c, t, run)
-	if c.Run = &run; run.Epoch == t.Epoch {
+	if run.Epoch == t.Epoch {
 		d.follow(&c, &t, v)
 	}
 	d.putTask(t)
@@ -149,7 +151,7 @@ func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 		d.invalidated(*c, t, v)
 	case v.Flaw == fleet.Forgotten && run.Resumed: // The agent never got its turn.
 		d.again(t, "its conversation is gone, so it starts a new one")
-	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && FindsFault(run, v):
+	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && findsFault(run, v):
 		d.fault(*c, t, v)
 	case !d.broken(&c.Agent, run, t, v):
 		if t.Spec.Part.OnFailure == fleet.Block { // A person has seen those, and they would block it again.

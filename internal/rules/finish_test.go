@@ -134,7 +134,7 @@ func TestRoundsThatChangeNothingEndEvenUnlimitedAttempts(t *testing.T) {
 		for round := range maxRounds {
 			w.start(1)
 			j := w.journal(1)
-			j.Task.Work.Files = fmt.Sprint("tree", round*count(changing))
+			j.task.Work.Files = fmt.Sprint("tree", round*count(changing))
 			w.commit(j.Change())
 			w.finish(1, verdict(fleet.CheckFailed))
 		}
@@ -190,10 +190,10 @@ func TestAnEvictedRunMovesNothing(t *testing.T) {
 			w.expect("ready pending")
 			expect.Equal(t, "outcome", w.runs[evicted].Verdict.Outcome, fleet.Cancelled)
 			expect.Equal(t, "strikes and losses", w.tasks[1].Strikes+w.tasks[1].Losses, 0)
-			w.refuses(Finish(w.Moment, w.dossier(1), evicted, verdict(outcome)))
+			w.refuses(w.tryFinish(evicted, verdict(outcome)))
 
 			w.start(1)
-			w.refuses(Finish(w.Moment, w.dossier(1), evicted, verdict(outcome)))
+			w.refuses(w.tryFinish(evicted, verdict(outcome)))
 		})
 	}
 }
@@ -201,7 +201,7 @@ func TestAnEvictedRunMovesNothing(t *testing.T) {
 func TestNoSuccessBeforeTheWorkIsSaved(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.start(1)
-	w.refuses(Finish(w.Moment, w.dossier(1), w.tasks[1].LastRun(), verdict(fleet.Success)))
+	w.refuses(w.tryFinish(w.tasks[1].LastRun(), verdict(fleet.Success)))
 }
 
 func TestFindingsThatAPersonHasAnsweredBlockNoCrash(t *testing.T) {

@@ -108,23 +108,35 @@ func Abandon(m Moment, c fleet.Dossier, id fleet.RunID) (fleet.Change, error) {
 	v := fleet.Verdict{Outcome: fleet.Lost, Reason: fmt.Sprintf("the lease of its host %s ran out", run.Host)}
 	j := NewJournal(m, c.Task, run)
 	if last := run.LastStep(); last != nil && last.Exit == nil {
-		j.EndStep(last.Name, fleet.Exit{Stop: &fleet.Stop{Outcome: v.Outcome, Reason: v.Reason}})
+		j.endStep(last.Name, fleet.Exit{Stop: &fleet.Stop{Outcome: v.Outcome, Reason: v.Reason}})
 	}
-	run = j.Run
-	if run.Abandoned, c.Run = true, &run; c.Task.Work.Lost == 0 && c.Task.Spec.Place.Travels() && !id.Lands() {
-		c.Task.Work.Lost = run.Epoch
+	j.run.Abandoned = true
+	if j.task.Work.Lost == 0 && j.task.Spec.Place.Travels() && !id.Lands() {
+		j.task.Work.Lost = run.Epoch
 	}
-	change, err := Finish(m, c, id, v)
-	change.Events = append(j.d.change.Events, change.Events...)
-	return change, err
+	return j.Finish(c, v)
 }
 
-// Cleared records that a host has cleared up after an abandoned run, and what came of that.
-func Cleared(m Moment, run fleet.Run, what string) fleet.Change {
+// Leftovers is what became of the files in an abandoned run's worktree. It is zero if there were none.
+type Leftovers struct {
+	SavedAs string
+	Failure error
+}
+
+// Cleared records that a host has cleared up after an abandoned run.
+func Cleared(m Moment, run fleet.Run, left Leftovers) fleet.Change {
+	what := "the run's processes are gone"
+	switch {
+	case left.Failure != nil:
+		what = "what the run left could not be saved, and stays in its worktree there: " + left.Failure.Error()
+	case left.SavedAs != "":
+		what += ", and what they left is saved as " + left.SavedAs
+	}
 	d := m.draft()
 	run.Abandoned = false
 	d.putRun(run)
-	d.log(fleet.Event{Kind: fleet.EventWatch, Task: run.ID.Task, Run: run.ID.Number, Reason: fmt.Sprintf("the host %s is back: %s", run.Host, what)})
+	reason := fmt.Sprintf("the host %s is back: %s", run.Host, what)
+	d.log(fleet.Event{Kind: fleet.EventWatch, Task: run.ID.Task, Run: run.ID.Number, Reason: reason})
 	return d.change
 }
 

@@ -67,19 +67,25 @@ func IssueClosed(m Moment, c fleet.Dossier, at time.Time) (fleet.Change, error) 
 
 const forgeAlert = "forge_failed"
 
-// ForgeAlerts opens an alert for each job that has a trouble, and closes those of
-// all others. In a shared store a job's name ends in its host's, which is suffix.
-func ForgeAlerts(m Moment, suffix string, troubles map[string]string, open []fleet.Alert) fleet.Change {
-	change, fresh := m.draft().change, maps.Clone(troubles)
+// ForgeAlerts opens an alert for each poll of a forge that has a trouble, and closes those of all other polls.
+// Among many hosts, owner names the one whose polls these are.
+func ForgeAlerts(m Moment, owner string, troubles map[string]string, open []fleet.Alert) fleet.Change {
+	prefix, suffix := forgeAlert+":", ""
+	if owner != "" {
+		suffix = "@" + owner
+	}
+	messages := map[string]string{}
 	for _, alert := range open {
-		if job, ours := strings.CutPrefix(alert.Key, forgeAlert+":"); ours && strings.HasSuffix(job, suffix) {
-			if delete(fresh, job); troubles[job] == "" {
-				change.Clear = append(change.Clear, alert.Key)
-			}
+		if strings.HasPrefix(alert.Key, prefix) && strings.HasSuffix(alert.Key, suffix) {
+			messages[alert.Key] = ""
 		}
 	}
-	for _, job := range slices.Sorted(maps.Keys(fresh)) {
-		change.Raise = append(change.Raise, fleet.Alert{Key: forgeAlert + ":" + job, Type: forgeAlert, Priority: fleet.P2, Message: troubles[job]})
+	for poll, trouble := range troubles {
+		messages[prefix+poll+suffix] = trouble
 	}
-	return change
+	d := m.draft()
+	for _, key := range slices.Sorted(maps.Keys(messages)) {
+		d.matchAlert(fleet.Alert{Key: key, Type: forgeAlert, Priority: fleet.P2, Message: messages[key]}, open)
+	}
+	return d.change
 }

@@ -70,5 +70,5 @@ func (j *Journal) Frozen(frozen bool) {
 	if frozen {
 		reason = "its processes are frozen"
 	}
-	j.d.freeze(&j.Run, frozen, reason)
+	j.d.freeze(&j.run, frozen, reason)
 }

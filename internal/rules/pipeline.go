@@ -11,9 +11,9 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// FindsFault reports whether a run has judged its pipeline's work and found it
+// findsFault reports whether a run has judged its pipeline's work and found it
 // wanting, as opposed to having gone wrong itself.
-func FindsFault(run fleet.Run, v fleet.Verdict) bool {
+func findsFault(run fleet.Run, v fleet.Verdict) bool {
 	command := run.AgentStep()
 	exited := run.Adapter == fleet.Plain && !run.Reviews && command != nil && command.Exit != nil && command.Exit.Code != nil && *command.Exit.Code != 0
 	return v.Outcome == fleet.Rejected || v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Failed && (exited || run.Status.Keyword == fleet.StatusFailed)

@@ -30,20 +30,20 @@ func Receive(m Moment, c fleet.Dossier, r fleet.Report, nextGate int64) (fleet.C
 	}
 	j := NewJournal(m, c.Task, *c.Run)
 	decides := r.Kind == fleet.ReportReview || r.Kind == fleet.ReportStatus && r.Status.Keyword != fleet.StatusRunning
-	if j.Run.Reports++; j.Run.Reports > maxReports && !decides {
+	if j.run.Reports++; j.run.Reports > maxReports && !decides {
 		j.Warn(fmt.Sprintf("it has made %d reports, so no more stages, lessons or RUNNING are kept", maxReports))
 		return j.Change()
 	}
-	j.Task.Reported = true
+	j.task.Reported = true
 	j.d.putReport(r)
 	switch {
 	case r.Kind == fleet.ReportReview:
-		j.Run.Review = &r.Review
+		j.run.Review = &r.Review
 	case r.Kind != fleet.ReportStatus:
-	case decides || j.Run.Status.Keyword != fleet.StatusFailed: // A heartbeat takes no failure back.
-		j.Run.Status = r.Status
+	case decides || j.run.Status.Keyword != fleet.StatusFailed: // A heartbeat takes no failure back.
+		j.run.Status = r.Status
 	}
-	if r.Status.Blocks() && j.Run.Stop == nil {
+	if r.Status.Blocks() && j.run.Stop == nil {
 		j.ask(r, j.d.holding(c.Gates, c.Task.ID), nextGate)
 	}
 	return j.Change()
@@ -56,7 +56,7 @@ func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
 	question := cmp.Or(s.Details, "It has reported BLOCKED, and has not said why.")
 	gate := fleet.Gate{
 		ID: id, Kind: fleet.GateQuestion, Options: []string{fleet.OptionContinue, fleet.OptionCancel},
-		Tasks: []fleet.TaskID{j.Task.ID}, OpenedAt: j.d.Now, OpenedBy: j.d.Actor.String(),
+		Tasks: []fleet.TaskID{j.task.ID}, OpenedAt: j.d.Now, OpenedBy: j.d.Actor.String(),
 	}
 	if external {
 		question = lacks(s)
@@ -66,7 +66,7 @@ func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
 		gate.Why, gate.Remedy = cmp.Or(s.Details, gate.Status.Details), s.Action
 	}
 	gate.Question, gate.Status = question, s
-	j.Run.Asked = cmp.Or(j.Run.Asked, text.Line(question, 300))
+	j.run.Asked = cmp.Or(j.run.Asked, text.Line(question, 300))
 
 	asked := func(g fleet.Gate) bool {
 		return !external || g.Status.Category == s.Category && strings.EqualFold(g.Status.Missing, s.Missing)
@@ -77,7 +77,7 @@ func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
 	j.d.putGate(gate)
 	j.d.gateEvent(gate, "", "open", text.Line(question, 1000))
 	if external {
-		j.d.announceBlocker(r, fmt.Sprintf("\nThen `midwatch gate resolve %d continue` lets task %d go on.", gate.ID, j.Task.ID))
+		j.d.announceBlocker(r, fmt.Sprintf("\nThen `midwatch gate resolve %d continue` lets task %d go on.", gate.ID, j.task.ID))
 	} else {
 		j.d.announceQuestion(gate)
 	}

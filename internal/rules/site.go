@@ -7,6 +7,9 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
+// scratch ends the name of a landing's worktree.
+const scratch = "-landing"
+
 // Site is a host as a place to work.
 type Site struct {
 	Host      string
@@ -56,11 +59,21 @@ func (d *draft) bring(t *fleet.Task, to Site) {
 	t.Work.Host, t.Work.Dir = to.Host, to.dir(*t)
 }
 
-// Left records that a host has saved what was left in an old worktree, and in no snapshot.
-func Left(m Moment, task fleet.TaskID, host, ref string) fleet.Change {
+// HasLeft reports whether a host's worktree of a task is an old one: the task has gone on to another host, or was cleaned.
+func HasLeft(t fleet.Task, host string) bool {
+	return t.Spec.Place.Travels() && (t.Work.Host != host || t.Work.Cleaned)
+}
+
+// Salvaged records that a host has saved edits that were left in an old worktree, and in no snapshot.
+func Salvaged(m Moment, task fleet.TaskID, host, ref string) fleet.Change {
 	d := m.draft()
-	d.log(fleet.Event{Kind: fleet.EventWarning, Task: task, Reason: fmt.Sprintf("its old worktree on the host %s had edits that its runs did not get; they are on the remote, as %s", host, ref)})
+	d.salvaged(task, host, ref)
 	return d.change
+}
+
+func (d *draft) salvaged(task fleet.TaskID, host, ref string) {
+	const format = "its old worktree on the host %s had edits that its runs did not get; they are on the remote, as %s"
+	d.log(fleet.Event{Kind: fleet.EventWarning, Task: task, Reason: fmt.Sprintf(format, host, ref)})
 }
 
 // Saved records a snapshot that a person's host has made of a task that waits.

@@ -187,12 +187,12 @@ func (w *world) start(id fleet.TaskID) {
 	w.t.Helper()
 	w.commit(w.tryStart(id))
 	j := w.journal(id)
-	if j.Task.Work.Head = "head"; j.Run.ID.Lands() {
-		j.Run.Merge = fleet.Merge{Into: j.Task.Landing().Into, Base: "base", Head: "head", Commit: j.Run.ID.String()}
+	if j.task.Work.Head = "head"; j.run.ID.Lands() {
+		j.run.Merge = fleet.Merge{Into: j.task.Landing().Into, Base: "base", Head: "head", Commit: j.run.ID.String()}
 	}
-	if j.Initialized(); j.Run.Agent != fleet.Plain || !j.Run.ID.Lands() && j.Run.ByHand == "" {
-		j.BeginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
-		j.Hear(spent(100))
+	if j.initialized(); j.run.Agent != fleet.Plain || !j.run.ID.Lands() && j.run.ByHand == "" {
+		j.beginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
+		j.hear(spent(100))
 	}
 	w.commit(j.Change())
 }
@@ -200,10 +200,10 @@ func (w *world) start(id fleet.TaskID) {
 func (w *world) finish(id fleet.TaskID, v fleet.Verdict) {
 	w.t.Helper()
 	j := w.journal(id)
-	j.Run.Answered = j.Run.Answered || !v.Outcome.Refused() && v.Detail != atStart
-	j.Judged(v)
+	j.run.Answered = j.run.Answered || !v.Outcome.Refused() && v.Detail != atStart
+	j.judged(v)
 	w.commit(j.Change())
-	w.commit(Finish(w.Moment, w.dossier(id), j.Run.ID, v))
+	w.commit(w.tryFinish(j.run.ID, v))
 }
 
 // atStart is the Detail of a failure that comes before the model has answered.
@@ -246,4 +246,8 @@ func spent(tokens int64) *watch.Transcript {
 	t.Add(fleet.Item{Kind: fleet.ItemSession, ID: "chat"})
 	t.Add(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: fleet.Usage{Tokens: &tokens}})
 	return &t
+}
+
+func (w *world) tryFinish(id fleet.RunID, v fleet.Verdict) (fleet.Change, error) {
+	return NewJournal(w.Moment, w.tasks[id.Task], w.runs[id]).Finish(w.dossier(id.Task), v)
 }

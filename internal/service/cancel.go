@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // Cancel ends a task and the tasks that it added. Their processes are told to stop, with or without a daemon, and
@@ -41,7 +42,7 @@ func (s *Service) followCancel(ctx context.Context, id fleet.TaskID) error {
 	}
 	err = s.cancelChildren(ctx, id)
 	if folder, live := s.liveStep(dossier.Run); live && dossier.Run.Stop != nil {
-		err = errors.Join(err, folder.Stop(*dossier.Run.Stop))
+		err = errors.Join(err, keeper.Stop(folder, *dossier.Run.Stop))
 	}
 	return err
 }
@@ -68,13 +69,13 @@ func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
 }
 
 // liveStep returns the folder of a run's last step on this host, and whether a keeper holds that step.
-func (s *Service) liveStep(run *fleet.Run) (keeper.Folder, bool) {
+func (s *Service) liveStep(run *fleet.Run) (step.Folder, bool) {
 	if run == nil || len(run.Steps) == 0 || run.Host != s.State.Home.Host() {
 		return "", false
 	}
-	folder := keeper.Folder(s.State.Home.Step(run.ID, run.LastStep().Name))
-	phase, _, _ := folder.Probe() // A step that cannot be probed counts as alive.
-	return folder, phase == keeper.Alive
+	folder := step.Folder(s.State.Home.Step(run.ID, run.LastStep().Name))
+	phase, _, _ := keeper.Probe(folder) // A step that cannot be probed counts as alive.
+	return folder, phase == step.Alive
 }
 
 // AwaitStop waits until a cancelled task's processes are gone and, if there is a daemon to do it, its work is saved.
@@ -95,7 +96,7 @@ func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool,
 			return stopped, err
 		}
 		if folder != "" { // With neither a daemon nor a keeper, nobody else would sweep the step's processes.
-			_, err = folder.Recover(patience, home.EnvMarker+"="+run.Marker, t.Spec.Limits.Grace)
+			_, err = keeper.Recover(patience, folder, home.EnvMarker+"="+run.Marker, t.Spec.Limits.Grace)
 		}
 		return true, err
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/report"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -16,13 +17,13 @@ import (
 // inbox, so they work in a sandbox.
 type Inside struct {
 	run    fleet.RunID
-	folder keeper.Folder
+	folder step.Folder
 }
 
 // Within returns the step that a process with env belongs to, if there is one.
 func Within(env proc.Env) (Inside, bool) {
 	run, folder, inside := state.EnclosingStep(env)
-	return Inside{run, keeper.Folder(folder)}, inside
+	return Inside{run, step.Folder(folder)}, inside
 }
 
 // Task returns the id of the step's task.
@@ -34,7 +35,7 @@ func (in Inside) errLost() error {
 
 // checkLive refuses once nobody would read the inbox again.
 func (in Inside) checkLive() error {
-	if phase, _, _ := in.folder.Probe(); phase != keeper.Alive { // A step that cannot be probed counts as alive.
+	if phase, _, _ := keeper.Probe(in.folder); phase != step.Alive { // A step that cannot be probed counts as alive.
 		return in.errLost()
 	}
 	return nil
@@ -66,7 +67,7 @@ func (in Inside) Heartbeat(h request.Heartbeat) error {
 	switch {
 	case h.Task != 0 && h.Task != in.run.Task:
 		return fleet.Conflict.Errorf("run %s has no token for task %d", in.run, h.Task)
-	case in.folder.Stopping():
+	case keeper.Stopping(in.folder):
 		return in.errLost()
 	case h.Progress == nil:
 		return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/store"
@@ -41,7 +42,7 @@ func (s *Service) PauseFleet(ctx context.Context, paused bool, requestID string)
 func (s *Service) tellKeeper(ctx context.Context, id fleet.TaskID) error {
 	d, err := s.State.Store.Dossier(ctx, id)
 	if folder, live := s.liveStep(d.Run); err == nil && live {
-		return folder.SetPaused(d.Task.Paused || d.Fleet.Pause != nil)
+		return keeper.SetPaused(folder, d.Task.Paused || d.Fleet.Pause != nil)
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 	"github.com/midwatch/midwatch/internal/worktree"
@@ -40,7 +40,7 @@ func (s *Service) writeOutput(ctx context.Context, q store.Question, w io.Writer
 	case run.State.Ended() && s.State.Home.Pruned(run.ID):
 		return fleet.NotFound.Errorf("it was pruned")
 	}
-	folder := keeper.Folder(s.State.Home.Step(run.ID, q.Step))
+	folder := step.Folder(s.State.Home.Step(run.ID, q.Step))
 	path := folder.Stdout()
 	if q.Stderr {
 		path = folder.Stderr()

@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -58,10 +59,10 @@ func (s *Service) observeKeepers(ctx context.Context, r store.Reader, seen *rule
 	for _, run := range live {
 		found := rules.KeeperIdle
 		if last := run.LastStep(); last != nil && last.Exit == nil {
-			switch phase, _, err := keeper.Folder(dir.Step(run.ID, last.Name)).Probe(); {
-			case err != nil || phase == keeper.Alive:
+			switch phase, _, err := keeper.Probe(step.Folder(dir.Step(run.ID, last.Name))); {
+			case err != nil || phase == step.Alive:
 				found = rules.KeeperAlive
-			case phase == keeper.Lost:
+			case phase == step.Lost:
 				found = rules.KeeperLost
 			}
 		}

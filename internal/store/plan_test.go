@@ -44,7 +44,8 @@ func TestTheDaemonsCyclesReadOnlyWhatIsLive(t *testing.T) {
 	}{
 		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, "here", fleet.Full{}, 64)).err }, "tasks_in_turn", false},
 		{"Unclaimed", func(r Reader) error { return read(r.Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
-		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon, "here")).err }, "tasks_in_line", false},
+		{"LandingLine", func(r Reader) error { return read(r.LandingLine(ctx)).err }, "tasks_by_state", false},
+		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon, "here", ids{1})).err }, "tasks_1 (id=?)", false},
 		{"Watched", func(r Reader) error { return read(r.Watched(ctx)).err }, "tasks_begun", false},
 		{"Mending", func(r Reader) error { return read(r.Mending(ctx)).err }, "tasks_mending", false},
 		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},

@@ -11,7 +11,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -38,7 +38,7 @@ type Log struct {
 	open    []output // of the step that has not ended
 
 	// newOutputs opens the outputs of a step.
-	newOutputs func(Origin, keeper.Folder) []output
+	newOutputs func(Origin, step.Folder) []output
 	onEvent    func(Event)
 	onMissing  func(from Origin, notice string)
 	missing    fleet.RunID // the last run that onMissing was told of
@@ -68,7 +68,7 @@ func (v Reader) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, er
 	}
 	l.onEvent = to.Event
 	l.onMissing = func(from Origin, notice string) { to.Item(from, fleet.Item{Kind: fleet.ItemNotice, Text: notice}) }
-	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
+	l.newOutputs = func(from Origin, folder step.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return []output{read(from, adapter.Lines(folder.Stdout()))}
 		}
@@ -86,7 +86,7 @@ func (v Reader) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io.W
 	}
 	l.onEvent = func(Event) {}
 	l.onMissing = func(_ Origin, notice string) { fmt.Fprintln(stderr, "note:", notice) }
-	l.newOutputs = func(from Origin, folder keeper.Folder) []output {
+	l.newOutputs = func(from Origin, folder step.Folder) []output {
 		if from.Step != string(fleet.StepAgent) {
 			return nil
 		}
@@ -160,7 +160,7 @@ func (l *Log) Read(ctx context.Context) (err error) {
 }
 
 func (l *Log) openStep(ctx context.Context, from Origin) error {
-	l.open = l.newOutputs(from, keeper.Folder(l.view.state.Home.Step(from.Run, from.Step)))
+	l.open = l.newOutputs(from, step.Folder(l.view.state.Home.Step(from.Run, from.Step)))
 	l.step = from
 	l.fetched = time.Time{}
 	if from.Run == l.missing || l.onOtherHost() || !l.view.state.Home.Pruned(from.Run) {

@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
 )
@@ -146,7 +147,7 @@ func HeldMemory(
 		if len(run.Steps) == 0 {
 			continue
 		}
-		if started, err := keeper.Folder(dir.Step(run.ID, run.LastStep().Name)).Started(); err == nil {
+		if started, err := keeper.Started(step.Folder(dir.Step(run.ID, run.LastStep().Name))); err == nil {
 			held[run.ID] = proc.Resident(table.Descendants(started.Keeper))
 			total += held[run.ID]
 		}

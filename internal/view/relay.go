@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/units"
 	"github.com/midwatch/midwatch/internal/worktree"
@@ -51,17 +51,17 @@ func (v Reader) diffAnywhere(ctx context.Context, t fleet.Task, w io.Writer, for
 
 // fetchOutput brings this host's copy of a step's output up to date. The copy lies
 // where the step's own folder would, and is pruned as that would be.
-func (v Reader) fetchOutput(ctx context.Context, run fleet.Run, step string) error {
-	folder := keeper.Folder(v.state.Home.Step(run.ID, step))
+func (v Reader) fetchOutput(ctx context.Context, run fleet.Run, name string) error {
+	folder := step.Folder(v.state.Home.Step(run.ID, name))
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return err
 	}
 	if err := v.checkServing(ctx, run.Host); err != nil {
 		return err
 	}
-	q := store.Question{Task: run.ID.Task, Run: run.ID.Number, Step: step}
+	q := store.Question{Task: run.ID.Task, Run: run.ID.Number, Step: name}
 	err := v.fetchFile(ctx, run.Host, q, folder.Stdout())
-	if err == nil && step == string(fleet.StepAgent) {
+	if err == nil && name == string(fleet.StepAgent) {
 		q.Stderr = true
 		err = v.fetchFile(ctx, run.Host, q, folder.Stderr())
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/step"
 	"github.com/midwatch/midwatch/internal/store"
 )
 
@@ -26,7 +26,7 @@ func (v Reader) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() e
 		return nil, err
 	}
 	if v.state.Actor.Kind == fleet.ByRun {
-		defer keeper.Folder(v.state.Env.Get(home.EnvStep)).Post(keeper.WaitsForTasks)()
+		defer step.Folder(v.state.Env.Get(home.EnvStep)).Post(step.WaitsForTasks)()
 	}
 	var served time.Time // when there was last hope of a daemon
 	next := 0            // The tasks before this index were settled when last seen.

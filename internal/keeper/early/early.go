@@ -11,6 +11,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/keeper"
+	"github.com/midwatch/midwatch/internal/step"
 )
 
 // A keeper goes on to main only to start a daemon that should be running and is not.
@@ -18,7 +19,7 @@ func init() {
 	if len(os.Args) != 3 || os.Args[1] != keeper.Command {
 		return
 	}
-	if err := keeper.Keep(keeper.Folder(os.Args[2])); err != nil {
+	if err := keeper.Keep(step.Folder(os.Args[2])); err != nil {
 		fmt.Fprintln(os.Stderr, "midwatch:", err)
 		os.Exit(4)
 	}

@@ -1,0 +1,134 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/host"
+	"github.com/midwatch/midwatch/internal/notify"
+	"github.com/midwatch/midwatch/internal/rules"
+)
+
+// courier takes the outbox's messages to one channel, in order. One run of it lasts until the outbox is
+// empty, and keeps the channel's lock through its retries, so that no other host sends the same message.
+type courier struct {
+	host    *host.Local
+	load    *Load
+	channel string
+	through int64 // the id of the last message that the channel is through with
+}
+
+func (c *courier) RunOnce(ctx context.Context) (Pace, error) {
+	if _, found, err := c.host.Store.UnsentAfter(ctx, c.through); err != nil || !found {
+		return Pace{}, err
+	}
+	return Pace{}, alone(ctx, c.host.Lease, "outbox "+c.channel, c.empty)
+}
+
+func (c *courier) empty(ctx context.Context) error {
+	for {
+		inUse, err := c.channelsInUse(ctx)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(inUse, c.channel) && !slices.Contains(c.host.Settings.Get().Notify.On, c.channel) {
+			return nil // The channel is another host's.
+		}
+		m, found, err := c.host.Store.UnsentAfter(ctx, c.through)
+		if !found {
+			return err
+		}
+		if !slices.Contains(m.Settled, c.channel) {
+			c.carry(ctx, m)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		c.through = m.ID
+	}
+}
+
+// channelsInUse returns those that this host or any other has configured.
+func (c *courier) channelsInUse(ctx context.Context) ([]string, error) {
+	inUse := c.host.Settings.Get().Notify.On
+	hosts, err := c.host.Store.Hosts(ctx)
+	for _, h := range hosts {
+		if h.Name != c.host.Name && c.host.Store.Shared() {
+			inUse = slices.Concat(inUse, h.Channels)
+		}
+	}
+	return inUse, err
+}
+
+// carry returns when the channel is through with a message, or the daemon leaves.
+func (c *courier) carry(ctx context.Context, m fleet.Message) {
+	c.load.Messages.Add(1)
+	defer c.load.Messages.Add(-1)
+	for tries := 1; ctx.Err() == nil; tries++ {
+		settings, replaced := c.host.Settings.Watch()
+		err := c.send(ctx, settings.Notify, m)
+		if err == nil {
+			c.settle(ctx, m, fleet.Change{At: c.host.Store.Now()})
+			return
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		c.host.Log.Warn("cannot notify", "channel", c.channel, "message", m.ID, "error", err)
+		refusal, _ := errors.AsType[notify.Refusal](err)
+		delay, warning := rules.Redeliver(c.host.Moment(), rules.Undelivered{
+			Message: m, Channel: c.channel, Why: err.Error(), Tries: tries, Final: refusal.Final, RetryAfter: refusal.RetryAfter,
+		})
+		if delay == 0 {
+			c.settle(ctx, m, warning)
+			return
+		}
+		c.host.LogFailure(ctx, "record a warning", c.host.Store.Commit(ctx, warning))
+		select {
+		case <-time.After(delay):
+		case <-replaced: // New settings may hold the cure.
+		case <-ctx.Done():
+		}
+	}
+}
+
+// send succeeds at once for a channel that is not configured.
+func (c *courier) send(ctx context.Context, settings config.Notify, m fleet.Message) error {
+	if !slices.Contains(settings.On, c.channel) {
+		return nil
+	}
+	channel, err := notify.Open(c.channel, settings, c.host.Env)
+	if errors.Is(err, notify.ErrUnset) {
+		return fmt.Errorf("%w for the daemon, which has the environment of the command that started it; "+
+			"run `midwatch stop`, then start it where that is set", err)
+	}
+	if err != nil {
+		return err
+	}
+	// A daemon that is leaving gives the try a moment more. One that is cut short may have arrived, and is repeated all the same.
+	try, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })()
+	return channel.Send(try, m, c.host.Name)
+}
+
+// settle records that the channel is through with a message. It waits out a store that cannot be written, so that the
+// message is not sent again. It also speaks for the channels that nobody uses, which spares their couriers a commit each.
+func (c *courier) settle(ctx context.Context, m fleet.Message, why fleet.Change) {
+	for {
+		inUse, err := c.channelsInUse(context.WithoutCancel(ctx))
+		if err == nil {
+			through := slices.DeleteFunc(config.Channels(), func(name string) bool { return name != c.channel && slices.Contains(inUse, name) })
+			err = c.host.Store.Settle(context.WithoutCancel(ctx), m.ID, through, config.Channels(), why)
+		}
+		c.host.LogFailure(ctx, "record a notification", err)
+		if err == nil || !sleep(ctx, time.Second) {
+			return
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/forge"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/host"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// A failure that may pass by itself is an alert once it has happened this often in a row.
+const alertingFailures = 3
+
+// poll is a question that is put to a forge again and again.
+type poll struct {
+	key, what string
+	duty      string // the same on every host that has the poll
+	every     time.Duration
+	ask       func(context.Context) error
+}
+
+// pollRecord is how a poll has fared.
+type pollRecord struct {
+	next     time.Time
+	failures int // in a row
+	trouble  string
+}
+
+// issueWatcher takes labelled issues in, and cancels the tasks of closed ones. It keeps its own time, since a busy
+// loop is no reason to ask a forge more often. The store says which issues have had a task.
+type issueWatcher struct {
+	host    *host.Local
+	records map[string]pollRecord
+	duties  duties
+	logged  map[fleet.Issue]string // why each waits
+}
+
+func newIssueWatcher(h *host.Local) *issueWatcher {
+	return &issueWatcher{host: h, duties: duties{}, logged: map[fleet.Issue]string{}}
+}
+
+func (w *issueWatcher) RunOnce(ctx context.Context) (Pace, error) {
+	wait := home.TickInterval
+	polls, err := w.polls(ctx)
+	if err != nil {
+		return after(wait), err
+	}
+	w.duties.drop(func(name string) bool {
+		return !slices.ContainsFunc(polls, func(p poll) bool { return p.duty == name })
+	})
+	records, troubles := map[string]pollRecord{}, map[string]string{}
+	for _, p := range polls {
+		held := w.duties.hold(ctx, w.host.Lease, p.duty)
+		if held == nil {
+			continue
+		}
+		record := w.records[p.key]
+		if !time.Now().Before(record.next) {
+			record = w.try(held, p, record)
+		}
+		records[p.key] = record
+		wait = min(wait, time.Until(record.next))
+		if record.trouble != "" {
+			troubles[p.key] = record.trouble
+		}
+	}
+	w.records = records
+	return after(wait), w.alert(ctx, troubles)
+}
+
+func (w *issueWatcher) try(ctx context.Context, p poll, last pollRecord) pollRecord {
+	err := p.ask(ctx)
+	next := time.Now().Add(max(p.every, forge.RetryAfter(err)))
+	if err == nil {
+		return pollRecord{next: next}
+	}
+	record := pollRecord{next: next, failures: last.failures + 1, trouble: last.trouble}
+	if record.failures == 1 {
+		w.host.LogFailure(ctx, p.what, err)
+	}
+	if forge.Lasting(err) || fleet.Invalid.Of(err) || record.failures >= alertingFailures {
+		record.trouble = fmt.Sprintf("Cannot %s: %s.", p.what, text.Line(err.Error(), 1000))
+	}
+	return record
+}
+
+func (w *issueWatcher) alert(ctx context.Context, troubles map[string]string) error {
+	var owner string
+	if w.host.Store.Shared() {
+		owner = w.host.Name
+	}
+	return updateAndWake(ctx, w.host, func(r store.Reader) (fleet.Change, error) {
+		open, err := r.OpenAlerts(ctx)
+		return rules.ForgeAlerts(w.host.Moment(), owner, troubles, open), err
+	})
+}
+
+// polls puts the closings first, so that nothing new follows a task that is about to be cancelled.
+func (w *issueWatcher) polls(ctx context.Context) (polls []poll, err error) {
+	tasks, err := w.host.Store.IssueTasks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings, byRepo := w.host.Settings.Get(), map[string][]fleet.Task{}
+	for _, t := range tasks {
+		if on := t.Spec.Issue.Forge; mayUseForge(w.host, t, on) {
+			repo := strings.ToLower(on.Web())
+			byRepo[repo] = append(byRepo[repo], t)
+		}
+	}
+	for repo, tasks := range byRepo {
+		on := tasks[0].Spec.Issue.Forge
+		project, configured := settings.ProjectOn(on)
+		if !configured {
+			project = config.Watched{Forge: on, Intake: config.Intake{Poll: config.DefaultPoll}}
+		}
+		polls = append(polls, poll{
+			key: repo, what: "tell which issues of " + repo + " are closed", duty: "closings " + repo, every: project.Intake.Poll,
+			ask: func(ctx context.Context) error { return intake{w.host, project}.cancelClosed(ctx, tasks) },
+		})
+	}
+	for _, project := range settings.Projects() {
+		if project.Intake.Label != "" && w.host.Home.Order() == home.Serve {
+			polls = append(polls, poll{
+				key: project.Name, what: "take in the issues of the project " + project.Name, every: project.Intake.Poll,
+				duty: "intake " + strings.ToLower(project.Forge.Web()) + " " + project.Intake.Label,
+				ask:  func(ctx context.Context) error { return w.takeIn(ctx, project) },
+			})
+		}
+	}
+	return polls, nil
+}
+
+func (w *issueWatcher) takeIn(ctx context.Context, project config.Watched) error {
+	waiting, err := intake{w.host, project}.takeIn(ctx)
+	for number, why := range waiting {
+		if issue := (fleet.Issue{Forge: project.Forge, Number: number}); w.logged[issue] != why {
+			w.logged[issue] = why
+			w.host.Log.Info("an issue waits", "issue", issue.URL(), "reason", why)
+		}
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/host"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// lander moves the targets of the candidates that have passed. A target whose
+// checkout is dirty is looked at again after each cycle.
+type lander struct{ host *host.Local }
+
+func (l lander) RunOnce(ctx context.Context) (Pace, error) {
+	active, failures := l.host.Store.Validating(ctx)
+	for _, t := range active {
+		if t.Candidate.Passed.Exists() && responsibleFor(l.host, t) {
+			err := alone(ctx, l.host.Lease, "land "+t.ID.String(), func(ctx context.Context) error { return l.land(ctx, t.ID) })
+			failures = errors.Join(failures, about("task "+t.ID.String(), err))
+		}
+	}
+	return Pace{}, failures
+}
+
+// land records its intent before it moves the target, and looks before both.
+// So after a crash at any point, it finds out what was done and does the rest.
+func (l lander) land(ctx context.Context, id fleet.TaskID) error {
+	t, err := l.host.Store.Task(ctx, id) // Another host may have landed it just now.
+	if err != nil || !t.Candidate.Passed.Exists() {
+		return err
+	}
+	tree := l.host.Tree(t)
+	for seen := (rules.Inspection{Merge: t.Candidate.Passed.Merge}); ; seen.Moves++ {
+		seen.Target, seen.Err = tree.Inspect(ctx, seen.Merge)
+		if ctx.Err() != nil || worktree.Passing(seen.Err) {
+			return seen.Err
+		}
+		if t, err = l.record(ctx, id, seen); err != nil || !t.Candidate.Moving {
+			return err
+		}
+		seen.MoveErr = tree.Move(ctx, seen.Merge)
+		if worktree.Passing(seen.MoveErr) {
+			return seen.MoveErr
+		}
+	}
+}
+
+// record commits what the rules make of an inspection, and returns the task as that leaves it.
+func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspection) (fleet.Task, error) {
+	var change fleet.Change
+	err := l.host.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+		dossier, err := r.Dossier(ctx, id)
+		if err == nil {
+			change, err = rules.Advance(l.host.Moment(), dossier, seen.Merge, seen.Found())
+		}
+		return change, err
+	})
+	if err != nil {
+		return fleet.Task{}, err
+	}
+	if !change.Empty() {
+		l.host.ForgetEnvs(ctx, change)
+		l.host.Home.Wake()
+	}
+	return l.host.Store.Task(ctx, id)
+}

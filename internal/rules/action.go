@@ -1,0 +1,116 @@
+package rules
+
+import (
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/watch"
+)
+
+// ActionKind names something that a runner can do for a run.
+type ActionKind string
+
+// The actions, in the order of a run. Each may be repeated after a crash.
+const (
+	DoSetAside ActionKind = "set aside" // save all the task's work, before it starts afresh
+	DoRewind   ActionKind = "rewind"    // remove the worktree and the branch that were set aside
+	DoPrepare  ActionKind = "prepare"   // make or complete the worktree
+	DoAssemble ActionKind = "assemble"  // merge a landing's work with its target, in a scratch worktree
+	DoBrief    ActionKind = "brief"     // compose what the agent or the reviewer is told; this changes nothing
+	DoStep     ActionKind = "step"      // see a step to its end, or read how it has ended
+	DoSave     ActionKind = "save"      // snapshot what the agent has left, before a check can harm it
+	DoRestage  ActionKind = "restage"   // add to the index what the checks have changed
+	DoSeal     ActionKind = "seal"      // snapshot what checks and hooks have left, and measure the branch
+	DoPush     ActionKind = "push"      // put the branch on the remote that hosts share
+	DoRelease  ActionKind = "release"   // remove a worktree whose work is all saved
+
+	DoDismantle ActionKind = "dismantle" // remove a landing's scratch worktree
+	DoFinish    ActionKind = "finish"    // end the run, through Journal.Finish
+	DoRetry     ActionKind = "retry"     // wait out a fault of the host, and start again from the records
+	DoClearUp   ActionKind = "clear up"  // after a run that another host has ended
+	DoNothing   ActionKind = "nothing"   // the run is over
+)
+
+// Action is what a runner is to do next, once it has committed the journal.
+type Action struct {
+	Kind ActionKind
+
+	// Step, of DoStep, is in the journal already.
+	Step fleet.Step
+	// Dir is where a setup command or a check runs, below the run's working directory.
+	Dir string
+	// Fresh means that the step is recorded just now, so no daemon can have started it before.
+	Fresh bool
+	// Sign lets a commit step sign its commit, if the repository's settings ask for that.
+	Sign bool
+
+	// CatchUp has DoPrepare merge the target that the task's last landing saw.
+	CatchUp bool
+	// SetAsideAs, of DoRewind, is the ref that holds the work which is given up.
+	SetAsideAs string
+	// Stage has DoSave put the work in the index, and CheckMerge has it look for what a merge step left undone.
+	Stage, CheckMerge bool
+	// Snapshot has DoSeal save the files again, and Measure has it find out whether the worktree may go.
+	Snapshot, Measure bool
+
+	// Verdict is the run's so far, of DoSeal, DoDismantle and DoFinish.
+	Verdict fleet.Verdict
+	// Err is the fault that DoRetry waits out.
+	Err error
+}
+
+// Result is what came of an action. The zero Result is that of a runner which has just started, or started again.
+type Result struct {
+	Of Action
+
+	// Work is where an action on the worktree has left the task's work.
+	Work    fleet.Work
+	Failure *GitFailure
+
+	// Vanished says that DoPrepare did nothing, as the worktree on record is gone.
+	Vanished bool
+	// SavedAs is the ref under which DoSetAside put the work, or DoPrepare the edits of an earlier worktree.
+	SavedAs string
+	Merge   fleet.Merge // from DoAssemble
+
+	// Command, from DoBrief, is the agent's command line.
+	Command string
+	// Unmerged, from DoBrief and DoSave, is the work of predecessors that a merge step's worktree lacks.
+	Unmerged []string
+
+	Step StepResult
+
+	// These are from DoSave.
+	Stashed bool     // the stash has an entry from the task's branch
+	Problem string   // what only the agent can mend before a commit
+	Marked  []string // files with conflict markers
+
+	// Uncommitted, from DoRestage, says that the index has something to commit.
+	Uncommitted bool
+	// Unsaved, from DoSeal, is what the worktree holds that a snapshot cannot.
+	Unsaved string
+}
+
+// StepResult is all that was seen of a step that has ended.
+type StepResult struct {
+	Ending watch.Ending
+	Seen   Sighting
+	// Warning is the executor's, such as a limit that it could not enforce.
+	Warning string
+	// SigningFailed means that a commit's output blames its signature.
+	SigningFailed bool
+}
+
+// GitFailure is why an action on a worktree failed.
+type GitFailure struct {
+	Err error
+	// Transient means that the next try may work: a lock was held, git timed out, or a remote was away.
+	Transient bool
+	// DiskUnwritable means that the state folder could not be written either.
+	DiskUnwritable bool
+	// Refused means that the task's remote turned this host away.
+	Refused bool
+	// Conflicts lists the files in which a merge conflicts.
+	Conflicts string
+}
+
+// isStep reports whether the result is the end of the named step.
+func (r Result) isStep(name string) bool { return r.Of.Kind == DoStep && r.Of.Step.Name == name }

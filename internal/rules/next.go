@@ -1,0 +1,163 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
+)
+
+// Next records what came of a run's last action, and decides its next. The runner commits the journal
+// before it acts, so every intent is on record before its effect.
+//
+// With the zero Result, Next goes by the records alone. That is all there is to adoption: a new daemon
+// asks what comes next, and is given the action that the old one did not see through.
+func (j *Journal) Next(last Result) Action {
+	if j.run.State.Ended() {
+		return j.afterEnd()
+	}
+	switch last.Of.Kind {
+	case DoSetAside:
+		return j.afterSetAside(last)
+	case DoRewind:
+		return j.afterRewind(last)
+	case DoPrepare:
+		return j.afterPrepare(last)
+	case DoAssemble:
+		return j.afterAssemble(last)
+	case DoSave:
+		return j.afterSave(last)
+	case DoSeal:
+		return j.afterSeal(last)
+	case DoPush:
+		return j.afterPush(last)
+	case DoRelease:
+		return j.afterRemoval(last, "its work is saved, but its worktree could not be removed", j.run.Verdict)
+	case DoDismantle:
+		return j.afterRemoval(last, "its scratch worktree could not be removed", last.Of.Verdict)
+	case DoStep:
+		j.afterStep(last.Of.Step.Name, last.Step)
+	}
+	return j.proceed(last)
+}
+
+// proceed decides by the run's state.
+func (j *Journal) proceed(last Result) Action {
+	// Whoever has evicted the run may have changed its task's commands too, and then
+	// no state would come back to a script that is still live.
+	if step := j.run.LastStep(); j.run.Stop != nil && step != nil && step.Exit == nil && step.Kind != fleet.StepAgent {
+		return Action{Kind: DoStep, Step: *step}
+	}
+	lands := j.run.ID.Lands()
+	switch j.run.State {
+	case fleet.RunInitializing:
+		if lands {
+			return j.initializeLanding(last)
+		}
+		return j.initialize(last)
+	case fleet.RunRunning, fleet.RunPaused:
+		if lands {
+			return j.validate(last)
+		}
+		return j.work(last)
+	case fleet.RunCompleting:
+		if lands {
+			return dismantle(j.run.Verdict)
+		}
+		return j.complete(last)
+	}
+	return Action{Kind: DoRetry, Err: fmt.Errorf("this version cannot drive a run that is %s", j.run.State)}
+}
+
+func (j *Journal) afterEnd() Action {
+	if j.run.Abandoned {
+		return Action{Kind: DoClearUp}
+	}
+	return Action{Kind: DoNothing}
+}
+
+// afterStep records a step's end, unless the runner has only read an end that is on record.
+func (j *Journal) afterStep(name string, result StepResult) {
+	if j.run.Step(name).Exit != nil {
+		return
+	}
+	j.endStep(name, result.Ending.Exit)
+	j.run.Peak = max(j.run.Peak, result.Seen.Peak)
+	if result.Warning != "" {
+		j.Warn(result.Warning)
+	}
+}
+
+// afterRemoval ends the run whether or not its worktree is gone, since no work depends on that.
+func (j *Journal) afterRemoval(last Result, warning string, v fleet.Verdict) Action {
+	if last.Failure != nil {
+		j.Warn(warning + ": " + text.Line(last.Failure.Err.Error(), 300))
+	}
+	return finish(v)
+}
+
+// ending returns how a step has ended or, if that is not known yet, the action that finds out.
+// A step is recorded before it starts and at most once, and a run that is stopped begins no step.
+func (j *Journal) ending(step Action, last Result) (watch.Ending, *Action) {
+	step.Kind = DoStep
+	recorded := j.run.Step(step.Step.Name) != nil
+	switch {
+	case last.isStep(step.Step.Name):
+		return last.Step.Ending, nil
+	case !recorded && j.run.Stop != nil:
+		return watch.Ending{Exit: fleet.Exit{Stop: j.run.Stop}}, nil
+	case !recorded:
+		j.beginStep(step.Step)
+		step.Fresh = true
+	}
+	return watch.Ending{}, &step
+}
+
+// script is ending for a step whose exit status is its verdict. Only a failure's output is needed.
+func (j *Journal) script(step Action, last Result) (fleet.Verdict, *Action) {
+	if recorded := j.run.Step(step.Step.Name); recorded != nil && recorded.Exit != nil && recorded.Exit.OK() {
+		return fleet.Verdict{Outcome: fleet.Success}, nil
+	}
+	ending, pending := j.ending(step, last)
+	if pending != nil {
+		return fleet.Verdict{}, pending
+	}
+	return watch.JudgeScript(step.Step, ending), nil
+}
+
+// scripts takes setup commands or checks in order, up to the first that fails or has yet to end.
+func (j *Journal) scripts(kind fleet.StepKind, scripts []fleet.Script, last Result) (fleet.Verdict, *Action) {
+	for i, script := range scripts {
+		step := fleet.Step{Name: fmt.Sprintf("%s-%d", kind, i+1), Kind: kind, Command: script.Command}
+		v, pending := j.script(Action{Step: step, Dir: script.Dir}, last)
+		if pending != nil || v.Outcome != fleet.Success {
+			return v, pending
+		}
+	}
+	return fleet.Verdict{Outcome: fleet.Success}, nil
+}
+
+// shouldRetry reports whether a failure of git is the host's, and so no verdict on the run.
+// Nobody waits for the host to recover after stopping the run.
+func (j *Journal) shouldRetry(f *GitFailure) bool {
+	return f != nil && j.run.Stop == nil && (f.Transient || f.DiskUnwritable)
+}
+
+func retry(f *GitFailure) Action { return Action{Kind: DoRetry, Err: f.Err} }
+
+func finish(v fleet.Verdict) Action { return Action{Kind: DoFinish, Verdict: v} }
+
+func gitVerdict(outcome fleet.Outcome, what string, err error) fleet.Verdict {
+	_, remedy := fleet.Explain(err)
+	return fleet.Verdict{Outcome: outcome, Reason: what + ": " + text.Line(err.Error(), 1000), Remedy: remedy}
+}
+
+// unprepared is the verdict on a run that never got a working directory. A remote that refuses
+// this host makes it a loss, which is no strike and lets another host try.
+func unprepared(what string, f *GitFailure) fleet.Verdict {
+	if f.Refused {
+		return gitVerdict(fleet.Lost, what, f.Err)
+	}
+	return gitVerdict(fleet.SetupFailed, what, f.Err)
+}

@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
+)
+
+// complete takes a run whose agent has ended through its stages: saving, checking and releasing.
+// A task that works in place has no worktree to save or release.
+func (j *Journal) complete(last Result) Action {
+	switch {
+	case j.task.Spec.Place.InPlace:
+		v, pending := j.check(last)
+		if pending != nil {
+			return *pending
+		}
+		return finish(v)
+	case j.run.Stage == fleet.StageSaving:
+		part := j.task.Spec.Part
+		return Action{Kind: DoSave, Stage: j.passing() && !part.ReadOnly, CheckMerge: j.passing() && part.Merge}
+	case j.run.Stage == fleet.StageChecking:
+		return j.accept(last)
+	}
+	work := j.task.Work
+	if j.task.Spec.Place.Travels() && j.passing() && !j.task.Spec.Part.ReadOnly && work.Pushed != work.Head {
+		return Action{Kind: DoPush}
+	}
+	return j.releaseTree()
+}
+
+// passing reports whether the run may yet finish its task.
+func (j *Journal) passing() bool { return j.run.Verdict.Outcome == fleet.Success && j.run.Stop == nil }
+
+// overrule returns a verdict to replace the run's, with the agent's last message kept.
+func (j *Journal) overrule(v fleet.Verdict) fleet.Verdict {
+	v.Result = j.run.Verdict.Result
+	return v
+}
+
+func (j *Journal) unsaved(f *GitFailure) fleet.Verdict {
+	return j.overrule(gitVerdict(fleet.Blocked, "its work could not be saved in git, and stays in its worktree", f.Err))
+}
+
+func (j *Journal) afterSave(last Result) Action {
+	if j.shouldRetry(last.Failure) {
+		return retry(last.Failure)
+	}
+	if last.Stashed {
+		j.Warn(watch.StashWarning)
+	}
+	switch problem := uncommittable(last); {
+	case last.Failure != nil && j.passing():
+		j.run.Verdict = j.unsaved(last.Failure)
+	case last.Failure != nil: // The run has failed already, and its own reason is the one to tell.
+		j.Warn(j.unsaved(last.Failure).Reason)
+	case problem != "":
+		j.run.Verdict = j.overrule(fleet.Verdict{Outcome: fleet.CheckFailed, Reason: problem})
+	}
+	j.setWork(last.Work)
+	j.run.Stage = fleet.StageChecking
+	return j.accept(last)
+}
+
+// uncommittable says what the agent must mend before its saved work can be committed, if anything.
+func uncommittable(saved Result) string {
+	switch {
+	case len(saved.Unmerged) > 0:
+		return "it has not merged " + strings.Join(saved.Unmerged, "; ")
+	case len(saved.Marked) > 0:
+		return "it has left conflict markers in " + text.List(saved.Marked)
+	}
+	return saved.Problem
+}
+
+// accept checks the work and commits it, as far as it passes.
+func (j *Journal) accept(last Result) Action {
+	v, pending := j.check(last)
+	if pending == nil && v.Outcome == fleet.Success && !j.task.Spec.Part.ReadOnly {
+		v, pending = j.commit(last)
+	}
+	if pending != nil {
+		return *pending
+	}
+	// A pipeline's step that only judges has no use for its worktree once it has its verdict.
+	part := j.task.Spec.Part
+	judged := part.ReadOnly && part.OnFailure != fleet.Retry && findsFault(j.run, v)
+	done := (v.Outcome == fleet.Success || judged) && j.run.Stop == nil
+	step := j.run.LastStep()
+	scripted := step != nil && step.Kind != fleet.StepAgent // Checks and hooks may have changed files too.
+	return Action{Kind: DoSeal, Verdict: v, Snapshot: done || scripted, Measure: done}
+}
+
+// check runs the task's checks, if the agent has succeeded and no person has waived them.
+func (j *Journal) check(last Result) (fleet.Verdict, *Action) {
+	if j.run.Verdict.Outcome != fleet.Success || j.run.ByHand == fleet.Unchecked {
+		return j.run.Verdict, nil
+	}
+	return j.unlessFailed(j.scripts(fleet.StepCheck, j.task.Spec.Checks, last))
+}
+
+// unlessFailed keeps the agent's verdict, unless that of a check or the commit is against the work.
+func (j *Journal) unlessFailed(v fleet.Verdict, pending *Action) (fleet.Verdict, *Action) {
+	if pending != nil || v.Outcome == fleet.Success {
+		return j.run.Verdict, pending
+	}
+	return j.overrule(v), nil
+}
+
+// commit commits what the agent has left uncommitted, through the repository's hooks.
+func (j *Journal) commit(last Result) (fleet.Verdict, *Action) {
+	signed := Action{Step: fleet.Step{Name: "commit", Kind: fleet.StepCommit, Command: "git commit"}, Sign: true}
+	unsigned := Action{Step: fleet.Step{Name: "commit-unsigned", Kind: fleet.StepCommit, Command: "git commit"}}
+	switch {
+	case j.run.Step(unsigned.Step.Name) != nil:
+		return j.unlessFailed(j.script(unsigned, last))
+	case j.run.Step(signed.Step.Name) != nil:
+	case j.run.Stop != nil:
+		return j.run.Verdict, nil
+	case last.Of.Kind != DoRestage:
+		return j.run.Verdict, &Action{Kind: DoRestage}
+	case j.shouldRetry(last.Failure):
+		return j.run.Verdict, new(retry(last.Failure))
+	case last.Failure != nil:
+		return j.unsaved(last.Failure), nil
+	case !last.Uncommitted:
+		return j.run.Verdict, nil
+	}
+	v, pending := j.script(signed, last)
+	if v.Outcome == fleet.CheckFailed && last.Step.SigningFailed { // No agent could mend that.
+		j.Warn("git could not sign the commit unattended, so it is not signed")
+		v, pending = j.script(unsigned, last)
+	}
+	return j.unlessFailed(v, pending)
+}
+
+// afterSeal decides whether the worktree may go. It goes only when the task is done and git has all of it.
+func (j *Journal) afterSeal(last Result) Action {
+	if j.shouldRetry(last.Failure) {
+		return retry(last.Failure)
+	}
+	v, work := last.Of.Verdict, last.Work
+	switch done := last.Of.Measure; {
+	case last.Failure != nil && done:
+		v = j.unsaved(last.Failure)
+	case last.Failure != nil:
+		j.Warn(j.unsaved(last.Failure).Reason)
+	case !done:
+	case last.Unsaved != "":
+		work.Kept = last.Unsaved
+	case j.task.Spec.Keep:
+		work.Kept = "--keep was given"
+	default:
+		work.Kept = ""
+		work.Tree = fleet.TreeAbsent
+	}
+	j.setWork(work)
+	j.run.Verdict = v
+	j.run.Stage = fleet.StageReleasing
+	return j.complete(last)
+}
+
+// afterPush takes the push of a commit that the store has accepted from this run. If the
+// remote does not have the commit, the run has not succeeded, and keeps its worktree.
+func (j *Journal) afterPush(last Result) Action {
+	work := last.Work
+	if f := last.Failure; f != nil {
+		if f.Transient {
+			return retry(f)
+		}
+		v := gitVerdict(fleet.Blocked, "its branch could not be pushed", f.Err)
+		if fleet.Conflict.Of(f.Err) {
+			reason := fmt.Sprintf("origin/%s has commits that the branch here lacks; merge them", work.Branch)
+			v = fleet.Verdict{Outcome: fleet.CheckFailed, Reason: reason}
+		}
+		j.run.Verdict = j.overrule(v)
+		work.Tree = fleet.TreeSetUp
+		work.Kept = ""
+	}
+	j.setWork(work)
+	return j.releaseTree()
+}
+
+// releaseTree removes the worktree before the run ends, so that the branch can be checked out by the
+// time that the task is done.
+func (j *Journal) releaseTree() Action {
+	if j.task.Work.Tree == fleet.TreeAbsent {
+		return Action{Kind: DoRelease}
+	}
+	return finish(j.run.Verdict)
+}

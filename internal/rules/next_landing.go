@@ -1,0 +1,74 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// A landing run changes nothing but a scratch worktree. Its target is moved after it has ended: see Advance.
+
+// initializeLanding merges the candidate with its target, and sets the result up.
+func (j *Journal) initializeLanding(last Result) Action {
+	if last.Of.Kind == "" && j.run.Merge.Commit == "" && j.run.Stop == nil {
+		return Action{Kind: DoAssemble}
+	}
+	if !j.run.Merge.Empty {
+		v, pending := j.scripts(fleet.StepSetup, j.task.Validation().Setup, last)
+		if pending != nil {
+			return *pending
+		}
+		if v.Outcome != fleet.Success {
+			return dismantle(v)
+		}
+	}
+	if j.run.Stop != nil {
+		return dismantle(fleet.Verdict{})
+	}
+	j.initialized()
+	return j.validate(last)
+}
+
+func (j *Journal) afterAssemble(last Result) Action {
+	switch f := last.Failure; {
+	case j.shouldRetry(f):
+		return retry(f)
+	case f != nil && f.Conflicts != "":
+		reason := fmt.Sprintf("its branch conflicts with %s, in %s", j.task.Landing().Into, f.Conflicts)
+		return dismantle(fleet.Verdict{Outcome: fleet.Conflicted, Reason: reason})
+	case f != nil:
+		return dismantle(unprepared("it could not be merged", f))
+	}
+	j.run.Merge = last.Merge
+	j.edited = true
+	return j.initializeLanding(last)
+}
+
+// validate checks the merge, and has it reviewed.
+func (j *Journal) validate(last Result) Action {
+	// An evicted task may have other checks or no reviewer by now, but a review that has begun must be seen to its end.
+	if j.run.AgentStep() != nil {
+		return j.runAgent(last)
+	}
+	v := fleet.Verdict{Outcome: fleet.Success, Reason: "there is nothing to merge"}
+	if !j.run.Merge.Empty {
+		checks := j.task.Validation().Checks
+		checked, pending := j.scripts(fleet.StepCheck, checks, last)
+		switch {
+		case pending != nil:
+			return *pending
+		case checked.Outcome != fleet.Success:
+			v = checked
+		case j.task.Landing().Reviewer != nil:
+			return j.runAgent(last)
+		default:
+			v.Reason = fmt.Sprintf("%.12s has passed %s", j.run.Merge.Commit, text.Count(len(checks), "check"))
+		}
+	}
+	j.judged(v)
+	return dismantle(j.run.Verdict)
+}
+
+// dismantle ends a landing. Its scratch worktree holds nobody's work, so nothing is saved first.
+func dismantle(v fleet.Verdict) Action { return Action{Kind: DoDismantle, Verdict: v} }

@@ -1,0 +1,141 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/store"
+	"github.com/midwatch/midwatch/internal/text"
+)
+
+// briefing is how a run's agent, or a landing's reviewer, is started and heard.
+type briefing struct {
+	command  command
+	listener *listener // nil for a command with no stream
+}
+
+// brief composes the briefing. It only reads, so an adopted run gets one too, and needs just its listener.
+func (r *runner) brief(ctx context.Context) (result rules.Result, err error) {
+	task, run := r.records.task, r.records.run
+	cli, err := adapter.Named(run.Adapter)
+	if err != nil {
+		return result, err
+	}
+	asked, err := r.host.Store.Prompt(ctx, task.ID)
+	if err != nil {
+		return result, err
+	}
+
+	folder := r.folder(string(fleet.StepAgent))
+	launch := adapter.Launch{
+		AsRoot: os.Geteuid() == 0, Inbox: folder.Inbox(),
+		MaxTurns: task.Spec.Limits.MaxTurns, MaxCostUSD: rules.CostLeft(task),
+	}
+	var earlier fleet.Conversation
+	if run.ID.Lands() {
+		launch.Agent = task.Acting()
+		launch.Prompt = prompt.ForReviewer(task, asked, run.Merge)
+	} else {
+		earlier = task.Conversation
+		launch.Agent, launch.Guide, launch.Resume = task.Spec.Agent, prompt.Guide, earlier.ID
+		if launch.Prompt, result.Unmerged, err = r.agentPrompt(ctx, asked); err != nil {
+			return result, err
+		}
+	}
+	if launch.Resume != "" || task.Spec.Issue.Number != 0 {
+		launch.Subject = task.Title
+	}
+	if !launch.Agent.NoMCP {
+		launch.MCP = []string{r.host.Home.Binary(), "mcp", "--step", string(folder)}
+	}
+
+	saved := r.host.SavedEnv(task.Env)
+	argv, stdin := cli.Command(launch)
+	r.briefing = briefing{command: command{
+		argv: argv, stdin: stdin, env: cli.Environment(launch, saved), dir: filepath.Join(r.workdir(), task.Spec.Place.Subdir),
+	}}
+	if cli.Structured() {
+		r.briefing.listener = newListener(cli, folder, saved, earlier)
+	}
+	result.Command = text.Shell(argv...)
+	return result, nil
+}
+
+// agentPrompt adds what the pipeline, the memory and the branch have to say to what the task asks.
+func (r *runner) agentPrompt(ctx context.Context, asked string) (words string, unmerged []string, err error) {
+	task := r.records.task
+	memories := r.recall(ctx, asked)
+	if task.Spec.Part.Pipeline != 0 {
+		brief, err := r.pipelineBrief(ctx)
+		if err != nil {
+			return "", nil, err
+		}
+		unmerged = brief.Unmerged
+		if asked != "" {
+			asked = strings.TrimSpace(asked + "\n\n" + brief.For(task))
+		}
+	}
+	var commits string
+	if task.Runs > 1 && !task.Spec.Place.InPlace {
+		commits = r.tree().NewCommits(ctx)
+	}
+	return prompt.ForAgent(task, r.records.run, text.Paragraphs(asked, memories), commits), unmerged, nil
+}
+
+// recall returns the memories for a new conversation. A run does not depend on them.
+func (r *runner) recall(ctx context.Context, asked string) string {
+	run := r.records.run
+	if asked == "" || run.Resumed || run.Adapter == fleet.Builtin { // The built-in agent recalls for itself.
+		return ""
+	}
+	recalled, err := state.Relevant(ctx, r.host.Home, r.records.task, asked)
+	r.host.LogFailure(ctx, "recall memories", err)
+	return prompt.Memories(recalled)
+}
+
+// pipelineBrief reads what the run's agent is to know of its pipeline.
+func (r *runner) pipelineBrief(ctx context.Context) (b prompt.Brief, err error) {
+	spec := r.records.task.Spec
+	if b.Pipeline, err = r.host.Store.Pipeline(ctx, spec.Part.Pipeline); err != nil {
+		return b, err
+	}
+	// Once the agent has begun, the worktree is the agent's, and its prompt has been read.
+	if spec.Part.Merge && !spec.Place.InPlace && r.records.run.AgentStep() == nil {
+		predecessors, err := r.predecessors(ctx)
+		if err != nil {
+			return b, err
+		}
+		if b.Unmerged, err = r.tree().Unmerged(ctx, predecessors); err != nil {
+			return b, err
+		}
+	}
+	if spec.Part.Name == prompt.Analyst {
+		b.Work, err = r.serviceWork(ctx, b.Pipeline)
+	}
+	return b, err
+}
+
+// serviceWork returns the items of a pipeline's task lists, and its service's other unfinished tasks.
+func (r *runner) serviceWork(ctx context.Context, p fleet.Pipeline) ([]fleet.Task, error) {
+	var ids []fleet.TaskID
+	for _, step := range p.Steps {
+		if step.FansOut {
+			ids = append(ids, step.Tasks...)
+		}
+	}
+	items, err := r.host.Store.TasksByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	others, err := r.host.Store.Tasks(ctx, store.Filter{States: fleet.UnfinishedStates(), Service: p.Service, Last: 200})
+	others = slices.DeleteFunc(others, func(t fleet.Task) bool { return t.Spec.Part.Pipeline == p.ID || t.Spec.Part.ReadOnly })
+	return append(items, others...), err
+}

@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/step"
+	"github.com/midwatch/midwatch/internal/watch"
+)
+
+// listener reads all that an agent CLI tells into one transcript.
+type listener struct {
+	cli        adapter.Adapter
+	transcript watch.Transcript
+
+	saved   proc.Env
+	zone    *time.Location // the CLI's, in which it states times
+	streams []namedStream
+	usage   *adapter.Stream // for a CLI that keeps its live usage elsewhere
+}
+
+type namedStream struct {
+	path   string
+	stream *adapter.Stream
+}
+
+func newListener(cli adapter.Adapter, folder step.Folder, env proc.Env, earlier fleet.Conversation) *listener {
+	l := &listener{cli: cli, saved: env, zone: adapter.Zone(env)}
+	l.transcript.Earlier = earlier
+	l.streams = []namedStream{
+		{folder.Stderr(), cli.ErrorStream(folder.Stderr())},
+		{folder.Stdout(), cli.Stream(folder.Stdout())},
+	}
+	for _, s := range l.streams {
+		s.stream.Zone = l.zone
+	}
+	return l
+}
+
+// listen reads the lines that are new.
+func (l *listener) listen(ctx context.Context) error { return l.read(ctx, (*adapter.Stream).Read) }
+
+// finish reads to the very end, once nothing writes any more.
+func (l *listener) finish(ctx context.Context) error { return l.read(ctx, (*adapter.Stream).Finish) }
+
+func (l *listener) read(ctx context.Context, read func(*adapter.Stream, context.Context, func(fleet.Item)) error) error {
+	// The stream that was written last has the last word, so that a refusal
+	// stands only if the model has not answered since.
+	slices.SortStableFunc(l.streams, func(a, b namedStream) int { return modified(a.path).Compare(modified(b.path)) })
+	for _, s := range l.streams {
+		if err := read(s.stream, ctx, l.transcript.Add); err != nil {
+			return err
+		}
+	}
+	if l.usage == nil && l.transcript.Session != "" {
+		l.usage = l.cli.UsageStream(l.saved, l.transcript.Session)
+	}
+	if l.usage != nil {
+		_ = l.usage.Read(ctx, l.transcript.Add) // The file is the CLI's, and the run does not depend on it.
+	}
+	return nil
+}
+
+func modified(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}

@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/step"
+	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// probeInterval is the longest time between two probes of a step whose end nothing announces.
+const probeInterval = time.Second
+
+func (r *runner) folder(name string) step.Folder {
+	return step.Folder(r.host.Home.Step(r.records.id, name))
+}
+
+// marker is the entry that is in the environment of all the run's processes.
+func (r *runner) marker() string { return home.EnvMarker + "=" + r.records.run.Marker }
+
+// perform sees a step to its end, from wherever it stands: it starts the step,
+// adopts it, or reads how it has ended before. So a step runs at most once.
+func (r *runner) perform(ctx context.Context, a rules.Action) (rules.Result, error) {
+	folder := r.folder(a.Step.Name)
+	var agent *listener
+	if a.Step.Kind == fleet.StepAgent {
+		agent = r.briefing.listener
+		r.followAgent(folder)
+	}
+	w := newWatcher(r, folder, a.Step.Kind, agent)
+
+	exit := r.records.run.Step(a.Step.Name).Exit
+	if exit == nil {
+		ended, err := r.hold(ctx, a, w)
+		if err != nil {
+			return rules.Result{}, err
+		}
+		// Once the step's end is on record, no daemon comes back to its inbox.
+		if _, err := r.ingest(ctx, folder); err != nil {
+			return rules.Result{}, err
+		}
+		exit = &ended
+	}
+
+	ending := watch.Ending{
+		Exit:   *exit,
+		Stdout: files.Tail(folder.Stdout(), 2*fleet.MaxEvidence),
+		Stderr: files.Tail(folder.Stderr(), 2*fleet.MaxEvidence),
+	}
+	if agent != nil {
+		if err := agent.finish(ctx); err != nil {
+			return rules.Result{}, err
+		}
+		ending.Fault = agent.cli.Fault(ending.Stderr, modified(folder.Stderr()), agent.zone)
+	}
+	started, _ := r.group.executor.Started(folder) // A step that never started has no warning.
+	return rules.Result{Step: rules.StepResult{
+		Ending: ending, Seen: w.sighting(), Warning: started.Warning,
+		SigningFailed: a.Step.Kind == fleet.StepCommit && worktree.SigningFailed(ending.Stdout),
+	}}, nil
+}
+
+// followAgent begins the checkpoints of work that another host may have to take over.
+func (r *runner) followAgent(folder step.Folder) {
+	if !r.records.task.Spec.Place.Travels() || r.records.id.Lands() {
+		return
+	}
+	r.checkpoints.follow(r.tree(), r.records.run, func() bool {
+		phase, _, _ := r.group.executor.Probe(folder) // Unknown counts as alive.
+		return phase == step.Ended
+	})
+}
+
+// hold returns a step's exit once its processes are proven gone.
+func (r *runner) hold(ctx context.Context, a rules.Action, w *watcher) (fleet.Exit, error) {
+	defer r.keeper.Store(nil)
+	defer r.yields.Store(false)
+	executor, folder := r.group.executor, w.folder
+	sweep := func() (fleet.Exit, error) {
+		return executor.Recover(ctx, folder, r.marker(), r.records.task.Spec.Limits.Grace)
+	}
+
+	var exited <-chan struct{} // This stays nil for an adopted step.
+	neverStarted, launched := a.Fresh, false
+	for {
+		phase, exit, err := executor.Probe(folder)
+		if err == nil && phase == step.Unstarted && !neverStarted {
+			// The folder says that the step never ran, but someone may have deleted the evidence.
+			if exit, err := sweep(); err != nil || exit.Swept > 0 {
+				return exit, err
+			}
+			neverStarted = true
+		}
+		switch {
+		case err != nil: // Unknown is not dead.
+			r.trouble.Store(new(err.Error()))
+		case phase == step.Ended:
+			return exit, nil
+		case phase == step.Lost:
+			return sweep()
+		case phase == step.Alive:
+			r.trouble.Store(nil)
+			w.look(ctx)
+		case launched:
+			return exit, fmt.Errorf("its keeper ended before it started anything: %s", text.LastLine(executor.Complaint(folder)))
+		case r.records.run.Stop != nil:
+			return fleet.Exit{Stop: r.records.run.Stop}, nil
+		case r.frozen(): // The step starts when it is resumed, and its clocks start then too.
+			w.reset()
+		default:
+			if exited, err = r.launch(ctx, a, folder); err != nil {
+				return exit, err
+			}
+			neverStarted, launched = false, true
+		}
+		if exited, err = r.await(ctx, w, exited); err != nil {
+			return fleet.Exit{}, err
+		}
+	}
+}
+
+// await returns when the step is to be probed again. It gives exited back, unless that has closed.
+func (r *runner) await(ctx context.Context, w *watcher, exited <-chan struct{}) (<-chan struct{}, error) {
+	for {
+		wait := w.next()
+		if exited == nil {
+			wait = min(wait, probeInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-exited:
+			return nil, nil
+		case <-r.records.changed:
+			return exited, r.refreshLive(ctx)
+		case <-time.After(wait):
+		}
+		if !w.glance() || exited == nil && !r.provenAlive(w.folder) {
+			return exited, nil
+		}
+	}
+}
+
+func (r *runner) provenAlive(folder step.Folder) bool {
+	phase, _, err := r.group.executor.Probe(folder)
+	return err == nil && phase == step.Alive
+}
+
+// refreshLive reads the records again, and fails if another host has ended the run.
+func (r *runner) refreshLive(ctx context.Context) error {
+	if err := r.records.refresh(ctx); err != nil || !r.records.run.State.Ended() {
+		return err
+	}
+	return fleet.Conflict.Errorf("another host has ended run %s", r.records.id)
+}

@@ -1,0 +1,168 @@
+package runner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/worktree"
+)
+
+// The actions on a run's worktree.
+
+// tree returns the run's worktree. That of a landing is a scratch one, beside its task's.
+func (r *runner) tree() *worktree.Tree {
+	t := r.records.task
+	t.Work.Dir = r.workdir()
+	t.Spec = t.Validation()
+	return r.host.Tree(t)
+}
+
+// resultOf tells the rules where an action has left a tree, and what kind its failure is of, if it had one.
+func (r *runner) resultOf(tree *worktree.Tree, err error) rules.Result {
+	result := rules.Result{Work: tree.Work}
+	if err == nil {
+		return result
+	}
+	result.Failure = &rules.GitFailure{
+		Err:            err,
+		Transient:      worktree.Passing(err),
+		DiskUnwritable: r.host.Home.Writable() != nil,
+		Refused:        errors.Is(err, worktree.ErrRefused),
+	}
+	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+		result.Failure.Conflicts = conflict.Error()
+	}
+	return result
+}
+
+// noteRefusal keeps the host from the other tasks of a remote that would not give it a worktree.
+func (r *runner) noteRefusal(result rules.Result) {
+	if f := result.Failure; f != nil && f.Refused {
+		r.host.Refusals.Add(r.records.task.Spec.Place.Remote, f.Err)
+	}
+}
+
+// makeTree does one of the actions that come before a task's setup.
+func (r *runner) makeTree(ctx context.Context, a rules.Action) (result rules.Result, err error) {
+	task, tree := r.records.task, r.tree()
+	if task.Spec.Place.Travels() { // An earlier worktree of the task's may be on its way out.
+		attendance, err := r.host.Home.Attend(ctx, task.ID)
+		if fleet.Conflict.Of(err) {
+			return result, errors.New("its earlier worktree on this host is still in use")
+		}
+		if err != nil {
+			return result, err
+		}
+		defer attendance.Release()
+	}
+	switch a.Kind {
+	case rules.DoSetAside:
+		ref, failure := tree.SetAside(ctx, r.records.run.Epoch)
+		result = r.resultOf(tree, failure)
+		result.SavedAs = ref
+	case rules.DoRewind:
+		result = r.resultOf(tree, tree.Rewind(ctx, task.Restart))
+	default:
+		result, err = r.prepare(ctx, tree, a.CatchUp)
+	}
+	r.noteRefusal(result)
+	return result, err
+}
+
+func (r *runner) prepare(ctx context.Context, tree *worktree.Tree, catchUp bool) (rules.Result, error) {
+	if r.records.task.Work.Tree != fleet.TreeAbsent && !tree.Exists() {
+		return rules.Result{Vanished: true}, nil
+	}
+	var failure error
+	switch tree.Work.Tree {
+	case fleet.TreeAbsent:
+		predecessors, err := r.predecessors(ctx)
+		if err != nil {
+			return rules.Result{}, err
+		}
+		failure = tree.Create(ctx, predecessors)
+	case fleet.TreeCreated: // A retry may have new globs, or the files may exist now.
+		failure = tree.CopyIn(ctx)
+	}
+	if failure == nil && catchUp {
+		failure = tree.CatchUp(ctx)
+	}
+	if failure == nil {
+		failure = tree.EnsureSubdir()
+	}
+	result := r.resultOf(tree, failure)
+	result.SavedAs = tree.Salvaged
+	return result, nil
+}
+
+func (r *runner) predecessors(ctx context.Context) ([]fleet.Task, error) {
+	return r.host.Store.TasksByID(ctx, r.records.task.Spec.After)
+}
+
+func (r *runner) assemble(ctx context.Context) rules.Result {
+	task, tree := r.records.task, r.tree()
+	merge, failure := tree.Assemble(ctx, task.Landing(), prompt.CommitMessage(task, task.Result))
+	result := r.resultOf(tree, failure)
+	result.Merge = merge
+	r.noteRefusal(result)
+	return result
+}
+
+func (r *runner) save(ctx context.Context, a rules.Action) (rules.Result, error) {
+	r.checkpoints.stop()
+	tree := r.tree()
+	if failure := tree.Save(ctx, r.records.run.Epoch); failure != nil {
+		return r.resultOf(tree, failure), nil
+	}
+	stashed := tree.Stashed(ctx)
+
+	var problem string
+	var unmerged, marked []string
+	var failure error
+	if a.Stage {
+		problem, failure = tree.Stage(ctx)
+	}
+	if a.CheckMerge && failure == nil && problem == "" {
+		predecessors, err := r.predecessors(ctx)
+		if err != nil {
+			return rules.Result{}, err
+		}
+		unmerged, failure = tree.Unmerged(ctx, predecessors)
+		if failure == nil && len(unmerged) == 0 {
+			marked, failure = tree.Marked(ctx, predecessors)
+		}
+	}
+	result := r.resultOf(tree, failure)
+	result.Stashed, result.Problem, result.Unmerged, result.Marked = stashed, problem, unmerged, marked
+	return result, nil
+}
+
+func (r *runner) restage(ctx context.Context) rules.Result {
+	tree := r.tree()
+	uncommitted, failure := tree.Restage(ctx)
+	result := r.resultOf(tree, failure)
+	result.Uncommitted = uncommitted
+	return result
+}
+
+func (r *runner) seal(ctx context.Context, a rules.Action) rules.Result {
+	tree := r.tree()
+	if a.Snapshot {
+		if failure := tree.Save(ctx, r.records.run.Epoch); failure != nil {
+			return r.resultOf(tree, failure)
+		}
+	}
+	if !a.Measure {
+		return r.resultOf(tree, nil)
+	}
+	if failure := tree.MeasureBranch(ctx); failure != nil {
+		return r.resultOf(tree, failure)
+	}
+	unsaved, failure := tree.Unsaved(ctx)
+	result := r.resultOf(tree, failure)
+	result.Unsaved = unsaved
+	return result
+}

@@ -30,6 +30,7 @@ func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
 	}
 	if t.repo.gone() {
 		r.Gone = true
+		r.Unmerged = "its repository is gone"
 		return r, nil
 	}
 	if r.Tip, err = t.tip(ctx); err != nil {

@@ -123,7 +123,8 @@ func (c *courier) settle(ctx context.Context, m fleet.Message, why fleet.Change)
 	for {
 		inUse, err := c.channelsInUse(context.WithoutCancel(ctx))
 		if err == nil {
-			through := slices.DeleteFunc(config.Channels(), func(name string) bool { return name != c.channel && slices.Contains(inUse, name) })
+			hasOwnCourier := func(name string) bool { return name != c.channel && slices.Contains(inUse, name) }
+			through := slices.DeleteFunc(config.Channels(), hasOwnCourier)
 			err = c.host.Store.Settle(context.WithoutCancel(ctx), m.ID, through, config.Channels(), why)
 		}
 		c.host.LogFailure(ctx, "record a notification", err)

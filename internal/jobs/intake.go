@@ -144,13 +144,14 @@ func (in intake) cancelClosed(ctx context.Context, tasks []fleet.Task) error {
 		}
 		issue, err := client.Issue(ctx, number)
 		if err == nil && !issue.Open {
-			err = commands(in.host, in.host.Env).CancelBy(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+			closed := func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 				return rules.IssueClosed(m, d, issue.ClosedAt)
-			})
+			}
+			err = commands(in.host, in.host.Env).CancelBy(ctx, t.ID, request.Key{}, closed)
 		}
 		if forge.Missing.Of(err) {
 			missing = err
-		} else if err != nil && !fleet.Conflict.Of(err) { // One that is landing just now cannot be stopped.
+		} else if err != nil && !fleet.Conflict.Of(err) { // A task that is landing just now cannot be stopped.
 			return errors.Join(err, missing)
 		}
 	}

@@ -90,7 +90,8 @@ func (o pullOpener) propose(ctx context.Context, t fleet.Task, tree *worktree.Tr
 		return pull, err
 	}
 	if pull.Number != 0 && !pull.Open {
-		return pull, fleet.Invalid.Errorf("%s has been merged or closed", pull.URL).Try("a task has one pull request: keep the work on its branch, or if that was only closed, reopen it and retry")
+		return pull, fleet.Invalid.Errorf("%s has been merged or closed", pull.URL).
+			Try("a task has one pull request: keep the work on its branch, or if that was only closed, reopen it and retry")
 	}
 	if err := tree.Push(ctx, forgeRemote(o.host, to.Forge, to.Remote), t.Pull.Due); err != nil || pull.Number != 0 {
 		return pull, err
@@ -100,14 +101,16 @@ func (o pullOpener) propose(ctx context.Context, t fleet.Task, tree *worktree.Tr
 			return pull, err
 		}
 	}
-	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: prompt.PullBody(t, o.host.Store.ID())})
+	body := prompt.PullBody(t, o.host.Store.ID())
+	pull, err = client.OpenPull(ctx, forge.Proposal{Branch: t.Work.Branch, Base: to.Base, Title: t.Title, Body: body})
 	if forge.Refused.Of(err) { // Perhaps as a duplicate: a request whose answer was lost may have got through since.
 		if found, _ := o.findPull(ctx, client, t); found.Open {
 			return found, nil
 		}
 	}
 	if forge.Missing.Of(err) { // The repository was there a moment ago.
-		return pull, fleet.Invalid.Errorf("the forge has no branch %s to propose %s for, or takes no pull requests", to.Base, t.Work.Branch).Try("push %s, and retry", to.Base)
+		return pull, fleet.Invalid.Errorf("the forge has no branch %s to propose %s for, or takes no pull requests", to.Base, t.Work.Branch).
+			Try("push %s, and retry", to.Base)
 	}
 	if err != nil {
 		return pull, fmt.Errorf("cannot propose %s for %s: %w", t.Work.Branch, to.Base, err)
@@ -135,7 +138,9 @@ func pullFailure(t fleet.Task, err error) rules.PullFailure {
 	case forge.Denied.Of(err):
 		remedy = "the daemon has the environment that it was started in: `midwatch stop`, and then `midwatch serve` with the right token"
 	case kind == fleet.Conflict:
-		remedy = fmt.Sprintf("the forge's %s has other commits, and midwatch never forces a push: merge them into the branch here, and `midwatch reply %d TEXT`", t.Work.Branch, t.ID)
+		remedy = fmt.Sprintf("the forge's %s has other commits, and midwatch never forces a push: "+
+			"merge them into the branch here, and `midwatch reply %d TEXT`", t.Work.Branch, t.ID)
 	}
-	return rules.PullFailure{Reason: err.Error(), Remedy: remedy, Lasting: forge.Lasting(err) || kind != fleet.Failure, RetryAfter: forge.RetryAfter(err)}
+	lasting := forge.Lasting(err) || kind != fleet.Failure
+	return rules.PullFailure{Reason: err.Error(), Remedy: remedy, Lasting: lasting, RetryAfter: forge.RetryAfter(err)}
 }

@@ -30,7 +30,8 @@ type command struct {
 }
 
 func (r *runner) commandOf(ctx context.Context, a rules.Action) command {
-	switch task := r.records.task; a.Step.Kind {
+	task := r.records.task
+	switch a.Step.Kind {
 	case fleet.StepAgent:
 		return r.briefing.command
 	case fleet.StepCommit:

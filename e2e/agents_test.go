@@ -104,9 +104,12 @@ func withCLIs(t *testing.T, names []string, script []turn, test func(w *world, m
 	}
 }
 
+// Some CLIs take seconds of CPU to start, so one run of each answers every question that a plain run can.
 func TestRealCLIEditsAFile(t *testing.T) {
-	script := []turn{{shell: "echo hello > greeting.txt"}, {say: "I wrote the greeting."}}
+	const lookAround = `env | grep MIDWATCH_HELD > "$OUT/held"; cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm > "$OUT/grandparent"`
+	script := []turn{{shell: "echo hello > greeting.txt; " + lookAround}, {say: "I wrote the greeting."}}
 	withCLIs(t, allCLIs, script, func(w *world, m *model, cli string) {
+		w.configure("[pools.mine]\ncommands = ['env']")
 		shown := w.midwatch("run", "Write a greeting")
 		got := w.await("1", "success")
 
@@ -119,6 +122,14 @@ func TestRealCLIEditsAFile(t *testing.T) {
 		w.contains("the first request", m.request(1), "Write a greeting")
 		w.contains("what run showed", shown, "echo hello > greeting.txt", "I wrote the greeting.",
 			got.Branch, "1 file changed", "2,100 tokens", "midwatch diff 1")
+		// Some CLIs run their tools in a login shell, which sets PATH anew.
+		equal(w, "the pool that the tool's command queued for", w.heard("held"), "MIDWATCH_HELD=mine\n")
+		switch cli {
+		case "gemini": // Gemini must be one process, and not start itself again.
+			equal(w, "the parent of the process that runs tools", w.heard("grandparent"), "midwatch\n")
+		case "codex":
+			w.requireCodexUsageFile(got.Runs[0].SessionID)
+		}
 	})
 }
 
@@ -197,39 +208,18 @@ func TestRealClaudeAsksAndTakesAReply(t *testing.T) {
 	})
 }
 
-func TestRealCodexKeepsItsUsageWhereItIsLookedFor(t *testing.T) {
-	script := []turn{{shell: "touch ok"}, {say: "Done."}}
-	withCLIs(t, []string{"codex"}, script, func(w *world, _ *model, cli string) {
-		got := w.run("success", "Make it ok")
-
-		codex, err := adapter.Named(cli)
-		w.must(err)
-		stream := codex.UsageStream(w.env, got.Runs[0].SessionID)
-		if stream == nil {
-			w.Fatal("its file was not found")
-		}
-		var totals []int64
-		w.must(stream.Finish(w.Context(), func(item fleet.Item) { totals = append(totals, *item.Usage.Tokens) }))
-		totals = slices.Compact(totals)
-		if !slices.Equal(totals, []int64{1050, 2100}) {
-			w.Errorf("the totals are %v, want one for each response", totals)
-		}
-	})
-}
-
-func TestRealGeminiIsOneProcess(t *testing.T) {
-	script := []turn{{shell: "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm > above"}, {say: "Done."}}
-	withCLIs(t, []string{"gemini"}, script, func(w *world, _ *model, _ string) {
-		got := w.run("success", "Look up")
-		equal(w, "the parent of the process that runs tools", w.file(got.Branch, "above"), "midwatch")
-	})
-}
-
-// Some CLIs run their tools in a login shell, which sets PATH anew.
-func TestRealCLIsCommandsQueueForTheirPool(t *testing.T) {
-	script := []turn{{shell: "env | grep MIDWATCH_HELD > held"}, {say: "Done."}}
-	withCLIs(t, allCLIs, script, func(w *world, _ *model, _ string) {
-		w.configure("[pools.mine]\ncommands = ['env']")
-		equal(w, "what the command saw", w.file(w.run("success", "Look around").Branch, "held"), "MIDWATCH_HELD=mine")
-	})
+// requireCodexUsageFile checks that Codex has recorded a session of two responses where its adapter looks.
+func (w *world) requireCodexUsageFile(session string) {
+	codex, err := adapter.Named("codex")
+	w.must(err)
+	stream := codex.UsageStream(w.env, session)
+	if stream == nil {
+		w.Fatal("Codex's usage file was not found")
+	}
+	var totals []int64
+	w.must(stream.Finish(w.Context(), func(item fleet.Item) { totals = append(totals, *item.Usage.Tokens) }))
+	totals = slices.Compact(totals)
+	if !slices.Equal(totals, []int64{1050, 2100}) {
+		w.Errorf("the totals are %v, want one for each response", totals)
+	}
 }

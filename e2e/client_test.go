@@ -132,18 +132,23 @@ type contract struct {
 	// router finds the key in operations of a request.
 	router     *http.ServeMux
 	operations map[string]*operation
-	schemas    map[string]*jsonschema.Schema
+	// validator accepts an object whose keys are the ids of payloads, if each value fits its payload's schema.
+	// Resolving a schema costs far more than validating, so all payloads share this one.
+	validator *jsonschema.Resolved
 }
 
 type operation struct {
 	Security    []map[string][]string
 	RequestBody payload
-	Responses   map[string]payload
-	called      bool
+	Responses   struct {
+		OK payload `json:"200"`
+	}
+	called bool
 }
 
 type payload struct {
 	Content map[string]struct{ Schema *jsonschema.Schema }
+	id      string
 }
 
 func (c client) contract() contract {
@@ -154,17 +159,29 @@ func (c client) contract() contract {
 		Components struct{ Schemas map[string]*jsonschema.Schema }
 	}](c.w, text)
 	c.url += apiRoot
-	k := contract{c, http.NewServeMux(), map[string]*operation{}, document.Components.Schemas}
+	k := contract{client: c, router: http.NewServeMux(), operations: map[string]*operation{}}
+	all := &jsonschema.Schema{Defs: document.Components.Schemas, Properties: map[string]*jsonschema.Schema{}}
+	register := func(id string, p *payload) {
+		p.id = id
+		for _, medium := range p.Content {
+			all.Properties[id] = medium.Schema
+		}
+	}
 	for path, methods := range document.Paths {
 		for method, op := range methods {
 			pattern := strings.ToUpper(method) + " " + path
 			k.operations[pattern] = op
 			k.router.Handle(pattern, http.NotFoundHandler())
+			register("request of "+pattern, &op.RequestBody)
+			register("response to "+pattern, &op.Responses.OK)
 		}
 	}
-	for _, schema := range k.schemas { // A field that the document lacks is a fault too.
+	for _, schema := range all.Defs { // A field that the document lacks is a fault too.
 		schema.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}
 	}
+	var err error
+	k.validator, err = all.Resolve(nil)
+	c.w.must(err)
 	return k
 }
 
@@ -185,14 +202,10 @@ func (k contract) operation(line string) *operation {
 func (k contract) validate(what string, p payload, document string) string {
 	k.w.Helper()
 	equal(k.w, "the media types of "+what, len(p.Content), 1)
-	for _, medium := range p.Content {
-		resolved, err := (&jsonschema.Schema{Defs: k.schemas, AllOf: []*jsonschema.Schema{medium.Schema}}).Resolve(nil)
-		k.w.must(err)
-		var value any
-		k.w.must(json.Unmarshal([]byte(document), &value))
-		if err := resolved.Validate(value); err != nil {
-			k.w.Errorf("%s is not as the document says: %v\n%s", what, err, document)
-		}
+	var value any
+	k.w.must(json.Unmarshal([]byte(document), &value))
+	if err := k.validator.Validate(map[string]any{p.id: value}); err != nil {
+		k.w.Errorf("%s is not as the document says: %v\n%s", what, err, document)
 	}
 	return document
 }
@@ -204,12 +217,12 @@ func (k contract) call(line, body string) string {
 	if body != "" {
 		k.validate("the body of "+line, op.RequestBody, body)
 	}
-	return k.validate("the reply to "+line, op.Responses["200"], k.gets(200, line, body))
+	return k.validate("the reply to "+line, op.Responses.OK, k.gets(200, line, body))
 }
 
 // first returns the first event of a stream.
 func (k contract) first(path string) string {
 	k.w.Helper()
 	_, data := k.listen(path)()
-	return k.validate("an event of "+path, k.operation("GET " + path).Responses["200"], data)
+	return k.validate("an event of "+path, k.operation("GET "+path).Responses.OK, data)
 }

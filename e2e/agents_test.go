@@ -104,24 +104,33 @@ func withCLIs(t *testing.T, names []string, script []turn, test func(w *world, m
 	}
 }
 
-// Some CLIs take seconds of CPU to start, so one run of each answers every question that a plain run can.
-func TestRealCLIEditsAFile(t *testing.T) {
-	const lookAround = `env | grep MIDWATCH_HELD > "$OUT/held"; cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm > "$OUT/grandparent"`
-	script := []turn{{shell: "echo hello > greeting.txt; " + lookAround}, {say: "I wrote the greeting."}}
+// Some CLIs take ten seconds of CPU to start, so this one task answers every question that a plain task can.
+func TestRealCLIEditsAFileAndFixesAFailingCheck(t *testing.T) {
+	const (
+		lookAround = `env | grep MIDWATCH_HELD > "$OUT/held"; cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/comm > "$OUT/grandparent"`
+		check      = `grep -qx 42 answer || { echo "got $(cat answer) instead"; exit 1; }`
+	)
+	script := []turn{
+		{shell: "echo 41 > answer; " + lookAround}, {say: "First try."},
+		{shell: "echo 42 > answer"}, {say: "I wrote the answer."},
+	}
 	withCLIs(t, allCLIs, script, func(w *world, m *model, cli string) {
 		w.configure("[pools.mine]\ncommands = ['env']")
-		shown := w.midwatch("run", "Write a greeting")
-		got := w.await("1", "success")
+		shown := w.midwatch("run", "Write the answer", "--check", check)
+		got := w.await("1", "check_failed success")
 
 		equal(w, "the agent", got.Agent, cli)
-		equal(w, "the edit", w.file("midwatch/1-write-a-greeting", "greeting.txt"), "hello")
-		equal(w, "the result", got.Result, "I wrote the greeting.")
-		equal(w, "tokens", *got.Runs[0].Tokens, 2100)
-		equal(w, "the cost is known", got.Runs[0].CostUSD != nil, cli == "claude" || cli == "opencode")
-		equal(w, "warnings", len(got.Runs[0].Warnings), 0)
-		w.contains("the first request", m.request(1), "Write a greeting")
-		w.contains("what run showed", shown, "echo hello > greeting.txt", "I wrote the greeting.",
-			got.Branch, "1 file changed", "2,100 tokens", "midwatch diff 1")
+		equal(w, "the edit", w.file("midwatch/1-write-the-answer", "answer"), "42")
+		equal(w, "the result", got.Result, "I wrote the answer.")
+		for _, r := range got.Runs {
+			equal(w, "the own tokens of run "+r.ID, *r.Tokens, 2100)
+			equal(w, "the cost of run "+r.ID+" is known", r.CostUSD != nil, cli == "claude" || cli == "opencode")
+			equal(w, "the warnings of run "+r.ID, len(r.Warnings), 0)
+		}
+		w.contains("the first request", m.request(1), "Write the answer")
+		w.contains("the request after the check", m.request(3), "got 41 instead", "First try.")
+		w.contains("what run showed", shown, "echo 42 > answer", "I wrote the answer.",
+			got.Branch, "1 file changed", "4,200 tokens", "midwatch diff 1")
 		// Some CLIs run their tools in a login shell, which sets PATH anew.
 		equal(w, "the pool that the tool's command queued for", w.heard("held"), "MIDWATCH_HELD=mine\n")
 		switch cli {
@@ -145,18 +154,6 @@ func TestRealCLIResumesAfterAStalledStream(t *testing.T) {
 		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
 		w.contains("the request after the stall", m.request(3), "MARK-42", "hung: no progress")
 		equal(w, "the branch", w.tree(got.Branch), "README first.txt second.txt")
-	})
-}
-
-func TestRealCLIFixesAFailingCheck(t *testing.T) {
-	script := []turn{{shell: "echo 41 > answer"}, {say: "First try."}, {shell: "echo 42 > answer"}, {say: "Fixed."}}
-	withCLIs(t, allCLIs, script, func(w *world, m *model, _ string) {
-		const check = `grep -qx 42 answer || { echo "got $(cat answer) instead"; exit 1; }`
-		got := w.run("check_failed success", "Write the answer", "--check", check)
-
-		w.contains("the request after the check", m.request(3), "got 41 instead", "First try.")
-		equal(w, "the edit", w.file(got.Branch, "answer"), "42")
-		equal(w, "the second run's own tokens", *got.Runs[1].Tokens, 2100)
 	})
 }
 
@@ -208,7 +205,7 @@ func TestRealClaudeAsksAndTakesAReply(t *testing.T) {
 	})
 }
 
-// requireCodexUsageFile checks that Codex has recorded a session of two responses where its adapter looks.
+// requireCodexUsageFile checks that Codex has recorded a session of four responses where its adapter looks.
 func (w *world) requireCodexUsageFile(session string) {
 	codex, err := adapter.Named("codex")
 	w.must(err)
@@ -219,7 +216,7 @@ func (w *world) requireCodexUsageFile(session string) {
 	var totals []int64
 	w.must(stream.Finish(w.Context(), func(item fleet.Item) { totals = append(totals, *item.Usage.Tokens) }))
 	totals = slices.Compact(totals)
-	if !slices.Equal(totals, []int64{1050, 2100}) {
+	if !slices.Equal(totals, []int64{1050, 2100, 3150, 4200}) {
 		w.Errorf("the totals are %v, want one for each response", totals)
 	}
 }

@@ -46,8 +46,11 @@ func withBrowser(t *testing.T, test func(*world, *browser)) {
 func (w *world) browser(program string) *browser {
 	dir, err := os.MkdirTemp("", "browser-") // The folder holds a socket, whose path must be short.
 	w.must(err)
+	// The last two lines keep Chromium from starting pages of its own, which cost a third of a short test.
 	args := strings.Fields(`--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-dev-shm-usage
-		--disable-background-networking --disable-component-update --disable-sync --window-size=1280,900`)
+		--disable-background-networking --disable-component-update --disable-sync --window-size=1280,900
+		--no-startup-window --disable-extensions --disable-default-apps --disable-component-extensions-with-background-pages
+		--disable-features=SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI`)
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}

@@ -83,6 +83,23 @@ crash_once after
 exit $status
 `
 
+// serveUntilKilledOrSettled starts a daemon, and returns once the daemon is dead. If nothing else has killed it by
+// the time that the task is done or blocked, this does.
+func (w *world) serveUntilKilledOrSettled(id string) {
+	process, wait := w.start("sh", "-c", `echo $$ > "$OUT/daemon"; exec midwatch serve >> "$MIDWATCH_HOME/daemon.log" 2>&1`)
+	defer wait()
+	daemon, _ := proc.Identify(process.Pid)
+	polls := 0
+	w.eventually("the daemon dies or the task settles", func() bool {
+		polls++
+		// Nearly every daemon dies, which is far cheaper to see than the task's state.
+		return !w.alive(daemon) || polls%10 == 0 && slices.Contains([]string{"done", "blocked"}, w.show(id).State)
+	})
+	if w.alive(daemon) {
+		w.kill(daemon)
+	}
+}
+
 func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -105,21 +122,12 @@ func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 			w.sh(`mkdir "$OUT/struck"`)
 
 			var kills int
-			for w.show("1").State != "done" {
-				daemon, wait := w.start("sh", "-c", `echo $$ > "$OUT/daemon"; exec midwatch serve >> "$MIDWATCH_HOME/daemon.log" 2>&1`)
-				id, _ := proc.Identify(daemon.Pid)
-				w.eventually("the daemon dies or the task is done", func() bool {
-					state := w.show("1").State
-					return !w.alive(id) || state == "done" || state == "blocked"
-				})
-				if w.alive(id) {
-					w.kill(id)
+			for got := w.show("1"); got.State != "done"; got = w.show("1") {
+				if kills > 200 || got.State == "blocked" {
+					w.Fatalf("after %d kills: %+v", kills, got)
 				}
-				wait()
+				w.serveUntilKilledOrSettled("1")
 				kills++
-				if kills > 200 || w.show("1").State == "blocked" {
-					w.Fatalf("after %d kills: %+v", kills, w.show("1"))
-				}
 			}
 
 			got := w.show("1")

@@ -31,7 +31,7 @@ const utilities = `git sh bash node env cat chmod cut dirname false true basenam
 
 func TestMain(m *testing.M) {
 	// Most of these tests wait on something, so by default more run at once than a small machine has cores.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
+	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 6)))
 	tools = os.Getenv(envTools)
 	if tools != "" {
 		os.Exit(m.Run())

@@ -230,12 +230,18 @@ func (w *world) eventually(what string, condition func() bool) {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	// The rest grows with what a look costs, or looking would starve what is looked at.
-	for began := time.Now(); !condition(); began = time.Now() {
+	began := time.Now()
+	for {
+		asked := time.Now()
+		if condition() {
+			return
+		}
+		// Polling must not starve what is polled, so the rest grows with the cost of a poll and the length of the wait.
+		rest := 10*time.Millisecond + max(3*time.Since(asked), time.Since(began)/5)
 		select {
 		case <-ctx.Done():
 			w.Fatalf("gave up waiting until %s", what)
-		case <-time.After(min(3*time.Since(began), 300*time.Millisecond) + 10*time.Millisecond):
+		case <-time.After(min(rest, 500*time.Millisecond)):
 		}
 	}
 }

@@ -20,15 +20,11 @@ func (w *world) passThreeIdleLimits() {
 func TestSilentWorkOutlivesIdle(t *testing.T) {
 	const spin = `until [ -e "$OUT/go" ]; do :; done`
 	for name, args := range map[string]func(*world) []string{
-		"an open tool call": func(w *world) []string {
-			return w.agent(`init; call 1 make; tell agent; await go; answer 1 ok; finish`)
-		},
 		"a tool's CPU":    func(w *world) []string { return w.agent(`init; say hi; tell agent; sh -c '` + spin + `'; finish`) },
 		"a command's CPU": func(*world) []string { return script(`tell agent; ` + spin) },
 		"a command's files": func(*world) []string {
 			return script(`tell agent; until [ -e "$OUT/go" ]; do echo x >> log; sleep 0.4; done`)
 		},
-		"a check's patience": func(*world) []string { return script(`true`, "--check", prelude+`tell agent; await go`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// Each way to hang has its healthy twin in falsekill_test.go.
+// Each way to hang has its healthy twin in falsekill_test.go. The tests here need real processes; those that
+// need only a stream and a clock are in package runner.
 
 func TestStalledStreamIsStoppedAndResumed(t *testing.T) {
 	w := newWorld(t)
@@ -33,39 +34,13 @@ func TestResultFromALingeringCLIIsKept(t *testing.T) {
 }
 
 func TestPromptForInputIsReportedOnce(t *testing.T) {
-	for name, ask := range map[string]string{
-		"stdout":   `printf 'Overwrite data.db? [y/N] '`,
-		"terminal": `(true < /dev/tty) 2>/dev/null && exit 9; printf 'Overwrite data.db? [y/N] ' >&2`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			got := w.run("blocked", script(ask+`; read answer; tell answer "[$answer]"; sleep 600`, "--idle", "1s")...)
-
-			w.contains("the reason", got.Reason, "needs input", "Overwrite data.db? [y/N]")
-			equal(w, "gates", len(got.Gates), 1)
-			equal(w, "the answer that it was given", w.heard("answer"), "[]\n")
-		})
-	}
-}
-
-func TestNoiseIsNotProgress(t *testing.T) {
-	for name, noise := range map[string]string{
-		"retry notices": `echo '{"type":"system","subtype":"api_retry","attempt":'$i',"error":"unknown"}'`,
-		"keep-alives":   `echo '{"type":"tool_progress","heartbeat":true}'; echo waiting $i >&2`,
-		"polling":       `call $i 'sleep 1; ls'; answer $i same`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			body := `init; i=0; while :; do i=$((i+1)); ` + noise + `; sleep 0.3; done`
-			w.run("hung", w.agent(body, "--idle", "1s", "--busy", "5s", "--attempts", "1")...)
-		})
-	}
-}
-
-func TestBusyBoundsAToolThatNeverReturns(t *testing.T) {
 	w := newWorld(t)
-	got := w.run("hung", w.agent(`init; call 1 'make forever'; sleep 600`, "--idle", "1s", "--busy", "3s", "--attempts", "1")...)
-	w.contains("the verdict", got.Reason, "busy is 3s", "make forever")
+	got := w.run("blocked", script(`(true < /dev/tty) 2>/dev/null && exit 9
+		printf 'Overwrite data.db? [y/N] ' >&2; read answer; tell answer "[$answer]"; sleep 600`, "--idle", "1s")...)
+
+	w.contains("the reason", got.Reason, "needs input", "Overwrite data.db? [y/N]")
+	equal(w, "gates", len(got.Gates), 1)
+	equal(w, "the answer that it was given", w.heard("answer"), "[]\n")
 }
 
 func TestSpinningCLIIsNotWorking(t *testing.T) {

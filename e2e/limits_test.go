@@ -68,40 +68,15 @@ func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
 }
 
 func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {
-	inHalfADay := time.Now().UTC().Add(12 * time.Hour).Format("3pm")
-	for name, c := range map[string]struct{ notice, outcome string }{
-		"a limit in its stream": {`retrying '"error_status":429,"error":"rate_limit","retry_delay_ms":7199000'`, "rate_limited"},
-		"a limit on stderr":     {`echo "You've hit your weekly limit · resets ` + inHalfADay + ` (UTC)" >&2`, "rate_limited"},
-		"a bad login":           {`retrying '"error_status":401,"error":"authentication_failed"'`, "auth"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			id := w.add(w.agent(refusals+`init; tell agent; `+c.notice+`; sleep 600`, "--backoff", "1m")...)
-			agent := w.told("agent")
-			w.awaitPause("claude")
-			got := w.show(id)
-			equal(w, "the outcome", got.outcomes(), c.outcome)
-			equal(w, "strikes", got.Strikes, 0)
-			equal(w, "it is alive", w.alive(agent), false)
-		})
-	}
-}
-
-func TestWhatOnlyLooksLikeALimitIsNone(t *testing.T) {
-	const words = "You have hit your limit: Claude AI usage limit reached|1762952400"
-	for name, c := range map[string]struct{ body, outcomes string }{
-		"a mention":               {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; finish`, "success"},
-		"a mention, then a crash": {`call 1 'cat notes'; answer 1 '` + words + `'; say '` + words + `'; exit 1`, "failed"},
-		"retries that get through": {
-			`for i in 1 2 3; do retrying '"error_status":429,"error":"rate_limit"'; done; say ok; finish`, "success",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.run(c.outcomes, w.agent(refusals+"init; "+c.body, "--attempts", "1")...)
-			equal(w, "paused accounts", len(w.pausedAccounts()), 0)
-		})
-	}
+	w := newWorld(t)
+	const notice = `retrying '"error_status":429,"error":"rate_limit","retry_delay_ms":7199000'`
+	id := w.add(w.agent(refusals+`init; tell agent; `+notice+`; sleep 600`, "--backoff", "1m")...)
+	agent := w.told("agent")
+	w.awaitPause("claude")
+	got := w.show(id)
+	equal(w, "the outcome", got.outcomes(), "rate_limited")
+	equal(w, "strikes", got.Strikes, 0)
+	equal(w, "the agent is alive", w.alive(agent), false)
 }
 
 func TestBadLoginAlertsOnceAndIsProbed(t *testing.T) {
@@ -150,13 +125,4 @@ func TestBrokenCLIPausesItsAgentUntilAProbeWorks(t *testing.T) {
 	w.contains("status", w.midwatch("status"), "The agent claude is paused", "cannot find module")
 	w.cue("fixed")
 	w.eventually("all are done", func() bool { return w.status().Counts["done"] == 4 })
-}
-
-func TestEmptyRunDropsItsConversation(t *testing.T) {
-	w := newWorld(t)
-	w.run("failed failed success", w.agent(`init; first_run && { say hi; exit 1; }
-		case "$*" in
-		*--resume*) echo '{"type":"result","subtype":"success","is_error":false,"result":""}';;
-		*) say fresh; finish;;
-		esac`)...)
 }

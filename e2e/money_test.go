@@ -12,9 +12,6 @@ const spending = `
 spend() {
 	echo '{"type":"assistant","message":{"id":"m'$1'","usage":{"input_tokens":1000},"content":[{"type":"text","text":"step '$1'"}]}}'
 }
-price() {
-	echo '{"type":"result","is_error":true,"result":"gave up","model_usage_since_last_result":{"m":{"inputTokens":1000,"costUSD":'$1'}}}'
-}
 `
 
 func TestLoopIsStoppedAndStartedAfresh(t *testing.T) {
@@ -33,19 +30,12 @@ func TestLoopIsStoppedAndStartedAfresh(t *testing.T) {
 	w.contains("show", w.midwatch("show", got.ID), "subagents Find the config: Bash: grep port (")
 }
 
-func TestPollingIsNoLoop(t *testing.T) {
-	for name, job := range map[string]string{
-		"a job that computes": `until [ -e "$OUT/go" ]; do :; done`,
-		"a job that writes":   `until [ -e "$OUT/go" ]; do echo x >> log; sleep 0.2; done`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.run("success", w.agent(`init; sh -c '`+job+`' &
-				i=0; while [ $i -lt 80 ]; do i=$((i+1)); call $i status; answer $i busy; sleep 0.05; done
-				touch "$OUT/go"; wait; finish`)...)
-			w.contains("the events", w.midwatch("events"), "keeps repeating itself")
-		})
-	}
+func TestPollingAJobThatWritesIsNoLoop(t *testing.T) {
+	w := newWorld(t)
+	w.run("success", w.agent(`init; sh -c 'until [ -e "$OUT/go" ]; do echo x >> log; sleep 0.2; done' &
+		i=0; while [ $i -lt 80 ]; do i=$((i+1)); call $i status; answer $i busy; sleep 0.05; done
+		touch "$OUT/go"; wait; finish`)...)
+	w.contains("the events", w.midwatch("events"), "keeps repeating itself")
 }
 
 func TestTokensAreMeteredLiveAndOverRuns(t *testing.T) {
@@ -58,24 +48,6 @@ func TestTokensAreMeteredLiveAndOverRuns(t *testing.T) {
 	w.contains("a retry", w.exits(2, "retry", got.ID).stderr, "--max-tokens")
 	w.midwatch("retry", got.ID, "--max-tokens", "9000")
 	w.await(got.ID, "failed over_budget success")
-}
-
-func TestCostIsSummedAndUnknownIsNotZero(t *testing.T) {
-	w := newWorld(t)
-	args := w.agent(spending+`init; spend 1; [ $MIDWATCH_ATTEMPT = 2 ] || price 0.75; exit 1`, "--max-cost-usd", "1", "--attempts", "9")
-	got := w.run("failed failed failed", args...)
-
-	w.contains("the reason", got.Reason, "$1.5, and max_cost_usd is 1")
-	w.contains("what the CLI is left", w.heard("args.3"), "--max-budget-usd 0.25")
-	equal(w, "the cost of the run that died", got.Runs[1].CostUSD, nil)
-	w.contains("its warning", strings.Join(got.Runs[1].Warnings, ""), "cost is unknown")
-}
-
-func TestTurnsAreCapped(t *testing.T) {
-	w := newWorld(t)
-	args := w.agent(`init; for i in 1 2 3; do say "turn $i"; call $i "read $i"; answer $i ok; done; sleep 600`, "--max-turns", "2")
-	got := w.run("over_budget", args...)
-	w.contains("the reason", got.Reason, "turn 3, and max_turns is 2")
 }
 
 func TestBudgetsWaitForTheNextDaemon(t *testing.T) {

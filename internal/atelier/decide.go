@@ -34,7 +34,7 @@ type tickDraft struct {
 func (s *state) decideTick() (Report, []write) {
 	draft := tickDraft{state: s, report: newReport(s)}
 	board := s.board()
-	verdict := board.Sweep()
+	verdict := board.Assess()
 	seen := map[string]rules.Item{}
 	for _, it := range board.Items {
 		seen[it.ID] = it

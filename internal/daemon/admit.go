@@ -72,7 +72,7 @@ func (a *admitter) admit(ctx context.Context, measured rules.Host, probing bool)
 		a.runners.Start(ctx, run)
 	}
 
-	next := decided.capacity.Next(home.TickInterval)
+	next := decided.capacity.NextOpening(home.TickInterval)
 	switch {
 	case a.hold != "":
 		next = min(next, shortWait)
@@ -197,7 +197,7 @@ func (a *admitter) fit(measured rules.Host, queue []fleet.Task) (n int, hold str
 func launches(ctx context.Context, r store.Reader, accounts fleet.Accounts, tasks []fleet.Task) ([]rules.Launch, error) {
 	launches := make([]rules.Launch, len(tasks))
 	for i, t := range tasks {
-		agent := t.Acting()
+		agent := t.NextAgent()
 		launches[i] = rules.Launch{
 			Task: t, Marker: rand.Text(), Account: accounts.Get(agent.Account), Agent: accounts.Get(fleet.AgentRecord(agent.Name)),
 		}

@@ -113,7 +113,7 @@ func (d *daemon) cycle(ctx context.Context) (time.Duration, error) {
 	findings := append(measured.Findings(), rules.SettingsFinding(settingsErr), capacity.DailyFinding(), d.status.finding())
 	if h.Store.Shared() && h.Lease.Held() {
 		_, refusal := h.Refusals.Current()
-		findings = append(findings, rules.HostFound(), rules.RefusalFinding(refusal))
+		findings = append(findings, rules.HostPresentFinding(), rules.RefusalFinding(refusal))
 	}
 	return next, errors.Join(admitErr, h.Lease.Trouble(), d.alert(ctx, findings))
 }

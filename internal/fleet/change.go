@@ -44,9 +44,9 @@ func (c Change) Empty() bool {
 	return records+len(c.Reports)+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
 }
 
-// Stirs reports whether other hosts may have to act on the change. They need not
+// WakesHosts reports whether other hosts may have to act on the change. They need not
 // on a live run's own progress, which most changes are.
-func (c Change) Stirs() bool {
+func (c Change) WakesHosts() bool {
 	if c.Actor.Kind != ByDaemon || len(c.Messages)+len(c.Raise) > 0 {
 		return true
 	}

@@ -90,5 +90,5 @@ type Pull struct {
 	Pushed string `json:"pushed,omitempty"` // the last commit that is known to be in it
 }
 
-// Publishing reports whether only its pull request stands between the task and done.
-func (t Task) Publishing() bool { return t.Pull.Due != "" && t.State == TaskValidating }
+// PullDue reports whether only its pull request stands between the task and done.
+func (t Task) PullDue() bool { return t.Pull.Due != "" && t.State == TaskValidating }

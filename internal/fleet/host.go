@@ -79,7 +79,7 @@ func (t Task) Label() string {
 // Origin is the host on which the task's agents were found when it was added, if
 // they were. That shell's PATH goes with the task, and may differ from the daemon's.
 func (t Task) Origin() string {
-	if t.Spec.Borrows {
+	if t.Spec.AgentElsewhere {
 		return ""
 	}
 	return t.Spec.Place.Host
@@ -88,7 +88,7 @@ func (t Task) Origin() string {
 // Program is what must be installed for the task's next run, on any host but its
 // Origin. A bare command may come with the repository or its setup, and needs nothing.
 func (t Task) Program() string {
-	agent := t.Acting()
+	agent := t.NextAgent()
 	if t.Spec.Place.Host == "" || agent.Name == Plain || len(agent.Command) == 0 || agent.Command[0] == Self {
 		return ""
 	}

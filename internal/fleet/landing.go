@@ -18,10 +18,10 @@ func (l Landing) Asked() bool { return l != Landing{} }
 
 // Candidate is finished work on its way to its target.
 type Candidate struct {
-	Since    time.Time `json:"since"`            // its place in the queue
-	Commit   string    `json:"commit,omitempty"` // that a worker has submitted; with none, its branch as it is then
-	Approved bool      `json:"approved,omitempty"`
-	Mishaps  int       `json:"mishaps,omitempty"` // reviews that gave no verdict
+	Since        time.Time `json:"since"`            // its place in the queue
+	Commit       string    `json:"commit,omitempty"` // that a worker has submitted; with none, its branch as it is then
+	Approved     bool      `json:"approved,omitempty"`
+	ReviewErrors int       `json:"mishaps,omitempty"` // reviews that gave no verdict
 
 	ActiveAt time.Time `json:"active_at,omitzero"` // when it last had its turn
 
@@ -98,8 +98,8 @@ func (t Task) Landing() Landing {
 // Offered reports whether the task's work is a candidate, though a gate may hold it.
 func (t Task) Offered() bool { return !t.Candidate.Since.IsZero() }
 
-// Led reports whether the task lands with another's landing.
-func (t Task) Led() bool { return len(t.Candidate.Set) > 0 && t.Candidate.Set[0] != t.ID }
+// InSetOfAnother reports whether the task lands with another's landing.
+func (t Task) InSetOfAnother() bool { return len(t.Candidate.Set) > 0 && t.Candidate.Set[0] != t.ID }
 
 // Validation returns the settings that the task's landing goes by.
 func (t Task) Validation() Spec {
@@ -110,15 +110,15 @@ func (t Task) Validation() Spec {
 
 // Slot names the target for which a candidate queues, if it has one. One at a time holds it.
 func (t Task) Slot() string {
-	if into := t.Landing().Into; t.Offered() && !t.Led() && into != "" {
+	if into := t.Landing().Into; t.Offered() && !t.InSetOfAnother() && into != "" {
 		return t.Spec.Place.Repository() + ":" + into // No branch's name has a colon.
 	}
 	return ""
 }
 
-// Acting returns the agent of the task's next run. One that only runs checks
+// NextAgent returns the agent of the task's next run. One that only runs checks
 // takes the task's memory, and no account.
-func (t Task) Acting() Agent {
+func (t Task) NextAgent() Agent {
 	switch reviewer := t.Landing().Reviewer; {
 	case t.Offered() && reviewer != nil:
 		return *reviewer

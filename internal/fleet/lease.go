@@ -58,9 +58,11 @@ func (t Tally) Age(now time.Time) time.Duration {
 	return t.Ran + max(now.Sub(t.Since), 0)
 }
 
-// Outside reports whether the task's next step is not the daemon's to start:
+// StartedByOthers reports whether the task's next step is not the daemon's to start:
 // it is left for a worker, or lands with the first of its set.
-func (t Task) Outside() bool { return t.Spec.External && !t.Offered() && t.ByHand == "" || t.Led() }
+func (t Task) StartedByOthers() bool {
+	return t.Spec.External && !t.Offered() && t.ByHand == "" || t.InSetOfAnother()
+}
 
 // Started reports whether anyone has worked on the task.
 func (t Task) Started() bool { return t.Runs > 0 || t.Lease.Held() || len(t.Claims) > 0 }

@@ -13,8 +13,8 @@ type Pipeline struct {
 	Base      string    `json:"base,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 
-	Steps  []PlannedStep `json:"steps"`
-	Ticked []string      `json:"ticked,omitempty"` // the items of its task lists that were done before it
+	Steps      []PlannedStep `json:"steps"`
+	CheckedOff []string      `json:"ticked,omitempty"` // the items of its task lists that were done before it
 
 	// Loop is the tasks that run again after each fix.
 	Loop      []TaskID `json:"loop,omitempty"`

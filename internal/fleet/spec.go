@@ -15,11 +15,11 @@ type Spec struct {
 	Fallback *Agent `json:"fallback,omitempty"` // takes over while Agent's account is paused
 	Pool     string `json:"pool,omitempty"`
 	On       string `json:"on,omitempty"` // a host's name or label
-	// Borrows means that only other hosts than its first have one of its agents.
-	Borrows  bool     `json:"borrows,omitempty"`
-	Service  string   `json:"service,omitempty"`
-	Priority int      `json:"priority,omitempty"` // higher starts sooner
-	After    []TaskID `json:"after,omitempty"`
+	// AgentElsewhere means that only other hosts than its first have one of its agents.
+	AgentElsewhere bool     `json:"borrows,omitempty"`
+	Service        string   `json:"service,omitempty"`
+	Priority       int      `json:"priority,omitempty"` // higher starts sooner
+	After          []TaskID `json:"after,omitempty"`
 
 	Place Place `json:"place"`
 	Keep  bool  `json:"keep,omitempty"` // keep the worktree when done

@@ -57,17 +57,17 @@ type Task struct {
 
 	RefusedAt time.Time `json:"refused_at,omitzero"` // the end of the last of those
 	Suspect   bool      `json:"suspect,omitempty"`   // that was an error which the task itself may have caused
-	// Rut tells one failed check on one state of the files from another, and
+	// RepeatKey tells one failed check on one state of the files from another, and
 	// Rounds counts the runs in a row that have ended in it.
-	Rut    string `json:"rut,omitempty"`
-	Rounds int    `json:"rounds,omitempty"`
+	RepeatKey   string `json:"rut,omitempty"`
+	RepeatCount int    `json:"rounds,omitempty"`
 
 	Reported bool `json:"reported,omitempty"` // one of its runs has made a report
 
 	Paused bool  `json:"paused,omitempty"` // by a person
 	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
-	// Kin is what the rest of its family has used, which shares one budget. It is read when it is needed.
-	Kin Usage `json:"-"`
+	// FamilyUsage is what the rest of its family has used, which shares one budget. It is read when it is needed.
+	FamilyUsage Usage `json:"-"`
 
 	Conversation Conversation `json:"conversation,omitzero"`
 	// Setback is what went wrong, for the next run to be told.
@@ -85,9 +85,9 @@ type Task struct {
 
 	// Findings is what it last found wrong with its pipeline's work. Mending says
 	// that it waits for their fix to be added.
-	Findings string `json:"findings,omitempty"`
-	Mending  bool   `json:"mending,omitempty"`
-	Approved bool   `json:"approved,omitempty"` // at its step's gate, for this time
+	Findings  string `json:"findings,omitempty"`
+	AwaitsFix bool   `json:"mending,omitempty"`
+	Approved  bool   `json:"approved,omitempty"` // at its step's gate, for this time
 
 	// Asked is a landing that was asked for later. It stands in for Spec.Landing, once.
 	Asked     Landing   `json:"asked,omitzero"`
@@ -107,7 +107,7 @@ func (t Task) SharesBudget() bool {
 }
 
 // Used is what counts against the task's budget, but for its live run.
-func (t Task) Used() Usage { return t.Spent.Plus(t.Kin) }
+func (t Task) Used() Usage { return t.Spent.Plus(t.FamilyUsage) }
 
 // LastRun names the task's latest run.
 func (t Task) LastRun() RunID {
@@ -200,8 +200,8 @@ type Work struct {
 	Lost int64 `json:"lost,omitempty"`
 }
 
-// Afar is the work as any host but its own finds it: saved, and with no worktree.
-func (w Work) Afar() Work {
+// OnOtherHost is the work as any host but its own finds it: saved, and with no worktree.
+func (w Work) OnOtherHost() Work {
 	w.Vanished, w.Tree = w.Vanished || w.Tree != TreeAbsent, TreeAbsent
 	return w
 }

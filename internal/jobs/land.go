@@ -55,7 +55,7 @@ func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspecti
 	err := l.host.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
 		dossier, err := r.Dossier(ctx, id)
 		if err == nil {
-			change, err = rules.Advance(l.host.Moment(), dossier, seen.Merge, seen.Found())
+			change, err = rules.AdvanceLanding(l.host.Moment(), dossier, seen.Merge, seen.Found())
 		}
 		return change, err
 	})

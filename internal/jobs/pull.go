@@ -23,7 +23,7 @@ type pullOpener struct{ host *host.Local }
 func (o pullOpener) RunOnce(ctx context.Context) (Pace, error) {
 	active, failures := o.host.Store.Validating(ctx)
 	for _, t := range active {
-		if t.Publishing() && responsibleFor(o.host, t) && mayUseForge(o.host, t, t.Spec.Proposal.Forge) {
+		if t.PullDue() && responsibleFor(o.host, t) && mayUseForge(o.host, t, t.Spec.Proposal.Forge) {
 			err := alone(ctx, o.host.Lease, "pull "+t.ID.String(), func(ctx context.Context) error { return o.open(ctx, t.ID) })
 			failures = errors.Join(failures, about("task "+t.ID.String(), err))
 		}
@@ -35,7 +35,7 @@ func (o pullOpener) RunOnce(ctx context.Context) (Pace, error) {
 // that went. After a crash at any point it finds what was done, and does the rest.
 func (o pullOpener) open(ctx context.Context, id fleet.TaskID) error {
 	dossier, err := o.host.Store.Dossier(ctx, id) // The task may have been cancelled during another's push.
-	if err != nil || !rules.MayPublish(dossier, o.host.Store.Now()) {
+	if err != nil || !rules.MayOpenPull(dossier, o.host.Store.Now()) {
 		return err
 	}
 	t, tree := dossier.Task, o.host.Tree(dossier.Task)
@@ -46,9 +46,9 @@ func (o pullOpener) open(ctx context.Context, id fleet.TaskID) error {
 	}
 	return commands(o.host, o.host.Env).State.Decide(ctx, id, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		if failure != nil {
-			return rules.Unpublished(m, d, t.Pull.Due, pullFailure(t, failure))
+			return rules.PullFailed(m, d, t.Pull.Due, pullFailure(t, failure))
 		}
-		return rules.Published(m, d, t.Pull.Due, pull.Number, text.Line(pull.URL, 500))
+		return rules.PullOpened(m, d, t.Pull.Due, pull.Number, text.Line(pull.URL, 500))
 	})
 }
 

@@ -63,7 +63,7 @@ func (f fleetFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 		found = append(found, finding{subject: subject, priority: fleet.P2, message: fmt.Sprintf(format, args...), unblocks: "The tasks that are ready."})
 	}
 	// With nothing to do, or on a person's order, a daemon is meant to be absent.
-	needed := f.enabled || len(f.live) > 0 || f.ready > 0 && !f.oldest.Outside() && !f.served
+	needed := f.enabled || len(f.live) > 0 || f.ready > 0 && !f.oldest.StartedByOthers() && !f.served
 	switch d := f.daemon; {
 	case d.Stalled:
 		add("daemon", "the daemon lives but is not ticking: %s", cmp.Or(d.Trouble, "it may be suspended, or wait on a disk"))

@@ -193,7 +193,7 @@ func (b *Batch) makeChild(ctx context.Context, r store.Reader, intake *rules.Int
 	if err != nil {
 		return err
 	}
-	return intake.Adopt(child, parent, settings.Host.HostLimits)
+	return intake.MakeChild(child, parent, settings.Host.HostLimits)
 }
 
 // Advice returns what the owner of a batch that has been added should know. The warning that agents run unattended is

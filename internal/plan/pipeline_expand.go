@@ -189,7 +189,7 @@ func (x *expansion) itemsOfFile(step formula.Step) ([]request.NewTask, error) {
 		return nil, err
 	}
 	x.notes = append(x.notes, file.Notes...)
-	x.record.Ticked = slices.Compact(append(x.record.Ticked, file.CheckedOff()...))
+	x.record.CheckedOff = slices.Compact(append(x.record.CheckedOff, file.CheckedOff()...))
 	return file.Tasks(x.state.Env, filepath.Dir(file.Name), x.defaults(step))
 }
 

@@ -76,7 +76,7 @@ func (d *draft) chooseHost() error {
 	}
 	for _, agent := range []*fleet.Agent{&d.spec.Agent, d.spec.Fallback, d.spec.Landing.Reviewer} {
 		if agent != nil && len(agent.Command) > 0 && slices.Contains(d.survey.borrowed, agent.Command[0]) {
-			d.spec.Borrows = true
+			d.spec.AgentElsewhere = true
 		}
 	}
 	if d.asked.External || here == "" && d.spec.On == "" {
@@ -88,7 +88,7 @@ func (d *draft) chooseHost() error {
 	}
 	t := fleet.Task{Spec: d.spec}
 	if !slices.ContainsFunc(d.survey.hosts, func(h fleet.Host) bool { return h.Fits(t) }) {
-		d.note("%s, so the task waits for one; `midwatch hosts` lists them", rules.Unplaceable(t))
+		d.note("%s, so the task waits for one; `midwatch hosts` lists them", rules.WhyNoHost(t))
 	}
 	return nil
 }

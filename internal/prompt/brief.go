@@ -44,7 +44,7 @@ func (b Brief) For(t fleet.Task) string {
 }
 
 func (b Brief) progress() string {
-	finished, pending := slices.Clone(b.Pipeline.Ticked), []string{}
+	finished, pending := slices.Clone(b.Pipeline.CheckedOff), []string{}
 	for _, t := range b.Work {
 		if t.State == fleet.TaskDone {
 			finished = append(finished, t.Title)

@@ -10,7 +10,7 @@ import (
 
 // ForReviewer composes what a reviewer reads on standard input.
 func ForReviewer(t fleet.Task, prompt string, merge fleet.Merge) string {
-	return text.Paragraphs(t.Acting().Prompt,
+	return text.Paragraphs(t.NextAgent().Prompt,
 		fmt.Sprintf("Review another agent's change, which is checked out here. `git diff %s %s` shows it. Any edit of yours is thrown away.", merge.Base, merge.Commit),
 		"Its task was:", cmp.Or(prompt, t.Title), Said("The person who queued it added:", t.Notes),
 		"End your last message with a line of its own: `VERDICT: APPROVE` if the change may be merged as it is, or else `VERDICT: REJECT`. "+

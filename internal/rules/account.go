@@ -108,7 +108,7 @@ func probes(run fleet.Run, p fleet.Pause) bool { return !run.StartedAt.Before(p.
 func (d *draft) alertOnPause(a fleet.Account) {
 	p := *a.Pause
 	alert := fleet.Alert{Key: pauseAlertKey(a, p.Outcome), Priority: fleet.P1}
-	lead := fmt.Sprintf("%s is paused: %s.", capital(Subject(a.Name)), strings.TrimSuffix(p.Reason, "."))
+	lead := fmt.Sprintf("%s is paused: %s.", capital(DescribeRecord(a.Name)), strings.TrimSuffix(p.Reason, "."))
 	resume := fmt.Sprintf("`midwatch resume --account %s` probes at once", a.Name)
 	switch {
 	case p.Outcome == fleet.Auth:
@@ -178,7 +178,7 @@ func ProbeNow(m Moment, a fleet.Account) (fleet.Change, error) {
 		return fleet.Change{}, err
 	}
 	if a.Pause == nil {
-		return fleet.Change{}, fleet.NotFound.Errorf("%s is not paused", Subject(a.Name)).Try("`midwatch status` shows what is")
+		return fleet.Change{}, fleet.NotFound.Errorf("%s is not paused", DescribeRecord(a.Name)).Try("`midwatch status` shows what is")
 	}
 	d := m.draft()
 	d.probeNow(a)
@@ -197,11 +197,11 @@ func (d *draft) probeNow(a fleet.Account) {
 }
 
 func (d *draft) accountEvent(a fleet.Account, to, reason string) {
-	d.log(fleet.Event{Kind: fleet.EventAccount, To: to, Reason: fleet.ReasonAbout(Subject(a.Name), reason)})
+	d.log(fleet.Event{Kind: fleet.EventAccount, To: to, Reason: fleet.ReasonAbout(DescribeRecord(a.Name), reason)})
 }
 
-// Subject says what the record with a name is of: "the account claude".
-func Subject(name string) string {
+// DescribeRecord says what the record with a name is of: "the account claude".
+func DescribeRecord(name string) string {
 	if agent, ok := strings.CutPrefix(name, fleet.AgentRecord("")); ok {
 		return "the agent " + agent
 	}

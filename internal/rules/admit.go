@@ -39,7 +39,7 @@ func Admit(h Host, queue []fleet.Task) (n int, hold string) {
 	}
 	free := h.unreserved()
 	for i, t := range queue {
-		running, need := len(h.Runs)+i, t.Acting().Reserve
+		running, need := len(h.Runs)+i, t.NextAgent().Reserve
 		switch {
 		case h.Limits.MaxRuns > 0 && running >= h.Limits.MaxRuns:
 			return i, fmt.Sprintf("the host has %s, which is its max_runs", text.Count(running, "run"))

@@ -43,7 +43,7 @@ func (c Capacity) Hold(t fleet.Task) string {
 	if c.Paused() {
 		return "the fleet is paused"
 	}
-	agent := t.Acting()
+	agent := t.NextAgent()
 	hold := cmp.Or(c.recordHold(agent.Account), c.recordHold(fleet.AgentRecord(agent.Name)), c.poolHold(t.Spec.Pool))
 	if agent.Account != "" {
 		return cmp.Or(c.OverDaily(), hold)
@@ -60,7 +60,7 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	// alone. The probe goes to the task that was refused least.
 	queue = slices.Clone(queue)
 	refusals := func(t fleet.Task) int {
-		if p := c.pauseOf(t.Acting()); p != nil && p.Outcome == fleet.Auth {
+		if p := c.pauseOf(t.NextAgent()); p != nil && p.Outcome == fleet.Auth {
 			return t.Outages
 		}
 		return 0
@@ -68,7 +68,7 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	slices.SortStableFunc(queue, func(a, b fleet.Task) int { return refusals(a) - refusals(b) })
 	for _, t := range queue {
 		if c.Hold(t) == "" {
-			own, agent := &t.Spec.Agent, t.Acting()
+			own, agent := &t.Spec.Agent, t.NextAgent()
 			own.Reserve = reservation(*own, c.Accounts[fleet.AgentRecord(own.Name)].Peaks)
 			picked = append(picked, t)
 			c.Live = append(c.Live, fleet.Seat{Agent: agent.Name, Account: agent.Account, Pool: t.Spec.Pool, StartedAt: c.Now})
@@ -113,8 +113,8 @@ func (c Capacity) Full() fleet.Full {
 	return full
 }
 
-// Next returns how soon time alone may make room, within a limit.
-func (c Capacity) Next(within time.Duration) time.Duration {
+// NextOpening returns how soon time alone may make room, within a limit.
+func (c Capacity) NextOpening(within time.Duration) time.Duration {
 	for _, a := range c.Accounts {
 		lefts := []time.Duration{a.NextStart.Left(c.Now)}
 		if a.Pause != nil {
@@ -137,7 +137,7 @@ func (c Capacity) recordHold(name string) string {
 	if name == "" {
 		return ""
 	}
-	a, subject := c.Accounts[name], Subject(name)
+	a, subject := c.Accounts[name], DescribeRecord(name)
 	var live, awake, starting int
 	for _, seat := range c.Live {
 		if !seat.Takes(name) {

@@ -58,7 +58,7 @@ func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {
 		d.putRun(run)
 	case t.State != fleet.TaskBlocked:
 		d.evict(c, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
-		if t.Led() { // Or it would land while it is held.
+		if t.InSetOfAnother() { // Or it would land while it is held.
 			d.retract(c, &t)
 		}
 		d.halt(&t, heldBy(gate))
@@ -149,7 +149,7 @@ func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
 	case fleet.OptionDone:
 		t.ByHand = fleet.Checked
 	case fleet.OptionAccept:
-		t.ByHand, t.Mending = fleet.Unchecked, false
+		t.ByHand, t.AwaitsFix = fleet.Unchecked, false
 	case fleet.OptionContinue:
 		d.dropStranded(&t)
 	}

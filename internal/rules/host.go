@@ -82,8 +82,8 @@ func ForgetHost(m Moment, h fleet.Host, live int) (fleet.Change, error) {
 
 const hostLost = "host_lost"
 
-// HostFound is the finding of a host that is in touch with the store.
-func HostFound() Finding { return Finding{Type: hostLost} }
+// HostPresentFinding is the finding of a host that is in touch with the store.
+func HostPresentFinding() Finding { return Finding{Type: hostLost} }
 
 // Expire ends the term of a host whose lease has run out. For one that was stopped that is no news.
 func Expire(m Moment, h fleet.Host, live int) fleet.Change {

@@ -113,7 +113,7 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	switch {
 	case awaitsApproval(c):
 		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).Try("`midwatch gate list` has the options"))
-	case t.State == fleet.TaskBlocked || t.State.Finished() || c.Task.Publishing() && c.Task.Pull.Failures > 0:
+	case t.State == fleet.TaskBlocked || t.State.Finished() || c.Task.PullDue() && c.Task.Pull.Failures > 0:
 		d.reopen(c, &t, fleet.OptionRetry, note, reason)
 	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
 		d.probeNow(c.Account)
@@ -142,7 +142,7 @@ func Rollback(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 	d.evict(c, &t, fleet.Interrupted, reason)
 	d.retract(c, &t)
 	d.renew(c, &t, note, reason)
-	t.Mending = false
+	t.AwaitsFix = false
 	restart(&t, cmp.Or(t.Restart, fleet.FromBase))
 	if t.State == fleet.TaskReady {
 		d.restate(&t, reason)
@@ -160,7 +160,7 @@ func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
 	d.refuse(d.mayRestart(c, "reply to"))
 	reason := "a reply from " + m.Actor.String()
 	d.evict(c, &t, fleet.Interrupted, "stopped for "+reason)
-	t.ByHand, t.Mending = "", false
+	t.ByHand, t.AwaitsFix = "", false
 	switch {
 	case t.State == fleet.TaskPending && len(t.Awaits) > 0 || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked || awaitsApproval(c):
 		d.tell(&t, words)
@@ -179,7 +179,7 @@ func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
 // renew wipes a task's slate. With a note for its agent, its work is no longer a candidate.
 func (d *draft) renew(c fleet.Dossier, t *fleet.Task, note, reason string) {
 	t.Strikes, t.Losses, t.Outages, t.Rejections, t.Wait = 0, 0, 0, 0, fleet.Wait{}
-	t.Work.Kept, t.Rut, t.Paused, t.Candidate.Mishaps = "", "", false, 0
+	t.Work.Kept, t.RepeatKey, t.Paused, t.Candidate.ReviewErrors = "", "", false, 0
 	if note != "" || unapproved(*t) {
 		d.retract(c, t)
 	}

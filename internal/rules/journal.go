@@ -159,8 +159,8 @@ func (j *Journal) hear(t *watch.Transcript) {
 	j.Warn(t.Warnings...)
 }
 
-// Heard reports whether a run's record has all that hear would add.
-func Heard(run fleet.Run, t *watch.Transcript) bool {
+// TranscriptRecorded reports whether a run's record has all that hear would add.
+func TranscriptRecorded(run fleet.Run, t *watch.Transcript) bool {
 	same := func(a, b fleet.SubAgent) bool { return a.ID == b.ID && a.Steps == b.Steps }
 	return run.Session == t.Session && run.Usage.Equal(t.Usage()) && run.Turns == t.Turns && run.Answered == t.Answered &&
 		slices.EqualFunc(run.SubAgents, t.SubAgents, same)

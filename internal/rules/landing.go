@@ -25,7 +25,7 @@ func Land(m Moment, requests []LandRequest) (fleet.Change, error) {
 	for i, r := range requests {
 		t := r.Task
 		d.refuse(MayLand(r.Dossier))
-		t.Asked, t.Strikes, t.Losses, t.Rut = r.Landing, 0, 0, ""
+		t.Asked, t.Strikes, t.Losses, t.RepeatKey = r.Landing, 0, 0, ""
 		t.Candidate = fleet.Candidate{Since: m.Now.Add(time.Duration(i))}
 		d.offer(&t, fmt.Sprintf("%s asked to land it on %s", m.Actor, r.Landing.Into))
 		d.putTask(t)
@@ -49,7 +49,7 @@ func MayLand(c fleet.Dossier) error {
 }
 
 func unapproved(t fleet.Task) bool {
-	return t.Offered() && !t.Led() && t.Landing().Human && !t.Candidate.Approved
+	return t.Offered() && !t.InSetOfAnother() && t.Landing().Human && !t.Candidate.Approved
 }
 
 // offer puts a candidate in its queue. One that a person must approve waits
@@ -101,11 +101,11 @@ func (d *draft) invalidated(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	case v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Cancelled:
 		d.block(t, fleet.GateLanding, v)
 	case reviewed && v.Outcome != fleet.Rejected:
-		t.Candidate.Mishaps++
-		if v.Reason = "its review gave no verdict: " + v.Reason; t.Candidate.Mishaps >= maxMishaps {
+		t.Candidate.ReviewErrors++
+		if v.Reason = "its review gave no verdict: " + v.Reason; t.Candidate.ReviewErrors >= maxMishaps {
 			d.block(t, fleet.GateLanding, v)
 		} else {
-			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Candidate.Mishaps, d.Jitter), v.Reason)
+			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Candidate.ReviewErrors, d.Jitter), v.Reason)
 		}
 	default:
 		for _, mate := range d.mates(c, *t) {
@@ -139,9 +139,9 @@ func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 	}
 }
 
-// Advance takes a candidate that has passed a step on, by what was found of its
+// AdvanceLanding takes a candidate that has passed a step on, by what was found of its
 // target. Once the task is Moving, the caller moves the target and looks again.
-func Advance(m Moment, c fleet.Dossier, merge fleet.Merge, found fleet.Target) (fleet.Change, error) {
+func AdvanceLanding(m Moment, c fleet.Dossier, merge fleet.Merge, found fleet.Target) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
 	switch k := &t.Candidate; {
 	case !k.Passed.Exists() || k.Passed.Merge != merge: // A person came first.

@@ -35,7 +35,7 @@ func (w *world) resolve(option string) {
 }
 
 func (w *world) tryAdvance(id fleet.TaskID, found fleet.Target) (fleet.Change, error) {
-	return Advance(w.Moment, w.dossier(id), w.tasks[id].Candidate.Passed.Merge, found)
+	return AdvanceLanding(w.Moment, w.dossier(id), w.tasks[id].Candidate.Passed.Merge, found)
 }
 
 func runOf(w *world, id fleet.TaskID) fleet.Actor {

@@ -7,7 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// A landing run changes nothing but a scratch worktree. Its target is moved after it has ended: see Advance.
+// A landing run changes nothing but a scratch worktree. Its target is moved after it has ended: see AdvanceLanding.
 
 // initializeLanding merges the candidate with its target, and sets the result up.
 func (j *Journal) initializeLanding(last Result) Action {

@@ -37,8 +37,8 @@ func (in *Intake) Follow(t *fleet.Task, p fleet.Task) error {
 	return nil
 }
 
-// Adopt makes a task that is yet to be added the child of a stored one.
-func (in *Intake) Adopt(t *fleet.Task, parent fleet.Task, limits fleet.HostLimits) error {
+// MakeChild makes a task that is yet to be added the child of a stored one.
+func (in *Intake) MakeChild(t *fleet.Task, parent fleet.Task, limits fleet.HostLimits) error {
 	const remedy = "do this part yourself"
 	switch parent = in.d.task(parent); {
 	case limits.MaxDepth > 0 && parent.Depth >= limits.MaxDepth:
@@ -72,7 +72,7 @@ func (in *Intake) Change() (fleet.Change, error) { return in.d.done() }
 // requeue sends a task on to wait for its predecessors, its fix, its step's gate, or else its turn.
 func (d *draft) requeue(t *fleet.Task, reason string) {
 	switch question := t.Spec.Part.Gate; {
-	case len(t.Awaits) > 0 || t.Mending:
+	case len(t.Awaits) > 0 || t.AwaitsFix:
 		d.moveTask(t, fleet.TaskPending, reason)
 	case question != "" && !t.Approved:
 		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})

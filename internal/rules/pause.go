@@ -11,7 +11,7 @@ func Pause(m Moment, c fleet.Dossier, paused bool) (fleet.Change, error) {
 	if t.State.Finished() || t.State == fleet.TaskBlocked && paused {
 		return fleet.Change{}, fleet.Conflict.Errorf("task %d is %s, so there is nothing to pause or resume", t.ID, t.State)
 	}
-	if paused && (t.Lease.Held() || t.Led()) {
+	if paused && (t.Lease.Held() || t.InSetOfAnother()) {
 		return fleet.Change{}, fleet.Conflict.Errorf("task %d has no process of midwatch's to freeze", t.ID).Try("`midwatch gate open QUESTION --task %d` holds it", t.ID)
 	}
 	if t.Paused != paused {

@@ -23,7 +23,7 @@ func findsFault(run fleet.Run, v fleet.Verdict) bool {
 func (d *draft) fault(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	t.Findings = text.Paragraphs(v.Reason+".", v.Detail)
 	if t.Spec.Part.OnFailure != fleet.Continue {
-		t.Mending = t.Spec.Part.OnFailure == fleet.Fix
+		t.AwaitsFix = t.Spec.Part.OnFailure == fleet.Fix
 		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 		return
 	}
@@ -49,14 +49,14 @@ func (r Round) Over() bool {
 	})
 }
 
-// Mend adds one fix for all that a round has found, once that is over.
+// AddFix adds one fix for all that a round has found, once that is over.
 // The whole loop then runs again, afresh, on the fix's work.
-func Mend(m Moment, r Round) (fleet.Change, error) {
+func AddFix(m Moment, r Round) (fleet.Change, error) {
 	p, in := r.Pipeline, NewIntake(m, 1)
 	fix, words := fleet.Task{Spec: p.FixSpec}, p.FixPrompt
 	var failed []string
 	for _, c := range r.Loop {
-		if t := c.Task; t.Mending && t.State == fleet.TaskPending {
+		if t := c.Task; t.AwaitsFix && t.State == fleet.TaskPending {
 			fix.Env, fix.Spec.After, failed = t.Env, append(fix.Spec.After, t.ID), append(failed, t.Spec.Part.Step)
 			words = text.Paragraphs(words, fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title), t.Findings, prompt.Said("A person adds:", t.Notes[t.Told:]))
 		}
@@ -91,10 +91,10 @@ func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
 		d.change.Follows = append(d.change.Follows, fleet.Follow{Task: t.ID, After: fix.ID})
 	}
 	t.Awaits = append(lacking(within, t.Awaits), within...)
-	if !t.Mending {
+	if !t.AwaitsFix {
 		t.Findings = ""
 	}
-	if t.Mending, t.Approved = false, false; t.Runs > 0 {
+	if t.AwaitsFix, t.Approved = false, false; t.Runs > 0 {
 		restart(&t, fleet.FromPredecessors)
 	}
 	reason := fmt.Sprintf("it runs again after the fix, task %d", fix.ID)
@@ -116,8 +116,8 @@ func restart(t *fleet.Task, from fleet.Restart) {
 	}
 }
 
-// CancelAll ends the tasks of a pipeline that are unfinished.
-func CancelAll(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
+// CancelPipeline ends the tasks of a pipeline that are unfinished.
+func CancelPipeline(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
 	d := m.draft()
 	d.refuse(MayGovern(m.Actor, "cancel a pipeline"))
 	// Those that wait go first, latest first, so that none is stranded on the way.
@@ -131,8 +131,8 @@ func CancelAll(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change,
 	return d.done()
 }
 
-// Resume brings back the tasks of a pipeline that were cancelled, in their order.
-func Resume(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
+// ResumePipeline brings back the tasks of a pipeline that were cancelled, in their order.
+func ResumePipeline(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
 	d, reason := m.draft(), fmt.Sprintf("resumed with pipeline %d, by %s", p.ID, m.Actor)
 	d.refuse(MayGovern(m.Actor, "resume a pipeline"))
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(c fleet.Dossier) bool { return c.Task.State != fleet.TaskCancelled })
@@ -162,10 +162,10 @@ func awaitsApproval(c fleet.Dossier) bool {
 	return slices.ContainsFunc(c.Gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateApproval && slices.Contains(g.Tasks, c.Task.ID) })
 }
 
-// Stage says where a pipeline stands, as its row in the ops folder.
-func Stage(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
+// StageReport says where a pipeline stands, as its row in the ops folder.
+func StageReport(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
 	r := fleet.Report{Kind: fleet.ReportStage, Reporter: fleet.Reporter{Service: p.Service, Agent: "midwatch"}}
-	state := Standing(tasks)
+	state := CombinedState(tasks)
 	if state == fleet.TaskPending {
 		state = fleet.TaskRunning
 	}
@@ -185,8 +185,8 @@ func Stage(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
 	return r
 }
 
-// Standing is the state of some tasks together: one of blocked, running, pending, cancelled and done.
-func Standing(tasks []fleet.Task) fleet.TaskState {
+// CombinedState is the state of some tasks together: one of blocked, running, pending, cancelled and done.
+func CombinedState(tasks []fleet.Task) fleet.TaskState {
 	some := func(is func(fleet.Task) bool) bool { return slices.ContainsFunc(tasks, is) }
 	switch {
 	case some(func(t fleet.Task) bool { return t.State == fleet.TaskBlocked }):

@@ -19,7 +19,7 @@ func TestWhereAPipelineStands(t *testing.T) {
 		for i, state := range each {
 			tasks = append(tasks, fleet.Task{State: state, Spec: fleet.Spec{Part: fleet.Part{Step: string(rune('a' + i))}}})
 		}
-		stage := Stage(fleet.Pipeline{ID: 3, Formula: "ship"}, tasks).Stage
+		stage := StageReport(fleet.Pipeline{ID: 3, Formula: "ship"}, tasks).Stage
 		if got := stage.State + ": " + stage.Details; got != want {
 			t.Errorf("%v: got %q, want %q", each, got, want)
 		}

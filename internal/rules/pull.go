@@ -38,18 +38,18 @@ func (d *draft) publish(t *fleet.Task, reason string) {
 	d.moveTask(t, fleet.TaskValidating, pushing)
 }
 
-// MayPublish reports whether a task's commit is to be pushed now.
-func MayPublish(c fleet.Dossier, now time.Time) bool {
+// MayOpenPull reports whether a task's commit is to be pushed now.
+func MayOpenPull(c fleet.Dossier, now time.Time) bool {
 	t := c.Task
-	return t.Publishing() && t.Wait.Left(now) == 0 && !t.Paused && c.Fleet.Pause == nil
+	return t.PullDue() && t.Wait.Left(now) == 0 && !t.Paused && c.Fleet.Pause == nil
 }
 
-// Published records that a commit is in a pull request. That holds even if a
+// PullOpened records that a commit is in a pull request. That holds even if a
 // person has taken the task elsewhere meanwhile.
-func Published(m Moment, c fleet.Dossier, commit string, number int, url string) (fleet.Change, error) {
+func PullOpened(m Moment, c fleet.Dossier, commit string, number int, url string) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
 	t.Pull.Number, t.Pull.URL, t.Pull.Pushed = number, url, commit
-	if t.Publishing() && t.Pull.Due == commit {
+	if t.PullDue() && t.Pull.Due == commit {
 		t.Wait = fleet.Wait{}
 		d.conclude(c, &t, doneReason(t)+", in "+url)
 	} else {
@@ -66,10 +66,10 @@ type PullFailure struct {
 	RetryAfter     time.Duration // as the forge asks
 }
 
-// Unpublished has a failed push or pull request tried again, or gives it to a person. It is no strike.
-func Unpublished(m Moment, c fleet.Dossier, commit string, f PullFailure) (fleet.Change, error) {
+// PullFailed has a failed push or pull request tried again, or gives it to a person. It is no strike.
+func PullFailed(m Moment, c fleet.Dossier, commit string, f PullFailure) (fleet.Change, error) {
 	d, t := m.draft(), c.Task
-	if !t.Publishing() || t.Pull.Due != commit {
+	if !t.PullDue() || t.Pull.Due != commit {
 		return d.done()
 	}
 	t.Pull.Failures++

@@ -118,7 +118,7 @@ func TestStand(t *testing.T) {
 				p.LastRuns[id] = fleet.Run{Verdict: fleet.Verdict{Outcome: fleet.Outcome(detail)}}
 			}
 		}
-		got, known := Stand(p)
+		got, known := StandingOf(p)
 		expect.Equal(t, story, got.Keyword, want)
 		expect.Equal(t, "known of "+story, known, want != "")
 	}

@@ -33,8 +33,8 @@ func (s Site) dir(t fleet.Task) string {
 	return path.Join(s.Worktrees, path.Base(t.Work.Dir))
 }
 
-// Bring moves the work of a task that no run has to a person's host.
-func Bring(m Moment, t fleet.Task, to Site) (fleet.Change, error) {
+// MoveWork moves the work of a task that no run has to a person's host.
+func MoveWork(m Moment, t fleet.Task, to Site) (fleet.Change, error) {
 	d := m.draft()
 	if t.Live {
 		d.refuse(fleet.Conflict.Errorf("run %s is still live", t.LastRun()))
@@ -50,7 +50,7 @@ func (d *draft) bring(t *fleet.Task, to Site) {
 		return
 	}
 	if from := t.Work.Host; from != "" && from != to.Host {
-		t.Work, t.Conversation = t.Work.Afar(), fleet.Conversation{}
+		t.Work, t.Conversation = t.Work.OnOtherHost(), fleet.Conversation{}
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("handed over from the host %s to %s", from, to.Host)})
 		if t.Work.Start != "" && t.Restart == "" {
 			tellHandover(t, fleet.FromOtherHost)

@@ -19,9 +19,9 @@ const (
 	stuckOutside
 )
 
-// Stand derives a reporter's status from all its tasks, and not from an agent's
+// StandingOf derives a reporter's status from all its tasks, and not from an agent's
 // word: it is DONE only when none is unfinished. It reports false if nothing is known.
-func Stand(p fleet.Portfolio) (best fleet.Standing, known bool) {
+func StandingOf(p fleet.Portfolio) (best fleet.Standing, known bool) {
 	var most weight
 	consider := func(s fleet.Standing, w weight) {
 		if !known || w > most || w == most && s.Since.After(best.Since) {

@@ -23,7 +23,7 @@ func Start(m Moment, at Site, launches []Launch) (fleet.Change, error) {
 		if t.Live {
 			return fleet.Change{}, fleet.Conflict.Errorf("run %s is still live", t.LastRun())
 		}
-		agent, state := t.Acting(), fleet.TaskRunning
+		agent, state := t.NextAgent(), fleet.TaskRunning
 		if t.Lands = t.Offered(); t.Lands {
 			t.Landings, t.Candidate.ActiveAt, state = t.Landings+1, m.Now, fleet.TaskValidating
 		} else {

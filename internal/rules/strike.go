@@ -40,11 +40,11 @@ func inRut(t *fleet.Task, v fleet.Verdict) bool {
 	if (v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Conflicted) && t.Work.Files != "" {
 		rut = t.Work.Files + " " + v.Reason
 	}
-	if rut == "" || rut != t.Rut {
-		t.Rut, t.Rounds = rut, 0
+	if rut == "" || rut != t.RepeatKey {
+		t.RepeatKey, t.RepeatCount = rut, 0
 	}
-	t.Rounds++
-	return t.Rounds >= maxRounds
+	t.RepeatCount++
+	return t.RepeatCount >= maxRounds
 }
 
 func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerprint string) {
@@ -61,7 +61,7 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 		final := v
 		final.Reason = fmt.Sprintf("%s failed; the last: %s", text.Count(t.Strikes, "attempt"), v.Reason)
 		if stuck {
-			final.Reason = fmt.Sprintf("%d runs in a row changed nothing; the last: %s", t.Rounds, v.Reason)
+			final.Reason = fmt.Sprintf("%d runs in a row changed nothing; the last: %s", t.RepeatCount, v.Reason)
 		} else if t.Strikes == 1 {
 			final.Reason = "its only attempt failed: " + v.Reason
 		}
@@ -78,9 +78,9 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 			count += fmt.Sprintf(" of %d", attempts)
 		}
 		switch {
-		case t.Mending:
+		case t.AwaitsFix:
 			d.moveTask(t, fleet.TaskPending, count+": "+v.Reason)
-		case t.Outside(): // Its workers set their own pace.
+		case t.StartedByOthers(): // Its workers set their own pace.
 			d.again(t, count+": "+v.Reason)
 		default:
 			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)

@@ -17,7 +17,7 @@ func TakeOver(m Moment, c fleet.Dossier) (fleet.Change, error) {
 	reason := "taken over by " + m.Actor.String()
 	d.evict(c, &t, fleet.Interrupted, reason)
 	d.retract(c, &t)
-	t.ByHand, t.Paused, t.Mending, t.Restart = "", false, false, ""
+	t.ByHand, t.Paused, t.AwaitsFix, t.Restart = "", false, false, ""
 	if !slices.ContainsFunc(d.holding(c.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
 		d.withdraw(c.Gates, t.ID, "takeover", "")
 		d.block(&t, fleet.GateTakeover, fleet.Verdict{Reason: reason, Remedy: takeoverRemedy(t)})
@@ -33,8 +33,8 @@ func takeoverRemedy(t fleet.Task) string {
 	return fmt.Sprintf("`midwatch takeover %d` opens it again", t.ID)
 }
 
-// Attend records where a task's work is, before or after a person has had it.
-func Attend(m Moment, t fleet.Task, work fleet.Work, what string) (fleet.Change, error) {
+// RecordTakeover records where a task's work is, before or after a person has had it.
+func RecordTakeover(m Moment, t fleet.Task, work fleet.Work, what string) (fleet.Change, error) {
 	d := m.draft()
 	t.Work = work
 	tellHandover(&t, fleet.FromPerson)

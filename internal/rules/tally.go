@@ -20,7 +20,7 @@ const keptFindings = 20
 func wind(t fleet.Task, now time.Time) fleet.Tally {
 	tally := t.Tally
 	runs := t.State == fleet.TaskRunning || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing ||
-		t.State == fleet.TaskReady && t.Outside() && tally.Handoffs > 0
+		t.State == fleet.TaskReady && t.StartedByOthers() && tally.Handoffs > 0
 	switch runs = runs && !t.Paused && t.Candidate.Hold == ""; {
 	case runs && tally.Since.IsZero():
 		tally.Since = now

@@ -47,7 +47,7 @@ type Inspection struct {
 	MoveErr error
 }
 
-// Found is the target as Advance takes it: with a failure, once no further try is worth making.
+// Found is the target as AdvanceLanding takes it: with a failure, once no further try is worth making.
 func (i Inspection) Found() fleet.Target {
 	found := i.Target
 	if stuck := i.Moves >= maxMoves && found == (fleet.Target{}); stuck || i.Err != nil {

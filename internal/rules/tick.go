@@ -73,23 +73,23 @@ func (k Tick) item(t fleet.Task, now time.Time) Item {
 	case t.State == fleet.TaskRunning && keeper == KeeperLost: // A run's lease lasts as long as its keeper.
 		item.LeaseEnds = now
 	default:
-		item.Spared = t.Paused || k.Paused || t.Candidate.Hold != "" || t.Candidate.Moving || t.Publishing()
+		item.Spared = t.Paused || k.Paused || t.Candidate.Hold != "" || t.Candidate.Moving || t.PullDue()
 	}
 	return item
 }
 
-// Ticked is what a tick did.
-type Ticked struct {
+// TickResult is what a tick did.
+type TickResult struct {
 	Recovered []fleet.Task // as they are now; the Reason of each says why
 	Raised    []fleet.Alert
-	Standing  []fleet.Alert
+	StillOpen []fleet.Alert
 	Healthy   []string
 }
 
 // Decide sweeps the board. dossier reads that of a task which is to be recovered.
-func (k Tick) Decide(m Moment, dossier func(fleet.TaskID) (fleet.Dossier, error)) (fleet.Change, Ticked, error) {
-	d, ticked := m.draft(), Ticked{}
-	for _, r := range k.Board(m.Now).Sweep().Recoveries {
+func (k Tick) Decide(m Moment, dossier func(fleet.TaskID) (fleet.Dossier, error)) (fleet.Change, TickResult, error) {
+	d, ticked := m.draft(), TickResult{}
+	for _, r := range k.Board(m.Now).Assess().Recoveries {
 		id, _ := fleet.ParseTaskID(r.Item) // It is one of ours.
 		c, err := dossier(id)
 		if err != nil {
@@ -102,11 +102,11 @@ func (k Tick) Decide(m Moment, dossier func(fleet.TaskID) (fleet.Dossier, error)
 	for i, t := range k.Tasks {
 		k.Tasks[i] = d.task(t)
 	}
-	after := k.Board(m.Now).Sweep()
+	after := k.Board(m.Now).Assess()
 	ticked.Healthy = slices.DeleteFunc(after.Healthy, func(id string) bool {
 		return slices.ContainsFunc(ticked.Recovered, func(t fleet.Task) bool { return t.ID.String() == id })
 	})
-	ticked.Raised, ticked.Standing = k.reconcile(d, after.Concerns)
+	ticked.Raised, ticked.StillOpen = k.reconcile(d, after.Concerns)
 	change, err := d.done()
 	return change, ticked, err
 }

@@ -38,7 +38,7 @@ func (w *world) trySubmit(set ...fleet.TaskID) (fleet.Change, error) {
 }
 
 // tryTick observes no daemon, and the same of every keeper.
-func (w *world) tryTick(keeper Keeper) (fleet.Change, Ticked) {
+func (w *world) tryTick(keeper Keeper) (fleet.Change, TickResult) {
 	k := Tick{Limits: fleet.DefaultThresholds(), Keepers: map[fleet.TaskID]Keeper{}, NextAlert: 1}
 	for _, id := range w.ids() {
 		k.Tasks, k.Keepers[id] = append(k.Tasks, w.tasks[id]), keeper
@@ -250,7 +250,7 @@ func (w *world) anyAction() map[string]func(*rapid.T) {
 	anyTask := func(fleet.Task) bool { return true }
 	leased := func(t fleet.Task) bool { return t.Lease.Held() }
 	queued := func(t fleet.Task) bool {
-		return (t.State == fleet.TaskReady || t.State == fleet.TaskCandidate) && !t.Live && !t.Outside()
+		return (t.State == fleet.TaskReady || t.State == fleet.TaskCandidate) && !t.Live && !t.StartedByOthers()
 	}
 	run := on(func(t fleet.Task) bool { return t.Live || queued(t) }, func(t *rapid.T, id fleet.TaskID) (none fleet.Change, _ error) {
 		if !w.tasks[id].Live {

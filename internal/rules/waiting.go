@@ -29,7 +29,7 @@ func (q Queue) Reason(t fleet.Task) string {
 		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID)
 	case t.State == fleet.TaskRunning && t.Live && q.Paused():
 		return "paused with the fleet, until `midwatch resume`"
-	case t.State == fleet.TaskPending && t.Mending:
+	case t.State == fleet.TaskPending && t.AwaitsFix:
 		return "waits for the rest of its round, and then for a fix, after " + t.Reason
 	case t.State == fleet.TaskPending:
 		return "waits for task " + text.List(t.Awaits)
@@ -37,13 +37,13 @@ func (q Queue) Reason(t fleet.Task) string {
 		return t.Reason
 	case t.Live:
 		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
-	case t.Led():
+	case t.InSetOfAnother():
 		return fmt.Sprintf("lands together with task %d", t.Candidate.Set[0])
 	case q.Slots[t.Slot()] != 0:
 		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()])
 	case q.broken(t):
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
-	case t.Outside() && !q.Paused():
+	case t.StartedByOthers() && !q.Paused():
 		return "waits for an outside worker to claim it" + afterward(t)
 	case q.Hold(t) != "":
 		return "waits, as " + q.Hold(t)
@@ -65,7 +65,7 @@ func (q Queue) hostHold(t fleet.Task) string {
 	case !q.Shared && (q.HostHold != "" || len(q.Hosts) == 0):
 		return q.HostHold
 	case len(hosts) == 0:
-		return Unplaceable(t)
+		return WhyNoHost(t)
 	}
 	if i := slices.IndexFunc(hosts, func(h fleet.Host) bool { return h.Name == t.Holder() && h.Present(q.Now) && !h.Draining }); i >= 0 {
 		hosts = hosts[i : i+1]
@@ -89,8 +89,8 @@ func (q Queue) hostHold(t fleet.Task) string {
 	return strings.Join(holds, "; ")
 }
 
-// Unplaceable says what no host has for a task.
-func Unplaceable(t fleet.Task) string {
+// WhyNoHost says what no host has for a task.
+func WhyNoHost(t fleet.Task) string {
 	switch label, program := t.Label(), t.Program(); {
 	case strings.Contains(label, "/"):
 		return "its repository is on the host " + strings.Replace(label, "/", ", which is not labelled ", 1)
@@ -113,7 +113,7 @@ func afterward(t fleet.Task) string {
 
 // broken reports whether a breaker keeps the task's agent from it.
 func (q Queue) broken(t fleet.Task) bool {
-	return q.OpenBreakers[t.BreakerKey()] && !t.Offered() && t.Acting().Name == t.Spec.Agent.Name
+	return q.OpenBreakers[t.BreakerKey()] && !t.Offered() && t.NextAgent().Name == t.Spec.Agent.Name
 }
 
 // NeedsPerson reports whether a task can go no further by itself, leaving
@@ -123,6 +123,6 @@ func (q Queue) NeedsPerson(t fleet.Task) bool {
 		return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady
 	}
 	// Probes go on, but no probe logs anybody in, or repairs a CLI that stays broken.
-	p := q.pauseOf(t.Acting())
+	p := q.pauseOf(t.NextAgent())
 	return p != nil && !p.Prompted && !q.ShouldFallBack(t) && (p.Outcome == fleet.Auth || p.Outcome == fleet.Failed && p.Probes >= alike)
 }

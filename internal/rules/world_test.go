@@ -119,7 +119,7 @@ func (w *world) ownDossier(id fleet.TaskID) fleet.Dossier {
 	t := w.tasks[id]
 	d := fleet.Dossier{Task: t, Gates: w.openGates(id), Breaker: w.breakers[t.BreakerKey()]}
 	d.Breaker.BreakerKey = t.BreakerKey()
-	agent := t.Acting()
+	agent := t.NextAgent()
 	if t.Live {
 		d.Run = new(w.runs[t.LastRun()])
 		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}

@@ -41,7 +41,7 @@ func (r *runner) brief(ctx context.Context) (result rules.Result, err error) {
 	}
 	var earlier fleet.Conversation
 	if run.ID.Lands() {
-		launch.Agent = task.Acting()
+		launch.Agent = task.NextAgent()
 		launch.Prompt = prompt.ForReviewer(task, asked, run.Merge)
 	} else {
 		earlier = task.Conversation

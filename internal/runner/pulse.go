@@ -48,7 +48,7 @@ func (w *watcher) pulse(ctx context.Context) error {
 	run := w.runner.records.run
 	activity, seen := w.activity(), w.sighting()
 	wasQuiet := !run.Pulse.QuietSince.IsZero()
-	changed := activity != run.Pulse.Activity || seen.Heard != nil && !rules.Heard(run, seen.Heard)
+	changed := activity != run.Pulse.Activity || seen.Heard != nil && !rules.TranscriptRecorded(run, seen.Heard)
 	if w.clocks.Quiet() == wasQuiet && (!changed || time.Since(w.pulsed) < pulseInterval) {
 		return nil
 	}

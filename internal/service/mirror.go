@@ -157,7 +157,7 @@ func (m mirror) putPipelines(ctx context.Context, ids []int64) error {
 		if err != nil {
 			return err
 		}
-		stages = append(stages, rules.Stage(p, tasks))
+		stages = append(stages, rules.StageReport(p, tasks))
 	}
 	return m.folder.PutStages(stages)
 }
@@ -169,7 +169,7 @@ func standings(ctx context.Context, r store.Reader, name string) (all []fleet.St
 		if err != nil {
 			return nil, err
 		}
-		if s, known := rules.Stand(p); known {
+		if s, known := rules.StandingOf(p); known {
 			all = append(all, s)
 		}
 	}

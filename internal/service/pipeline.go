@@ -93,7 +93,7 @@ func (s *Service) Mend(ctx context.Context, id int64) error {
 			t.Work = plan.WorkOf(s.State, t)
 			return t
 		}
-		return rules.Mend(s.State.Moment(), round)
+		return rules.AddFix(s.State.Moment(), round)
 	})
 }
 
@@ -108,7 +108,7 @@ func (s *Service) CancelPipeline(ctx context.Context, id int64, requestID string
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		return rules.CancelAll(s.State.Moment(), p, tasks)
+		return rules.CancelPipeline(s.State.Moment(), p, tasks)
 	})
 	if err != nil {
 		return err
@@ -135,6 +135,6 @@ func (s *Service) ResumePipeline(ctx context.Context, id int64, requestID string
 		for i := range tasks {
 			tasks[i].Task.Env = env
 		}
-		return rules.Resume(s.State.Moment(), p, tasks)
+		return rules.ResumePipeline(s.State.Moment(), p, tasks)
 	})
 }

@@ -174,7 +174,7 @@ func (o *Takeover) restore(ctx context.Context) (fleet.Work, error) {
 func (o *Takeover) record(ctx context.Context, work fleet.Work, what string) error {
 	o.task.Work = work
 	return o.service.State.Decide(ctx, o.task.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		return rules.Attend(m, d.Task, work, what)
+		return rules.RecordTakeover(m, d.Task, work, what)
 	})
 }
 

@@ -101,7 +101,7 @@ func (m manyHosts) BringHere(ctx context.Context, t fleet.Task) (fleet.Task, err
 	}
 	site := rules.Site{Host: here, Worktrees: m.state.Home.Worktree("")}
 	err = m.state.Decide(ctx, t.ID, request.Key{}, func(now rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		return rules.Bring(now, d.Task, site)
+		return rules.MoveWork(now, d.Task, site)
 	})
 	if err != nil {
 		return t, err

@@ -51,8 +51,8 @@ func (r Reader) SpentSince(ctx context.Context, since time.Time) (fleet.Usage, e
 	return sumUsage(ctx, r, `ended_at = 0 OR ended_at >= $1`, nanos(since))
 }
 
-// Kin adds up what the other tasks that share a task's budget have used, live runs included.
-func (r Reader) Kin(ctx context.Context, t fleet.Task) (fleet.Usage, error) {
+// FamilyUsage adds up what the other tasks that share a task's budget have used, live runs included.
+func (r Reader) FamilyUsage(ctx context.Context, t fleet.Task) (fleet.Usage, error) {
 	if !t.SharesBudget() {
 		return fleet.Usage{}, nil
 	}

@@ -50,7 +50,7 @@ func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change
 
 func (w *writer) write(c fleet.Change) {
 	w.change = c
-	w.wakesHosts = c.Stirs()
+	w.wakesHosts = c.WakesHosts()
 	w.request(c.Request)
 	each(c.Tasks, w.task)
 	each(c.Tasks, w.reporter)
@@ -83,7 +83,7 @@ func (w *writer) task(t fleet.Task) {
 	if t.Spec.Place.Travels() {
 		remote = t.Spec.Place.Remote
 	}
-	agent := t.Acting()
+	agent := t.NextAgent()
 	if t.Spec.Fallback != nil && agent.Name == t.Spec.Agent.Name {
 		fallback = t.Spec.Fallback.Name
 	}
@@ -103,7 +103,7 @@ func (w *writer) task(t fleet.Task) {
 		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.Outside()), t.Root,
+		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), t.Slot(), nanos(t.Candidate.Since), flag(t.StartedByOthers()), t.Root,
 		strings.ToLower(t.Title), t.Suspicion(), t.Label(), t.Program(), remote, t.Origin(), t.Holder())
 	if t.Rev == 0 {
 		for _, after := range t.Spec.After {

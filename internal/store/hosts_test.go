@@ -35,7 +35,7 @@ func tasksGoOnlyToHostsThatFit(f fixture) {
 		task(2, fleet.TaskReady, travels, on("gpu")),
 		task(3, fleet.TaskReady, travels, on("tooled")),
 		task(4, fleet.TaskReady, travels, needs("codex")),
-		task(5, fleet.TaskReady, travels, needs("codex"), func(t *fleet.Task) { t.Spec.Borrows = true }),
+		task(5, fleet.TaskReady, travels, needs("codex"), func(t *fleet.Task) { t.Spec.AgentElsewhere = true }),
 		task(6, fleet.TaskReady, travels, needs("codex"), on("gpu")),
 		task(7, fleet.TaskReady, travels, func(t *fleet.Task) { t.Spec.Place.Remote = "" }),
 		task(8, fleet.TaskReady, travels, func(t *fleet.Task) { t.Spec.Place.InPlace = true }),

@@ -54,7 +54,7 @@ func (r Reader) NextPipelineID(ctx context.Context) (int64, error) { return r.ne
 func (r Reader) Mending(ctx context.Context) (pipelines []int64, err error) {
 	tasks, err := r.tasks(ctx, `WHERE state = 'pending' AND started = 1`)
 	for _, t := range tasks {
-		if t.Mending {
+		if t.AwaitsFix {
 			pipelines = append(pipelines, t.Spec.Part.Pipeline)
 		}
 	}

@@ -208,7 +208,7 @@ func dossierWithoutSet(ctx context.Context, r Reader, id fleet.TaskID) (d fleet.
 	if d.Task, err = r.Task(ctx, id); err != nil {
 		return d, err
 	}
-	if d.Task.Kin, err = r.Kin(ctx, d.Task); err != nil {
+	if d.Task.FamilyUsage, err = r.FamilyUsage(ctx, d.Task); err != nil {
 		return d, err
 	}
 	if d.Task.Live {
@@ -234,7 +234,7 @@ func dossierWithoutSet(ctx context.Context, r Reader, id fleet.TaskID) (d fleet.
 	if err != nil {
 		return d, err
 	}
-	agent := d.Task.Acting()
+	agent := d.Task.NextAgent()
 	if d.Run != nil {
 		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}
 	}

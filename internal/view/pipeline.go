@@ -67,7 +67,7 @@ func pipelineOf(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeline
 	view := func(id fleet.TaskID) Task { return described[at[id]] }
 	v := Pipeline{
 		ID: strconv.FormatInt(p.ID, 10), Formula: p.Formula, Version: p.Version, Service: p.Service, Repo: p.Root,
-		State: rules.Standing(Each(p.Tasks(), record)), StartedAt: p.StartedAt,
+		State: rules.CombinedState(Each(p.Tasks(), record)), StartedAt: p.StartedAt,
 		Steps: []PipelineStep{}, Fixes: Each(p.Fixes, view), Lacks: []fleet.TaskID{},
 	}
 	if v.State == fleet.TaskPending { // Between a round and its fix.
@@ -78,7 +78,7 @@ func pipelineOf(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeline
 		for _, need := range step.Needs {
 			depths[step.ID] = max(depths[step.ID], depths[need]+1)
 		}
-		state := rules.Standing(Each(step.Tasks, record))
+		state := rules.CombinedState(Each(step.Tasks, record))
 		if step.Skipped != "" {
 			state = "skipped"
 		}

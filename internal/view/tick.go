@@ -45,10 +45,10 @@ type Escalation struct {
 }
 
 // TickOf shows what a tick did. The caller fills in the request id, the time, and whether anything changed.
-func TickOf(did rules.Ticked) Tick {
+func TickOf(did rules.TickResult) Tick {
 	v := Tick{
 		Accepted: true, Escalations: []Escalation{}, Healthy: listed(did.Healthy),
-		Standing: Each(did.Standing, func(a fleet.Alert) string { return a.Message }),
+		Standing: Each(did.StillOpen, func(a fleet.Alert) string { return a.Message }),
 		Recovered: Each(did.Recovered, func(t fleet.Task) Requeued {
 			action := "requeued"
 			if t.State == fleet.TaskBlocked {

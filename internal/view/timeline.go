@@ -148,7 +148,7 @@ func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 	}
 	for run, wait := range h.refused(window.to) {
 		if wait.to.After(window.from) {
-			lane.Waits = append(lane.Waits, Hold{rules.Subject(run.Account), wait.from, wait.to, text.Line(run.Verdict.Reason, reasonWidth)})
+			lane.Waits = append(lane.Waits, Hold{rules.DescribeRecord(run.Account), wait.from, wait.to, text.Line(run.Verdict.Reason, reasonWidth)})
 		}
 	}
 	for _, e := range fromOutside { // The events of one change make one mark.
@@ -196,7 +196,7 @@ func (window span) pauses(events []fleet.Event, accounts fleet.Accounts) []Hold 
 	}
 	for name, a := range accounts {
 		if a.Pause != nil {
-			holds = append(holds, Hold{rules.Subject(name), a.Pause.Began, window.to, text.Line(a.Pause.Reason, reasonWidth)})
+			holds = append(holds, Hold{rules.DescribeRecord(name), a.Pause.Began, window.to, text.Line(a.Pause.Reason, reasonWidth)})
 		}
 	}
 	slices.SortFunc(holds, func(a, b Hold) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Subject, b.Subject)) })

@@ -133,7 +133,7 @@ func (w waiter) needsPerson(ctx context.Context, t fleet.Task) (bool, error) {
 		return true, nil
 	}
 	awaited := t.Awaits
-	if t.Mending { // The task's fix waits for the rest of the round.
+	if t.AwaitsFix { // The task's fix waits for the rest of the round.
 		round, err := state.Round(ctx, w.store, t.Spec.Part.Pipeline)
 		if err != nil {
 			return false, err

@@ -46,7 +46,7 @@ func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 		t.Work.Dir = s.Home.Worktree(filepath.Base(t.Work.Dir))
 	}
 	if place.Host != "" && t.Work.Host != s.Host && !place.InPlace {
-		t.Work = t.Work.Afar()
+		t.Work = t.Work.OnOtherHost()
 	}
 	g := newGit(env, t.Work.Dir)
 	g.timeout = timeout

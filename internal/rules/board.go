@@ -49,8 +49,8 @@ type OpenGate struct {
 	OpenedAt time.Time
 }
 
-// Sweep is what a tick makes of a board.
-type Sweep struct {
+// Assessment is what a tick makes of a board.
+type Assessment struct {
 	Recoveries []Recovery
 	Demoted    []string // sets, whose slots are now free
 	// Concerns are all that hold after those recoveries. An alert is opened for
@@ -95,9 +95,9 @@ const (
 // Escalates reports whether the item will not come right without a person.
 func (c Concern) Escalates() bool { return c.Type == RepeatedFailure || c.Type == MissingGate }
 
-// Sweep judges the board. What is unknown is left alone.
-func (b Board) Sweep() Sweep {
-	var s Sweep
+// Assess judges the board. What is unknown is left alone.
+func (b Board) Assess() Assessment {
+	var s Assessment
 	recovered := b.recover(&s)
 	for _, gate := range b.Gates {
 		if b.outlasts(gate.OpenedAt, b.Limits.Gate) {
@@ -124,7 +124,7 @@ func (b Board) outlasts(since time.Time, limit time.Duration) bool {
 	return limit > 0 && !since.IsZero() && b.Now.Sub(since) > limit
 }
 
-func (b Board) recover(s *Sweep) map[string]bool {
+func (b Board) recover(s *Assessment) map[string]bool {
 	recovered, items := map[string]bool{}, map[string]Item{}
 	requeue := func(item Item, cause Staleness, detail string) {
 		recovered[item.ID] = true

@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-func (a *app) addCommand() *cobra.Command {
+func addCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add [flags] PROMPT | -- COMMAND… | --from FILE",
 		Short: "Queue a task, or a file of them, and print the ids",
@@ -63,10 +63,11 @@ type taskFlags struct {
 	requestID  string
 }
 
-// addsTask makes a command add a task from its arguments, and then go on.
+// addsTask gives a command the flags of a new task, and a body that adds the task and passes its id to then.
 func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.Service, fleet.TaskID) error) *taskFlags {
 	given := &taskFlags{}
-	n, flags := &given.task, cmd.Flags()
+	n := &given.task
+	flags := cmd.Flags()
 	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
 	flags.StringVar(&n.Title, "title", "", "a short name for the task (default: the prompt's first line)")
 	flags.StringVar(&n.Repo, "repo", "", "add the task in `DIR` (default: here)")
@@ -133,13 +134,18 @@ func (a *app) queueTasks(ctx context.Context, s *service.Service, tasks []reques
 }
 
 func readPrompt(args []string, file string) (string, error) {
+	namesFile := func(arg string) bool {
+		return slices.Contains([]string{".md", ".txt", ".csv", ".jsonl"}, filepath.Ext(arg)) && files.Exists(arg)
+	}
 	switch {
 	case len(args) > 1:
-		return "", fleet.Invalid.Errorf("the prompt must be one argument, and there are %d", len(args)).Try("put it in quotes, or put a command after --")
+		return "", fleet.Invalid.Errorf("the prompt must be one argument, and there are %d", len(args)).
+			Try("put it in quotes, or put a command after --")
 	case len(args) == 1 && file != "":
 		return "", fleet.Invalid.Errorf("both a prompt and --prompt-file were given")
-	case len(args) == 1 && slices.Contains([]string{".md", ".txt", ".csv", ".jsonl"}, filepath.Ext(args[0])) && files.Exists(args[0]):
-		return "", fleet.Invalid.Errorf("the prompt is only the name of a file").Try("`add --from FILE` reads a list of tasks, and --prompt-file FILE one prompt")
+	case len(args) == 1 && namesFile(args[0]):
+		return "", fleet.Invalid.Errorf("the prompt is only the name of a file").
+			Try("`add --from FILE` reads a list of tasks, and --prompt-file FILE one prompt")
 	case len(args) == 1 && args[0] != "-":
 		return args[0], nil
 	case len(args) == 0 && file == "":

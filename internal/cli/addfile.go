@@ -17,7 +17,7 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 	if defaults.After, err = taskIDs(given.after); err != nil {
 		return err
 	}
-	// Or a bad flag would be blamed on the first row.
+	// The flags are checked by themselves, or a bad one would be blamed on the first row.
 	if err := config.Defaults(nil).ApplyFlags(defaults.Settings.Flags()); err != nil {
 		return err
 	}
@@ -29,9 +29,7 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 	if err != nil {
 		return err
 	}
-	for _, note := range file.Notes {
-		a.note("%s", note)
-	}
+	a.notes(file.Notes)
 	if dryRun {
 		return a.listFound(tasks)
 	}

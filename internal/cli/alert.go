@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) alertCommand() *cobra.Command {
+func alertCommand(a *app) *cobra.Command {
 	var all bool
 	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		alerts, err := s.View.Alerts(ctx, all)

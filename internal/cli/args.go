@@ -58,10 +58,11 @@ func wantIDs(least, most int) cobra.PositionalArgs {
 			return fmt.Errorf("%s takes one id, not %d", cmd.Name(), given)
 		}
 		for _, arg := range args {
-			if _, err := fleet.ParseRunID(arg); err != nil || cmd.Name() != "logs" {
-				if _, err := taskIDs([]string{arg}); err != nil {
-					return err
-				}
+			if _, err := fleet.ParseRunID(arg); err == nil && cmd.Name() == "logs" {
+				continue
+			}
+			if _, err := taskIDs([]string{arg}); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -92,7 +93,8 @@ func requestFlag(cmd *cobra.Command, id *string) {
 // namingFlag adds a flag that cannot be empty, so that a script's unset variable does not pass for the default.
 func namingFlag(cmd *cobra.Command, name string, value *string, of, usage string) {
 	cmd.Flags().Func(name, usage, func(s string) error {
-		if *value = s; s == "" {
+		*value = s
+		if s == "" {
 			return errors.New("it names no " + of)
 		}
 		return nil
@@ -108,7 +110,7 @@ func optionalDuration(cmd *cobra.Command, name string, length **request.Duration
 	})
 }
 
-// settingFlags gives a command a flag for each key of [task], less some.
+// settingFlags gives a command a flag for each key of [task], except some.
 func settingFlags(cmd *cobra.Command, except ...string) request.Settings {
 	given := request.Settings{}
 	for _, setting := range config.Defaults(nil).Task.Settings() {
@@ -124,30 +126,30 @@ func settingFlags(cmd *cobra.Command, except ...string) request.Settings {
 
 // settingFlag only collects: values are read when the layers are put together.
 type settingFlag struct {
-	config.Setting
-	given request.Settings
+	setting config.Setting
+	given   request.Settings
 }
 
 func (f settingFlag) Type() string {
-	if f.Value.Kind() == config.KindList {
+	if f.setting.Value.Kind() == config.KindList {
 		return "string"
 	}
-	return f.Value.Kind()
+	return f.setting.Value.Kind()
 }
 
 // String gives the default for the help, where "" and "0" mean that there is none.
 func (f settingFlag) String() string {
-	if value := fmt.Sprint(f.Value.Get()); value != "[]" && value != "0B" {
+	if value := fmt.Sprint(f.setting.Value.Get()); value != "[]" && value != "0B" {
 		return value
 	}
 	return ""
 }
 
 func (f settingFlag) Set(value string) error {
-	if f.Value.Kind() != config.KindList {
-		f.given[f.Key] = nil
+	if f.setting.Value.Kind() != config.KindList {
+		f.given[f.setting.Key] = nil
 	}
-	f.given[f.Key] = append(f.given[f.Key], value)
+	f.given[f.setting.Key] = append(f.given[f.setting.Key], value)
 	return nil
 }
 

@@ -19,20 +19,20 @@ import (
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
-func (a *app) atelierCommand() *cobra.Command {
+func atelierCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "atelier",
 		Short: "Stand in for agent-atelier's watchdog and state-commit",
 		Long: `These work in place on a repository's .agent-atelier folder, and need neither
 midwatch's state nor its daemon. They print JSON, refusals included.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
-	cmd.AddCommand(a.atelierTickCommand(), a.atelierCommitCommand())
+	cmd.AddCommand(atelierTickCommand(a), atelierCommitCommand(a))
 	return cmd
 }
 
-func (a *app) atelierTickCommand() *cobra.Command {
+func atelierTickCommand(a *app) *cobra.Command {
 	var summary bool
 	cmd := &cobra.Command{
 		Use:     "tick",
@@ -85,10 +85,10 @@ func (a *app) printAtelierTick(r atelier.Report) {
 	for _, e := range r.Escalations {
 		t.Escalations = append(t.Escalations, view.Escalation{Task: e.Item, Reason: e.Reason})
 	}
-	a.printTick(t)
+	a.out.printTick(t)
 }
 
-func (a *app) atelierCommitCommand() *cobra.Command {
+func atelierCommitCommand(a *app) *cobra.Command {
 	var replay bool
 	cmd := &cobra.Command{
 		Use:   "commit",
@@ -120,10 +120,14 @@ func (a *app) atelierCommitCommand() *cobra.Command {
 	})
 }
 
-// onAtelier makes act the body of a command, and has show print its every error, those of usage too.
-func (a *app) onAtelier(cmd *cobra.Command, act func(context.Context, atelier.Repo, string) error, show func(*atelier.Refusal) error) *cobra.Command {
+// atelierAction is the body of a command that works on agent-atelier's files.
+type atelierAction func(ctx context.Context, repo atelier.Repo, requestID string) error
+
+// onAtelier makes act the body of a command. Every error of the command, of usage too, is printed by show.
+func (a *app) onAtelier(cmd *cobra.Command, act atelierAction, show func(*atelier.Refusal) error) *cobra.Command {
 	var root, requestID string
-	cmd.Flags().StringVar(&root, "root", "", "the `DIR` that holds .agent-atelier (default: the top of this repository, or else this folder)")
+	cmd.Flags().StringVar(&root, "root", "",
+		"the `DIR` that holds .agent-atelier (default: the top of this repository, or else this folder)")
 	requestFlag(cmd, &requestID)
 
 	refuse := func(err error) error {
@@ -134,9 +138,7 @@ func (a *app) onAtelier(cmd *cobra.Command, act func(context.Context, atelier.Re
 		if err := show(r); err != nil {
 			return err
 		}
-		return map[fleet.ErrorKind]exitCode{
-			fleet.Invalid: exitUsage, fleet.Conflict: exitConflict, fleet.NotFound: exitNotFound, fleet.Failure: exitFailure,
-		}[r.Reason.Kind()]
+		return exitCode(exitCodeOf(r.Reason.Kind()))
 	}
 	misused := func(_ *cobra.Command, err error) error {
 		return refuse(fleet.Invalid.Errorf("%w; see `%s --help`", err, cmd.CommandPath()))
@@ -169,7 +171,7 @@ func (a *app) atelierRoot(ctx context.Context, given string) (string, error) {
 	return filepath.Abs(given)
 }
 
-// printIndented lays JSON out as upstream does, on a pipe too, since callers grep it.
+// printIndented lays JSON out as agent-atelier does, on a pipe too, since callers grep it.
 func printIndented[T any](s *screen, v T) error {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)

@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) breakerCommand() *cobra.Command {
+func breakerCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "breaker",
 		Short: "List and reset the breakers that hold failing services back",

@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-func (a *app) builtinCommand() *cobra.Command {
+func builtinCommand(a *app) *cobra.Command {
 	in := builtin.Invocation{Env: a.env}
 	var interactive bool
 	cmd := &cobra.Command{

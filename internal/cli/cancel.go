@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) cancelCommand() *cobra.Command {
+func cancelCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "cancel ID",
@@ -24,9 +24,11 @@ func (a *app) cancelCommand() *cobra.Command {
 		if err := s.Cancel(ctx, id, requestID); err != nil {
 			return err
 		}
-		if stopped, err := s.AwaitStop(ctx, id); err != nil {
+		stopped, err := s.AwaitStop(ctx, id)
+		if err != nil {
 			return err
-		} else if !stopped {
+		}
+		if !stopped {
 			a.note("its run was told to stop, and ends once the daemon has saved its work")
 		}
 		if a.json {
@@ -37,7 +39,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			return err
 		}
 		a.out.print(normal, "Task %d is %s.", id, t.State)
-		a.workFields(t.Task)
+		a.out.printWork(t.Task)
 		return nil
 	})
 	return cmd

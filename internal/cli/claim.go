@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) claimCommand() *cobra.Command {
+func claimCommand(a *app) *cobra.Command {
 	var claim request.Claim
 	cmd := &cobra.Command{
 		Use:   "claim [ID] --owner NAME [--lease 90m]",

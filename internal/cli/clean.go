@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) cleanCommand() *cobra.Command {
+func cleanCommand(a *app) *cobra.Command {
 	var cleanup request.Cleanup
 	cmd := &cobra.Command{
 		Use:   "clean [ID…] [--dry-run] [--force]",
@@ -42,21 +42,23 @@ is merged, by midwatch or by you. Its record, result and evidence stay.`,
 		case a.json:
 			return printJSON(a.out, done)
 		}
-		a.printCleanings(done, cleanup.DryRun)
+		a.out.printCleanings(done, cleanup.DryRun)
 		return nil
 	})
 	return cmd
 }
 
 // printCleanings groups tasks by their fate, since a branch and a reason do not fit on one line.
-func (a *app) printCleanings(done []view.Cleaning, dryRun bool) {
+func (s *screen) printCleanings(done []view.Cleaning, dryRun bool) {
 	if len(done) == 0 {
-		a.out.say("Nothing to clean.")
+		s.say("Nothing to clean.")
 		return
 	}
-	removed, tally := cell{good, "Removed"}, "Cleaned %s, with %s of output."
+	removed := cell{good, "Removed"}
+	tally := "Cleaned %s, with %s of output."
 	if dryRun {
-		removed.words, tally = "Would remove", "Would clean %s, with %s of output. Nothing was changed."
+		removed.words = "Would remove"
+		tally = "Would clean %s, with %s of output. Nothing was changed."
 	}
 	var fates []cell
 	rows := map[cell][][]cell{}
@@ -65,7 +67,9 @@ func (a *app) printCleanings(done []view.Cleaning, dryRun bool) {
 	for _, c := range done {
 		fate := cell{warn, "Kept"}
 		if c.Removed {
-			fate, n, output = removed, n+1, output+c.Output
+			fate = removed
+			n++
+			output += c.Output
 		}
 		fate.words += ": " + c.Cause()
 		if rows[fate] == nil {
@@ -74,11 +78,11 @@ func (a *app) printCleanings(done []view.Cleaning, dryRun bool) {
 		rows[fate] = append(rows[fate], []cell{plain(c.Task), {faint, fmt.Sprintf("%.12s", c.Commit)}, plain(cmp.Or(c.Branch, c.Title))})
 	}
 	for _, fate := range fates {
-		a.out.print(fate.tone, "%s", fate.words)
-		a.out.table("  ", rows[fate])
+		s.print(fate.tone, "%s", fate.words)
+		s.table("  ", rows[fate])
 	}
-	a.out.print(normal, tally, text.Count(n, "task"), output.About())
+	s.print(normal, tally, text.Count(n, "task"), output.About())
 	if n < len(done) {
-		a.out.print(faint, "`midwatch land ID` merges a done task; `midwatch clean ID --force` gives one up.")
+		s.print(faint, "`midwatch land ID` merges a done task; `midwatch clean ID --force` gives one up.")
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// completionCommand replaces cobra's own, which answers an unknown shell with
+// completionCommand replaces cobra's own command, which answers an unknown shell with
 // its help and exit status 0.
-func (a *app) completionCommand() *cobra.Command {
+func completionCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish",
 		Short: "Print a shell's completion script",

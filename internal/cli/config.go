@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
-func (a *app) configCommand() *cobra.Command {
+func configCommand(a *app) *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:     "config",
@@ -41,7 +41,7 @@ func (a *app) configCommand() *cobra.Command {
 				}
 			}
 			a.out.table("", rows)
-			folder, _ := home.Find(a.env) // With none, the line is left out.
+			folder, _ := home.Find(a.env) // If there is no state folder, its line is left out.
 			a.out.say("")
 			a.out.fields("user", config.UserFile(a.env), "project", config.ProjectFile(checkout.Root), "state", string(folder))
 			return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) diffCommand() *cobra.Command {
+func diffCommand(a *app) *cobra.Command {
 	var stat, raw bool
 	cmd := &cobra.Command{
 		Use:               "diff ID",
@@ -58,7 +58,7 @@ func (a *app) diffCommand() *cobra.Command {
 				changes, err = s.View.Diff(ctx, id, into, form)
 				_ = into.Close()
 			}()
-			a.printPatch(patch)
+			a.out.printPatch(patch)
 		}
 		if err == nil && changes.Files == 0 {
 			a.note("task %d has no changes", id)
@@ -69,7 +69,7 @@ func (a *app) diffCommand() *cobra.Command {
 }
 
 // printPatch reads to the end of patch.
-func (a *app) printPatch(patch io.Reader) {
+func (s *screen) printPatch(patch io.Reader) {
 	for lines := bufio.NewReader(patch); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
@@ -86,6 +86,6 @@ func (a *app) printPatch(patch io.Reader) {
 		case line[0] == '@':
 			t = faint
 		}
-		a.out.say(a.out.paint(t, strings.TrimSuffix(line, "\n")))
+		s.say(s.paint(t, strings.TrimSuffix(line, "\n")))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/doctor"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *app) *cobra.Command {
 	var notify bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -38,7 +38,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			tones := map[doctor.Health]tone{doctor.Healthy: good, doctor.Warning: warn, doctor.Broken: bad}
 			for _, check := range checks {
-				a.out.say(a.out.paint(tones[check.Status], fmt.Sprintf("%-8s", check.Status)) + a.out.paint(normal, check.Name+": "+check.Message))
+				status := a.out.paint(tones[check.Status], fmt.Sprintf("%-8s", check.Status))
+				a.out.say(status + a.out.paint(normal, check.Name+": "+check.Message))
 				if check.Remedy != "" {
 					a.out.print(faint, "        %s", check.Remedy)
 				}

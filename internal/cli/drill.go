@@ -17,7 +17,7 @@ import (
 	"github.com/midwatch/midwatch/internal/web"
 )
 
-func (a *app) drillCommand() *cobra.Command {
+func drillCommand(a *app) *cobra.Command {
 	var ui bool
 	cmd := &cobra.Command{
 		Use:   "drill",
@@ -32,17 +32,20 @@ happened. The exit code is 4 if one was broken.`,
 	}
 	cmd.Flags().BoolVar(&ui, "ui", false, "watch it on the dashboard, which stays until Ctrl-C")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// Whatever ends the drill, even a closed pipe, it cleans up first.
+		// Whatever ends the drill, even a closed pipe, the drill cleans up first.
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 		defer stop()
 		audience := drill.Audience{Narrate: func(string) {}}
 		if !a.json {
-			audience.Narrate, audience.Leave = func(line string) { a.out.print(normal, "%s", line) }, a.printPromises
+			audience.Narrate = func(line string) { a.out.print(normal, "%s", line) }
+			audience.Leave = a.out.printPromises
 		}
 		if ui && a.json {
 			return fleet.Invalid.Errorf("--ui and --json cannot both be given")
-		} else if ui {
-			defer a.seat(ctx, &audience)()
+		}
+		if ui {
+			closeDashboard := a.watchOnDashboard(ctx, &audience)
+			defer closeDashboard()
 		}
 		report, err := drill.Run(ctx, a.env, audience)
 		if err != nil {
@@ -61,10 +64,10 @@ happened. The exit code is 4 if one was broken.`,
 	return cmd
 }
 
-// seat has an audience watch on the dashboard, and returns what closes that.
-func (a *app) seat(ctx context.Context, audience *drill.Audience) (closeUp func()) {
+// watchOnDashboard has the drill shown on the dashboard, and returns a function that closes the dashboard.
+func (a *app) watchOnDashboard(ctx context.Context, audience *drill.Audience) (closeDashboard func()) {
 	var server *web.Server
-	closeUp = sync.OnceFunc(func() {
+	closeDashboard = sync.OnceFunc(func() {
 		if server != nil {
 			server.Close()
 		}
@@ -84,33 +87,33 @@ func (a *app) seat(ctx context.Context, audience *drill.Audience) (closeUp func(
 		return ctx.Err()
 	}
 	audience.Leave = func(report drill.Report) {
-		a.printPromises(report)
+		a.out.printPromises(report)
 		a.out.print(normal, "The dashboard stays, with a question for you to answer. Ctrl-C ends it.")
 		<-ctx.Done()
-		closeUp()
+		closeDashboard()
 	}
-	return closeUp
+	return closeDashboard
 }
 
-func (a *app) printPromises(report drill.Report) {
-	a.out.say("")
+func (s *screen) printPromises(report drill.Report) {
+	s.say("")
 	for _, p := range report.Promises {
-		mark := a.out.paint(good, "✓ ")
+		mark := s.paint(good, "✓ ")
 		if !p.Kept {
-			mark = a.out.paint(bad, "✗ BROKEN: ")
+			mark = s.paint(bad, "✗ BROKEN: ")
 		}
-		a.out.say(mark + a.out.paint(strong, p.Promise))
-		a.out.print(faint, "    %s", p.Evidence)
+		s.say(mark + s.paint(strong, p.Promise))
+		s.print(faint, "    %s", p.Evidence)
 	}
 	if report.OK {
-		a.out.print(good, "\nEvery promise was kept, in %s.", units.About(report.Took))
+		s.print(good, "\nEvery promise was kept, in %s.", units.About(report.Took))
 	} else {
-		a.out.print(bad, "\nA promise was broken.")
+		s.print(bad, "\nA promise was broken.")
 	}
 }
 
 // standInCommand is what the drill's agents run.
-func (a *app) standInCommand() *cobra.Command {
+func standInCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:                drill.StandInCommand,
 		Hidden:             true,

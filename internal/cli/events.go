@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) eventsCommand() *cobra.Command {
+func eventsCommand(a *app) *cobra.Command {
 	var follow bool
 	var cursor int64
 	cmd := &cobra.Command{

@@ -26,6 +26,8 @@ func stateTone(state fleet.TaskState) tone {
 	}
 }
 
+func stateCell(state fleet.TaskState) cell { return cell{stateTone(state), string(state)} }
+
 func ago(t time.Time) string { return units.About(time.Since(t).Round(time.Second)) + " ago" }
 
 func indented(by, words string) string { return by + strings.ReplaceAll(words, "\n", "\n"+by) }
@@ -100,8 +102,8 @@ func doing(t view.Task) string {
 	return strings.Join(parts, " · ")
 }
 
-// taskRows gives the room of a narrow terminal to what a task is doing before its
-// title. A width of 0 is no terminal.
+// taskRows makes a row of each task. On a narrow terminal the title is cut first, to leave space for what the task is
+// doing. A width of 0 means that the output is no terminal.
 func taskRows(tasks []view.Task, width int) [][]cell {
 	if width > 0 {
 		return titledRows(tasks, min(shortTitle, max(width/4, 12)))
@@ -109,13 +111,13 @@ func taskRows(tasks []view.Task, width int) [][]cell {
 	return titledRows(tasks, shortTitle)
 }
 
-// shortTitle is the most room that a title gets in aligned columns.
+// shortTitle is the greatest width of a title in aligned columns.
 const shortTitle = 40
 
 func titledRows(tasks []view.Task, titleWidth int) [][]cell {
 	rows := make([][]cell, len(tasks))
 	for i, t := range tasks {
-		rows[i] = []cell{plain(t.ID), {stateTone(t.State), string(t.State)}, plain(t.Agent), plain(text.Line(t.Title, titleWidth)), {faint, doing(t)}}
+		rows[i] = []cell{plain(t.ID), stateCell(t.State), plain(t.Agent), plain(text.Line(t.Title, titleWidth)), {faint, doing(t)}}
 	}
 	return rows
 }
@@ -125,7 +127,9 @@ func (s *screen) fields(pairs ...string) {
 	for i := 0; i < len(pairs); i += 2 {
 		if value := pairs[i+1]; value != "" {
 			const width = 10
-			s.say(s.paint(faint, fmt.Sprintf("  %-*s", width, pairs[i])) + s.paint(normal, indented(strings.Repeat(" ", width+2), value)[width+2:]))
+			label := fmt.Sprintf("  %-*s", width, pairs[i])
+			margin := strings.Repeat(" ", width+2)
+			s.say(s.paint(faint, label) + s.paint(normal, strings.ReplaceAll(value, "\n", "\n"+margin)))
 		}
 	}
 }

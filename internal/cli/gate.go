@@ -18,7 +18,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) gateCommand() *cobra.Command {
+func gateCommand(a *app) *cobra.Command {
 	var all bool
 	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		gates, err := s.View.Gates(ctx, view.GateFilter{Resolved: all})
@@ -34,7 +34,7 @@ func (a *app) gateCommand() *cobra.Command {
 			if i > 0 {
 				a.out.say("")
 			}
-			a.printGate(gate)
+			a.out.printGate(gate)
 		}
 		return nil
 	})
@@ -52,20 +52,20 @@ holds only the tasks that it names, and all other work goes on.`,
 	for _, lister := range []*cobra.Command{cmd, listing} {
 		lister.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
 	}
-	cmd.AddCommand(listing, a.gateOpenCommand(), a.gateResolveCommand())
+	cmd.AddCommand(listing, gateOpenCommand(a), gateResolveCommand(a))
 	return cmd
 }
 
-func (a *app) printGate(gate view.Gate) {
-	a.out.say(a.out.paint(strong, "Gate "+gate.ID+": ") + a.out.paint(normal, firstLines(gate.Question, 30)))
-	a.out.fields(
+func (s *screen) printGate(gate view.Gate) {
+	s.say(s.paint(strong, "Gate "+gate.ID+": ") + s.paint(normal, firstLines(gate.Question, 30)))
+	s.fields(
 		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
 		"why", lastLines(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
 	)
 	if gate.ResolvedAt != nil {
-		a.out.fields("answer", gate.Answer+", by "+gate.ResolvedBy, "note", gate.Note)
+		s.fields("answer", gate.Answer+", by "+gate.ResolvedBy, "note", gate.Note)
 	} else {
-		a.out.fields("answer", resolveLine(gate))
+		s.fields("answer", resolveLine(gate))
 	}
 }
 
@@ -76,7 +76,7 @@ func taskList(ids []fleet.TaskID) string {
 	return "task " + text.List(ids)
 }
 
-// gateLine puts a gate's question on one line. midwatch's own name their task already.
+// gateLine puts a gate's question on one line. The gates that midwatch opens name their task in the question.
 func gateLine(gate view.Gate) string {
 	line := text.Line(gate.Question, 600)
 	if gate.Kind == fleet.GateQuestion && len(gate.Tasks) > 0 {
@@ -97,7 +97,7 @@ func resolveLine(gate view.Gate) string {
 	return fmt.Sprintf("midwatch gate resolve %s {%s}", gate.ID, strings.Join(options, " | "))
 }
 
-func (a *app) gateOpenCommand() *cobra.Command {
+func gateOpenCommand(a *app) *cobra.Command {
 	var n request.NewGate
 	var listed, tasks []string
 	cmd := &cobra.Command{
@@ -127,7 +127,8 @@ run's task, whose agent should then end its turn.`,
 		if len(args) > 0 && n.Question != "" {
 			return fleet.Invalid.Errorf("the question was given twice")
 		}
-		n.Question, n.Options = n.Question+strings.Join(args, ""), append(n.Options, listed...)
+		n.Question += strings.Join(args, "")
+		n.Options = append(n.Options, listed...)
 		if n.Tasks, err = taskIDs(tasks); err != nil {
 			return err
 		}
@@ -150,7 +151,7 @@ run's task, whose agent should then end its turn.`,
 	return cmd
 }
 
-func (a *app) gateResolveCommand() *cobra.Command {
+func gateResolveCommand(a *app) *cobra.Command {
 	var answer request.Answer
 	cmd := &cobra.Command{
 		Use:               "resolve GATE OPTION [--note TEXT]",

@@ -13,7 +13,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) heartbeatCommand() *cobra.Command {
+func heartbeatCommand(a *app) *cobra.Command {
 	var beat request.Heartbeat
 	cmd := &cobra.Command{
 		Use:   "heartbeat ID --token TOKEN [--progress [TEXT]]",
@@ -24,13 +24,15 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
   midwatch heartbeat --progress    # inside a run`,
 		Args: wantArgs(0, 2),
 	}
-	// The text is optional, so given apart it is parsed as the next argument.
+	// The text of --progress is optional, so after a space it is parsed as an argument. textAt is the index of that.
 	const bare = "some"
 	textAt := -1
 	cmd.Flags().StringVar(&beat.Token, "token", "", "the `TOKEN` from claim")
 	cmd.Flags().Func("progress", "report progress, which `TEXT` may describe", func(s string) error {
-		if beat.Progress = &s; s == bare {
-			beat.Progress, textAt = new(""), cmd.Flags().NArg()
+		beat.Progress = &s
+		if s == bare {
+			beat.Progress = new("")
+			textAt = cmd.Flags().NArg()
 		}
 		return nil
 	})
@@ -39,7 +41,8 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 	requestFlag(cmd, &beat.RequestID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if needsID := beat.Token != "" && len(args) == 1; textAt >= 0 && textAt < len(args) && !needsID {
-			beat.Progress, args = new(args[textAt]), slices.Delete(args, textAt, textAt+1)
+			beat.Progress = new(args[textAt])
+			args = slices.Delete(args, textAt, textAt+1)
 		}
 		switch {
 		case len(args) > 1, len(args) == 0 && beat.Token != "":
@@ -50,7 +53,7 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 			}
 		}
 		if step, inside := service.Within(a.env); inside && beat.Token == "" {
-			return a.pulse(cmd.Context(), step, beat)
+			return a.heartbeatOfRun(cmd.Context(), step, beat)
 		}
 		s, err := a.open(cmd.Context(), state.Open)
 		if err != nil {
@@ -70,13 +73,13 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 	return cmd
 }
 
-// pulse is a run's heartbeat. It prints only JSON, since output would itself count as progress.
-func (a *app) pulse(ctx context.Context, step service.Inside, beat request.Heartbeat) error {
+// heartbeatOfRun prints only when JSON is asked for, since output would itself count as progress.
+func (a *app) heartbeatOfRun(ctx context.Context, step service.Inside, beat request.Heartbeat) error {
 	if err := step.Heartbeat(beat); err != nil || !a.json {
 		return err
 	}
 	var leased view.Leased
-	if s, err := a.open(ctx, state.Open); err == nil { // A sandbox keeps the database, and so the task, from it.
+	if s, err := a.open(ctx, state.Open); err == nil { // In a sandbox the database is out of reach, and the task is left out.
 		defer s.State.Close()
 		leased, _ = s.Heartbeat(ctx, request.Heartbeat{})
 	}

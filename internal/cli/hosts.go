@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) hostsCommand() *cobra.Command {
+func hostsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hosts",
 		Short: "List the hosts that share the store, and drain them",
@@ -33,7 +33,8 @@ its tasks go to others.`,
 			RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 				if err := act(ctx, s, args[0]); err != nil {
 					return err
-				} else if a.json {
+				}
+				if a.json {
 					return a.listHosts(ctx, s, nil)
 				}
 				a.out.print(normal, "The host %s %s.", args[0], done)
@@ -44,20 +45,25 @@ its tasks go to others.`,
 		cmd.AddCommand(sub)
 		return sub
 	}
-	change("drain", "Have a host take no more tasks; its live runs go on", "takes no more tasks", func(ctx context.Context, s *service.Service, name string) error {
+	drain := func(ctx context.Context, s *service.Service, name string) error {
 		if err := s.DrainHost(ctx, name, true, requestID); err != nil || !wait {
 			return err
 		}
-		a.err.tick("waiting for its live runs to end")
-		defer a.err.tick("")
+		a.err.setLiveLine("waiting for its live runs to end")
+		defer a.err.setLiveLine("")
 		return s.View.AwaitIdle(ctx, name)
-	}).Flags().BoolVar(&wait, "wait", false, "return only once it has no live run")
-	change("resume", "Let a drained host take tasks again", "takes tasks again", func(ctx context.Context, s *service.Service, name string) error {
+	}
+	resume := func(ctx context.Context, s *service.Service, name string) error {
 		return s.DrainHost(ctx, name, false, requestID)
-	})
-	change("forget", "Stop listing a host that has left for good", "is forgotten; tasks that only it can run wait until they are cancelled", func(ctx context.Context, s *service.Service, name string) error {
+	}
+	forget := func(ctx context.Context, s *service.Service, name string) error {
 		return s.ForgetHost(ctx, name, requestID)
-	})
+	}
+	change("drain", "Have a host take no more tasks; its live runs go on", "takes no more tasks", drain).
+		Flags().BoolVar(&wait, "wait", false, "return only once it has no live run")
+	change("resume", "Let a drained host take tasks again", "takes tasks again", resume)
+	change("forget", "Stop listing a host that has left for good",
+		"is forgotten; tasks that only it can run wait until they are cancelled", forget)
 	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the hosts", Args: cobra.NoArgs, RunE: a.withState(a.listHosts)})
 	return cmd
 }
@@ -79,7 +85,8 @@ func (a *app) listHosts(ctx context.Context, s *service.Service, _ []string) err
 		if h.State == view.HostSilent || h.State == view.HostLost || h.Trouble != "" {
 			state = cell{bad, string(h.State)}
 		}
-		rows = append(rows, []cell{plain(h.Name), state, plain(h.Runs), plain(strings.Join(h.Labels, ",")), plain(strings.Join(h.Agents, ",")), plain(hostNote(h))})
+		labels, agents := strings.Join(h.Labels, ","), strings.Join(h.Agents, ",")
+		rows = append(rows, []cell{plain(h.Name), state, plain(h.Runs), plain(labels), plain(agents), plain(hostNote(h))})
 	}
 	a.out.table("", rows)
 	return nil

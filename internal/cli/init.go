@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/patrol"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(a *app) *cobra.Command {
 	var dir string
 	var disinto, systemd bool
 	cmd := &cobra.Command{
@@ -39,10 +39,12 @@ func (a *app) initCommand() *cobra.Command {
 				a.out.print(normal, "%s exists already, and was not changed.", result.Path)
 			}
 			if len(result.Setup) > 0 {
-				a.out.print(normal, "\nA new worktree has no dependencies installed. Suggested, under [task]:\n  setup = %s", config.ListLiteral(result.Setup))
+				a.out.print(normal, "\nA new worktree has no dependencies installed. Suggested, under [task]:\n  setup = %s",
+					config.ListLiteral(result.Setup))
 			}
 			if len(result.Copy) > 0 {
-				a.out.print(normal, "\nA new worktree has no ignored files. If agents may read these, suggested, under [task]:\n  copy = %s", config.ListLiteral(result.Copy))
+				a.out.print(normal, "\nA new worktree has no ignored files. If agents may read these, "+
+					"suggested, under [task]:\n  copy = %s", config.ListLiteral(result.Copy))
 			}
 			return nil
 		},

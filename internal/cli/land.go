@@ -19,7 +19,7 @@ func landingFlags(cmd *cobra.Command, l *request.Landing, into string) {
 	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
 }
 
-func (a *app) landCommand() *cobra.Command {
+func landCommand(a *app) *cobra.Command {
 	var land request.Land
 	var wait bool
 	cmd := &cobra.Command{

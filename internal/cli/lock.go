@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) lockCommand() *cobra.Command {
+func lockCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "lock POOL -- COMMAND…",
 		Short: "Run a command once a pool has a slot for it",
@@ -30,7 +30,7 @@ Inside a run, the wait does not count against the run's limits.`,
 }
 
 // shimCommand is what a pool's command becomes inside a run.
-func (a *app) shimCommand() *cobra.Command {
+func shimCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:                pool.ShimCommand,
 		Hidden:             true,

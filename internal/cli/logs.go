@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) logsCommand() *cobra.Command {
+func logsCommand(a *app) *cobra.Command {
 	var follow, raw bool
 	cmd := &cobra.Command{
 		Use:   "logs [-f] [--raw] ID",
@@ -57,7 +57,7 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 // jsonLog writes the items of a transcript as JSON Lines.
-type jsonLog struct{ *screen }
+type jsonLog struct{ out *screen }
 
 func (jsonLog) Event(view.Event) {}
 
@@ -65,7 +65,7 @@ func (l jsonLog) Item(from view.Origin, item fleet.Item) {
 	if item.Text == "" && item.Name == "" && item.Kind != fleet.ItemToolClosed && item.Kind != fleet.ItemResult {
 		return
 	}
-	_ = printJSONLine(l.screen, struct { // A closed pipe ends the process by itself.
+	_ = printJSONLine(l.out, struct { // A closed pipe ends the process by itself.
 		Run      fleet.RunID    `json:"run"`
 		Step     string         `json:"step"`
 		Stderr   bool           `json:"stderr"`

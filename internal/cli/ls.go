@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) lsCommand() *cobra.Command {
+func lsCommand(a *app) *cobra.Command {
 	var all bool
 	var named []string
 	var dir string
@@ -40,7 +40,8 @@ func (a *app) lsCommand() *cobra.Command {
 		case a.json:
 			return printJSON(a.out, tasks)
 		case len(tasks) > 0:
-			a.out.table("", slices.Insert(taskRows(underParents(tasks), a.out.width()), 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
+			rows := taskRows(underParents(tasks), a.out.width())
+			a.out.table("", slices.Insert(rows, 0, heading("ID", "STATE", "AGENT", "TITLE", "NOW")))
 		case unfinishedOnly:
 			a.out.say("No task is unfinished; `midwatch ls --all` lists the rest.")
 		default:
@@ -53,10 +54,11 @@ func (a *app) lsCommand() *cobra.Command {
 
 // underParents moves each task below its parent, if that is listed too, and indents its title.
 func underParents(tasks []view.Task) (sorted []view.Task) {
-	children := map[fleet.TaskID][]view.Task{} // Under 0, those at the top.
+	children := map[fleet.TaskID][]view.Task{} // The tasks at the top are under 0.
 	for _, t := range tasks {
 		var parent fleet.TaskID
-		if children[t.ID] = []view.Task{}; t.Parent != nil && children[*t.Parent] != nil {
+		children[t.ID] = []view.Task{}
+		if t.Parent != nil && children[*t.Parent] != nil {
 			parent = *t.Parent
 		}
 		children[parent] = append(children[parent], t)

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/step"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
+func mcpCommand(a *app) *cobra.Command {
 	var folder string
 	cmd := &cobra.Command{
 		Use:   "mcp",
@@ -31,6 +31,6 @@ gives them to its CLI by itself.`,
 	}
 	// Some CLIs start a server with next to none of their environment.
 	cmd.Flags().StringVar(&folder, "step", "", "act for the run whose step has this folder")
-	_ = cmd.Flags().MarkHidden("step") // It exists.
+	_ = cmd.Flags().MarkHidden("step") // The flag exists.
 	return cmd
 }

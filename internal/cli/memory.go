@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) memoryCommand() *cobra.Command {
+func memoryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "memory",
 		Short: "Remember and recall what a project's agents should know",
@@ -21,17 +21,17 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 		Example: `  midwatch memory remember "The integration tests need TZ=UTC" --tag tests
   midwatch memory recall "why do the tests fail"`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	var partition request.Partition
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&partition.Repo, "repo", "", "use the memory of the project at `DIR` (default: here)")
 	flags.StringVar(&partition.Session, "session", "", "use the own memory of the session `ID` instead; a task's is task-12")
-	cmd.AddCommand(a.rememberCommand(&partition), a.recallCommand(&partition), a.forgetCommand(&partition))
+	cmd.AddCommand(rememberCommand(a, &partition), recallCommand(a, &partition), forgetCommand(a, &partition))
 	return cmd
 }
 
-func (a *app) rememberCommand(partition *request.Partition) *cobra.Command {
+func rememberCommand(a *app, partition *request.Partition) *cobra.Command {
 	var entry request.NewEntry
 	cmd := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: wantArgs(1, 0)}
 	cmd.Flags().StringVar(&entry.Type, "type", "semantic", "its `TYPE`: episodic, semantic, procedural or working")
@@ -52,7 +52,7 @@ func (a *app) rememberCommand(partition *request.Partition) *cobra.Command {
 	return cmd
 }
 
-func (a *app) recallCommand(partition *request.Partition) *cobra.Command {
+func recallCommand(a *app, partition *request.Partition) *cobra.Command {
 	var query request.Recall
 	cmd := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: wantArgs(1, 0)}
 	cmd.Flags().StringVar(&query.Type, "type", "", "only those of this `TYPE`")
@@ -68,7 +68,7 @@ func (a *app) recallCommand(partition *request.Partition) *cobra.Command {
 	return cmd
 }
 
-func (a *app) forgetCommand(partition *request.Partition) *cobra.Command {
+func forgetCommand(a *app, partition *request.Partition) *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget ID",
 		Short: "Remove an entry",

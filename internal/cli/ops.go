@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-func (a *app) opsCommand() *cobra.Command {
+func opsCommand(a *app) *cobra.Command {
 	var fix bool
 	validate := &cobra.Command{
 		Use:   "validate [--fix] [DIR]",
@@ -27,7 +27,7 @@ there are none or all were repaired, and 1 otherwise.`,
 			case a.json:
 				err = printJSON(a.out, v)
 			default:
-				a.printValidation(v, fix)
+				a.out.printValidation(v, fix)
 			}
 			if err == nil && !v.OK {
 				return exitCode(exitUsage)
@@ -38,13 +38,13 @@ there are none or all were repaired, and 1 otherwise.`,
 	validate.Flags().BoolVar(&fix, "fix", false, "repair what is unambiguous, and keep each original")
 	cmd := &cobra.Command{
 		Use: "ops", Short: "Check the folder of status files, reviews and lessons", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(validate)
 	return cmd
 }
 
-func (a *app) printValidation(v service.Validation, fix bool) {
+func (s *screen) printValidation(v service.Validation, fix bool) {
 	var fixed, doubtful int
 	for _, f := range v.Findings {
 		t, fate := bad, "it needs a person"
@@ -57,16 +57,17 @@ func (a *app) printValidation(v service.Validation, fix bool) {
 		default:
 			doubtful++
 		}
-		a.out.print(t, "%s", text.Line(f.File+": "+f.Problem+"; "+fate, 1000))
+		s.print(t, "%s", text.Line(f.File+": "+f.Problem+"; "+fate, 1000))
 	}
-	a.out.print(normal, "Checked %s in %s: %s, %d repaired.", text.Count(v.Checked, "file"), v.Dir, text.Count(len(v.Findings), "fault"), fixed)
+	checked, faults := text.Count(v.Checked, "file"), text.Count(len(v.Findings), "fault")
+	s.print(normal, "Checked %s in %s: %s, %d repaired.", checked, v.Dir, faults, fixed)
 	if doubtful > 0 {
-		a.out.say("Where you know what is true, `midwatch report` writes the file anew.")
+		s.say("Where you know what is true, `midwatch report` writes the file anew.")
 	}
 }
 
-// mirror leaves the ops folder up to date for whatever a script does next.
-func (a *app) mirror(ctx context.Context, s *service.Service) {
+// updateOpsFolder leaves the ops folder up to date for whatever a script does next.
+func (a *app) updateOpsFolder(ctx context.Context, s *service.Service) {
 	if err := s.Mirror(ctx); err != nil {
 		a.note("the ops folder is out of date: %v", err)
 	}

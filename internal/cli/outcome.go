@@ -12,9 +12,9 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-// outcome says how a task that was waited for has ended, and gives the exit code for that.
-func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-	a.mirror(ctx, s)
+// printOutcome says how a task that was waited for has ended, and returns the exit code for that ending.
+func (a *app) printOutcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+	a.updateOpsFolder(ctx, s)
 	t, err := s.View.Show(ctx, id)
 	switch {
 	case err != nil:
@@ -22,7 +22,7 @@ func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) 
 		err = printJSON(a.out, t)
 	default:
 		a.out.say("")
-		a.conclude(t)
+		a.out.printConclusion(t)
 	}
 	if err == nil && t.State != fleet.TaskDone {
 		return exitCode(exitNeedsPerson)
@@ -30,30 +30,30 @@ func (a *app) outcome(ctx context.Context, s *service.Service, id fleet.TaskID) 
 	return err
 }
 
-// conclude says how a task has ended, and what to type next.
-func (a *app) conclude(t view.Detail) {
+// printConclusion says how a task has ended, and what to type next.
+func (s *screen) printConclusion(t view.Detail) {
 	var took time.Duration
 	for _, run := range t.AllRuns() {
 		took += run.Duration()
 	}
 	switch t.State {
 	case fleet.TaskDone:
-		a.out.print(good, "Task %d is done.", t.ID)
+		s.print(good, "Task %d is done.", t.ID)
 	case fleet.TaskCancelled:
-		a.out.print(warn, "Task %d was %s.", t.ID, t.Reason)
+		s.print(warn, "Task %d was %s.", t.ID, t.Reason)
 	case fleet.TaskBlocked:
-		a.out.print(bad, "Task %d is blocked: %s", t.ID, t.Reason)
+		s.print(bad, "Task %d is blocked: %s", t.ID, t.Reason)
 	default:
-		a.out.print(warn, "Task %d is %s, and cannot go on without you: %s", t.ID, t.State, t.Reason)
+		s.print(warn, "Task %d is %s, and cannot go on without you: %s", t.ID, t.State, t.Reason)
 	}
-	a.workFields(t.Task)
+	s.printWork(t.Task)
 	if len(t.Runs) > 0 {
-		a.out.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spent(t.AllRuns()...))
+		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spent(t.AllRuns()...))
 	}
-	a.nextSteps(t)
+	s.printNextSteps(t)
 }
 
-func (a *app) workFields(t view.Task) {
+func (s *screen) printWork(t view.Task) {
 	var branch, changes, worktree, landed string
 	if t.Cleaned && t.Branch != "" {
 		branch = t.Branch + " (removed by clean)"
@@ -72,10 +72,10 @@ func (a *app) workFields(t view.Task) {
 	if t.WorktreeKept != "" {
 		worktree += "\nkept, because " + t.WorktreeKept
 	}
-	a.out.fields("branch", branch, "changes", changes, "landed", landed, "pr", t.PullRequest, "worktree", worktree)
+	s.fields("branch", branch, "changes", changes, "landed", landed, "pr", t.PullRequest, "worktree", worktree)
 }
 
-func (a *app) nextSteps(t view.Detail) {
+func (s *screen) printNextSteps(t view.Detail) {
 	var rows [][]cell
 	next := func(command, purpose string) { rows = append(rows, []cell{plain(command), {faint, purpose}}) }
 	changed := t.Changes != nil && t.Changes.Files > 0
@@ -111,12 +111,12 @@ func (a *app) nextSteps(t view.Detail) {
 	}
 	for _, gate := range t.Gates {
 		if gate.Kind == fleet.GateQuestion {
-			a.out.fields("question", firstLines(gate.Question, 30), "why", lastLines(gate.Why), "advice", gate.Recommendation)
+			s.fields("question", firstLines(gate.Question, 30), "why", lastLines(gate.Why), "advice", gate.Recommendation)
 		}
-		a.out.fields("remedy", gate.Remedy)
+		s.fields("remedy", gate.Remedy)
 	}
 	if len(rows) > 0 {
-		a.out.say("\nNext:")
-		a.out.table("  ", rows)
+		s.say("\nNext:")
+		s.table("  ", rows)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) patrolCommand() *cobra.Command {
+func patrolCommand(a *app) *cobra.Command {
 	var o patrol.Options
 	var enable, disable, last bool
 	cmd := &cobra.Command{
@@ -62,12 +62,15 @@ func (a *app) patrol(ctx context.Context, o patrol.Options) (err error) {
 	if o.DryRun {
 		open = state.Open
 	}
-	if o.State, err = open(ctx, a.env); err == nil {
+	o.State, err = open(ctx, a.env)
+	switch {
+	case err == nil:
 		defer o.State.Close()
-	} else if !o.DryRun || !fleet.NotFound.Of(err) {
+	case !o.DryRun || !fleet.NotFound.Of(err): // A dry run needs no state.
 		return err
 	}
-	o.Env, o.Now = a.env, time.Now()
+	o.Env = a.env
+	o.Now = time.Now()
 	result, err := patrol.Run(ctx, o)
 	if err != nil {
 		return err
@@ -75,10 +78,10 @@ func (a *app) patrol(ctx context.Context, o patrol.Options) (err error) {
 	if result.Degraded {
 		a.note("%s", patrol.DegradedWarning)
 	}
-	if err = a.printPatrol(result); err == nil && len(result.Failures) > 0 {
-		err = exitCode(exitFailure)
+	if err := a.printPatrol(result); err != nil || len(result.Failures) == 0 {
+		return err
 	}
-	return err
+	return exitCode(exitFailure)
 }
 
 func (a *app) schedulePatrol(ctx context.Context, s *service.Service, enable bool) error {
@@ -91,8 +94,10 @@ func (a *app) schedulePatrol(ctx context.Context, s *service.Service, enable boo
 		settings, err := state.LoadConfig(a.env, "")
 		if err != nil {
 			return err
-		} else if settings.Patrol.Interval == 0 {
-			return settings.Source("patrol.interval").Blame(fleet.Invalid.Errorf("the patrol's interval is 0, which turns it off").Try("set it to a duration, such as 20m"))
+		}
+		if settings.Patrol.Interval == 0 {
+			off := fleet.Invalid.Errorf("the patrol's interval is 0, which turns it off").Try("set it to a duration, such as 20m")
+			return settings.Source("patrol.interval").Blame(off)
 		}
 		if err := s.EnablePatrol(ctx); err != nil {
 			return err
@@ -132,7 +137,8 @@ func (a *app) printPatrol(p view.Patrol) error {
 	for _, f := range p.Findings {
 		t := warn
 		if f.Fixed {
-			t, fixed = good, fixed+1
+			t = good
+			fixed++
 		} else if f.Priority <= fleet.P2.String() {
 			t = bad
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
+func pauseCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "pause [ID]",
@@ -35,7 +35,7 @@ memory, and a connection of theirs may time out meanwhile.`,
 	return cmd
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func resumeCommand(a *app) *cobra.Command {
 	var account, requestID string
 	cmd := &cobra.Command{
 		Use:   "resume [ID | --account NAME]",
@@ -64,11 +64,13 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, paused bool, requestID string) (err error) {
 	var id fleet.TaskID
-	subject, resume := "The fleet", "midwatch resume"
+	subject := "The fleet"
+	resume := "midwatch resume"
 	if len(args) == 0 {
 		err = s.PauseFleet(ctx, paused, requestID)
 	} else if id, err = fleet.ParseTaskID(args[0]); err == nil {
-		subject, resume = "Task "+id.String(), resume+" "+id.String()
+		subject = "Task " + id.String()
+		resume += " " + id.String()
 		err = s.Pause(ctx, id, paused, requestID)
 	}
 	switch {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,23 +17,23 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) pipelineCommand() *cobra.Command {
+func pipelineCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pipeline",
 		Short: "Run a formula: steps of role agents and commands, as ordinary tasks",
 		Example: `  midwatch pipeline start review --wait
   midwatch pipeline start delivery --service billing --spec spec.md --tasks tasks.md`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
-	cmd.AddCommand(a.pipelineStartCommand(), a.pipelineListCommand(), &cobra.Command{
+	cmd.AddCommand(pipelineStartCommand(a), pipelineListCommand(a), &cobra.Command{
 		Use:   "show [ID]",
 		Short: "Draw where a pipeline stands; by default, the latest",
 		Args:  wantArgs(0, 1),
 		RunE:  a.withPipeline(a.showPipeline),
-	}, a.pipelineCancelCommand(), a.pipelineResumeCommand(), a.unscheduleCommand(),
-		a.recipesCommand("formula", "List the formulas, or print one to copy and change", view.Formulas),
-		a.recipesCommand("role", "List the roles, or print one's prompt", view.Roles))
+	}, pipelineCancelCommand(a), pipelineResumeCommand(a), unscheduleCommand(a),
+		recipesCommand(a, "formula", "List the formulas, or print one to copy and change", view.Formulas),
+		recipesCommand(a, "role", "List the roles, or print one's prompt", view.Roles))
 	return cmd
 }
 
@@ -42,8 +41,11 @@ func (a *app) withPipeline(act func(context.Context, *service.Service, int64) er
 	return a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		if len(args) == 0 {
 			latest, err := s.View.Pipelines(ctx, 0, 1)
+			if err != nil {
+				return err
+			}
 			if len(latest) == 0 {
-				return cmp.Or[error](err, fleet.NotFound.Errorf("no pipeline has been started").Try("`midwatch pipeline start review` starts one"))
+				return fleet.NotFound.Errorf("no pipeline has been started").Try("`midwatch pipeline start review` starts one")
 			}
 			args = []string{latest[0].ID}
 		}
@@ -55,22 +57,30 @@ func (a *app) withPipeline(act func(context.Context, *service.Service, int64) er
 	})
 }
 
-func (a *app) pipelineStartCommand() *cobra.Command {
+func pipelineStartCommand(a *app) *cobra.Command {
 	n := request.NewPipeline{Vars: map[string]string{}}
 	var dryRun, wait, once bool
-	cmd := &cobra.Command{Use: "start FORMULA", Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id", Args: wantArgs(1, 1)}
-	cmd.Example = `  midwatch pipeline start review --dry-run
-  midwatch pipeline start ./nightly.toml --var area=billing --every 24h`
+	cmd := &cobra.Command{
+		Use:   "start FORMULA",
+		Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id",
+		Example: `  midwatch pipeline start review --dry-run
+  midwatch pipeline start ./nightly.toml --var area=billing --every 24h`,
+		Args: wantArgs(1, 1),
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&n.Service, "service", "", "the `NAME` of what is worked on (default: the repository's)")
 	for _, name := range []string{"spec", "tasks"} {
-		flags.Func(name, "the same as --var "+name+"=`FILE`", func(s string) error { n.Vars[name] = s; return nil })
+		flags.Func(name, "the same as --var "+name+"=`FILE`", func(s string) error {
+			n.Vars[name] = s
+			return nil
+		})
 	}
 	flags.Func("var", "set a variable of the formula: `NAME=VALUE` (repeatable)", func(s string) error {
 		name, value, ok := strings.Cut(s, "=")
-		if n.Vars[name] = value; !ok {
+		if !ok {
 			return errors.New("it takes NAME=VALUE")
 		}
+		n.Vars[name] = value
 		return nil
 	})
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and start nothing")
@@ -85,17 +95,20 @@ func (a *app) pipelineStartCommand() *cobra.Command {
 	n.Settings = settingFlags(cmd)
 	flags.SortFlags = false
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {
-		if n.Formula = args[0]; once && n.Every != nil {
+		n.Formula = args[0]
+		if once && n.Every != nil {
 			return fleet.Invalid.Errorf("--once and --every cannot both be given")
-		} else if once {
+		}
+		if once {
 			n.Every = new(request.Duration)
 		}
 		if dryRun {
-			plan, notes, err := s.PlanPipeline(ctx, n)
-			if a.notes(notes); err != nil {
+			planned, notes, err := s.PlanPipeline(ctx, n)
+			a.notes(notes)
+			if err != nil {
 				return err
 			}
-			return a.printPipeline(plan)
+			return a.printPipeline(planned)
 		}
 		id, notes, err := s.StartPipeline(ctx, n)
 		if err != nil {
@@ -128,9 +141,9 @@ func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait
 		a.out.say(p.ID)
 		return nil
 	case len(p.Tasks()) > 0: // A fix is waited for through the tasks that wait for it.
-		a.err.tick("pipeline " + p.ID + " is under way; `midwatch pipeline show` draws it")
+		a.err.setLiveLine("pipeline " + p.ID + " is under way; `midwatch pipeline show` draws it")
 		_, err = s.View.Wait(ctx, p.Tasks(), nil)
-		a.err.tick("")
+		a.err.setLiveLine("")
 	}
 	if err == nil {
 		p, err = s.View.Pipeline(ctx, id)
@@ -152,7 +165,7 @@ func (a *app) showPipeline(ctx context.Context, s *service.Service, id int64) er
 	return a.printPipeline(p)
 }
 
-func (a *app) pipelineListCommand() *cobra.Command {
+func pipelineListCommand(a *app) *cobra.Command {
 	var last int
 	var schedulesOnly bool
 	cmd := &cobra.Command{Use: "list", Short: "List the latest pipelines, and the schedules", Args: cobra.NoArgs}
@@ -172,17 +185,18 @@ func (a *app) pipelineListCommand() *cobra.Command {
 		case a.json:
 			return printJSON(a.out, pipelines)
 		case !schedulesOnly:
-			a.listPipelines(pipelines)
+			a.out.printPipelines(pipelines)
 		}
 		for _, schedule := range schedules {
-			a.out.print(normal, "%s runs every %s for %s, next at %s.", schedule.Formula, schedule.Every, schedule.Service, schedule.NextAt.Local().Format("Mon 15:04"))
+			next := schedule.NextAt.Local().Format("Mon 15:04")
+			a.out.print(normal, "%s runs every %s for %s, next at %s.", schedule.Formula, schedule.Every, schedule.Service, next)
 		}
 		return nil
 	})
 	return cmd
 }
 
-func (a *app) pipelineCancelCommand() *cobra.Command {
+func pipelineCancelCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel all of a pipeline's unfinished tasks; their work is kept", Args: wantArgs(1, 1)}
 	requestFlag(cmd, &requestID)
@@ -195,7 +209,7 @@ func (a *app) pipelineCancelCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) pipelineResumeCommand() *cobra.Command {
+func pipelineResumeCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{Use: "resume ID", Short: "Queue a pipeline's cancelled tasks again", Args: wantArgs(1, 1)}
 	requestFlag(cmd, &requestID)
@@ -211,9 +225,13 @@ func (a *app) pipelineResumeCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) unscheduleCommand() *cobra.Command {
+func unscheduleCommand(a *app) *cobra.Command {
 	var name, requestID string
-	cmd := &cobra.Command{Use: "unschedule FORMULA", Short: "Start a formula no more; a run that is under way goes on", Args: wantArgs(1, 1)}
+	cmd := &cobra.Command{
+		Use:   "unschedule FORMULA",
+		Short: "Start a formula no more; a run that is under way goes on",
+		Args:  wantArgs(1, 1),
+	}
 	cmd.Flags().StringVar(&name, "service", "", "end only the schedule for this `NAME`")
 	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
@@ -229,11 +247,12 @@ func (a *app) unscheduleCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) recipesCommand(noun, short string, read func(context.Context, proc.Env, string) ([]view.Recipe, error)) *cobra.Command {
+func recipesCommand(a *app, noun, short string, read func(context.Context, proc.Env, string) ([]view.Recipe, error)) *cobra.Command {
 	return &cobra.Command{Use: noun + "s [NAME]", Short: short, Args: wantArgs(0, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		recipes, err := read(cmd.Context(), a.env, "")
 		if len(args) > 0 && err == nil {
-			if recipes = slices.DeleteFunc(recipes, func(r view.Recipe) bool { return r.Name != args[0] }); len(recipes) == 0 {
+			recipes = slices.DeleteFunc(recipes, func(r view.Recipe) bool { return r.Name != args[0] })
+			if len(recipes) == 0 {
 				err = fleet.NotFound.Errorf("there is no %s %q", noun, args[0]).Try("`midwatch pipeline %ss` lists them", noun)
 			}
 		}

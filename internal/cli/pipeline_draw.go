@@ -10,9 +10,9 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) listPipelines(pipelines []view.Pipeline) {
+func (s *screen) printPipelines(pipelines []view.Pipeline) {
 	if len(pipelines) == 0 {
-		a.out.say("No pipeline has been started.")
+		s.say("No pipeline has been started.")
 		return
 	}
 	rows := [][]cell{heading("ID", "STATE", "FORMULA", "SERVICE", "STARTED", "AT")}
@@ -26,19 +26,22 @@ func (a *app) listPipelines(pipelines []view.Pipeline) {
 		if n := len(p.Fixes); n > 0 && !p.Fixes[n-1].State.Finished() {
 			at = append(at, fmt.Sprint("fix ", n))
 		}
-		rows = append(rows, []cell{plain(p.ID), {stateTone(p.State), string(p.State)}, plain(p.Formula), plain(p.Service), plain(ago(p.StartedAt)), plain(strings.Join(at, ", "))})
+		rows = append(rows, []cell{
+			plain(p.ID), stateCell(p.State), plain(p.Formula), plain(p.Service), plain(ago(p.StartedAt)), plain(strings.Join(at, ", ")),
+		})
 	}
-	a.out.table("", rows)
+	s.table("", rows)
 }
 
 // printPipeline draws a row for each task, from top to bottom in the order of the
-// work. A bracket joins those that can run side by side.
+// work. A bracket joins the tasks that can run side by side.
 func (a *app) printPipeline(p view.Pipeline) error {
 	if a.json {
 		return printJSON(a.out, p)
 	}
 	planned := p.ID == ""
-	a.out.say(a.out.paint(strong, fmt.Sprintf("%s: %s, for %s: ", strings.TrimSpace("Pipeline "+p.ID), p.Formula, p.Service)) + a.out.paint(stateTone(p.State), string(p.State)))
+	title := fmt.Sprintf("%s: %s, for %s: ", strings.TrimSpace("Pipeline "+p.ID), p.Formula, p.Service)
+	a.out.say(a.out.paint(strong, title) + a.out.paint(stateTone(p.State), string(p.State)))
 	var rows, level [][]cell
 	for i, step := range p.Steps {
 		if step.Skipped != "" {
@@ -48,7 +51,8 @@ func (a *app) printPipeline(p view.Pipeline) error {
 			level = append(level, stepRow(step, t, planned))
 		}
 		if i == len(p.Steps)-1 || p.Steps[i+1].Depth != step.Depth {
-			rows, level = append(rows, bracket(level)...), nil
+			rows = append(rows, bracket(level)...)
+			level = nil
 		}
 	}
 	for n, t := range p.Fixes {
@@ -72,20 +76,25 @@ func (a *app) printPipeline(p view.Pipeline) error {
 	return nil
 }
 
+var stateMarks = map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}
+
 func stepRow(step view.PipelineStep, t view.Task, planned bool) []cell {
-	mark := map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}[t.State]
+	mark := cmp.Or(stateMarks[t.State], "▶")
 	if t.Findings != "" && t.State == fleet.TaskDone {
 		mark = "!"
 	} else if t.State == fleet.TaskBlocked && len(t.Runs) == 0 {
 		mark = "?"
 	}
-	id, now := "task "+t.ID.String(), doing(t)
+	id := "task " + t.ID.String()
+	now := doing(t)
 	if planned {
-		if mark, id = "·", ""; len(step.Needs) > 0 {
+		mark = "·"
+		id = ""
+		if len(step.Needs) > 0 {
 			now = strings.TrimSuffix("after "+strings.Join(step.Needs, ", ")+"; "+now, "; ")
 		}
 	}
-	return []cell{{stateTone(t.State), cmp.Or(mark, "▶")}, plain(step.ID), plain(id), plain(t.Agent), plain(text.Line(t.Title, 32)), {faint, now}}
+	return []cell{{stateTone(t.State), mark}, plain(step.ID), plain(id), plain(t.Agent), plain(text.Line(t.Title, 32)), {faint, now}}
 }
 
 func bracket(rows [][]cell) [][]cell {

@@ -11,7 +11,7 @@ import (
 )
 
 // referenceCommand prints docs/reference.md, from which a release makes the man page.
-func (a *app) referenceCommand() *cobra.Command {
+func referenceCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "reference",
 		Hidden: true,

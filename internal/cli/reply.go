@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) replyCommand() *cobra.Command {
+func replyCommand(a *app) *cobra.Command {
 	var file, requestID string
 	cmd := &cobra.Command{
 		Use:   "reply ID TEXT",

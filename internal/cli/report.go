@@ -19,7 +19,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Report a status, a review, a stage or a lesson",
@@ -37,10 +37,11 @@ person. Outside one, name them; the report then moves no task.`,
 	}
 	cmd.SetFlagErrorFunc(withForms(""))
 	cmd.AddCommand(
-		a.reportKindCommand(fleet.ReportStatus, "KEYWORD [DETAILS]", "Say DONE, FAILED, RUNNING, BLOCKED or BLOCKED_EXTERNAL"),
-		a.reportKindCommand(fleet.ReportReview, "[JSON | FILE | -]", "Give a review's verdict and findings"),
-		a.reportKindCommand(fleet.ReportStage, "--project NAME --service NAME --state STATE", "Say how far a service has come"),
-		a.reportKindCommand(fleet.ReportLesson, "--problem TEXT --root-cause TEXT --fix TEXT --prevention TEXT", "Pass on what was learned"),
+		reportKindCommand(a, fleet.ReportStatus, "KEYWORD [DETAILS]", "Say DONE, FAILED, RUNNING, BLOCKED or BLOCKED_EXTERNAL"),
+		reportKindCommand(a, fleet.ReportReview, "[JSON | FILE | -]", "Give a review's verdict and findings"),
+		reportKindCommand(a, fleet.ReportStage, "--project NAME --service NAME --state STATE", "Say how far a service has come"),
+		reportKindCommand(a, fleet.ReportLesson, "--problem TEXT --root-cause TEXT --fix TEXT --prevention TEXT",
+			"Pass on what was learned"),
 	)
 	return cmd
 }
@@ -51,7 +52,7 @@ func withForms(kind fleet.ReportKind) func(*cobra.Command, error) error {
 	}
 }
 
-func (a *app) reportKindCommand(kind fleet.ReportKind, usage, short string) *cobra.Command {
+func reportKindCommand(a *app, kind fleet.ReportKind, usage, short string) *cobra.Command {
 	form := report.Form{Kind: kind, Flags: map[report.Field]string{}}
 	var file, requestID string
 	cmd := &cobra.Command{Use: string(kind) + " " + usage, Short: short, Example: report.Forms(kind)}
@@ -81,7 +82,8 @@ func (a *app) reportKindCommand(kind fleet.ReportKind, usage, short string) *cob
 		case a.json:
 			return printJSON(a.out, filed)
 		}
-		a.out.print(normal, "Reported the %s of %s: %s", kind, fleet.Reporter{Service: filed.Service, Agent: filed.Agent}.Name(), filed.Gist)
+		by := fleet.Reporter{Service: filed.Service, Agent: filed.Agent}
+		a.out.print(normal, "Reported the %s of %s: %s", kind, by.Name(), filed.Gist)
 		if filed.Run != nil && filed.Status != nil && filed.Status.Blocks() {
 			a.out.say("A person is asked. End your turn now: the answer will reach you here.")
 		}
@@ -92,8 +94,9 @@ func (a *app) reportKindCommand(kind fleet.ReportKind, usage, short string) *cob
 
 // reportDocument finds a report's JSON, if it has any, and returns the other arguments too.
 func reportDocument(kind fleet.ReportKind, args []string, file string) (rest []string, document string, err error) {
-	// A review's may follow a service and an agent. That of any other kind stands alone.
-	review, n := kind == fleet.ReportReview, len(args)
+	// A review's JSON may follow a service and an agent. The JSON of any other kind stands alone.
+	review := kind == fleet.ReportReview
+	n := len(args)
 	switch {
 	case file != "":
 	case n == 1 || review && n == 3:
@@ -125,7 +128,7 @@ func (a *app) fileReport(ctx context.Context, form report.Form, requestID string
 		return view.Report{}, err
 	}
 	defer s.State.Close()
-	defer a.mirror(ctx, s)
+	defer a.updateOpsFolder(ctx, s)
 	return s.Report(ctx, r, requestID)
 }
 

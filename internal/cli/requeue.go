@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) requeueCommand() *cobra.Command {
+func requeueCommand(a *app) *cobra.Command {
 	var back request.Requeue
 	var failure string
 	cmd := &cobra.Command{
@@ -32,7 +32,8 @@ func (a *app) requeueCommand() *cobra.Command {
 	requestFlag(cmd, &back.RequestID)
 	flags.SortFlags = false
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-		back.Task, back.Reason = id, strings.TrimSpace(back.Reason+"\n"+failure)
+		back.Task = id
+		back.Reason = strings.TrimSpace(back.Reason + "\n" + failure)
 		t, err := s.Requeue(ctx, back)
 		if err != nil {
 			return err

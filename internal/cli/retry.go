@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) retryCommand() *cobra.Command {
+func retryCommand(a *app) *cobra.Command {
 	var again request.Retry
 	cmd := &cobra.Command{
 		Use:   "retry ID [--note TEXT]",

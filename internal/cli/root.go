@@ -1,5 +1,5 @@
-// Package cli is the command line: one file for each command, each a thin
-// layer over package service.
+// Package cli is the command line. Each command has a file, which parses its arguments, calls package service or
+// package view, and prints the result.
 package cli
 
 import (
@@ -55,29 +55,33 @@ type app struct {
 func Main(args []string) int {
 	a := &app{env: os.Environ()}
 	a.out, a.err = newScreen(os.Stdout, a.env), newScreen(os.Stderr, a.env)
-	if len(args) == 2 && args[0] == keeper.Command { // Package early has kept its step.
+	if len(args) == 2 && args[0] == keeper.Command { // Package early has run the keeper already.
 		a.began = true
-		return a.exit(a.revive())
+		return a.exit(a.reviveDaemon())
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C is not caught.
+	return a.execute(ctx, args)
+}
 
+func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if _, said := errors.AsType[exitCode](err); err != nil && !said && !a.began {
-		if dash := slices.Index(args, "--"); dash >= 0 {
-			args = args[:dash]
-		}
-		a.json = slices.Contains(args, "--json")
-		if number, ok := errors.AsType[*strconv.NumError](err); ok {
-			err = errors.New(strings.Replace(err.Error(), number.Error(), "it is not a whole number", 1))
-		}
-		err = fleet.Invalid.Errorf("%w", err).Try("%ssee `%s --help`", guess(cmd, err), cmd.CommandPath())
+	if _, said := errors.AsType[exitCode](err); err == nil || said || a.began {
+		return a.exit(err)
 	}
-	return a.exit(err)
+	// The error is one of usage. Parsing may have stopped before it reached --json.
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args = args[:dash]
+	}
+	a.json = slices.Contains(args, "--json")
+	if number, ok := errors.AsType[*strconv.NumError](err); ok {
+		err = errors.New(strings.Replace(err.Error(), number.Error(), "it is not a whole number", 1))
+	}
+	return a.exit(fleet.Invalid.Errorf("%w", err).Try("%ssee `%s --help`", guess(cmd, err), cmd.CommandPath()))
 }
 
 // guess offers what a wrong command line may have meant.
@@ -91,14 +95,21 @@ func guess(cmd *cobra.Command, err error) string {
 		}
 		return fmt.Sprintf("the nearest is --%s; ", text.Nearest(typed, names))
 	}
-	if other := map[string]string{"stop": "cancel", "status": "show"}[cmd.Name()]; other != "" && cmd.Parent() == cmd.Root() && cmd.Flags().NArg() == 1 {
+	forOneTask := map[string]string{"stop": "cancel", "status": "show"}
+	if other := forOneTask[cmd.Name()]; other != "" && cmd.Parent() == cmd.Root() && cmd.Flags().NArg() == 1 {
 		return fmt.Sprintf("for one task there is `midwatch %s ID`; ", other)
 	}
 	return ""
 }
 
 // synonyms are what other tools call a command.
-var synonyms = map[string][]string{"land": {"merge"}, "cancel": {"kill", "abort", "rm"}, "clean": {"rm", "remove", "prune"}, "ls": {"list", "ps"}, "add": {"queue"}}
+var synonyms = map[string][]string{
+	"add":    {"queue"},
+	"cancel": {"kill", "abort", "rm"},
+	"clean":  {"rm", "remove", "prune"},
+	"land":   {"merge"},
+	"ls":     {"list", "ps"},
+}
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -115,31 +126,41 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, or JSON Lines for a stream")
+	type builders = []func(*app) *cobra.Command
 	for _, group := range []struct {
 		title    string
-		commands []*cobra.Command
+		commands builders
 	}{
-		{"Work", []*cobra.Command{a.runCommand(), a.addCommand(), a.waitCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.retryCommand()}},
-		{"Afterwards", []*cobra.Command{a.replyCommand(), a.takeoverCommand(), a.landCommand(), a.cleanCommand()}},
-		{"Look", []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.logsCommand(), a.diffCommand(), a.eventsCommand(), a.summaryCommand(), a.topCommand(), a.uiCommand()}},
-		{"Decide", []*cobra.Command{a.gateCommand(), a.alertCommand(), a.breakerCommand()}},
-		{"For agents and outside workers", []*cobra.Command{a.claimCommand(), a.heartbeatCommand(), a.submitCommand(), a.requeueCommand(), a.reportCommand(), a.memoryCommand(), a.lockCommand(), a.mcpCommand()}},
-		{"Watch", []*cobra.Command{a.serveCommand(), a.stopCommand(), a.tickCommand(), a.patrolCommand()}},
-		{"Pipelines", []*cobra.Command{a.pipelineCommand()}},
-		{"Hosts", []*cobra.Command{a.hostsCommand(), a.storeCommand()}},
-		{"Files", []*cobra.Command{a.opsCommand(), a.atelierCommand()}},
-		{"Set up", []*cobra.Command{a.drillCommand(), a.doctorCommand(), a.initCommand(), a.configCommand(), a.tokenCommand(), a.versionCommand(), a.completionCommand()}},
+		{"Work", builders{runCommand, addCommand, waitCommand, pauseCommand, resumeCommand, cancelCommand, retryCommand}},
+		{"Afterwards", builders{replyCommand, takeoverCommand, landCommand, cleanCommand}},
+		{"Look", builders{
+			statusCommand, lsCommand, showCommand, logsCommand, diffCommand, eventsCommand, summaryCommand, topCommand, uiCommand,
+		}},
+		{"Decide", builders{gateCommand, alertCommand, breakerCommand}},
+		{"For agents and outside workers", builders{
+			claimCommand, heartbeatCommand, submitCommand, requeueCommand, reportCommand, memoryCommand, lockCommand, mcpCommand,
+		}},
+		{"Watch", builders{serveCommand, stopCommand, tickCommand, patrolCommand}},
+		{"Pipelines", builders{pipelineCommand}},
+		{"Hosts", builders{hostsCommand, storeCommand}},
+		{"Files", builders{opsCommand, atelierCommand}},
+		{"Set up", builders{drillCommand, doctorCommand, initCommand, configCommand, tokenCommand, versionCommand, completionCommand}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
-		for _, cmd := range group.commands {
-			cmd.GroupID, cmd.SuggestFor = group.title, append(cmd.SuggestFor, synonyms[cmd.Name()]...)
+		for _, build := range group.commands {
+			cmd := build(a)
+			cmd.GroupID = group.title
+			cmd.SuggestFor = append(cmd.SuggestFor, synonyms[cmd.Name()]...)
 			root.AddCommand(cmd)
 		}
 	}
 	root.SetHelpCommandGroupID("Set up")
-	root.AddCommand(a.standInCommand(), a.shimCommand(), a.builtinCommand(), a.referenceCommand())
+	root.AddCommand(standInCommand(a), shimCommand(a), builtinCommand(a), referenceCommand())
 	return root
 }
+
+// showHelp is the body of a command that only groups others.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // action is the body of a command that works on the state.
 type action func(ctx context.Context, s *service.Service, args []string) error
@@ -177,6 +198,18 @@ func (a *app) with(how opener, act action) func(*cobra.Command, []string) error 
 	}
 }
 
+func exitCodeOf(kind fleet.ErrorKind) int {
+	switch kind {
+	case fleet.Invalid:
+		return exitUsage
+	case fleet.Conflict:
+		return exitConflict
+	case fleet.NotFound:
+		return exitNotFound
+	}
+	return exitFailure
+}
+
 // exit reports an error, and returns its exit code.
 func (a *app) exit(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
@@ -186,15 +219,7 @@ func (a *app) exit(err error) int {
 		return exitInterrupted
 	}
 	kind, remedy := fleet.Explain(err)
-	code := exitFailure
-	switch kind {
-	case fleet.Invalid:
-		code = exitUsage
-	case fleet.Conflict:
-		code = exitConflict
-	case fleet.NotFound:
-		code = exitNotFound
-	}
+	code := exitCodeOf(kind)
 	if a.json {
 		type problem struct {
 			Kind    fleet.ErrorKind `json:"kind"`

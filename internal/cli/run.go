@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] PROMPT | -- COMMAND…",
 		Short: "Add a task, follow it, and exit with its outcome",
@@ -40,9 +40,9 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 	}
 	_, err := s.View.Wait(interruptible, []fleet.TaskID{id}, meanwhile)
 	if interruptible.Err() != nil {
-		a.out.tick("")
+		a.out.setLiveLine("")
 		a.note("cancelling task %d", id)
-		if err = s.Cancel(ctx, id, ""); fleet.Conflict.Of(err) { // It was done just in time.
+		if err = s.Cancel(ctx, id, ""); fleet.Conflict.Of(err) { // The task was done just in time.
 			err = nil
 		}
 		if err == nil {
@@ -52,11 +52,11 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 	if err == nil {
 		err = meanwhile()
 	}
-	a.out.tick("")
+	a.out.setLiveLine("")
 	if err != nil {
 		return err
 	}
-	return a.outcome(ctx, s, id)
+	return a.printOutcome(ctx, s, id)
 }
 
 var countdown = text.Pattern(`(?:[\d.]+(?:ms|[smhd]))+\b`)
@@ -80,7 +80,7 @@ func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID,
 			told = gist
 			a.out.print(faint, "Task %d %s.", id, t.Reason)
 		}
-		a.out.tick(fmt.Sprintf("task %d · %s · %s", id, t.State, text.Line(doing(t), 200)))
+		a.out.setLiveLine(fmt.Sprintf("task %d · %s · %s", id, t.State, text.Line(doing(t), 200)))
 		return nil
 	}
 }

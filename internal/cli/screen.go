@@ -18,7 +18,7 @@ type screen struct {
 	file     *os.File
 	terminal bool
 	colour   bool
-	ticker   string // the live last line, if one is shown
+	liveLine string // the last line of a terminal, if it is one that is redrawn
 }
 
 func newScreen(f *os.File, env proc.Env) *screen {
@@ -38,7 +38,7 @@ const (
 	bad
 )
 
-// paint is the way that text from agents and users reaches a screen: it cleans it.
+// paint gives words a tone, and cleans them. All text from agents and users reaches a screen this way.
 func (s *screen) paint(t tone, words string) string {
 	words = text.Clean(words)
 	if !s.colour || t == normal {
@@ -57,7 +57,7 @@ func (s *screen) paint(t tone, words string) string {
 	case bad:
 		style = style.Foreground(lipgloss.Red)
 	}
-	lines := strings.Split(words, "\n") // Or it would pad them into a block.
+	lines := strings.Split(words, "\n") // Rendered together, the lines would be padded into a block.
 	for i, line := range lines {
 		lines[i] = style.Render(line)
 	}
@@ -66,7 +66,7 @@ func (s *screen) paint(t tone, words string) string {
 
 // say writes a line that is clean already.
 func (s *screen) say(line string) {
-	s.tick("")
+	s.setLiveLine("")
 	fmt.Fprintln(s.file, line)
 }
 
@@ -75,16 +75,16 @@ func (s *screen) print(t tone, format string, args ...any) {
 	s.say(s.paint(t, fmt.Sprintf(format, args...)))
 }
 
-// tick replaces the live last line of a terminal. Anywhere else it does nothing.
-func (s *screen) tick(line string) {
-	if !s.terminal || line == s.ticker {
+// setLiveLine replaces the live last line of a terminal. Anywhere else it does nothing.
+func (s *screen) setLiveLine(line string) {
+	if !s.terminal || line == s.liveLine {
 		return
 	}
-	s.ticker = line
+	s.liveLine = line
 	fmt.Fprint(s.file, "\r\x1b[K"+s.paint(faint, s.fit(line, 0)))
 }
 
-// width is a terminal's, or 0.
+// width returns the width of a terminal, or 0 for any other stream.
 func (s *screen) width() int {
 	width, _, _ := term.GetSize(int(s.file.Fd()))
 	return width
@@ -92,13 +92,13 @@ func (s *screen) width() int {
 
 // fit cuts a line to what a terminal has left after some columns.
 func (s *screen) fit(line string, used int) string {
-	switch room := s.width() - used - 1; {
-	case s.width() == 0 || lipgloss.Width(line) <= room:
+	switch left := s.width() - used - 1; {
+	case s.width() == 0 || lipgloss.Width(line) <= left:
 		return line
-	case room < 2:
+	case left < 2:
 		return ""
 	default:
-		return lipgloss.NewStyle().MaxWidth(room-1).Render(line) + "…"
+		return lipgloss.NewStyle().MaxWidth(left-1).Render(line) + "…"
 	}
 }
 
@@ -123,7 +123,8 @@ func (s *screen) table(indent string, rows [][]cell) {
 		}
 	}
 	for _, row := range rows {
-		line, used := indent, len(indent)
+		line := indent
+		used := len(indent)
 		for i, c := range row[:len(row)-1] {
 			line += s.paint(c.tone, c.words) + strings.Repeat(" ", widths[i]-lipgloss.Width(c.words)+2)
 			used += widths[i] + 2
@@ -154,7 +155,7 @@ func printJSON[T any](s *screen, v T) error {
 // printJSONLine writes one entry of a stream.
 func printJSONLine[T any](s *screen, v T) error { return printJSON(&screen{file: s.file}, v) }
 
-// printUnless prints a document, or else returns the error that there is.
+// printUnless prints a document, unless err is set, and then it returns err.
 func printUnless[T any](err error, s *screen, v T) error {
 	if err != nil {
 		return err

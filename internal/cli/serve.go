@@ -15,7 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-func (a *app) serveCommand() *cobra.Command {
+func serveCommand(a *app) *cobra.Command {
 	var onDemand bool
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -29,13 +29,15 @@ outlive it. You rarely need this: run, add and wait start one when it is absent.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		if options.Log = slog.New(slog.NewTextHandler(os.Stderr, nil)); a.json {
+		options.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		if a.json {
 			options.Log = slog.New(slog.NewJSONHandler(os.Stdout, nil))
 		}
 		listens := options.Address != ""
 		if !listens && (options.Cert != "" || len(options.Hosts) > 0) {
 			return fleet.Invalid.Errorf("--tls-cert and --allow-host need --listen")
-		} else if listens {
+		}
+		if listens {
 			s, err := a.open(ctx, state.Create)
 			if err != nil {
 				return err
@@ -48,17 +50,17 @@ outlive it. You rarely need this: run, add and wait start one when it is absent.
 			defer server.Close()
 			options.Log.Info("listening; `midwatch ui` prints a link that signs in", "url", server.URL)
 		}
-		// One that was started on demand cannot stand in for a listener, or for a unit.
-		return daemon.Serve(ctx, daemon.Options{Env: a.env, Log: options.Log, OnDemand: onDemand, Relieve: listens || a.env.Get("NOTIFY_SOCKET") != ""})
+		// A daemon that was started on demand cannot stand in for one that listens, or for a systemd unit.
+		relieve := listens || a.env.Get("NOTIFY_SOCKET") != ""
+		return daemon.Serve(ctx, daemon.Options{Env: a.env, Log: options.Log, OnDemand: onDemand, Relieve: relieve})
 	}
 	cmd.Flags().BoolVar(&onDemand, "on-demand", false, "leave when there is nothing to do")
-	_ = cmd.Flags().MarkHidden("on-demand") // It exists.
+	_ = cmd.Flags().MarkHidden("on-demand") // The flag exists.
 	return cmd
 }
 
-// revive ends the life of a keeper whose daemon has died meanwhile: it starts
-// another, to finish the run.
-func (a *app) revive() error {
+// reviveDaemon is the last thing that a keeper does. If the daemon has died meanwhile, it starts another to finish the run.
+func (a *app) reviveDaemon() error {
 	dir, err := home.Find(a.env)
 	if err != nil {
 		return err

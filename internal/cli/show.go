@@ -16,7 +16,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) showCommand() *cobra.Command {
+func showCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",
 		Short: "Show a task, its runs and their evidence",
@@ -30,7 +30,7 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			t, err := s.View.Show(ctx, id)
 			if err == nil {
-				a.printDetail(t)
+				a.out.printDetail(t)
 			}
 			if err == nil && t.State == fleet.TaskRunning && t.Owner == "" {
 				a.noteNoDaemon(ctx, s)
@@ -40,8 +40,8 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printDetail(t view.Detail) {
-	a.out.print(strong, "Task %d: %s", t.ID, t.Title)
+func (s *screen) printDetail(t view.Detail) {
+	s.print(strong, "Task %d: %s", t.ID, t.Title)
 	var parent, command, priority, folder string
 	if t.Parent != nil {
 		parent = "task " + t.Parent.String()
@@ -55,37 +55,42 @@ func (a *app) printDetail(t view.Detail) {
 	if t.Branch == "" && t.BaseCommit == "" {
 		folder = t.Workdir + " (in place)"
 	}
-	a.out.fields(
+	s.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
-		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host, "priority", priority, "after", text.List(t.After), "parent", parent,
+		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host,
+		"priority", priority, "after", text.List(t.After), "parent", parent,
 		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "remote", t.Remote, "folder", folder,
 	)
-	a.workFields(t.Task)
-	a.out.fields(
+	s.printWork(t.Task)
+	s.fields(
 		"snapshot", t.Snapshot, "setup", strings.Join(t.Setup, "\n"), "checks", strings.Join(t.Checks, "\n"),
 		"spent", spent(t.AllRuns()...), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
 		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence),
 	)
 	for _, run := range t.AllRuns() {
-		a.printRun(run)
-		a.out.fields("reports", reportLines(t.Reports, run.ID))
+		s.printRun(run)
+		s.fields("reports", reportLines(t.Reports, run.ID))
 	}
 	if len(t.Children) > 0 {
-		a.out.print(strong, "\nChildren")
-		a.out.table("  ", taskRows(t.Children, a.out.width()))
+		s.print(strong, "\nChildren")
+		s.table("  ", taskRows(t.Children, s.width()))
 	}
 	for _, c := range t.Claims {
-		a.out.say("\n" + a.out.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
-		a.out.fields("time", fmt.Sprintf("%s, from %s", units.About(c.EndedAt.Sub(c.ClaimedAt)), c.ClaimedAt.Local().Format(time.TimeOnly)),
+		s.say("\n" + s.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
+		s.fields("time", timeSpent(c.EndedAt.Sub(c.ClaimedAt), c.ClaimedAt),
 			"reason", lastLines(c.Reason), "finding", c.Fingerprint, "commit", c.Commit)
 	}
 	if len(t.Gates) > 0 {
-		a.out.say("")
+		s.say("")
 	}
 	if t.State.Finished() || t.State == fleet.TaskBlocked {
-		a.nextSteps(t)
+		s.printNextSteps(t)
 	}
+}
+
+func timeSpent(took time.Duration, began time.Time) string {
+	return fmt.Sprintf("%s, from %s", units.About(took), began.Local().Format(time.TimeOnly))
 }
 
 func evidenceLines(e *view.Evidence) string {
@@ -114,7 +119,7 @@ func evidenceLines(e *view.Evidence) string {
 	return strings.Join(lines, "\n")
 }
 
-func (a *app) printRun(run view.Run) {
+func (s *screen) printRun(run view.Run) {
 	t := normal
 	switch run.State {
 	case fleet.RunDone:
@@ -122,7 +127,7 @@ func (a *app) printRun(run view.Run) {
 	case fleet.RunFailed:
 		t = bad
 	}
-	a.out.say("\n" + a.out.paint(strong, "Run "+run.ID.String()+": ") + a.out.paint(t, cmp.Or(string(run.Outcome), string(run.State))))
+	s.say("\n" + s.paint(strong, "Run "+run.ID.String()+": ") + s.paint(t, cmp.Or(string(run.Outcome), string(run.State))))
 	session := run.SessionID
 	if run.Resumed && session != "" {
 		session += " (resumed)"
@@ -135,9 +140,9 @@ func (a *app) printRun(run view.Run) {
 	for _, sub := range run.SubAgents {
 		subAgents = append(subAgents, fmt.Sprintf("%s: %s (%s)", sub.Title, cmp.Or(sub.Activity, "nothing seen yet"), ago(sub.ActiveAt)))
 	}
-	a.out.fields(
+	s.fields(
 		"reason", run.Reason,
-		"time", fmt.Sprintf("%s, from %s", units.About(run.Duration()), run.StartedAt.Local().Format(time.TimeOnly)),
+		"time", timeSpent(run.Duration(), run.StartedAt),
 		"session", session, "spent", spent(run), "steps", strings.Join(steps, "\n"),
 		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence),
 	)

@@ -16,7 +16,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
 		Short:   "Show what needs you, and then how the fleet stands",
@@ -30,51 +30,51 @@ func (a *app) statusCommand() *cobra.Command {
 			if a.json {
 				return printJSON(a.out, status)
 			}
-			a.printStatus(status)
+			a.out.printStatus(status)
 			return nil
 		}),
 	}
 }
 
-func (a *app) printStatus(s view.Status) {
-	waiting := s.Counts[fleet.TaskPending] + s.Counts[fleet.TaskReady]
-	landing := s.Counts[fleet.TaskCandidate] + s.Counts[fleet.TaskValidating] + s.Counts[fleet.TaskReviewing]
-	daemon, amiss := daemonLine(s.Daemon, waiting+landing+s.Counts[fleet.TaskRunning] > 0)
-	s.Alerts = slices.DeleteFunc(s.Alerts, func(a view.Alert) bool { return a.Echo })
-	if amiss || s.Paused || len(s.Gates)+len(s.Alerts) > 0 {
-		a.out.print(bad, "Needs you")
+func (s *screen) printStatus(status view.Status) {
+	waiting := status.Counts[fleet.TaskPending] + status.Counts[fleet.TaskReady]
+	landing := status.Counts[fleet.TaskCandidate] + status.Counts[fleet.TaskValidating] + status.Counts[fleet.TaskReviewing]
+	daemon, amiss := daemonLine(status.Daemon, waiting+landing+status.Counts[fleet.TaskRunning] > 0)
+	status.Alerts = slices.DeleteFunc(status.Alerts, func(a view.Alert) bool { return a.Echo })
+	if amiss || status.Paused || len(status.Gates)+len(status.Alerts) > 0 {
+		s.print(bad, "Needs you")
 		if amiss {
-			a.out.print(normal, "  %s", daemon)
+			s.print(normal, "  %s", daemon)
 		}
-		a.printNeeds(s)
-		a.out.say("")
+		s.printNeeds(status)
+		s.say("")
 	}
-	a.printAccounts(s.Accounts)
-	a.statusGroup("Running", s.Running, s.Counts[fleet.TaskRunning])
-	a.statusGroup("Landing", s.Landing, landing)
-	a.statusGroup("Waiting", s.Waiting, waiting)
-	a.statusGroup("Done in the last day", s.Finished, 0)
+	s.printAccounts(status.Accounts)
+	s.printStatusGroup("Running", status.Running, status.Counts[fleet.TaskRunning])
+	s.printStatusGroup("Landing", status.Landing, landing)
+	s.printStatusGroup("Waiting", status.Waiting, waiting)
+	s.printStatusGroup("Done in the last day", status.Finished, 0)
 
 	var counts []string
 	for _, state := range fleet.TaskStates() {
-		if n := s.Counts[state]; n > 0 {
+		if n := status.Counts[state]; n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, state))
 		}
 	}
 	if len(counts) == 0 {
 		counts = []string{"none yet"}
 	}
-	a.out.print(normal, "Tasks: %s.", strings.Join(counts, ", "))
+	s.print(normal, "Tasks: %s.", strings.Join(counts, ", "))
 	if !amiss {
-		a.out.print(faint, "%s", daemon)
+		s.print(faint, "%s", daemon)
 	}
 }
 
-func (a *app) printAccounts(accounts []view.Account) {
+func (s *screen) printAccounts(accounts []view.Account) {
 	if len(accounts) == 0 {
 		return
 	}
-	a.out.print(strong, "Paused")
+	s.print(strong, "Paused")
 	for _, account := range accounts {
 		when := "until its next run gets an answer"
 		if left := time.Until(*account.PausedUntil); left > 0 {
@@ -82,51 +82,51 @@ func (a *app) printAccounts(accounts []view.Account) {
 		} else if account.Probing {
 			when = "being probed"
 		}
-		a.out.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
+		s.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
 	}
-	a.out.say("")
+	s.say("")
 }
 
-func (a *app) printNeeds(s view.Status) {
-	if s.Paused {
-		a.out.print(normal, "  The fleet is paused, until `midwatch resume`.")
+func (s *screen) printNeeds(status view.Status) {
+	if status.Paused {
+		s.print(normal, "  The fleet is paused, until `midwatch resume`.")
 	}
-	for _, alert := range s.Alerts {
-		a.out.say("  " + a.out.paint(warn, alert.Priority) + " " + a.out.paint(normal, alert.Message))
+	for _, alert := range status.Alerts {
+		s.say("  " + s.paint(warn, alert.Priority) + " " + s.paint(normal, alert.Message))
 	}
-	for _, gate := range s.Gates {
-		a.out.print(normal, "  %s", gateLine(gate))
+	for _, gate := range status.Gates {
+		s.print(normal, "  %s", gateLine(gate))
 		if gate.Remedy != "" {
-			a.out.print(faint, "    %s", gate.Remedy)
+			s.print(faint, "    %s", gate.Remedy)
 		}
-		a.out.print(faint, "    %s", resolveLine(gate))
+		s.print(faint, "    %s", resolveLine(gate))
 	}
 }
 
-func (a *app) statusGroup(title string, tasks []view.Task, total int) {
+func (s *screen) printStatusGroup(title string, tasks []view.Task, total int) {
 	if len(tasks) == 0 {
 		return
 	}
-	a.out.print(strong, "%s", title)
-	rows := taskRows(tasks, a.out.width())
+	s.print(strong, "%s", title)
+	rows := taskRows(tasks, s.width())
 	for i, t := range tasks {
 		if t.State == fleet.TaskDone && t.Branch != "" {
 			rows[i][len(rows[i])-1].words = t.Branch + " · " + strings.TrimPrefix(t.Reason, "finished: ")
 		}
 	}
-	a.out.table("  ", rows)
+	s.table("  ", rows)
 	if total > len(tasks) {
-		a.out.print(faint, "  and %d more; `midwatch ls` lists them", total-len(tasks))
+		s.print(faint, "  and %d more; `midwatch ls` lists them", total-len(tasks))
 	}
-	a.out.say("")
+	s.say("")
 }
 
 // daemonLine describes the daemon, and reports whether a person must see to it.
 func daemonLine(d view.Daemon, needed bool) (line string, amiss bool) {
 	switch {
 	case d.Stalled:
-		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. Runs go on unwatched: `midwatch stop`, then `midwatch serve`.",
-			*d.PID, ago(*d.LastTickAt)), true
+		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. "+
+			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.", *d.PID, ago(*d.LastTickAt)), true
 	case d.Trouble != "":
 		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
 	case d.Draining:

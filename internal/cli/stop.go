@@ -10,7 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-func (a *app) stopCommand() *cobra.Command {
+func stopCommand(a *app) *cobra.Command {
 	var drain, cancel bool
 	cmd := &cobra.Command{
 		Use:   "stop [--drain | --cancel]",
@@ -32,10 +32,10 @@ Queued tasks stay queued.`,
 			mode = service.CancelRuns
 		case drain:
 			mode = service.DrainRuns
-			a.err.tick("waiting for the live runs to end")
+			a.err.setLiveLine("waiting for the live runs to end")
 		}
 		stopped, err := s.Stop(ctx, mode)
-		a.err.tick("")
+		a.err.setLiveLine("")
 		switch {
 		case err != nil:
 			return err
@@ -51,7 +51,8 @@ Queued tasks stay queued.`,
 		}
 		if len(stopped.LiveRuns) > 0 {
 			a.out.print(normal, "Still live, for the next daemon to adopt: run %s.", text.List(stopped.LiveRuns))
-			a.out.print(normal, "Until then midwatch enforces no token, turn or cost budget, and notices no hang or loop; `midwatch stop --cancel` ends them.")
+			a.out.print(normal, "Until then midwatch enforces no token, turn or cost budget, and notices no hang or loop; "+
+				"`midwatch stop --cancel` ends them.")
 		}
 		return nil
 	})

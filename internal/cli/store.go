@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-func (a *app) storeCommand() *cobra.Command {
+func storeCommand(a *app) *cobra.Command {
 	var to string
 	move := &cobra.Command{
 		Use:   "copy [--to URL]",
@@ -22,11 +22,13 @@ folder is a host of that store, and its own database refuses to change.`,
 			moved, err := state.CopyStore(cmd.Context(), a.env, to)
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return printJSON(a.out, moved)
 			}
-			a.out.print(normal, "Copied to %s: %s, %s, %s and %s. This is the host %s.", moved.To, text.Count(moved.Rows["tasks"], "task"),
-				text.Count(moved.Rows["runs"], "run"), text.Count(moved.Rows["events"], "event"), text.Count(moved.Memories, "memory item"), moved.Host)
+			a.out.print(normal, "Copied to %s: %s, %s, %s and %s. This is the host %s.", moved.To,
+				text.Count(moved.Rows["tasks"], "task"), text.Count(moved.Rows["runs"], "run"),
+				text.Count(moved.Rows["events"], "event"), text.Count(moved.Memories, "memory item"), moved.Host)
 			if !moved.Configured {
 				a.out.print(normal, "Now set url in [store] of %s to the address that you gave.", config.UserFile(a.env))
 			}
@@ -35,7 +37,7 @@ folder is a host of that store, and its own database refuses to change.`,
 		},
 	}
 	move.Flags().StringVar(&to, "to", "", "the database's `URL` (default: store.url, which keeps its password off the command line)")
-	cmd := &cobra.Command{Use: "store", Short: "Move the store to a database that hosts share", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: "store", Short: "Move the store to a database that hosts share", Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(move)
 	return cmd
 }

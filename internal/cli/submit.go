@@ -11,7 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) submitCommand() *cobra.Command {
+func submitCommand(a *app) *cobra.Command {
 	var sub request.Submission
 	var tokens []string
 	var resultFile string
@@ -42,7 +42,8 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 		sub.SetHeld(ids, tokens)
 		if resultFile != "" && sub.Result != "" {
 			return fleet.Invalid.Errorf("both --result and --result-file were given")
-		} else if resultFile != "" {
+		}
+		if resultFile != "" {
 			if sub.Result, err = request.ReadText("the result", resultFile); err != nil {
 				return err
 			}
@@ -56,8 +57,8 @@ task asks for that. Several tasks are one set, which lands whole or not at all.`
 	return cmd
 }
 
-// printAfterLease also sees that a daemon will take the next step. The lease has
-// ended whether or not one starts, so that is no failure.
+// printAfterLease prints tasks whose leases have ended, and starts a daemon for their next step. The leases have ended
+// either way, so a daemon that does not start is only noted.
 func (a *app) printAfterLease(ctx context.Context, s *service.Service, tasks ...view.Detail) error {
 	if err := s.State.ReviveDaemon(ctx); err != nil {
 		a.note("%s", err)

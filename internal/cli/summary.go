@@ -18,7 +18,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) summaryCommand() *cobra.Command {
+func summaryCommand(a *app) *cobra.Command {
 	var since, format string
 	var markdown bool
 	var period time.Duration
@@ -84,6 +84,7 @@ type summaryPart struct {
 }
 
 func summaryParts(r view.Summary, titleWidth int) []summaryPart {
+	title := func(words string) cell { return plain(text.Line(words, titleWidth)) }
 	finished := summaryPart{title: cell{strong, "Finished"}, columns: []string{"Task", "Title", "Branch", "Changes"}}
 	for _, t := range r.Finished {
 		changes := ""
@@ -93,7 +94,7 @@ func summaryParts(r view.Summary, titleWidth int) []summaryPart {
 		if t.Evidence != nil && t.Evidence.LandedOn != "" {
 			changes = strings.TrimPrefix(changes+", landed on "+t.Evidence.LandedOn, ", ")
 		}
-		finished.rows = append(finished.rows, []cell{plain(t.ID), plain(text.Line(t.Title, titleWidth)), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
+		finished.rows = append(finished.rows, []cell{plain(t.ID), title(t.Title), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
 	}
 	if len(r.Finished) == 0 {
 		finished.lines = []string{"Nothing."}
@@ -108,7 +109,7 @@ func summaryParts(r view.Summary, titleWidth int) []summaryPart {
 
 	recovered := summaryPart{title: cell{strong, "Recovered"}, columns: []string{"Task", "Title", "Now", "Went on after"}}
 	for _, t := range r.Recovered {
-		recovered.rows = append(recovered.rows, []cell{plain(t.Task), plain(text.Line(t.Title, titleWidth)), {stateTone(t.State), string(t.State)}, plain(text.List(t.Outcomes))})
+		recovered.rows = append(recovered.rows, []cell{plain(t.Task), title(t.Title), stateCell(t.State), plain(text.List(t.Outcomes))})
 	}
 
 	unfinished := summaryPart{title: cell{strong, "Running and waiting"}, columns: []string{"Task", "State", "Agent", "Title", "Doing"}}
@@ -119,7 +120,8 @@ func summaryParts(r view.Summary, titleWidth int) []summaryPart {
 
 	lost := summaryPart{title: cell{strong, "Lost to limits"}, columns: []string{"Account", "Time"}}
 	for _, l := range r.Lost {
-		lost.rows = append(lost.rows, []cell{plain(l.Account), plain(units.About(time.Duration(l.Seconds * float64(time.Second)).Round(time.Second)))})
+		waited := time.Duration(l.Seconds * float64(time.Second)).Round(time.Second)
+		lost.rows = append(lost.rows, []cell{plain(l.Account), plain(units.About(waited))})
 	}
 
 	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{spendingLine(r.Spending)}}
@@ -157,12 +159,14 @@ func spendingLine(s view.Spending) string {
 	}
 	tokens, cost := "tokens unknown", "cost unknown"
 	if s.Tokens != nil {
-		if tokens = humanize.Comma(*s.Tokens) + " tokens"; s.WithoutTokens > 0 {
+		tokens = humanize.Comma(*s.Tokens) + " tokens"
+		if s.WithoutTokens > 0 {
 			tokens = "at least " + tokens
 		}
 	}
 	if s.CostUSD != nil {
-		if cost = fmt.Sprintf("$%.2f", *s.CostUSD); s.WithoutCost > 0 {
+		cost = fmt.Sprintf("$%.2f", *s.CostUSD)
+		if s.WithoutCost > 0 {
 			cost = "at least " + cost
 		}
 	}

@@ -23,7 +23,7 @@ const hold = "hold"
 
 var takeoverChoices = []string{fleet.OptionDone, fleet.OptionHandBack, hold}
 
-func (a *app) takeoverCommand() *cobra.Command {
+func takeoverCommand(a *app) *cobra.Command {
 	var then string
 	cmd := &cobra.Command{
 		Use:   "takeover ID",
@@ -58,20 +58,19 @@ back to the agent, or it stays held.`,
 	return cmd
 }
 
-// takeOver returns, with the task's gate, when the person has left.
+// takeOver opens a task's program for the person, and returns the task's gate when they have left the program.
 func (a *app) takeOver(ctx context.Context, s *service.Service, id fleet.TaskID) (gate string, err error) {
-	a.err.tick("stopping its run, and saving its work")
+	a.err.setLiveLine("stopping its run, and saving its work")
 	over, err := s.TakeOver(ctx, id)
-	if a.err.tick(""); err != nil {
+	a.err.setLiveLine("")
+	if err != nil {
 		return "", err
 	}
 	defer over.Close()
-	for _, note := range over.Notes {
-		a.note("%s", note)
-	}
+	a.notes(over.Notes)
 	a.err.print(faint, "Task %d is held for you. Opening %s in %s", id, text.Shell(over.Command...), over.Dir)
 
-	// The terminal's keys are the other program's now. Ignoring them would be inherited.
+	// The terminal's signals are the other program's now. They are caught here, since the program would inherit ignoring them.
 	keys := make(chan os.Signal, 1)
 	signal.Notify(keys, os.Interrupt, syscall.SIGQUIT)
 	defer signal.Stop(keys)
@@ -82,7 +81,7 @@ func (a *app) takeOver(ctx context.Context, s *service.Service, id fleet.TaskID)
 	return over.Gate, over.Work(context.WithoutCancel(ctx), os.Stdin, stdout, os.Stderr)
 }
 
-// askAfterTakeover takes no answer for hold, which decides nothing.
+// askAfterTakeover asks what is to become of the task. No answer counts as hold, which decides nothing.
 func (a *app) askAfterTakeover(ctx context.Context, id fleet.TaskID) (choice, note string) {
 	lines := make(chan string)
 	go func() {
@@ -108,7 +107,8 @@ func (a *app) askAfterTakeover(ctx context.Context, id fleet.TaskID) (choice, no
 		case "d", "done":
 			return fleet.OptionDone, ""
 		case "b", "back", "hand-back", "hand back", "handback":
-			if note = ask("A note for the agent, if any: "); ctx.Err() != nil {
+			note = ask("A note for the agent, if any: ")
+			if ctx.Err() != nil {
 				return hold, ""
 			}
 			return fleet.OptionHandBack, note
@@ -131,20 +131,22 @@ func (a *app) afterTakeover(ctx context.Context, s *service.Service, id fleet.Ta
 		_, err := s.View.Wait(ctx, []fleet.TaskID{id}, func() error {
 			tasks, err := s.View.Tasks(ctx, id)
 			if err == nil && tasks[0].State == fleet.TaskRunning {
-				a.err.tick("checking and committing your work")
+				a.err.setLiveLine("checking and committing your work")
 			} else if err == nil { // A pause, say, or a landing's queue.
-				a.err.tick(text.Line(tasks[0].Reason, 200))
+				a.err.setLiveLine(text.Line(tasks[0].Reason, 200))
 			}
 			return err
 		})
-		if a.err.tick(""); err != nil {
+		a.err.setLiveLine("")
+		if err != nil {
 			return err
 		}
-		return a.outcome(ctx, s, id)
+		return a.printOutcome(ctx, s, id)
 	}
-	if ctx = context.WithoutCancel(ctx); a.json {
-		return a.printTask(ctx, s, id)
+	if a.json {
+		return a.printTask(context.WithoutCancel(ctx), s, id)
 	}
-	a.out.print(normal, "Task %d stays held. `midwatch takeover %d` opens it again, and `midwatch gate resolve %s done` or `hand-back` ends that.", id, id, answer.Gate)
+	a.out.print(normal, "Task %d stays held. `midwatch takeover %d` opens it again, "+
+		"and `midwatch gate resolve %s done` or `hand-back` ends that.", id, id, answer.Gate)
 	return nil
 }

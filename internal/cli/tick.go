@@ -14,7 +14,7 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-func (a *app) tickCommand() *cobra.Command {
+func tickCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "tick",
@@ -33,7 +33,7 @@ it. The thresholds are in [watchdog].`,
 			case a.json:
 				return printJSON(a.out, result)
 			}
-			a.printTick(result)
+			a.out.printTick(result)
 			return nil
 		}),
 	}
@@ -41,7 +41,7 @@ it. The thresholds are in [watchdog].`,
 	return cmd
 }
 
-func (a *app) printTick(t view.Tick) {
+func (s *screen) printTick(t view.Tick) {
 	var recovered, alerted, escalated []string
 	for _, r := range t.Recovered {
 		recovered = append(recovered, fmt.Sprintf("%s is %s: %s", r.Task, r.Action, r.Reason))
@@ -56,6 +56,6 @@ func (a *app) printTick(t view.Tick) {
 	}
 	healthy := text.List(t.Healthy)
 	lines := func(all []string) string { return cmp.Or(strings.Join(all, "\n"), "none") }
-	a.out.fields("recovered", lines(recovered), "alerted", lines(alerted), "escalated", lines(escalated),
+	s.fields("recovered", lines(recovered), "alerted", lines(alerted), "escalated", lines(escalated),
 		"standing", strings.Join(t.Standing, "\n"), "healthy", cmp.Or(healthy, "none"))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-func (a *app) tokenCommand() *cobra.Command {
+func tokenCommand(a *app) *cobra.Command {
 	var rotate bool
 	cmd := &cobra.Command{
 		Use:   "token [full | read | worker]",

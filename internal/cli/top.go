@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/top"
 )
 
-func (a *app) topCommand() *cobra.Command {
+func topCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "top",
 		Short: "Watch and steer the live fleet in this terminal",

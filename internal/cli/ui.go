@@ -21,7 +21,7 @@ import (
 	"github.com/midwatch/midwatch/internal/web"
 )
 
-func (a *app) uiCommand() *cobra.Command {
+func uiCommand(a *app) *cobra.Command {
 	var noOpen bool
 	cmd := &cobra.Command{
 		Use:   "ui",
@@ -41,7 +41,8 @@ If the dashboard is served already, this only prints its link.`,
 		if err := s.State.MayGovern("open the dashboard"); err != nil {
 			return err
 		}
-		if address := s.State.Home.Listener(); address != "" && options.Address+options.Cert+options.Key == "" && len(options.Hosts) == 0 {
+		byDefault := options.Address+options.Cert+options.Key == "" && len(options.Hosts) == 0
+		if address := s.State.Home.Listener(); address != "" && byDefault {
 			return a.invite(ctx, s.State.Home, address, !noOpen)
 		}
 		server, err := a.listen(ctx, s, *options)
@@ -65,7 +66,8 @@ If the dashboard is served already, this only prints its link.`,
 }
 
 func listenFlags(cmd *cobra.Command, address string) *web.Options {
-	o, flags := &web.Options{}, cmd.Flags()
+	o := &web.Options{}
+	flags := cmd.Flags()
 	namingFlag(cmd, "listen", &o.Address, "address", address)
 	flags.StringSliceVar(&o.Hosts, "allow-host", nil, "also answer to the host `NAME`, as behind a proxy (repeatable)")
 	flags.StringVar(&o.Cert, "tls-cert", "", "serve HTTPS, with the certificate in the PEM `FILE`")
@@ -133,11 +135,12 @@ func (a *app) portForward(address string) string {
 	return text.Shell(append(command, strings.TrimPrefix(a.env.Get("USER")+"@"+connection[2], "@"))...)
 }
 
-// openBrowser does nothing where there is none: the link has been printed.
+// openBrowser does nothing where there is no browser: the link has been printed.
 func (a *app) openBrowser(ctx context.Context, dir home.Dir, address string) {
 	opener := "open"
 	if runtime.GOOS != "darwin" {
-		if opener = "xdg-open"; a.env.Get("DISPLAY")+a.env.Get("WAYLAND_DISPLAY") == "" {
+		opener = "xdg-open"
+		if a.env.Get("DISPLAY")+a.env.Get("WAYLAND_DISPLAY") == "" {
 			return
 		}
 	}
@@ -146,8 +149,9 @@ func (a *app) openBrowser(ctx context.Context, dir home.Dir, address string) {
 		return
 	}
 	link, err := web.Link(ctx, dir, address, true)
-	browser := exec.Command(program, link) //nolint:noctx // It must outlive us.
-	browser.Env, browser.SysProcAttr = a.env, &syscall.SysProcAttr{Setsid: true}
+	browser := exec.Command(program, link) //nolint:noctx // The browser must outlive this process.
+	browser.Env = a.env
+	browser.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err == nil && browser.Start() == nil {
 		go func() { _ = browser.Wait() }()
 	}

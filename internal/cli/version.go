@@ -10,7 +10,7 @@ import (
 // released is set by the linker, in tools/release.sh.
 var released string
 
-// version is the release's, or else what the Go toolchain stamped: a tag, a commit, or "(devel)".
+// version returns the release's version, or else what the Go toolchain stamped: a tag, a commit, or "(devel)".
 func version() string {
 	if released != "" {
 		return released
@@ -21,7 +21,7 @@ func version() string {
 	return "(devel)"
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-func (a *app) waitCommand() *cobra.Command {
+func waitCommand(a *app) *cobra.Command {
 	var timeout durationFlag
 	cmd := &cobra.Command{
 		Use:   "wait [ID…]",
@@ -25,7 +25,7 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
-	cmd.Flags().Lookup("timeout").DefValue = "0" // Help leaves that out, unlike "0s".
+	cmd.Flags().Lookup("timeout").DefValue = "0" // The help leaves out a default of "0", but not one of "0s".
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		ids, err := taskIDs(args)
 		if err != nil {
@@ -38,8 +38,10 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 
 func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {
 	ranOut := errors.New("the timeout ran out")
-	began, warned := time.Now(), false
-	looked, noted := began, map[string]bool{}
+	began := time.Now()
+	warned := false
+	looked := began // for alerts
+	noted := map[string]bool{}
 	ids, err := s.View.Wait(ctx, ids, func() error {
 		if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
 			return ranOut
@@ -67,7 +69,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 	} else if err != nil {
 		return err
 	}
-	a.mirror(ctx, s)
+	a.updateOpsFolder(ctx, s)
 	tasks, err := s.View.Tasks(ctx, ids...)
 	if err != nil {
 		return err

@@ -196,7 +196,8 @@ func (d *doctor) host(dir home.Dir, c *config.Config) {
 	two := []fleet.Task{{Spec: fleet.Spec{Agent: agent}}, {Spec: fleet.Spec{Agent: agent}}}
 	switch n, hold := rules.Admit(h, two); {
 	case n == 0:
-		d.report("host", Broken, fleet.Failure.Errorf("no task could start: %s", hold).Try("free some, or lower that setting in [host]"), "")
+		problem := fleet.Failure.Errorf("no task could start: %s", hold).Try("free some, or lower that setting in [host]")
+		d.report("host", Broken, problem, "")
 	case n == 1 && h.Limits.MaxRuns != 1:
 		d.report("host", Warning, fmt.Errorf("%s, so agents would run one at a time: %s", well, hold), "")
 	default:

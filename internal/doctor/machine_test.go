@@ -32,6 +32,7 @@ func finding(well string, err error) string {
 
 const (
 	annLingers = "var/lib/systemd/linger/ann"
+	systemUnit = "etc/systemd/system/a.target.wants/b.service"
 	annsUnit   = "home/ann/.config/systemd/user/default.target.wants/agents.service"
 	unitOfOurs = "[Service]\nExecStart=/bin/midwatch serve\n"
 )
@@ -41,27 +42,32 @@ func TestLogout(t *testing.T) {
 		conf, vendor   = "etc/systemd/logind.conf", "usr/lib/systemd/logind.conf"
 		kills, spares  = "[Login]\nKillUserProcesses = yes\n", "[Login]\nKillUserProcesses=no\n"
 		killed, spared = "logind's KillUserProcesses applies to ann", "ok: logind leaves"
+		remedy         = "`loginctl enable-linger`, `midwatch stop`, then `systemd-run --user -p KillMode=process /bin/midwatch serve`"
 	)
 	for name, c := range map[string]struct {
 		files fixtureFiles
 		want  string
 	}{
-		"on":                        {fixtureFiles{conf: kills}, "`loginctl enable-linger`, `midwatch stop`, then `systemd-run --user -p KillMode=process /bin/midwatch serve`"},
-		"off as built":              {fixtureFiles{vendor: "[Login]\n#KillUserProcesses=no\n", conf: "[Login]\n"}, spared},
-		"on as built":               {fixtureFiles{vendor: "[Login]\n#KillUserProcesses=yes\n"}, killed},
-		"unknown":                   {fixtureFiles{}, "may kill"},
-		"in another section":        {fixtureFiles{conf: spares + "[Other]\nKillUserProcesses=yes"}, spared},
-		"a drop-in wins":            {fixtureFiles{conf: spares, vendor + ".d/a.conf": kills}, killed},
-		"the last drop-in wins":     {fixtureFiles{conf + ".d/a.conf": kills, vendor + ".d/b.conf": spares, conf + ".d/c.off": kills}, spared},
-		"a drop-in is masked":       {fixtureFiles{conf: spares, vendor + ".d/a.conf": kills, conf + ".d/a.conf": ""}, spared},
-		"excluded":                  {fixtureFiles{conf: kills + "KillExcludeUsers=bo ann\nKillExcludeUsers=cy"}, spared},
-		"no longer excluded":        {fixtureFiles{conf: kills + "KillExcludeUsers=ann\nKillExcludeUsers="}, killed},
-		"only others":               {fixtureFiles{conf: kills + "KillOnlyUsers=bo"}, spared},
-		"only her":                  {fixtureFiles{conf: spares + "KillOnlyUsers=ann"}, killed},
-		"lingering, in a session":   {fixtureFiles{conf: kills, annLingers: ""}, killed},
-		"lingering, with a unit":    {fixtureFiles{conf: kills, annLingers: "", annsUnit: unitOfOurs}, "ok: your service manager lingers"},
-		"a desktop's terminal":      {fixtureFiles{conf: spares, "proc/self/cgroup": "0::/user.slice/user@1000.service/a.scope"}, "does not linger"},
-		"on, but as a service unit": {fixtureFiles{conf: kills, "etc/systemd/system/a.target.wants/b.service": unitOfOurs}, "ok: runs belong to b.service"},
+		"on":                 {fixtureFiles{conf: kills}, remedy},
+		"off as built":       {fixtureFiles{vendor: "[Login]\n#KillUserProcesses=no\n", conf: "[Login]\n"}, spared},
+		"on as built":        {fixtureFiles{vendor: "[Login]\n#KillUserProcesses=yes\n"}, killed},
+		"unknown":            {fixtureFiles{}, "may kill"},
+		"in another section": {fixtureFiles{conf: spares + "[Other]\nKillUserProcesses=yes"}, spared},
+		"a drop-in wins":     {fixtureFiles{conf: spares, vendor + ".d/a.conf": kills}, killed},
+		"the last drop-in wins": {
+			fixtureFiles{conf + ".d/a.conf": kills, vendor + ".d/b.conf": spares, conf + ".d/c.off": kills}, spared,
+		},
+		"a drop-in is masked":     {fixtureFiles{conf: spares, vendor + ".d/a.conf": kills, conf + ".d/a.conf": ""}, spared},
+		"excluded":                {fixtureFiles{conf: kills + "KillExcludeUsers=bo ann\nKillExcludeUsers=cy"}, spared},
+		"no longer excluded":      {fixtureFiles{conf: kills + "KillExcludeUsers=ann\nKillExcludeUsers="}, killed},
+		"only others":             {fixtureFiles{conf: kills + "KillOnlyUsers=bo"}, spared},
+		"only her":                {fixtureFiles{conf: spares + "KillOnlyUsers=ann"}, killed},
+		"lingering, in a session": {fixtureFiles{conf: kills, annLingers: ""}, killed},
+		"lingering, with a unit":  {fixtureFiles{conf: kills, annLingers: "", annsUnit: unitOfOurs}, "ok: your service manager lingers"},
+		"a desktop's terminal": {
+			fixtureFiles{conf: spares, "proc/self/cgroup": "0::/user.slice/user@1000.service/a.scope"}, "does not linger",
+		},
+		"on, but as a service unit": {fixtureFiles{conf: kills, systemUnit: unitOfOurs}, "ok: runs belong to b.service"},
 	} {
 		if _, err := annsMachine(c.files).logout(); err != nil {
 			t.Errorf("%s, without systemd: %v", name, err)
@@ -80,14 +86,16 @@ func TestReboot(t *testing.T) {
 		crontab, want string
 	}{
 		"a unit that is not enabled": {fixtureFiles{"etc/systemd/system/midwatch.service": unitOfOurs}, "", nothing},
-		"another's unit":             {fixtureFiles{"etc/systemd/system/a.target.wants/b.service": "# midwatch\nExecStart=/bin/b"}, "", nothing},
-		"a system unit":              {fixtureFiles{"etc/systemd/system/a.target.wants/b.service": unitOfOurs}, "", "ok: b.service"},
+		"another's unit":             {fixtureFiles{systemUnit: "# midwatch\nExecStart=/bin/b"}, "", nothing},
+		"a system unit":              {fixtureFiles{systemUnit: unitOfOurs}, "", "ok: b.service"},
 		"a user unit":                {fixtureFiles{annsUnit: unitOfOurs}, "", "only once you log in"},
 		"a user unit that lingers":   {fixtureFiles{annsUnit: unitOfOurs, annLingers: ""}, "", "ok: agents.service"},
-		"launchd":                    {fixtureFiles{"home/ann/Library/LaunchAgents/a.plist": "<string>/bin/midwatch</string>"}, "", "ok: /home/ann/Library"},
-		"cron.d":                     {fixtureFiles{"etc/cron.d/a": "@reboot ann midwatch serve"}, "", "ok: /etc/cron.d/a"},
-		"a crontab":                  {nil, "A=b\n@reboot midwatch serve\n", "ok: your crontab"},
-		"other lines of a crontab":   {nil, "#@reboot midwatch serve\n@reboot backup\n@daily midwatch summary\n", nothing},
+		"launchd": {
+			fixtureFiles{"home/ann/Library/LaunchAgents/a.plist": "<string>/bin/midwatch</string>"}, "", "ok: /home/ann/Library",
+		},
+		"cron.d":                   {fixtureFiles{"etc/cron.d/a": "@reboot ann midwatch serve"}, "", "ok: /etc/cron.d/a"},
+		"a crontab":                {nil, "A=b\n@reboot midwatch serve\n", "ok: your crontab"},
+		"other lines of a crontab": {nil, "#@reboot midwatch serve\n@reboot backup\n@daily midwatch summary\n", nothing},
 	} {
 		m := annsMachine(c.files)
 		m.crontab = c.crontab

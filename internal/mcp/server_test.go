@@ -134,7 +134,8 @@ func TestListLeavesOutWhatIsCancelledUnlessAsked(t *testing.T) {
 	if cancelled := result[[]brief](c, "cancel", `{"id": "1"}`); cancelled[0].State != fleet.TaskCancelled {
 		t.Errorf("cancel answered %+v", cancelled)
 	}
-	if unfinished, all := result[[]brief](c, "list", `{}`), result[[]brief](c, "list", `{"all": true}`); len(unfinished) != 0 || len(all) != 1 {
+	unfinished, all := result[[]brief](c, "list", `{}`), result[[]brief](c, "list", `{"all": true}`)
+	if len(unfinished) != 0 || len(all) != 1 {
 		t.Errorf("list has %+v, and with all, %+v", unfinished, all)
 	}
 }
@@ -177,17 +178,24 @@ func TestAskOpensAGate(t *testing.T) {
 	}
 	defer s.Close()
 	g, err := s.Store.Gate(t.Context(), 1)
-	if err != nil || g.Question != "Which?" || g.Why != "Both fit" || !slices.Equal(g.Options, []string{"old", "new"}) || g.Recommended != "new" {
-		t.Errorf("the gate is %+v (%v)", g, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if g.Question != "Which?" || g.Why != "Both fit" || !slices.Equal(g.Options, []string{"old", "new"}) || g.Recommended != "new" {
+		t.Errorf("the gate is %+v", g)
 	}
 }
 
 func TestPrivateMemoriesAreApartFromTheProjects(t *testing.T) {
 	c := connect(t, true)
-	shared := result[view.Recalled](c, "remember", `{"content": "The tests need UTC", "type": "procedural", "tags": ["ci"], "importance": 0.9}`)
+	shared := result[view.Recalled](c, "remember",
+		`{"content": "The tests need UTC", "type": "procedural", "tags": ["ci"], "importance": 0.9}`)
 	private := result[view.Recalled](c, "remember", `{"content": "The tests are half done", "private": true}`)
-	if shared.Type != memory.Procedural || !slices.Equal(shared.Tags, []string{"ci"}) || shared.Importance != 0.9 || private.Importance != 0.5 {
-		t.Errorf("remembered %+v and %+v", shared, private)
+	if shared.Type != memory.Procedural || !slices.Equal(shared.Tags, []string{"ci"}) || shared.Importance != 0.9 {
+		t.Errorf("remembered %+v", shared)
+	}
+	if private.Importance != 0.5 {
+		t.Errorf("the default importance is %v", private.Importance)
 	}
 	for arguments, want := range map[string]string{`{"query": "tests"}`: shared.ID, `{"query": "tests", "private": true}`: private.ID} {
 		if found := result[[]view.Recalled](c, "recall", arguments); len(found) != 1 || found[0].ID != want {

@@ -23,12 +23,13 @@ func (p *patrol) act(ctx context.Context, items []*item) {
 			it.steps = append(it.steps, why)
 			continue
 		case p.dryRun:
-			// Whether room can be made is only known by trying.
-			it.steps, it.fixed = append(it.steps, "would "+it.remedy.what), it.priority > fleet.P1
+			// The most urgent findings are a lack of memory or disk, and only trying shows whether enough can be freed.
+			it.steps = append(it.steps, "would "+it.remedy.what)
+			it.fixed = it.priority > fleet.P1
 		default:
 			p.apply(ctx, it)
 		}
-		if it.remedy.hopeful && it.Streak > 1 {
+		if it.remedy.unconfirmed && it.Streak > 1 {
 			it.fixed = false
 		}
 	}
@@ -36,9 +37,9 @@ func (p *patrol) act(ctx context.Context, items []*item) {
 
 func (p *patrol) apply(ctx context.Context, it *item) {
 	r := it.remedy
-	if r.most > 0 || r.rest > 0 { // Counted first, so that no crash makes for one too many.
+	if r.maxTries > 0 || r.minGap > 0 { // The try is counted first, so that a crash cannot allow a try too many.
 		p.ledger.Tries[it.key] = tries{p.ledger.Tries[it.key].Count + 1, p.now}
-		if !p.remember() {
+		if !p.saveLedger() {
 			it.steps = append(it.steps, "left alone, as the attempt could not be counted")
 			return
 		}
@@ -52,12 +53,13 @@ func (p *patrol) apply(ctx context.Context, it *item) {
 	if err != nil {
 		it.steps = append(it.steps, fmt.Sprintf("could not %s: %s", r.what, explain(err)))
 	}
-	it.fixed, it.stuck = fixed && err == nil, err != nil
-	p.did(fmt.Sprintf("%s: %s", it.key, it.action()))
+	it.fixed = fixed && err == nil
+	it.stuck = err != nil
+	p.recordAction(fmt.Sprintf("%s: %s", it.key, it.action()))
 }
 
 // escalate gives a gate to each finding that needs a person, and withdraws the
-// gates of those that are gone.
+// gates of findings that are gone.
 func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item, ended []episode) {
 	if ctx.Err() != nil { // The remedies have not had their chance.
 		return
@@ -65,9 +67,9 @@ func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item
 	if !p.dryRun {
 		p.withdraw(ctx, seen, ended)
 	}
-	// A gate is filed once for an episode, so that must be on disk first. If it
-	// cannot be, a gate that is still open is found by its key.
-	remembered := p.dryRun
+	// A gate is filed once for an episode, so the episode must be in the ledger on disk first. If the
+	// ledger cannot be written, a gate that is still open is found by its key.
+	saved := p.dryRun
 	for _, it := range items {
 		if it.Gate != 0 {
 			p.follow(ctx, it)
@@ -79,7 +81,7 @@ func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item
 		case p.dryRun:
 			it.steps = append(it.steps, "would open a gate")
 		default:
-			remembered = remembered || p.remember()
+			saved = saved || p.saveLedger()
 			p.file(ctx, it)
 		}
 	}
@@ -88,7 +90,7 @@ func (p *patrol) escalate(ctx context.Context, seen []observation, items []*item
 	}
 }
 
-// follow learns how a finding's gate stands, and forgets one that the store does not know as the finding's.
+// follow learns how a finding's gate stands, and forgets a gate that the store does not know as the finding's.
 func (p *patrol) follow(ctx context.Context, it *item) {
 	if p.state == nil {
 		it.Gate = 0
@@ -108,20 +110,23 @@ func (p *patrol) file(ctx context.Context, it *item) {
 	if it.remedy != nil {
 		why = "The rules have not mended it: " + it.action() + "."
 	}
-	host, question := p.host, fmt.Sprintf("%s: %s", it.priority, it.message)
+	host := p.host
+	question := fmt.Sprintf("%s: %s", it.priority, it.message)
 	if it.key.ofFleet() {
 		host = ""
 	} else if host != "" {
 		question = fmt.Sprintf("%s: on %s, %s", it.priority, host, it.message)
 	}
 	gate, err := openGate(ctx, p.state, fmt.Sprintf("%s-%x", it.Patrol, sha256.Sum256([]byte(it.key))), fleet.Gate{
-		Question: p.line(question), Why: p.line(why), Options: []string{"acknowledge"},
-		Finding: fleet.Filing{Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.line(it.unblocks), Folder: p.result.Folder, Host: host},
+		Question: p.safeLine(question), Why: p.safeLine(why), Options: []string{"acknowledge"},
+		Finding: fleet.Filing{
+			Key: p.filingKey(it.key), Priority: it.priority, Unblocks: p.safeLine(it.unblocks), Folder: p.result.Folder, Host: host,
+		},
 	})
 	if !p.failed("file a finding", err) {
 		p.refer(it, gate)
 		p.filed = append(p.filed, opsdir.VaultItem(gate))
-		p.did(fmt.Sprintf("%s: opened gate %d", it.key, gate.ID))
+		p.recordAction(fmt.Sprintf("%s: opened gate %d", it.key, gate.ID))
 	}
 }
 
@@ -134,13 +139,15 @@ func (p *patrol) refer(it *item, gate fleet.Gate) {
 		p.failed("mirror a gate in the vault", service.WriteVaultItem(gate))
 	}
 	step := fmt.Sprintf("waits at gate %d", gate.ID)
-	if it.Gate, it.answered = gate.ID, !gate.Open(); it.answered {
+	it.Gate = gate.ID
+	it.answered = !gate.Open()
+	if it.answered {
 		step = fmt.Sprintf("gate %d was answered by %s", gate.ID, gate.ResolvedBy)
 	}
 	it.steps = append(it.steps, step)
 }
 
-// withdraw goes by the store's open gates, and so also finds one that a crash kept out of the ledger.
+// withdraw goes by the store's open gates, and so also finds a gate that a crash kept out of the ledger.
 func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episode) {
 	holds := map[string]bool{}
 	for k := range p.ledger.Episodes {
@@ -151,12 +158,12 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 	for _, gate := range open {
 		k := gate.Finding.Key
 		own := gate.Finding.Host == p.host
-		if p.host != "" && key(k).ofFleet() { // Another host may be the one that looks.
+		if p.host != "" && key(k).ofFleet() { // Another host may be responsible for that check.
 			own = slices.ContainsFunc(seen, func(o observation) bool { return o.check == key(k).check() })
 		}
 		if own && !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
 			!p.failed("withdraw a gate", withdrawGate(ctx, p.state, gate.ID)) {
-			p.did(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
+			p.recordAction(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
 		}
 	}
 	for _, e := range ended {

@@ -67,9 +67,10 @@ func (it *item) action() string { return cmp.Or(strings.Join(it.steps, "; "), "r
 // assess turns observations into findings, the most urgent first, and moves the
 // ledger on by one patrol. It also returns the episodes that have ended.
 func (l *ledger) assess(seen []observation, patrol string, now time.Time, limits config.Patrol) (items []*item, ended []episode) {
-	next, unknown := map[key]*episode{}, map[string]int{}
+	next := map[key]*episode{}
+	unknown := map[string]int{}
 	add := func(check string, guides []string, f finding) {
-		k := key(check + " " + strings.ToValidUTF8(f.subject, "?")) // Or it would not come back from JSON.
+		k := key(check + " " + strings.ToValidUTF8(f.subject, "?")) // Invalid UTF-8 would not come back from the ledger's JSON.
 		if next[k] != nil {
 			return
 		}
@@ -86,10 +87,12 @@ func (l *ledger) assess(seen []observation, patrol string, now time.Time, limits
 		if o.err == nil {
 			continue
 		}
-		if unknown[o.check] = l.Unknown[o.check] + 1; unknown[o.check] > limits.Patience {
-			add(blind, o.guides, finding{
+		unknown[o.check] = l.Unknown[o.check] + 1
+		if unknown[o.check] > limits.Patience {
+			patrols := text.Count(unknown[o.check], "patrol")
+			add(selfCheck, o.guides, finding{
 				subject: o.check, priority: fleet.P3, unblocks: "All that this check would find.",
-				message: fmt.Sprintf("the check %s has been unknown for %s in a row: %s", o.check, text.Count(unknown[o.check], "patrol"), explain(o.err)),
+				message: fmt.Sprintf("the check %s has been unknown for %s in a row: %s", o.check, patrols, explain(o.err)),
 			})
 		}
 	}
@@ -108,17 +111,17 @@ func (l *ledger) assess(seen []observation, patrol string, now time.Time, limits
 	return items, ended
 }
 
-// blind stands for the check of a finding that is about another check.
-const blind = "patrol"
+// selfCheck is the check that finds that another check has been unknown for too long.
+const selfCheck = "patrol"
 
 // withheld says why a remedy may not run now, if it may not.
 func (r *remedy) withheld(past tries, now time.Time, limits config.Patrol) string {
 	switch {
 	case r.listed != "" && !slices.Contains(limits.Remedies, r.listed):
 		return fmt.Sprintf("left alone, as patrol.remedies lacks %q", r.listed)
-	case r.most > 0 && past.Count >= r.most:
+	case r.maxTries > 0 && past.Count >= r.maxTries:
 		return fmt.Sprintf("left alone after %s", text.Count(past.Count, "attempt"))
-	case !now.Before(past.Last) && now.Sub(past.Last) < r.rest:
+	case !now.Before(past.Last) && now.Sub(past.Last) < r.minGap:
 		return fmt.Sprintf("left alone, as the last attempt was %s ago", units.About(now.Sub(past.Last)))
 	}
 	return ""
@@ -126,14 +129,16 @@ func (r *remedy) withheld(past tries, now time.Time, limits config.Patrol) strin
 
 // needsPerson reports whether a finding, as its remedy has left it, becomes a gate.
 func (it *item) needsPerson(limits config.Patrol) bool {
-	return !it.fixed && (it.priority <= fleet.P2 || it.stuck || it.key.check() == blind || it.nags && it.Streak > limits.Patience)
+	overdue := it.gatesInTime && it.Streak > limits.Patience
+	return !it.fixed && (it.priority <= fleet.P2 || it.stuck || it.key.check() == selfCheck || overdue)
 }
 
 // forAgent returns the findings that an agent is to judge: all that remain and
-// that no person has answered, provided that one of them is news to it.
+// that no person has answered, provided that one of them is news to the agent.
 func forAgent(items []*item, now time.Time, limits config.Patrol) []*item {
 	left := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.fixed || it.answered })
-	if !slices.ContainsFunc(left, func(it *item) bool { return now.Before(it.Judged) || now.Sub(it.Judged) >= limits.AgentRest }) {
+	isNews := func(it *item) bool { return now.Before(it.Judged) || now.Sub(it.Judged) >= limits.AgentRest }
+	if !slices.ContainsFunc(left, isNews) {
 		return nil
 	}
 	return left

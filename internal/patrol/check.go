@@ -18,9 +18,9 @@ type check struct {
 	name string
 	// guides names the knowledge that an agent is given with its findings.
 	guides []string
-	// perProject runs it once for each project, as NAME:PROJECT.
+	// perProject runs the check once for each project, as NAME:PROJECT.
 	perProject bool
-	// ofFleet means that every host would find the same, so that only one looks.
+	// ofFleet means that every host would find the same, so that only one host looks.
 	ofFleet bool
 	// collect returns nothing if the settings give it nothing to watch. With an
 	// error the check is unknown, and any facts are the part that it did learn.
@@ -30,7 +30,7 @@ type check struct {
 // checks is filled by the files that define them.
 var checks []check
 
-// ofFleet reports whether a finding is of such a check.
+// ofFleet reports whether a finding comes from a check that only one host runs.
 func (k key) ofFleet() bool {
 	name, _, _ := strings.Cut(k.check(), ":")
 	return slices.ContainsFunc(checks, func(c check) bool { return c.name == name && c.ofFleet })
@@ -56,33 +56,33 @@ type scene struct {
 type facts interface {
 	// summary is for the journal and the agent.
 	summary() string
-	// assess is pure.
+	// assess finds what is wrong in the facts. It is pure.
 	assess(now time.Time, limits config.Patrol) []finding
 }
 
 // finding is something that is wrong.
 type finding struct {
-	// subject tells it from its check's others, and is the same for as long as it holds.
+	// subject tells the finding from its check's others, and stays the same for as long as the finding holds.
 	subject  string
 	priority fleet.Priority
 	message  string
 	unblocks string // what would go on, if it were mended
 	remedy   *remedy
-	// nags has it become a gate, whatever its priority, once it has outlasted patrol.patience.
-	nags bool
+	// gatesInTime has the finding become a gate, whatever its priority, once it has outlasted patrol.patience.
+	gatesInTime bool
 }
 
 // remedy is what can be done about a finding.
 type remedy struct {
 	what string // as in "would …"
-	// listed is its name in patrol.remedies. Without one it touches only what
+	// listed is the remedy's name in patrol.remedies. A remedy with no name touches only what
 	// midwatch can prove its own, and is automatic.
 	listed string
-	// most and rest, unless 0, bound how often it is tried and how close together.
-	most int
-	rest time.Duration
-	// hopeful means that only the next patrol can tell whether it has worked.
-	hopeful bool
+	// maxTries and minGap, unless 0, bound how often the remedy is tried and how close together.
+	maxTries int
+	minGap   time.Duration
+	// unconfirmed means that only the next patrol can tell whether the remedy has worked.
+	unconfirmed bool
 	// apply says what it did, and whether that has mended the finding.
 	apply func(context.Context, *scene) (did string, fixed bool, err error)
 }

@@ -19,7 +19,7 @@ func init() {
 type checkoutFacts struct {
 	root      string
 	branch    string // empty if HEAD is detached
-	primary   string // empty if nothing says which that is
+	primary   string // empty if nothing says which branch is primary
 	operation string
 }
 
@@ -30,7 +30,8 @@ func collectCheckout(ctx context.Context, s *scene) (facts, error) {
 	checkout, err := worktree.Find(ctx, s.git, s.project.Checkout)
 	if err != nil {
 		return nil, err
-	} else if checkout.GitDir == "" {
+	}
+	if checkout.GitDir == "" {
 		return nil, fmt.Errorf("%s is not a git checkout", checkout.Root)
 	}
 	c := checkoutFacts{root: checkout.Root}
@@ -43,7 +44,7 @@ func collectCheckout(ctx context.Context, s *scene) (facts, error) {
 	return c, err
 }
 
-// primaryBranch returns the project's, or nothing if it has neither that setting nor a forge.
+// primaryBranch returns the project's primary branch, or nothing if the project has neither that setting nor a forge.
 func primaryBranch(ctx context.Context, s *scene) (string, error) {
 	if s.project.Branch != "" || !s.project.HasForge() {
 		return s.project.Branch, nil
@@ -63,14 +64,16 @@ func (c checkoutFacts) summary() string {
 	return summary
 }
 
-// assess offers no remedy: either may be a person's work in progress.
+// assess offers no remedy: either finding may be a person's work in progress.
 func (c checkoutFacts) assess(time.Time, config.Patrol) []finding {
 	f := finding{priority: fleet.P2, unblocks: "Landings, and whatever else starts from this checkout."}
 	switch {
 	case c.operation != "":
-		f.subject, f.message = "unfinished", fmt.Sprintf("the checkout %s is in the middle of a %s", c.root, c.operation)
+		f.subject = "unfinished"
+		f.message = fmt.Sprintf("the checkout %s is in the middle of a %s", c.root, c.operation)
 	case c.primary != "" && c.branch != c.primary:
-		f.subject, f.message = "branch", fmt.Sprintf("the checkout %s, not on %s", c.summary(), c.primary)
+		f.subject = "branch"
+		f.message = fmt.Sprintf("the checkout %s, not on %s", c.summary(), c.primary)
 	default:
 		return nil
 	}

@@ -69,7 +69,7 @@ func (c *ciFacts) askWoodpecker(ctx context.Context, s *scene) error {
 	if c.primary, err = primaryBranch(ctx, s); err != nil || c.primary == "" {
 		return err
 	}
-	// Not a pull request's, whose branch is its target.
+	// The events leave out the pipelines of pull requests, which carry their target as their branch.
 	recent, err := server.Pipelines(ctx, forge.Filter{Branch: c.primary, Event: "push,manual", Limit: max(50, s.limits.CIFailures)})
 	for _, p := range recent {
 		if p.State.Ended() {
@@ -96,7 +96,7 @@ func (c *ciFacts) askForge(ctx context.Context, s *scene) error {
 	}
 	recent, err := repo.BranchCI(ctx, c.primary, s.limits.CIFailures+3) // The newest may not have ended.
 	for i, ci := range recent {
-		// An older commit's may have been abandoned for a newer one, and stay pending for ever.
+		// An older commit's CI may have been abandoned for a newer commit, and stay pending for ever.
 		if p := fromForge(ci, c.primary); p.state.Ended() {
 			c.ended = append(c.ended, p)
 		} else if i == 0 {
@@ -127,9 +127,10 @@ func (c ciFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 			continue
 		}
 		if p.number != 0 && l.CIRestarts > 0 {
-			f.remedy = &remedy{what: "restart it", listed: config.RestartPipelines, most: l.CIRestarts, apply: func(ctx context.Context, s *scene) (string, bool, error) {
+			restart := func(ctx context.Context, s *scene) (string, bool, error) {
 				return restartPipeline(ctx, s, c.project, p.number)
-			}}
+			}
+			f.remedy = &remedy{what: "restart it", listed: config.RestartPipelines, maxTries: l.CIRestarts, apply: restart}
 		}
 		found = append(found, f)
 	}
@@ -156,7 +157,7 @@ func (p pipeline) stuck(now time.Time, l config.Patrol) (finding, bool) {
 	}, outlasted(p.since, now, limit)
 }
 
-// restartPipeline cancels the old one last: if the restart failed after that, nothing would be left to find.
+// restartPipeline cancels the old pipeline last: if the restart failed after that, nothing would be left to find.
 func restartPipeline(ctx context.Context, s *scene, project config.Watched, number int) (string, bool, error) {
 	server, err := forge.NewWoodpecker(project, s.env)
 	if err != nil {

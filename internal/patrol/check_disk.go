@@ -39,7 +39,8 @@ func collectDisks(ctx context.Context, s *scene) (facts, error) {
 	}
 	if s.state != nil {
 		work, err := readWorkload(ctx, s.state)
-		others, failures = append(others, work.roots...), errors.Join(failures, err)
+		others = append(others, work.roots...)
+		failures = errors.Join(failures, err)
 	}
 	var disks diskFacts
 	for _, path := range slices.Concat(own, others) {
@@ -61,7 +62,7 @@ func collectDisks(ctx context.Context, s *scene) (facts, error) {
 	return disks, failures
 }
 
-// mountOf returns the top of the file system that holds a path, which names that whatever else comes and goes.
+// mountOf returns the top of the file system that holds a path. That names the file system, whichever paths on it come and go.
 func mountOf(path string) (string, error) {
 	var at, above syscall.Stat_t
 	if err := syscall.Stat(path, &at); err != nil {
@@ -83,7 +84,8 @@ func measure(ctx context.Context, path string) (volume, error) {
 }
 
 func (v volume) String() string {
-	return fmt.Sprintf("%s has %s left, with %.0f%% of its bytes and %.0f%% of its inodes in use", v.path, v.free.About(), v.bytes, v.inodes)
+	return fmt.Sprintf("%s has %s left, with %.0f%% of its bytes and %.0f%% of its inodes in use",
+		v.path, v.free.About(), v.bytes, v.inodes)
 }
 
 // lastInodes is the share of inodes in use past which free bytes are no comfort.
@@ -100,7 +102,10 @@ func (d diskFacts) assess(_ time.Time, l config.Patrol) (found []finding) {
 		if !v.full(l) {
 			continue
 		}
-		f := finding{subject: v.path, priority: fleet.P1, message: "a disk is nearly full: " + v.String(), unblocks: "Runs, builds and commits, which fail on a full disk."}
+		f := finding{
+			subject: v.path, priority: fleet.P1, message: "a disk is nearly full: " + v.String(),
+			unblocks: "Runs, builds and commits, which fail on a full disk.",
+		}
 		var what []string
 		if v.ours {
 			what = append(what, "old output", "finished tasks' worktrees")
@@ -109,29 +114,31 @@ func (d diskFacts) assess(_ time.Time, l config.Patrol) (found []finding) {
 			what = append(what, "Docker")
 		}
 		if len(what) > 0 {
-			f.remedy = &remedy{what: "prune " + strings.Join(what, ", "), apply: v.makeRoom}
+			f.remedy = &remedy{what: "prune " + strings.Join(what, ", "), apply: v.freeSpace}
 		}
 		found = append(found, f)
 	}
 	return found
 }
 
-func (v volume) makeRoom(ctx context.Context, s *scene) (string, bool, error) {
+func (v volume) freeSpace(ctx context.Context, s *scene) (string, bool, error) {
 	var did []string
 	var failures error
 	if v.ours {
 		pruned, err := pruneOwn(ctx, s)
-		did, failures = append(did, pruned), err
+		did = append(did, pruned)
+		failures = err
 	}
 	if slices.Contains(s.limits.Remedies, config.PruneDocker) {
 		freed, err := pruneDocker(ctx, s.limits.Docker)
-		did, failures = append(did, "pruned "+freed.About()+" of Docker's dangling images and build cache"), errors.Join(failures, err)
+		did = append(did, "pruned "+freed.About()+" of Docker's dangling images and build cache")
+		failures = errors.Join(failures, err)
 	}
 	after, err := measure(ctx, v.path)
 	return strings.Join(did, "; "), err == nil && !after.full(s.limits), errors.Join(failures, err)
 }
 
-// pruneOwn takes output first, since saving a worktree needs room.
+// pruneOwn takes output first, since saving a worktree needs space.
 func pruneOwn(ctx context.Context, s *scene) (did string, err error) {
 	var freed units.Size
 	if keep := s.limits.DiskKeepOutput; keep > 0 {
@@ -144,12 +151,13 @@ func pruneOwn(ctx context.Context, s *scene) (did string, err error) {
 		if scanErr != nil || occupied.has(w.task.Work.Dir) {
 			continue
 		}
-		// One that cannot be saved stays, and becomes a finding of its own.
+		// A worktree that cannot be saved stays, and becomes a finding of its own.
 		if _, err := s.shelve(ctx, w.task.ID); err == nil {
 			removed = append(removed, w.task.ID)
 		}
 	}
-	if did = fmt.Sprintf("pruned %s of output and %s", freed.About(), text.Count(len(removed), "saved worktree")); len(removed) > 0 {
+	did = fmt.Sprintf("pruned %s of output and %s", freed.About(), text.Count(len(removed), "saved worktree"))
+	if len(removed) > 0 {
 		did += " (of task " + text.List(removed) + ")"
 	}
 	return did, errors.Join(err, listErr, scanErr)

@@ -62,9 +62,12 @@ func (all containerFacts) assess(_ time.Time, l config.Patrol) (found []finding)
 			if c.state == running {
 				continue
 			}
-			f := finding{subject: c.name, priority: fleet.P2, message: fmt.Sprintf("the container %s is %s (%s)", c.name, c.state, c.status), unblocks: unblocks}
-			if c.state != "paused" && c.state != "removing" { // Somebody means those.
-				f.remedy = &remedy{what: "restart it", listed: config.RestartContainers, rest: l.ContainerRest, hopeful: true, apply: c.restart}
+			message := fmt.Sprintf("the container %s is %s (%s)", c.name, c.state, c.status)
+			f := finding{subject: c.name, priority: fleet.P2, message: message, unblocks: unblocks}
+			if c.state != "paused" && c.state != "removing" { // Somebody has chosen those two states.
+				f.remedy = &remedy{
+					what: "restart it", listed: config.RestartContainers, minGap: l.ContainerRest, unconfirmed: true, apply: c.restart,
+				}
 			}
 			found = append(found, f)
 		}

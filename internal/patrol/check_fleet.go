@@ -18,9 +18,9 @@ func init() { register(check{name: "fleet", guides: []string{"dev-agent"}, colle
 
 type fleetFacts struct {
 	workload
-	daemon   view.Daemon
-	enabled  bool   // the daemon is meant to patrol
-	lastWord string // in its log
+	daemon      view.Daemon
+	enabled     bool // the daemon is meant to patrol
+	lastLogLine string
 }
 
 func collectFleet(ctx context.Context, s *scene) (facts, error) {
@@ -60,18 +60,21 @@ func (f fleetFacts) daemonState() string {
 
 func (f fleetFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 	add := func(subject, format string, args ...any) {
-		found = append(found, finding{subject: subject, priority: fleet.P2, message: fmt.Sprintf(format, args...), unblocks: "The tasks that are ready."})
+		message := fmt.Sprintf(format, args...)
+		found = append(found, finding{subject: subject, priority: fleet.P2, message: message, unblocks: "The tasks that are ready."})
 	}
 	// With nothing to do, or on a person's order, a daemon is meant to be absent.
 	needed := f.enabled || len(f.live) > 0 || f.ready > 0 && !f.oldest.StartedByOthers() && !f.served
+	idleSince := units.Later(f.oldest.MovedAt, f.lastRun)
 	switch d := f.daemon; {
 	case d.Stalled:
 		add("daemon", "the daemon lives but is not ticking: %s", cmp.Or(d.Trouble, "it may be suspended, or wait on a disk"))
 	case !d.Running && !d.Stopped && needed:
-		add("daemon", "the daemon is dead, though it has work; `midwatch serve` starts it. Its log ends: %s", cmp.Or(f.lastWord, "(empty)"))
-	case f.ready > 0 && f.running+len(f.live) == 0 && outlasted(units.Later(f.oldest.MovedAt, f.lastRun), now, l.Stalled):
+		add("daemon", "the daemon is dead, though it has work; `midwatch serve` starts it. Its log ends: %s",
+			cmp.Or(f.lastLogLine, "(empty)"))
+	case f.ready > 0 && f.running+len(f.live) == 0 && outlasted(idleSince, now, l.Stalled):
 		add("stalled", "%d ready, but nothing has run for %s. The daemon %s; task %d: %s",
-			f.ready, units.About(now.Sub(units.Later(f.oldest.MovedAt, f.lastRun))), f.daemonState(), f.oldest.ID, f.waits)
+			f.ready, units.About(now.Sub(idleSince)), f.daemonState(), f.oldest.ID, f.waits)
 	}
 	return found
 }

@@ -51,7 +51,8 @@ func (f issueFacts) labelled(label string) (numbers []string) {
 
 func (f issueFacts) summary() string {
 	blocked := f.labelled("blocked")
-	summary := fmt.Sprintf("%d open: %d backlog, %d in-progress, %d blocked", len(f.open), len(f.labelled("backlog")), len(f.labelled("in-progress")), len(blocked))
+	summary := fmt.Sprintf("%d open: %d backlog, %d in-progress, %d blocked",
+		len(f.open), len(f.labelled("backlog")), len(f.labelled("in-progress")), len(blocked))
 	if len(blocked) > 0 {
 		summary += " (" + text.List(blocked) + ")"
 	}
@@ -119,7 +120,8 @@ func shortestCycle(waits map[int][]int, start int) []int {
 				return cycle
 			}
 			if _, seen := from[next]; !seen {
-				from[next], queue = queue[0], append(queue, next)
+				from[next] = queue[0]
+				queue = append(queue, next)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type lockFacts []lockFile
 type lockFile struct {
 	note
 	pid int // 0 if the file is empty
-	// held means that its process lives, or that any has a kernel lock on it.
+	// held means that the process lives, or that any process has a kernel lock on the file.
 	held bool
 }
 
@@ -44,7 +44,8 @@ func readLock(path string) (l lockFile, err error) {
 		if err != nil || pid == 0 {
 			return l, fmt.Errorf("%s holds %q, which is not a pid", path, text.Line(l.text, 40))
 		}
-		l.pid, l.held = int(pid), lives(int(pid))
+		l.pid = int(pid)
+		l.held = lives(l.pid)
 	}
 	if !l.held {
 		l.held, err = files.Held(path)

@@ -61,7 +61,7 @@ func readLog(path string) (logFile, error) {
 // skipHole moves past what an earlier rotation has emptied, and returns how much that is:
 // a writer that does not append goes on from where it was.
 func skipHole(f *os.File) int64 {
-	start, _ := f.Seek(0, unix.SEEK_DATA) // With no support for holes there is none.
+	start, _ := f.Seek(0, unix.SEEK_DATA) // A file system with no holes has none to skip.
 	return start
 }
 
@@ -77,8 +77,9 @@ func (logs logFacts) assess(_ time.Time, l config.Patrol) (found []finding) {
 	for _, log := range logs {
 		if l.MaxLog > 0 && log.size > l.MaxLog {
 			found = append(found, finding{
-				subject: log.path, priority: fleet.P4, message: fmt.Sprintf("the log %s has grown to %s", log.path, log.size.About()), unblocks: "Room on its disk.",
-				remedy: &remedy{what: "rotate it", listed: config.RotateLogs, apply: log.rotate},
+				subject: log.path, priority: fleet.P4, unblocks: "Room on its disk.",
+				message: fmt.Sprintf("the log %s has grown to %s", log.path, log.size.About()),
+				remedy:  &remedy{what: "rotate it", listed: config.RotateLogs, apply: log.rotate},
 			})
 		}
 	}

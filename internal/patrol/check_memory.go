@@ -63,9 +63,10 @@ func (m memoryFacts) assess(_ time.Time, l config.Patrol) []finding {
 	for _, p := range m.largest {
 		largest = append(largest, fmt.Sprintf("%s (pid %d, %s)", p.Name, p.PID, p.Memory.About()))
 	}
+	consumers := cmp.Or(strings.Join(largest, ", "), "unknown")
 	return []finding{{
 		subject: "low", priority: fleet.P0, unblocks: "New runs, which do not start while memory is short.",
-		message: fmt.Sprintf("memory is nearly out: %s. The largest consumers are %s", m.summary(), cmp.Or(strings.Join(largest, ", "), "unknown")),
+		message: fmt.Sprintf("memory is nearly out: %s. The largest consumers are %s", m.summary(), consumers),
 		remedy:  &remedy{what: "end what finished runs have left running", apply: sweepOrphans},
 	}}
 }
@@ -75,7 +76,7 @@ func sweepOrphans(ctx context.Context, s *scene) (string, bool, error) {
 	if swept == 0 {
 		return "midwatch has no orphans to end", false, err
 	}
-	after, _ := collectMemory(ctx, s) // Unknown is not fixed.
+	after, _ := collectMemory(ctx, s) // If memory cannot be measured, the finding is not fixed.
 	return "ended " + text.Count(swept, "orphan") + " of finished runs", after != nil && len(after.assess(s.now, s.limits)) == 0, err
 }
 
@@ -104,7 +105,7 @@ func collectLoad(ctx context.Context, _ *scene) (facts, error) {
 	}
 	l := loadFacts{average: *average}
 	for _, resource := range []string{"memory", "cpu", "io"} {
-		stalls, _ := os.ReadFile("/proc/pressure/" + resource) // Many kernels keep none.
+		stalls, _ := os.ReadFile("/proc/pressure/" + resource) // Many kernels have no such file.
 		if match := stallShare().FindSubmatch(stalls); match != nil {
 			l.pressure = append(l.pressure, fmt.Sprintf("%s %s%%", resource, match[1]))
 		}

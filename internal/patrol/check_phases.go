@@ -71,7 +71,8 @@ func readPhase(path string) (f phaseFile, err error) {
 		return f, err
 	}
 	lines := strings.FieldsFunc(f.text, func(r rune) bool { return r == '\n' || r == '\r' })
-	if f.phase = phase(strings.ToLower(labelled(lines[0], "PHASE"))); !slices.Contains(phases, f.phase) {
+	f.phase = phase(strings.ToLower(labelled(lines[0], "PHASE")))
+	if !slices.Contains(phases, f.phase) {
 		return f, fmt.Errorf("%s begins with %q, and not with PHASE: and one of %s", path, text.Line(lines[0], 40), text.List(phases))
 	}
 	if len(lines) > 1 {
@@ -103,7 +104,7 @@ func issueOf(ctx context.Context, s *scene, path string) (forge.Issue, error) {
 	if err != nil {
 		return forge.Issue{}, err
 	}
-	number, _ := strconv.Atoi(name[2]) // It is a few digits.
+	number, _ := strconv.Atoi(name[2]) // The pattern admits only a few digits.
 	return repo.Issue(ctx, number)
 }
 
@@ -140,15 +141,20 @@ func (all phaseFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 	for _, f := range all {
 		switch issue := f.issue; {
 		case issue.Open && outlasted(f.written, now, l.Escalation):
+			age := units.About(now.Sub(f.written))
+			reason := cmp.Or(text.Line(f.reason, 300), "it gives no reason")
 			found = append(found, finding{
-				subject: "open " + f.path, priority: fleet.P2, unblocks: fmt.Sprintf("Issue #%d, whose agent waits for a person.", issue.Number),
-				message: fmt.Sprintf("%s has escalated issue #%d for %s: %s", f.path, issue.Number, units.About(now.Sub(f.written)), cmp.Or(text.Line(f.reason, 300), "it gives no reason")),
+				subject: "open " + f.path, priority: fleet.P2,
+				message:  fmt.Sprintf("%s has escalated issue #%d for %s: %s", f.path, issue.Number, age, reason),
+				unblocks: fmt.Sprintf("Issue #%d, whose agent waits for a person.", issue.Number),
 			})
 		case !issue.Open && outlasted(issue.ClosedAt, now, l.PhaseGrace):
+			age := units.About(now.Sub(issue.ClosedAt))
+			remove := func(context.Context, *scene) (string, bool, error) { return f.remove() }
 			found = append(found, finding{
 				subject: "closed " + f.path, priority: fleet.P4, unblocks: "Nothing: it is left over.",
-				message: fmt.Sprintf("%s still escalates issue #%d, which was closed %s ago", f.path, issue.Number, units.About(now.Sub(issue.ClosedAt))),
-				remedy:  &remedy{what: "remove it", listed: config.RemovePhaseFiles, apply: func(context.Context, *scene) (string, bool, error) { return f.remove() }},
+				message: fmt.Sprintf("%s still escalates issue #%d, which was closed %s ago", f.path, issue.Number, age),
+				remedy:  &remedy{what: "remove it", listed: config.RemovePhaseFiles, apply: remove},
 			})
 		}
 	}

@@ -50,7 +50,7 @@ func (p pullFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 		if why := stale(pull, now, l); why != "" {
 			found = append(found, finding{
 				subject:  fmt.Sprintf("#%d %.12s", pull.Number, pull.Head), // A push starts the count again.
-				priority: fleet.P3, nags: true, unblocks: "Its merge, and the issues that depend on it.",
+				priority: fleet.P3, gatesInTime: true, unblocks: "Its merge, and the issues that depend on it.",
 				message: fmt.Sprintf("%s (%s) %s", name, text.Line(pull.Title, 80), why),
 			})
 		}

@@ -27,7 +27,7 @@ type spareTree struct {
 	path    string
 	used    time.Time
 	crashed bool
-	task    fleet.TaskID // whose it is, or 0 if it is foreign
+	task    fleet.TaskID // that owns the worktree, or 0 if it is another tool's
 	foreign worktree.Foreign
 }
 
@@ -69,7 +69,7 @@ func collectWorktrees(ctx context.Context, s *scene) (facts, error) {
 	return trees, failures
 }
 
-// inspect fills in the rest, and reports whether nothing else claims the worktree.
+// inspect finds when the worktree was last used and whether its user crashed, and reports whether nothing else claims the worktree.
 func (t *spareTree) inspect(ctx context.Context, s *scene) (spare bool, err error) {
 	if worktree.Locked(t.path) {
 		return false, nil

@@ -15,15 +15,15 @@ type observation struct {
 	check  string
 	guides []string
 	facts  facts // or nil
-	err    error // why it is unknown
+	err    error // why the check is unknown
 }
 
 // collect runs the checks side by side, and returns those that had anything to watch.
 func collect(ctx context.Context, s *scene, all []check) []observation {
-	var jobs []func() observation
+	var collectors []func() observation
 	for _, c := range all {
 		if !c.perProject {
-			jobs = append(jobs, func() observation { return observe(ctx, s, c.name, c) })
+			collectors = append(collectors, func() observation { return observe(ctx, s, c.name, c) })
 			continue
 		}
 		for _, p := range s.projects {
@@ -32,13 +32,13 @@ func collect(ctx context.Context, s *scene, all []check) []observation {
 			}
 			own := *s
 			own.project = p
-			jobs = append(jobs, func() observation { return observe(ctx, &own, c.name+":"+p.Name, c) })
+			collectors = append(collectors, func() observation { return observe(ctx, &own, c.name+":"+p.Name, c) })
 		}
 	}
-	seen := make([]observation, len(jobs))
+	seen := make([]observation, len(collectors))
 	var running sync.WaitGroup
-	for i, job := range jobs {
-		running.Go(func() { seen[i] = job() })
+	for i, collector := range collectors {
+		running.Go(func() { seen[i] = collector() })
 	}
 	running.Wait()
 	return slices.DeleteFunc(seen, func(o observation) bool { return o.facts == nil && o.err == nil })
@@ -66,7 +66,8 @@ func observe(ctx context.Context, s *scene, name string, c check) observation {
 		}
 	case <-ctx.Done():
 	}
-	return observation{check: name, guides: c.guides, err: fmt.Errorf("it did not finish within patrol.timeout, which is %s", units.Duration(s.limits.Timeout))}
+	late := fmt.Errorf("it did not finish within patrol.timeout, which is %s", units.Duration(s.limits.Timeout))
+	return observation{check: name, guides: c.guides, err: late}
 }
 
 func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {

@@ -27,7 +27,7 @@ type Disinto struct {
 }
 
 // InitDisinto adds a [patrol] for disinto's usual files to the user's settings,
-// unless those have one. A project's file cannot: it would let a checkout name files to remove.
+// unless they have that section. A project's file cannot have it, which would let a checkout name files to remove.
 func InitDisinto(env proc.Env) (Disinto, error) {
 	temp, err := filepath.Abs(cmp.Or(env.Get("TMPDIR"), "/tmp"))
 	if err != nil {
@@ -36,14 +36,16 @@ func InitDisinto(env proc.Env) (Disinto, error) {
 	inTemp := func(globs ...string) string {
 		return config.ListLiteral(view.Each(globs, func(glob string) string { return filepath.Join(text.QuoteGlob(temp), glob) }))
 	}
-	d := Disinto{Path: config.UserFile(env), Section: fmt.Sprintf("[patrol]\nphase_files = %s\nlock_files = %s\nworktrees = %s\nremedies = %s\n",
+	d := Disinto{Path: config.UserFile(env)}
+	d.Section = fmt.Sprintf("[patrol]\nphase_files = %s\nlock_files = %s\nworktrees = %s\nremedies = %s\n",
 		inTemp("*-session-*.phase"), inTemp("*-poll.lock", "*-run.lock"), inTemp("*-worktree-*"),
-		config.ListLiteral([]string{config.RemovePhaseFiles, config.RemoveLocks, config.RemoveWorktrees}))}
+		config.ListLiteral([]string{config.RemovePhaseFiles, config.RemoveLocks, config.RemoveWorktrees}))
 	if d.Path == "" {
 		return d, fleet.Invalid.Errorf("there is no place for your settings, as HOME is not set").Try("set %s", config.EnvFile)
 	}
-	// What the environment sets would hide what the file does.
-	settings, err := state.LoadConfig(slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_PATROL_") }), "")
+	// What the environment sets would hide whether the file has the section.
+	setsPatrol := func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_PATROL_") }
+	settings, err := state.LoadConfig(slices.DeleteFunc(slices.Clone(env), setsPatrol), "")
 	if err != nil || settings.Source("patrol").Layer != config.Default {
 		return d, err
 	}

@@ -76,8 +76,9 @@ func (d docker) call(ctx context.Context, method, path string) (http.Header, []b
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(32*units.MiB)))
 	if response.StatusCode/100 != 2 {
 		var refusal struct{ Message string }
-		_ = json.Unmarshal(body, &refusal) // A proxy's page has none.
-		err = fmt.Errorf("the Docker Engine at %s answers %s: %s", d.address, response.Status, cmp.Or(refusal.Message, "not in JSON, so a proxy may stand between"))
+		_ = json.Unmarshal(body, &refusal) // A proxy's page has no message.
+		why := cmp.Or(refusal.Message, "not in JSON, so a proxy may stand between")
+		err = fmt.Errorf("the Docker Engine at %s answers %s: %s", d.address, response.Status, why)
 	}
 	return response.Header, body, err
 }
@@ -90,7 +91,7 @@ func askDocker[T any](ctx context.Context, d docker, method, path string) (answe
 	return answer, err
 }
 
-// containers lists them all. Only the newest Engines put health in the list, but all can filter by it.
+// containers lists all the containers. Only the newest Engines put health in the list, but all can filter by it.
 func (d docker) containers(ctx context.Context) (containers []container, err error) {
 	type listed struct {
 		ID            string `json:"Id"`
@@ -101,13 +102,15 @@ func (d docker) containers(ctx context.Context) (containers []container, err err
 	if err != nil {
 		return nil, err
 	}
-	sick, err := askDocker[[]listed](ctx, d, http.MethodGet, "/containers/json?all=true&filters="+url.QueryEscape(`{"health":["unhealthy"]}`))
+	unhealthy := url.QueryEscape(`{"health":["unhealthy"]}`)
+	sick, err := askDocker[[]listed](ctx, d, http.MethodGet, "/containers/json?all=true&filters="+unhealthy)
 	for _, c := range all {
 		if c.State == running && slices.ContainsFunc(sick, func(s listed) bool { return s.ID == c.ID }) {
 			c.State = "unhealthy"
 		}
 		for _, name := range c.Names {
-			if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") { // That is a link's alias.
+			name = strings.TrimPrefix(name, "/")
+			if !strings.Contains(name, "/") { // A name with a slash is a link's alias.
 				containers = append(containers, container{id: c.ID, name: name, state: c.State, status: c.Status})
 			}
 		}
@@ -128,7 +131,8 @@ func pruneDocker(ctx context.Context, address string) (freed units.Size, err err
 	}
 	for _, path := range []string{"/images/prune", "/build/prune"} {
 		pruned, pruneErr := askDocker[struct{ SpaceReclaimed int64 }](ctx, d, http.MethodPost, path)
-		freed, err = freed+units.Size(pruned.SpaceReclaimed), errors.Join(err, pruneErr)
+		freed += units.Size(pruned.SpaceReclaimed)
+		err = errors.Join(err, pruneErr)
 	}
 	return freed, err
 }

@@ -33,7 +33,7 @@ type Options struct {
 	Leads func(config.Watched) bool
 }
 
-// patrol is one round.
+// patrol is one patrol while it is under way.
 type patrol struct {
 	*scene
 	id       string
@@ -41,7 +41,7 @@ type patrol struct {
 	dryRun   bool
 	redactor redactor
 	ledger   ledger
-	// actions and filed are what it has done, for the journal.
+	// actions and filed are what the patrol has done, for the journal.
 	actions, filed []string
 	result         view.Patrol
 }
@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options) (view.Patrol, error) {
 		p.host, err = p.state.Hosts().Name(ctx)
 		p.failed("name this host", err)
 	}
-	p.recall()
+	p.loadLedger()
 
 	seen := collect(ctx, p.scene, checks)
 	if ctx.Err() != nil { // Every check is unknown now, and that is no news.
@@ -72,7 +72,7 @@ func Run(ctx context.Context, o Options) (view.Patrol, error) {
 	items, ended := p.ledger.assess(seen, p.id, p.now, p.limits)
 	p.act(ctx, items)
 	p.escalate(ctx, seen, items, ended)
-	p.judge(ctx, seen, items)
+	p.askAgent(ctx, seen, items)
 	p.report(seen, items)
 	if !o.DryRun {
 		p.journal(items)
@@ -104,14 +104,15 @@ func prepare(o Options) (*patrol, error) {
 		Findings: []view.Finding{}, Unknown: []string{}, Notes: []string{}, Failures: []string{},
 	}
 	if !files.Exists(settings.Ops.Dir+"/.") || settings.Ops.Dir == "" {
-		p.result.Degraded, p.result.Folder = true, string(dir)
+		p.result.Degraded = true
+		p.result.Folder = string(dir)
 	}
 	return p, nil
 }
 
 // conclude records the patrol's end.
 func (p *patrol) conclude(phaseFile string) {
-	p.remember()
+	p.saveLedger()
 	if phaseFile != "" {
 		p.failed("write the phase file", files.Write(phaseFile, []byte("PHASE:done\n")))
 	}
@@ -121,13 +122,13 @@ func (p *patrol) conclude(phaseFile string) {
 // failed notes what could not be done, unless err is nil.
 func (p *patrol) failed(what string, err error) bool {
 	if err != nil {
-		p.result.Failures = append(p.result.Failures, p.line(fmt.Sprintf("cannot %s: %s", what, explain(err))))
+		p.result.Failures = append(p.result.Failures, p.safeLine(fmt.Sprintf("cannot %s: %s", what, explain(err))))
 	}
 	return err != nil
 }
 
 func (p *patrol) note(format string, args ...any) {
-	p.result.Notes = append(p.result.Notes, p.line(fmt.Sprintf(format, args...)))
+	p.result.Notes = append(p.result.Notes, p.safeLine(fmt.Sprintf(format, args...)))
 }
 
 // explain gives an error's remedy too, since nothing else will.

@@ -42,7 +42,8 @@ func newSite(t testing.TB, settings string) *site {
 	s.dir, err = filepath.EvalSymlinks(t.TempDir())
 	s.must(err)
 	s.env = proc.Env{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "GIT_CONFIG_NOSYSTEM=1", "MIDWATCH_HOME=" + s.path("state"), "MIDWATCH_CONFIG=" + s.path("config.toml"),
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "GIT_CONFIG_NOSYSTEM=1",
+		"MIDWATCH_HOME=" + s.path("state"), "MIDWATCH_CONFIG=" + s.path("config.toml"),
 		"MIDWATCH_HOST_AUTOSTART=false", "MIDWATCH_PATROL_MIN_MEMORY=0", "MIDWATCH_PATROL_MAX_SWAP=0", "MIDWATCH_PATROL_DISK_PERCENT=0",
 	}
 	s.write("config.toml", "[patrol]\n"+strings.ReplaceAll(settings, "$DIR", s.dir))
@@ -92,7 +93,8 @@ func (s *site) list(glob string) string {
 func (s *site) run(dryRun bool) view.Patrol {
 	s.Helper()
 	result, err := Run(s.Context(), Options{Env: s.env, State: s.state, Now: s.now, DryRun: dryRun})
-	if s.must(err); len(result.Failures) > 0 {
+	s.must(err)
+	if len(result.Failures) > 0 {
 		s.Fatal(result.Failures)
 	}
 	return result
@@ -139,8 +141,10 @@ func TestAFindingFilesOnce(t *testing.T) {
 	s.sh("git -C repo switch -qc 'wip<b>'")
 	s.patrol(0, "not on main — waits at gate 1")
 	const item = "supervisor-git-app-branch-1.md"
-	s.contains("the vault item", s.read("state/vault/pending/"+item), "# P2: the checkout", "wip&lt;b>", "## What", "## Why\n\nPriority P2", "## Unblocks")
-	s.contains("the journal", s.journal("state"), "\n## Supervisor run", "### Health status", "- [P2] the checkout", "— waits at gate 1", "### Actions taken", "### Vault items filed\n\n- vault/pending/"+item)
+	s.contains("the vault item", s.read("state/vault/pending/"+item),
+		"# P2: the checkout", "wip&lt;b>", "## What", "## Why\n\nPriority P2", "## Unblocks")
+	s.contains("the journal", s.journal("state"), "\n## Supervisor run", "### Health status", "- [P2] the checkout", "— waits at gate 1",
+		"### Actions taken", "### Vault items filed\n\n- vault/pending/"+item)
 
 	// Neither lost counts nor a check that fails opens or closes anything.
 	s.write("state/patrol/ledger.json", "{")
@@ -155,7 +159,7 @@ func TestAFindingFilesOnce(t *testing.T) {
 	s.equal("pending after the answer", s.list("state/vault/pending/*"), "")
 	s.patrol(0, "gate 1 was answered")
 
-	// Once it has gone it is news again, and a gate goes with its cause.
+	// A finding that has gone and come back is news again, and a gate goes with its cause.
 	s.sh("git -C repo switch -q main")
 	s.patrol(0)
 	s.sh("git -C repo switch -q --detach")
@@ -252,12 +256,15 @@ func TestForeignWorktreesAreSavedOrStay(t *testing.T) {
 	s.patrol(23 * hour)
 	s.patrol(2*hour, "and removed it", "could not save its work and remove it: inner is a repository of its own; waits at gate 1")
 	s.equal("what is left", strings.ReplaceAll(s.list("t/app-*"), "app-worktree-", ""), "4 copy entered locked nested plain whole")
-	s.equal("what is saved", s.sh(`cd repo; ref=$(git for-each-ref --format='%(refname)' refs/midwatch); git show $ref:new; git log -1 --format=%s $ref^`), "draft\ndetached")
+	const showSaved = `cd repo; ref=$(git for-each-ref --format='%(refname)' refs/midwatch)
+		git show $ref:new; git log -1 --format=%s $ref^`
+	s.equal("what is saved", s.sh(showSaved), "draft\ndetached")
 	s.equal("git's records", s.sh("git -C repo worktree list | grep -c edited || true"), "0")
 }
 
 func TestNoWorkGoesWithAWorktree(t *testing.T) {
-	s := newSite(t, "worktrees = '$DIR/t/*'\nremedies = 'remove-worktrees'\n[projects.app]\ncheckout = '$DIR/t/watched'\nprimary_branch = 'watched'")
+	s := newSite(t, "worktrees = '$DIR/t/*'\nremedies = 'remove-worktrees'\n"+
+		"[projects.app]\ncheckout = '$DIR/t/watched'\nprimary_branch = 'watched'")
 	s.sh(`echo /deps >> repo/.git/info/exclude
 		for n in watched queued staged cache clone inner; do git -C repo worktree add -q ../t/$n; done; cd t
 		echo first > staged/file; git -C staged add file; echo second > staged/file
@@ -270,7 +277,9 @@ func TestNoWorkGoesWithAWorktree(t *testing.T) {
 	_, err = Run(t.Context(), Options{Env: s.env, State: s.state, Now: time.Now().Add(25 * hour)})
 	s.must(err)
 	s.equal("what is left", s.list("t/*"), "clone inner queued watched")
-	s.equal("what is saved", s.sh(`cd repo; ref=$(git for-each-ref --format='%(refname)' 'refs/midwatch/patrol/*staged*'); git show $ref:file $ref^2:file`), "second\nfirst")
+	const showSaved = `cd repo; ref=$(git for-each-ref --format='%(refname)' 'refs/midwatch/patrol/*staged*')
+		git show $ref:file $ref^2:file`
+	s.equal("what is saved", s.sh(showSaved), "second\nfirst")
 }
 
 func TestALogThatIsNotAppendedToIsRotatedOnce(t *testing.T) {

@@ -20,9 +20,11 @@ var (
 	secretShapes = []func() *regexp.Regexp{
 		text.Pattern(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`),
 		text.Pattern(`(?i)(authorization["']?\s*[:=]\s*["']?(?:\w+ +)?|\bbearer +)[\w.~+/=-]{8,}`),
-		text.Pattern(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key)(?:["']? *=|["'] *:) *)("[^"]*"|'[^']*'|[^\s&]+)`),
+		text.Pattern(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key)(?:["']? *=|["'] *:) *)` +
+			`("[^"]*"|'[^']*'|[^\s&]+)`),
 		text.Pattern(`(?i)((?:token|secret|password|passwd|(?:api|access|private)[_-]?key):? +)[\w.~+/=-]*\d[\w.~+/=-]{7,}`),
-		text.Pattern(`()\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
+		text.Pattern(`()\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|sk-[\w-]{20,}|` +
+			`xox[a-z]-[\w-]{10,}|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
 	}
 )
 
@@ -35,11 +37,12 @@ func newRedactor(env proc.Env, settings *config.Config) (secrets redactor) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		secret := secretName().MatchString(name) && !strings.HasSuffix(name, "_ENV") || open.Get(name) == ""
-		if value = strings.TrimSpace(value); secret && len(value) >= shortest {
+		value = strings.TrimSpace(value)
+		if secret && len(value) >= shortest {
 			secrets = append(secrets, value)
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // One may hold another.
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // One secret may hold another.
 	return secrets
 }
 

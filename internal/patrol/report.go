@@ -19,23 +19,24 @@ const DegradedWarning = "there is no ops folder (ops.dir, or OPS_REPO_ROOT), so 
 
 const maxOwnLog = 10 * units.MB
 
-// line is the way that words from outside leave a patrol.
-func (p *patrol) line(words string) string { return text.Line(p.redactor.redact(words), 2000) }
+// safeLine makes one line of words from outside, with no secret in it. All such words leave a patrol this way.
+func (p *patrol) safeLine(words string) string { return text.Line(p.redactor.redact(words), 2000) }
 
 func (p *patrol) report(seen []observation, items []*item) {
 	for _, o := range seen {
 		c := view.Checked{Name: o.check}
 		if o.facts != nil {
-			c.Summary = p.line(o.facts.summary())
+			c.Summary = p.safeLine(o.facts.summary())
 		}
 		if o.err != nil {
-			c.Error, p.result.Unknown = p.line(explain(o.err)), append(p.result.Unknown, o.check)
+			c.Error = p.safeLine(explain(o.err))
+			p.result.Unknown = append(p.result.Unknown, o.check)
 		}
 		p.result.Checks = append(p.result.Checks, c)
 	}
 	for _, it := range items {
 		p.result.Findings = append(p.result.Findings, view.Finding{
-			Priority: it.priority.String(), Check: it.key.check(), Message: p.line(it.message), Action: p.line(it.action()),
+			Priority: it.priority.String(), Check: it.key.check(), Message: p.safeLine(it.message), Action: p.safeLine(it.action()),
 			Fixed: it.fixed && !p.dryRun, Gate: it.Gate,
 		})
 	}
@@ -47,7 +48,8 @@ func (p *patrol) journal(items []*item) {
 	}
 	moved := p.result.Degraded != p.ledger.Degraded // to another journal
 	allClear := len(items)+len(p.result.Unknown)+len(p.actions) == 0
-	if p.ledger.Degraded = p.result.Degraded; allClear && p.ledger.AllClear && !moved {
+	p.ledger.Degraded = p.result.Degraded
+	if allClear && p.ledger.AllClear && !moved {
 		return
 	}
 	entry := opsdir.Entry{At: p.now, Actions: p.actions, Filed: p.filed}
@@ -68,9 +70,9 @@ func (p *patrol) journal(items []*item) {
 	p.ledger.AllClear = !p.failed("write the journal", err) && allClear
 }
 
-// did logs an action at once, so that a crash does not hide it, and keeps it for the journal.
-func (p *patrol) did(action string) {
-	p.actions = append(p.actions, p.line(action))
+// recordAction logs an action at once, so that a crash does not hide it, and keeps it for the journal.
+func (p *patrol) recordAction(action string) {
+	p.actions = append(p.actions, p.safeLine(action))
 	p.log(action)
 }
 
@@ -81,7 +83,7 @@ func (p *patrol) log(words string) {
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {
-		_, err = fmt.Fprintf(f, "%s %s\n", time.Now().UTC().Format(time.RFC3339), p.line(words))
+		_, err = fmt.Fprintf(f, "%s %s\n", time.Now().UTC().Format(time.RFC3339), p.safeLine(words))
 		err = errors.Join(err, f.Close())
 	}
 	p.failed("write the log", err)

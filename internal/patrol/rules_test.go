@@ -35,7 +35,8 @@ func ago(d time.Duration) time.Time { return noon.Add(-d) }
 func TestRules(t *testing.T) {
 	pull := func(state forge.State, age time.Duration, change func(*forge.Pull)) facts {
 		p := forge.Pull{Head: "new", Author: "dev", CI: forge.CI{State: state, StartedAt: ago(age)}, PushedAt: ago(day)}
-		if p.Number = 7; state.Ended() {
+		p.Number = 7
+		if state.Ended() {
 			p.CI.EndedAt = ago(age)
 		}
 		if change != nil {
@@ -57,7 +58,8 @@ func TestRules(t *testing.T) {
 		return c
 	}
 	ready := func(age time.Duration, change func(*fleetFacts)) facts {
-		f := fleetFacts{workload: workload{ready: 1, oldest: fleet.Task{MovedAt: ago(age)}, waits: "its account is paused"}, daemon: view.Daemon{Running: true}}
+		work := workload{ready: 1, oldest: fleet.Task{MovedAt: ago(age)}, waits: "its account is paused"}
+		f := fleetFacts{workload: work, daemon: view.Daemon{Running: true}}
 		if change != nil {
 			change(&f)
 		}
@@ -145,7 +147,8 @@ func TestRules(t *testing.T) {
 	} {
 		found := c.facts.assess(noon, limits)
 		priority, words, _ := strings.Cut(c.want, " ")
-		if len(found) != min(len(c.want), 1) || c.want != "" && (found[0].priority.String() != priority || !strings.Contains(found[0].message, words)) {
+		wanted := func(f finding) bool { return f.priority.String() == priority && strings.Contains(f.message, words) }
+		if len(found) != min(len(c.want), 1) || c.want != "" && !wanted(found[0]) {
 			t.Errorf("%s: found %+v, want %q", name, found, c.want)
 		}
 	}
@@ -173,7 +176,7 @@ func (f found) assess(time.Time, config.Patrol) []finding { return f }
 
 func TestCountsInARow(t *testing.T) {
 	var l ledger
-	nag := observation{check: "pulls", facts: found{{subject: "#1", priority: fleet.P3, nags: true}}}
+	nag := observation{check: "pulls", facts: found{{subject: "#1", priority: fleet.P3, gatesInTime: true}}}
 	failed, healthy := observation{check: "pulls", err: errors.New("down")}, observation{check: "pulls", facts: found{}}
 	for i, step := range []struct {
 		seen  observation
@@ -215,7 +218,8 @@ func TestCollectorsRunSideBySideUnderADeadline(t *testing.T) {
 			got = append(got, fmt.Sprint(o.check, ": ", o.err))
 		}
 		const late = "it did not finish within patrol.timeout, which is 2m"
-		if want := []string{"hangs: " + late, "hangs too: " + late, "panics: it crashed: nil map", "works: <nil>"}; !slices.Equal(got, want) || time.Since(began) != defaults.Timeout {
+		want := []string{"hangs: " + late, "hangs too: " + late, "panics: it crashed: nil map", "works: <nil>"}
+		if !slices.Equal(got, want) || time.Since(began) != defaults.Timeout {
 			t.Errorf("after %s: %q", time.Since(began), got)
 		}
 	})

@@ -94,7 +94,7 @@ func TestDockerIsPrunedOnlyWhenListed(t *testing.T) {
 	p, err := prepare(Options{Env: s.env, State: s.state, Now: s.now})
 	s.must(err)
 	for _, want := range []string{"", "/v1.43/images/prune /v1.43/build/prune"} {
-		_, _, err = volume{path: s.dir, ours: true}.makeRoom(t.Context(), p.scene)
+		_, _, err = volume{path: s.dir, ours: true}.freeSpace(t.Context(), p.scene)
 		s.must(err)
 		s.equal("prunes", engine.posted(), want)
 		p.limits.Remedies = []string{"prune-docker"}
@@ -117,7 +117,8 @@ func TestWoodpecker(t *testing.T) {
 	v.HandleFunc("GET /api/repos/5/pipelines", func(w http.ResponseWriter, r *http.Request) {
 		page := []wire{}
 		for _, p := range slices.Backward(pipelines) {
-			if r.FormValue("page") == "1" && cmp.Or(r.FormValue("status"), p.Status) == p.Status && cmp.Or(r.FormValue("branch"), p.Branch) == p.Branch &&
+			passes := func(filter, value string) bool { return cmp.Or(r.FormValue(filter), value) == value }
+			if r.FormValue("page") == "1" && passes("status", p.Status) && passes("branch", p.Branch) &&
 				strings.Contains(cmp.Or(r.FormValue("event"), p.Event), p.Event) {
 				page = append(page, p)
 			}
@@ -154,7 +155,8 @@ func TestGitHubChecks(t *testing.T) {
 	v.HandleFunc("/repos/o/r/commits", answer(`[{"sha":"c3"},{"sha":"c2"},{"sha":"c1"}]`))
 	v.HandleFunc("/repos/o/r/commits/c3/check-runs", answer(`{"check_runs":[{"status":"in_progress","started_at":"`+at+`"}]}`))
 	v.HandleFunc("/repos/o/r/commits/{sha}/check-runs", answer(`{"check_runs":[{"status":"completed","conclusion":"failure"}]}`))
-	s.write("config.toml", fmt.Sprintf("[patrol]\nremedies = 'restart-pipelines'\n[projects.app]\nforge = 'github'\nrepo = 'o/r'\napi = %q", s.serve(v)))
+	s.write("config.toml", fmt.Sprintf("[patrol]\nremedies = 'restart-pipelines'\n"+
+		"[projects.app]\nforge = 'github'\nrepo = 'o/r'\napi = %q", s.serve(v)))
 	s.patrol(21*minute, "the CI of trunk at c3 has been running", "CI keeps failing on trunk")
 	s.equal("writes", v.posted(), "")
 }
@@ -185,7 +187,8 @@ func TestBadServersAreUnknownAndTheRestGoesOn(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			s := newSite(t, "lock_files = '$DIR/*.lock'\nphase_files = '$DIR/*.phase'\nremedies = ['remove-locks', 'remove-phase-files']")
 			url := s.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) }))
-			s.env = s.env.With("PROJECT_NAME=app", "FORGE_API="+url+"/api/v1/repos/o/r", "FORGE_TOKEN=open-sesame", "MIDWATCH_PATROL_DOCKER="+url,
+			s.env = s.env.With("PROJECT_NAME=app", "FORGE_API="+url+"/api/v1/repos/o/r", "FORGE_TOKEN=open-sesame",
+				"MIDWATCH_PATROL_DOCKER="+url,
 				"WOODPECKER_SERVER="+url, "WOODPECKER_TOKEN=open-sesame")
 			s.write("dead.lock", deadPID)
 			s.write("dev-session-app-1.phase", "PHASE:escalate")
@@ -200,7 +203,8 @@ func TestBadServersAreUnknownAndTheRestGoesOn(t *testing.T) {
 				}
 			}
 			s.equal("phase files", s.list("*.phase"), "dev-session-app-1.phase")
-			if kept := s.journal("state") + s.read("state/patrol/last.json"); strings.Contains(kept, "sesame") || !strings.Contains(kept, "docker: unknown") {
+			kept := s.journal("state") + s.read("state/patrol/last.json")
+			if strings.Contains(kept, "sesame") || !strings.Contains(kept, "docker: unknown") {
 				t.Errorf("what is kept has the token, or lacks the unknown:\n%s", kept)
 			}
 		})

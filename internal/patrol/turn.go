@@ -22,8 +22,8 @@ const sweepGrace = 2 * time.Second
 // marker is in the environment of the processes that a patrol starts.
 func marker(patrol string) string { return home.EnvMarker + "=patrol-" + patrol }
 
-// begin takes the one turn that there is, and returns what ends it. The lock's
-// file names the patrol that holds it, so a name in a free lock is a crash.
+// begin takes the lock that lets one patrol run at a time, and returns a function that releases it.
+// The lock's file names the patrol that holds it, so a name in a free lock means that a patrol has crashed.
 func (p *patrol) begin(ctx context.Context) (end func(), err error) {
 	if err := os.MkdirAll(p.home.Patrol(""), 0o700); err != nil {
 		return nil, err
@@ -31,7 +31,8 @@ func (p *patrol) begin(ctx context.Context) (end func(), err error) {
 	lock, err := files.TryAcquire(p.home.Patrol("lock"))
 	if errors.Is(err, files.ErrLocked) {
 		return nil, fleet.Conflict.Errorf("another patrol is under way").Try("`midwatch patrol --last` shows its result once it has ended")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if crashed := strings.TrimSpace(files.Tail(lock.File.Name(), 100)); crashed != "" {
@@ -45,7 +46,7 @@ func (p *patrol) begin(ctx context.Context) (end func(), err error) {
 	}, nil
 }
 
-// cleanUp ends the git that a crashed patrol has left, and removes its half-written
+// cleanUp sweeps the git processes that a crashed patrol has left, and removes its half-written
 // files. What it had begun to mend is found again, and every remedy may be repeated.
 func (p *patrol) cleanUp(ctx context.Context, crashed string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*sweepGrace)
@@ -57,15 +58,15 @@ func (p *patrol) cleanUp(ctx context.Context, crashed string) {
 	}
 	if !p.failed("clean up after a patrol that crashed", err) {
 		const did = "cleaned up after a patrol that crashed"
-		p.did(did)
+		p.recordAction(did)
 		p.note(did)
 	}
 }
 
 func (p *patrol) ledgerFile() string { return p.home.Patrol("ledger.json") }
 
-// recall reads the ledger. One that is damaged costs only its counts: open gates are found in the store.
-func (p *patrol) recall() {
+// loadLedger reads the ledger. A damaged ledger costs only its counts, since open gates are found in the store.
+func (p *patrol) loadLedger() {
 	var err error
 	if p.ledger, err = files.ReadJSON[ledger](p.ledgerFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		p.ledger = ledger{}
@@ -76,7 +77,7 @@ func (p *patrol) recall() {
 	}
 }
 
-// remember writes the ledger, and reports whether it could.
-func (p *patrol) remember() bool {
+// saveLedger writes the ledger, and reports whether it could.
+func (p *patrol) saveLedger() bool {
 	return !p.failed("remember this patrol", files.WriteJSON(p.ledgerFile(), p.ledger))
 }

@@ -15,7 +15,8 @@ import (
 )
 
 func (d *draft) chooseAgent() (agent fleet.Agent, err error) {
-	name, command := d.config.Task.Agent, slices.Clone(d.asked.Command)
+	name := d.config.Task.Agent
+	command := slices.Clone(d.asked.Command)
 	namesAgent := len(d.asked.Settings["agent"]) > 0 && name != fleet.Plain || d.role != ""
 	switch {
 	case d.asked.External:
@@ -69,7 +70,7 @@ func (d *draft) choosePoolAndFallback() error {
 	if err != nil {
 		return err
 	}
-	if fallback, err = d.survey.pinProgram(fallback, d.checkout.Root); err != nil {
+	if fallback, err = d.survey.pinProgram(fallback, d.checkout.git.Root); err != nil {
 		d.note("the task has no fallback: %s", err)
 		return nil
 	}
@@ -122,7 +123,7 @@ func (d *draft) findProgram(ctx context.Context) error {
 		from = ""
 	}
 	inTree := filepath.Join(from, program)
-	found, err := d.survey.lookPath(program, filepath.Join(d.checkout.Root, from))
+	found, err := d.survey.lookPath(program, filepath.Join(d.checkout.git.Root, from))
 	tracked := relative && !place.InPlace && filepath.IsLocal(inTree) && d.checkout.Tracks(ctx, place.Base, inTree)
 	switch {
 	case err != nil && relative && (len(d.spec.Setup) > 0 || len(n.After)+len(n.Follows) > 0 || tracked && place.Pinned):

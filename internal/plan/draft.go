@@ -94,7 +94,7 @@ func (s *survey) resolve(ctx context.Context, t task) (d *draft, err error) {
 
 func (d *draft) choosePlace(ctx context.Context) (err error) {
 	place, base := &d.spec.Place, d.asked.Base
-	*place = d.checkout.Place
+	*place = d.checkout.git.Place
 	place.InPlace = d.asked.InPlace || place.GitDir == ""
 	if err := request.CheckText("the folder's path", place.Root, place.Subdir, place.GitDir); err != nil {
 		return err
@@ -116,7 +116,7 @@ func (d *draft) separateRole() error {
 	if len(named) != 1 || d.role != "" {
 		return nil
 	}
-	c, err := d.survey.settings(cmp.Or(d.survey.parent.Spec.Place.Root, d.checkout.Root), nil)
+	c, err := d.survey.settings(cmp.Or(d.survey.parent.Spec.Place.Root, d.checkout.git.Root), nil)
 	if err == nil && c.IsRole(named[0]) {
 		d.role = named[0]
 		d.asked.Settings = maps.Clone(d.asked.Settings)
@@ -127,7 +127,7 @@ func (d *draft) separateRole() error {
 
 // configure gives a person's task the settings of its project.
 func (d *draft) configure() (err error) {
-	if d.config, err = d.survey.settings(d.checkout.Root, d.asked.Settings); err != nil {
+	if d.config, err = d.survey.settings(d.checkout.git.Root, d.asked.Settings); err != nil {
 		return err
 	}
 	if err := applySettings(&d.spec, d.config, true); err != nil {
@@ -143,7 +143,8 @@ func (d *draft) inherit() (err error) {
 	parent, given := d.survey.parent.Spec, d.asked.Settings
 	for key := range given {
 		if key != "agent" && key != "model" && key != "check" {
-			return fleet.Conflict.Errorf("a task added by %s inherits its settings, so --%s cannot be given", d.survey.actor, config.FlagName(key))
+			return fleet.Conflict.Errorf("a task added by %s inherits its settings, so --%s cannot be given",
+				d.survey.actor, config.FlagName(key))
 		}
 	}
 	// The project's file is read from the parent's checkout, since the one in its worktree is the agent's to edit.

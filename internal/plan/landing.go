@@ -51,7 +51,7 @@ func (d *draft) chooseTarget(ctx context.Context) (err error) {
 	case d.survey.actor.Kind == fleet.ByRun:
 		return rules.MayGovern(d.survey.actor, "have a task landed or reviewed")
 	}
-	if d.spec.Landing, err = d.survey.landing(asked, d.config, d.checkout.Root); err != nil || asked.Into == "" {
+	if d.spec.Landing, err = d.survey.landing(asked, d.config, d.checkout.git.Root); err != nil || asked.Into == "" {
 		return err
 	}
 	into := d.spec.Landing.Into
@@ -73,7 +73,7 @@ func (d *draft) targetTip(ctx context.Context, branch string) (string, error) {
 	}
 	return d.checkout.fetched.get(branch, func() (string, error) {
 		_, remote := d.checkout.Shared(ctx)
-		tip, err := d.checkout.Fetch(ctx, worktree.Remote{Address: remote}, branch, d.config.Host.GitTimeout)
+		tip, err := d.checkout.git.Fetch(ctx, worktree.Remote{Address: remote}, branch, d.config.Host.GitTimeout)
 		if err != nil {
 			return "", fleet.Invalid.Errorf("cannot get %s from %s, where the task is to land: %w", branch, remote, err).
 				Try("push that branch first")
@@ -100,7 +100,8 @@ func (l Landings) Of(ctx context.Context, t fleet.Task) (fleet.Landing, error) {
 	asked, root := l.asked, t.Spec.Place.Root
 	asked.Into = cmp.Or(asked.Into, t.Spec.Landing.Into, t.Spec.Place.Branch)
 	if asked.Into == "" {
-		return fleet.Landing{}, fleet.Invalid.Errorf("task %d was not added on a branch, so it has no target", t.ID).Try("name one with --into")
+		return fleet.Landing{}, fleet.Invalid.Errorf("task %d was not added on a branch, so it has no target", t.ID).
+			Try("name one with --into")
 	}
 	settings, err := l.survey.settings(root, nil)
 	if err != nil {

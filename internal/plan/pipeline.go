@@ -60,7 +60,7 @@ func NewPipeline(ctx context.Context, s *state.State, n request.NewPipeline, dry
 		p.record.Base = batch.specs[0].Place.Base
 	}
 	p.schedule = fleet.Schedule{
-		Formula: x.formula.Name, Path: x.formula.Path, Root: x.checkout.Root, Host: known.host,
+		Formula: x.formula.Name, Path: x.formula.Path, Root: x.checkout.git.Root, Host: known.host,
 		Every: *cmp.Or(n.Every.Given(), &x.formula.Every), Service: x.asked.Service, Vars: x.asked.Vars,
 		Base: n.Base, Priority: n.Priority, On: n.On, Settings: n.Settings,
 	}

@@ -52,7 +52,7 @@ func expand(ctx context.Context, s *state.State, n request.NewPipeline) (x *expa
 	if x.checkout, err = known.findCheckout(ctx, n.Repo); err != nil {
 		return nil, err
 	}
-	root := x.checkout.Root
+	root := x.checkout.git.Root
 	if x.formula, err = state.Formulas(s.Env, root).Load(n.Formula); err != nil {
 		return nil, err
 	}
@@ -184,7 +184,7 @@ func (x *expansion) itemsOfFile(step formula.Step) ([]request.NewTask, error) {
 		missing := fleet.Invalid.Errorf("the step %s needs the file of tasks that %s names", step.ID, step.ForEach)
 		return nil, step.At("for_each").Blame(missing.Try("give it with --var %s=FILE", step.ForEach))
 	}
-	file, err := taskfile.Open(files.Under(x.checkout.Root, path), "")
+	file, err := taskfile.Open(files.Under(x.checkout.git.Root, path), "")
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +219,7 @@ func (x *expansion) activeProjects(ctx context.Context, step formula.Step) (item
 // defaults lays a step's settings over those of the request.
 func (x *expansion) defaults(step formula.Step) request.NewTask {
 	n := request.NewTask{
-		Repo: x.checkout.Root, Base: x.asked.Base, Service: x.asked.Service, Priority: x.asked.Priority, On: x.asked.On,
+		Repo: x.checkout.git.Root, Base: x.asked.Base, Service: x.asked.Service, Priority: x.asked.Priority, On: x.asked.On,
 		Pool: step.Pool, Origin: step.At("").Where, Settings: request.Settings{},
 	}
 	if x.formula.Model != "" {

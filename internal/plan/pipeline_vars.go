@@ -33,14 +33,15 @@ func (x *expansion) bind(ctx context.Context) error {
 		checks = append(checks, text.Shell("sh", "-c", check))
 	}
 	x.values = formula.Values{
-		"service": x.asked.Service, "repo": x.checkout.Root, "ops": x.config.Ops.Dir, "checks": strings.Join(checks, " && "),
+		"service": x.asked.Service, "repo": x.checkout.git.Root, "ops": x.config.Ops.Dir, "checks": strings.Join(checks, " && "),
 	}
 	for _, v := range x.formula.Vars {
 		declared = append(declared, v.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(x.asked.Vars)) {
 		if !slices.Contains(declared, name) {
-			return fleet.Invalid.Errorf("--var: %s has no variable %q; the nearest is %q", x.formula.Path, name, text.Nearest(name, declared))
+			nearest := text.Nearest(name, declared)
+			return fleet.Invalid.Errorf("--var: %s has no variable %q; the nearest is %q", x.formula.Path, name, nearest)
 		}
 	}
 	for _, v := range x.formula.Vars {
@@ -68,7 +69,7 @@ func (x *expansion) valueOf(ctx context.Context, v formula.Var) (value string, e
 		if given && x.config.Source("vars."+v.Name).Layer == config.Project {
 			x.notes = append(x.notes, fmt.Sprintf("the project's .midwatch/config.toml sets %s = %s", v.Name, value))
 		}
-		from = x.checkout.Root
+		from = x.checkout.git.Root
 	}
 	switch {
 	case !given:
@@ -95,13 +96,13 @@ func (x *expansion) findFile(ctx context.Context, path string) (string, error) {
 	if files.Exists(path) {
 		return path, nil
 	}
-	matches := x.checkout.Named(ctx, filepath.Base(path))
+	matches := x.checkout.git.Named(ctx, filepath.Base(path))
 	switch len(matches) {
 	case 0:
-		return "", fleet.Invalid.Errorf("there is no %s, and no file of that name in %s", path, x.checkout.Root)
+		return "", fleet.Invalid.Errorf("there is no %s, and no file of that name in %s", path, x.checkout.git.Root)
 	case 1:
 		x.notes = append(x.notes, fmt.Sprintf("there is no %s, so %s is used", path, matches[0]))
-		return filepath.Join(x.checkout.Root, matches[0]), nil
+		return filepath.Join(x.checkout.git.Root, matches[0]), nil
 	}
 	some := text.List(matches[:min(len(matches), 10)])
 	return "", fleet.Invalid.Errorf("there is no %s, and it is ambiguous which was meant: %s", path, some).Try("give its path")
@@ -115,12 +116,13 @@ func (x *expansion) readContext(ctx context.Context) error {
 		if path == "" {
 			continue
 		}
-		path, err := x.findFile(ctx, files.Under(x.checkout.Root, path))
+		path, err := x.findFile(ctx, files.Under(x.checkout.git.Root, path))
 		if err != nil {
 			return x.formula.At("files").Blame(err)
 		}
 		section := fmt.Sprintf("For context, read %s.", path)
-		if data, err := config.ReadText(path); err == nil && len(data) <= int(maxContextFile) && request.CheckText("", string(data)) == nil {
+		data, err := config.ReadText(path)
+		if err == nil && len(data) <= int(maxContextFile) && request.CheckText("", string(data)) == nil {
 			section = fmt.Sprintf("For context, this is %s:\n\n<file>\n%s\n</file>", path, bytes.TrimSpace(data))
 		}
 		x.context += "\n\n" + section

@@ -127,7 +127,7 @@ func (d *draft) pushBase(ctx context.Context) error {
 	}
 	_, remote := d.checkout.Shared(ctx)
 	unpushed, err := d.checkout.pushed.get(place.Base, func() (bool, error) {
-		return d.checkout.Offer(ctx, remote, d.survey.storeID, place.Base, d.config.Host.GitTimeout)
+		return d.checkout.git.Offer(ctx, remote, d.survey.storeID, place.Base, d.config.Host.GitTimeout)
 	})
 	if err != nil {
 		return fleet.Failure.Errorf("cannot push the commit that the task starts from to %s: %w", place.Remote, err).

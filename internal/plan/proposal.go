@@ -40,7 +40,7 @@ func (d *draft) chooseProposal(ctx context.Context) error {
 		return fleet.Invalid.Errorf("--pr: %w", err)
 	}
 	d.spec.Proposal = fleet.Proposal{
-		Forge: project.Forge, Base: project.Branch, Remote: project.Remote, Address: d.checkout.PushAddress(ctx, project.Remote),
+		Forge: project.Forge, Base: project.Branch, Remote: project.Remote, Address: d.checkout.git.PushAddress(ctx, project.Remote),
 	}
 	if place.Pinned {
 		d.spec.Proposal.Base = cmp.Or(place.Branch, project.Branch)
@@ -48,7 +48,7 @@ func (d *draft) chooseProposal(ctx context.Context) error {
 	}
 	start := project.Branch
 	if start == "" {
-		start = d.checkout.Trunk(ctx)
+		start = d.checkout.git.Trunk(ctx)
 	}
 	if start == "" {
 		d.note("the task starts from what you have checked out, so its pull request has all of that; --base names another start")
@@ -77,11 +77,11 @@ func (d *draft) findProject(ctx context.Context) (config.Watched, error) {
 		if project.Checkout == "" {
 			continue
 		}
-		if other, err := d.survey.findCheckout(ctx, project.Checkout); err == nil && other.GitDir == d.checkout.GitDir {
+		if other, err := d.survey.findCheckout(ctx, project.Checkout); err == nil && other.git.GitDir == d.checkout.git.GitDir {
 			return project, nil
 		}
 	}
-	origin := d.checkout.Origin(ctx)
+	origin := d.checkout.git.Origin(ctx)
 	for _, project := range projects {
 		hasOrigin := strings.EqualFold(strings.TrimSuffix(origin, ".git"), project.Forge.Web())
 		if hasOrigin || project.Checkout == "" && project.Forge.Same(d.spec.Issue.Forge) {
@@ -93,6 +93,6 @@ func (d *draft) findProject(ctx context.Context) (config.Watched, error) {
 		project, _ := d.config.ProjectOn(on)
 		return cmp.Or(project, config.Watched{Forge: on}), nil
 	}
-	return config.Watched{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.Root).
+	return config.Watched{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.git.Root).
 		Try("give your settings a [projects.NAME] with its checkout, api, repo and token_env")
 }

@@ -36,7 +36,8 @@ func applySettings(spec *fleet.Spec, c *config.Config, all bool) error {
 	}
 	for _, glob := range spec.Copy {
 		if filepath.IsAbs(glob) || !filepath.IsLocal(filepath.Join(spec.Place.Subdir, glob)) {
-			return fleet.Invalid.Errorf("copy: %q is outside the repository", glob).Try("give a path within it, or fetch the file with --setup")
+			return fleet.Invalid.Errorf("copy: %q is outside the repository", glob).
+				Try("give a path within it, or fetch the file with --setup")
 		}
 	}
 	return request.CheckText("a check, setup command or glob", slices.Concat(c.Task.Check, c.Task.Setup, c.Task.Copy)...)

@@ -56,7 +56,7 @@ func newSurvey(s *state.State) *survey {
 func (s *survey) findCheckout(ctx context.Context, dir string) (*surveyedCheckout, error) {
 	return s.checkouts.get(dir, func() (*surveyedCheckout, error) {
 		found, err := worktree.Find(ctx, s.env, dir)
-		return &surveyedCheckout{Checkout: found}, err
+		return &surveyedCheckout{git: found}, err
 	})
 }
 
@@ -102,7 +102,8 @@ func (s *survey) defaultAgent(c *config.Config) (string, error) {
 
 // surveyedCheckout is a checkout that remembers its answers.
 type surveyedCheckout struct {
-	worktree.Checkout
+	git worktree.Checkout // for the questions that are not worth remembering
+
 	commits   memo[string, string]
 	branches  memo[string, string]
 	tips      memo[string, string]
@@ -116,39 +117,39 @@ type surveyedCheckout struct {
 }
 
 func (c *surveyedCheckout) Resolve(ctx context.Context, ref string) (string, error) {
-	return c.commits.get(ref, func() (string, error) { return c.Checkout.Resolve(ctx, ref) })
+	return c.commits.get(ref, func() (string, error) { return c.git.Resolve(ctx, ref) })
 }
 
 func (c *surveyedCheckout) BranchOf(ctx context.Context, ref string) string {
-	branch, _ := c.branches.get(ref, func() (string, error) { return c.Checkout.BranchOf(ctx, ref), nil })
+	branch, _ := c.branches.get(ref, func() (string, error) { return c.git.BranchOf(ctx, ref), nil })
 	return branch
 }
 
 func (c *surveyedCheckout) BranchTip(ctx context.Context, name string) (string, error) {
-	return c.tips.get(name, func() (string, error) { return c.Checkout.BranchTip(ctx, name) })
+	return c.tips.get(name, func() (string, error) { return c.git.BranchTip(ctx, name) })
 }
 
 func (c *surveyedCheckout) Tracks(ctx context.Context, commit, path string) bool {
-	tracks, _ := c.tracked.get([2]string{commit, path}, func() (bool, error) { return c.Checkout.Tracks(ctx, commit, path), nil })
+	tracks, _ := c.tracked.get([2]string{commit, path}, func() (bool, error) { return c.git.Tracks(ctx, commit, path), nil })
 	return tracks
 }
 
 func (c *surveyedCheckout) Untracked(ctx context.Context, globs []string) ([]string, error) {
-	return c.untracked.get(strings.Join(globs, "\x00"), func() ([]string, error) { return c.Checkout.Untracked(ctx, globs) })
+	return c.untracked.get(strings.Join(globs, "\x00"), func() ([]string, error) { return c.git.Untracked(ctx, globs) })
 }
 
 func (c *surveyedCheckout) Dirty(ctx context.Context) (bool, error) {
-	return c.dirty.get(struct{}{}, func() (bool, error) { return c.Checkout.Dirty(ctx) })
+	return c.dirty.get(struct{}{}, func() (bool, error) { return c.git.Dirty(ctx) })
 }
 
 func (c *surveyedCheckout) Needs(ctx context.Context) worktree.Needs {
-	needs, _ := c.needs.get(struct{}{}, func() (worktree.Needs, error) { return c.Checkout.Needs(ctx), nil })
+	needs, _ := c.needs.get(struct{}{}, func() (worktree.Needs, error) { return c.git.Needs(ctx), nil })
 	return needs
 }
 
 func (c *surveyedCheckout) Shared(ctx context.Context) (address, name string) {
 	remote, _ := c.remote.get(struct{}{}, func() ([2]string, error) {
-		address, name := c.Checkout.Shared(ctx)
+		address, name := c.git.Shared(ctx)
 		return [2]string{address, name}, nil
 	})
 	return remote[0], remote[1]

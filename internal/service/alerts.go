@@ -15,7 +15,8 @@ import (
 
 // Ack acknowledges an open alert, by its id or its key.
 func (s *Service) Ack(ctx context.Context, alert, requestID string) (view.Alert, error) {
-	return state.Once(ctx, s.State, request.AckKey(requestID, alert), func(r store.Reader) (change fleet.Change, acked view.Alert, err error) {
+	key := request.AckKey(requestID, alert)
+	return state.Once(ctx, s.State, key, func(r store.Reader) (change fleet.Change, acked view.Alert, err error) {
 		open, err := r.OpenAlerts(ctx)
 		if err != nil {
 			return change, acked, err

@@ -41,7 +41,7 @@ func (s *Service) followCancel(ctx context.Context, id fleet.TaskID) error {
 		return err
 	}
 	err = s.cancelChildren(ctx, id)
-	if folder, live := s.liveStep(dossier.Run); live && dossier.Run.Stop != nil {
+	if folder, live := liveStep(s.State, dossier.Run); live && dossier.Run.Stop != nil {
 		err = errors.Join(err, keeper.Stop(folder, *dossier.Run.Stop))
 	}
 	return err
@@ -69,11 +69,11 @@ func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
 }
 
 // liveStep returns the folder of a run's last step on this host, and whether a keeper holds that step.
-func (s *Service) liveStep(run *fleet.Run) (step.Folder, bool) {
-	if run == nil || len(run.Steps) == 0 || run.Host != s.State.Home.Host() {
+func liveStep(s *state.State, run *fleet.Run) (step.Folder, bool) {
+	if run == nil || len(run.Steps) == 0 || run.Host != s.Home.Host() {
 		return "", false
 	}
-	folder := step.Folder(s.State.Home.Step(run.ID, run.LastStep().Name))
+	folder := step.Folder(s.Home.Step(run.ID, run.LastStep().Name))
 	phase, _, _ := keeper.Probe(folder) // A step that cannot be probed counts as alive.
 	return folder, phase == step.Alive
 }
@@ -90,7 +90,7 @@ func (s *Service) AwaitStop(ctx context.Context, id fleet.TaskID) (stopped bool,
 	defer cancel()
 	err = files.Poll(patience, func() (bool, error) {
 		run, err := s.State.Store.Run(ctx, t.LastRun())
-		folder, held := s.liveStep(&run)
+		folder, held := liveStep(s.State, &run)
 		stopped = run.State.Ended()
 		if stopped || err != nil || held || run.Host != s.State.Home.Host() || s.State.Home.Daemon().Running {
 			return stopped, err

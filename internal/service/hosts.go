@@ -35,7 +35,8 @@ func (s *Service) decideOnHost(ctx context.Context, name string, key request.Key
 			return fleet.Change{}, err
 		}
 		if h.Forgotten {
-			return fleet.Change{}, fleet.NotFound.Errorf("the host %s has been forgotten", name).Try("`midwatch serve` there brings it back")
+			return fleet.Change{}, fleet.NotFound.Errorf("the host %s has been forgotten", name).
+				Try("`midwatch serve` there brings it back")
 		}
 		return rule(h, loads[name])
 	})

@@ -52,14 +52,14 @@ func (s *Service) Claim(ctx context.Context, c request.Claim) (view.Leased, erro
 		}
 		leased, err := s.View.LeaseOf(ctx, r, change.Tasks[0])
 		if err == nil {
-			leased.StartFrom, err = s.startFrom(ctx, r, d.Task)
+			leased.StartFrom, err = startFrom(ctx, s.State, r, d.Task)
 		}
 		return change, leased, err
 	})
 }
 
 // startFrom returns the commits that a worker's work on a task should contain.
-func (s *Service) startFrom(ctx context.Context, r store.Reader, t fleet.Task) ([]string, error) {
+func startFrom(ctx context.Context, s *state.State, r store.Reader, t fleet.Task) ([]string, error) {
 	if t.Spec.Place.InPlace {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (s *Service) startFrom(ctx context.Context, r store.Reader, t fleet.Task) (
 	if err != nil {
 		return nil, err
 	}
-	return s.State.Tree(t).StartFrom(ctx, predecessors), nil
+	return s.Tree(t).StartFrom(ctx, predecessors), nil
 }
 
 // Heartbeat renews a worker's lease. Inside a run, it tells the daemon of progress that no output shows.
@@ -161,7 +161,8 @@ func (s *Service) Submit(ctx context.Context, sub request.Submission) ([]view.De
 
 // takeSubmission makes any submitted commit the work of each task, and decides what the submission changes.
 func (s *Service) takeSubmission(ctx context.Context, sub request.Submission, held []fleet.Dossier) (nothing fleet.Change, err error) {
-	m, tokens := s.State.Moment(), sub.Tokens()
+	m := s.State.Moment()
+	tokens := sub.Tokens()
 	if sub.Branch == "" && sub.Commit == "" {
 		return rules.Submit(m, held, tokens, sub.Result, false)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/midwatch/midwatch/internal/store"
 )
 
-// cursors say how far an ops folder has been brought. Each part has its own, so
+// cursors say how far an ops folder has been brought. Each part has its own cursor, so
 // that a file which cannot be written holds no other part back.
 type cursors struct {
 	Store   string                     `json:"store"`
@@ -37,19 +37,18 @@ func (s *Service) Mirror(ctx context.Context) error {
 	return Mirror(ctx, s.State.Store, s.State.Home, settings.Ops.Dir)
 }
 
-// Mirror brings an ops folder up to date with what was stored since it last did.
-// Its cursors move after the files, and writing those again changes nothing.
-// With no folder it does nothing.
-func Mirror(ctx context.Context, st *store.Store, folders home.Dir, dir string) error {
+// Mirror brings an ops folder up to date with what was stored since the last time. With no folder it does nothing.
+// The cursors move only after the files are written, so a crash at worst has the same files written again.
+func Mirror(ctx context.Context, st *store.Store, stateDir home.Dir, dir string) error {
 	if dir == "" {
 		return nil
 	}
-	lock, err := lockOps(ctx, folders, dir)
+	lock, err := lockOps(ctx, stateDir, dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	at, err := files.ReadJSON[cursors](folders.OpsCursors(dir))
+	at, err := files.ReadJSON[cursors](stateDir.OpsCursors(dir))
 	if err != nil || at.Store != st.ID() || at.Reports == nil || !files.Exists(dir) {
 		at = cursors{Store: st.ID(), Reports: map[fleet.ReportKind]int64{}}
 	}
@@ -61,31 +60,31 @@ func Mirror(ctx context.Context, st *store.Store, folders home.Dir, dir string) 
 	return st.View(ctx, func(r store.Reader) error {
 		moved, err := mirror{r, folder}.advance(ctx, &at)
 		if moved {
-			err = errors.Join(err, files.WriteJSON(folders.OpsCursors(dir), at))
+			err = errors.Join(err, files.WriteJSON(stateDir.OpsCursors(dir), at))
 		}
 		return err
 	})
 }
 
-func lockOps(ctx context.Context, folders home.Dir, dir string) (*files.Lock, error) {
+func lockOps(ctx context.Context, stateDir home.Dir, dir string) (*files.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	return files.Acquire(ctx, folders.OpsLock(dir))
+	return files.Acquire(ctx, stateDir.OpsLock(dir))
 }
 
 // mirror is one pass, over one view of the store.
 type mirror struct {
-	store.Reader
+	store  store.Reader
 	folder *opsdir.Folder
 }
 
 func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures error) {
-	event, eventErr := m.LastEventID(ctx)
-	last, err := m.LastReportID(ctx)
+	event, eventErr := m.store.LastEventID(ctx)
+	last, err := m.store.LastReportID(ctx)
 	if err = errors.Join(eventErr, err); err != nil {
 		return false, err
 	}
-	// Statuses go last: a script that sees one finds the review that it speaks of.
+	// Statuses go last: a script that sees a status finds the review that the status speaks of.
 	for _, part := range []struct {
 		kind  fleet.ReportKind
 		write func([]fleet.Report) error
@@ -99,7 +98,7 @@ func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures 
 		if at.Reports[part.kind] == last && (!status || at.Event == event) {
 			continue
 		}
-		reports, err := m.LastWords(ctx, part.kind, at.Reports[part.kind])
+		reports, err := m.store.LastWords(ctx, part.kind, at.Reports[part.kind])
 		if err == nil {
 			err = part.write(reports)
 		}
@@ -107,7 +106,9 @@ func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures 
 			failures = errors.Join(failures, err)
 			continue
 		}
-		if at.Reports[part.kind], moved = last, true; status {
+		moved = true
+		at.Reports[part.kind] = last
+		if status {
 			at.Event = event
 		}
 	}
@@ -116,7 +117,7 @@ func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures 
 
 // putStatuses rewrites the files that new reports, or the events after an id, may have changed.
 func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after int64) error {
-	stirred, err := m.Stirred(ctx, after)
+	stirred, err := m.store.Stirred(ctx, after)
 	if err != nil {
 		return err
 	}
@@ -124,14 +125,15 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 		stirred = append(stirred, r.Reporter)
 	}
 	var failure error
-	written, pipelines := map[string]bool{}, map[string]int64{}
+	written := map[string]bool{}
+	pipelines := map[string]int64{}
 	for _, by := range stirred {
 		name := opsdir.StatusName(by)
 		if written[name] {
 			continue
 		}
 		written[name] = true
-		all, err := standings(ctx, m.Reader, name)
+		all, err := standings(ctx, m.store, name)
 		if err == nil && len(all) > 0 {
 			err = m.folder.PutStatus(all)
 		}
@@ -145,15 +147,15 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 	return errors.Join(failure, m.putPipelines(ctx, slices.Sorted(maps.Values(pipelines))))
 }
 
-// putPipelines writes where some pipelines stand. 0 is none.
+// putPipelines writes where some pipelines stand. An id of 0 stands for no pipeline.
 func (m mirror) putPipelines(ctx context.Context, ids []int64) error {
 	var stages []fleet.Report
 	for _, id := range slices.DeleteFunc(ids, func(id int64) bool { return id == 0 }) {
-		p, err := m.Pipeline(ctx, id)
+		p, err := m.store.Pipeline(ctx, id)
 		if err != nil {
 			return err
 		}
-		tasks, err := m.TasksByID(ctx, p.Tasks())
+		tasks, err := m.store.TasksByID(ctx, p.Tasks())
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (s *Service) PauseFleet(ctx context.Context, paused bool, requestID string)
 // tellKeeper freezes or thaws a task's live step as the daemon would, so that pausing needs no daemon.
 func (s *Service) tellKeeper(ctx context.Context, id fleet.TaskID) error {
 	d, err := s.State.Store.Dossier(ctx, id)
-	if folder, live := s.liveStep(d.Run); err == nil && live {
+	if folder, live := liveStep(s.State, d.Run); err == nil && live {
 		return keeper.SetPaused(folder, d.Task.Paused || d.Fleet.Pause != nil)
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 	"github.com/midwatch/midwatch/internal/worktree"
 )
 
-// Answer gives another host a step's output or a task's diff, and nothing else of this one's.
+// Answer gives another host a step's output or a task's diff, and nothing else that this host has.
 func (s *Service) Answer(ctx context.Context, q store.Question, gitTimeout time.Duration) error {
 	return s.State.Store.Answer(ctx, q, func(w io.Writer) (none fleet.Diffstat, err error) {
 		if q.Step != "" {
@@ -48,7 +48,8 @@ func (s *Service) writeOutput(ctx context.Context, q store.Question, w io.Writer
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()

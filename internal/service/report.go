@@ -25,7 +25,7 @@ func (s *Service) Report(ctx context.Context, r fleet.Report, requestID string) 
 		return change, view.ReportOf(change.Reports[0]), nil
 	})
 	if err == nil && r.Kind == fleet.ReportLesson {
-		err = s.learn(ctx, r)
+		err = learn(ctx, s.State, r)
 	}
 	if err == nil && r.Status.Keyword == fleet.StatusBlockedExternal {
 		err = s.State.ReviveDaemon(ctx) // Only a daemon sends messages.
@@ -34,8 +34,8 @@ func (s *Service) Report(ctx context.Context, r fleet.Report, requestID string) 
 }
 
 // learn keeps a lesson in the memory of the caller's project.
-func (s *Service) learn(ctx context.Context, lesson fleet.Report) error {
-	m, err := state.MemoryOf(ctx, s.State.Env, request.Partition{})
+func learn(ctx context.Context, s *state.State, lesson fleet.Report) error {
+	m, err := state.MemoryOf(ctx, s.Env, request.Partition{})
 	if err != nil {
 		return err
 	}

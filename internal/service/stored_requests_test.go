@@ -137,7 +137,8 @@ func taskRepeats() map[string]repeat {
 		"add-external": add(request.NewTask{Prompt: "Fix it", Repo: "/shop", InPlace: true, External: true, Settings: none}),
 		"add-issue":    add(request.NewTask{Issue: "https://example.com/o/r/issues/4", Settings: none}),
 		"add-empty-lists": add(request.NewTask{
-			Prompt: "Fix it", Repo: "/shop", Command: []string{}, After: []fleet.TaskID{}, Landing: request.Landing{Review: []string{}}, Settings: none,
+			Prompt: "Fix it", Repo: "/shop", Command: []string{}, After: []fleet.TaskID{},
+			Landing: request.Landing{Review: []string{}}, Settings: none,
 		}),
 		"add-file": add(
 			request.NewTask{Prompt: "Second", Repo: "/shop", Settings: none, Follows: []int{1, 1}, Origin: "tonight.md:1"},
@@ -151,8 +152,10 @@ func taskRepeats() map[string]repeat {
 		"clean-empty": clean(request.Cleanup{Tasks: []fleet.TaskID{}}),
 		"clean-most":  clean(request.Cleanup{Tasks: []fleet.TaskID{3, 1, 3}, Repo: "shop", DryRun: true, Force: true}),
 
-		"pipeline-start-least":   start(request.NewPipeline{Formula: "review", Settings: none}),
-		"pipeline-start-no-vars": start(request.NewPipeline{Formula: "review", Vars: map[string]string{}, Settings: none, Every: new(request.Duration)}),
+		"pipeline-start-least": start(request.NewPipeline{Formula: "review", Settings: none}),
+		"pipeline-start-no-vars": start(request.NewPipeline{
+			Formula: "review", Vars: map[string]string{}, Settings: none, Every: new(request.Duration),
+		}),
 		"pipeline-start-most": start(request.NewPipeline{
 			Formula: "./nightly.toml", Repo: "shop", Base: "v1", Service: "billing", Priority: 2, On: "gpu",
 			Vars: map[string]string{"spec": "spec.md", "area": "tax"}, Settings: settings, Every: new(request.Duration(24 * time.Hour)),
@@ -200,7 +203,8 @@ func decisionRepeats() map[string]repeat {
 	return map[string]repeat{
 		"gate-open-least": open(request.NewGate{Question: "Which?"}),
 		"gate-open-most": open(request.NewGate{
-			Question: " Which? ", Why: "Both fit", Options: []string{" the  old", "new"}, Recommendation: "new", Tasks: []fleet.TaskID{3, 1, 3},
+			Question: " Which? ", Why: "Both fit", Options: []string{" the  old", "new"}, Recommendation: "new",
+			Tasks: []fleet.TaskID{3, 1, 3},
 		}),
 		"gate-resolve-least":  resolve(request.Answer{Gate: "1", Option: "continue"}),
 		"gate-resolve-most":   resolve(request.Answer{Gate: "1", Option: "cancel", Note: "Too late"}),
@@ -244,11 +248,16 @@ func workerRepeats() map[string]repeat {
 		"claim-least":     claim(request.Claim{Owner: "builder"}),
 		"claim-most":      claim(request.Claim{Task: 1, Owner: "builder", Lease: new(request.Duration(90 * time.Second))}),
 		"heartbeat-least": heartbeat(request.Heartbeat{Task: 1, Token: "abc"}),
-		"heartbeat-most":  heartbeat(request.Heartbeat{Task: 1, Token: "abc", Progress: new("3 of\n7"), Lease: new(request.Duration(time.Hour))}),
-		"requeue-least":   requeue(request.Requeue{Task: 1, Token: "abc"}),
-		"requeue-most":    requeue(request.Requeue{Task: 1, Token: "abc", Reason: "Gone", Fingerprint: "TEST/login", Owner: "builder", Force: true}),
-		"submit-least":    submit(request.Submission{}, []fleet.TaskID{1}, "abc"),
-		"submit-most":     submit(request.Submission{Result: "Done", Branch: "fix", Commit: "3f2a9c1"}, []fleet.TaskID{3, 1, 3}, "abc", "def"),
+		"heartbeat-most": heartbeat(request.Heartbeat{
+			Task: 1, Token: "abc", Progress: new("3 of\n7"), Lease: new(request.Duration(time.Hour)),
+		}),
+		"requeue-least": requeue(request.Requeue{Task: 1, Token: "abc"}),
+		"requeue-most": requeue(request.Requeue{
+			Task: 1, Token: "abc", Reason: "Gone", Fingerprint: "TEST/login", Owner: "builder", Force: true,
+		}),
+		"submit-least": submit(request.Submission{}, []fleet.TaskID{1}, "abc"),
+		"submit-most": submit(request.Submission{Result: "Done", Branch: "fix", Commit: "3f2a9c1"},
+			[]fleet.TaskID{3, 1, 3}, "abc", "def"),
 	}
 }
 
@@ -262,7 +271,9 @@ func fleetRepeats() map[string]repeat {
 			return s.Unschedule(ctx, formula, service, id)
 		}
 	}
-	blocked := fleet.Status{Keyword: fleet.StatusBlockedExternal, Details: "No key", Category: "credentials", Missing: "KEY", Action: "Set it"}
+	blocked := fleet.Status{
+		Keyword: fleet.StatusBlockedExternal, Details: "No key", Category: "credentials", Missing: "KEY", Action: "Set it",
+	}
 	return map[string]repeat{
 		"report-least":  report(fleet.Report{Kind: fleet.ReportStatus, Status: fleet.Status{Keyword: fleet.StatusDone}}),
 		"report-status": report(fleet.Report{Kind: fleet.ReportStatus, Status: blocked}),
@@ -270,7 +281,9 @@ func fleetRepeats() map[string]repeat {
 			Kind: fleet.ReportReview, Review: fleet.Review{Passed: true, Summary: "Fine", Findings: []string{"A typo"}},
 			Document: json.RawMessage(`{"verdict": "pass"}`), Topic: "security",
 		}),
-		"report-stage": report(fleet.Report{Kind: fleet.ReportStage, Stage: fleet.ServiceStage{Project: "shop", State: "live", Details: "v2"}}),
+		"report-stage": report(fleet.Report{
+			Kind: fleet.ReportStage, Stage: fleet.ServiceStage{Project: "shop", State: "live", Details: "v2"},
+		}),
 		"report-lesson": report(fleet.Report{
 			Kind: fleet.ReportLesson, Lesson: fleet.Lesson{Problem: "Slow", RootCause: "No index", Fix: "Add one", Prevention: "Measure"},
 		}),

@@ -26,7 +26,7 @@ func (s *Service) Tick(ctx context.Context, requestID string) (view.Tick, error)
 	return state.Once(ctx, s.State, request.TickKey(requestID), func(r store.Reader) (fleet.Change, view.Tick, error) {
 		seen, err := state.ObserveTick(ctx, r, settings.Watchdog)
 		if err == nil {
-			err = s.observeKeepers(ctx, r, &seen)
+			err = observeKeepers(ctx, s.State, r, &seen)
 		}
 		if err != nil {
 			return fleet.Change{}, view.Tick{}, err
@@ -42,8 +42,8 @@ func (s *Service) Tick(ctx context.Context, requestID string) (view.Tick, error)
 }
 
 // observeKeepers probes this host's live runs, unless a daemon is watching them.
-func (s *Service) observeKeepers(ctx context.Context, r store.Reader, seen *rules.Tick) error {
-	dir := s.State.Home
+func observeKeepers(ctx context.Context, s *state.State, r store.Reader, seen *rules.Tick) error {
+	dir := s.Home
 	daemon := dir.Daemon()
 	seen.Served = daemon.Running && !daemon.Stalled(time.Now())
 	if seen.Served {

@@ -19,7 +19,7 @@ const noSeparator = '\x1f'
 // table is a file from its header on.
 type table struct {
 	content   string
-	above     int // how many lines came before it
+	above     int // how many lines came before the header
 	separator rune
 }
 
@@ -32,10 +32,12 @@ func (f *File) readCSV(content string) error {
 		t, found = findTable(content, isColumn)
 	}
 	if !found {
-		return f.blame(1, fleet.Invalid.Errorf("no header names a prompt, prompt_file or command column").Try("put the columns' names above the tasks"))
+		err := fleet.Invalid.Errorf("no header names a prompt, prompt_file or command column")
+		return f.blame(1, err.Try("put the columns' names above the tasks"))
 	}
 	if bad := t.brokenQuote(); bad != nil {
-		return f.blame(t.above+bad.StartLine, fleet.Invalid.Errorf("a quoted cell is not closed where it ends").Try(`within quotes, write a quote twice: ""`))
+		err := fleet.Invalid.Errorf("a quoted cell is not closed where it ends").Try(`within quotes, write a quote twice: ""`)
+		return f.blame(t.above+bad.StartLine, err)
 	}
 	in := t.reader()
 	in.LazyQuotes = true
@@ -51,7 +53,8 @@ func (f *File) readCSV(content string) error {
 		cells, err := in.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fleet.Invalid.Errorf("%s: %w", f.Name, err)
 		}
 		if !slices.ContainsFunc(cells, filled) || slices.Equal(cells, names) { // Joined files repeat their header.
@@ -78,30 +81,31 @@ func givesWork(cell string) bool {
 
 var separatorLine = text.Pattern(`(?i)^"?sep=([^"\n])`)
 
-// findTable passes over a title and blank rows, to the first line with a telling cell.
-func findTable(content string, telling func(string) bool) (t table, found bool) {
+// findTable passes over a title and blank rows, to the first line with a cell that marks it as the header.
+func findTable(content string, marksHeader func(string) bool) (t table, found bool) {
 	stated := separatorLine().FindStringSubmatch(content)
 	t.content = content
 	for line := range strings.Lines(content) {
 		if stated != nil {
 			t.separator = []rune(stated[1])[0]
-			found = slices.ContainsFunc(cellsOf(line, t.separator), telling)
+			found = slices.ContainsFunc(cellsOf(line, t.separator), marksHeader)
 		} else {
-			t.separator, found = separatorOf(line, telling)
+			t.separator, found = separatorOf(line, marksHeader)
 		}
 		if found {
 			return t, true
 		}
-		t.content, t.above = t.content[len(line):], t.above+1
+		t.content = t.content[len(line):]
+		t.above++
 	}
 	return t, false
 }
 
-// separatorOf finds the separator that gives a line a telling cell.
-func separatorOf(line string, telling func(string) bool) (rune, bool) {
+// separatorOf finds the separator that gives a line a cell which marks it as the header.
+func separatorOf(line string, marksHeader func(string) bool) (rune, bool) {
 	for _, separator := range []rune{',', ';', '\t', '|', noSeparator} {
 		possible := separator == noSeparator || strings.ContainsRune(line, separator)
-		if possible && slices.ContainsFunc(cellsOf(line, separator), telling) {
+		if possible && slices.ContainsFunc(cellsOf(line, separator), marksHeader) {
 			return separator, true
 		}
 	}
@@ -109,19 +113,20 @@ func separatorOf(line string, telling func(string) bool) (rune, bool) {
 }
 
 func cellsOf(line string, separator rune) []string {
-	cells, _ := table{content: line, separator: separator}.reader().Read() // What cannot be read is no header.
+	cells, _ := table{content: line, separator: separator}.reader().Read() // A line that cannot be read is no header.
 	return cells
 }
 
 func (t table) reader() *csv.Reader {
 	in := csv.NewReader(strings.NewReader(t.content))
-	in.Comma, in.FieldsPerRecord = t.separator, -1
-	in.TrimLeadingSpace = t.separator != '\t' // It would take an empty cell's tab for space.
+	in.Comma = t.separator
+	in.FieldsPerRecord = -1
+	in.TrimLeadingSpace = t.separator != '\t' // Trimming would take the tab of an empty cell for space.
 	return in
 }
 
 // brokenQuote finds a cell that opens a quote and does not close it. Lazy quotes,
-// which let a typed cell hold a quote, would have that one swallow the rows below.
+// which let a typed cell hold a quote, would have such a cell swallow the rows below.
 func (t table) brokenQuote() *csv.ParseError {
 	for in := t.reader(); ; {
 		_, err := in.Read()
@@ -132,7 +137,7 @@ func (t table) brokenQuote() *csv.ParseError {
 	}
 }
 
-// readHeader leaves a column with no name zero.
+// readHeader returns the columns. A cell with no name gets the zero column.
 func readHeader(names []string) (header []column, err error) {
 	header = make([]column, len(names))
 	for i, name := range names {
@@ -178,11 +183,12 @@ func (t table) value(c column, cell string) (value, error) {
 			return value{words, true}, nil
 		}
 	case oneNumber:
-		commaTaken := t.separator == ';' || t.separator == '\t' // as spreadsheets save where it marks decimals
-		if thousands().MatchString(cell) && (commaTaken || strings.Contains(cell, ",")) {
-			return value{}, fmt.Errorf("%s: %q may be thousands or a fraction; write it with no separator, or fewer decimals", c.name, text.Line(cell, 40))
+		commaIsDecimal := t.separator == ';' || t.separator == '\t' // Spreadsheets use these where the comma marks decimals.
+		if thousands().MatchString(cell) && (commaIsDecimal || strings.Contains(cell, ",")) {
+			return value{}, fmt.Errorf("%s: %q may be thousands or a fraction; write it with no separator, or fewer decimals",
+				c.name, text.Line(cell, 40))
 		}
-		if commaTaken {
+		if commaIsDecimal {
 			cell = decimalComma().ReplaceAllString(cell, "$1.$2")
 		}
 	}

@@ -28,12 +28,14 @@ func (f *File) decode(r io.Reader) (string, error) {
 	}
 	data = text.DecodeUnmarked(data)
 	if singleByte(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // It has a character for every byte.
+		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // That encoding has a character for every byte.
 		f.note("%s is not UTF-8, and was read as Windows-1252", f.Name)
 	}
-	content, number := lineEnds.Replace(string(data)), 0
+	content := lineEnds.Replace(string(data))
+	number := 0
 	for line := range strings.Lines(content) {
-		if number++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+		number++
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return "", f.blame(number, fleet.Invalid.Errorf("this is not UTF-8 text").Try("save the file as UTF-8"))
 		}
 	}

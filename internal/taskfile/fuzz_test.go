@@ -11,9 +11,11 @@ import (
 // FuzzRead holds a refusal to naming its file, and each row to a line and to predecessors that exist.
 func FuzzRead(f *testing.F) {
 	for _, content := range []string{
-		"# Tonight\n\n- [ ] One\n  more\n- [x] Two\n1. Three\n", "## First\nid: a\n\nDo it\n```sh\n## no\n```\n## Second\nafter: a\n\nAgain\n",
+		"# Tonight\n\n- [ ] One\n  more\n- [x] Two\n1. Three\n",
+		"## First\nid: a\n\nDo it\n```sh\n## no\n```\n## Second\nafter: a\n\nAgain\n",
 		`{"id":"a","prompt":"One","check":["x"]}` + "\n" + `{"command":["true"],"after":["a",12]}`, `["One",{"prompt":"Two","priority":3}]`,
-		"id,prompt,after\na,\"One, \"\"two\"\"\",\nb,Three,a\n", "\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\n\x00x\x00", "prompt;title\r\nx;y\r\n",
+		"id,prompt,after\na,\"One, \"\"two\"\"\",\nb,Three,a\n",
+		"\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\n\x00x\x00", "prompt;title\r\nx;y\r\n",
 	} {
 		for format := range uint8(4) {
 			f.Add([]byte(content), format)

@@ -51,7 +51,7 @@ func (in *jsonReader) line() int {
 	return in.newlines + 1
 }
 
-// object reads the rest of one whose brace has been read.
+// object reads the rest of an object whose opening brace has been read.
 func (in *jsonReader) object(r *Row) error {
 	for {
 		token, err := in.Token()

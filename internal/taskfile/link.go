@@ -13,8 +13,8 @@ const taskPrefix = "task:"
 
 // names finds rows by what `after` may call them.
 type names struct {
-	rows    []Row // those to add, and then the items that are checked off
-	live    int
+	rows    []Row // the rows to add, and then the items that are checked off
+	toAdd   int
 	named   map[string][]int // by id or title
 	numbers map[string]bool  // of the items of numbered lists
 }
@@ -23,7 +23,7 @@ func nameKey(s string) string { return strings.ToLower(strings.Join(strings.Fiel
 
 // link turns what each row's `after` says into tasks and rows.
 func (f *File) link() error {
-	n := names{rows: slices.Concat(f.Rows, f.checkedOff), live: len(f.Rows), named: map[string][]int{}, numbers: map[string]bool{}}
+	n := names{rows: slices.Concat(f.Rows, f.checkedOff), toAdd: len(f.Rows), named: map[string][]int{}, numbers: map[string]bool{}}
 	for i, row := range n.rows {
 		for _, key := range slices.Compact([]string{nameKey(row.id), nameKey(row.heading())}) {
 			if key != "" {
@@ -43,7 +43,7 @@ func (f *File) link() error {
 	return nil
 }
 
-// heading is the row's title, or what stands in for one.
+// heading is the row's title, or else the first line of its prompt.
 func (r Row) heading() string {
 	if r.Task.Title != "" {
 		return r.Task.Title
@@ -60,7 +60,8 @@ func (n names) split(written []string) (all []string) {
 			continue
 		}
 		for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ';' || r == '\n' }) {
-			if name = strings.TrimSpace(name); name != "" {
+			name = strings.TrimSpace(name)
+			if name != "" {
 				all = append(all, name)
 			}
 		}
@@ -71,13 +72,15 @@ func (n names) split(written []string) (all []string) {
 func (n names) follow(row *Row, name string) error {
 	key, shown := nameKey(name), text.Line(name, 80)
 	id, err := fleet.ParseTaskID(strings.TrimSpace(strings.TrimPrefix(key, taskPrefix)))
-	isID, found := err == nil, n.named[key]
+	isID := err == nil
+	found := n.named[key]
 	switch {
 	case len(found) > 1:
-		return fleet.Invalid.Errorf("after: %q is ambiguous: it names the rows on lines %d and %d", shown, n.rows[found[0]].Line, n.rows[found[1]].Line).
+		first, second := n.rows[found[0]].Line, n.rows[found[1]].Line
+		return fleet.Invalid.Errorf("after: %q is ambiguous: it names the rows on lines %d and %d", shown, first, second).
 			Try("give each an id of its own")
 	case len(found) == 1 && (!isID || nameKey(n.rows[found[0]].id) == key):
-		if found[0] < n.live { // An item that is checked off is done, so there is nothing to wait for.
+		if found[0] < n.toAdd { // An item that is checked off is done, so there is nothing to wait for.
 			row.Task.Follows = append(row.Task.Follows, found[0])
 		}
 	case len(found) == 1 || n.numbers[key]:

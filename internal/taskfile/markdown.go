@@ -60,7 +60,8 @@ type list struct {
 }
 
 func (f *File) readMarkdown(content string) error {
-	l, preamble := list{file: f}, frontMatter().FindString(content)
+	l := list{file: f}
+	preamble := frontMatter().FindString(content)
 	number := strings.Count(preamble, "\n")
 	for line := range strings.Lines(content[len(preamble):]) {
 		number++
@@ -144,10 +145,12 @@ func (r *Row) setFlags(line string) error {
 	for len(words) > 0 {
 		name, given, hasValue := strings.Cut(words[0], "=")
 		if !strings.HasPrefix(name, "--") || name == "--" {
-			return fleet.Invalid.Errorf("%q is not a flag", text.Line(words[0], 60)).Try(`put a value with spaces in quotes, as in --command "make test"`)
+			return fleet.Invalid.Errorf("%q is not a flag", text.Line(words[0], 60)).
+				Try(`put a value with spaces in quotes, as in --command "make test"`)
 		}
 		c, err := findColumn("flag", name)
-		switch words = words[1:]; {
+		words = words[1:]
+		switch {
 		case err != nil:
 			return err
 		case c.name == "prompt":
@@ -169,7 +172,8 @@ func (r *Row) setFlags(line string) error {
 
 func (l *list) endItem() error {
 	it := l.item
-	if l.item = nil; it == nil {
+	l.item = nil
+	if it == nil {
 		return nil
 	}
 	it.row.Task.Prompt = strings.TrimSpace(it.rest + "\n" + dedent(it.body))
@@ -193,14 +197,15 @@ func indentOf(line string) int {
 
 func marginOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))] }
 
-// dedent joins lines, less the margin that they share.
+// dedent joins lines, without the margin that they share.
 func dedent(lines []string) string {
 	var shared string
 	first := true
 	for _, line := range lines {
 		if filled(line) && (first || !strings.HasPrefix(line, shared)) {
 			if margin := marginOf(line); first || strings.HasPrefix(shared, margin) {
-				shared, first = margin, false
+				shared = margin
+				first = false
 			}
 		}
 	}

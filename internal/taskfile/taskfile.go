@@ -31,7 +31,7 @@ const (
 	CSV      Format = "csv"
 )
 
-// formats holds the names of each, which are also its extensions.
+// formats holds the names of each format, which are also its extensions.
 var formats = map[string]Format{
 	"md": Markdown, "markdown": Markdown,
 	"jsonl": JSON, "ndjson": JSON, "json": JSON,
@@ -51,7 +51,7 @@ func ParseFormat(name string) (Format, error) {
 type File struct {
 	Name  string
 	Rows  []Row
-	Notes []string // what its author may not expect
+	Notes []string // what the file's author may not expect
 
 	checkedOff []Row // left out, though other rows may name them
 }

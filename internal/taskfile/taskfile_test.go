@@ -28,20 +28,31 @@ func TestRead(t *testing.T) {
 			content: "- a\n  more\n\n  - nested\n    deeper\n- [X] done\n  - gone\n- b\n```\n- code\n  midwatch: --keep\n```\n",
 			want:    []Row{prompt(1, "a\nmore\n\n- nested\n  deeper"), prompt(8, "b\n```\n- code\n  midwatch: --keep\n```")},
 		},
-		"lists that are no tasks": {content: "---\ntags:\n- x\n---\n<!--\n- old\n-->\n~~~\n- code\n~~~\n- a\n", want: []Row{prompt(11, "a")}},
-		"pasted":                  {content: "-\u00a0[\u00a0]\u00a0a\n\x1b[1m- b\x1b[0m\n", want: []Row{prompt(1, "a"), prompt(2, "b")}},
-		"code in a nested bullet": {content: "- a\n  - ```\n    x\n    ```\n- b\n", want: []Row{prompt(1, "a\n- ```\n  x\n  ```"), prompt(5, "b")}},
-		"unindented":              {content: "- a\nmore\n", want: []Row{prompt(1, "a")}, note: "f:2 is not indented"},
-		"all checked off":         {content: "- [x] a\n", note: "every item"},
+		"lists that are no tasks": {
+			content: "---\ntags:\n- x\n---\n<!--\n- old\n-->\n~~~\n- code\n~~~\n- a\n",
+			want:    []Row{prompt(11, "a")},
+		},
+		"pasted": {content: "-\u00a0[\u00a0]\u00a0a\n\x1b[1m- b\x1b[0m\n", want: []Row{prompt(1, "a"), prompt(2, "b")}},
+		"code in a nested bullet": {
+			content: "- a\n  - ```\n    x\n    ```\n- b\n",
+			want:    []Row{prompt(1, "a\n- ```\n  x\n  ```"), prompt(5, "b")},
+		},
+		"unindented":      {content: "- a\nmore\n", want: []Row{prompt(1, "a")}, note: "f:2 is not indented"},
+		"all checked off": {content: "- [x] a\n", note: "every item"},
 		"flags": {
-			content: "- a\n  midwatch: --keep --check 'go test' --check=vet --after z,task:7\n- [x] old\n- b\n  - midwatch: --id z --after Old --prompt-file p\n",
+			content: "- a\n  midwatch: --keep --check 'go test' --check=vet --after z,task:7\n" +
+				"- [x] old\n- b\n  - midwatch: --id z --after Old --prompt-file p\n",
 			want: []Row{
-				row(1, task{Prompt: "a", Keep: true, Settings: request.Settings{"check": {"go test", "vet"}}, After: []fleet.TaskID{7}, Follows: []int{1}}),
+				row(1, task{
+					Prompt: "a", Keep: true, Settings: request.Settings{"check": {"go test", "vet"}},
+					After: []fleet.TaskID{7}, Follows: []int{1},
+				}),
 				{Line: 4, Task: task{Title: "b"}, PromptFile: "p"},
 			},
 		},
 		"JSON Lines": {
-			content: `{"command": ["echo", 1], "max-tokens": 1000000, "title": null}` + "\r\n\r\n" + `{"command": "a | b", "after": [3], "keep": false}`,
+			content: `{"command": ["echo", 1], "max-tokens": 1000000, "title": null}` + "\r\n\r\n" +
+				`{"command": "a | b", "after": [3], "keep": false}`,
 			want: []Row{
 				row(1, task{Command: []string{"echo", "1"}, Settings: request.Settings{"max_tokens": {"1000000"}}}),
 				row(3, task{Command: []string{"sh", "-c", "a | b"}, After: []fleet.TaskID{3}}),
@@ -49,7 +60,8 @@ func TestRead(t *testing.T) {
 		},
 		"a JSON list": {content: "[\n{\"prompt\": \"a\"},\n{\"prompt\": \"b\"}\n]", want: []Row{prompt(2, "a"), prompt(3, "b")}},
 		"a spreadsheet": {
-			content: "\ufeffsep=;\r\nTonight;;\r\n;;\r\n Prompt ;Max Cost-USD;IN_PLACE;Priority;\r\n\"a\r\nb\";2,5;TRUE;1,0;\r\n;;\r\nc, d;;no\r\n",
+			content: "\ufeffsep=;\r\nTonight;;\r\n;;\r\n Prompt ;Max Cost-USD;IN_PLACE;Priority;\r\n" +
+				"\"a\r\nb\";2,5;TRUE;1,0;\r\n;;\r\nc, d;;no\r\n",
 			want: []Row{
 				row(5, task{Prompt: "a\nb", InPlace: true, Priority: 1, Settings: request.Settings{"max_cost_usd": {"2.5"}}}),
 				row(8, task{Prompt: "c, d"}),
@@ -65,7 +77,11 @@ func TestRead(t *testing.T) {
 		},
 		"numbers as ids, and a comma in a title": {
 			content: "id;prompt;after\n1;a, b;2\n2;c;task:1\n3;d;A, b\n",
-			want:    []Row{row(2, task{Prompt: "a, b", Follows: []int{1}}), row(3, task{Prompt: "c", After: []fleet.TaskID{1}}), row(4, task{Prompt: "d", Follows: []int{0}})},
+			want: []Row{
+				row(2, task{Prompt: "a, b", Follows: []int{1}}),
+				row(3, task{Prompt: "c", After: []fleet.TaskID{1}}),
+				row(4, task{Prompt: "d", Follows: []int{0}}),
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -130,12 +130,11 @@ func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Det
 		return Detail{}, err
 	}
 	prompt, err := r.Prompt(ctx, t.ID)
-	return Detail{
-		Task: described[0], Children: described[1:], Prompt: prompt,
-		Command: listed(t.Spec.Agent.Command), Setup: Each(t.Spec.Setup, commandOf), Checks: Each(t.Spec.Checks, commandOf),
-		Notes: listed(t.Notes), Setback: t.Setback, Gates: Each(gates, GateOf), Claims: Each(t.Claims, claimOf),
-		Reports: Each(reports, ReportOf),
-	}, err
+	return Detail{described[0], Particulars{
+		Prompt: prompt, Command: listed(t.Spec.Agent.Command), Setup: Each(t.Spec.Setup, commandOf), Checks: Each(t.Spec.Checks, commandOf),
+		Notes: listed(t.Notes), Setback: t.Setback, Gates: Each(gates, GateOf), Children: described[1:],
+		Claims: Each(t.Claims, claimOf), Reports: Each(reports, ReportOf),
+	}}, err
 }
 
 // Listing selects tasks. Each field that is set narrows it.

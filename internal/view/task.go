@@ -107,6 +107,11 @@ type Evidence struct {
 // Detail is a task with what only `show` has room for.
 type Detail struct {
 	Task
+	Particulars
+}
+
+// Particulars is what a Detail adds to its task.
+type Particulars struct {
 	Prompt   string       `json:"prompt"`
 	Command  []string     `json:"command"`
 	Setup    []string     `json:"setup"`

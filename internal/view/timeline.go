@@ -148,7 +148,8 @@ func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 	}
 	for run, wait := range h.refused(window.to) {
 		if wait.to.After(window.from) {
-			lane.Waits = append(lane.Waits, Hold{rules.DescribeRecord(run.Account), wait.from, wait.to, text.Line(run.Verdict.Reason, reasonWidth)})
+			reason := text.Line(run.Verdict.Reason, reasonWidth)
+			lane.Waits = append(lane.Waits, Hold{rules.DescribeRecord(run.Account), wait.from, wait.to, reason})
 		}
 	}
 	for _, e := range fromOutside { // The events of one change make one mark.

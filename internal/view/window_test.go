@@ -25,6 +25,7 @@ func TestLostTime(t *testing.T) {
 	waited := func(account string, from, to int) history {
 		return historyOf(fleet.TaskDone, ran(account, from-1, from, fleet.RateLimited), ran("other", to, to+1, fleet.Success))
 	}
+	saving := fleet.Run{Verdict: fleet.Verdict{Outcome: fleet.Auth}}
 	lost := func(account string, hours float64) LostTime { return LostTime{account, hours * 3600} }
 	for name, c := range map[string]struct {
 		histories []history
@@ -39,7 +40,7 @@ func TestLostTime(t *testing.T) {
 		"still waiting":         {[]history{historyOf(fleet.TaskReady, ran("a", 1, 2, fleet.Auth))}, []LostTime{lost("a", 10)}},
 		"until cancelled":       {[]history{historyOf(fleet.TaskCancelled, ran("a", 1, 2, fleet.Unavailable))}, []LostTime{lost("a", 7)}},
 		"a failure is no limit": {[]history{historyOf(fleet.TaskReady, ran("a", 1, 2, fleet.Failed))}, []LostTime{}},
-		"a run that is saving":  {[]history{historyOf(fleet.TaskRunning, fleet.Run{Verdict: fleet.Verdict{Outcome: fleet.Auth}})}, []LostTime{}},
+		"a run that is saving":  {[]history{historyOf(fleet.TaskRunning, saving)}, []LostTime{}},
 	} {
 		if diff := cmp.Diff(c.want, night.lostTime(c.histories)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -78,7 +79,9 @@ func TestSpending(t *testing.T) {
 	}{
 		"unknown is not zero": {[]fleet.Run{{}}, Spending{Runs: 1, WithoutTokens: 1, WithoutCost: 1}},
 		"ended or live, and not earlier": {
-			[]fleet.Run{used(hour(-1), 1, new(8.0)), used(hour(1), 10, new(0.5)), used(hour(2), 100, nil), used(time.Time{}, 1000, new(1.0))},
+			[]fleet.Run{
+				used(hour(-1), 1, new(8.0)), used(hour(1), 10, new(0.5)), used(hour(2), 100, nil), used(time.Time{}, 1000, new(1.0)),
+			},
 			Spending{Runs: 3, Tokens: new(int64(1110)), CostUSD: new(1.5), WithoutCost: 1},
 		},
 	} {

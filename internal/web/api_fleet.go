@@ -15,11 +15,13 @@ func fleetRoutes() []route {
 		get("/status", "getStatus", "The fleet at a glance", func(c call, _ none) (view.Status, error) { return c.view.Status(c.ctx) }),
 		get("/overview", "getOverview", "What needs a person, what runs with its memory, and the queue in its turn",
 			func(c call, _ none) (view.Overview, error) { return c.view.Overview(c.ctx) }),
-		get("/summary", "getSummary", "The morning report", func(c call, in period) (view.Summary, error) { return c.view.Summary(c.ctx, in.length()) }),
+		get("/summary", "getSummary", "The morning report",
+			func(c call, in period) (view.Summary, error) { return c.view.Summary(c.ctx, in.length()) }),
 		get("/timeline", "getTimeline", "A lane for each task that was worked on, with pauses, memory and cost", getTimeline),
 		get("/choices", "getChoices", "The folders and agents that a new task could have",
 			func(c call, _ none) (view.Choices, error) { return c.view.Choices(c.ctx, c.server.options.Dir) }),
-		get("/patrol", "getPatrol", "The result of the last patrol", func(c call, _ none) (view.Patrol, error) { return c.view.LastPatrol() }),
+		get("/patrol", "getPatrol", "The result of the last patrol",
+			func(c call, _ none) (view.Patrol, error) { return c.view.LastPatrol() }),
 		get("/events", "listEvents", "Every change with its reason, oldest first", listEvents),
 		stream("/events/stream", "streamEvents", "Events as they happen; Last-Event-ID resumes", streamEvents),
 
@@ -39,11 +41,12 @@ func fleetRoutes() []route {
 		post("/hosts/{host}/resume", "resumeHost", "Let a drained host take tasks again", func(c call, _ none) (hostList, error) {
 			return c.hosts(c.service.DrainHost(c.ctx, c.http.PathValue("host"), false, c.requestID()))
 		}),
-		post("/tick", "tick", "One sweep of the watchdog", func(c call, _ none) (view.Tick, error) { return c.service.Tick(c.ctx, c.requestID()) }),
+		post("/tick", "tick", "One sweep of the watchdog",
+			func(c call, _ none) (view.Tick, error) { return c.service.Tick(c.ctx, c.requestID()) }),
 	}
 }
 
-// status answers an operation on the fleet, unless that has failed.
+// status answers an operation on the fleet, unless the operation has failed.
 func (c call) status(err error) (view.Status, error) {
 	if err != nil {
 		return view.Status{}, err
@@ -55,7 +58,7 @@ type hostList struct {
 	Items []view.Host `json:"items"`
 }
 
-// hosts answers an operation on one, unless that has failed.
+// hosts answers an operation on a host with the list of hosts, unless the operation has failed.
 func (c call) hosts(err error) (list hostList, _ error) {
 	if err == nil {
 		list.Items, err = c.view.Hosts(c.ctx)

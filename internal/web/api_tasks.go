@@ -65,7 +65,8 @@ func listTasks(c call, in taskQuery) (page[view.Task], error) {
 }
 
 type addedTask struct {
-	view.Detail
+	view.Task
+	view.Particulars
 	Advice []string `json:"advice" doc:"what its owner should know"`
 }
 
@@ -80,8 +81,8 @@ func addTask(c call, in request.NewTask) (addedTask, error) {
 		return addedTask{}, err
 	}
 	advice := c.startDaemon(added.Advice)
-	task, err := c.view.Show(c.ctx, added.IDs[0])
-	return addedTask{task, advice}, err
+	detail, err := c.view.Show(c.ctx, added.IDs[0])
+	return addedTask{detail.Task, detail.Particulars, advice}, err
 }
 
 // locate places a path that a request names.
@@ -145,9 +146,9 @@ type head struct {
 }
 
 func (h *head) Write(p []byte) (int, error) {
-	room := min(len(p), int(longestPatch)-h.kept.Len())
-	h.kept.Write(p[:room])
-	h.cut = h.cut || room < len(p)
+	fits := min(len(p), int(longestPatch)-h.kept.Len())
+	h.kept.Write(p[:fits])
+	h.cut = h.cut || fits < len(p)
 	return len(p), nil
 }
 

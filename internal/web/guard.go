@@ -37,8 +37,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 	})
 }
 
-// isNamed keeps out a site that has pointed a name of its own at us. The port is
-// left open, since a forwarded one differs.
+// isNamed keeps out a site that has pointed a name of its own at this server. The port is
+// not checked, since a forwarded port differs.
 func (s *Server) isNamed(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	if ip, err := netip.ParseAddr(host); err == nil {
@@ -60,7 +60,7 @@ func isForeign(r *http.Request) bool {
 	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Mode") != "navigate"
 }
 
-// scopeOf returns that of a request's token, or nothing.
+// scopeOf returns the scope of a request's token, or nothing.
 func (s *Server) scopeOf(r *http.Request) home.Scope {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	for _, scope := range []home.Scope{home.Full, home.Read, home.Worker} {
@@ -71,7 +71,7 @@ func (s *Server) scopeOf(r *http.Request) home.Scope {
 	return ""
 }
 
-// permit lets through the full token, and that of one more scope.
+// permit lets through the full token, and the token of one more scope.
 func (s *Server) permit(allowed home.Scope, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch scope := s.scopeOf(r); scope {
@@ -79,7 +79,8 @@ func (s *Server) permit(allowed home.Scope, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		case "":
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "the request has no valid token", "send `Authorization: Bearer TOKEN`, with one from `midwatch token`")
+			refuse(w, http.StatusUnauthorized, "the request has no valid token",
+				"send `Authorization: Bearer TOKEN`, with one from `midwatch token`")
 		default:
 			refuse(w, http.StatusForbidden, "a "+string(scope)+" token may not do that", "`midwatch token` prints one that may")
 		}

@@ -29,7 +29,7 @@ const (
 
 var errTooLarge = fmt.Errorf("the body is over %s", maxBody)
 
-// readBody reads one JSON object. No body at all is an empty one.
+// readBody reads one JSON object. No body at all counts as an empty object.
 func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
 	if r.ContentLength > int64(maxBody) {
 		return in, errTooLarge
@@ -41,10 +41,12 @@ func readBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error)
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(maxBody)))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return in, errTooLarge
-	} else if err != nil {
+	}
+	if err != nil {
 		return in, fleet.Invalid.Errorf("cannot read the body: %w", err)
 	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) == 0 {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(body) == 0 {
 		return in, nil
 	}
 	if !utf8.Valid(body) {
@@ -67,8 +69,10 @@ func explainJSON(err error, of reflect.Type) error {
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		name := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]
-		return fleet.Invalid.Errorf("%s: got a JSON %s, and want %s", cmp.Or(name, "the body"), text.Line(mismatch.Value, 40), jsonType(mismatch.Type))
+		got, want := text.Line(mismatch.Value, 40), jsonType(mismatch.Type)
+		return fleet.Invalid.Errorf("%s: got a JSON %s, and want %s", cmp.Or(name, "the body"), got, want)
 	}
+	// Package json has no type for this error.
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return unknown("field", strings.Trim(name, `"`), of)
 	}
@@ -80,7 +84,8 @@ func unknown(what, name string, of reflect.Type) error {
 	for _, f := range fieldsOf(of) {
 		names = append(names, f.name)
 	}
-	return fleet.Invalid.Errorf("unknown %s %q", what, text.Line(name, 60)).Try("that route takes: %s", cmp.Or(strings.Join(names, ", "), "none"))
+	return fleet.Invalid.Errorf("unknown %s %q", what, text.Line(name, 60)).
+		Try("that route takes: %s", cmp.Or(strings.Join(names, ", "), "none"))
 }
 
 // readQuery fills a struct's fields by their JSON names. A list is given with commas, or again and again.

@@ -101,7 +101,9 @@ func (r route) describe(known schemas) operation {
 		}
 		return op
 	}
-	op.Parameters = append(op.Parameters, parameter{Name: "Idempotency-Key", In: "header", Description: "a request id: a repeat changes nothing", Schema: word})
+	op.Parameters = append(op.Parameters, parameter{
+		Name: "Idempotency-Key", In: "header", Description: "a request id: a repeat changes nothing", Schema: word,
+	})
 	if r.in != reflect.TypeFor[none]() {
 		op.Body = new(carrying("Unknown fields are refused", "application/json", r.in))
 	}

@@ -17,7 +17,7 @@ import (
 var dashboard embed.FS
 
 // Link returns the address that signs a browser in to the server at a URL.
-// One that is made for a single use may be seen by others afterwards.
+// A link for a single use is safe to put where others may see it afterwards.
 func Link(ctx context.Context, dir home.Dir, url string, singleUse bool) (string, error) {
 	scope := home.Full
 	if singleUse {
@@ -28,10 +28,11 @@ func Link(ctx context.Context, dir home.Dir, url string, singleUse bool) (string
 }
 
 // signIn gives a browser two things. A cookie goes to every port of a host, and
-// so to whoever else listens there: it opens only the dashboard's files. The
+// so to whoever else listens there, so it opens only the dashboard's files. The
 // token goes to the page's script, which keeps it for this origin alone.
 func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
-	dir, given := s.service.State.Home, r.URL.Query().Get("token")
+	dir := s.service.State.Home
+	given := r.URL.Query().Get("token")
 	if !dir.Grants(home.Full, given) && !dir.Grants(home.Ticket, given) {
 		signedOut(w)
 		return
@@ -50,7 +51,7 @@ func (s *Server) credentials(r *http.Request) (token string, cookie *http.Cookie
 	token, err = s.service.State.Home.Token(r.Context(), home.Full, false)
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write([]byte("pages"))
-	folder := sha256.Sum256([]byte(s.service.State.Home)) // Two on one host must not sign each other out.
+	folder := sha256.Sum256([]byte(s.service.State.Home)) // Two state folders on one host must not sign each other out.
 	return token, &http.Cookie{
 		Name: "midwatch-" + hex.EncodeToString(folder[:4]), Value: hex.EncodeToString(mac.Sum(nil)), Path: "/",
 		MaxAge: int(90 * 24 * time.Hour / time.Second), HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
@@ -58,7 +59,7 @@ func (s *Server) credentials(r *http.Request) (token string, cookie *http.Cookie
 }
 
 func (s *Server) pages() http.Handler {
-	root, _ := fs.Sub(dashboard, "dashboard") // It is embedded.
+	root, _ := fs.Sub(dashboard, "dashboard") // The folder is embedded.
 	files := http.FileServerFS(root)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, want, err := s.credentials(r)

@@ -31,7 +31,8 @@ func TestNoTwoTypesShareASchemasName(t *testing.T) {
 		}
 	}
 	for _, r := range routes() {
-		if visit(r.out); r.method == http.MethodPost {
+		visit(r.out)
+		if r.method == http.MethodPost {
 			visit(r.in)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package web serves the dashboard, the JSON API and the metrics, all over the service's operations.
+// Package web serves the dashboard, the JSON API and the metrics, on top of packages service and view.
 package web
 
 import (
@@ -31,7 +31,7 @@ const (
 
 // Options say where and how to serve.
 type Options struct {
-	// Address is [HOST:]PORT, and with no host on loopback. If it is empty, a free port will do for the usual one.
+	// Address is [HOST:]PORT, and with no host on loopback. If it is empty, the usual port is tried, and then a free one.
 	Address   string
 	Hosts     []string // further names that the server is known by
 	Cert, Key string   // PEM files, for TLS
@@ -41,7 +41,7 @@ type Options struct {
 
 // Server listens from Start until Close.
 type Server struct {
-	// URL reaches it, from other hosts too unless it is Local.
+	// URL reaches the server, from other hosts too unless the server is Local.
 	URL   string
 	Local bool
 
@@ -50,7 +50,7 @@ type Server struct {
 	http     *http.Server
 	withdraw func()
 
-	streams    context.Context // ends them all
+	streams    context.Context // of all the open streams
 	endStreams context.CancelFunc
 	// visited is closed once a browser has signed in.
 	visited chan struct{}
@@ -103,7 +103,8 @@ func listen(ctx context.Context, address string) (listener net.Listener, host st
 		host, port = "", cmp.Or(address, defaultPort)
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return nil, "", fleet.Invalid.Errorf("%q is not an address to listen on", address).Try("give a port, or HOST:PORT; with no host it is loopback")
+		return nil, "", fleet.Invalid.Errorf("%q is not an address to listen on", address).
+			Try("give a port, or HOST:PORT; with no host it is loopback")
 	}
 	host = cmp.Or(host, loopback)
 	listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
@@ -111,7 +112,8 @@ func listen(ctx context.Context, address string) (listener net.Listener, host st
 	case taken && address == "":
 		return listen(ctx, "0")
 	case taken:
-		return nil, "", fleet.Conflict.Errorf("another program listens on %s", net.JoinHostPort(host, port)).Try("choose another port; 0 takes a free one")
+		return nil, "", fleet.Conflict.Errorf("another program listens on %s", net.JoinHostPort(host, port)).
+			Try("choose another port; 0 takes a free one")
 	}
 	return listener, host, err
 }
@@ -126,7 +128,8 @@ func (s *Server) name(host string, bound netip.AddrPort, secure bool) {
 	if secure {
 		scheme = "https"
 	}
-	if s.options.Hosts = append(slices.Clip(s.options.Hosts), host); !s.Local { // On loopback, the other names are a proxy's.
+	s.options.Hosts = append(slices.Clip(s.options.Hosts), host)
+	if !s.Local { // On loopback, the other names are a proxy's.
 		host = s.options.Hosts[0]
 	}
 	s.URL = fmt.Sprintf("%s://%s", scheme, net.JoinHostPort(host, strconv.Itoa(int(bound.Port()))))
@@ -138,7 +141,8 @@ func (o Options) tls() (*tls.Config, error) {
 	}
 	first, err := tls.LoadX509KeyPair(o.Cert, o.Key)
 	if err != nil {
-		return nil, fleet.Invalid.Errorf("cannot use the certificate and its key: %w", err).Try("--tls-cert and --tls-key each name a PEM file")
+		return nil, fleet.Invalid.Errorf("cannot use the certificate and its key: %w", err).
+			Try("--tls-cert and --tls-key each name a PEM file")
 	}
 	// A renewed certificate needs no restart.
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {

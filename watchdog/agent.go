@@ -43,13 +43,13 @@ type Status struct {
 type Agent struct {
 	w      *Watchdog
 	cancel context.CancelCauseFunc
-	done   chan struct{} // closed when it ends, after which status is fixed
+	done   chan struct{} // closed when the sub-agent ends, after which status is fixed
 
 	status   Status
 	watch    watch.Watch
 	observed time.Time
-	waits    int  // calls of Delegate that it is in
-	flagged  bool // a check has found its present hang
+	waits    int  // how many calls of Delegate the sub-agent is in
+	flagged  bool // a check has already found the present hang
 }
 
 type agentKey struct{}
@@ -63,8 +63,8 @@ func agentOf(ctx context.Context) *Agent {
 // is returned and end with [Agent.Complete]. If it hangs it is listed and not
 // cancelled, and it recovers by making progress.
 //
-// If ctx is a sub-agent's, the new one is its child and registers with its
-// watchdog instead of w, so that the top-level one sees them all.
+// If ctx belongs to a sub-agent, the new sub-agent is its child and registers with the parent's
+// watchdog instead of w, so that the top-level watchdog sees them all.
 func (w *Watchdog) Register(ctx context.Context, task any) (context.Context, *Agent) {
 	return w.register(ctx, task, 0)
 }
@@ -72,7 +72,8 @@ func (w *Watchdog) Register(ctx context.Context, task any) (context.Context, *Ag
 func (w *Watchdog) register(ctx context.Context, task any, attempt int) (context.Context, *Agent) {
 	var parentID ID
 	if parent := agentOf(ctx); parent != nil {
-		w, parentID = parent.w, parent.status.ID
+		w = parent.w
+		parentID = parent.status.ID
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 
@@ -103,8 +104,8 @@ const (
 	Progress
 )
 
-// Report records an activity of the sub-agent that ctx belongs to, with a note
-// of what it is doing. It does nothing if there is none, or that one has ended.
+// Report records an activity of the sub-agent that ctx belongs to, with a note of what the
+// sub-agent is doing. It does nothing if ctx has no sub-agent, or the sub-agent has ended.
 func Report(ctx context.Context, activity Activity, note string) {
 	a := agentOf(ctx)
 	if a == nil {
@@ -169,7 +170,9 @@ func (a *Agent) ended() bool {
 
 func (a *Agent) end(state State, result any, err error) {
 	a.look()
-	a.status.State, a.status.Result, a.status.Err = state, result, err
+	a.status.State = state
+	a.status.Result = result
+	a.status.Err = err
 	close(a.done)
 	a.cancel(err)
 	a.w.live--

@@ -41,12 +41,12 @@ func (e *PanicError) Error() string {
 // returns its cause at once.
 //
 // Only a hang is retried. The attempt is cancelled, anything that it returns
-// afterwards is discarded, and the next gets the same task, which run must
-// therefore not modify. A goroutine cannot be killed: one that ignores its
+// afterwards is discarded, and the next attempt gets the same task, which run must
+// therefore not modify. A goroutine cannot be killed: an attempt that ignores its
 // context for longer than [Config.Grace] runs on beside the next.
 //
-// If ctx is a sub-agent's, its watchdog is used instead of w. That parent's
-// clock stands still meanwhile, and a success counts as its progress. With
+// If ctx belongs to a sub-agent, that parent's watchdog is used instead of w. The
+// parent's clock stands still meanwhile, and a success counts as its progress. With
 // neither a parent nor w, the defaults apply.
 func Delegate[T, R any](ctx context.Context, w *Watchdog, task T, run func(context.Context, T) (R, error)) (result R, err error) {
 	if parent := agentOf(ctx); parent != nil {
@@ -73,8 +73,8 @@ func Delegate[T, R any](ctx context.Context, w *Watchdog, task T, run func(conte
 	return result, context.Cause(ctx)
 }
 
-// attempt runs a task once. Of its return, its hang and the end of ctx,
-// whichever ends the agent first decides.
+// attempt runs a task once. The task's return, a hang and the end of ctx can each end the agent,
+// and the first to come decides the status.
 func (w *Watchdog) attempt(ctx context.Context, task any, n int, run func(context.Context) (any, error)) Status {
 	own, a := w.register(ctx, task, n)
 	gone := make(chan struct{})
@@ -105,13 +105,15 @@ func (a *Agent) execute(ctx context.Context, run func(context.Context) (any, err
 		}
 		err := &PanicError{Value: recover(), Stack: debug.Stack()}
 		if !a.Complete(nil, err) {
-			cmp.Or(a.w.config.Logger, slog.Default()).Error("watchdog: an abandoned attempt panicked", "id", a.status.ID, "error", err)
+			logger := cmp.Or(a.w.config.Logger, slog.Default())
+			logger.Error("watchdog: an abandoned attempt panicked", "id", a.status.ID, "error", err)
 		}
 	}()
 	result, err := run(ctx)
 	returned = true
-	if ctx.Err() != nil { // It was cut short, whatever it says.
-		result, err = nil, context.Cause(ctx)
+	if ctx.Err() != nil { // The attempt was cut short, whatever it returns.
+		result = nil
+		err = context.Cause(ctx)
 	}
 	a.Complete(result, err)
 }

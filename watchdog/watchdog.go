@@ -46,7 +46,7 @@ type Watchdog struct {
 	agents map[ID]*Agent
 	lastID ID
 	live   int         // agents that have not ended
-	timer  *time.Timer // set while any is live
+	timer  *time.Timer // set while any agent is live
 	due    time.Time   // of the next check
 }
 

@@ -67,7 +67,9 @@ func TestOnlyProgressResetsTheClock(t *testing.T) {
 		Report(ctx, KeepAlive, "retrying")
 		want(t, "hung early", len(w.Hung()), 0)
 		pass(time.Second)
-		want(t, "hang", <-hangs, Status{ID: 1, Task: "the whole task", State: Hung, Started: a.Status().Started, Idle: 5 * time.Minute, Note: "retrying"})
+		want(t, "hang", <-hangs, Status{
+			ID: 1, Task: "the whole task", State: Hung, Started: a.Status().Started, Idle: 5 * time.Minute, Note: "retrying",
+		})
 
 		pass(time.Hour)
 		want(t, "repeated calls", len(hangs), 0)
@@ -83,7 +85,8 @@ func TestOnlyProgressResetsTheClock(t *testing.T) {
 
 func TestCompleteAndCleanup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, broken := New(Config{}), errors.New("broken")
+		w := New(Config{})
+		broken := errors.New("broken")
 		ctx, done := w.Register(t.Context(), "a")
 		_, failed := w.Register(t.Context(), "b")
 		_, stuck := w.Register(t.Context(), "c")
@@ -120,9 +123,12 @@ func TestAProcessThatStoodStillGetsFreshGrace(t *testing.T) {
 
 func TestAHangIsRetriedWithTheSavedTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, start, attempts := New(Config{}), time.Now(), 0
+		w := New(Config{})
+		start := time.Now()
+		attempts := 0
 		got, err := Delegate(t.Context(), w, "task", func(ctx context.Context, task string) (string, error) {
-			if attempts++; attempts > 1 {
+			attempts++
+			if attempts > 1 {
 				return task + " done", nil
 			}
 			time.Sleep(time.Second)
@@ -164,7 +170,9 @@ func TestLongWorkIsNotHung(t *testing.T) {
 
 func TestADeafAttemptIsAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, start, release := New(Config{}), time.Now(), make(chan struct{})
+		w := New(Config{})
+		start := time.Now()
+		release := make(chan struct{})
 		got, err := Delegate(t.Context(), w, "task", func(ctx context.Context, _ string) (string, error) {
 			if len(w.List()) == 1 {
 				<-release
@@ -185,7 +193,8 @@ func TestADeafAttemptIsAbandoned(t *testing.T) {
 
 func TestCancellingDoesNotWaitOrRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, start := New(Config{}), time.Now()
+		w := New(Config{})
+		start := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		for range 2 { // The second time, it has ended already.
@@ -200,15 +209,20 @@ func TestCancellingDoesNotWaitOrRetry(t *testing.T) {
 }
 
 func TestAPanicIsAnError(t *testing.T) {
-	for message, crash := range map[string]func(){"panicked: boom": func() { panic("boom") }, "called runtime.Goexit": runtime.Goexit} {
+	for message, crash := range map[string]func(){
+		"panicked: boom":        func() { panic("boom") },
+		"called runtime.Goexit": runtime.Goexit,
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			w, attempts := New(Config{}), 0
+			w := New(Config{})
+			attempts := 0
 			_, err := Delegate(t.Context(), w, "task", func(context.Context, string) (int, error) {
 				attempts++
 				crash()
 				return 0, nil
 			})
-			if p, ok := errors.AsType[*PanicError](err); !ok || !strings.Contains(p.Error(), message) || !strings.Contains(string(p.Stack), "TestAPanicIsAnError") {
+			p, ok := errors.AsType[*PanicError](err)
+			if !ok || !strings.Contains(p.Error(), message) || !strings.Contains(string(p.Stack), "TestAPanicIsAnError") {
 				t.Errorf("got %v, want %q and the stack", err, message)
 			}
 			want(t, "attempts", attempts, 1)
@@ -234,7 +248,8 @@ func TestALatePanicIsLogged(t *testing.T) {
 
 func TestChildrenRegisterAtTheTopAndTheirParentWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		top, other := New(Config{}), New(Config{Attempts: 1})
+		top := New(Config{})
+		other := New(Config{Attempts: 1})
 		ctx, parent := top.Register(t.Context(), "parent")
 		defer parent.Complete(nil, nil)
 		pass(4 * time.Minute)
@@ -265,7 +280,8 @@ func TestChildrenRegisterAtTheTopAndTheirParentWaits(t *testing.T) {
 
 func TestNestingDoesNotMultiplyRetries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, start := New(Config{}), time.Now()
+		w := New(Config{})
+		start := time.Now()
 		_, err := Delegate(t.Context(), w, "parent", func(ctx context.Context, _ string) (string, error) {
 			return Delegate(ctx, nil, "child", hang)
 		})

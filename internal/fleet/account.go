@@ -6,10 +6,10 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Account is what agents share a quota and a login on. It is paused as a whole.
+// Account is a quota and a login that agents share. It is paused as a whole.
 //
-// Two other things are paused as a whole, and have a record of this kind under
-// a name that no account can have: an agent whose CLI is broken, and the fleet.
+// Two other things are paused as a whole: an agent whose CLI is broken, and the fleet. Each has an
+// Account record too, under a name that no real account can have (AgentRecord and FleetRecord).
 type Account struct {
 	Name string   `json:"name"`
 	Rev  Revision `json:"-"`
@@ -21,13 +21,13 @@ type Account struct {
 
 	Ramp     Ramp     `json:"ramp,omitzero"`
 	Throttle Throttle `json:"throttle,omitzero"`
-	// Paced is set for good once its CLIs have collided on starting together.
+	// Paced is set for good once the account's CLIs have collided on starting together.
 	Paced     bool `json:"paced,omitempty"`
 	NextStart Wait `json:"next_start,omitzero"`
 
-	// Of an agent's record.
+	// Only an agent's record has these.
 	Suspects Suspects     `json:"suspects,omitzero"`
-	Peaks    []units.Size `json:"peaks,omitempty"` // of its latest runs
+	Peaks    []units.Size `json:"peaks,omitempty"` // the memory of the agent's latest runs
 }
 
 // FleetRecord names the record that is paused when the whole fleet is.
@@ -42,7 +42,7 @@ type Pause struct {
 	Cause   Cause     `json:"cause,omitempty"`
 	Reason  string    `json:"reason"`
 	Began   time.Time `json:"began"`  // the first refusal of the incident
-	Probes  int       `json:"probes"` // that were refused since
+	Probes  int       `json:"probes"` // how many probes were refused since Began
 	Wait    Wait      `json:"wait"`
 	// Prompted means that a person has asked for the next probe.
 	Prompted bool `json:"prompted,omitempty"`
@@ -52,7 +52,7 @@ type Pause struct {
 // little, so a refusal meanwhile backs off from where the last pause left off.
 type Probation struct {
 	Run    RunID `json:"run"`
-	Probes int   `json:"probes"` // of that pause, this one included
+	Probes int   `json:"probes"` // how many the last pause took, Run included
 }
 
 // Ramp doubles an account's concurrency at each step after a pause.
@@ -81,21 +81,21 @@ type Seat struct {
 	Frozen               bool // its task is paused
 }
 
-// Takes reports whether the run is on the account, or the agent, with a record's name.
+// Takes reports whether the run counts against the named record: that of its account, or of its agent.
 func (s Seat) Takes(record string) bool { return s.Account == record || AgentRecord(s.Agent) == record }
 
-// Full is what can take no further run.
+// Full lists the records, pools and remotes that can take no further run.
 type Full struct {
 	Records []string // of accounts and agents
 	Pools   []string
 	Remotes []string // that refuse this host
-	Models  bool     // nothing with an account
+	Models  bool     // the daily budget is spent, so no agent with an account may start
 }
 
 // Accounts holds records by name.
 type Accounts map[string]Account
 
-// Get returns a record. One that was never written has nothing against it.
+// Get returns the named record. A record that was never written comes back with only its name.
 func (all Accounts) Get(name string) Account {
 	a := all[name]
 	a.Name = name

@@ -19,7 +19,7 @@ const (
 
 func (p Priority) String() string { return fmt.Sprintf("P%d", int(p)) }
 
-// Alert is a finding. At most one is open for each key.
+// Alert is a problem that a person should know of. At most one is open for each key.
 type Alert struct {
 	ID       int64     `json:"-"` // 0 leaves the numbering of a new one to the store
 	Key      string    `json:"key"`
@@ -28,9 +28,9 @@ type Alert struct {
 	Message  string    `json:"message"`
 	Task     TaskID    `json:"task,omitzero"`
 	OpenedAt time.Time `json:"opened_at"`
-	// Quiet means that its task's gate has said it all, so it sends no message.
+	// Quiet means that the task's gate has already told a person, so the alert sends no message.
 	Quiet bool `json:"quiet,omitempty"`
-	// Acked means that a person has seen it. It stays open, and so cannot open again.
+	// Acked means that a person has seen the alert. It stays open, and so cannot open again.
 	Acked bool `json:"-"`
 }
 
@@ -44,7 +44,7 @@ type Message struct {
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
 
-	// Settled names the channels that have taken it, or refused it for good.
+	// Settled names the channels that have taken the message, or refused it for good.
 	Settled []string `json:"settled,omitempty"`
 }
 
@@ -60,9 +60,9 @@ func (k BreakerKey) String() string { return k.Service + "/" + k.Agent }
 type Breaker struct {
 	BreakerKey
 	Rev       Revision  `json:"-"`
-	Strikes   int       `json:"strikes"` // since the pair's last success
+	Strikes   int       `json:"strikes"` // since the last success of this service with this agent
 	LastError string    `json:"last_error,omitempty"`
-	Task      TaskID    `json:"task,omitzero"` // whose error that was
+	Task      TaskID    `json:"task,omitzero"` // the task that had LastError
 	OpenedAt  time.Time `json:"opened_at,omitzero"`
 }
 

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Change is what one transaction writes. Each record carries the revision that
-// was read, and the whole is refused if any has moved on.
+// Change is what one transaction writes. Each record carries the revision that was read, and the
+// whole change is refused if any record has been written since.
 type Change struct {
 	At    time.Time
 	Actor Actor
@@ -25,13 +25,13 @@ type Change struct {
 	Events    []Event
 	Messages  []Message // beside those that alerts send
 
-	// Raise opens alerts and Clear closes them by key. Both ignore an alert
-	// that is that way already, which is what makes one incident one message.
+	// Raise opens alerts, and Clear closes them by key. Raising an open alert or clearing a closed one
+	// does nothing, so one incident sends one message.
 	Raise []Alert
 	Clear []string
 	Ack   []int64 // alerts, by id
 
-	// Expire ends the terms of hosts. It is stale unless their leases have run out.
+	// Expire ends the terms of the named hosts. The change is stale unless their leases have run out.
 	Expire []string
 
 	Request *Request
@@ -39,18 +39,20 @@ type Change struct {
 
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
-	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) + len(c.Pipelines) + len(c.Schedules)
-	records += len(c.Hosts) + len(c.Expire)
-	return records+len(c.Reports)+len(c.Events)+len(c.Raise)+len(c.Clear)+len(c.Ack)+len(c.Messages) == 0 && c.Request == nil
+	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) +
+		len(c.Pipelines) + len(c.Schedules) + len(c.Hosts) + len(c.Expire)
+	notices := len(c.Reports) + len(c.Events) + len(c.Raise) + len(c.Clear) + len(c.Ack) + len(c.Messages)
+	return records+notices == 0 && c.Request == nil
 }
 
-// WakesHosts reports whether other hosts may have to act on the change. They need not
-// on a live run's own progress, which most changes are.
+// WakesHosts reports whether other hosts may have to act on the change. Most changes only record a
+// live run's progress, and those wake nobody.
 func (c Change) WakesHosts() bool {
 	if c.Actor.Kind != ByDaemon || len(c.Messages)+len(c.Raise) > 0 {
 		return true
 	}
-	return slices.ContainsFunc(c.Runs, func(r Run) bool { return r.State.Ended() }) || slices.ContainsFunc(c.Events, func(e Event) bool {
+	endsRun := slices.ContainsFunc(c.Runs, func(r Run) bool { return r.State.Ended() })
+	return endsRun || slices.ContainsFunc(c.Events, func(e Event) bool {
 		return e.Kind == EventTask && e.To != string(TaskRunning) || e.Kind == EventAccount || e.Kind == EventHost
 	})
 }
@@ -75,16 +77,18 @@ type Request struct {
 // Dossier is a task with all that a decision about it may touch.
 type Dossier struct {
 	Task      Task
-	Run       *Run   // its live run
-	Followers []Task // tasks that were added after it, and are not done
-	Gates     []Gate // open gates on it and on its followers
+	Run       *Run   // the task's live run, if any
+	Followers []Task // the tasks that were added with --after this one, and are not done
+	Gates     []Gate // the open gates on the task and on its followers
 	Breaker   Breaker
 	Set       []Dossier // the other tasks of its candidate set
-	// Attended means that a person has its worktree or its conversation open.
+	// Attended means that a person has the task's worktree or conversation open.
 	Attended bool
-	// The account of its live or next run, which a plain command lacks; that agent's own record, and the fleet's.
-	Account, Agent, Fleet Account
-	Peers                 int // live runs on that account, its own included
+
+	Account Account // of the task's live or next run; a plain command has none
+	Agent   Account // the record of that run's agent
+	Fleet   Account // the record that says whether the fleet is paused
+	Peers   int     // live runs on Account, the task's own included
 }
 
 // Event is one line of the log. It is written with the change that it explains.
@@ -120,7 +124,7 @@ const (
 	EventDrained  EventKind = "drained" // nothing is left that could run
 )
 
-// What an EventStep has for To. Its Reason begins with the step's name and a colon.
+// The values of To in an EventStep. Its Reason has the step's name as its subject: see ReasonAbout.
 const (
 	StepStarted = "started"
 	StepEnded   = "ended"

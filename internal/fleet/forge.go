@@ -39,7 +39,7 @@ func (f Forge) Web() string {
 // IssueURL is the address of an issue's page.
 func (f Forge) IssueURL(number int) string { return fmt.Sprintf("%s/issues/%d", f.Web(), number) }
 
-// Same reports whether two are one repository, whatever their tokens.
+// Same reports whether f and other are the same repository, whatever their tokens.
 func (f Forge) Same(other Forge) bool { return strings.EqualFold(f.Web(), other.Web()) }
 
 // Issue is the issue that a task was made from.
@@ -59,11 +59,11 @@ func (i Issue) URL() string {
 // Key is the same for every spelling of the issue's address.
 func (i Issue) Key() string { return strings.ToLower(i.URL()) }
 
-// Closings tells a closing of a task's issue that should cancel the task from
-// one that a person has overruled, by giving the task a new life since.
+// Closings tells apart two closings of a task's issue: a new one, which cancels the task, and an old
+// one that a person has overruled by reviving the task.
 type Closings struct {
-	Since time.Time `json:"since,omitzero"` // that new life began
-	// Obeyed is the one that last cancelled it, by the forge's clock.
+	Since time.Time `json:"since,omitzero"` // when the task was last revived
+	// Obeyed is the time, by the forge's clock, of the closing that last cancelled the task.
 	Obeyed time.Time `json:"obeyed,omitzero"`
 }
 
@@ -87,8 +87,8 @@ type Pull struct {
 
 	Number int    `json:"number,omitempty"`
 	URL    string `json:"url,omitempty"`
-	Pushed string `json:"pushed,omitempty"` // the last commit that is known to be in it
+	Pushed string `json:"pushed,omitempty"` // the last commit that is known to be in the pull request
 }
 
-// PullDue reports whether only its pull request stands between the task and done.
+// PullDue reports whether the task only waits for its commit to get into a pull request, and is then done.
 func (t Task) PullDue() bool { return t.Pull.Due != "" && t.State == TaskValidating }

@@ -33,8 +33,8 @@ type Filing struct {
 	Key      string   `json:"key"`
 	Priority Priority `json:"priority"`
 	Unblocks string   `json:"unblocks"`
-	Folder   string   `json:"folder"`         // that holds the vault with its item
-	Host     string   `json:"host,omitempty"` // whose patrol found it, in a store that hosts share
+	Folder   string   `json:"folder"`         // holds the vault with the finding's item
+	Host     string   `json:"host,omitempty"` // the host whose patrol made the finding, in a shared store
 }
 
 // Open reports whether the gate waits for its answer.
@@ -47,16 +47,16 @@ type GateKind string
 const (
 	GateQuestion GateKind = "question" // from an agent or a person, with options of their own
 	GateFailure  GateKind = "failure"
-	GateStranded GateKind = "stranded" // it follows a task that was cancelled
+	GateStranded GateKind = "stranded" // the task follows a task that was cancelled
 	GateBudget   GateKind = "budget"
-	GateLanding  GateKind = "landing" // its landing fails for a cause that its agent cannot mend
+	GateLanding  GateKind = "landing" // the landing fails for a cause that the task's agent cannot mend
 	GatePull     GateKind = "pull_request"
 	GateReview   GateKind = "review"
 	GateTakeover GateKind = "takeover"
 	GateApproval GateKind = "approval" // of a pipeline's step, before it starts
 )
 
-// The options that midwatch offers. Of a question's, only OptionCancel means anything to it.
+// The options that midwatch offers. Among the options of a GateQuestion, midwatch acts only on OptionCancel.
 const (
 	OptionRetry    = "retry"
 	OptionCancel   = "cancel"

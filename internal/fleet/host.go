@@ -10,36 +10,36 @@ import (
 type Host struct {
 	Name string   `json:"name"`
 	Rev  Revision `json:"-"`
-	// Folder is random, and tells its state folder from another that wants the name.
+	// Folder is a random id of the host's state folder. It tells apart two folders that want the same name.
 	Folder   string `json:"folder"`
 	Draining bool   `json:"draining,omitempty"` // by a person's order
-	// Forgotten keeps it out of lists. Its name stays taken, since tasks and runs may still name it.
+	// Forgotten keeps the host out of lists. Its name stays taken, since tasks and runs may still name it.
 	Forgotten bool `json:"forgotten,omitempty"`
 
 	Presence
 
-	// Term grows whenever its lease has run out. A run of an earlier term has
-	// been stopped by its keeper, and any host may end it.
+	// Term rises whenever the host's lease runs out. A run that began in an earlier term has been
+	// stopped by its keeper, so any host may end that run.
 	Term int64 `json:"-"`
-	// These are by the database's clock, and zero while it has no lease.
+	// These are by the database's clock, and zero while the host has no lease.
 	SeenAt, DueAt, ExpiresAt time.Time `json:"-"`
 }
 
-// Presence is what a host's daemon says of it.
+// Presence is what a daemon says of its own host.
 type Presence struct {
 	Serving  bool     `json:"serving,omitempty"`
 	Labels   []string `json:"labels,omitempty"`
 	Agents   []string `json:"agents,omitempty"`   // that are installed
-	Programs []string `json:"programs,omitempty"` // theirs, and those that waiting tasks need
-	Channels []string `json:"channels,omitempty"` // that it can notify through
-	Hold     string   `json:"hold,omitempty"`     // why it admits nothing
+	Programs []string `json:"programs,omitempty"` // the agents' programs, and any that waiting tasks need
+	Channels []string `json:"channels,omitempty"` // the notification channels that work here
+	Hold     string   `json:"hold,omitempty"`     // why the host admits no task
 	Trouble  string   `json:"trouble,omitempty"`
 }
 
 // Present reports whether the host's daemon is at work, and in touch with the store.
 func (h Host) Present(now time.Time) bool { return h.Serving && now.Before(h.DueAt) }
 
-// Offers lists the needs of tasks that the host meets.
+// Offers lists all that a task may ask of the host: its name, its labels and its programs.
 func (h Host) Offers() []string {
 	offers := append([]string{h.Name}, h.Labels...)
 	for _, label := range h.Labels {
@@ -51,12 +51,13 @@ func (h Host) Offers() []string {
 	return slices.Compact(slices.Sorted(slices.Values(offers)))
 }
 
-// ProgramOffer begins the offer of a program. No label has a colon.
+// ProgramOffer prefixes a program among a host's Offers. No label has a colon, so the two cannot collide.
 const ProgramOffer = "program:"
 
-// Fits reports whether a task may run on the host. The store's queue asks the same.
+// Fits reports whether a task may run on the host. The store's queue query must agree with it.
 func (h Host) Fits(t Task) bool {
-	label, program := t.Label(), t.Program()
+	label := t.Label()
+	program := t.Program()
 	return (label == "" || slices.Contains(h.Offers(), label)) &&
 		(program == "" || t.Origin() == h.Name || slices.Contains(h.Programs, program))
 }
@@ -76,8 +77,8 @@ func (t Task) Label() string {
 	}
 }
 
-// Origin is the host on which the task's agents were found when it was added, if
-// they were. That shell's PATH goes with the task, and may differ from the daemon's.
+// Origin is the host on which the task's agents were found when the task was added, if they were.
+// The PATH of the shell that added the task goes with it, and may differ from the daemon's.
 func (t Task) Origin() string {
 	if t.Spec.AgentElsewhere {
 		return ""
@@ -106,7 +107,7 @@ func (t Task) Holder() string {
 	return t.Work.Host
 }
 
-// Tenure is the times of a host's lease, which all follow from how long an outage it must survive.
+// Tenure is how long an outage of the store a host's lease must survive. All the lease's times follow from it.
 type Tenure time.Duration
 
 // Interval is the time between renewals.
@@ -115,13 +116,13 @@ func (t Tenure) Interval() time.Duration { return min(time.Duration(t)/12, 5*tim
 // Due is how long after a renewal the host counts as present.
 func (t Tenure) Due() time.Duration { return 6 * t.Interval() }
 
-// Hold is how long after it has asked for a renewal its runs may go on. An outage
-// may begin just before one renewal, and end just after another has failed.
+// Hold is how long a host's runs may go on after the host has asked for a renewal. It exceeds the
+// tenure, since an outage may begin just before one renewal and end just after another has failed.
 func (t Tenure) Hold() time.Duration { return time.Duration(t) * 4 / 3 }
 
-// Grace is the most that its runs then get, before they are killed.
+// Grace is the most time that runs get between the end of Hold and being killed.
 func (t Tenure) Grace() time.Duration { return time.Duration(t) / 6 }
 
-// Expiry is how long after a renewal others may take its tasks. What lies beyond
-// Hold and Grace allows for a slow kill, and for clocks that do not run alike.
+// Expiry is how long after a renewal other hosts may take the host's tasks. What lies beyond
+// Hold and Grace allows for a slow kill, and for clocks that run at different rates.
 func (t Tenure) Expiry() time.Duration { return time.Duration(t) * 5 / 3 }

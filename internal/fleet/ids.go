@@ -28,8 +28,8 @@ func (id *TaskID) UnmarshalText(b []byte) (err error) {
 	return err
 }
 
-// RunID names a task's nth run, as "12.3". The runs that land its work are no
-// attempts at it, and are counted apart: number -1 is "12.L1".
+// RunID names a task's nth run, as "12.3". A run that lands the task's work is not an attempt at the
+// task, so landings are counted apart, with negative numbers: number -1 is "12.L1".
 type RunID struct {
 	Task   TaskID
 	Number int

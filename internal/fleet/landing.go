@@ -13,20 +13,20 @@ type Landing struct {
 	Reviewer *Agent `json:"reviewer,omitempty"`
 }
 
-// Asked reports whether anything is.
+// Asked reports whether any landing or review is asked for.
 func (l Landing) Asked() bool { return l != Landing{} }
 
 // Candidate is finished work on its way to its target.
 type Candidate struct {
-	Since        time.Time `json:"since"`            // its place in the queue
-	Commit       string    `json:"commit,omitempty"` // that a worker has submitted; with none, its branch as it is then
+	Since        time.Time `json:"since"`            // when it was offered, which sets its place in the queue
+	Commit       string    `json:"commit,omitempty"` // submitted by a worker; if empty, the head of the task's branch lands
 	Approved     bool      `json:"approved,omitempty"`
-	ReviewErrors int       `json:"mishaps,omitempty"` // reviews that gave no verdict
+	ReviewErrors int       `json:"mishaps,omitempty"` // how many reviews gave no verdict
 
-	ActiveAt time.Time `json:"active_at,omitzero"` // when it last had its turn
+	ActiveAt time.Time `json:"active_at,omitzero"` // when its last landing run started
 
-	// Set lists the tasks that were submitted together, if more than one was. The
-	// first leads: its landing is theirs, and also gets what they add to its settings.
+	// Set lists the tasks that were submitted together, if there were several. The first is the leader:
+	// its landing lands them all, with the Setup, Checks and Copy that the others add to its own.
 	Set    []TaskID `json:"set,omitempty"`
 	Setup  []Script `json:"setup,omitempty"`
 	Checks []Script `json:"checks,omitempty"`
@@ -36,18 +36,18 @@ type Candidate struct {
 	Passed Proof `json:"passed,omitzero"`
 	// Hold says why the target cannot move yet.
 	Hold string `json:"hold,omitempty"`
-	// Moving is the intent to move the target. Until it is known whether that
-	// happened, nothing else may be done to the task.
+	// Moving is the intent to move the target. Until it is known whether the target
+	// has moved, nothing else may be done to the task.
 	Moving bool `json:"moving,omitempty"`
 }
 
 // InLine is a candidate's place in the queue for its target.
 type InLine struct {
 	Task   TaskID
-	Slot   string    // empty if it needs none
+	Slot   string    // empty if the candidate has no target
 	Since  time.Time // when it was offered
 	Paused bool
-	// HoldsSlot means that it has its turn, and has not yet landed.
+	// HoldsSlot means that the candidate has its turn, and has not yet landed.
 	HoldsSlot bool
 }
 
@@ -62,11 +62,11 @@ type Merge struct {
 	Empty bool `json:"empty,omitempty"`
 }
 
-// Target is what was found of a branch that is to move to a merge.
+// Target is what an inspection found of the branch that is to move to a merge.
 type Target struct {
-	Has   bool   // the merge's commit
-	Moved bool   // away from the merge's base
-	Hold  string // why its checkout cannot follow
+	Has   bool   // the branch contains the merge's commit
+	Moved bool   // the branch has left the merge's base
+	Hold  string // why a checkout of the branch cannot follow a move
 	// Failure is why git could not tell, or could not move it.
 	Failure *Verdict
 }
@@ -98,17 +98,19 @@ func (t Task) Landing() Landing {
 // Offered reports whether the task's work is a candidate, though a gate may hold it.
 func (t Task) Offered() bool { return !t.Candidate.Since.IsZero() }
 
-// InSetOfAnother reports whether the task lands with another's landing.
+// InSetOfAnother reports whether the task belongs to a set that another task leads, and so lands with that task.
 func (t Task) InSetOfAnother() bool { return len(t.Candidate.Set) > 0 && t.Candidate.Set[0] != t.ID }
 
 // Validation returns the settings that the task's landing goes by.
 func (t Task) Validation() Spec {
-	s, k := t.Spec, t.Candidate
-	s.Setup, s.Checks, s.Copy = slices.Concat(s.Setup, k.Setup), slices.Concat(s.Checks, k.Checks), slices.Concat(s.Copy, k.Copy)
-	return s
+	spec := t.Spec
+	spec.Setup = slices.Concat(spec.Setup, t.Candidate.Setup)
+	spec.Checks = slices.Concat(spec.Checks, t.Candidate.Checks)
+	spec.Copy = slices.Concat(spec.Copy, t.Candidate.Copy)
+	return spec
 }
 
-// Slot names the target for which a candidate queues, if it has one. One at a time holds it.
+// Slot names the target for which a candidate queues, if it has one. One candidate at a time holds a slot.
 func (t Task) Slot() string {
 	if into := t.Landing().Into; t.Offered() && !t.InSetOfAnother() && into != "" {
 		return t.Spec.Place.Repository() + ":" + into // No branch's name has a colon.
@@ -116,8 +118,8 @@ func (t Task) Slot() string {
 	return ""
 }
 
-// NextAgent returns the agent of the task's next run. One that only runs checks
-// takes the task's memory, and no account.
+// NextAgent returns the agent of the task's next run. A run that only has checks to do gets a plain
+// agent, which reserves as much memory as the task's own and takes no account.
 func (t Task) NextAgent() Agent {
 	switch reviewer := t.Landing().Reviewer; {
 	case t.Offered() && reviewer != nil:

@@ -5,11 +5,11 @@ import "time"
 // External names the agent of a task that is left for outside workers.
 const External = "external"
 
-// Lease is an outside worker's right to work on a task. A run's lasts as long
-// as its keeper, and needs no record.
+// Lease is an outside worker's right to work on a task. A run needs no such record: its right lasts
+// as long as its keeper.
 type Lease struct {
 	Owner string `json:"owner"`
-	// Token is random, and goes with the epoch: whatever raises that ends the lease.
+	// Token is random, and belongs to one epoch of the task: whatever raises the epoch ends the lease.
 	Token       string        `json:"token"`
 	Length      time.Duration `json:"length"` // from each heartbeat; 0 is for good
 	ClaimedAt   time.Time     `json:"claimed_at"`
@@ -42,15 +42,15 @@ type Claim struct {
 // Tally is what a task has cost, as the tick counts it.
 type Tally struct {
 	Handoffs int      `json:"handoffs,omitempty"` // claims by outside workers
-	Attempts int      `json:"attempts,omitempty"` // that failed
-	Findings []string `json:"findings,omitempty"` // the fingerprints of the latest of those
+	Attempts int      `json:"attempts,omitempty"` // failed attempts
+	Findings []string `json:"findings,omitempty"` // the fingerprints of the latest failed attempts
 
-	// Its clock has run for Ran, and again from Since unless that is zero.
+	// The task's clock has run for Ran, and is running again from Since unless Since is zero.
 	Ran   time.Duration `json:"ran,omitempty"`
 	Since time.Time     `json:"since,omitzero"`
 }
 
-// Age reads the clock.
+// Age returns how long the task's clock has run.
 func (t Tally) Age(now time.Time) time.Duration {
 	if t.Since.IsZero() {
 		return t.Ran
@@ -58,10 +58,11 @@ func (t Tally) Age(now time.Time) time.Duration {
 	return t.Ran + max(now.Sub(t.Since), 0)
 }
 
-// StartedByOthers reports whether the task's next step is not the daemon's to start:
-// it is left for a worker, or lands with the first of its set.
+// StartedByOthers reports whether the daemon must not start the task's next step, because the task
+// is left for an outside worker or lands with the leader of its set.
 func (t Task) StartedByOthers() bool {
-	return t.Spec.External && !t.Offered() && t.ByHand == "" || t.InSetOfAnother()
+	leftForWorker := t.Spec.External && !t.Offered() && t.ByHand == ""
+	return leftForWorker || t.InSetOfAnother()
 }
 
 // Started reports whether anyone has worked on the task.

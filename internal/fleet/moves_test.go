@@ -10,13 +10,14 @@ var runStates = []RunState{RunCreated, RunInitializing, RunReady, RunRunning, Ru
 func TestTaskMoves(t *testing.T) {
 	for _, s := range TaskStates() {
 		unfinished := slices.Contains(UnfinishedStates(), s)
+		followsWork := s == TaskRunning || s == TaskValidating || s == TaskReviewing || s == TaskBlocked
 		for claim, holds := range map[string]bool{
 			"is finished or unfinished":           s.Finished() != unfinished,
 			"can be cancelled only if unfinished": s.CanMove(TaskCancelled) == unfinished,
 			"can be held by a gate":               s.CanMove(TaskBlocked) == (s != TaskBlocked),
 			"runs only if ready":                  s.CanMove(TaskRunning) == (s == TaskReady),
 			"can become ready":                    s.CanMove(TaskReady) == (s != TaskReady),
-			"is done only after work":             s.CanMove(TaskDone) == (s == TaskRunning || s == TaskValidating || s == TaskReviewing || s == TaskBlocked),
+			"is done only after work":             s.CanMove(TaskDone) == followsWork,
 			"is the first state only if pending":  TaskState("").CanMove(s) == (s == TaskPending),
 			"does not move to itself":             !s.CanMove(s),
 			"can be reached":                      reaches(taskMoves, "", s),

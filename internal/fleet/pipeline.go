@@ -14,7 +14,7 @@ type Pipeline struct {
 	StartedAt time.Time `json:"started_at"`
 
 	Steps      []PlannedStep `json:"steps"`
-	CheckedOff []string      `json:"ticked,omitempty"` // the items of its task lists that were done before it
+	CheckedOff []string      `json:"ticked,omitempty"` // the items of its task lists that were done before it started
 
 	// Loop is the tasks that run again after each fix.
 	Loop      []TaskID `json:"loop,omitempty"`
@@ -23,7 +23,7 @@ type Pipeline struct {
 	Fixes     []TaskID `json:"fixes,omitempty"`
 }
 
-// Tasks returns all of the pipeline's.
+// Tasks returns the ids of all the pipeline's tasks, fixes included.
 func (p Pipeline) Tasks() (ids []TaskID) {
 	for _, step := range p.Steps {
 		ids = append(ids, step.Tasks...)
@@ -36,7 +36,7 @@ type PlannedStep struct {
 	ID      string   `json:"id"`
 	Needs   []string `json:"needs,omitempty"`
 	FansOut bool     `json:"fans_out,omitempty"`
-	Skipped string   `json:"skipped,omitempty"` // why it has no task
+	Skipped string   `json:"skipped,omitempty"` // why the step has no task
 	Tasks   []TaskID `json:"tasks,omitempty"`
 }
 
@@ -44,19 +44,19 @@ type PlannedStep struct {
 type Part struct {
 	Pipeline  int64     `json:"pipeline"`
 	Step      string    `json:"step"`
-	Name      string    `json:"name"` // its role, or else its step
+	Name      string    `json:"name"` // the task's role, or else its step
 	Gate      string    `json:"gate,omitempty"`
 	OnFailure OnFailure `json:"on_failure,omitempty"`
 
-	Review   bool `json:"review,omitempty"`    // it must report one
-	ReadOnly bool `json:"read_only,omitempty"` // it passes on the commit that it got
-	Merge    bool `json:"merge,omitempty"`     // its agent runs only if its predecessors conflict
+	Review   bool `json:"review,omitempty"`    // the task must report a review
+	ReadOnly bool `json:"read_only,omitempty"` // the task passes on the commit that it got, unchanged
+	Merge    bool `json:"merge,omitempty"`     // the task's agent runs only if its predecessors conflict
 }
 
 // OnFailure says what follows when a step finds fault with the work. A hang or a crash is always retried.
 type OnFailure string
 
-// What may follow.
+// The values of a step's on_failure.
 const (
 	Retry    OnFailure = "retry"
 	Fix      OnFailure = "fix"
@@ -64,7 +64,7 @@ const (
 	Continue OnFailure = "continue"
 )
 
-// OnFailures lists them.
+// OnFailures lists every value of OnFailure.
 func OnFailures() []OnFailure { return []OnFailure{Retry, Fix, Block, Continue} }
 
 // Restart says from where a task's next run starts afresh.
@@ -84,11 +84,11 @@ type Schedule struct {
 	Host    string   `json:"host,omitempty"` // that has Root, in a store that hosts share
 	Rev     Revision `json:"-"`
 
-	Every time.Duration `json:"every"` // 0 once it has been ended
+	Every time.Duration `json:"every"` // 0 once the schedule has been ended
 	Wait  Wait          `json:"wait"`
-	Last  int64         `json:"last"` // its latest pipeline
+	Last  int64         `json:"last"` // the id of the latest pipeline that it started
 
-	// What it was started with.
+	// The arguments that each of its pipelines is started with.
 	Path     string              `json:"path"`
 	Base     string              `json:"base,omitempty"`
 	Priority int                 `json:"priority,omitempty"`

@@ -17,7 +17,7 @@ type Status struct {
 	Keyword Keyword `json:"keyword"`
 	Details string  `json:"details,omitempty"`
 
-	// Of StatusBlockedExternal.
+	// Only a StatusBlockedExternal has these.
 	Category string `json:"category,omitempty"`
 	Missing  string `json:"missing,omitempty"`
 	Action   string `json:"action,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Keywords lists all that a status can open with.
+// Keywords lists every keyword that a status can open with.
 func Keywords() []Keyword {
 	return []Keyword{StatusDone, StatusFailed, StatusRunning, StatusBlocked, StatusBlockedExternal}
 }
@@ -22,7 +22,7 @@ type Reporter struct {
 	Agent   string `json:"agent"` // a stage may have none
 }
 
-// Name is the two together.
+// Name is SERVICE/AGENT, or the service alone if there is no agent.
 func (r Reporter) Name() string {
 	if r.Agent == "" {
 		return r.Service
@@ -32,7 +32,10 @@ func (r Reporter) Name() string {
 
 // Reporter is the task's name in reports and in the ops folder.
 func (t Task) Reporter() Reporter {
-	return Reporter{Service: cmp.Or(t.Spec.Service, "task-"+t.ID.String()), Agent: cmp.Or(t.Spec.Part.Name, t.Spec.Agent.Name)}
+	return Reporter{
+		Service: cmp.Or(t.Spec.Service, "task-"+t.ID.String()),
+		Agent:   cmp.Or(t.Spec.Part.Name, t.Spec.Agent.Name),
+	}
 }
 
 // ReporterOf is the name that one of the task's runs reports under. A landing's
@@ -64,7 +67,7 @@ type Report struct {
 	Kind ReportKind `json:"kind"`
 	Reporter
 
-	// The one that Kind names is set.
+	// Of these four, only the field that Kind names is set.
 	Status Status       `json:"status,omitzero"`
 	Review Review       `json:"review,omitzero"`
 	Stage  ServiceStage `json:"stage,omitzero"`
@@ -72,12 +75,12 @@ type Report struct {
 	// Document is a review as it was written, with fields that only its readers know.
 	Document json.RawMessage `json:"document,omitempty"`
 
-	// These are set when it is stored.
+	// These are set when the report is stored.
 	At  time.Time `json:"at,omitzero"`
 	Run RunID     `json:"run,omitzero"`
-	// Receipt names the file in an inbox that it came from, so that none is taken twice.
+	// Receipt names the inbox file that the report came from, so that no file is taken twice.
 	Receipt string `json:"-"`
-	// Topic is what it is the last word on, until another of its kind has the same.
+	// Topic is what the report is the last word on. A later report of the same kind and topic replaces it.
 	Topic string `json:"topic,omitempty"`
 }
 
@@ -99,22 +102,22 @@ type Lesson struct {
 // Portfolio is all that a reporter's status is derived from.
 type Portfolio struct {
 	Reporter
-	// Tasks has a few in each state: those that have been started first, then those that moved last.
+	// Tasks holds a few of the reporter's tasks in each state, preferring those that have been started, then the latest to move.
 	Tasks    []Task
 	LastRuns map[TaskID]Run
 	Gates    []Gate // the open ones on Tasks
 	Breakers []Breaker
-	Outside  Report // its last status from outside any run, if any
+	Outside  Report // the reporter's last status from outside any run, if any
 }
 
 // Standing is where a reporter's work stands.
 type Standing struct {
 	Reporter
 	Status
-	Task  TaskID // that decides it, if one does
+	Task  TaskID // the task that decides the status, if one does
 	Since time.Time
-	// Current means that it rests on an unfinished task or an open breaker, and not on the past.
+	// Current means that the status rests on an unfinished task or an open breaker, and not on the past.
 	Current bool
-	// Pipeline is the latest of its tasks', or 0.
+	// Pipeline is the latest pipeline that any of the reporter's tasks belongs to, or 0.
 	Pipeline int64
 }

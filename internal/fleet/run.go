@@ -22,7 +22,7 @@ type Run struct {
 	Reserve units.Size `json:"reserve"`
 	Peak    units.Size `json:"peak,omitempty"` // the most memory that it was seen to hold
 
-	// Its task's, as it started; a fallback changes those.
+	// These are copied from the task when the run starts, since a fallback may change the task's.
 	Agent   string `json:"agent"`
 	Adapter string `json:"adapter"`
 	Account string `json:"account,omitempty"`
@@ -40,20 +40,20 @@ type Run struct {
 	Turns     int        `json:"turns,omitempty"`
 	SubAgents []SubAgent `json:"sub_agents,omitempty"`
 
-	Told  int    `json:"told,omitempty"`  // how many of its task's notes it was given
-	Asked string `json:"asked,omitempty"` // the question that holds its task once it has ended
-	// Status and Review are the last of each that it has reported.
+	Told  int    `json:"told,omitempty"`  // how many of its task's notes the run was given
+	Asked string `json:"asked,omitempty"` // the question that holds the task once the run has ended
+	// Status and Review are the last of each that the run has reported.
 	Status  Status  `json:"status,omitzero"`
 	Review  *Review `json:"review,omitempty"`
-	Reviews bool    `json:"reviews,omitempty"` // that is what it is for
-	Reports int     `json:"reports,omitempty"` // how many it has made
+	Reviews bool    `json:"reviews,omitempty"` // the run's purpose is to review work
+	Reports int     `json:"reports,omitempty"` // how many reports the run has made
 	ByHand  ByHand  `json:"by_hand,omitempty"`
 	Merge   Merge   `json:"merge,omitzero"` // of a landing
 
 	Steps []Step `json:"steps,omitempty"`
 	// Stop is set when the run has lost its right to go on.
 	Stop *Stop `json:"stop,omitempty"`
-	// Abandoned means that it was ended for its host, which has yet to clear up after it.
+	// Abandoned means that another host has ended the run, and its own host has yet to clear up after it.
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Verdict is the agent's while the run is completing, and then the run's.
 	Verdict  Verdict  `json:"verdict,omitzero"`
@@ -77,7 +77,7 @@ func (r *Run) Step(name string) *Step {
 	return nil
 }
 
-// AgentStep returns its agent's step, or nil if none has begun.
+// AgentStep returns the step of the run's agent, or nil if that has not begun.
 func (r *Run) AgentStep() *Step { return r.Step(string(StepAgent)) }
 
 // LastStep returns the only step that can be live, or nil if none has begun.
@@ -110,7 +110,7 @@ type SubAgent struct {
 	ID       string    `json:"id"`
 	Title    string    `json:"title"`
 	Activity string    `json:"activity,omitempty"`
-	Steps    int       `json:"steps,omitempty"` // how many things it has said or done
+	Steps    int       `json:"steps,omitempty"` // how many things the sub-agent has said or done
 	ActiveAt time.Time `json:"active_at"`
 }
 
@@ -127,7 +127,7 @@ const (
 
 // Step is one command of a run, held by one keeper. It is recorded before it starts.
 type Step struct {
-	Name    string   `json:"name"` // also its folder's
+	Name    string   `json:"name"` // also the name of the step's folder
 	Kind    StepKind `json:"kind"`
 	Command string   `json:"command"`
 	Exit    *Exit    `json:"exit,omitempty"`
@@ -138,10 +138,10 @@ type Step struct {
 type Stop struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Reason  string  `json:"reason"`
-	Remedy  string  `json:"remedy,omitempty"` // if it is not the outcome's usual one
+	Remedy  string  `json:"remedy,omitempty"` // set only if the outcome's usual remedy does not apply
 }
 
-// Exit is how a step ended. With neither code nor signal, that is unknown.
+// Exit is how a step ended. With neither code nor signal, the command's status is unknown.
 type Exit struct {
 	Code       *int          `json:"code,omitempty"`
 	Signal     string        `json:"signal,omitempty"`

@@ -15,7 +15,7 @@ type Spec struct {
 	Fallback *Agent `json:"fallback,omitempty"` // takes over while Agent's account is paused
 	Pool     string `json:"pool,omitempty"`
 	On       string `json:"on,omitempty"` // a host's name or label
-	// AgentElsewhere means that only other hosts than its first have one of its agents.
+	// AgentElsewhere means that the host where the task was added lacks one of its agents, which other hosts have.
 	AgentElsewhere bool     `json:"borrows,omitempty"`
 	Service        string   `json:"service,omitempty"`
 	Priority       int      `json:"priority,omitempty"` // higher starts sooner
@@ -63,17 +63,17 @@ type Place struct {
 	Root   string `json:"root"`              // the checkout's top, or the folder outside a repository
 	Subdir string `json:"subdir,omitempty"`  // below Root
 	GitDir string `json:"git_dir,omitempty"` // what all worktrees share; empty outside a repository
-	// Base is the commit that it was added at. The results of predecessors
-	// replace it, unless it was Pinned by name.
+	// Base is the commit that the task was added at. The results of its predecessors replace Base,
+	// unless a person has Pinned it by name.
 	Base    string `json:"base,omitempty"`
 	Branch  string `json:"branch,omitempty"` // that Base was taken from, if any
 	Pinned  bool   `json:"pinned,omitempty"`
 	InPlace bool   `json:"in_place,omitempty"`
 
 	// These are set only in a store that hosts share.
-	Host   string `json:"host,omitempty"`   // that has Root and GitDir
-	Remote string `json:"remote,omitempty"` // that every host clones instead, if there is one
-	Stays  bool   `json:"stays,omitempty"`  // in Root all the same, with the work that it builds on
+	Host   string `json:"host,omitempty"`   // the host that has Root and GitDir
+	Remote string `json:"remote,omitempty"` // what every host clones in their stead, if there is a remote
+	Stays  bool   `json:"stays,omitempty"`  // the task stays in Root despite Remote, with the work that it builds on
 }
 
 // Project names what all checkouts of a repository have in common, or else the folder.
@@ -116,7 +116,7 @@ type Script struct {
 	Dir string `json:"dir,omitempty"`
 }
 
-// Limits bound a task. Zero turns one off.
+// Limits bound a task. Zero turns a limit off.
 type Limits struct {
 	Attempts  int           `json:"attempts"`
 	Backoff   time.Duration `json:"backoff"`
@@ -131,7 +131,7 @@ type Limits struct {
 	Budget    Budget        `json:"budget,omitzero"`     // of all its runs
 }
 
-// HostLimits bound what one host starts. Zero turns one off.
+// HostLimits bound what one host starts. Zero turns a limit off.
 type HostLimits struct {
 	MaxRuns               int
 	MinFreeMemory         units.Size

@@ -11,16 +11,16 @@ type Item struct {
 	Name string
 	// Text is a message, a tool's input in brief, or its output.
 	Text string
-	// Digest tells a call from others that Text does not: it covers all of the input.
+	// Digest covers all of a call's input, so it tells apart calls that have the same Text.
 	Digest uint64
-	// Agent is the id of the call that started the sub-agent which this came from.
+	// Agent is set on a sub-agent's items. It is the id of the call that started the sub-agent.
 	Agent  string
 	Failed bool
 	// Spawns marks a call that starts a sub-agent.
 	Spawns bool
 
-	Pending       int   // of ItemBackground
-	PendingAgents int   // how many of those are sub-agents
+	Pending       int   // of an ItemBackground: how many background jobs there are
+	PendingAgents int   // how many of the Pending jobs are sub-agents
 	Usage         Usage // of the usage items
 	Fault         Fault // of an ItemLimit or a failed ItemResult
 	// TotalCostUSD, of an ItemTurnUsage, is the whole conversation's, or 0.
@@ -46,10 +46,10 @@ const (
 	ItemResult     ItemKind = "result"
 	ItemUnknown    ItemKind = "unknown" // a line that was not understood
 
-	// ItemMessageUsage is one response's, and stands until a turn's or the
-	// session's replaces it. A later item with the same ID corrects it.
+	// ItemMessageUsage is the usage of one response. It stands until the usage of a turn or of the
+	// session replaces it, and a later item with the same ID corrects it.
 	ItemMessageUsage ItemKind = "message_usage"
-	ItemTurnUsage    ItemKind = "turn_usage"    // since the last of this kind
+	ItemTurnUsage    ItemKind = "turn_usage"    // since the last ItemTurnUsage
 	ItemSessionUsage ItemKind = "session_usage" // of the whole conversation, earlier runs too
 )
 

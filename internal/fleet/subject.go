@@ -1,4 +1,3 @@
-
 package fleet
 
 import "strings"

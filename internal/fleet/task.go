@@ -13,10 +13,10 @@ type Task struct {
 	Rev    Revision  `json:"-"`
 	Title  string    `json:"title"`
 	State  TaskState `json:"state"`
-	Reason string    `json:"reason"` // why it made its last move
+	Reason string    `json:"reason"` // why the task made its last move
 	Spec   Spec      `json:"spec"`
 	Parent TaskID    `json:"parent,omitzero"`
-	// Root is its topmost ancestor, and Depth how far below that it is.
+	// Root is the task's topmost ancestor, and Depth is how many levels below Root the task is.
 	Root     TaskID    `json:"root,omitzero"`
 	Depth    int       `json:"depth,omitempty"`
 	Children int       `json:"children,omitempty"`
@@ -26,18 +26,17 @@ type Task struct {
 	// Env names the file with the environment that its runs get.
 	Env string `json:"env,omitempty"`
 
-	// Awaits holds those of Spec.After that are not done. Each removes itself
-	// when it finishes, so two that finish at once conflict on this record and
-	// neither can miss the other.
+	// Awaits holds the tasks of Spec.After that are not done. Each removes itself when it finishes,
+	// so two that finish at once conflict on this record and neither can miss the other.
 	Awaits []TaskID `json:"awaits,omitempty"`
-	// Stranded holds those of Awaits that were cancelled.
+	// Stranded holds the tasks of Awaits that were cancelled.
 	Stranded []TaskID `json:"stranded,omitempty"`
 
 	// Epoch grows whenever the right to work on the task changes hands. A run
 	// from an earlier epoch can no longer move the task.
 	Epoch int64 `json:"epoch"`
 	Runs  int   `json:"runs"`
-	// Landings counts the runs that land its work, and Lands says that the last run is one.
+	// Landings counts the runs that land the task's work, and Lands says that its last run is a landing.
 	Landings int  `json:"landings,omitempty"`
 	Lands    bool `json:"lands,omitempty"`
 	// Live is true until the last run's processes are proven gone, which may
@@ -45,7 +44,7 @@ type Task struct {
 	Live bool `json:"live"`
 
 	Lease  Lease   `json:"lease,omitzero"`
-	Claims []Claim `json:"claims,omitempty"` // the latest
+	Claims []Claim `json:"claims,omitempty"` // the latest leases that have ended
 	Tally  Tally   `json:"tally,omitzero"`
 
 	Strikes       int  `json:"strikes,omitempty"`
@@ -55,10 +54,10 @@ type Task struct {
 	Rejections    int  `json:"rejections,omitempty"` // by its reviewer, in a row
 	Wait          Wait `json:"wait,omitzero"`
 
-	RefusedAt time.Time `json:"refused_at,omitzero"` // the end of the last of those
-	Suspect   bool      `json:"suspect,omitempty"`   // that was an error which the task itself may have caused
-	// RepeatKey tells one failed check on one state of the files from another, and
-	// Rounds counts the runs in a row that have ended in it.
+	RefusedAt time.Time `json:"refused_at,omitzero"` // when the provider last refused a run
+	Suspect   bool      `json:"suspect,omitempty"`   // that refusal was an error which the task itself may have caused
+	// RepeatKey identifies a failed check together with the state of the files that it failed on.
+	// RepeatCount is how many runs in a row have ended with that key.
 	RepeatKey   string `json:"rut,omitempty"`
 	RepeatCount int    `json:"rounds,omitempty"`
 
@@ -66,7 +65,7 @@ type Task struct {
 
 	Paused bool  `json:"paused,omitempty"` // by a person
 	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
-	// FamilyUsage is what the rest of its family has used, which shares one budget. It is read when it is needed.
+	// FamilyUsage is what the other tasks that share this task's budget have used. It is read when needed, and not stored.
 	FamilyUsage Usage `json:"-"`
 
 	Conversation Conversation `json:"conversation,omitzero"`
@@ -74,8 +73,8 @@ type Task struct {
 	Setback string `json:"setback,omitempty"`
 	// Handover says which change of hands Setback opens with, so that the same one is not told twice in a row.
 	Handover Handover `json:"handover,omitempty"`
-	// Notes are what people have said since it was added. A new conversation gets
-	// them all, and a resumed one all but the first Told, which a run has seen through.
+	// Notes are what people have said since the task was added. A new conversation gets them all. A
+	// resumed conversation skips the first Told of them, which an earlier run has already acted on.
 	Notes []string `json:"notes,omitempty"`
 	Told  int      `json:"told,omitempty"`
 	// ByHand, if set, has the next run take the work as a person has left it.
@@ -83,13 +82,13 @@ type Task struct {
 
 	Restart Restart `json:"restart,omitempty"`
 
-	// Findings is what it last found wrong with its pipeline's work. Mending says
-	// that it waits for their fix to be added.
+	// Findings is what the task last found wrong with its pipeline's work. AwaitsFix says that the
+	// task waits for a fix of those findings to be added.
 	Findings  string `json:"findings,omitempty"`
 	AwaitsFix bool   `json:"mending,omitempty"`
-	Approved  bool   `json:"approved,omitempty"` // at its step's gate, for this time
+	Approved  bool   `json:"approved,omitempty"` // at its step's gate; a later round asks again
 
-	// Asked is a landing that was asked for later. It stands in for Spec.Landing, once.
+	// Asked is a landing that was asked for after the task was added. It stands in for Spec.Landing, once.
 	Asked     Landing   `json:"asked,omitzero"`
 	Candidate Candidate `json:"candidate,omitzero"`
 	Proof     Proof     `json:"proof,omitzero"`
@@ -129,14 +128,14 @@ const (
 // ByHand says how work that a person has finished is taken.
 type ByHand string
 
-// The ways to take it.
+// The ways to take a person's work: after the task's checks, or without them.
 const (
 	Checked   ByHand = "checked"
 	Unchecked ByHand = "unchecked"
 )
 
-// OwnService begins the name of the service that a task without one is. No
-// user's service can have a colon.
+// OwnService prefixes the name of the service that stands in for a task which has none. No user's
+// service can have a colon.
 const OwnService = "task:"
 
 // BreakerKey names the breaker that guards the task.
@@ -185,24 +184,25 @@ type Work struct {
 	Vanished bool   `json:"vanished,omitempty"`
 	Files    string `json:"files,omitempty"` // git's id for the files in the last snapshot
 	Kept     string `json:"kept,omitempty"`  // why a done task still has its worktree
-	// Submitted is an outside worker's own name for Head. While it is set, no branch is the task's.
+	// Submitted is an outside worker's own name for Head. While it is set, the task has no branch of its own.
 	Submitted string `json:"submitted,omitempty"`
 	// Target is a branch that the task's own must catch up with before it can land.
 	Target  string `json:"target,omitempty"`
 	Cleaned bool   `json:"cleaned,omitempty"` // its branch, snapshots and output were removed
 
 	// These are set only in a store that hosts share.
-	Host     string `json:"host,omitempty"`     // that has Dir, and the task's conversation
+	Host     string `json:"host,omitempty"`     // the host that has Dir, and the task's conversation
 	Pushed   string `json:"pushed,omitempty"`   // where the remote's branch was last put
 	Unpushed bool   `json:"unpushed,omitempty"` // the remote lacks the last snapshot
-	// Lost is the epoch of a run whose host was lost. Its snapshots, and those of
-	// later ones, may be on the remote though no record names them.
+	// Lost is the epoch of a run whose host was lost. The snapshots of that epoch and of later epochs
+	// may be on the remote though no record names them.
 	Lost int64 `json:"lost,omitempty"`
 }
 
-// OnOtherHost is the work as any host but its own finds it: saved, and with no worktree.
+// OnOtherHost returns the work as any host but its own finds it: saved, and with no worktree.
 func (w Work) OnOtherHost() Work {
-	w.Vanished, w.Tree = w.Vanished || w.Tree != TreeAbsent, TreeAbsent
+	w.Vanished = w.Vanished || w.Tree != TreeAbsent
+	w.Tree = TreeAbsent
 	return w
 }
 
@@ -234,7 +234,7 @@ func (d Diffstat) String() string {
 	return fmt.Sprintf("%d files changed, +%d -%d", d.Files, d.Insertions, d.Deletions)
 }
 
-// Suspicion puts a task behind all that have less in the queue. Otherwise two that
+// Suspicion puts a task behind all tasks with less suspicion in the queue. Otherwise two tasks that
 // always break the provider would take its probes in turn, and starve the rest.
 func (t Task) Suspicion() int {
 	if !t.Suspect {

@@ -43,7 +43,8 @@ func TestUnknownUsageIsNotZero(t *testing.T) {
 
 func TestPlusLeavesItsOperandsAlone(t *testing.T) {
 	u := tokens(1)
-	if sum := u.Plus(u); *u.Tokens != 1 {
+	sum := u.Plus(u)
+	if *u.Tokens != 1 {
 		t.Errorf("the operand became %d in a sum of %d", *u.Tokens, *sum.Tokens)
 	}
 }

@@ -2,9 +2,9 @@ package fleet
 
 import "time"
 
-// Thresholds are the tick's. Zero turns one off.
+// Thresholds are the limits that a tick judges by. Zero turns a limit off.
 type Thresholds struct {
-	Lease     time.Duration // unless a claim asks for another
+	Lease     time.Duration // the length of a lease, unless its claim asks for another
 	Review    time.Duration
 	Candidate time.Duration
 	Gate      time.Duration
@@ -13,14 +13,14 @@ type Thresholds struct {
 	Repeats       int
 	Interventions int
 
-	// It is over budget when it passes one of these.
+	// A task is over budget when it passes one of these.
 	MaxAge           time.Duration
 	MaxHandoffs      int
 	MaxInterventions int
 	MaxAttempts      int
 }
 
-// DefaultThresholds returns those that hold unless a setting says otherwise.
+// DefaultThresholds returns the thresholds that hold unless a setting says otherwise.
 func DefaultThresholds() Thresholds {
 	return Thresholds{
 		Lease: 90 * time.Minute, Review: 30 * time.Minute, Candidate: 30 * time.Minute, Gate: 24 * time.Hour,

@@ -14,7 +14,7 @@ import (
 // Executor runs each step under a keeper.
 type Executor struct {
 	Binary    string   // the midwatch that keepers run from
-	Env       proc.Env // the keepers' own
+	Env       proc.Env // the environment of the keepers themselves
 	Processes *proc.Cache
 }
 

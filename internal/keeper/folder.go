@@ -3,7 +3,7 @@
 // records how it ended, whether or not a daemon is alive.
 //
 // A keeper and the daemon meet only in the step's folder. Keep is the keeper's
-// side of that, and Executor the daemon's.
+// side of that protocol, and Executor is the daemon's.
 package keeper
 
 import (

@@ -45,7 +45,7 @@ func Keep(f step.Folder) error {
 	if err := proc.BecomeSubreaper(); err != nil {
 		return fmt.Errorf("become a subreaper: %w", err)
 	}
-	// Before the control file is first read, so that no order falls in between.
+	// Listen before the control file is first read, so that no order falls in between.
 	if k.bell, err = files.Listen(f.Bell()); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ type keeper struct {
 	self    proc.Identity
 	bell    *files.Bell
 	signals chan os.Signal
-	find    proc.Finder // its tree
+	find    proc.Finder // finds the step's tree in a process table
 	cgroup  proc.Cgroup
 	clock   stopwatch
 	frozen  bool
@@ -128,11 +128,12 @@ func (k *keeper) run() fleet.Exit {
 // await sleeps until the command ends, or returns why it must be stopped.
 func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 	due := k.obeyPause()
-	gauge, lapsed := k.newGauge(), k.watchLease()
+	gauge := k.newGauge()
+	lapsed := k.watchLease()
 	for {
 		select {
 		case <-ended:
-			return gauge.output() // It may have flooded and left between two readings.
+			return gauge.checkOutput() // It may have flooded and left between two readings.
 		case <-due:
 			if k.spec.Timeout > 0 && k.timeLeft() <= 0 {
 				return k.timedOut()
@@ -148,7 +149,7 @@ func (k *keeper) await(ended <-chan struct{}) *fleet.Stop {
 			}
 			due = k.obeyPause()
 		case <-gauge.wrote:
-			gauge.rouse()
+			gauge.resume()
 		case <-gauge.due:
 			if stop := gauge.read(); stop != nil {
 				return stop
@@ -163,13 +164,14 @@ type ending struct {
 	status syscall.WaitStatus
 }
 
-// reap waits for all children, the orphans that fall to a subreaper among them.
-// If the command leaves nothing behind, childless closes before its done does.
+// reap waits for all children, including the orphans that fall to a subreaper. If the command leaves
+// nothing behind, childless closes before ended.done does.
 func reap(pid int) (ended *ending, childless <-chan struct{}) {
 	ended = &ending{done: make(chan struct{})}
 	none := make(chan struct{})
 	go func() {
-		options, reaped := 0, false
+		options := 0
+		reaped := false
 		for {
 			var status syscall.WaitStatus
 			child, err := syscall.Wait4(-1, &status, options, nil)
@@ -182,9 +184,11 @@ func reap(pid int) (ended *ending, childless <-chan struct{}) {
 				}
 				return
 			case child == pid && options == 0 && !reaped:
-				ended.status, options = status, syscall.WNOHANG
+				ended.status = status
+				options = syscall.WNOHANG
 			case child == 0: // Others live on.
-				options, reaped = 0, true
+				options = 0
+				reaped = true
 				close(ended.done)
 			}
 		}
@@ -214,8 +218,8 @@ func (k *keeper) sweep(childless <-chan struct{}) (swept int) {
 	}
 }
 
-// record makes the output durable, and then the exit that vouches for it. It
-// outwaits a full disk: giving up would turn a known result into a lost run.
+// record makes the output durable, and then the exit that vouches for the output. It keeps trying
+// while the disk is full, since giving up would turn a known result into a lost run.
 func (k *keeper) record(exit fleet.Exit) error {
 	for _, output := range []*os.File{k.stdout, k.stderr} {
 		if size(output) > 0 {

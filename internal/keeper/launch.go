@@ -38,7 +38,7 @@ func (e Executor) Start(ctx context.Context, f step.Folder, spec step.Spec, stdi
 		return nil, errStartedBefore
 	}
 
-	// These need not be durable: until the claim is made, they are written anew.
+	// The spec and the input need not be durable: until the claim is made, every start writes them anew.
 	spec.Version = step.Version
 	if err := errors.Join(files.ReplaceJSON(f.Path(specFile), spec), os.WriteFile(f.Path(stdinFile), []byte(stdin), 0o600)); err != nil {
 		return nil, err
@@ -50,7 +50,10 @@ func (e Executor) Start(ctx context.Context, f step.Folder, spec step.Spec, stdi
 	defer log.Close()
 
 	cmd := exec.Command(e.Binary, Command, string(f)) //nolint:noctx // It must outlive the daemon.
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.ExtraFiles = "/", e.Env, log, []*os.File{lock.File}
+	cmd.Dir = "/"
+	cmd.Env = e.Env
+	cmd.Stderr = log
+	cmd.ExtraFiles = []*os.File{lock.File}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start a keeper: %w", err)

@@ -9,29 +9,29 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// lease returns the host's. One that cannot be read has run out: other hosts will take it so.
+// lease returns the host's lease. A lease that cannot be read counts as run out, as it will for other hosts.
 func (k *keeper) lease() home.Lease {
 	lease, _ := files.ReadJSON[home.Lease](k.spec.LeaseFile)
 	return lease
 }
 
-// lapse returns the stop for a tree whose lease has run out, or nil.
-func (k *keeper) lapse() *fleet.Stop {
+// leaseStop returns the stop for a tree whose lease has run out, or nil.
+func (k *keeper) leaseStop() *fleet.Stop {
 	if k.spec.LeaseFile == "" || k.lease().Left(k.spec.Term) > 0 {
 		return nil
 	}
 	return &fleet.Stop{Outcome: fleet.Lost, Reason: "its host could not renew its lease"}
 }
 
-// watchLease sends that stop when it is due. A pause does not put it off.
+// watchLease sends the stop for a lapsed lease when it is due. A pause does not put it off.
 func (k *keeper) watchLease() <-chan *fleet.Stop {
 	if k.spec.LeaseFile == "" {
 		return nil
 	}
 	lapsed := make(chan *fleet.Stop, 1)
 	go func() {
-		stop := k.lapse()
-		for ; stop == nil; stop = k.lapse() {
+		stop := k.leaseStop()
+		for ; stop == nil; stop = k.leaseStop() {
 			proc.SleepUntil(proc.Uptime() + k.lease().Left(k.spec.Term))
 		}
 		lapsed <- stop
@@ -39,7 +39,7 @@ func (k *keeper) watchLease() <-chan *fleet.Stop {
 	return lapsed
 }
 
-// grace is the task's, as far as the lease allows.
+// grace is how long the tree gets to end by itself: the task's grace, as far as the lease allows.
 func (k *keeper) grace() time.Duration {
 	if k.spec.LeaseFile == "" {
 		return k.spec.Grace

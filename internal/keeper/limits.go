@@ -11,15 +11,15 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// Sizes are read at intervals: short ones while there is growth, and long ones while
-// there is none. After a long one with no output, only the next write wakes the keeper.
+// Sizes are read at intervals, which are short while the output grows and long while it does not.
+// After a long interval with no output, only the next write wakes the keeper.
 const (
 	shortestReading = 50 * time.Millisecond
 	memoryReading   = 500 * time.Millisecond
 	longestReading  = 2 * time.Second
 )
 
-// gauge watches the limits on size.
+// gauge watches a step's limits on output and memory.
 type gauge struct {
 	*keeper
 	due      <-chan time.Time // nil when no reading is planned
@@ -32,7 +32,7 @@ type gauge struct {
 
 func (k *keeper) newGauge() *gauge {
 	g := &gauge{keeper: k, interval: shortestReading, wrote: make(chan os.Signal, 1)}
-	g.dir, _ = os.Open(string(k.folder)) // Without it the readings go on.
+	g.dir, _ = os.Open(string(k.folder)) // If this fails, the gauge just never stops reading.
 	if k.spec.MaxOutput > 0 || k.spec.MaxMemory > 0 {
 		g.due = time.After(g.interval)
 	}
@@ -41,9 +41,9 @@ func (k *keeper) newGauge() *gauge {
 
 func (g *gauge) read() *fleet.Stop {
 	before := g.written
-	// Before the reading, so that no write falls in between.
+	// Ask to be told of the next write before reading the sizes, so that no write falls in between.
 	told := g.interval == longestReading && g.dir != nil && files.NextWrite(g.dir, g.wrote) == nil
-	if stop := g.output(); stop != nil {
+	if stop := g.checkOutput(); stop != nil {
 		return stop
 	}
 	if told && g.written == before {
@@ -58,16 +58,18 @@ func (g *gauge) read() *fleet.Stop {
 		g.interval = min(g.interval, memoryReading)
 	}
 	g.due = time.After(g.interval)
-	return g.memory()
+	return g.checkMemory()
 }
 
-func (g *gauge) rouse() {
+// resume resumes the readings after a write, if they had stopped.
+func (g *gauge) resume() {
 	if g.due == nil {
-		g.interval, g.due = longestReading/2, time.After(shortestReading)
+		g.interval = longestReading / 2
+		g.due = time.After(shortestReading)
 	}
 }
 
-func (g *gauge) output() *fleet.Stop {
+func (g *gauge) checkOutput() *fleet.Stop {
 	g.written = size(g.stdout)
 	if !g.spec.OneStream {
 		g.written += size(g.stderr)
@@ -75,10 +77,11 @@ func (g *gauge) output() *fleet.Stop {
 	if g.spec.MaxOutput == 0 || g.written <= g.spec.MaxOutput {
 		return nil
 	}
-	return &fleet.Stop{Outcome: fleet.OutputLimit, Reason: fmt.Sprintf("it wrote %s of output, and max_output is %s", g.written.About(), g.spec.MaxOutput)}
+	reason := fmt.Sprintf("it wrote %s of output, and max_output is %s", g.written.About(), g.spec.MaxOutput)
+	return &fleet.Stop{Outcome: fleet.OutputLimit, Reason: reason}
 }
 
-func (g *gauge) memory() *fleet.Stop {
+func (g *gauge) checkMemory() *fleet.Stop {
 	if g.spec.MaxMemory == 0 || time.Since(g.measured) < memoryReading/2 {
 		return nil
 	}
@@ -96,7 +99,8 @@ func (g *gauge) memory() *fleet.Stop {
 	if used <= g.spec.MaxMemory {
 		return nil
 	}
-	return &fleet.Stop{Outcome: fleet.OutOfMemory, Reason: fmt.Sprintf("its processes held %s, and max_memory is %s", used.About(), g.spec.MaxMemory)}
+	reason := fmt.Sprintf("its processes held %s, and max_memory is %s", used.About(), g.spec.MaxMemory)
+	return &fleet.Stop{Outcome: fleet.OutOfMemory, Reason: reason}
 }
 
 func (k *keeper) timedOut() *fleet.Stop {

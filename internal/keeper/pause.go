@@ -39,7 +39,8 @@ func (s *stopwatch) read() time.Duration {
 }
 
 func (s *stopwatch) set(running bool) {
-	s.counted, s.since = s.read(), time.Time{}
+	s.counted = s.read()
+	s.since = time.Time{}
 	if running {
 		s.since = time.Now()
 	}
@@ -48,10 +49,12 @@ func (s *stopwatch) set(running bool) {
 // obeyPause brings the tree and the stopwatch in line with the folder. It
 // returns when to look again, which is never while nothing is due.
 func (k *keeper) obeyPause() <-chan time.Time {
-	paused, waiting := files.Exists(k.folder.Path(pausedFile)), k.folder.Waiting()
+	paused := files.Exists(k.folder.Path(pausedFile))
+	waiting := k.folder.Waiting()
 	if paused != k.frozen {
+		k.frozen = paused
 		sig := syscall.SIGCONT
-		if k.frozen = paused; paused {
+		if paused {
 			sig = syscall.SIGSTOP
 		}
 		k.signalTree(sig)
@@ -70,9 +73,9 @@ func (k *keeper) obeyPause() <-chan time.Time {
 
 func (k *keeper) timeLeft() time.Duration { return k.spec.Timeout - k.spec.Spent - k.clock.read() }
 
-// signalTree goes on until a scan finds nobody new, since a process may fork
-// just before it is stopped. One that it may not signal could fork for ever,
-// so the rounds are bounded.
+// signalTree signals the tree until a scan finds no new process, since a process may fork just
+// before it is stopped. A process that the keeper may not signal could fork for ever, so the
+// rounds are bounded.
 func (k *keeper) signalTree(sig syscall.Signal) {
 	const rounds = 20
 	told := map[proc.Identity]bool{}
@@ -81,7 +84,8 @@ func (k *keeper) signalTree(sig syscall.Signal) {
 		more = err != nil
 		for _, p := range k.find(table) {
 			if !told[p.Identity] {
-				told[p.Identity], more = true, sig == syscall.SIGSTOP
+				told[p.Identity] = true
+				more = sig == syscall.SIGSTOP
 				_ = p.Signal(sig)
 			}
 		}

@@ -27,7 +27,8 @@ func (k *keeper) openStreams() (err error) {
 	if k.stdout, err = os.OpenFile(k.folder.Stdout(), flags, 0o600); err != nil {
 		return err
 	}
-	if k.stderr = k.stdout; !k.spec.OneStream {
+	k.stderr = k.stdout
+	if !k.spec.OneStream {
 		k.stderr, err = os.OpenFile(k.folder.Stderr(), flags, 0o600)
 	}
 	return err
@@ -46,12 +47,12 @@ func (k *keeper) start() (pid int, stop *fleet.Stop, err error) {
 	attr := &syscall.ProcAttr{
 		Dir: k.spec.Dir, Env: env,
 		Files: []uintptr{k.stdin.Fd(), k.stdout.Fd(), k.stderr.Fd()},
-		// A group of its own, so that its `kill 0` spares the keeper. It stays in
+		// The command gets a group of its own, so that its `kill 0` spares the keeper. It stays in
 		// the keeper's session, which has no terminal and cannot gain one.
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	}
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if stop := cmp.Or(stopOrder(k.folder), k.lapse()); stop != nil {
+		if stop := cmp.Or(stopOrder(k.folder), k.leaseStop()); stop != nil {
 			return 0, stop, nil
 		}
 		path, err := env.LookPath(k.spec.Argv[0], k.spec.Dir)

@@ -19,7 +19,7 @@ type Brief struct {
 // Analyst is the role that is told how far the work has come.
 const Analyst = "ba"
 
-// For composes it for one of the pipeline's tasks.
+// For composes the brief for one of the pipeline's tasks.
 func (b Brief) For(t fleet.Task) string {
 	var parts []string
 	if len(b.Unmerged) > 0 {
@@ -44,7 +44,8 @@ func (b Brief) For(t fleet.Task) string {
 }
 
 func (b Brief) progress() string {
-	finished, pending := slices.Clone(b.Pipeline.CheckedOff), []string{}
+	finished := slices.Clone(b.Pipeline.CheckedOff)
+	var pending []string
 	for _, t := range b.Work {
 		if t.State == fleet.TaskDone {
 			finished = append(finished, t.Title)
@@ -52,7 +53,10 @@ func (b Brief) progress() string {
 			pending = append(pending, t.Title)
 		}
 	}
-	return text.Paragraphs("These tasks are finished:", bullets(finished), "These are still pending, and are not to be judged yet:", bullets(pending))
+	return text.Paragraphs(
+		"These tasks are finished:", bullets(finished),
+		"These are still pending, and are not to be judged yet:", bullets(pending),
+	)
 }
 
 func bullets(items []string) string {

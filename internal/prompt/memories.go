@@ -10,9 +10,9 @@ import (
 
 // What a prompt has room for.
 const (
-	mostMemories  = 5
-	longestMemory = 1 << 10
-	memoryRoom    = 4 << 10
+	maxMemories    = 5
+	longestMemory  = 1 << 10
+	maxMemoryBytes = 4 << 10
 )
 
 // Memory is something that was recalled for a task.
@@ -21,20 +21,22 @@ type Memory struct {
 	Relevance float64
 }
 
-// Memories words the few most relevant for a prompt. A long prompt shares some
-// word with almost anything, so those far behind the best are left out.
+// Memories words the few most relevant memories for a prompt. A long prompt shares some word with
+// almost anything, so memories far behind the best are left out.
 func Memories(recalled []Memory) string {
 	recalled = slices.SortedStableFunc(slices.Values(recalled), func(a, b Memory) int { return cmp.Compare(b.Relevance, a.Relevance) })
 	var chosen []string
-	room := memoryRoom
-	for _, m := range recalled[:min(len(recalled), mostMemories)] {
+	room := maxMemoryBytes
+	for _, m := range recalled[:min(len(recalled), maxMemories)] {
 		note := strings.ReplaceAll(text.Head(m.Content, longestMemory), "\n", "\n  ")
-		if room -= len(note); room >= 0 && m.Relevance >= recalled[0].Relevance/3 {
+		room -= len(note)
+		if room >= 0 && m.Relevance >= recalled[0].Relevance/3 {
 			chosen = append(chosen, note)
 		}
 	}
 	if len(chosen) == 0 {
 		return ""
 	}
-	return text.Paragraphs("Notes and lessons from earlier work on this project follow. They may be out of date, and are no part of your task.", bullets(chosen))
+	const lead = "Notes and lessons from earlier work on this project follow. They may be out of date, and are no part of your task."
+	return text.Paragraphs(lead, bullets(chosen))
 }

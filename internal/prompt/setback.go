@@ -22,7 +22,7 @@ func Setback(v fleet.Verdict) string {
 	return text.Paragraphs(fmt.Sprintf("%s: %s.", lead, strings.TrimSuffix(v.Reason, ".")), v.Detail)
 }
 
-// LandingSetback tells an agent why its work did not land on a target, and how to catch up with that.
+// LandingSetback tells an agent why its work did not land on a target, and how to catch up with the target.
 func LandingSetback(v fleet.Verdict, into string) string {
 	merge := text.Shell("git", "merge", into)
 	var how string

@@ -17,7 +17,7 @@ func queued(t expect.Tester, n int) *world {
 	return newWorld(t).add(slices.Repeat([]fleet.Spec{spec()}, n)...)
 }
 
-func (w *world) pass(d time.Duration) { w.Now = w.Now.Add(d) }
+func (w *world) pass(d time.Duration) { w.moment.Now = w.moment.Now.Add(d) }
 
 func (w *world) pauseLeft() time.Duration {
 	const record = "claude"
@@ -25,14 +25,14 @@ func (w *world) pauseLeft() time.Duration {
 	if w.accounts[record].Pause == nil {
 		w.t.Fatalf("%s is not paused", record)
 	}
-	return w.accounts[record].Pause.Wait.Left(w.Now)
+	return w.accounts[record].Pause.Wait.Left(w.moment.Now)
 }
 
-// admit starts what the daemon would, and returns it.
+// admit starts the tasks that the daemon would start, and returns their ids.
 func (w *world) admit() (started ids) {
 	var queue []fleet.Task
 	for _, id := range w.ids() {
-		if t := w.tasks[id]; t.State == fleet.TaskReady && !t.Live && !t.Paused && t.Wait.Left(w.Now) == 0 {
+		if t := w.tasks[id]; t.State == fleet.TaskReady && !t.Live && !t.Paused && t.Wait.Left(w.moment.Now) == 0 {
 			queue = append(queue, t)
 		}
 	}
@@ -43,7 +43,7 @@ func (w *world) admit() (started ids) {
 	return started
 }
 
-// admitFor admits once a second, and returns how many are live then.
+// admitFor admits once a second, and returns how many runs are live at the end.
 func (w *world) admitFor(seconds int) int {
 	for range seconds {
 		w.admit()
@@ -53,7 +53,8 @@ func (w *world) admitFor(seconds int) int {
 }
 
 func (w *world) hearAnswer(id fleet.TaskID) {
-	j, d := w.journal(id), w.dossier(id)
+	j := w.journal(id)
+	d := w.dossier(id)
 	j.run.Answered = true
 	j.Probed(d.Account, d.Agent)
 	w.commit(j.Change())
@@ -104,13 +105,16 @@ func TestOneProbeAndThenARamp(t *testing.T) {
 }
 
 func TestAFrozenRunIsNoProbe(t *testing.T) {
-	for name, refusal := range map[string]fleet.Verdict{"a limit": quota(time.Time{}), "throttled to one run": verdict(fleet.RateLimited)} {
+	for name, refusal := range map[string]fleet.Verdict{
+		"a limit":              quota(time.Time{}),
+		"throttled to one run": verdict(fleet.RateLimited),
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := queued(t, 3)
 			w.start(1)
 			w.finish(1, refusal)
 			w.pass(w.pauseLeft())
-			w.commit(Pause(w.Moment, w.dossier(w.admit()[0]), true))
+			w.commit(Pause(w.moment, w.dossier(w.admit()[0]), true))
 			expect.Equal(t, "probing", w.capacity().Probing("claude"), false)
 			expect.Equal(t, "live, with one more probe", w.admitFor(10), 2)
 			expect.Equal(t, "probing then", w.capacity().Probing("claude"), true)
@@ -135,7 +139,7 @@ func TestRunsThatFailTogetherAreOneIncident(t *testing.T) {
 	expect.Equal(t, "alerts", w.raised, 1)
 	expect.Equal(t, "needs a person", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), true)
 
-	w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
+	w.commit(ProbeNow(w.moment, w.accounts["claude"]))
 	expect.Equal(t, "needs a person after a resume", Queue{Capacity: w.capacity()}.NeedsPerson(w.tasks[2]), false)
 	w.hearAnswer(w.admit()[0])
 	expect.Equal(t, "open alerts after an answer", len(w.alerts), 0)
@@ -186,10 +190,10 @@ func TestAnOldRunsSuccessDoesNotEndAPause(t *testing.T) {
 
 func TestALongOutageAlertsOnce(t *testing.T) {
 	w := queued(t, 2)
-	for w.Now.Before(noon.Add(2 * time.Hour)) {
+	for w.moment.Now.Before(noon.Add(2 * time.Hour)) {
 		for _, id := range w.admit() {
 			w.finish(id, verdict(fleet.Unavailable))
-			expect.Equal(t, "alerts", w.raised, count(w.Now.Sub(noon) >= longOutage))
+			expect.Equal(t, "alerts", w.raised, count(w.moment.Now.Sub(noon) >= longOutage))
 		}
 		w.pass(10 * time.Second)
 	}
@@ -296,7 +300,8 @@ func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
 			}
 			expect.Equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
 			expect.Equal(t, "the first two's strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 1})
-			expect.Equal(t, "the third's strikes, and alerts", []int{w.tasks[3].Strikes, w.raised}, []int{count(!c.paused), count(c.paused)})
+			expect.Equal(t, "the third's strikes", w.tasks[3].Strikes, count(!c.paused))
+			expect.Equal(t, "alerts", w.raised, count(c.paused))
 			w.pass(time.Hour)
 			w.run(4, fleet.Success)
 			expect.Equal(t, "after a probe's success", w.accounts["agent:claude"].Pause, nil)
@@ -319,9 +324,10 @@ func TestARunWithNoAgentIsNoAnswer(t *testing.T) {
 	w.finish(1, quota(noon.Add(time.Hour)))
 	w.pass(2 * time.Hour)
 	w.commit(w.tryStart(1))
-	j, merged := w.journal(1), verdict(fleet.Success)
-	j.initialized()
-	j.judged(merged)
+	j := w.journal(1)
+	merged := verdict(fleet.Success)
+	j.markInitialized()
+	j.recordVerdict(merged)
 	w.commit(j.Change())
 	w.commit(w.tryFinish(j.run.ID, merged))
 	expect.Equal(t, "still paused", w.accounts["claude"].Pause != nil, true)

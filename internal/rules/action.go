@@ -37,7 +37,7 @@ type Action struct {
 	Step fleet.Step
 	// Dir is where a setup command or a check runs, below the run's working directory.
 	Dir string
-	// Fresh means that the step is recorded just now, so no daemon can have started it before.
+	// Fresh means that the step was recorded just now, so no daemon can have started it before.
 	Fresh bool
 	// Sign lets a commit step sign its commit, if the repository's settings ask for that.
 	Sign bool
@@ -51,7 +51,7 @@ type Action struct {
 	// Snapshot has DoSeal save the files again, and Measure has it find out whether the worktree may go.
 	Snapshot, Measure bool
 
-	// Verdict is the run's so far, of DoSeal, DoDismantle and DoFinish.
+	// Verdict, of DoSeal, DoDismantle and DoFinish, is the run's verdict so far.
 	Verdict fleet.Verdict
 	// Err is the fault that DoRetry waits out.
 	Err error
@@ -93,7 +93,7 @@ type Result struct {
 type StepResult struct {
 	Ending watch.Ending
 	Seen   Sighting
-	// Warning is the executor's, such as a limit that it could not enforce.
+	// Warning comes from the executor, such as for a limit that it could not enforce.
 	Warning string
 	// SigningFailed means that a commit's output blames its signature.
 	SigningFailed bool

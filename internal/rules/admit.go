@@ -25,9 +25,8 @@ type Footprint struct {
 // A checkout needs an inode for each file.
 const minFreeInodes = 1000
 
-// Admit returns how many tasks from the head of the queue may start now, and
-// what the rest wait for. None jumps the queue, or small tasks would starve a
-// large one.
+// Admit returns how many tasks from the head of the queue may start now, and what the rest wait
+// for. No task jumps the queue, or small tasks would starve a large one.
 func Admit(h Host, queue []fleet.Task) (n int, hold string) {
 	if len(queue) == 0 {
 		return 0, ""
@@ -39,15 +38,17 @@ func Admit(h Host, queue []fleet.Task) (n int, hold string) {
 	}
 	free := h.unreserved()
 	for i, t := range queue {
-		running, need := len(h.Runs)+i, t.NextAgent().Reserve
+		running := len(h.Runs) + i
+		need := t.NextAgent().Reserve
 		switch {
 		case h.Limits.MaxRuns > 0 && running >= h.Limits.MaxRuns:
 			return i, fmt.Sprintf("the host has %s, which is its max_runs", text.Count(running, "run"))
-		case running == 0 || h.Limits.MinFreeMemory == 0:
+		case running == 0 || h.Limits.MinFreeMemory == 0: // Memory holds back neither a host's only run nor any with the limit off.
 		case h.FreeMemory == nil:
 			return i, "free memory cannot be measured, so tasks run one at a time"
 		case free-need < h.Limits.MinFreeMemory:
-			return i, fmt.Sprintf("free memory is short: the next task reserves %s, and min_free_memory is %s", need, h.Limits.MinFreeMemory)
+			const format = "free memory is short: the next task reserves %s, and min_free_memory is %s"
+			return i, fmt.Sprintf(format, need, h.Limits.MinFreeMemory)
 		}
 		free -= need
 	}
@@ -83,8 +84,8 @@ func (h Host) diskShortage() string {
 	return ""
 }
 
-// Findings returns what could be judged of the host. A failed probe yields
-// nothing, so it neither opens an alert nor closes one.
+// Findings returns the state of the host's alerts for memory and disk. A failed probe yields no
+// finding, so it neither opens an alert nor closes one.
 func (h Host) Findings() []Finding {
 	var findings []Finding
 	add := func(kind string, priority fleet.Priority, shortage string) {

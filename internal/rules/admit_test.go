@@ -66,7 +66,10 @@ func TestAlertsFollowFindings(t *testing.T) {
 		"it ends":                  {host: host(1000), open: memory, cleared: []string{memory}},
 		"a failed probe is no end": {host: Host{Limits: hostLimits}, open: memory},
 		"another host's":           {host: host(1000), open: "memory_critical:there"},
-		"a full disk":              {host: Host{Limits: hostLimits, FreeDisk: new(units.Size(99))}, raised: []string{"P0 disk_full:here"}},
+		"a full disk": {
+			host:   Host{Limits: hostLimits, FreeDisk: new(units.Size(99))},
+			raised: []string{"P0 disk_full:here"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			change := HostAlerts(Moment{Now: noon}, "here", false, c.host.Findings(), []fleet.Alert{{Key: c.open}})

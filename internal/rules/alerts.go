@@ -16,7 +16,7 @@ type Finding struct {
 }
 
 // HostAlerts opens and closes a host's alerts to match its findings. The change is empty when they match
-// already. Among many hosts, each message says whose it is.
+// already. If there are many hosts, each message names its host.
 func HostAlerts(m Moment, host string, many bool, findings []Finding, open []fleet.Alert) fleet.Change {
 	d := m.draft()
 	for _, f := range findings {
@@ -24,13 +24,13 @@ func HostAlerts(m Moment, host string, many bool, findings []Finding, open []fle
 		if many && f.Message != "" {
 			alert.Message = fmt.Sprintf("On %s: %s", host, f.Message)
 		}
-		d.matchAlert(alert, open)
+		matchAlert(d, alert, open)
 	}
 	return d.change
 }
 
-// matchAlert opens an alert that has a message, and closes one that has none, unless it is that way already.
-func (d *draft) matchAlert(alert fleet.Alert, open []fleet.Alert) {
+// matchAlert opens an alert that has a message and closes an alert that has none, if either is still to do.
+func matchAlert(d *draft, alert fleet.Alert, open []fleet.Alert) {
 	switch isOpen := slices.ContainsFunc(open, func(a fleet.Alert) bool { return a.Key == alert.Key }); {
 	case alert.Message != "" && !isOpen:
 		d.change.Raise = append(d.change.Raise, alert)
@@ -60,7 +60,7 @@ func TroubleFinding(trouble string, lasted time.Duration) Finding {
 	return finding
 }
 
-// RefusalFinding is the alert for a remote that has lately turned a host away, in those words.
+// RefusalFinding is the alert for a remote that has lately turned a host away. refusal is what the remote said.
 func RefusalFinding(refusal string) Finding {
 	finding := Finding{Type: "remote_refused", Priority: fleet.P2}
 	if refusal != "" {
@@ -72,9 +72,11 @@ func RefusalFinding(refusal string) Finding {
 // Ack acknowledges an alert. Closing it instead would let it open again at once.
 func Ack(m Moment, a fleet.Alert) (fleet.Change, error) {
 	d := m.draft()
-	if d.err = MayGovern(m.Actor, "acknowledge an alert"); !a.Acked {
+	d.refuse(MayGovern(m.Actor, "acknowledge an alert"))
+	if !a.Acked {
 		d.change.Ack = []int64{a.ID}
-		d.log(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "acknowledged", Reason: a.Key + ": acknowledged by " + m.Actor.String()})
+		reason := a.Key + ": acknowledged by " + m.Actor.String()
+		d.log(fleet.Event{Kind: fleet.EventAlert, Task: a.Task, To: "acknowledged", Reason: reason})
 	}
 	return d.done()
 }

@@ -15,7 +15,7 @@ type Board struct {
 	Now    time.Time
 	Limits fleet.Thresholds
 	Items  []Item
-	Sets   []Set // those that are active
+	Sets   []Set // only the active sets
 	Gates  []OpenGate
 }
 
@@ -23,12 +23,12 @@ type Board struct {
 type Item struct {
 	ID    string
 	State fleet.TaskState
-	// Spared means that something is known to be at work on it, or that it waits
-	// for what no retry would hasten, such as a dirty checkout.
+	// Spared means that a tick must not recover the item: something is known to be at work on it, or
+	// it waits for what no retry would hasten, such as a dirty checkout.
 	Spared bool
 	// LeaseEnds, of a running item, and ReviewBegan, of one in review, are zero if unknown.
 	LeaseEnds, ReviewBegan time.Time
-	MissingGate            string // what it waits for, if no such gate is open
+	MissingGate            string // the gate that the item waits for, if no such gate is open
 
 	Fingerprints                      []string // of its attempts' findings
 	Age                               time.Duration
@@ -45,18 +45,18 @@ type Set struct {
 // OpenGate is a gate on the board.
 type OpenGate struct {
 	ID       string
-	Item     string // that it holds, if just one
+	Item     string // the item that the gate holds, if it holds just one
 	OpenedAt time.Time
 }
 
 // Assessment is what a tick makes of a board.
 type Assessment struct {
 	Recoveries []Recovery
-	Demoted    []string // sets, whose slots are now free
-	// Concerns are all that hold after those recoveries. An alert is opened for
-	// each that has none, and any other alert of these types is closed.
+	Demoted    []string // the sets that have lost their slots
+	// Concerns lists all that is still wrong after the recoveries. An alert is opened for each
+	// concern that has none, and any other alert of these types is closed.
 	Concerns []Concern
-	Healthy  []string // the unfinished items that are in neither
+	Healthy  []string // the unfinished items with neither a recovery nor a concern
 }
 
 // Recovery sends an item back to ready, and counts an intervention.
@@ -97,12 +97,12 @@ func (c Concern) Escalates() bool { return c.Type == RepeatedFailure || c.Type =
 
 // Assess judges the board. What is unknown is left alone.
 func (b Board) Assess() Assessment {
-	var s Assessment
-	recovered := b.recover(&s)
+	var found Assessment
+	recovered := b.findStale(&found)
 	for _, gate := range b.Gates {
 		if b.outlasts(gate.OpenedAt, b.Limits.Gate) {
 			message := fmt.Sprintf("Gate %s has been open for over %s.", gate.ID, units.Duration(b.Limits.Gate))
-			s.Concerns = append(s.Concerns, Concern{Type: LongOpenGate, Item: gate.Item, Gate: gate.ID, Message: message})
+			found.Concerns = append(found.Concerns, Concern{Type: LongOpenGate, Item: gate.Item, Gate: gate.ID, Message: message})
 		}
 	}
 	for _, item := range b.Items {
@@ -113,25 +113,29 @@ func (b Board) Assess() Assessment {
 			item.Interventions++
 		}
 		concerns := slices.Concat(b.escalations(item), b.overruns(item))
-		if s.Concerns = append(s.Concerns, concerns...); len(concerns) == 0 && !recovered[item.ID] {
-			s.Healthy = append(s.Healthy, item.ID)
+		found.Concerns = append(found.Concerns, concerns...)
+		if len(concerns) == 0 && !recovered[item.ID] {
+			found.Healthy = append(found.Healthy, item.ID)
 		}
 	}
-	return s
+	return found
 }
 
 func (b Board) outlasts(since time.Time, limit time.Duration) bool {
 	return limit > 0 && !since.IsZero() && b.Now.Sub(since) > limit
 }
 
-func (b Board) recover(s *Assessment) map[string]bool {
-	recovered, items := map[string]bool{}, map[string]Item{}
+// findStale adds to an assessment the items and sets whose time has run out, and returns the ids of those items.
+func (b Board) findStale(found *Assessment) map[string]bool {
+	recovered := map[string]bool{}
+	items := map[string]Item{}
 	requeue := func(item Item, cause Staleness, detail string) {
 		recovered[item.ID] = true
-		s.Recoveries = append(s.Recoveries, Recovery{item.ID, cause, fmt.Sprintf("%s: %s", cause, detail)})
+		found.Recoveries = append(found.Recoveries, Recovery{item.ID, cause, fmt.Sprintf("%s: %s", cause, detail)})
 	}
 	for _, item := range b.Items {
-		switch items[item.ID] = item; {
+		items[item.ID] = item
+		switch {
 		case item.Spared:
 		case item.State == fleet.TaskRunning && !item.LeaseEnds.IsZero() && !b.Now.Before(item.LeaseEnds):
 			requeue(item, StaleLease, "it ended at "+item.LeaseEnds.UTC().Format(time.RFC3339))
@@ -140,16 +144,18 @@ func (b Board) recover(s *Assessment) map[string]bool {
 		}
 	}
 	for _, set := range b.Sets {
-		// A review has a limit of its own. One that is within it must not lose a set that has passed.
+		// A review has a limit of its own. While a review is within that limit, its set must keep the slot.
 		busy := func(id string) bool {
 			item := items[id]
 			return item.Spared || item.State == fleet.TaskReviewing && !recovered[id] && !item.ReviewBegan.IsZero()
 		}
-		abandoned := slices.ContainsFunc(set.Items, func(id string) bool { return recovered[id] && items[id].State == fleet.TaskReviewing })
+		abandoned := slices.ContainsFunc(set.Items, func(id string) bool {
+			return recovered[id] && items[id].State == fleet.TaskReviewing
+		})
 		if slices.ContainsFunc(set.Items, busy) || !abandoned && !b.outlasts(set.ActiveAt, b.Limits.Candidate) {
 			continue
 		}
-		s.Demoted = append(s.Demoted, set.ID)
+		found.Demoted = append(found.Demoted, set.ID)
 		detail := "its candidate was active for over " + units.Duration(b.Limits.Candidate)
 		if abandoned {
 			detail = "the review of its candidate was given up"
@@ -165,7 +171,8 @@ func (b Board) recover(s *Assessment) map[string]bool {
 
 func (b Board) escalations(item Item) (concerns []Concern) {
 	raise := func(kind, measure, what string) {
-		concerns = append(concerns, Concern{Type: kind, Item: item.ID, Measure: measure, Message: fmt.Sprintf("Task %s %s.", item.ID, what)})
+		message := fmt.Sprintf("Task %s %s.", item.ID, what)
+		concerns = append(concerns, Concern{Type: kind, Item: item.ID, Measure: measure, Message: message})
 	}
 	if item.MissingGate != "" {
 		raise(MissingGate, "", fmt.Sprintf("waits for %s, which is missing", item.MissingGate))
@@ -182,8 +189,10 @@ func (b Board) escalations(item Item) (concerns []Concern) {
 func commonest(fingerprints []string) (commonest string, most int) {
 	counts := map[string]int{}
 	for _, f := range fingerprints {
-		if counts[f]++; f != "" && counts[f] > most {
-			commonest, most = f, counts[f]
+		counts[f]++
+		if f != "" && counts[f] > most {
+			commonest = f
+			most = counts[f]
 		}
 	}
 	return commonest, most

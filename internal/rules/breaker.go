@@ -15,14 +15,15 @@ func ResetBreakers(m Moment, breakers ...fleet.Breaker) (fleet.Change, error) {
 	}
 	d := m.draft()
 	for _, b := range breakers {
-		d.resetBreaker(b, "reset by "+m.Actor.String())
+		resetBreaker(d, b, "reset by "+m.Actor.String())
 	}
 	return d.done()
 }
 
-func (d *draft) resetBreaker(b fleet.Breaker, reason string) {
-	if b = d.breaker(b); b.Open() {
-		d.log(fleet.Event{Kind: fleet.EventBreaker, Task: b.Task, From: "open", To: "closed", Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)})
+func resetBreaker(d *draft, b fleet.Breaker, reason string) {
+	b = d.latestBreaker(b)
+	if b.Open() {
+		d.log(breakerEvent(b, "open", "closed", reason))
 		d.change.Clear = append(d.change.Clear, breakerAlertKey(b))
 	}
 	if b.Open() || b.Strikes > 0 {
@@ -31,15 +32,16 @@ func (d *draft) resetBreaker(b fleet.Breaker, reason string) {
 }
 
 // strikeBreaker counts a strike, and opens the breaker if it was the task's last.
-func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last bool) {
-	b = d.breaker(b)
+func strikeBreaker(d *draft, b fleet.Breaker, t fleet.Task, reason string, last bool) {
+	b = d.latestBreaker(b)
 	b.Strikes++
 	if !b.Open() {
-		b.LastError, b.Task = reason, t.ID
+		b.LastError = reason
+		b.Task = t.ID
 	}
 	if last && !b.Open() {
 		b.OpenedAt = d.Now
-		d.log(fleet.Event{Kind: fleet.EventBreaker, Task: t.ID, From: "closed", To: "open", Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)})
+		d.log(breakerEvent(b, "closed", "open", reason))
 		remedy := fmt.Sprintf("`midwatch retry %d` tries it again", t.ID)
 		if t.Spec.Service != "" {
 			remedy += fmt.Sprintf("; `midwatch breaker reset %s` releases the service's other tasks", b.Service)
@@ -53,11 +55,15 @@ func (d *draft) strikeBreaker(b fleet.Breaker, t fleet.Task, reason string, last
 	d.putBreaker(b)
 }
 
+func breakerEvent(b fleet.Breaker, from, to, reason string) fleet.Event {
+	return fleet.Event{Kind: fleet.EventBreaker, Task: b.Task, From: from, To: to, Reason: fmt.Sprintf("%s: %s", b.BreakerKey, reason)}
+}
+
 // BreakerAlert is the type of an open breaker's alert.
 const BreakerAlert = "breaker_open"
 
-// GuardsOneTask reports whether an alert is of a breaker that holds no task but
-// the one which opened it.
+// GuardsOneTask reports whether an alert is about the breaker of a task with no service. Such a
+// breaker holds no other task.
 func GuardsOneTask(a fleet.Alert) bool { return strings.HasPrefix(a.Key, "breaker:"+fleet.OwnService) }
 
 func breakerAlertKey(b fleet.Breaker) string { return "breaker:" + b.String() }

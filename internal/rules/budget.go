@@ -7,8 +7,8 @@ import (
 	"github.com/midwatch/midwatch/internal/watch"
 )
 
-// reached says which part of a budget is used up, by the name of its setting.
-func reached(b fleet.Budget, spent fleet.Usage, prefix string) string {
+// usedUp says which part of a budget is used up, if any. It names the setting, which begins with prefix.
+func usedUp(b fleet.Budget, spent fleet.Usage, prefix string) string {
 	switch tokens, cost := spent.Known(); {
 	case b.Tokens > 0 && tokens >= int64(b.Tokens):
 		return fmt.Sprintf("%d tokens, and %stokens is %d", tokens, prefix, b.Tokens)
@@ -20,17 +20,19 @@ func reached(b fleet.Budget, spent fleet.Usage, prefix string) string {
 
 // overspent says how a task has used up its budget, with a live run's usage added.
 func overspent(t fleet.Task, live fleet.Usage) string {
-	if how := reached(t.Spec.Limits.Budget, t.Used().Plus(live), "max_"); how != "" && t.SharesBudget() {
+	how := usedUp(t.Spec.Limits.Budget, t.Used().Plus(live), "max_")
+	switch {
+	case how == "":
+		return ""
+	case t.SharesBudget():
 		return "it and the tasks that share its budget have used " + how
-	} else if how != "" {
-		return "it has used " + how
 	}
-	return ""
+	return "it has used " + how
 }
 
 // OverDaily says how the fleet has used up its budget for the day, if it has.
 func (c Capacity) OverDaily() string {
-	if how := reached(c.Daily, c.Spent, "max_daily_"); how != "" {
+	if how := usedUp(c.Daily, c.Spent, "max_daily_"); how != "" {
 		return "in 24 hours the fleet has used " + how
 	}
 	return ""
@@ -45,8 +47,8 @@ func (c Capacity) DailyFinding() Finding {
 	return finding
 }
 
-// OverBudget returns why a live agent must be stopped, or nil. overDaily is
-// what Capacity.OverDaily last said. One that has its result is left to exit.
+// OverBudget returns why a live agent must be stopped, or nil. overDaily is what Capacity.OverDaily
+// last said. An agent that has given its result is left to exit.
 func OverBudget(t fleet.Task, heard *watch.Transcript, overDaily string) *fleet.Stop {
 	reason := overspent(t, heard.Usage())
 	switch most := t.Spec.Limits.MaxTurns; {
@@ -63,8 +65,8 @@ func OverBudget(t fleet.Task, heard *watch.Transcript, overDaily string) *fleet.
 	return &fleet.Stop{Outcome: fleet.OverBudget, Reason: reason}
 }
 
-// extended doubles what a task has used of each part of its budget that it has used up.
-func extended(t fleet.Task) fleet.Budget {
+// extendedBudget returns the task's budget with each part that is used up raised to twice what was used.
+func extendedBudget(t fleet.Task) fleet.Budget {
 	b := t.Spec.Limits.Budget
 	tokens, cost := t.Used().Known()
 	if b.Tokens > 0 && tokens >= int64(b.Tokens) {

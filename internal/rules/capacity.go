@@ -22,7 +22,7 @@ const (
 type Capacity struct {
 	Now      time.Time
 	Accounts fleet.Accounts // agents' and the fleet's records too
-	Live     []fleet.Seat   // at least those of pools, and of what is Limited
+	Live     []fleet.Seat   // at least the runs in pools, and those on the records that Limited names
 
 	AccountRuns map[string]int // max_runs
 	PoolSizes   map[string]int
@@ -35,7 +35,12 @@ func (c Capacity) Paused() bool { return c.Accounts[fleet.FleetRecord].Pause != 
 
 // AnyPause reports whether any account or agent is paused.
 func (c Capacity) AnyPause() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.Accounts)), func(a fleet.Account) bool { return a.Pause != nil })
+	for _, a := range c.Accounts {
+		if a.Pause != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Hold says why a task may not start now, if it may not.
@@ -51,13 +56,13 @@ func (c Capacity) Hold(t fleet.Task) string {
 	return hold
 }
 
-// Pick returns those of the queue that fit, in order, each with its reservation
-// brought up to date. It passes over the rest: they wait for different things.
+// Pick returns the tasks of the queue that fit, in order, each with its reservation brought up to
+// date. It passes over a task that does not fit, since those behind it may need other accounts or pools.
 func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	c.Live = slices.Clone(c.Live)
 	var picked []fleet.Task
-	// A task has the keys of the shell that added it, so a bad login may be its
-	// alone. The probe goes to the task that was refused least.
+	// A task has the keys of the shell that added it, so a bad login may affect that task alone.
+	// The probe therefore goes to the task that was refused least.
 	queue = slices.Clone(queue)
 	refusals := func(t fleet.Task) int {
 		if p := c.pauseOf(t.NextAgent()); p != nil && p.Outcome == fleet.Auth {
@@ -68,8 +73,8 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	slices.SortStableFunc(queue, func(a, b fleet.Task) int { return refusals(a) - refusals(b) })
 	for _, t := range queue {
 		if c.Hold(t) == "" {
-			own, agent := &t.Spec.Agent, t.NextAgent()
-			own.Reserve = reservation(*own, c.Accounts[fleet.AgentRecord(own.Name)].Peaks)
+			agent := t.NextAgent()
+			t.Spec.Agent.Reserve = reservation(t.Spec.Agent, c.Accounts[fleet.AgentRecord(t.Spec.Agent.Name)].Peaks)
 			picked = append(picked, t)
 			c.Live = append(c.Live, fleet.Seat{Agent: agent.Name, Account: agent.Account, Pool: t.Spec.Pool, StartedAt: c.Now})
 		}
@@ -82,17 +87,18 @@ func (c Capacity) Limited() []string {
 	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
 		a := c.Accounts[name]
-		return a.Pause == nil && c.AccountRuns[name] == 0 && !paced(a, c.Now)
+		return a.Pause == nil && c.AccountRuns[name] == 0 && !isPaced(a, c.Now)
 	})
 }
 
-// Fence has a change that starts runs under any limit rewrite the fleet's record.
-// So of two hosts that have counted the same seats, one finds its change stale.
+// Fence adds the fleet's record to a change that starts runs under any limit. If two hosts have
+// counted the same seats, both then write that record, and one finds its change stale.
 func (c Capacity) Fence(change *fleet.Change) {
 	limited := c.Limited()
-	if slices.ContainsFunc(change.Runs, func(r fleet.Run) bool {
+	underLimit := func(r fleet.Run) bool {
 		return r.Pool != "" || slices.ContainsFunc(limited, fleet.Seat{Agent: r.Agent, Account: r.Account}.Takes)
-	}) {
+	}
+	if slices.ContainsFunc(change.Runs, underLimit) {
 		change.Accounts = append(change.Accounts, c.Accounts.Get(fleet.FleetRecord))
 	}
 }
@@ -113,19 +119,19 @@ func (c Capacity) Full() fleet.Full {
 	return full
 }
 
-// NextOpening returns how soon time alone may make room, within a limit.
+// NextOpening returns how soon time alone may make room for a run, or within if that is sooner.
 func (c Capacity) NextOpening(within time.Duration) time.Duration {
 	for _, a := range c.Accounts {
-		lefts := []time.Duration{a.NextStart.Left(c.Now)}
+		waits := []time.Duration{a.NextStart.Left(c.Now)}
 		if a.Pause != nil {
-			lefts = append(lefts, a.Pause.Wait.Left(c.Now))
+			waits = append(waits, a.Pause.Wait.Left(c.Now))
 		}
 		if concurrency(a, c.Now) > 0 {
-			lefts = append(lefts, a.Ramp.Step)
+			waits = append(waits, a.Ramp.Step)
 		}
-		for _, left := range lefts {
-			if left > 0 {
-				within = min(within, left)
+		for _, wait := range waits {
+			if wait > 0 {
+				within = min(within, wait)
 			}
 		}
 	}
@@ -137,7 +143,8 @@ func (c Capacity) recordHold(name string) string {
 	if name == "" {
 		return ""
 	}
-	a, subject := c.Accounts[name], DescribeRecord(name)
+	a := c.Accounts[name]
+	subject := DescribeRecord(name)
 	var live, awake, starting int
 	for _, seat := range c.Live {
 		if !seat.Takes(name) {
@@ -160,7 +167,7 @@ func (c Capacity) recordHold(name string) string {
 		return fmt.Sprintf("%s has %s, which is its max_runs", subject, text.Count(live, "run"))
 	case limit > 0 && awake >= limit:
 		return fmt.Sprintf("%s is recovering, and held to %s for now", subject, text.Count(limit, "run"))
-	case paced(a, c.Now) && (starting > 0 || a.NextStart.Left(c.Now) > 0):
+	case isPaced(a, c.Now) && (starting > 0 || a.NextStart.Left(c.Now) > 0):
 		return subject + " starts its runs one by one"
 	}
 	return ""
@@ -168,43 +175,44 @@ func (c Capacity) recordHold(name string) string {
 
 // Probing reports whether a run is finding out if a paused account or agent works again.
 func (c Capacity) Probing(name string) bool {
-	p := c.Accounts[name].Pause
-	return p != nil && !c.Paused() && slices.ContainsFunc(c.Live, func(seat fleet.Seat) bool {
-		return seat.Takes(name) && !seat.Frozen && !seat.StartedAt.Before(p.Wait.Since)
+	pause := c.Accounts[name].Pause
+	return pause != nil && !c.Paused() && slices.ContainsFunc(c.Live, func(seat fleet.Seat) bool {
+		return seat.Takes(name) && !seat.Frozen && !seat.StartedAt.Before(pause.Wait.Since)
 	})
 }
 
 // concurrency is how many runs a recovering account may have, or 0 for any
 // number. It follows from the time, so recovery needs no writes.
 func concurrency(a fleet.Account, now time.Time) (limit int) {
-	steps := func(r fleet.Ramp, last int) (int, bool) {
+	stepsTaken := func(r fleet.Ramp, last int) (n int, inForce bool) {
 		if r.Since.IsZero() || r.Step <= 0 {
 			return 0, false
 		}
-		n := int(now.Sub(r.Since) / r.Step)
+		n = int(now.Sub(r.Since) / r.Step)
 		return max(n, 0), n < last && n > -last // Far below zero, the clock was set back.
 	}
-	if n, on := steps(a.Ramp, rampSteps); on {
+	if n, inForce := stepsTaken(a.Ramp, rampSteps); inForce {
 		limit = 2 << n
 	}
-	if n, on := steps(a.Throttle.Ramp, throttleSteps); on && (limit == 0 || a.Throttle.Runs+n < limit) {
+	if n, inForce := stepsTaken(a.Throttle.Ramp, throttleSteps); inForce && (limit == 0 || a.Throttle.Runs+n < limit) {
 		limit = a.Throttle.Runs + n
 	}
 	return limit
 }
 
-func paced(a fleet.Account, now time.Time) bool { return a.Paced || concurrency(a, now) > 0 }
+func isPaced(a fleet.Account, now time.Time) bool { return a.Paced || concurrency(a, now) > 0 }
 
-// space keeps a paced account's next start half a second to a second away.
-func (d *draft) space(a fleet.Account) {
-	if paced(a, d.Now) {
+// spaceNextStart keeps a paced account's next start half a second to a second away.
+func spaceNextStart(d *draft, a fleet.Account) {
+	if isPaced(a, d.Now) {
 		a.NextStart = fleet.Wait{Since: d.Now, Until: d.Now.Add(time.Duration((1 + d.Jitter) * float64(time.Second/2)))}
 		d.change.Accounts = append(d.change.Accounts, a)
 	}
 }
 
 func (c Capacity) poolHold(name string) string {
-	size, live := c.PoolSizes[name], 0
+	size := c.PoolSizes[name]
+	live := 0
 	for _, seat := range c.Live {
 		if seat.Pool == name {
 			live++
@@ -221,9 +229,9 @@ const (
 	enoughPeaks = 3
 )
 
-// reservation is a tenth over the second highest of an agent's recent peaks:
-// one odd build should not halve the fleet. Short runs are measured poorly, so
-// it falls no lower than a quarter of a CLI's default.
+// reservation is a tenth over the second highest of an agent's recent peaks, since one odd build
+// should not halve the fleet. Short runs are measured poorly, so the reservation falls no lower than
+// a quarter of a CLI's default.
 func reservation(agent fleet.Agent, peaks []units.Size) units.Size {
 	if !agent.Learns || len(peaks) < enoughPeaks {
 		return agent.Reserve

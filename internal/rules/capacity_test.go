@@ -16,16 +16,25 @@ func TestPickPassesOverWhatIsFull(t *testing.T) {
 		return fleet.Task{ID: id, Spec: fleet.Spec{Agent: profile(account), Pool: pool}}
 	}
 	queue := []fleet.Task{task(1, "claude", ""), task(2, "claude", ""), task(3, "codex", "gpu"), task(4, "", "gpu"), task(5, "", "")}
+	oneRun, oneGPU := map[string]int{"claude": 1}, map[string]int{"gpu": 1}
 	for name, c := range map[string]struct {
 		capacity Capacity
 		picked   ids
 		full     fleet.Full
 	}{
-		"no limits":      {Capacity{}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
-		"max_runs":       {Capacity{AccountRuns: map[string]int{"claude": 1}}, ids{1, 3, 4, 5}, fleet.Full{}},
-		"a full account": {Capacity{AccountRuns: map[string]int{"claude": 1}, Live: []fleet.Seat{{Account: "claude"}}}, ids{3, 4, 5}, fleet.Full{Records: []string{"claude"}}},
-		"a pool":         {Capacity{PoolSizes: map[string]int{"gpu": 1}}, ids{1, 2, 3, 5}, fleet.Full{}},
-		"a full pool":    {Capacity{PoolSizes: map[string]int{"gpu": 1}, Live: []fleet.Seat{{Pool: "gpu"}}}, ids{1, 2, 5}, fleet.Full{Pools: []string{"gpu"}}},
+		"no limits": {Capacity{}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
+		"max_runs":  {Capacity{AccountRuns: oneRun}, ids{1, 3, 4, 5}, fleet.Full{}},
+		"a full account": {
+			Capacity{AccountRuns: oneRun, Live: []fleet.Seat{{Account: "claude"}}},
+			ids{3, 4, 5},
+			fleet.Full{Records: []string{"claude"}},
+		},
+		"a pool": {Capacity{PoolSizes: oneGPU}, ids{1, 2, 3, 5}, fleet.Full{}},
+		"a full pool": {
+			Capacity{PoolSizes: oneGPU, Live: []fleet.Seat{{Pool: "gpu"}}},
+			ids{1, 2, 5},
+			fleet.Full{Pools: []string{"gpu"}},
+		},
 		"the daily cap":  {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: spent(100).Usage()}, ids{4, 5}, fleet.Full{Models: true}},
 		"under that cap": {Capacity{Daily: fleet.Budget{Tokens: 100}, Spent: spent(99).Usage()}, ids{1, 2, 3, 4, 5}, fleet.Full{}},
 		"a paused fleet": {Capacity{Accounts: fleet.Accounts{fleet.FleetRecord: {Pause: &fleet.Pause{}}}}, nil, fleet.Full{}},
@@ -57,7 +66,8 @@ func TestReservationsLearnFromPeaks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := spec()
-			s.Agent.Reserve, s.Agent.Learns = 512*units.MiB, c.learns
+			s.Agent.Reserve = 512 * units.MiB
+			s.Agent.Learns = c.learns
 			w := newWorld(t).add(s)
 			for _, peak := range c.peaks {
 				w.start(1)
@@ -85,7 +95,8 @@ func TestFallback(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := spec()
-			s.Agent.Prompt, s.Fallback = "You review.", new(profile("codex"))
+			s.Agent.Prompt = "You review."
+			s.Fallback = new(profile("codex"))
 			w := newWorld(t).add(s)
 			if c.otherPaused {
 				w.accounts["codex"] = fleet.Account{Name: "codex", Pause: &fleet.Pause{}}
@@ -93,11 +104,12 @@ func TestFallback(t *testing.T) {
 			w.start(1)
 			c.refusal.Result = "I have done half."
 			w.finish(1, c.refusal)
-			w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
+			w.commit(w.capacity().FallBack(w.moment, []fleet.Task{w.tasks[1]}), nil)
 
 			task := w.tasks[1]
 			expect.Equal(t, "agent", task.Spec.Agent.Name, c.want)
-			if expect.Equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude"); c.want == "codex" {
+			expect.Equal(t, "keeps its conversation", task.Conversation.ID != "", c.want == "claude")
+			if c.want == "codex" {
 				for _, part := range []string{"You review.", "fix it", "taking over from another agent (claude)", "I have done half."} {
 					expect.Mentions(t, "prompt", prompt.ForAgent(task, fleet.Run{}, "fix it", ""), part)
 				}
@@ -113,8 +125,8 @@ func TestATaskFallsBackAgainOnceItsFirstLimitIsOver(t *testing.T) {
 	w := newWorld(t).add(s)
 	for _, want := range []string{"codex", "claude"} {
 		w.start(1)
-		w.finish(1, quota(w.Now.Add(time.Hour)))
-		w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil)
+		w.finish(1, quota(w.moment.Now.Add(time.Hour)))
+		w.commit(w.capacity().FallBack(w.moment, []fleet.Task{w.tasks[1]}), nil)
 		expect.Equal(t, "agent", w.tasks[1].Spec.Agent.Name, want)
 		w.pass(2 * time.Hour)
 	}
@@ -137,14 +149,14 @@ func TestATaskLeavesADeadFallback(t *testing.T) {
 			s := spec()
 			s.Fallback = new(profile("codex"))
 			w := newWorld(t).add(s)
-			fallBack := func() { w.commit(w.capacity().FallBack(w.Moment, []fleet.Task{w.tasks[1]}), nil) }
+			fallBack := func() { w.commit(w.capacity().FallBack(w.moment, []fleet.Task{w.tasks[1]}), nil) }
 			w.start(1)
 			w.finish(1, c.refusal)
 			fallBack()
 			w.pass(c.after)
 			w.run(1, fleet.Auth)
 			if c.resumed {
-				w.commit(ProbeNow(w.Moment, w.accounts["claude"]))
+				w.commit(ProbeNow(w.moment, w.accounts["claude"]))
 			}
 			fallBack()
 			expect.Equal(t, "agent", w.tasks[1].Spec.Agent.Name, c.want)
@@ -155,7 +167,8 @@ func TestATaskLeavesADeadFallback(t *testing.T) {
 
 func TestBudgetsSpanRuns(t *testing.T) {
 	s := spec()
-	s.Limits.Attempts, s.Limits.Budget.Tokens = 0, 250
+	s.Limits.Attempts = 0
+	s.Limits.Budget.Tokens = 250
 	w := newWorld(t).add(s)
 	w.run(1, fleet.Failed, fleet.Lost) // Each uses 100 tokens.
 
@@ -166,10 +179,10 @@ func TestBudgetsSpanRuns(t *testing.T) {
 
 	w.run(1, fleet.RateLimited)
 	w.expect("blocked")
-	w.refuses(Retry(w.Moment, w.dossier(1), ""))
+	w.refuses(Retry(w.moment, w.dossier(1), ""))
 	raised := w.dossier(1)
 	raised.Task.Spec.Limits.Budget.Tokens = 301
-	w.commit(Retry(w.Moment, raised, ""))
+	w.commit(Retry(w.moment, raised, ""))
 	w.run(1, fleet.Success)
 	w.expect("done")
 }
@@ -185,7 +198,7 @@ func TestTheRemedyNamesTheBudgetThatWasReached(t *testing.T) {
 		w := newWorld(t).add(spec())
 		w.start(1)
 		j := w.journal(1)
-		j.judged(watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Stop: stop}}, heard))
+		j.recordVerdict(watch.JudgeAgent(watch.Ending{Exit: fleet.Exit{Stop: stop}}, heard))
 		expect.Mentions(t, "remedy", j.run.Verdict.Remedy, want)
 	}
 }
@@ -195,15 +208,15 @@ func TestPauseAndResume(t *testing.T) {
 	w.start(1)
 	state := func() fleet.RunState { return w.dossier(1).Run.State }
 	for _, id := range w.ids() {
-		w.commit(Pause(w.Moment, w.dossier(id), true))
+		w.commit(Pause(w.moment, w.dossier(id), true))
 	}
 	expect.Equal(t, "the run", state(), fleet.RunPaused)
 	expect.Equal(t, "started", w.admit(), nil)
 
-	w.commit(PauseFleet(w.Moment, w.accounts.Get(fleet.FleetRecord), true))
-	w.commit(Pause(w.Moment, w.dossier(1), false))
+	w.commit(PauseFleet(w.moment, w.accounts.Get(fleet.FleetRecord), true))
+	w.commit(Pause(w.moment, w.dossier(1), false))
 	expect.Equal(t, "the run while the fleet is paused", state(), fleet.RunPaused)
 
-	w.finish(1, verdict(fleet.Success)) // It may have been exiting just then.
-	w.refuses(Pause(w.Moment, w.dossier(1), true))
+	w.finish(1, verdict(fleet.Success)) // The agent may have been exiting just as it was paused.
+	w.refuses(Pause(w.moment, w.dossier(1), true))
 }

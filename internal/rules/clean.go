@@ -7,41 +7,51 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// MayClean refuses a task that may yet need its branch. lost says that no other branch has its work.
-func MayClean(c fleet.Dossier, lost bool) error {
-	t := c.Task
+// MayClean refuses a task that may yet need its branch. lost says that no other branch has the task's work.
+func MayClean(dossier fleet.Dossier, lost bool) error {
+	t := dossier.Task
 	if !t.State.Finished() || t.Live {
 		return fleet.Conflict.Errorf("task %d has not finished", t.ID).Try("`midwatch cancel %d` ends it", t.ID)
 	}
-	for _, f := range c.Followers {
-		if lost && !f.State.Finished() && f.Work.Start == "" && slices.Contains(f.Spec.After, t.ID) {
-			return fleet.Conflict.Errorf("task %d is yet to start from the branch of task %d", f.ID, t.ID)
+	for _, follower := range dossier.Followers {
+		if lost && !follower.State.Finished() && follower.Work.Start == "" && slices.Contains(follower.Spec.After, t.ID) {
+			return fleet.Conflict.Errorf("task %d is yet to start from the branch of task %d", follower.ID, t.ID)
 		}
 	}
-	return unattended(c)
+	return checkUnattended(dossier)
 }
 
 // BeginClean gives up a task's worktree and snapshots, before they are removed.
-func BeginClean(m Moment, c fleet.Dossier, lost bool) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	d.refuse(MayClean(c, lost))
-	w := &t.Work
-	w.Tree, w.Vanished, w.Kept, w.Snapshot, w.Files = fleet.TreeAbsent, false, "", "", ""
+func BeginClean(m Moment, dossier fleet.Dossier, lost bool) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
+	d.refuse(MayClean(dossier, lost))
+	work := &t.Work
+	work.Tree = fleet.TreeAbsent
+	work.Vanished = false
+	work.Kept = ""
+	work.Snapshot = ""
+	work.Files = ""
 	d.putTask(t)
 	return d.done()
 }
 
-// Cleaned records that a task's branch is gone. Other branches have its work
-// from start to head; with neither, a later run starts afresh.
+// Cleaned records that a task's branch is gone. start and head bound the task's work as other
+// branches have it. If both are empty the work was given up, and a later run starts afresh.
 func Cleaned(m Moment, t fleet.Task, start, head string) (fleet.Change, error) {
-	d, w := m.draft(), &t.Work
+	d := m.draft()
+	work := &t.Work
 	reason := "cleaned by " + m.Actor.String()
-	if head == "" && w.Head != "" {
-		reason += fmt.Sprintf(", who gave up its work at %.12s", w.Head)
-		t.Conversation, w.Changes = fleet.Conversation{}, nil
+	if head == "" && work.Head != "" {
+		reason += fmt.Sprintf(", who gave up its work at %.12s", work.Head)
+		t.Conversation = fleet.Conversation{}
+		work.Changes = nil
 		setSetback(&t, "")
 	}
-	w.Start, w.Head, w.Target, w.Cleaned = start, head, "", true
+	work.Start = start
+	work.Head = head
+	work.Target = ""
+	work.Cleaned = true
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason})
 	d.putTask(t)
 	return d.done()

@@ -18,10 +18,13 @@ type Moment struct {
 	Jitter float64
 }
 
-// draft collects a change. Every move goes through it, so every move is legal
-// and has its event. The first illegal one spoils the whole.
+// draft collects a change. Every move of a task or a run goes through the draft, so every move is
+// legal and has its event. The first illegal move makes the whole change fail.
 //
 // A record may be put more than once, and is written as it was put last.
+//
+// Its methods deal with tasks, runs and gates. The rules for accounts, breakers and alerts are functions
+// that take a draft.
 type draft struct {
 	Moment
 	change fleet.Change
@@ -33,7 +36,7 @@ func (m Moment) draft() *draft {
 	return &draft{Moment: m, change: fleet.Change{At: m.Now, Actor: m.Actor}, tasks: map[fleet.TaskID]int{}}
 }
 
-// refuse spoils the change, unless err is nil.
+// refuse makes the change fail with err, unless err is nil or an earlier error stands.
 func (d *draft) refuse(err error) {
 	if d.err == nil {
 		d.err = err
@@ -50,7 +53,7 @@ func (d *draft) done() (fleet.Change, error) {
 func (d *draft) log(e fleet.Event) { d.change.Events = append(d.change.Events, e) }
 
 func (d *draft) putTask(t fleet.Task) {
-	t.Tally = wind(t, d.Now)
+	t.Tally = clockedTally(t, d.Now)
 	if i, known := d.tasks[t.ID]; known {
 		d.change.Tasks[i] = t
 		return
@@ -79,15 +82,15 @@ func put[T any](records []T, record T, same func(T) bool) []T {
 	return append(records, record)
 }
 
-// task returns a task that was read as the change has left it so far.
-func (d *draft) task(read fleet.Task) fleet.Task {
+// latestTask returns the change's copy of a task, or the task as it was read if the change has none.
+func (d *draft) latestTask(read fleet.Task) fleet.Task {
 	if i, known := d.tasks[read.ID]; known {
 		return d.change.Tasks[i]
 	}
 	return read
 }
 
-func (d *draft) breaker(read fleet.Breaker) fleet.Breaker {
+func (d *draft) latestBreaker(read fleet.Breaker) fleet.Breaker {
 	if i := slices.IndexFunc(d.change.Breakers, func(b fleet.Breaker) bool { return b.BreakerKey == read.BreakerKey }); i >= 0 {
 		return d.change.Breakers[i]
 	}
@@ -99,13 +102,16 @@ func (d *draft) moveTask(t *fleet.Task, to fleet.TaskState, reason string) {
 		d.refuse(fleet.Conflict.Errorf("task %d is %s and cannot become %s", t.ID, t.State, to))
 	}
 	d.log(fleet.Event{Kind: fleet.EventTask, Task: t.ID, From: string(t.State), To: string(to), Reason: reason})
-	if t.State.Finished() { // A person has given it a new life.
-		t.Tally, t.Interventions = fleet.Tally{}, 0
+	if t.State.Finished() { // A person has revived the task.
+		t.Tally = fleet.Tally{}
+		t.Interventions = 0
 		if t.Spec.Issue.Number != 0 {
 			t.Closings.Since = d.Now
 		}
 	}
-	t.State, t.Reason, t.MovedAt = to, reason, d.Now
+	t.State = to
+	t.Reason = reason
+	t.MovedAt = d.Now
 }
 
 func (d *draft) moveRun(r *fleet.Run, to fleet.RunState, reason string) {

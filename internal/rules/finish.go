@@ -12,8 +12,10 @@ import (
 
 // Finish returns the journal's change together with the end of its run, whose processes are gone, and
 // with what becomes of its task. A run that was evicted ends without moving the task.
-func (j *Journal) Finish(c fleet.Dossier, v fleet.Verdict) (fleet.Change, error) {
-	d, t, run := j.d, j.task, j.run
+func (j *Journal) Finish(dossier fleet.Dossier, v fleet.Verdict) (fleet.Change, error) {
+	d := j.d
+	t := j.task
+	run := j.run
 	v = unlessAsked(run, v)
 	if run.Stop != nil {
 		v = fleet.Verdict{Outcome: run.Stop.Outcome, Reason: run.Stop.Reason, Result: v.Result, Flaw: v.Flaw}
@@ -21,8 +23,8 @@ func (j *Journal) Finish(c fleet.Dossier, v fleet.Verdict) (fleet.Change, error)
 	run.Verdict = v
 	run.EndedAt = d.Now
 	run.Pulse = fleet.Pulse{}
-	c.Task = t
-	c.Run = &run
+	dossier.Task = t
+	dossier.Run = &run
 	if v.Outcome == fleet.Success {
 		d.moveRun(&run, fleet.RunDone, v.Reason)
 	} else {
@@ -33,24 +35,24 @@ func (j *Journal) Finish(c fleet.Dossier, v fleet.Verdict) (fleet.Change, error)
 	t.Live = false
 	t.Spent = t.Spent.Plus(run.Usage)
 	if !run.ID.Lands() && t.Restart == "" {
-		remember(&t, run)
+		rememberRun(&t, run)
 	}
-	d.credit(&c, t, run)
+	creditAccounts(d, &dossier, t, run)
 	if run.Epoch == t.Epoch {
-		d.follow(&c, &t, v)
+		d.applyVerdict(&dossier, &t, v)
 	}
 	d.putTask(t)
 	if run.Account != "" {
-		d.change.Accounts = append(d.change.Accounts, c.Account)
+		d.change.Accounts = append(d.change.Accounts, dossier.Account)
 	}
 	if run.Agent != fleet.Plain {
-		d.change.Accounts = append(d.change.Accounts, c.Agent)
+		d.change.Accounts = append(d.change.Accounts, dossier.Agent)
 	}
 	return d.done()
 }
 
-// unlessAsked returns how a run has ended, unless it has asked a question. Then
-// its work is unfinished, and however it left is no fault.
+// unlessAsked returns v, or Blocked for a run that has asked a question. The work of such a run is
+// unfinished, and the way that it exited is no fault.
 func unlessAsked(run fleet.Run, v fleet.Verdict) fleet.Verdict {
 	if run.Asked == "" || v.Outcome.Refused() || v.Outcome == fleet.OverBudget {
 		return v
@@ -58,25 +60,25 @@ func unlessAsked(run fleet.Run, v fleet.Verdict) fleet.Verdict {
 	return fleet.Verdict{Outcome: fleet.Blocked, Reason: "it asks: " + run.Asked, Result: v.Result, Flaw: v.Flaw}
 }
 
-// credit tells the records of a run's account and agent what it has proved of them.
-func (d *draft) credit(c *fleet.Dossier, t fleet.Task, run fleet.Run) {
+// creditAccounts records what a run has proved of its account and its agent: that they work, and how much memory a run takes.
+func creditAccounts(d *draft, dossier *fleet.Dossier, t fleet.Task, run fleet.Run) {
 	succeeded := run.Verdict.Outcome == fleet.Success && run.AgentStep() != nil // A clean merge needs no agent.
 	if !succeeded && !run.Answered {
 		return
 	}
-	d.answered(&c.Account, run)
-	d.answered(&c.Agent, run)
+	noteAnswer(d, &dossier.Account, run)
+	noteAnswer(d, &dossier.Agent, run)
 	if succeeded {
-		c.Account.LastSuccess = d.Now
+		dossier.Account.LastSuccess = d.Now
 	}
-	// A run that was stopped for its size would teach the wrong lesson.
+	// A run that was stopped for its size never showed its real peak.
 	if t.Spec.Agent.Learns && !run.ID.Lands() && run.Peak > 0 && run.Verdict.Outcome != fleet.OutOfMemory {
-		c.Agent.Peaks = appendLast(c.Agent.Peaks, run.Peak, keptPeaks)
+		dossier.Agent.Peaks = appendLast(dossier.Agent.Peaks, run.Peak, keptPeaks)
 	}
 }
 
-// remember keeps what the task's next run must know of this one.
-func remember(t *fleet.Task, run fleet.Run) {
+// rememberRun keeps what the task's next run must know of this one.
+func rememberRun(t *fleet.Task, run fleet.Run) {
 	v := run.Verdict
 	switch {
 	case v.Flaw != "":
@@ -98,130 +100,140 @@ func remember(t *fleet.Task, run fleet.Run) {
 	case run.AgentStep() == nil && run.ByHand == "" || v.Flaw == fleet.Forgotten:
 		// No agent has heard the earlier setback yet.
 	case !run.Answered && (v.Outcome.Refused() || v.Outcome == fleet.Interrupted) && t.Setback != "":
+		// The model never got to read the earlier setback.
 	default:
 		setSetback(t, prompt.Setback(v))
 	}
 }
 
-// follow moves the task on from a run's verdict.
-func (d *draft) follow(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+// applyVerdict moves the task on from a run's verdict.
+func (d *draft) applyVerdict(dossier *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	if v.Outcome != fleet.Lost {
 		t.Losses = 0
 	}
-	if c.Run.Answered || !v.Outcome.Refused() {
+	if dossier.Run.Answered || !v.Outcome.Refused() {
 		t.Outages = 0
 	}
-	run := *c.Run
+	run := *dossier.Run
 	then := v.Outcome.Traits().Then
 	over := overspent(*t, fleet.Usage{})
 	switch {
 	case then == fleet.ThenPass && run.ID.Lands():
-		d.validated(*c, t)
+		d.landingPassed(*dossier, t)
 	case then == fleet.ThenPass:
-		d.succeed(*c, t)
+		d.succeed(*dossier, t)
 	case then == fleet.ThenBudgetGate:
 		d.block(t, fleet.GateBudget, v)
 	case run.ByHand != "" && then != fleet.ThenRerun && !t.Spec.External:
-		t.ByHand, v.Remedy = "", cmp.Or(v.Remedy, "accept takes it as it is, without its checks; "+takeoverRemedy(*t))
+		t.ByHand = ""
+		v.Remedy = cmp.Or(v.Remedy, "accept takes it as it is, without its checks; "+takeoverRemedy(*t))
 		d.block(t, fleet.GateTakeover, v, fleet.OptionAccept)
 	case v.Outcome == fleet.Blocked && run.Asked != "" && over == "":
-		d.awaitAnswer(*c, t, v)
+		d.awaitAnswer(*dossier, t, v)
 	case then == fleet.ThenGate && !run.ID.Lands() && run.Asked == "":
 		d.block(t, fleet.GateFailure, v)
 	case over != "" && !run.ID.Lands():
 		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its last run: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy})
 	default:
-		d.recover(c, t, v)
+		d.handleFailure(dossier, t, v)
 	}
 }
 
-// recover deals with a run that went wrong in a way that another run may not.
-func (d *draft) recover(c *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
-	run := *c.Run
-	if v.Outcome.Refused() && !d.refused(&c.Account, *c, t, v) {
+// handleFailure deals with a run that went wrong in a way that another run may not.
+func (d *draft) handleFailure(dossier *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	run := *dossier.Run
+	if v.Outcome.Refused() {
+		if handleRefusal(d, &dossier.Account, *dossier, t, v) {
+			d.holdIfAsked(*dossier, t)
+			return
+		}
 		v.Reason += " (while other tasks on its account succeed)"
-	} else if v.Outcome.Refused() {
-		d.holdIfAsked(*c, t)
-		return
 	}
 	switch {
 	case v.Outcome.Traits().Then == fleet.ThenRerun:
-		d.lose(t, v)
+		d.handleLoss(t, v)
 	case run.ID.Lands():
-		d.invalidated(*c, t, v)
+		d.landingFailed(*dossier, t, v)
 	case v.Flaw == fleet.Forgotten && run.Resumed: // The agent never got its turn.
-		d.again(t, "its conversation is gone, so it starts a new one")
+		d.queueAgain(t, "its conversation is gone, so it starts a new one")
 	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && findsFault(run, v):
-		d.fault(*c, t, v)
-	case !d.broken(&c.Agent, run, t, v):
-		if t.Spec.Part.OnFailure == fleet.Block { // A person has seen those, and they would block it again.
+		d.handleFindings(*dossier, t, v)
+	case blameAgent(d, &dossier.Agent, run, t, v): // The task waits for its agent's probe, with no strike.
+	default:
+		if t.Spec.Part.OnFailure == fleet.Block { // A person has seen the old findings, which would block the task again.
 			t.Findings = ""
 		}
-		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
+		d.strike(dossier.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 	}
-	d.holdIfAsked(*c, t)
+	d.holdIfAsked(*dossier, t)
 }
 
-// holdIfAsked keeps a task from its next run while its last one's question is open.
-func (d *draft) holdIfAsked(c fleet.Dossier, t *fleet.Task) {
-	if gates := d.holding(c.Gates, t.ID); t.State == fleet.TaskReady && len(gates) > 0 {
-		d.halt(t, heldBy(gates[0]))
+// holdIfAsked keeps a task from its next run while the question of its last run is open.
+func (d *draft) holdIfAsked(dossier fleet.Dossier, t *fleet.Task) {
+	if gates := d.gatesHolding(dossier.Gates, t.ID); t.State == fleet.TaskReady && len(gates) > 0 {
+		d.markBlocked(t, heldBy(gates[0]))
 	}
 }
 
-func (d *draft) awaitAnswer(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
-	if len(d.holding(c.Gates, t.ID)) > 0 {
-		d.halt(t, v.Reason)
+func (d *draft) awaitAnswer(dossier fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	if len(d.gatesHolding(dossier.Gates, t.ID)) > 0 {
+		d.markBlocked(t, v.Reason)
 	} else {
-		d.again(t, "its question has been answered")
+		d.queueAgain(t, "its question has been answered")
 	}
 }
 
 // succeed finishes a task whose run has passed, or offers its work.
-func (d *draft) succeed(c fleet.Dossier, t *fleet.Task) {
+func (d *draft) succeed(dossier fleet.Dossier, t *fleet.Task) {
 	landed := t.Proof.Merge
-	if t.Proof, t.ByHand = proof(*t, *c.Run, t.Work.Head), ""; !t.Proof.Waived {
+	t.Proof = proofOf(*t, *dossier.Run, t.Work.Head)
+	t.ByHand = ""
+	if !t.Proof.Waived {
 		t.Findings = ""
 	}
-	if landed.Head == t.Work.Head { // Nothing has been added since.
+	if landed.Head == t.Work.Head { // Nothing has been added since the last landing.
 		t.Proof.Merge = landed
 	}
 	if t.Landing().Asked() {
 		t.Candidate = fleet.Candidate{Since: d.Now}
 		d.offer(t, doneReason(*t))
 	} else {
-		d.deliver(c, t, doneReason(*t))
+		d.deliver(dossier, t, doneReason(*t))
 	}
 }
 
-func proof(t fleet.Task, run fleet.Run, commit string) fleet.Proof {
+func proofOf(t fleet.Task, run fleet.Run, commit string) fleet.Proof {
 	var worker string
 	if run.ID.Lands() || t.Spec.External {
 		worker = t.Proof.Worker
 	}
 	checks := slices.DeleteFunc(slices.Clone(run.Steps), func(s fleet.Step) bool { return s.Kind != fleet.StepCheck })
-	return fleet.Proof{Run: run.ID, Commit: commit, Checks: checks, Waived: run.ByHand == fleet.Unchecked, Worker: worker, Merge: run.Merge}
+	return fleet.Proof{
+		Run: run.ID, Commit: commit, Checks: checks, Waived: run.ByHand == fleet.Unchecked,
+		Worker: worker, Merge: run.Merge,
+	}
 }
 
-// conclude is the only way into the done state, so every done task has its evidence.
-func (d *draft) conclude(c fleet.Dossier, t *fleet.Task, reason string) {
+// markDone is the only way into the done state, so every done task has its evidence.
+func (d *draft) markDone(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	if !t.Proof.Exists() {
 		d.refuse(fleet.Conflict.Errorf("task %d has never passed its checks, so it cannot be done", t.ID))
 	}
-	for _, mate := range d.mates(c, *t) {
-		o := mate.Task
-		o.Proof, o.Candidate = t.Proof, fleet.Candidate{}
-		d.moveTask(&o, fleet.TaskValidating, fmt.Sprintf("its set, led by task %d, has had its turn", t.ID))
-		d.conclude(mate, &o, reason)
-		d.putTask(o)
+	for _, mate := range d.othersInSet(dossier, *t) {
+		other := mate.Task
+		other.Proof, other.Candidate = t.Proof, fleet.Candidate{}
+		d.moveTask(&other, fleet.TaskValidating, fmt.Sprintf("its set, led by task %d, has had its turn", t.ID))
+		d.markDone(mate, &other, reason)
+		d.putTask(other)
 	}
-	d.rewind(t)
+	d.forgetPass(t)
 	setSetback(t, "")
-	t.Candidate, t.Asked, t.Paused, t.Rejections = fleet.Candidate{}, fleet.Landing{}, false, 0
-	t.Approved, t.Pull.Due = false, ""
+	dropCandidate(t)
+	dropOrders(t)
+	t.Rejections = 0
 	d.moveTask(t, fleet.TaskDone, reason)
-	d.resetBreaker(c.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
-	d.releaseFollowers(c)
+	resetBreaker(d, dossier.Breaker, fmt.Sprintf("task %d succeeded", t.ID))
+	d.releaseFollowers(dossier)
 }
 
 func doneReason(t fleet.Task) string {

@@ -16,8 +16,10 @@ func TestEachOutcomeHasItsConsequence(t *testing.T) {
 		Delay   time.Duration
 	}
 	for want, outcomes := range map[consequence][]fleet.Outcome{
-		{fleet.TaskDone, 0, 0}:                 {fleet.Success},
-		{fleet.TaskReady, 1, 10 * time.Second}: {fleet.Failed, fleet.CheckFailed, fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit},
+		{fleet.TaskDone, 0, 0}: {fleet.Success},
+		{fleet.TaskReady, 1, 10 * time.Second}: {
+			fleet.Failed, fleet.CheckFailed, fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory, fleet.OutputLimit,
+		},
 		{fleet.TaskReady, 0, 20 * time.Second}: {fleet.RateLimited, fleet.Unavailable},
 		{fleet.TaskReady, 0, 0}:                {fleet.Lost, fleet.Auth},
 		{fleet.TaskBlocked, 0, 0}:              {fleet.SetupFailed, fleet.OverBudget, fleet.Blocked, fleet.Cancelled},
@@ -27,7 +29,7 @@ func TestEachOutcomeHasItsConsequence(t *testing.T) {
 				w := newWorld(t).add(spec())
 				w.run(1, outcome)
 				task := w.tasks[1]
-				expect.Equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.Now)}, want)
+				expect.Equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.moment.Now)}, want)
 				expect.Equal(t, "breaker's strikes", w.dossier(1).Breaker.Strikes, want.Strikes)
 				expect.Equal(t, "run is done", w.runs[task.LastRun()].State == fleet.RunDone, outcome == fleet.Success)
 			})
@@ -40,10 +42,11 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 		unlimited := spec()
 		unlimited.Limits.Attempts = 0
 		w := newWorld(t).add(unlimited)
-		w.Jitter = jitter
+		w.moment.Jitter = jitter
 		for i, seconds := range []float64{10, 20, 40, 80, 160, 300, 300} {
 			w.run(1, fleet.Failed)
-			expect.Equal(t, fmt.Sprintf("delay %d with jitter %v", i+1, jitter), w.tasks[1].Wait.Left(w.Now).Seconds(), seconds*share)
+			delay := w.tasks[1].Wait.Left(w.moment.Now)
+			expect.Equal(t, fmt.Sprintf("delay %d with jitter %v", i+1, jitter), delay.Seconds(), seconds*share)
 		}
 	}
 	expect.Equal(t, "after more doublings than a duration holds", backoff(time.Second, 1000, 0), 5*time.Minute)
@@ -82,7 +85,7 @@ func TestWhatClosesABreaker(t *testing.T) {
 	}{
 		"another task's success":    {"api", func(w *world) { w.finish(2, verdict(fleet.Success)) }, true},
 		"a retry":                   {"api", func(w *world) { w.retry(1) }, true},
-		"a reset":                   {"api", func(w *world) { w.commit(ResetBreakers(w.Moment, w.dossier(1).Breaker)) }, true},
+		"a reset":                   {"api", func(w *world) { w.commit(ResetBreakers(w.moment, w.dossier(1).Breaker)) }, true},
 		"cancelling its only task":  {"", func(w *world) { w.cancel(1) }, true},
 		"cancelling one of several": {"api", func(w *world) { w.cancel(1) }, false},
 		"an unrelated success":      {"", func(w *world) { w.finish(2, verdict(fleet.Success)) }, false},
@@ -103,7 +106,7 @@ func TestUptimeEarnsNoAttempts(t *testing.T) {
 	w := newWorld(t).add(spec())
 	for range 3 {
 		w.start(1)
-		w.Now = w.Now.Add(time.Hour)
+		w.pass(time.Hour)
 		w.finish(1, verdict(fleet.Failed))
 	}
 	w.expect("blocked")
@@ -131,7 +134,7 @@ func TestRoundsThatChangeNothingEndEvenUnlimitedAttempts(t *testing.T) {
 		unlimited := spec()
 		unlimited.Limits.Attempts = 0
 		w := newWorld(t).add(unlimited)
-		for round := range maxRounds {
+		for round := range maxRepeats {
 			w.start(1)
 			j := w.journal(1)
 			j.task.Work.Files = fmt.Sprint("tree", round*count(changing))
@@ -168,7 +171,7 @@ func TestWhatTheNextRunInherits(t *testing.T) {
 	}
 }
 
-// Or a CLI that always says so would be restarted for ever.
+// Otherwise a CLI that always says it has forgotten the conversation would be restarted for ever.
 func TestForgettingANewConversationIsAStrike(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.start(1)

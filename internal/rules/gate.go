@@ -14,25 +14,27 @@ import (
 // maxQuestions bounds the gates that hold one task, against an agent that keeps asking.
 const maxQuestions = 20
 
-// Ask opens a gate with a question of the actor's own, and holds some tasks
-// behind it. A run that asks is left to end by itself; any other is evicted.
+// Ask opens a gate with the actor's own question, and holds some tasks behind it. The run that asks
+// is left to end by itself; the run of any other held task is evicted.
 func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) {
 	d := m.draft()
-	gate.Kind, gate.OpenedAt, gate.OpenedBy = fleet.GateQuestion, m.Now, m.Actor.String()
+	gate.Kind = fleet.GateQuestion
+	gate.OpenedAt = m.Now
+	gate.OpenedBy = m.Actor.String()
 	if len(gate.Options) == 0 {
 		gate.Options = []string{fleet.OptionContinue, fleet.OptionCancel}
 	}
 	if gate.Recommended != "" {
 		var err error
-		gate.Recommended, err = choose(gate, gate.Recommended)
+		gate.Recommended, err = matchOption(gate, gate.Recommended)
 		d.refuse(err)
 	}
-	for _, c := range held {
-		gate.Tasks = append(gate.Tasks, c.Task.ID)
+	for _, dossier := range held {
+		gate.Tasks = append(gate.Tasks, dossier.Task.ID)
 	}
 	d.putGate(gate)
-	for _, c := range held {
-		d.holdFor(gate, c)
+	for _, dossier := range held {
+		d.holdFor(gate, dossier)
 	}
 	d.gateEvent(gate, "", "open", text.Line(gate.Question, 1000))
 	d.announceQuestion(gate)
@@ -40,40 +42,41 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 }
 
 func (d *draft) announceQuestion(gate fleet.Gate) {
-	d.announce(d.Actor.Run.Task, fmt.Sprintf("Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers.",
-		gate.ID, d.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
+	const format = "Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers."
+	d.announce(d.Actor.Run.Task, fmt.Sprintf(format, gate.ID, d.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
 }
 
-func (d *draft) holdFor(gate fleet.Gate, c fleet.Dossier) {
-	t := d.task(c.Task)
+func (d *draft) holdFor(gate fleet.Gate, dossier fleet.Dossier) {
+	t := d.latestTask(dossier.Task)
 	d.refuse(MayTouch(d.Actor, t))
 	switch {
 	case t.State.Finished():
 		d.refuse(fleet.Conflict.Errorf("task %d is %s, so no gate can hold it", t.ID, t.State))
-	case len(d.holding(c.Gates, t.ID)) > maxQuestions:
+	case len(d.gatesHolding(dossier.Gates, t.ID)) > maxQuestions:
 		d.refuse(fleet.Conflict.Errorf("%d gates hold task %d already", maxQuestions, t.ID))
 	case d.Actor.Run.Task == t.ID:
-		run := *c.Run
+		run := *dossier.Run
 		run.Asked = text.Line(gate.Question, 300)
 		d.putRun(run)
 	case t.State != fleet.TaskBlocked:
-		d.evict(c, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
-		if t.InSetOfAnother() { // Or it would land while it is held.
-			d.retract(c, &t)
+		d.evict(dossier, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
+		if t.InSetOfAnother() { // Otherwise the task would land with its set while it is held.
+			d.retractCandidate(dossier, &t)
 		}
-		d.halt(&t, heldBy(gate))
+		d.markBlocked(&t, heldBy(gate))
 	}
 	d.putTask(t)
 }
 
-// choose returns the gate's own spelling of an option.
-func choose(gate fleet.Gate, option string) (string, error) {
+// matchOption returns the gate's own spelling of an option.
+func matchOption(gate fleet.Gate, option string) (string, error) {
 	i := slices.Index(gate.Options, option)
 	if i < 0 {
 		i = slices.IndexFunc(gate.Options, func(o string) bool { return strings.EqualFold(o, strings.TrimSpace(option)) })
 	}
 	if i < 0 {
-		return "", fleet.Invalid.Errorf("%q is not one of the gate's options", text.Line(option, 100)).Try("they are: %s", text.List(gate.Options))
+		return "", fleet.Invalid.Errorf("%q is not one of the gate's options", text.Line(option, 100)).
+			Try("they are: %s", text.List(gate.Options))
 	}
 	return gate.Options[i], nil
 }
@@ -84,7 +87,7 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 	if err := MayGovern(m.Actor, "resolve a gate"); err != nil {
 		return fleet.Change{}, err
 	}
-	option, err := choose(gate, option)
+	option, err := matchOption(gate, option)
 	switch {
 	case err != nil:
 		return fleet.Change{}, err
@@ -92,67 +95,73 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 	case option != gate.Answer:
 		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved as %q, by %s", gate.ID, gate.Answer, gate.ResolvedBy)
 	case note != "" && note != gate.Note:
-		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved, without this note", gate.ID).Try("`midwatch reply ID TEXT` tells a task more")
+		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved, without this note", gate.ID).
+			Try("`midwatch reply ID TEXT` tells a task more")
 	default:
 		return fleet.Change{}, nil
 	}
 	d := m.draft()
-	d.close(gate, option, note)
-	for _, c := range held {
-		c.Task = d.task(c.Task)
+	d.closeGate(gate, option, note)
+	for _, dossier := range held {
+		dossier.Task = d.latestTask(dossier.Task)
 		if option == fleet.OptionCancel {
-			d.cancel(c, fmt.Sprintf("cancelled by %s, at gate %d", m.Actor, gate.ID))
+			d.cancel(dossier, fmt.Sprintf("cancelled by %s, at gate %d", m.Actor, gate.ID))
 		} else {
-			d.refuse(unattended(c))
-			d.obey(c, gate, option, note)
+			d.refuse(checkUnattended(dossier))
+			d.applyAnswer(dossier, gate, option, note)
 		}
 	}
 	return d.done()
 }
 
-func (d *draft) obey(c fleet.Dossier, gate fleet.Gate, option, note string) {
-	t, reason := c.Task, fmt.Sprintf("%s chose %q at gate %d", d.Actor, option, gate.ID)
+// applyAnswer applies any answer but OptionCancel to one of the tasks that a gate held.
+func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note string) {
+	t := dossier.Task
+	reason := fmt.Sprintf("%s chose %q at gate %d", d.Actor, option, gate.ID)
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
-		d.tell(&t, prompt.Answer(gate, option, note))
-		if note != "" || option != fleet.OptionContinue { // Its agent must hear that before anything lands.
-			d.retract(c, &t)
-			for _, other := range d.holding(c.Gates, t.ID) {
+		d.addNote(&t, prompt.Answer(gate, option, note))
+		if note != "" || option != fleet.OptionContinue { // The task's agent must hear the answer before anything lands.
+			d.retractCandidate(dossier, &t)
+			for _, other := range d.gatesHolding(dossier.Gates, t.ID) {
 				if other.Kind == fleet.GateReview || other.Kind == fleet.GateLanding || other.Kind == fleet.GatePull {
-					d.close(other, withdrawn, "")
+					d.closeGate(other, withdrawn, "")
 				}
 			}
 		}
 		if t.State == fleet.TaskBlocked {
-			d.release(c.Gates, &t, reason)
+			d.unblock(dossier.Gates, &t, reason)
 		}
 		return
 	}
 	switch option {
 	case fleet.OptionKeep:
-		d.withdraw(c.Gates, t.ID, option, note)
-		d.conclude(c, &t, "kept on its branch by "+d.Actor.String())
+		d.withdrawFromGates(dossier.Gates, t.ID, option, note)
+		d.markDone(dossier, &t, "kept on its branch by "+d.Actor.String())
 		return
 	case fleet.OptionApprove:
 		if t.Offered() {
-			t.Candidate.Since, t.Candidate.Approved = d.Now, true
+			t.Candidate.Since = d.Now
+			t.Candidate.Approved = true
 		} else {
 			t.Approved = true
-			d.tell(&t, note)
+			d.addNote(&t, note)
 		}
-		d.release(c.Gates, &t, "approved by "+d.Actor.String())
+		d.unblock(dossier.Gates, &t, "approved by "+d.Actor.String())
 		return
 	case fleet.OptionReject:
-		note = "I have reviewed your work, and do not accept it yet. " + cmp.Or(note, "Look it over against the task, and improve it.")
+		note = "I have reviewed your work, and do not accept it yet. " +
+			cmp.Or(note, "Look it over against the task, and improve it.")
 	case fleet.OptionExtend:
-		t.Spec.Limits.Budget = extended(t)
+		t.Spec.Limits.Budget = extendedBudget(t)
 	case fleet.OptionDone:
 		t.ByHand = fleet.Checked
 	case fleet.OptionAccept:
-		t.ByHand, t.AwaitsFix = fleet.Unchecked, false
+		t.ByHand = fleet.Unchecked
+		t.AwaitsFix = false
 	case fleet.OptionContinue:
 		d.dropStranded(&t)
 	}
-	d.renew(c, &t, note, reason)
-	d.release(c.Gates, &t, reason)
+	d.forgive(dossier, &t, note, reason)
+	d.unblock(dossier.Gates, &t, reason)
 }

@@ -9,51 +9,66 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// A task is blocked just while a gate holds it, unless its own run has asked and is yet to end.
+// A task is blocked exactly while a gate holds it. The one exception is a task whose own run has
+// opened the gate and has yet to end.
 
-// offers gives each kind of gate its question's end, and its options.
-var offers = map[fleet.GateKind]struct {
+// gateForms gives each of midwatch's own kinds of gate the end of its question, and its options.
+var gateForms = map[fleet.GateKind]struct {
 	ask     string
 	options []string
 }{
 	fleet.GateFailure:  {"Retry it or cancel it?", []string{fleet.OptionRetry, fleet.OptionCancel}},
 	fleet.GateStranded: {"Continue without that, or cancel it?", []string{fleet.OptionContinue, fleet.OptionCancel}},
 	fleet.GateBudget:   {"Extend its budget, or cancel it?", []string{fleet.OptionExtend, fleet.OptionCancel}},
-	fleet.GateLanding:  {"Retry the landing, keep the work on its branch, or cancel it?", []string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel}},
-	fleet.GatePull:     {"Retry the pull request, keep the work on its branch, or cancel it?", []string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel}},
-	fleet.GateReview:   {"Approve it, reject it with a note, keep it on its branch, or cancel it?", []string{fleet.OptionApprove, fleet.OptionReject, fleet.OptionKeep, fleet.OptionCancel}},
 	fleet.GateApproval: {"Approve it or cancel it?", []string{fleet.OptionApprove, fleet.OptionCancel}},
-	fleet.GateTakeover: {"Is it done, or do you hand it back or cancel it?", []string{fleet.OptionDone, fleet.OptionHandBack, fleet.OptionCancel}},
+	fleet.GateLanding: {
+		"Retry the landing, keep the work on its branch, or cancel it?",
+		[]string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel},
+	},
+	fleet.GatePull: {
+		"Retry the pull request, keep the work on its branch, or cancel it?",
+		[]string{fleet.OptionRetry, fleet.OptionKeep, fleet.OptionCancel},
+	},
+	fleet.GateReview: {
+		"Approve it, reject it with a note, keep it on its branch, or cancel it?",
+		[]string{fleet.OptionApprove, fleet.OptionReject, fleet.OptionKeep, fleet.OptionCancel},
+	},
+	fleet.GateTakeover: {
+		"Is it done, or do you hand it back or cancel it?",
+		[]string{fleet.OptionDone, fleet.OptionHandBack, fleet.OptionCancel},
+	},
 }
 
 // block holds a task behind a new gate, which has its kind's options and any more that are given.
 func (d *draft) block(t *fleet.Task, kind fleet.GateKind, v fleet.Verdict, more ...string) {
-	d.halt(t, v.Reason)
-	options := offers[kind].options
+	d.markBlocked(t, v.Reason)
+	options := gateForms[kind].options
 	gate := fleet.Gate{
 		ID: -int64(len(d.change.Gates)) - 1, Kind: kind, Options: slices.Insert(slices.Clone(options), len(options)-1, more...),
 		Tasks: []fleet.TaskID{t.ID}, OpenedAt: d.Now, OpenedBy: d.Actor.String(),
 	}
-	d.pose(gate, v)
+	d.putOwnGate(gate, v)
 }
 
-// halt is for a task that a gate holds, or is about to.
-func (d *draft) halt(t *fleet.Task, reason string) {
-	if t.Wait = (fleet.Wait{}); t.State == fleet.TaskBlocked {
+// markBlocked blocks a task that a gate holds, or is about to hold.
+func (d *draft) markBlocked(t *fleet.Task, reason string) {
+	t.Wait = fleet.Wait{}
+	if t.State == fleet.TaskBlocked {
 		d.restate(t, reason)
 	} else {
 		d.moveTask(t, fleet.TaskBlocked, reason)
 	}
 }
 
-// pose words one of midwatch's own gates, which hold one task each.
-func (d *draft) pose(gate fleet.Gate, v fleet.Verdict) {
-	ask := offers[gate.Kind].ask
+// putOwnGate words the question of one of midwatch's own gates, and puts the gate. Such a gate holds one task.
+func (d *draft) putOwnGate(gate fleet.Gate, v fleet.Verdict) {
+	ask := gateForms[gate.Kind].ask
 	if gate.Kind == fleet.GateFailure && slices.Contains(gate.Options, fleet.OptionAccept) {
 		ask = "Retry it, accept the work as it is, or cancel it?"
 	}
 	gate.Question = fmt.Sprintf("Task %d is blocked: %s %s", gate.Tasks[0], sentence(v.Reason), ask)
-	gate.Why, gate.Remedy = v.Detail, v.Remedy
+	gate.Why = v.Detail
+	gate.Remedy = v.Remedy
 	d.putGate(gate)
 	d.log(fleet.Event{Kind: fleet.EventGate, Task: gate.Tasks[0], To: "open", Reason: gate.Question})
 }
@@ -69,11 +84,13 @@ func sentence(words string) string {
 
 // announce tells a person of a gate that no alert speaks for.
 func (d *draft) announce(task fleet.TaskID, words string) {
-	d.change.Messages = append(d.change.Messages, fleet.Message{Key: "gate_open", Type: "gate_open", Priority: fleet.P2, Task: task, Text: words})
+	d.change.Messages = append(d.change.Messages, fleet.Message{
+		Key: "gate_open", Type: "gate_open", Priority: fleet.P2, Task: task, Text: words,
+	})
 }
 
-// holding returns the gates that hold a task, as the change has left those that were read.
-func (d *draft) holding(read []fleet.Gate, id fleet.TaskID) []fleet.Gate {
+// gatesHolding returns the open gates that hold a task, among those that were read and those in the change.
+func (d *draft) gatesHolding(read []fleet.Gate, id fleet.TaskID) []fleet.Gate {
 	var gates []fleet.Gate
 	for _, gate := range slices.Concat(read, d.change.Gates) {
 		gates = put(gates, gate, func(other fleet.Gate) bool { return other.ID == gate.ID })
@@ -81,8 +98,11 @@ func (d *draft) holding(read []fleet.Gate, id fleet.TaskID) []fleet.Gate {
 	return slices.DeleteFunc(gates, func(g fleet.Gate) bool { return !g.Open() || !slices.Contains(g.Tasks, id) })
 }
 
-func (d *draft) close(gate fleet.Gate, answer, note string) {
-	gate.ResolvedAt, gate.ResolvedBy, gate.Answer, gate.Note = d.Now, d.Actor.String(), answer, note
+func (d *draft) closeGate(gate fleet.Gate, answer, note string) {
+	gate.ResolvedAt = d.Now
+	gate.ResolvedBy = d.Actor.String()
+	gate.Answer = answer
+	gate.Note = note
 	d.putGate(gate)
 	d.gateEvent(gate, "open", "resolved", answer)
 }
@@ -98,12 +118,12 @@ func (d *draft) gateEvent(gate fleet.Gate, from, to, reason string) {
 	}
 }
 
-// withdraw takes a task from all its gates, because of what was done to it
-// directly. That answers those which hold no other.
-func (d *draft) withdraw(read []fleet.Gate, id fleet.TaskID, answer, note string) {
-	for _, gate := range d.holding(read, id) {
+// withdrawFromGates takes a task from all its gates, because someone has acted on the task directly.
+// A gate that holds no other task is resolved with the answer.
+func (d *draft) withdrawFromGates(read []fleet.Gate, id fleet.TaskID, answer, note string) {
+	for _, gate := range d.gatesHolding(read, id) {
 		if len(gate.Tasks) == 1 {
-			d.close(gate, answer, note)
+			d.closeGate(gate, answer, note)
 			continue
 		}
 		gate.Tasks = without(gate.Tasks, id)
@@ -112,15 +132,15 @@ func (d *draft) withdraw(read []fleet.Gate, id fleet.TaskID, answer, note string
 	}
 }
 
-// release lets a task go on from where it was held, unless another gate holds it too.
-func (d *draft) release(read []fleet.Gate, t *fleet.Task, reason string) {
-	switch others := d.holding(read, t.ID); {
+// unblock lets a task go on from where it was held, unless another gate holds it too.
+func (d *draft) unblock(read []fleet.Gate, t *fleet.Task, reason string) {
+	switch others := d.gatesHolding(read, t.ID); {
 	case len(others) > 0:
-		d.halt(t, heldBy(others[0]))
+		d.markBlocked(t, heldBy(others[0]))
 	case t.Offered():
 		d.offer(t, reason)
 	case t.Pull.Due != "":
-		d.publish(t, reason)
+		d.awaitPull(t, reason)
 	default:
 		d.requeue(t, reason)
 	}
@@ -130,17 +150,18 @@ func heldBy(gate fleet.Gate) string {
 	return "it waits for an answer: " + text.Line(gate.Question, 300)
 }
 
-// evict takes the task from its run, which stays live until its processes are
-// gone; from an outside worker; and from a landing that is under way.
-func (d *draft) evict(c fleet.Dossier, t *fleet.Task, outcome fleet.Outcome, reason string) {
+// evict takes a task from whoever works on it: an outside worker, a landing that is under way, or a
+// run. An evicted run stays live until its processes are gone.
+func (d *draft) evict(dossier fleet.Dossier, t *fleet.Task, outcome fleet.Outcome, reason string) {
 	if t.Candidate.Moving {
-		d.refuse(fleet.Conflict.Errorf("task %d is landing on %s just now", t.ID, t.Landing().Into).Try("`midwatch wait %d` sees that through", t.ID))
+		d.refuse(fleet.Conflict.Errorf("task %d is landing on %s just now", t.ID, t.Landing().Into).
+			Try("`midwatch wait %d` sees that through", t.ID))
 	}
-	d.rewind(t)
+	d.forgetPass(t)
 	d.endLease(t, fleet.Claim{Outcome: outcome, Reason: reason})
 	t.Epoch++
-	if c.Run != nil && c.Run.Stop == nil {
-		run := *c.Run
+	if dossier.Run != nil && dossier.Run.Stop == nil {
+		run := *dossier.Run
 		run.Stop = &fleet.Stop{Outcome: outcome, Reason: reason}
 		d.putRun(run)
 	}

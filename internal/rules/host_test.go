@@ -31,13 +31,15 @@ func TestTheNameThatAFolderJoinsUnder(t *testing.T) {
 
 func TestAnAbandonedRunCanWriteNoMore(t *testing.T) {
 	m := Moment{Now: noon}
-	task := fleet.Task{ID: 1, State: fleet.TaskRunning, Live: true, Runs: 1, Epoch: 4, Spec: fleet.Spec{Place: fleet.Place{Host: "a", Remote: "/r"}}}
+	task := fleet.Task{ID: 1, State: fleet.TaskRunning, Live: true, Runs: 1, Epoch: 4}
+	task.Spec.Place = fleet.Place{Host: "a", Remote: "/r"}
 	run := fleet.Run{ID: task.LastRun(), State: fleet.RunRunning, Host: "a", Epoch: 4}
 	change, err := Abandon(m, fleet.Dossier{Task: task, Run: &run}, run.ID)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if task, run = change.Tasks[0], change.Runs[0]; task.State != fleet.TaskReady || task.Strikes != 0 || task.Work.Lost != 4 || !run.Abandoned {
+	task, run = change.Tasks[0], change.Runs[0]
+	if task.State != fleet.TaskReady || task.Strikes != 0 || task.Work.Lost != 4 || !run.Abandoned {
 		t.Errorf("it left %+v and %+v", task, run)
 	}
 	if _, err := NewJournal(m, task, run).Change(); !fleet.Conflict.Of(err) {
@@ -46,7 +48,10 @@ func TestAnAbandonedRunCanWriteNoMore(t *testing.T) {
 }
 
 func TestOnlyAStepOfTheClockIsWarnedOf(t *testing.T) {
-	for step, want := range map[time.Duration]string{0: "", 5 * time.Second: "", -5 * time.Second: "", time.Hour: "forward by 1h", -time.Hour: "back by 1h"} {
+	for step, want := range map[time.Duration]string{
+		0: "", 5 * time.Second: "", -5 * time.Second: "",
+		time.Hour: "forward by 1h", -time.Hour: "back by 1h",
+	} {
 		events := ClockSet(Moment{}, "box", noon, noon.Add(step)).Events
 		if (len(events) == 0) != (want == "") || want != "" && !strings.Contains(events[0].Reason, want) {
 			t.Errorf("a step of %s gave %+v, want %q", step, events, want)

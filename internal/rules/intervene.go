@@ -27,37 +27,37 @@ func MayGovern(a fleet.Actor, what string) error {
 	return nil
 }
 
-// unattended refuses what could resume a conversation that a person has open.
-func unattended(c fleet.Dossier) error {
-	if c.Attended {
-		return fleet.Conflict.Errorf("a person has task %d open", c.Task.ID).Try("end that `midwatch takeover` first")
+// checkUnattended refuses a task that a person has open in a takeover, since a run could resume the same conversation.
+func checkUnattended(dossier fleet.Dossier) error {
+	if dossier.Attended {
+		return fleet.Conflict.Errorf("a person has task %d open", dossier.Task.ID).Try("end that `midwatch takeover` first")
 	}
 	return nil
 }
 
 // Cancel ends a task at once. Its run, if it has one, is evicted and stays live
 // until its processes are gone. Cancelling twice changes nothing.
-func Cancel(m Moment, c fleet.Dossier) (fleet.Change, error) {
+func Cancel(m Moment, dossier fleet.Dossier) (fleet.Change, error) {
 	d := m.draft()
-	d.refuse(MayTouch(m.Actor, c.Task))
-	if m.Actor.Run.Task != c.Task.ID {
-		d.refuse(d.mayPassGates(c))
+	d.refuse(MayTouch(m.Actor, dossier.Task))
+	if m.Actor.Run.Task != dossier.Task.ID {
+		d.refuse(d.mayPassGates(dossier))
 	}
-	d.cancel(c, "cancelled by "+m.Actor.String())
+	d.cancel(dossier, "cancelled by "+m.Actor.String())
 	return d.done()
 }
 
 // CancelChild ends a task whose parent was cancelled, unless it has finished.
-func CancelChild(m Moment, c fleet.Dossier) (fleet.Change, error) {
+func CancelChild(m Moment, dossier fleet.Dossier) (fleet.Change, error) {
 	d := m.draft()
-	if !c.Task.State.Finished() {
-		d.cancel(c, "cancelled with its parent, task "+c.Task.Parent.String())
+	if !dossier.Task.State.Finished() {
+		d.cancel(dossier, "cancelled with its parent, task "+dossier.Task.Parent.String())
 	}
 	return d.done()
 }
 
-func (d *draft) cancel(c fleet.Dossier, reason string) {
-	t := c.Task
+func (d *draft) cancel(dossier fleet.Dossier, reason string) {
+	t := dossier.Task
 	switch t.State {
 	case fleet.TaskCancelled:
 		return
@@ -65,36 +65,37 @@ func (d *draft) cancel(c fleet.Dossier, reason string) {
 		d.refuse(fleet.Conflict.Errorf("task %d is already done", t.ID))
 		return
 	}
-	d.evict(c, &t, fleet.Cancelled, reason)
+	d.evict(dossier, &t, fleet.Cancelled, reason)
 	d.moveTask(&t, fleet.TaskCancelled, reason)
-	t.Wait, t.Paused, t.ByHand, t.Approved = fleet.Wait{}, false, "", false
-	d.retract(c, &t)
-	t.Asked = fleet.Landing{}
+	t.Wait = fleet.Wait{}
+	t.ByHand = ""
+	dropOrders(&t)
+	d.retractCandidate(dossier, &t)
 	d.putTask(t)
-	d.withdraw(c.Gates, t.ID, fleet.OptionCancel, "")
-	d.blockFollowers(c)
+	d.withdrawFromGates(dossier.Gates, t.ID, fleet.OptionCancel, "")
+	d.blockFollowers(dossier)
 	if t.Spec.Service == "" {
-		d.resetBreaker(c.Breaker, reason)
+		resetBreaker(d, dossier.Breaker, reason)
 	}
 }
 
-// mayPassGates lets a run deal with its children's failures, and with no other gate.
-func (d *draft) mayPassGates(c fleet.Dossier) error {
-	for _, gate := range d.holding(c.Gates, c.Task.ID) {
+// mayPassGates lets a run resolve the gates of its children's failures. Any other gate takes a person.
+func (d *draft) mayPassGates(dossier fleet.Dossier) error {
+	for _, gate := range d.gatesHolding(dossier.Gates, dossier.Task.ID) {
 		if gate.Kind != fleet.GateFailure && gate.Kind != fleet.GateStranded {
-			return MayGovern(d.Actor, fmt.Sprintf("resolve gate %d, which holds task %d", gate.ID, c.Task.ID))
+			return MayGovern(d.Actor, fmt.Sprintf("resolve gate %d, which holds task %d", gate.ID, dossier.Task.ID))
 		}
 	}
 	return nil
 }
 
 // mayRestart refuses an actor who may not give a task another run, and a task that may not have one.
-func (d *draft) mayRestart(c fleet.Dossier, verb string) error {
-	t := c.Task
+func (d *draft) mayRestart(dossier fleet.Dossier, verb string) error {
+	t := dossier.Task
 	if d.Actor.Kind == fleet.ByRun && d.Actor.Run.Task == t.ID {
 		return MayGovern(d.Actor, verb+" its own task")
 	}
-	if err := cmp.Or(MayTouch(d.Actor, t), d.mayPassGates(c), unattended(c)); err != nil {
+	if err := cmp.Or(MayTouch(d.Actor, t), d.mayPassGates(dossier), checkUnattended(dossier)); err != nil {
 		return err
 	}
 	if over := overspent(t, fleet.Usage{}); over != "" {
@@ -103,21 +104,25 @@ func (d *draft) mayRestart(c fleet.Dossier, verb string) error {
 	return nil
 }
 
-// Retry gives a task all its attempts again, and closes its breaker. One that
-// is only waiting out a delay, or its account's pause, starts now. c.Task may carry new settings.
-func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	d.refuse(d.mayRestart(c, "retry"))
+// Retry gives a task all its attempts again, and closes its breaker. A task that only waits out a
+// delay, or its account's pause, starts now. dossier.Task may carry new settings.
+func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
+	d.refuse(d.mayRestart(dossier, "retry"))
 	reason := "retried by " + m.Actor.String()
-	d.renew(c, &t, note, reason)
+	d.forgive(dossier, &t, note, reason)
+	pullFailing := dossier.Task.PullDue() && dossier.Task.Pull.Failures > 0
+	heldBack := dossier.Task.Wait.Left(m.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil
 	switch {
-	case awaitsApproval(c):
-		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).Try("`midwatch gate list` has the options"))
-	case t.State == fleet.TaskBlocked || t.State.Finished() || c.Task.PullDue() && c.Task.Pull.Failures > 0:
-		d.reopen(c, &t, fleet.OptionRetry, note, reason)
-	case t.State == fleet.TaskReady && (c.Task.Wait.Left(m.Now) > 0 || c.Breaker.Open() || c.Account.Pause != nil || c.Agent.Pause != nil):
-		d.probeNow(c.Account)
-		d.probeNow(c.Agent)
+	case awaitsApproval(dossier):
+		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).
+			Try("`midwatch gate list` has the options"))
+	case t.State == fleet.TaskBlocked || t.State.Finished() || pullFailing:
+		d.reopen(dossier, &t, fleet.OptionRetry, note, reason)
+	case t.State == fleet.TaskReady && heldBack:
+		probeNow(d, dossier.Account)
+		probeNow(d, dossier.Agent)
 		d.restate(&t, reason)
 	default:
 		d.refuse(fleet.Conflict.Errorf("task %d is %s, so there is nothing to retry", t.ID, t.State).
@@ -129,9 +134,10 @@ func Retry(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 
 // Rollback is Retry from the commit that the task's branch began at. Its next run
 // sets the work so far aside first.
-func Rollback(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	d.refuse(d.mayRestart(c, "roll back"))
+func Rollback(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
+	d.refuse(d.mayRestart(dossier, "roll back"))
 	switch {
 	case t.Spec.Place.InPlace:
 		d.refuse(fleet.Conflict.Errorf("task %d works in place, so its work cannot be saved and rolled back", t.ID))
@@ -139,15 +145,15 @@ func Rollback(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 		d.refuse(fleet.Conflict.Errorf("task %d has no work of its agent's to roll back", t.ID))
 	}
 	reason := "rolled back by " + m.Actor.String()
-	d.evict(c, &t, fleet.Interrupted, reason)
-	d.retract(c, &t)
-	d.renew(c, &t, note, reason)
+	d.evict(dossier, &t, fleet.Interrupted, reason)
+	d.retractCandidate(dossier, &t)
+	d.forgive(dossier, &t, note, reason)
 	t.AwaitsFix = false
 	restart(&t, cmp.Or(t.Restart, fleet.FromBase))
 	if t.State == fleet.TaskReady {
 		d.restate(&t, reason)
 	} else {
-		d.reopen(c, &t, fleet.OptionRetry, note, reason)
+		d.reopen(dossier, &t, fleet.OptionRetry, note, reason)
 	}
 	d.putTask(t)
 	return d.done()
@@ -155,62 +161,68 @@ func Rollback(m Moment, c fleet.Dossier, note string) (fleet.Change, error) {
 
 // Reply has a task's agent go on in its conversation, with a person's words.
 // A run that is under way is stopped, since no CLI listens while it works.
-func Reply(m Moment, c fleet.Dossier, words string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	d.refuse(d.mayRestart(c, "reply to"))
+func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
+	d.refuse(d.mayRestart(dossier, "reply to"))
 	reason := "a reply from " + m.Actor.String()
-	d.evict(c, &t, fleet.Interrupted, "stopped for "+reason)
-	t.ByHand, t.AwaitsFix = "", false
+	d.evict(dossier, &t, fleet.Interrupted, "stopped for "+reason)
+	returnToAgent(&t)
+	awaitsOthers := t.State == fleet.TaskPending && len(t.Awaits) > 0 || t.State == fleet.TaskBlocked && len(t.Stranded) > 0
 	switch {
-	case t.State == fleet.TaskPending && len(t.Awaits) > 0 || len(t.Stranded) > 0 && t.State == fleet.TaskBlocked || awaitsApproval(c):
-		d.tell(&t, words)
+	case awaitsOthers || awaitsApproval(dossier):
+		d.addNote(&t, words)
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its next run"})
 	case t.State == fleet.TaskReady:
-		d.renew(c, &t, words, reason)
+		d.forgive(dossier, &t, words, reason)
 		d.restate(&t, reason)
 	default:
-		d.renew(c, &t, words, reason)
-		d.reopen(c, &t, "reply", words, reason)
+		d.forgive(dossier, &t, words, reason)
+		d.reopen(dossier, &t, "reply", words, reason)
 	}
 	d.putTask(t)
 	return d.done()
 }
 
-// renew wipes a task's slate. With a note for its agent, its work is no longer a candidate.
-func (d *draft) renew(c fleet.Dossier, t *fleet.Task, note, reason string) {
-	t.Strikes, t.Losses, t.Outages, t.Rejections, t.Wait = 0, 0, 0, 0, fleet.Wait{}
-	t.Work.Kept, t.RepeatKey, t.Paused, t.Candidate.ReviewErrors = "", "", false, 0
+// forgive forgives a task its failures, and ends its pause. If there is a note for the task's agent, the work is no
+// longer a candidate.
+func (d *draft) forgive(dossier fleet.Dossier, t *fleet.Task, note, reason string) {
+	resetFailures(t)
+	t.Work.Kept = ""
+	t.Paused = false
 	if note != "" || unapproved(*t) {
-		d.retract(c, t)
+		d.retractCandidate(dossier, t)
 	}
-	d.tell(t, note)
-	d.resetBreaker(c.Breaker, reason)
+	d.addNote(t, note)
+	resetBreaker(d, dossier.Breaker, reason)
 }
 
 // reopen sends a task on, past all its gates.
-func (d *draft) reopen(c fleet.Dossier, t *fleet.Task, answer, note, reason string) {
-	d.withdraw(c.Gates, t.ID, answer, note)
-	if len(t.Stranded) > 0 && t.Spec.Part.Pipeline != 0 { // It may be a review that would be skipped.
-		d.refuse(fleet.Conflict.Errorf("task %d follows task %s, which was cancelled", t.ID, text.List(t.Stranded)).Try("%s", resumeRemedy(*t)))
+func (d *draft) reopen(dossier fleet.Dossier, t *fleet.Task, answer, note, reason string) {
+	d.withdrawFromGates(dossier.Gates, t.ID, answer, note)
+	if len(t.Stranded) > 0 && t.Spec.Part.Pipeline != 0 { // The cancelled task may be a review, which must not be skipped.
+		d.refuse(fleet.Conflict.Errorf("task %d follows task %s, which was cancelled", t.ID, text.List(t.Stranded)).
+			Try("%s", resumeRemedy(*t)))
 	} else if len(t.Stranded) > 0 {
 		reason += ", without the cancelled task " + text.List(t.Stranded)
 	}
 	d.dropStranded(t)
-	d.release(c.Gates, t, reason)
-	if c.Task.State.Finished() {
-		d.recallFollowers(c)
+	d.unblock(dossier.Gates, t, reason)
+	if dossier.Task.State.Finished() {
+		d.recallFollowers(dossier)
 	}
 }
 
-// maxNotes bounds, in bytes, all that a task is told. Its record holds them.
+// maxNotes bounds the bytes of all a task's notes together, since its record holds them.
 const maxNotes = 1 << 20
 
-func (d *draft) tell(t *fleet.Task, note string) {
+func (d *draft) addNote(t *fleet.Task, note string) {
 	if note == "" {
 		return
 	}
 	t.Notes = append(slices.Clip(t.Notes), note)
 	if len(strings.Join(t.Notes, "")) > maxNotes {
-		d.refuse(fleet.Invalid.Errorf("the notes and replies of task %d would be over 1MiB together", t.ID).Try("add a new task, with --after %d", t.ID))
+		d.refuse(fleet.Invalid.Errorf("the notes and replies of task %d would be over 1MiB together", t.ID).
+			Try("add a new task, with --after %d", t.ID))
 	}
 }

@@ -34,12 +34,12 @@ func TestCancellingWhatHasFinished(t *testing.T) {
 	w := newWorld(t).add(spec(), spec(), spec())
 	w.run(1, fleet.Success)
 	w.cancel(2)
-	w.refuses(Cancel(w.Moment, w.dossier(1)))
+	w.refuses(Cancel(w.moment, w.dossier(1)))
 
 	before := w.tasks[2]
 	w.cancel(2)
 	for _, id := range w.ids() {
-		w.commit(CancelChild(w.Moment, w.dossier(id)))
+		w.commit(CancelChild(w.moment, w.dossier(id)))
 	}
 	w.expect("done cancelled cancelled")
 	expect.Equal(t, "a task cancelled again", w.tasks[2], before)
@@ -48,13 +48,13 @@ func TestCancellingWhatHasFinished(t *testing.T) {
 func TestRetryGivesAllAttemptsAgain(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
-	w.commit(Retry(w.Moment, w.dossier(1), "use the v2 API"))
+	w.commit(Retry(w.moment, w.dossier(1), "use the v2 API"))
 	expect.Equal(t, "answer", w.gates[0].Answer, fleet.OptionRetry)
 
 	w.run(1, fleet.Failed, fleet.Failed)
 	w.expect("ready")
 	w.retry(1)
-	expect.Equal(t, "delay", w.tasks[1].Wait.Left(w.Now), 0)
+	expect.Equal(t, "delay", w.tasks[1].Wait.Left(w.moment.Now), 0)
 	expect.Equal(t, "advice", w.tasks[1].Notes, []string{"use the v2 API"})
 
 	w.run(1, fleet.Success)
@@ -67,6 +67,6 @@ func TestRetryRefusesATaskThatIsOnItsWay(t *testing.T) {
 	w.start(3)
 	w.expect("ready pending running")
 	for _, id := range w.ids() {
-		w.refuses(Retry(w.Moment, w.dossier(id), ""))
+		w.refuses(Retry(w.moment, w.dossier(id), ""))
 	}
 }

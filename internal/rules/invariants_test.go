@@ -66,23 +66,27 @@ func (w *world) auditState() {
 		cancelled := awaited(func(s fleet.TaskState) bool { return s == fleet.TaskCancelled })
 		asking := t.State == fleet.TaskRunning && t.Live && w.runs[t.LastRun()].Asked != ""
 		idle := t.State == fleet.TaskPending || t.State == fleet.TaskBlocked || t.State == fleet.TaskCancelled
+		landing := slices.Contains(fleet.LandingStates(), t.State)
+		hasTurn := t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing
+		queued := t.State == fleet.TaskReady || t.State == fleet.TaskCandidate
+		inOtherSet := func(member fleet.TaskID) bool { return !slices.Equal(w.tasks[member].Candidate.Set, t.Candidate.Set) }
 		for claim, holds := range map[string]bool{
 			"has one live run if live, or else none":  live[id] == count(t.Live),
 			"has a run or a lease if running":         t.Live != t.Lease.Held() || t.State != fleet.TaskRunning,
 			"has a lease only if running":             !t.Lease.Held() || t.State == fleet.TaskRunning,
 			"has a gate just if blocked, or asking":   len(w.openGates(id)) > 0 == (t.State == fleet.TaskBlocked) || asking,
-			"is offered if it is landing":             (t.Offered() != t.PullDue()) == slices.Contains(fleet.LandingStates(), t.State) || t.State == fleet.TaskBlocked,
+			"is offered if it is landing":             (t.Offered() != t.PullDue()) == landing || t.State == fleet.TaskBlocked,
 			"is approved before it queues":            !unapproved(t) || t.State == fleet.TaskBlocked,
-			"has passed only while it has its turn":   !t.Candidate.Passed.Exists() || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing,
-			"is in a set only with all the rest":      !slices.ContainsFunc(t.Candidate.Set, func(o fleet.TaskID) bool { return !slices.Equal(w.tasks[o].Candidate.Set, t.Candidate.Set) }),
+			"has passed only while it has its turn":   !t.Candidate.Passed.Exists() || hasTurn,
+			"is in a set only with all the rest":      !slices.ContainsFunc(t.Candidate.Set, inOtherSet),
 			"is led only while no gate holds it":      !t.InSetOfAnother() || t.State == fleet.TaskCandidate,
 			"has evidence if done":                    t.Proof.Exists() || t.State != fleet.TaskDone,
 			"if pending, awaits only tasks under way": t.State != fleet.TaskPending || len(underWay) > 0 && len(cancelled) == 0,
 			"awaits nothing that is done":             len(underWay)+len(cancelled) == len(t.Awaits),
 			"is stranded by just the cancelled tasks": slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
 			"goes nowhere while it awaits anything":   idle || len(t.Awaits) == 0,
-			"has a delay only if queued":              t.State == fleet.TaskReady || t.State == fleet.TaskCandidate || t.Wait == fleet.Wait{} || t.PullDue(),
-			"can say why it is where it is":           Queue{Capacity: Capacity{Now: w.Now}}.Reason(t) != "",
+			"has a delay only if queued":              queued || t.Wait == fleet.Wait{} || t.PullDue(),
+			"can say why it is where it is":           Queue{Capacity: Capacity{Now: w.moment.Now}}.Reason(t) != "",
 		} {
 			if !holds {
 				w.t.Fatalf("not true of task %d: it %s\n%+v", id, claim, t)
@@ -90,7 +94,8 @@ func (w *world) auditState() {
 		}
 	}
 	for _, b := range w.breakers {
-		if _, alerted := w.alerts[breakerAlertKey(b)]; alerted != b.Open() {
+		_, alerted := w.alerts[breakerAlertKey(b)]
+		if alerted != b.Open() {
 			w.t.Fatalf("breaker %s: open is %t, and alerted is %t", b.BreakerKey, b.Open(), alerted)
 		}
 	}
@@ -128,7 +133,8 @@ func (w walk) addAny(t *rapid.T) {
 	var owed ids
 	for _, id := range w.ids() {
 		if state := w.tasks[id].State; state != fleet.TaskCancelled && rapid.Bool().Draw(t, "after "+id.String()) {
-			if s.After = append(s.After, id); state != fleet.TaskDone {
+			s.After = append(s.After, id)
+			if state != fleet.TaskDone {
 				owed = append(owed, id)
 			}
 		}
@@ -164,7 +170,7 @@ func (w walk) cancelAny(t *rapid.T) {
 
 func (w walk) retryAny(t *rapid.T) {
 	id := w.pick(t, func(t fleet.Task) bool {
-		return t.State == fleet.TaskBlocked || t.State.Finished() || t.Wait.Left(w.Now) > 0
+		return t.State == fleet.TaskBlocked || t.State.Finished() || t.Wait.Left(w.moment.Now) > 0
 	})
 	w.retry(id)
 	w.owed[id] = slices.DeleteFunc(w.owed[id], func(p fleet.TaskID) bool { return w.tasks[p].State == fleet.TaskCancelled })

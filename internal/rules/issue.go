@@ -10,8 +10,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// MayTakeIssue refuses a second task for an issue. last is its latest, if it has
-// one. Only a person may start over, and only once that has finished.
+// MayTakeIssue refuses a second task for an issue. last is the issue's latest task, if it has any.
+// Only a person may start over, and only once that task has finished.
 func MayTakeIssue(by fleet.Actor, issue fleet.Issue, last fleet.Task) error {
 	if last.ID == 0 || by.Kind == fleet.ByPerson && last.State.Finished() {
 		return nil
@@ -26,15 +26,16 @@ type Backlog map[int][]Blocker
 // Blocker is an open issue that another depends on.
 type Blocker struct {
 	Number int
-	Repo   string     // if it is in another
-	Task   fleet.Task // its latest, if it has one
+	Repo   string     // set if the issue is in another repository
+	Task   fleet.Task // the issue's latest task, if it has any
 }
 
-// Order returns the issues that can be taken in now, each behind those that it
-// depends on, and for every other the reason why it waits. An issue can follow
-// a task, but not one that was cancelled. No member of a cycle ever has its turn.
+// Order returns the issues that can be taken in now, each behind the issues that it depends on, and
+// for every other issue the reason why it waits. An issue can follow a task, unless that task was
+// cancelled. No member of a dependency cycle is ever taken.
 func (b Backlog) Order() (taken []int, waiting map[int]string) {
-	waiting, placed := map[int]string{}, map[int]bool{}
+	waiting = map[int]string{}
+	placed := map[int]bool{}
 	holds := func(on Blocker) bool {
 		return (on.Repo != "" || !placed[on.Number]) && (on.Task.ID == 0 || on.Task.State == fleet.TaskCancelled)
 	}
@@ -43,9 +44,11 @@ func (b Backlog) Order() (taken []int, waiting map[int]string) {
 		before = len(taken)
 		for _, n := range numbers {
 			if i := slices.IndexFunc(b[n], holds); i >= 0 {
-				waiting[n] = fmt.Sprintf("it depends on %s#%d, which is open and has no task that it could follow", b[n][i].Repo, b[n][i].Number)
+				const format = "it depends on %s#%d, which is open and has no task that it could follow"
+				waiting[n] = fmt.Sprintf(format, b[n][i].Repo, b[n][i].Number)
 			} else if !placed[n] {
-				placed[n], taken = true, append(taken, n)
+				placed[n] = true
+				taken = append(taken, n)
 				delete(waiting, n)
 			}
 		}
@@ -53,24 +56,26 @@ func (b Backlog) Order() (taken []int, waiting map[int]string) {
 	return taken, waiting
 }
 
-// IssueClosed cancels an unfinished task whose issue the forge says was closed at a time.
-func IssueClosed(m Moment, c fleet.Dossier, at time.Time) (fleet.Change, error) {
-	d, seen := m.draft(), c.Task.Closings
+// IssueClosed cancels an unfinished task whose issue was closed. at is the time of that, by the forge's clock.
+func IssueClosed(m Moment, dossier fleet.Dossier, at time.Time) (fleet.Change, error) {
+	d := m.draft()
+	seen := dossier.Task.Closings
 	// Forges count whole seconds.
 	overruled := !seen.Since.IsZero() && (at.Before(seen.Since.Truncate(time.Second)) || at.Equal(seen.Obeyed))
-	if !c.Task.State.Finished() && !overruled {
-		c.Task.Closings.Obeyed = at
-		d.cancel(c, "cancelled, as "+c.Task.Spec.Issue.URL()+" was closed")
+	if !dossier.Task.State.Finished() && !overruled {
+		dossier.Task.Closings.Obeyed = at
+		d.cancel(dossier, "cancelled, as "+dossier.Task.Spec.Issue.URL()+" was closed")
 	}
 	return d.done()
 }
 
 const forgeAlert = "forge_failed"
 
-// ForgeAlerts opens an alert for each poll of a forge that has a trouble, and closes those of all other polls.
-// Among many hosts, owner names the one whose polls these are.
+// ForgeAlerts opens an alert for each poll of a forge that is in trouble, and closes the alerts of all other polls.
+// If there are many hosts, owner names the host that made the polls.
 func ForgeAlerts(m Moment, owner string, troubles map[string]string, open []fleet.Alert) fleet.Change {
-	prefix, suffix := forgeAlert+":", ""
+	prefix := forgeAlert + ":"
+	suffix := ""
 	if owner != "" {
 		suffix = "@" + owner
 	}
@@ -85,7 +90,7 @@ func ForgeAlerts(m Moment, owner string, troubles map[string]string, open []flee
 	}
 	d := m.draft()
 	for _, key := range slices.Sorted(maps.Keys(messages)) {
-		d.matchAlert(fleet.Alert{Key: key, Type: forgeAlert, Priority: fleet.P2, Message: messages[key]}, open)
+		matchAlert(d, fleet.Alert{Key: key, Type: forgeAlert, Priority: fleet.P2, Message: messages[key]}, open)
 	}
 	return d.change
 }

@@ -40,7 +40,8 @@ func TestNoLineOfAnIssueLeavesItsQuotation(t *testing.T) {
 
 func TestOnlyAPersonGivesAnIssueASecondTask(t *testing.T) {
 	daemon := fleet.Actor{Kind: fleet.ByDaemon}
-	done, running := fleet.Task{ID: 1, State: fleet.TaskDone}, fleet.Task{ID: 1, State: fleet.TaskRunning}
+	done := fleet.Task{ID: 1, State: fleet.TaskDone}
+	running := fleet.Task{ID: 1, State: fleet.TaskRunning}
 	expect.Equal(t, "allowed", []bool{
 		MayTakeIssue(daemon, anIssue, fleet.Task{}) == nil, MayTakeIssue(daemon, anIssue, done) == nil,
 		MayTakeIssue(ada, anIssue, done) == nil, MayTakeIssue(ada, anIssue, running) == nil,
@@ -52,7 +53,7 @@ func TestARetryOverrulesAClosingButNotTheNext(t *testing.T) {
 	s.Issue = anIssue
 	w := newWorld(t).add(s)
 	closedAt := func(at time.Time) fleet.TaskState {
-		w.commit(IssueClosed(w.Moment, w.dossier(1), at))
+		w.commit(IssueClosed(w.moment, w.dossier(1), at))
 		return w.tasks[1].State
 	}
 	expect.Equal(t, "after the closing", closedAt(noon), fleet.TaskCancelled)

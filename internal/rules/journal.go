@@ -27,7 +27,7 @@ func NewJournal(m Moment, t fleet.Task, run fleet.Run) *Journal {
 	run.Steps = slices.Clone(run.Steps)
 	run.Warnings = slices.Clone(run.Warnings)
 	j := &Journal{task: t, run: run, d: m.draft(), wasAnswered: run.Answered}
-	if run.State.Ended() { // Another host has ended it, and any write comes late.
+	if run.State.Ended() { // Another host has ended the run, so any write comes too late.
 		j.d.refuse(fleet.Conflict.Errorf("run %s has already ended", run.ID))
 	}
 	return j
@@ -43,9 +43,10 @@ func (j *Journal) Change() (fleet.Change, error) {
 	return j.d.done()
 }
 
-// Committed returns the task and the run as the store has them once it has taken the change.
+// Committed returns the task and the run as they are stored once the change is committed.
 func (j *Journal) Committed() (fleet.Task, fleet.Run) {
-	t, run := j.d.task(j.task), j.run
+	t := j.d.latestTask(j.task)
+	run := j.run
 	t.Rev++
 	run.Rev++
 	return t, run
@@ -73,8 +74,8 @@ func (j *Journal) Warn(warnings ...string) {
 	}
 }
 
-// initialized moves a run whose working directory is set up on to its work.
-func (j *Journal) initialized() {
+// markInitialized moves a run whose working directory is set up on to its work.
+func (j *Journal) markInitialized() {
 	reason := "starting " + j.run.Agent
 	switch run := j.run; {
 	case run.ID.Lands():
@@ -133,7 +134,7 @@ func (j *Journal) Pulse(activity string, clocks *watch.Watch, seen Sighting) {
 	j.run.Pulse.Activity = activity
 	j.run.Peak = max(j.run.Peak, seen.Peak)
 	if seen.Heard != nil {
-		j.hear(seen.Heard)
+		j.recordTranscript(seen.Heard)
 	}
 	switch {
 	case !clocks.Quiet():
@@ -144,45 +145,48 @@ func (j *Journal) Pulse(activity string, clocks *watch.Watch, seen Sighting) {
 	}
 }
 
-// hear records what the agent's stream has told so far.
-func (j *Journal) hear(t *watch.Transcript) {
-	j.run.Session, j.run.Usage, j.run.Turns, j.run.Answered = t.Session, t.Usage(), t.Turns, t.Answered
+// recordTranscript records what the agent's stream has told so far.
+func (j *Journal) recordTranscript(heard *watch.Transcript) {
+	j.run.Session = heard.Session
+	j.run.Usage = heard.Usage()
+	j.run.Turns = heard.Turns
+	j.run.Answered = heard.Answered
 	before := j.run.SubAgents
-	j.run.SubAgents = slices.Clone(t.SubAgents)
+	j.run.SubAgents = slices.Clone(heard.SubAgents)
 	for i := range j.run.SubAgents {
 		sub := &j.run.SubAgents[i]
 		sub.ActiveAt = j.d.Now
-		if k := slices.IndexFunc(before, func(b fleet.SubAgent) bool { return b.ID == sub.ID && b.Steps == sub.Steps }); k >= 0 {
-			sub.ActiveAt = before[k].ActiveAt
+		unchanged := func(old fleet.SubAgent) bool { return old.ID == sub.ID && old.Steps == sub.Steps }
+		if at := slices.IndexFunc(before, unchanged); at >= 0 {
+			sub.ActiveAt = before[at].ActiveAt
 		}
 	}
-	j.Warn(t.Warnings...)
+	j.Warn(heard.Warnings...)
 }
 
-// TranscriptRecorded reports whether a run's record has all that hear would add.
-func TranscriptRecorded(run fleet.Run, t *watch.Transcript) bool {
+// TranscriptRecorded reports whether a run's record already has all that recordTranscript would add.
+func TranscriptRecorded(run fleet.Run, heard *watch.Transcript) bool {
 	same := func(a, b fleet.SubAgent) bool { return a.ID == b.ID && a.Steps == b.Steps }
-	return run.Session == t.Session && run.Usage.Equal(t.Usage()) && run.Turns == t.Turns && run.Answered == t.Answered &&
-		slices.EqualFunc(run.SubAgents, t.SubAgents, same)
+	return run.Session == heard.Session && run.Usage.Equal(heard.Usage()) && run.Turns == heard.Turns && run.Answered == heard.Answered &&
+		slices.EqualFunc(run.SubAgents, heard.SubAgents, same)
 }
 
 // FirstAnswer reports whether the journal holds the run's first answer from a model, and so calls for Probed.
 func (j *Journal) FirstAnswer() bool { return j.run.Answered && !j.wasAnswered }
 
-// Probed releases those of the run's account and agent that were paused until
-// it got its answer.
+// Probed releases the run's account and agent, if they were paused and the run, as their probe, has got an answer.
 func (j *Journal) Probed(records ...fleet.Account) {
 	for _, a := range records {
-		if j.run.Answered && a.Pause != nil && probes(j.run, *a.Pause) {
-			j.d.answered(&a, j.run)
+		if j.run.Answered && a.Pause != nil && isProbe(j.run, *a.Pause) {
+			noteAnswer(j.d, &a, j.run)
 			j.d.change.Accounts = append(j.d.change.Accounts, a)
 		}
 	}
 }
 
-// judged moves a run whose agent has ended on to saving its work.
-func (j *Journal) judged(v fleet.Verdict) {
-	v = unlessAsked(j.run, byReports(j.run, v))
+// recordVerdict moves a run whose agent has ended on to saving its work.
+func (j *Journal) recordVerdict(v fleet.Verdict) {
+	v = unlessAsked(j.run, overruleByReports(j.run, v))
 	if v.Outcome == fleet.OverBudget {
 		v.Remedy = cmp.Or(v.Remedy, extendRemedy)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// A reviewer that gives no verdict this many times is a person's to look at.
-const maxMishaps = 3
+// A person is asked once this many reviews of a candidate have given no verdict.
+const maxReviewErrors = 3
 
 // LandRequest asks for one done task to land.
 type LandRequest struct {
@@ -22,103 +22,111 @@ type LandRequest struct {
 func Land(m Moment, requests []LandRequest) (fleet.Change, error) {
 	d := m.draft()
 	d.refuse(MayGovern(m.Actor, "land a task"))
-	for i, r := range requests {
-		t := r.Task
-		d.refuse(MayLand(r.Dossier))
-		t.Asked, t.Strikes, t.Losses, t.RepeatKey = r.Landing, 0, 0, ""
-		t.Candidate = fleet.Candidate{Since: m.Now.Add(time.Duration(i))}
-		d.offer(&t, fmt.Sprintf("%s asked to land it on %s", m.Actor, r.Landing.Into))
+	for i, request := range requests {
+		t := request.Task
+		d.refuse(MayLand(request.Dossier))
+		t.Asked = request.Landing
+		resetStrikes(&t)
+		t.Candidate = fleet.Candidate{Since: m.Now.Add(time.Duration(i))} // A nanosecond apart, which keeps their order.
+		d.offer(&t, fmt.Sprintf("%s asked to land it on %s", m.Actor, request.Landing.Into))
 		d.putTask(t)
 	}
 	return d.done()
 }
 
 // MayLand refuses a task that has no finished branch.
-func MayLand(c fleet.Dossier) error {
-	switch t := c.Task; {
+func MayLand(dossier fleet.Dossier) error {
+	switch t := dossier.Task; {
 	case t.Offered():
 		return fleet.Conflict.Errorf("task %d is %s, and already on its way to land", t.ID, t.State)
 	case t.State != fleet.TaskDone:
-		return fleet.Conflict.Errorf("task %d is %s, and only a done task can land", t.ID, t.State).Try("`midwatch wait %d` waits for it", t.ID)
+		return fleet.Conflict.Errorf("task %d is %s, and only a done task can land", t.ID, t.State).
+			Try("`midwatch wait %d` waits for it", t.ID)
 	case t.Work.Head == "":
 		return fleet.Conflict.Errorf("task %d has no branch to land", t.ID)
 	case t.Work.Cleaned:
 		return fleet.Conflict.Errorf("task %d was cleaned, so its branch is gone", t.ID)
 	}
-	return unattended(c)
+	return checkUnattended(dossier)
 }
 
 func unapproved(t fleet.Task) bool {
 	return t.Offered() && !t.InSetOfAnother() && t.Landing().Human && !t.Candidate.Approved
 }
 
-// offer puts a candidate in its queue. One that a person must approve waits
-// outside it, where it keeps nobody from the slot.
+// offer puts a candidate in the queue for its target. A candidate that a person must approve waits
+// outside the queue, where it keeps nobody from the slot.
 func (d *draft) offer(t *fleet.Task, reason string) {
 	d.moveTask(t, fleet.TaskCandidate, reason)
 	if unapproved(*t) {
 		read := fmt.Sprintf("`midwatch diff %d` shows the change", t.ID)
 		d.block(t, fleet.GateReview, fleet.Verdict{Reason: "its work waits for your review", Detail: t.Result, Remedy: read})
-		d.announce(t.ID, fmt.Sprintf("Task %d (%s) waits for your review. %s, and `midwatch gate list` the options.", t.ID, t.Title, read))
+		const format = "Task %d (%s) waits for your review. %s, and `midwatch gate list` the options."
+		d.announce(t.ID, fmt.Sprintf(format, t.ID, t.Title, read))
 	}
 }
 
-// rewind forgets that a candidate has passed.
-func (d *draft) rewind(t *fleet.Task) {
+// forgetPass forgets that a candidate has passed.
+func (d *draft) forgetPass(t *fleet.Task) {
 	if t.Candidate.Hold != "" {
 		d.change.Clear = append(d.change.Clear, holdAlertKey(*t))
 	}
-	t.Candidate.Passed, t.Candidate.Hold, t.Candidate.Moving = fleet.Proof{}, "", false
+	t.Candidate.Passed = fleet.Proof{}
+	t.Candidate.Hold = ""
+	t.Candidate.Moving = false
 }
 
 func holdAlertKey(t fleet.Task) string { return "landing_held:" + t.ID.String() }
 
-// validated takes a landing run that has passed. The task keeps the slot until the target has moved.
-func (d *draft) validated(c fleet.Dossier, t *fleet.Task) {
-	run := *c.Run
-	passed := proof(*t, run, run.Merge.Commit)
+// landingPassed handles a landing run that has passed. The task keeps the slot until the target has moved.
+func (d *draft) landingPassed(dossier fleet.Dossier, t *fleet.Task) {
+	run := *dossier.Run
+	passed := proofOf(*t, run, run.Merge.Commit)
 	if run.AgentStep() != nil {
-		passed.Reviewer, passed.Review = run.Agent, text.Tail(run.Verdict.Result, fleet.MaxEvidence)
+		passed.Reviewer = run.Agent
+		passed.Review = text.Tail(run.Verdict.Result, fleet.MaxEvidence)
 	}
 	switch merge := run.Merge; {
 	case merge.Empty: // Nothing new was checked, so the old evidence stands.
 		t.Proof.Merge = merge
-		d.conclude(c, t, merge.Into+" has all of its work already")
+		d.markDone(dossier, t, merge.Into+" has all of its work already")
 	case merge.Into == "":
 		t.Proof = passed
-		d.deliver(c, t, doneReason(*t))
+		d.deliver(dossier, t, doneReason(*t))
 	default:
 		t.Candidate.Passed = passed
 		d.restate(t, fmt.Sprintf("%.12s has passed, and %s is about to move to it", merge.Commit, merge.Into))
 	}
 }
 
-// invalidated takes a landing run that has failed. What is wrong with the work
-// goes back to the task's agent; what is wrong with anything else does not.
-func (d *draft) invalidated(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
-	reviewed := c.Run.AgentStep() != nil
+// landingFailed handles a landing run that has failed. A fault in the work goes back to the task's
+// agent. Any other fault is retried, or given to a person.
+func (d *draft) landingFailed(dossier fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+	reviewed := dossier.Run.AgentStep() != nil
 	switch {
 	case v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Cancelled:
 		d.block(t, fleet.GateLanding, v)
 	case reviewed && v.Outcome != fleet.Rejected:
 		t.Candidate.ReviewErrors++
-		if v.Reason = "its review gave no verdict: " + v.Reason; t.Candidate.ReviewErrors >= maxMishaps {
+		v.Reason = "its review gave no verdict: " + v.Reason
+		if t.Candidate.ReviewErrors >= maxReviewErrors {
 			d.block(t, fleet.GateLanding, v)
 		} else {
-			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Candidate.ReviewErrors, d.Jitter), v.Reason)
+			d.queueAfter(t, backoff(t.Spec.Limits.Backoff, t.Candidate.ReviewErrors, d.Jitter), v.Reason)
 		}
 	default:
-		for _, mate := range d.mates(c, *t) {
+		for _, mate := range d.othersInSet(dossier, *t) {
 			d.sendBack(mate.Breaker, &mate.Task, v)
 			d.putTask(mate.Task)
 		}
-		d.sendBack(c.Breaker, t, v)
+		d.sendBack(dossier.Breaker, t, v)
 	}
 }
 
 // sendBack gives a candidate back to whoever made it, as a strike.
 func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
-	into, fingerprint := t.Landing().Into, Fingerprint(v, t.Work.Dir)
+	into := t.Landing().Into
+	fingerprint := Fingerprint(v, t.Work.Dir)
 	if t.Spec.Part.OnFailure == fleet.Block {
 		t.Findings = v.Reason
 	}
@@ -133,41 +141,46 @@ func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 	t.Work.Target = into
 	t.Candidate = fleet.Candidate{}
 	if over := overspent(*t, fleet.Usage{}); over != "" {
-		d.block(t, fleet.GateBudget, fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}, fleet.OptionKeep)
+		verdict := fleet.Verdict{Reason: over + "; its landing: " + v.Reason, Detail: v.Detail, Remedy: extendRemedy}
+		d.block(t, fleet.GateBudget, verdict, fleet.OptionKeep)
 	} else {
 		d.strike(b, t, v, fingerprint)
 	}
 }
 
-// AdvanceLanding takes a candidate that has passed a step on, by what was found of its
-// target. Once the task is Moving, the caller moves the target and looks again.
-func AdvanceLanding(m Moment, c fleet.Dossier, merge fleet.Merge, found fleet.Target) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	switch k := &t.Candidate; {
-	case !k.Passed.Exists() || k.Passed.Merge != merge: // A person came first.
+// AdvanceLanding takes a candidate that has passed one step further, by what was found of its
+// target. Once the candidate is Moving, the caller moves the target and looks again.
+func AdvanceLanding(m Moment, dossier fleet.Dossier, merge fleet.Merge, found fleet.Target) (fleet.Change, error) {
+	d, t := m.draft(), dossier.Task
+	switch candidate := &t.Candidate; {
+	case !candidate.Passed.Exists() || candidate.Passed.Merge != merge: // A person has acted on the task meanwhile.
 		return d.done()
 	case found.Has:
-		if t.Proof, t.Work.Target = k.Passed, ""; merge.Squash {
-			t.Work.Target = merge.Into // Or a follow-up would conflict with its own squashed self.
+		t.Proof = candidate.Passed
+		t.Work.Target = ""
+		if merge.Squash {
+			t.Work.Target = merge.Into // Otherwise a follow-up would conflict with its own squashed work.
 		}
-		d.conclude(c, &t, fmt.Sprintf("landed on %s as %.12s", merge.Into, merge.Commit))
+		d.markDone(dossier, &t, fmt.Sprintf("landed on %s as %.12s", merge.Into, merge.Commit))
 	case found.Failure != nil:
-		d.rewind(&t)
+		d.forgetPass(&t)
 		d.block(&t, fleet.GateLanding, *found.Failure)
 	case found.Moved:
-		d.rewind(&t)
-		d.again(&t, merge.Into+" has moved meanwhile, so it is merged and checked again")
-	case found.Hold != "" && (found.Hold != k.Hold || k.Moving):
-		k.Hold, k.Moving = found.Hold, false
+		d.forgetPass(&t)
+		d.queueAgain(&t, merge.Into+" has moved meanwhile, so it is merged and checked again")
+	case found.Hold != "" && (found.Hold != candidate.Hold || candidate.Moving):
+		candidate.Hold = found.Hold
+		candidate.Moving = false
 		d.restate(&t, fmt.Sprintf("it has passed, and waits to land on %s, as %s", merge.Into, found.Hold))
 		d.change.Raise = append(d.change.Raise, fleet.Alert{
 			Key: holdAlertKey(t), Type: "landing_held", Priority: fleet.P2, Task: t.ID,
-			Message: fmt.Sprintf("Task %d waits to land on %s, as %s. It lands once that checkout is clean, or on another branch.", t.ID, merge.Into, found.Hold),
+			Message: fmt.Sprintf("Task %d waits to land on %s, as %s. It lands once that checkout is clean, or on another branch.",
+				t.ID, merge.Into, found.Hold),
 		})
-	case found.Hold != "" || k.Moving || t.Paused || c.Fleet.Pause != nil:
+	case found.Hold != "" || candidate.Moving || t.Paused || dossier.Fleet.Pause != nil:
 		return d.done()
 	default:
-		k.Moving = true
+		candidate.Moving = true
 		d.restate(&t, fmt.Sprintf("moving %s from %.12s to %.12s", merge.Into, merge.Base, merge.Commit))
 	}
 	d.putTask(t)

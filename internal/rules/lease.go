@@ -11,18 +11,21 @@ import (
 )
 
 // Claim gives a ready task to an outside worker. The lease's token is random.
-func Claim(m Moment, c fleet.Dossier, lease fleet.Lease) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+func Claim(m Moment, dossier fleet.Dossier, lease fleet.Lease) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
 	if expired(t.Lease, m.Now) { // No tick has come by yet.
-		d.reclaim(c, &t, fmt.Sprintf("%s, held by %s", StaleLease, t.Lease.Owner))
-		c.Task = t
+		d.reclaim(dossier, &t, fmt.Sprintf("%s, held by %s", StaleLease, t.Lease.Owner))
+		dossier.Task = t
 	}
-	d.refuse(cmp.Or(MayTouch(m.Actor, t), mayClaim(c)))
+	d.refuse(cmp.Or(MayTouch(m.Actor, t), mayClaim(dossier)))
 	t.Epoch++
 	t.Tally.Handoffs++
 	lease.Token = fmt.Sprintf("%d-%s", t.Epoch, lease.Token)
-	lease.ClaimedAt, lease.HeartbeatAt = m.Now, m.Now
-	t.Lease, t.Wait = lease, fleet.Wait{}
+	lease.ClaimedAt = m.Now
+	lease.HeartbeatAt = m.Now
+	t.Lease = lease
+	t.Wait = fleet.Wait{}
 	d.moveTask(&t, fleet.TaskRunning, "claimed by "+lease.Owner)
 	d.putTask(t)
 	return d.done()
@@ -30,46 +33,49 @@ func Claim(m Moment, c fleet.Dossier, lease fleet.Lease) (fleet.Change, error) {
 
 func expired(l fleet.Lease, now time.Time) bool { return !l.Ends().IsZero() && !now.Before(l.Ends()) }
 
-func mayClaim(c fleet.Dossier) error {
+func mayClaim(dossier fleet.Dossier) error {
 	var why string
-	switch t := c.Task; {
+	switch t := dossier.Task; {
 	case t.Lease.Held():
 		why = t.Lease.Owner + " holds it"
 	case t.State != fleet.TaskReady:
 		why = "it is " + string(t.State)
 	case t.Live || t.ByHand != "":
 		why = "a run of it has yet to end, which takes the daemon"
-	case t.Paused || c.Fleet.Pause != nil:
+	case t.Paused || dossier.Fleet.Pause != nil:
 		why = "it is paused"
-	case c.Breaker.Open():
-		why = fmt.Sprintf("the breaker %s is open", c.Breaker.BreakerKey)
+	case dossier.Breaker.Open():
+		why = fmt.Sprintf("the breaker %s is open", dossier.Breaker.BreakerKey)
 	default:
 		return nil
 	}
-	return fleet.Conflict.Errorf("task %d cannot be claimed: %s", c.Task.ID, why)
+	return fleet.Conflict.Errorf("task %d cannot be claimed: %s", dossier.Task.ID, why)
 }
 
-// fence refuses all but the holder of a lease that has not run out. The answer
-// must not depend on whether a tick has come by.
-func (d *draft) fence(t fleet.Task, tokens ...string) {
+// requireLease refuses everyone but the holder of a lease that has not run out. It checks the time itself,
+// since the answer must not depend on whether a tick has come by.
+func (d *draft) requireLease(t fleet.Task, tokens ...string) {
 	d.refuse(MayTouch(d.Actor, t))
 	const remedy = "stop working on it; `midwatch claim` gives a new lease"
-	switch ends := t.Lease.Ends(); {
+	switch {
 	case !t.Lease.Held() || !slices.Contains(tokens, t.Lease.Token):
 		d.refuse(fleet.Conflict.Errorf("this token does not hold task %d, which is %s (%s)", t.ID, t.State, t.Reason).Try(remedy))
 	case expired(t.Lease, d.Now):
-		d.refuse(fleet.Conflict.Errorf("the lease on task %d expired at %s", t.ID, ends.Format(time.RFC3339)).Try(remedy))
+		d.refuse(fleet.Conflict.Errorf("the lease on task %d expired at %s", t.ID, t.Lease.Ends().Format(time.RFC3339)).Try(remedy))
 	case d.Actor.Kind == fleet.ByPerson:
 		d.Actor = fleet.Actor{Kind: fleet.ByWorker, Name: t.Lease.Owner}
 		d.change.Actor = d.Actor
 	}
 }
 
-// Heartbeat renews a lease: for a new length, if that is not nil.
+// Heartbeat renews a lease. If length is not nil, the lease has that length from now on.
 func Heartbeat(m Moment, t fleet.Task, token, progress string, length *time.Duration) (fleet.Change, error) {
 	d := m.draft()
-	d.fence(t, token)
-	t.Lease.HeartbeatAt, t.Lease.Length = m.Now, *cmp.Or(length, &t.Lease.Length)
+	d.requireLease(t, token)
+	t.Lease.HeartbeatAt = m.Now
+	if length != nil {
+		t.Lease.Length = *length
+	}
 	if progress != "" && progress != t.Lease.Progress {
 		t.Lease.Progress = progress
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: "progress: " + progress})
@@ -81,22 +87,25 @@ func Heartbeat(m Moment, t fleet.Task, token, progress string, length *time.Dura
 // endLease puts a task's lease on record, if it has one. The caller raises the epoch.
 func (d *draft) endLease(t *fleet.Task, how fleet.Claim) {
 	if t.Lease.Held() {
-		how.Owner, how.ClaimedAt, how.EndedAt = t.Lease.Owner, t.Lease.ClaimedAt, d.Now
-		t.Claims, t.Lease = appendLast(t.Claims, how, keptFindings), fleet.Lease{}
+		how.Owner = t.Lease.Owner
+		how.ClaimedAt = t.Lease.ClaimedAt
+		how.EndedAt = d.Now
+		t.Claims = appendLast(t.Claims, how, keptFindings)
+		t.Lease = fleet.Lease{}
 	}
 }
 
-// Requeue gives a task back for its holder, and records the attempt. That is no
+// Requeue lets the holder of a lease give its task back, and records the attempt. A requeue is no
 // strike: the tick counts it, and a person or an orchestrator judges.
 func Requeue(m Moment, t fleet.Task, token, failure, fingerprint string) (fleet.Change, error) {
 	d := m.draft()
-	d.fence(t, token)
+	d.requireLease(t, token)
 	reason := "requeued by " + t.Lease.Owner
 	if failure != "" {
 		reason += ": " + text.Line(failure, 300)
 		setSetback(&t, text.Paragraphs("The last attempt failed.", failure))
 	}
-	attempted(&t, fingerprint)
+	countAttempt(&t, fingerprint)
 	d.endLease(&t, fleet.Claim{Outcome: fleet.Failed, Reason: text.Tail(failure, fleet.MaxEvidence), Fingerprint: fingerprint})
 	t.Epoch++
 	d.moveTask(&t, fleet.TaskReady, reason)
@@ -104,43 +113,48 @@ func Requeue(m Moment, t fleet.Task, token, failure, fingerprint string) (fleet.
 	return d.done()
 }
 
-// Evict takes a task from an outside worker who is known to be gone. An owner or
-// a token in whom says who that is, so that a successor is not evicted instead.
-func Evict(m Moment, c fleet.Dossier, whom fleet.Lease, why, fingerprint string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+// Evict takes a task from an outside worker who is known to be gone. An owner or a token in whom
+// identifies that worker, so that a successor is not evicted instead.
+func Evict(m Moment, dossier fleet.Dossier, whom fleet.Lease, why, fingerprint string) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
 	if fingerprint != "" {
-		attempted(&t, fingerprint)
+		countAttempt(&t, fingerprint)
 	}
 	d.refuse(MayTouch(m.Actor, t))
 	if !t.Lease.Held() {
-		d.refuse(fleet.Conflict.Errorf("task %d is %s, and no outside worker holds it", t.ID, t.State).Try("`midwatch cancel` and `reply` stop a run of midwatch's own"))
+		d.refuse(fleet.Conflict.Errorf("task %d is %s, and no outside worker holds it", t.ID, t.State).
+			Try("`midwatch cancel` and `reply` stop a run of midwatch's own"))
 	}
 	if cmp.Or(whom.Owner, t.Lease.Owner) != t.Lease.Owner || cmp.Or(whom.Token, t.Lease.Token) != t.Lease.Token {
 		d.refuse(fleet.Conflict.Errorf("task %d is under another lease now, held by %s", t.ID, t.Lease.Owner))
 	}
-	d.reclaim(c, &t, fmt.Sprintf("%s was evicted by %s: %s", t.Lease.Owner, m.Actor, text.Line(why, 300)))
+	d.reclaim(dossier, &t, fmt.Sprintf("%s was evicted by %s: %s", t.Lease.Owner, m.Actor, text.Line(why, 300)))
 	d.putTask(t)
 	return d.done()
 }
 
 // reclaim sends a task back to ready as an intervention.
-func (d *draft) reclaim(c fleet.Dossier, t *fleet.Task, reason string) {
-	d.evict(c, t, fleet.Lost, reason)
+func (d *draft) reclaim(dossier fleet.Dossier, t *fleet.Task, reason string) {
+	d.evict(dossier, t, fleet.Lost, reason)
 	t.Interventions++
-	t.Candidate, t.Wait = fleet.Candidate{}, fleet.Wait{}
+	t.Candidate = fleet.Candidate{}
+	t.Wait = fleet.Wait{}
 	d.moveTask(t, fleet.TaskReady, reason)
 }
 
-// Submit ends a worker's leases with its result. Tasks whose Work has been set to
-// a submitted commit become one set of candidates; any other is done.
+// Submit ends a worker's leases with its result. If committed, the tasks' Work has been set to the
+// submitted commit, and they become one set of candidates. Otherwise each is done, or has its checks to run.
 func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, committed bool) (fleet.Change, error) {
-	d, tasks := m.draft(), make([]fleet.Task, len(held))
-	for i, c := range held {
-		t := c.Task
-		d.fence(t, tokens...)
+	d := m.draft()
+	tasks := make([]fleet.Task, len(held))
+	for i, dossier := range held {
+		t := dossier.Task
+		d.requireLease(t, tokens...)
 		claim := fleet.Claim{Outcome: fleet.Success, Reason: "submitted by " + t.Lease.Owner}
 		if committed {
-			claim.Commit, t.Candidate = t.Work.Head, fleet.Candidate{Since: m.Now, Commit: t.Work.Head}
+			claim.Commit = t.Work.Head
+			t.Candidate = fleet.Candidate{Since: m.Now, Commit: t.Work.Head}
 		}
 		t.Proof = fleet.Proof{Worker: t.Lease.Owner, Commit: claim.Commit, Waived: len(t.Spec.Checks) > 0}
 		t.Result = text.Clean(result)
@@ -151,16 +165,16 @@ func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, comm
 		tasks[i] = t
 	}
 	if committed {
-		d.refuse(unite(tasks))
+		d.refuse(formSet(tasks))
 	}
 	for i, t := range tasks {
-		d.take(held[i], &t, "submitted by "+t.Proof.Worker)
+		d.takeSubmission(held[i], &t, "submitted by "+t.Proof.Worker)
 		d.putTask(t)
 	}
 	return d.done()
 }
 
-func (d *draft) take(c fleet.Dossier, t *fleet.Task, reason string) {
+func (d *draft) takeSubmission(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	switch checked := len(t.Spec.Checks) > 0; {
 	case t.Offered():
 		d.offer(t, fmt.Sprintf("%s, as %.12s", reason, t.Work.Head))
@@ -168,8 +182,9 @@ func (d *draft) take(c fleet.Dossier, t *fleet.Task, reason string) {
 		t.ByHand = fleet.Checked
 		d.moveTask(t, fleet.TaskReady, reason+", and its checks are yet to run")
 	case checked || t.Landing().Asked():
-		d.refuse(fleet.Invalid.Errorf("task %d is to be checked or landed, which takes a commit", t.ID).Try("submit it with --branch or --commit"))
+		d.refuse(fleet.Invalid.Errorf("task %d is to be checked or landed, which takes a commit", t.ID).
+			Try("submit it with --branch or --commit"))
 	default:
-		d.conclude(c, t, reason)
+		d.markDone(dossier, t, reason)
 	}
 }

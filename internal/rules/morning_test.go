@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -18,14 +17,15 @@ func lands(l fleet.Landing) fleet.Spec {
 var intoMain = fleet.Landing{Into: "main"}
 
 func (w *world) tryAsk(by fleet.Actor, held ...fleet.TaskID) (fleet.Change, error) {
-	m := w.Moment
+	m := w.moment
 	m.Actor = by
-	return Ask(m, fleet.Gate{ID: int64(len(w.gates) + 1), Question: "Which?", Options: []string{"a", "b", "cancel"}}, w.dossiers(held, w.dossier))
+	gate := fleet.Gate{ID: int64(len(w.gates) + 1), Question: "Which?", Options: []string{"a", "b", "cancel"}}
+	return Ask(m, gate, w.dossiers(held, w.dossier))
 }
 
 func (w *world) tryResolve(gate int64, option, note string) (fleet.Change, error) {
 	g := w.gates[gate-1]
-	return Resolve(w.Moment, g, w.dossiers(g.Tasks, w.dossier), option, note)
+	return Resolve(w.moment, g, w.dossiers(g.Tasks, w.dossier), option, note)
 }
 
 // resolve answers the oldest gate of the first task.
@@ -35,7 +35,7 @@ func (w *world) resolve(option string) {
 }
 
 func (w *world) tryAdvance(id fleet.TaskID, found fleet.Target) (fleet.Change, error) {
-	return AdvanceLanding(w.Moment, w.dossier(id), w.tasks[id].Candidate.Passed.Merge, found)
+	return AdvanceLanding(w.moment, w.dossier(id), w.tasks[id].Candidate.Passed.Merge, found)
 }
 
 func runOf(w *world, id fleet.TaskID) fleet.Actor {
@@ -52,7 +52,7 @@ func TestEachOptionOfEachGate(t *testing.T) {
 		fleet.GateReview:  func(w *world) { w.add(lands(fleet.Landing{Into: "main", Human: true})).run(1, fleet.Success) },
 		fleet.GateTakeover: func(w *world) {
 			w.add(spec()).run(1, fleet.Success)
-			w.commit(TakeOver(w.Moment, w.dossier(1)))
+			w.commit(TakeOver(w.moment, w.dossier(1)))
 		},
 	}
 	for kind, leads := range map[fleet.GateKind]string{
@@ -72,7 +72,8 @@ func TestEachOptionOfEachGate(t *testing.T) {
 				w.resolve(option)
 				w.expect(state)
 				if state == "ready" {
-					expect.Equal(t, "what keeps it from running", overspent(w.tasks[1], fleet.Usage{})+fmt.Sprint(w.dossier(1).Breaker.Open()), "false")
+					expect.Equal(t, "how it is over budget", overspent(w.tasks[1], fleet.Usage{}), "")
+					expect.Equal(t, "its breaker is open", w.dossier(1).Breaker.Open(), false)
 				}
 
 				again, err := w.tryResolve(gate.ID, strings.ToUpper(option), "")
@@ -139,7 +140,9 @@ func TestWhatAFailedLandingCosts(t *testing.T) {
 		"a reviewer's limit": {reviewed, []fleet.Outcome{fleet.RateLimited}, "candidate", 0},
 		"a reviewer's crash": {reviewed, []fleet.Outcome{fleet.Failed, fleet.Hung}, "candidate", 0},
 		"three of those":     {reviewed, []fleet.Outcome{fleet.Failed, fleet.Hung, fleet.Failed}, "blocked", 0},
-		"three rejections":   {reviewed, []fleet.Outcome{fleet.Rejected, fleet.Success, fleet.Rejected, fleet.Success, fleet.Rejected}, "blocked", 3},
+		"three rejections": {
+			reviewed, []fleet.Outcome{fleet.Rejected, fleet.Success, fleet.Rejected, fleet.Success, fleet.Rejected}, "blocked", 3,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := lands(c.landing)
@@ -162,9 +165,9 @@ func TestNothingComesBetweenTheIntentToMoveAndItsResult(t *testing.T) {
 	w.commit(w.tryAdvance(1, fleet.Target{}))
 	w.expect("validating pending")
 
-	w.refuses(Cancel(w.Moment, w.dossier(1)))
-	w.refuses(Reply(w.Moment, w.dossier(1), "more"))
-	w.refuses(TakeOver(w.Moment, w.dossier(1)))
+	w.refuses(Cancel(w.moment, w.dossier(1)))
+	w.refuses(Reply(w.moment, w.dossier(1), "more"))
+	w.refuses(TakeOver(w.moment, w.dossier(1)))
 	w.refuses(w.tryAsk(ada, 1))
 
 	w.commit(w.tryAdvance(1, fleet.Target{Moved: true, Has: true}))
@@ -176,12 +179,12 @@ func TestNothingComesBetweenTheIntentToMoveAndItsResult(t *testing.T) {
 func TestNothingResumesWhatAPersonHasOpen(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.run(1, fleet.Failed)
-	w.commit(TakeOver(w.Moment, w.dossier(1)))
+	w.commit(TakeOver(w.moment, w.dossier(1)))
 	open := w.dossier(1)
 	open.Attended = true
-	w.refuses(Retry(w.Moment, open, ""))
-	w.refuses(Reply(w.Moment, open, "more"))
-	w.refuses(Resolve(w.Moment, w.gates[0], []fleet.Dossier{open}, fleet.OptionHandBack, ""))
+	w.refuses(Retry(w.moment, open, ""))
+	w.refuses(Reply(w.moment, open, "more"))
+	w.refuses(Resolve(w.moment, w.gates[0], []fleet.Dossier{open}, fleet.OptionHandBack, ""))
 
 	w.resolve(fleet.OptionDone)
 	w.run(1, fleet.CheckFailed)

@@ -44,9 +44,10 @@ func (j *Journal) Next(last Result) Action {
 
 // proceed decides by the run's state.
 func (j *Journal) proceed(last Result) Action {
-	// Whoever has evicted the run may have changed its task's commands too, and then
-	// no state would come back to a script that is still live.
-	if step := j.run.LastStep(); j.run.Stop != nil && step != nil && step.Exit == nil && step.Kind != fleet.StepAgent {
+	// Whoever has evicted the run may have changed the task's commands too. Nothing below would then
+	// come back to a script that is still live, so that script is seen to its end first.
+	step := j.run.LastStep()
+	if j.run.Stop != nil && step != nil && step.Exit == nil && step.Kind != fleet.StepAgent {
 		return Action{Kind: DoStep, Step: *step}
 	}
 	lands := j.run.ID.Lands()
@@ -97,9 +98,9 @@ func (j *Journal) afterRemoval(last Result, warning string, v fleet.Verdict) Act
 	return finish(v)
 }
 
-// ending returns how a step has ended or, if that is not known yet, the action that finds out.
+// stepEnding returns how a step has ended or, if that is not known yet, the action that finds out.
 // A step is recorded before it starts and at most once, and a run that is stopped begins no step.
-func (j *Journal) ending(step Action, last Result) (watch.Ending, *Action) {
+func (j *Journal) stepEnding(step Action, last Result) (watch.Ending, *Action) {
 	step.Kind = DoStep
 	recorded := j.run.Step(step.Step.Name) != nil
 	switch {
@@ -114,23 +115,24 @@ func (j *Journal) ending(step Action, last Result) (watch.Ending, *Action) {
 	return watch.Ending{}, &step
 }
 
-// script is ending for a step whose exit status is its verdict. Only a failure's output is needed.
-func (j *Journal) script(step Action, last Result) (fleet.Verdict, *Action) {
+// scriptVerdict returns the verdict of a step that its exit status decides, or else the action that finds it out.
+// Only a failure's output is needed, so a success on record is not read again.
+func (j *Journal) scriptVerdict(step Action, last Result) (fleet.Verdict, *Action) {
 	if recorded := j.run.Step(step.Step.Name); recorded != nil && recorded.Exit != nil && recorded.Exit.OK() {
 		return fleet.Verdict{Outcome: fleet.Success}, nil
 	}
-	ending, pending := j.ending(step, last)
+	ending, pending := j.stepEnding(step, last)
 	if pending != nil {
 		return fleet.Verdict{}, pending
 	}
 	return watch.JudgeScript(step.Step, ending), nil
 }
 
-// scripts takes setup commands or checks in order, up to the first that fails or has yet to end.
-func (j *Journal) scripts(kind fleet.StepKind, scripts []fleet.Script, last Result) (fleet.Verdict, *Action) {
+// runScripts takes setup commands or checks in order, up to the first that fails or has yet to end.
+func (j *Journal) runScripts(kind fleet.StepKind, scripts []fleet.Script, last Result) (fleet.Verdict, *Action) {
 	for i, script := range scripts {
 		step := fleet.Step{Name: fmt.Sprintf("%s-%d", kind, i+1), Kind: kind, Command: script.Command}
-		v, pending := j.script(Action{Step: step, Dir: script.Dir}, last)
+		v, pending := j.scriptVerdict(Action{Step: step, Dir: script.Dir}, last)
 		if pending != nil || v.Outcome != fleet.Success {
 			return v, pending
 		}
@@ -153,9 +155,9 @@ func gitVerdict(outcome fleet.Outcome, what string, err error) fleet.Verdict {
 	return fleet.Verdict{Outcome: outcome, Reason: what + ": " + text.Line(err.Error(), 1000), Remedy: remedy}
 }
 
-// unprepared is the verdict on a run that never got a working directory. A remote that refuses
+// unpreparedVerdict is the verdict on a run that never got a working directory. A remote that refuses
 // this host makes it a loss, which is no strike and lets another host try.
-func unprepared(what string, f *GitFailure) fleet.Verdict {
+func unpreparedVerdict(what string, f *GitFailure) fleet.Verdict {
 	if f.Refused {
 		return gitVerdict(fleet.Lost, what, f.Err)
 	}

@@ -9,9 +9,9 @@ import (
 func (j *Journal) work(last Result) Action {
 	switch {
 	case j.run.ByHand != "":
-		j.judged(fleet.Verdict{Outcome: fleet.Success, Reason: "a person finished it"})
+		j.recordVerdict(fleet.Verdict{Outcome: fleet.Success, Reason: "a person finished it"})
 	case last.Of.Kind == DoBrief && j.mergedCleanly(last.Unmerged):
-		j.judged(fleet.Verdict{Outcome: fleet.Success, Reason: "it all merged, with no agent needed"})
+		j.recordVerdict(fleet.Verdict{Outcome: fleet.Success, Reason: "it all merged, with no agent needed"})
 	default:
 		return j.runAgent(last)
 	}
@@ -30,7 +30,7 @@ func (j *Journal) runAgent(last Result) Action {
 	if last.Of.Kind != DoBrief && !last.isStep(name) {
 		return Action{Kind: DoBrief}
 	}
-	ending, pending := j.ending(Action{Step: fleet.Step{Name: name, Kind: fleet.StepAgent, Command: last.Command}}, last)
+	ending, pending := j.stepEnding(Action{Step: fleet.Step{Name: name, Kind: fleet.StepAgent, Command: last.Command}}, last)
 	if pending != nil {
 		return *pending
 	}
@@ -38,12 +38,12 @@ func (j *Journal) runAgent(last Result) Action {
 	v := watch.JudgeCommand(ending)
 	heard := last.Step.Seen.Heard
 	if heard != nil {
-		j.hear(heard)
+		j.recordTranscript(heard)
 		v = watch.JudgeAgent(ending, heard)
 	}
 	if j.run.ID.Lands() && j.run.Review == nil {
 		v = watch.JudgeReview(j.run.Agent, v, ending, heard != nil)
 	}
-	j.judged(v)
+	j.recordVerdict(v)
 	return j.proceed(last)
 }

@@ -23,7 +23,7 @@ func (j *Journal) complete(last Result) Action {
 		part := j.task.Spec.Part
 		return Action{Kind: DoSave, Stage: j.passing() && !part.ReadOnly, CheckMerge: j.passing() && part.Merge}
 	case j.run.Stage == fleet.StageChecking:
-		return j.accept(last)
+		return j.checkAndCommit(last)
 	}
 	work := j.task.Work
 	if j.task.Spec.Place.Travels() && j.passing() && !j.task.Spec.Part.ReadOnly && work.Pushed != work.Head {
@@ -41,7 +41,7 @@ func (j *Journal) overrule(v fleet.Verdict) fleet.Verdict {
 	return v
 }
 
-func (j *Journal) unsaved(f *GitFailure) fleet.Verdict {
+func (j *Journal) unsavedVerdict(f *GitFailure) fleet.Verdict {
 	return j.overrule(gitVerdict(fleet.Blocked, "its work could not be saved in git, and stays in its worktree", f.Err))
 }
 
@@ -54,15 +54,15 @@ func (j *Journal) afterSave(last Result) Action {
 	}
 	switch problem := uncommittable(last); {
 	case last.Failure != nil && j.passing():
-		j.run.Verdict = j.unsaved(last.Failure)
+		j.run.Verdict = j.unsavedVerdict(last.Failure)
 	case last.Failure != nil: // The run has failed already, and its own reason is the one to tell.
-		j.Warn(j.unsaved(last.Failure).Reason)
+		j.Warn(j.unsavedVerdict(last.Failure).Reason)
 	case problem != "":
 		j.run.Verdict = j.overrule(fleet.Verdict{Outcome: fleet.CheckFailed, Reason: problem})
 	}
 	j.setWork(last.Work)
 	j.run.Stage = fleet.StageChecking
-	return j.accept(last)
+	return j.checkAndCommit(last)
 }
 
 // uncommittable says what the agent must mend before its saved work can be committed, if anything.
@@ -76,8 +76,8 @@ func uncommittable(saved Result) string {
 	return saved.Problem
 }
 
-// accept checks the work and commits it, as far as it passes.
-func (j *Journal) accept(last Result) Action {
+// checkAndCommit checks the work and commits it, as far as it passes.
+func (j *Journal) checkAndCommit(last Result) Action {
 	v, pending := j.check(last)
 	if pending == nil && v.Outcome == fleet.Success && !j.task.Spec.Part.ReadOnly {
 		v, pending = j.commit(last)
@@ -99,10 +99,10 @@ func (j *Journal) check(last Result) (fleet.Verdict, *Action) {
 	if j.run.Verdict.Outcome != fleet.Success || j.run.ByHand == fleet.Unchecked {
 		return j.run.Verdict, nil
 	}
-	return j.unlessFailed(j.scripts(fleet.StepCheck, j.task.Spec.Checks, last))
+	return j.unlessFailed(j.runScripts(fleet.StepCheck, j.task.Spec.Checks, last))
 }
 
-// unlessFailed keeps the agent's verdict, unless that of a check or the commit is against the work.
+// unlessFailed keeps the agent's verdict, unless v, the verdict of a check or of the commit, is against the work.
 func (j *Journal) unlessFailed(v fleet.Verdict, pending *Action) (fleet.Verdict, *Action) {
 	if pending != nil || v.Outcome == fleet.Success {
 		return j.run.Verdict, pending
@@ -116,7 +116,7 @@ func (j *Journal) commit(last Result) (fleet.Verdict, *Action) {
 	unsigned := Action{Step: fleet.Step{Name: "commit-unsigned", Kind: fleet.StepCommit, Command: "git commit"}}
 	switch {
 	case j.run.Step(unsigned.Step.Name) != nil:
-		return j.unlessFailed(j.script(unsigned, last))
+		return j.unlessFailed(j.scriptVerdict(unsigned, last))
 	case j.run.Step(signed.Step.Name) != nil:
 	case j.run.Stop != nil:
 		return j.run.Verdict, nil
@@ -125,14 +125,14 @@ func (j *Journal) commit(last Result) (fleet.Verdict, *Action) {
 	case j.shouldRetry(last.Failure):
 		return j.run.Verdict, new(retry(last.Failure))
 	case last.Failure != nil:
-		return j.unsaved(last.Failure), nil
+		return j.unsavedVerdict(last.Failure), nil
 	case !last.Uncommitted:
 		return j.run.Verdict, nil
 	}
-	v, pending := j.script(signed, last)
-	if v.Outcome == fleet.CheckFailed && last.Step.SigningFailed { // No agent could mend that.
+	v, pending := j.scriptVerdict(signed, last)
+	if v.Outcome == fleet.CheckFailed && last.Step.SigningFailed { // No agent could mend the signing.
 		j.Warn("git could not sign the commit unattended, so it is not signed")
-		v, pending = j.script(unsigned, last)
+		v, pending = j.scriptVerdict(unsigned, last)
 	}
 	return j.unlessFailed(v, pending)
 }
@@ -142,12 +142,13 @@ func (j *Journal) afterSeal(last Result) Action {
 	if j.shouldRetry(last.Failure) {
 		return retry(last.Failure)
 	}
-	v, work := last.Of.Verdict, last.Work
+	v := last.Of.Verdict
+	work := last.Work
 	switch done := last.Of.Measure; {
 	case last.Failure != nil && done:
-		v = j.unsaved(last.Failure)
+		v = j.unsavedVerdict(last.Failure)
 	case last.Failure != nil:
-		j.Warn(j.unsaved(last.Failure).Reason)
+		j.Warn(j.unsavedVerdict(last.Failure).Reason)
 	case !done:
 	case last.Unsaved != "":
 		work.Kept = last.Unsaved
@@ -163,7 +164,7 @@ func (j *Journal) afterSeal(last Result) Action {
 	return j.complete(last)
 }
 
-// afterPush takes the push of a commit that the store has accepted from this run. If the
+// afterPush handles the push of a commit that the store has accepted from this run. If the
 // remote does not have the commit, the run has not succeeded, and keeps its worktree.
 func (j *Journal) afterPush(last Result) Action {
 	work := last.Work

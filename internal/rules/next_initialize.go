@@ -14,7 +14,7 @@ func (j *Journal) initialize(last Result) Action {
 		return j.prepare()
 	}
 	if j.task.Work.Tree != fleet.TreeSetUp {
-		v, pending := j.scripts(fleet.StepSetup, j.task.Spec.Setup, last)
+		v, pending := j.runScripts(fleet.StepSetup, j.task.Spec.Setup, last)
 		if pending != nil {
 			return *pending
 		}
@@ -29,13 +29,13 @@ func (j *Journal) initialize(last Result) Action {
 	if j.run.ByHand == "" && last.Of.Kind != DoBrief {
 		return Action{Kind: DoBrief}
 	}
-	j.initialized()
+	j.markInitialized()
 	return j.work(last)
 }
 
 func (j *Journal) prepare() Action { return Action{Kind: DoPrepare, CatchUp: j.run.ByHand == ""} }
 
-// afterSetAside gives the worktree up on record before it is removed.
+// afterSetAside records that the worktree is given up, before it is removed.
 func (j *Journal) afterSetAside(last Result) Action {
 	if last.Failure != nil {
 		return j.cannotRestart(last.Failure)
@@ -63,7 +63,7 @@ func (j *Journal) cannotRestart(f *GitFailure) Action {
 	if j.shouldRetry(f) {
 		return retry(f)
 	}
-	return finish(unprepared("it could not start afresh", f))
+	return finish(unpreparedVerdict("it could not start afresh", f))
 }
 
 func (j *Journal) afterPrepare(last Result) Action {
@@ -82,7 +82,7 @@ func (j *Journal) afterPrepare(last Result) Action {
 	}
 	j.setWork(last.Work)
 	if last.Failure != nil {
-		return finish(unprepared("its worktree could not be prepared", last.Failure))
+		return finish(unpreparedVerdict("its worktree could not be prepared", last.Failure))
 	}
 	return j.initialize(last)
 }

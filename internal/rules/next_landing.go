@@ -15,7 +15,7 @@ func (j *Journal) initializeLanding(last Result) Action {
 		return Action{Kind: DoAssemble}
 	}
 	if !j.run.Merge.Empty {
-		v, pending := j.scripts(fleet.StepSetup, j.task.Validation().Setup, last)
+		v, pending := j.runScripts(fleet.StepSetup, j.task.Validation().Setup, last)
 		if pending != nil {
 			return *pending
 		}
@@ -26,7 +26,7 @@ func (j *Journal) initializeLanding(last Result) Action {
 	if j.run.Stop != nil {
 		return dismantle(fleet.Verdict{})
 	}
-	j.initialized()
+	j.markInitialized()
 	return j.validate(last)
 }
 
@@ -38,7 +38,7 @@ func (j *Journal) afterAssemble(last Result) Action {
 		reason := fmt.Sprintf("its branch conflicts with %s, in %s", j.task.Landing().Into, f.Conflicts)
 		return dismantle(fleet.Verdict{Outcome: fleet.Conflicted, Reason: reason})
 	case f != nil:
-		return dismantle(unprepared("it could not be merged", f))
+		return dismantle(unpreparedVerdict("it could not be merged", f))
 	}
 	j.run.Merge = last.Merge
 	j.edited = true
@@ -54,7 +54,7 @@ func (j *Journal) validate(last Result) Action {
 	v := fleet.Verdict{Outcome: fleet.Success, Reason: "there is nothing to merge"}
 	if !j.run.Merge.Empty {
 		checks := j.task.Validation().Checks
-		checked, pending := j.scripts(fleet.StepCheck, checks, last)
+		checked, pending := j.runScripts(fleet.StepCheck, checks, last)
 		switch {
 		case pending != nil:
 			return *pending
@@ -66,7 +66,7 @@ func (j *Journal) validate(last Result) Action {
 			v.Reason = fmt.Sprintf("%.12s has passed %s", j.run.Merge.Commit, text.Count(len(checks), "check"))
 		}
 	}
-	j.judged(v)
+	j.recordVerdict(v)
 	return dismantle(j.run.Verdict)
 }
 

@@ -56,7 +56,7 @@ func TestAnyRunEndsAndLosesNoWork(t *testing.T) {
 	})
 }
 
-// drawResult draws a line of a scenario. Faults of the host come to an end, so they are drawn only while it is unwell.
+// drawResult draws a line of a scenario. A host's faults come to an end, so they are drawn only while the host is unwell.
 func drawResult(t *rapid.T, a Action, unwell bool) string {
 	lines := []string{"ok", "ok", "ok", "ok uncommitted", "ok uncommitted", "fails"}
 	switch {

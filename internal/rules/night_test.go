@@ -12,8 +12,8 @@ import (
 
 // nature is the truth about a task, which the rules cannot see.
 type nature struct {
-	work     time.Duration   // that it needs in one run
-	failures []fleet.Outcome // before it succeeds
+	work     time.Duration   // how long a run must last to end
+	failures []fleet.Outcome // how its runs fail before one succeeds
 	hopeless fleet.Outcome   // how it fails every time, if it does
 }
 
@@ -34,7 +34,7 @@ type night struct {
 
 const (
 	nightTasks = 200
-	nightSlots = 12 // that the host has memory for
+	nightSlots = 12 // how many runs the host has memory for
 	nightStep  = 20 * time.Second
 )
 
@@ -46,9 +46,12 @@ func newNight(t expect.Tester, seed uint64) *night {
 	n.lax = true
 	for _, account := range []string{"claude", "codex"} {
 		at := noon
-		for _, v := range []fleet.Verdict{verdict(fleet.RateLimited), quota(noon), verdict(fleet.Unavailable), verdict(fleet.Auth), quota(time.Time{})} {
+		for _, v := range []fleet.Verdict{
+			verdict(fleet.RateLimited), quota(noon), verdict(fleet.Unavailable), verdict(fleet.Auth), quota(time.Time{}),
+		} {
 			from := at.Add(n.minutes(10, 30))
-			if at = from.Add(n.minutes(5, 60)); !v.ResetsAt.IsZero() {
+			at = from.Add(n.minutes(5, 60))
+			if !v.ResetsAt.IsZero() {
 				v.ResetsAt = at
 			}
 			n.troubles[account] = append(n.troubles[account], trouble{from, at, v})
@@ -66,7 +69,9 @@ func (n *night) minutes(least, most int) time.Duration {
 
 func (n *night) addTask() {
 	own := []fleet.Outcome{fleet.Failed, fleet.CheckFailed, fleet.Hung, fleet.Looping, fleet.Timeout, fleet.OutOfMemory}
-	id, s, truth := fleet.TaskID(len(n.tasks)+1), spec(), &nature{work: n.minutes(1, 10)}
+	id := fleet.TaskID(len(n.tasks) + 1)
+	s := spec()
+	truth := &nature{work: n.minutes(1, 10)}
 	for range n.random.IntN(5) - 2 {
 		truth.failures = append(truth.failures, own[n.random.IntN(len(own))])
 	}
@@ -97,7 +102,7 @@ func (n *night) addTask() {
 // step reports whether any task can still move.
 func (n *night) step() (more bool) {
 	n.pass(nightStep)
-	n.Jitter = n.random.Float64()
+	n.moment.Jitter = n.random.Float64()
 	var queue []fleet.Task
 	for _, id := range n.ids() {
 		if n.tasks[id].Live {
@@ -109,20 +114,21 @@ func (n *night) step() (more bool) {
 			queue = append(queue, t)
 		}
 	}
-	if change := n.capacity().FallBack(n.Moment, queue); !change.Empty() {
+	if change := n.capacity().FallBack(n.moment, queue); !change.Empty() {
 		n.commit(change, nil)
 	}
 	capacity := n.capacity()
 	more = len(queue)+len(capacity.Live) > 0
 	var due []fleet.Task
 	for _, t := range queue {
-		if t = n.tasks[t.ID]; t.Wait.Left(n.Now) == 0 {
+		t = n.tasks[t.ID]
+		if t.Wait.Left(n.moment.Now) == 0 {
 			due = append(due, t)
 		}
 	}
 	picked := capacity.Pick(due)
 	for _, t := range picked[:min(len(picked), nightSlots-len(capacity.Live))] {
-		if p := n.accounts[t.Spec.Agent.Account].Pause; p != nil && p.Wait.Left(n.Now) > 0 {
+		if p := n.accounts[t.Spec.Agent.Account].Pause; p != nil && p.Wait.Left(n.moment.Now) > 0 {
 			n.t.Fatalf("task %d started on a paused account", t.ID)
 		}
 		n.start(t.ID)
@@ -131,13 +137,14 @@ func (n *night) step() (more bool) {
 }
 
 func (n *night) advance(t fleet.Task) {
-	run, truth := n.runs[t.LastRun()], n.natures[t.ID]
+	run := n.runs[t.LastRun()]
+	truth := n.natures[t.ID]
 	end := func(v fleet.Verdict) {
 		n.seen[v.Outcome]++
 		n.finish(t.ID, v)
 	}
 	for _, trouble := range n.troubles[run.Account] {
-		if n.Now.After(trouble.from) && n.Now.Before(trouble.until) {
+		if n.moment.Now.After(trouble.from) && n.moment.Now.Before(trouble.until) {
 			end(trouble.verdict)
 			return
 		}
@@ -145,7 +152,7 @@ func (n *night) advance(t fleet.Task) {
 	switch {
 	case !run.Answered:
 		n.hearAnswer(t.ID)
-	case n.Now.Sub(run.StartedAt) < truth.work:
+	case n.moment.Now.Sub(run.StartedAt) < truth.work:
 	case truth.hopeless != "":
 		end(fleet.Verdict{Outcome: truth.hopeless, Reason: "hopelessly " + string(truth.hopeless)})
 	case len(truth.failures) > 0:
@@ -162,7 +169,7 @@ func TestANightEndsWithEveryTaskDoneOrTrulyBlocked(t *testing.T) {
 			t.Parallel()
 			n := newNight(t, seed)
 			for n.step() {
-				if n.Now.Sub(noon) > 12*time.Hour {
+				if n.moment.Now.Sub(noon) > 12*time.Hour {
 					t.Fatal("the night does not end")
 				}
 			}
@@ -178,7 +185,7 @@ func TestANightEndsWithEveryTaskDoneOrTrulyBlocked(t *testing.T) {
 			for _, outcome := range []fleet.Outcome{fleet.RateLimited, fleet.Unavailable, fleet.Auth, fleet.Lost, fleet.Looping} {
 				expect.Equal(t, "the night had "+string(outcome), n.seen[outcome] > 0, true)
 			}
-			t.Logf("%s, %v", n.Now.Sub(noon), n.seen)
+			t.Logf("%s, %v", n.moment.Now.Sub(noon), n.seen)
 		})
 	}
 }

@@ -19,40 +19,43 @@ type Undelivered struct {
 	Message fleet.Message
 	Channel string
 	Why     string
-	Tries   int // that have failed, this one included
+	Tries   int // how many have failed, this one included
 
 	Final      bool          // the channel has refused it for good
 	RetryAfter time.Duration // what the channel asked for
 }
 
-// Redeliver returns the delay until a message's next try, or 0 to give it up.
-// The change warns of the first failure and of the last. It is no alert, whose
-// own message would take the same road.
-func Redeliver(m Moment, u Undelivered) (time.Duration, fleet.Change) {
+// Redeliver returns the delay until a message's next try, or 0 to give the message up. The change
+// warns of the first failure and of the last. It raises no alert, since the alert's own message
+// would go through the same failing channel.
+func Redeliver(m Moment, failure Undelivered) (time.Duration, fleet.Change) {
 	d := m.draft()
 	warn := func(fate string) {
-		d.log(fleet.Event{Kind: fleet.EventWarning, Task: u.Message.Task,
-			Reason: fmt.Sprintf("notification %d did not reach [notify.%s], and %s: %s", u.Message.ID, u.Channel, fate, u.Why)})
+		const format = "notification %d did not reach [notify.%s], and %s: %s"
+		reason := fmt.Sprintf(format, failure.Message.ID, failure.Channel, fate, failure.Why)
+		d.log(fleet.Event{Kind: fleet.EventWarning, Task: failure.Message.Task, Reason: reason})
 	}
-	left := messageLife - m.Now.Sub(u.Message.At)
+	left := messageLife - m.Now.Sub(failure.Message.At)
 	switch {
-	case u.Final:
+	case failure.Final:
 		warn("is not tried again")
 		return 0, d.change
 	case left <= 0:
 		warn("is given up after a day")
 		return 0, d.change
-	case u.Tries == 1:
+	case failure.Tries == 1:
 		warn("will be tried again")
 	}
-	return max(backoff(firstRedelivery, u.Tries, m.Jitter), min(u.RetryAfter, left, messageLife)), d.change
+	return max(backoff(firstRedelivery, failure.Tries, m.Jitter), min(failure.RetryAfter, left, messageLife)), d.change
 }
 
 // Drained announces that nothing is left that could run. It is given the tasks
 // that have moved since the last announcement, counted by their state.
 func Drained(m Moment, arrivals map[fleet.TaskState]int) fleet.Change {
-	done, blocked := arrivals[fleet.TaskDone], arrivals[fleet.TaskBlocked]
-	need, priority := "need", fleet.P3
+	done := arrivals[fleet.TaskDone]
+	blocked := arrivals[fleet.TaskBlocked]
+	need := "need"
+	priority := fleet.P3
 	if blocked == 1 {
 		need = "needs"
 	}

@@ -24,7 +24,8 @@ func TestRedeliver(t *testing.T) {
 		{"refused", Undelivered{Tries: 1, Final: true}, 0, 0, "is not tried again: why"},
 		{"a day old", Undelivered{Tries: 300}, 24 * time.Hour, 0, "given up"},
 	} {
-		c.failure.Message.At, c.failure.Why = sent, "why"
+		c.failure.Message.At = sent
+		c.failure.Why = "why"
 		delay, change := Redeliver(Moment{Now: sent.Add(c.age)}, c.failure)
 		expect.Equal(t, c.name+": delay", delay, c.delay)
 		expect.Equal(t, c.name+": is silent", change.Empty(), c.warning == "")
@@ -36,7 +37,9 @@ func TestRedeliver(t *testing.T) {
 }
 
 func TestDrainedCountsWhatIsLeft(t *testing.T) {
-	change := Drained(Moment{}, map[fleet.TaskState]int{fleet.TaskDone: 5, fleet.TaskBlocked: 1, fleet.TaskPending: 2, fleet.TaskReady: 1, fleet.TaskCancelled: 9})
+	change := Drained(Moment{}, map[fleet.TaskState]int{
+		fleet.TaskDone: 5, fleet.TaskBlocked: 1, fleet.TaskPending: 2, fleet.TaskReady: 1, fleet.TaskCancelled: 9,
+	})
 	expect.Mentions(t, "the message", change.Messages[0].Text, "5 tasks done, 1 needs you, 3 held back. `midwatch summary`")
 	expect.Equal(t, "the event", change.Events[0].Kind, fleet.EventDrained)
 }

@@ -15,38 +15,45 @@ type Intake struct{ d *draft }
 // NewIntake begins a change that will add about n tasks.
 func NewIntake(m Moment, n int) *Intake {
 	d := m.draft()
-	d.change.Tasks, d.change.Events = make([]fleet.Task, 0, n), make([]fleet.Event, 0, 2*n)
+	d.change.Tasks = make([]fleet.Task, 0, n)
+	d.change.Events = make([]fleet.Event, 0, 2*n)
 	return &Intake{d}
 }
 
-// Follow makes a task that is yet to be added wait for one that is stored.
-func (in *Intake) Follow(t *fleet.Task, p fleet.Task) error {
-	if p.State == fleet.TaskCancelled {
-		return fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", p.ID).
-			Try("`midwatch retry %d` brings it back", p.ID)
+// Follow makes a task that is yet to be added wait for a stored task.
+func (in *Intake) Follow(t *fleet.Task, predecessor fleet.Task) error {
+	id := predecessor.ID
+	if predecessor.State == fleet.TaskCancelled {
+		return fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", id).
+			Try("`midwatch retry %d` brings it back", id)
 	}
-	if p.Work.Cleaned && p.Work.Head == "" && p.Proof.Commit != "" {
-		return fleet.Conflict.Errorf("the work of task %d was given up by `midwatch clean --force`, so nothing can start from it", p.ID)
+	if predecessor.Work.Cleaned && predecessor.Work.Head == "" && predecessor.Proof.Commit != "" {
+		return fleet.Conflict.Errorf("the work of task %d was given up by `midwatch clean --force`, so nothing can start from it", id)
 	}
-	if p.State != fleet.TaskDone {
-		t.Awaits = append(t.Awaits, p.ID)
+	if predecessor.State != fleet.TaskDone {
+		t.Awaits = append(t.Awaits, id)
 	}
-	// Writing it unchanged makes a decision that read its followers
-	// without this one stale.
-	in.d.putTask(in.d.task(p))
+	// The predecessor is written unchanged. That makes stale any decision which read its followers
+	// without the new task.
+	in.d.putTask(in.d.latestTask(predecessor))
 	return nil
 }
 
-// MakeChild makes a task that is yet to be added the child of a stored one.
+// MakeChild makes a task that is yet to be added the child of a stored task.
 func (in *Intake) MakeChild(t *fleet.Task, parent fleet.Task, limits fleet.HostLimits) error {
 	const remedy = "do this part yourself"
-	switch parent = in.d.task(parent); {
+	parent = in.d.latestTask(parent)
+	switch {
 	case limits.MaxDepth > 0 && parent.Depth >= limits.MaxDepth:
-		return fleet.Conflict.Errorf("task %d is %d levels below a person's task, which is host.max_depth", parent.ID, parent.Depth).Try(remedy)
+		const format = "task %d is %d levels below a person's task, which is host.max_depth"
+		return fleet.Conflict.Errorf(format, parent.ID, parent.Depth).Try(remedy)
 	case limits.MaxChildren > 0 && parent.Children >= limits.MaxChildren:
-		return fleet.Conflict.Errorf("task %d would have more than %d children, which is host.max_children", parent.ID, limits.MaxChildren).Try(remedy)
+		const format = "task %d would have more than %d children, which is host.max_children"
+		return fleet.Conflict.Errorf(format, parent.ID, limits.MaxChildren).Try(remedy)
 	}
-	t.Parent, t.Root, t.Depth = parent.ID, cmp.Or(parent.Root, parent.ID), parent.Depth+1
+	t.Parent = parent.ID
+	t.Root = cmp.Or(parent.Root, parent.ID)
+	t.Depth = parent.Depth + 1
 	parent.Children++
 	in.d.putTask(parent)
 	return nil
@@ -76,83 +83,89 @@ func (d *draft) requeue(t *fleet.Task, reason string) {
 		d.moveTask(t, fleet.TaskPending, reason)
 	case question != "" && !t.Approved:
 		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})
-		d.announce(t.ID, fmt.Sprintf("Pipeline %d waits for you, at task %d: %s `midwatch gate list` has the options.", t.Spec.Part.Pipeline, t.ID, question))
+		const format = "Pipeline %d waits for you, at task %d: %s `midwatch gate list` has the options."
+		d.announce(t.ID, fmt.Sprintf(format, t.Spec.Part.Pipeline, t.ID, question))
 	default:
 		d.moveTask(t, fleet.TaskReady, reason)
 	}
 }
 
-// dropStranded has a task no longer follow those that were cancelled.
+// dropStranded makes a task stop following its cancelled predecessors.
 func (d *draft) dropStranded(t *fleet.Task) {
 	for _, id := range t.Stranded {
-		t.Awaits, t.Spec.After = without(t.Awaits, id), without(t.Spec.After, id)
+		t.Awaits = without(t.Awaits, id)
+		t.Spec.After = without(t.Spec.After, id)
 	}
 	if len(t.Stranded) > 0 && len(t.Spec.After) == 0 && t.Spec.Part.Pipeline != 0 {
-		d.refuse(fleet.Conflict.Errorf("without task %s, task %d would have none of its pipeline's work", text.List(t.Stranded), t.ID).Try("%s", resumeRemedy(*t)))
+		const format = "without task %s, task %d would have none of its pipeline's work"
+		d.refuse(fleet.Conflict.Errorf(format, text.List(t.Stranded), t.ID).Try("%s", resumeRemedy(*t)))
 	}
 	t.Stranded = nil
 }
 
 // releaseFollowers tells a task's followers that it is done.
-func (d *draft) releaseFollowers(c fleet.Dossier) {
-	for _, f := range c.Followers {
-		if f = d.task(f); !slices.Contains(f.Awaits, c.Task.ID) {
+func (d *draft) releaseFollowers(dossier fleet.Dossier) {
+	for _, follower := range dossier.Followers {
+		follower = d.latestTask(follower)
+		if !slices.Contains(follower.Awaits, dossier.Task.ID) {
 			continue
 		}
-		f.Awaits = without(f.Awaits, c.Task.ID)
-		if len(f.Awaits) == 0 && f.State == fleet.TaskPending {
-			d.requeue(&f, "the tasks that it follows are done")
+		follower.Awaits = without(follower.Awaits, dossier.Task.ID)
+		if len(follower.Awaits) == 0 && follower.State == fleet.TaskPending {
+			d.requeue(&follower, "the tasks that it follows are done")
 		}
-		d.putTask(f)
+		d.putTask(follower)
 	}
 }
 
-// blockFollowers stops those that wait for a task which was cancelled.
-func (d *draft) blockFollowers(c fleet.Dossier) {
-	for _, f := range c.Followers {
-		if f = d.task(f); slices.Contains(f.Awaits, c.Task.ID) {
-			f.Stranded = append(slices.Clone(f.Stranded), c.Task.ID)
-			d.strand(c.Gates, &f)
+// blockFollowers blocks the followers that wait for a task which was cancelled.
+func (d *draft) blockFollowers(dossier fleet.Dossier) {
+	for _, follower := range dossier.Followers {
+		follower = d.latestTask(follower)
+		if slices.Contains(follower.Awaits, dossier.Task.ID) {
+			follower.Stranded = append(slices.Clone(follower.Stranded), dossier.Task.ID)
+			d.updateStrandedGate(dossier.Gates, &follower)
 		}
 	}
 }
 
-// recallFollowers makes those that have not become ready wait again for a task
-// that is no longer finished.
-func (d *draft) recallFollowers(c fleet.Dossier) {
-	id := c.Task.ID
-	for _, f := range c.Followers {
-		if f = d.task(f); len(f.Awaits) == 0 || !slices.Contains(f.Spec.After, id) {
+// recallFollowers makes followers wait again for a task that is no longer finished. A follower that
+// has already become ready is left alone.
+func (d *draft) recallFollowers(dossier fleet.Dossier) {
+	id := dossier.Task.ID
+	for _, follower := range dossier.Followers {
+		follower = d.latestTask(follower)
+		if len(follower.Awaits) == 0 || !slices.Contains(follower.Spec.After, id) {
 			continue
 		}
-		f.Awaits = append(without(f.Awaits, id), id)
-		if slices.Contains(f.Stranded, id) {
-			f.Stranded = without(f.Stranded, id)
-			d.strand(c.Gates, &f)
+		follower.Awaits = append(without(follower.Awaits, id), id)
+		if slices.Contains(follower.Stranded, id) {
+			follower.Stranded = without(follower.Stranded, id)
+			d.updateStrandedGate(dossier.Gates, &follower)
 		}
-		d.putTask(f)
+		d.putTask(follower)
 	}
 }
 
-// strand gives a task the one gate that its cancelled predecessors call for, or none.
-func (d *draft) strand(read []fleet.Gate, t *fleet.Task) {
-	gates := d.holding(read, t.ID)
+// updateStrandedGate opens, rewords or closes a task's GateStranded, to match its cancelled predecessors.
+func (d *draft) updateStrandedGate(read []fleet.Gate, t *fleet.Task) {
+	gates := d.gatesHolding(read, t.ID)
 	i := slices.IndexFunc(gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateStranded })
 	switch {
 	case t.State == fleet.TaskCancelled:
 	case i < 0:
-		d.block(t, fleet.GateStranded, stranded(*t))
+		d.block(t, fleet.GateStranded, strandedVerdict(*t))
 	case len(t.Stranded) > 0:
-		t.Reason = stranded(*t).Reason
-		d.pose(gates[i], stranded(*t))
+		t.Reason = strandedVerdict(*t).Reason
+		d.putOwnGate(gates[i], strandedVerdict(*t))
 	default:
-		d.close(gates[i], fleet.OptionContinue, "")
-		d.release(read, t, "the task that it follows is no longer cancelled")
+		d.closeGate(gates[i], fleet.OptionContinue, "")
+		d.unblock(read, t, "the task that it follows is no longer cancelled")
 	}
 	d.putTask(*t)
 }
 
-func stranded(t fleet.Task) fleet.Verdict {
+func strandedVerdict(t fleet.Task) fleet.Verdict {
 	return fleet.Verdict{
 		Reason: fmt.Sprintf("it follows task %s, which was cancelled", text.List(t.Stranded)),
 		Remedy: fmt.Sprintf("`midwatch retry %d` brings both back", t.Stranded[0]),

@@ -31,7 +31,7 @@ func TestAddingAfterAFinishedTask(t *testing.T) {
 	w.refuses(w.tryAdd(spec(1, 2)))
 }
 
-// Or a predecessor that finished at that moment would never release the new task.
+// Otherwise a predecessor that finished at that moment would never release the new task.
 func TestAddingMakesDecisionsAboutPredecessorsStale(t *testing.T) {
 	w := newWorld(t).add(spec())
 	before := w.tasks[1].Rev

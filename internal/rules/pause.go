@@ -3,8 +3,9 @@ package rules
 import "github.com/midwatch/midwatch/internal/fleet"
 
 // Pause holds a task where it is, or lets it go on. Doing so twice changes nothing.
-func Pause(m Moment, c fleet.Dossier, paused bool) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+func Pause(m Moment, dossier fleet.Dossier, paused bool) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
 	if err := MayGovern(m.Actor, "pause or resume a task"); err != nil {
 		return fleet.Change{}, err
 	}
@@ -12,16 +13,17 @@ func Pause(m Moment, c fleet.Dossier, paused bool) (fleet.Change, error) {
 		return fleet.Change{}, fleet.Conflict.Errorf("task %d is %s, so there is nothing to pause or resume", t.ID, t.State)
 	}
 	if paused && (t.Lease.Held() || t.InSetOfAnother()) {
-		return fleet.Change{}, fleet.Conflict.Errorf("task %d has no process of midwatch's to freeze", t.ID).Try("`midwatch gate open QUESTION --task %d` holds it", t.ID)
+		return fleet.Change{}, fleet.Conflict.Errorf("task %d has no process of midwatch's to freeze", t.ID).
+			Try("`midwatch gate open QUESTION --task %d` holds it", t.ID)
 	}
 	if t.Paused != paused {
 		t.Paused = paused
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: pausedBy(paused, m.Actor)})
 		d.putTask(t)
-		if c.Run != nil {
-			run := *c.Run
-			d.freeze(&run, paused || c.Fleet.Pause != nil, pausedBy(paused, m.Actor))
-			d.putRun(run) // Even unmoved, which tells its driver to look.
+		if dossier.Run != nil {
+			run := *dossier.Run
+			d.freeze(&run, paused || dossier.Fleet.Pause != nil, pausedBy(paused, m.Actor))
+			d.putRun(run) // Written even if it has not moved, which tells its runner to look.
 		}
 	}
 	return d.done()
@@ -39,9 +41,10 @@ func PauseFleet(m Moment, record fleet.Account, paused bool) (fleet.Change, erro
 	record.Pause = nil
 	to := "released"
 	if paused {
-		record.Pause, to = &fleet.Pause{Reason: pausedBy(true, m.Actor), Began: m.Now}, "paused"
+		record.Pause = &fleet.Pause{Reason: pausedBy(true, m.Actor), Began: m.Now}
+		to = "paused"
 	}
-	d.accountEvent(record, to, pausedBy(paused, m.Actor))
+	logAccount(d, record, to, pausedBy(paused, m.Actor))
 	d.change.Accounts = append(d.change.Accounts, record)
 	return d.done()
 }

@@ -14,51 +14,62 @@ import (
 // findsFault reports whether a run has judged its pipeline's work and found it
 // wanting, as opposed to having gone wrong itself.
 func findsFault(run fleet.Run, v fleet.Verdict) bool {
-	command := run.AgentStep()
-	exited := run.Adapter == fleet.Plain && !run.Reviews && command != nil && command.Exit != nil && command.Exit.Code != nil && *command.Exit.Code != 0
-	return v.Outcome == fleet.Rejected || v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Failed && (exited || run.Status.Keyword == fleet.StatusFailed)
+	exited := false // with a status that is the command's verdict on the work
+	if command := run.AgentStep(); run.Adapter == fleet.Plain && !run.Reviews && command != nil && command.Exit != nil {
+		exited = command.Exit.Code != nil && *command.Exit.Code != 0
+	}
+	if v.Outcome == fleet.Failed {
+		return exited || run.Status.Keyword == fleet.StatusFailed
+	}
+	return v.Outcome == fleet.Rejected || v.Outcome == fleet.CheckFailed
 }
 
-// fault follows a step's on_failure, where that is not to retry.
-func (d *draft) fault(c fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
+// handleFindings applies a step's on_failure to what its run has found. OnFailure is anything but Retry here.
+func (d *draft) handleFindings(dossier fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	t.Findings = text.Paragraphs(v.Reason+".", v.Detail)
 	if t.Spec.Part.OnFailure != fleet.Continue {
 		t.AwaitsFix = t.Spec.Part.OnFailure == fleet.Fix
-		d.strike(c.Breaker, t, v, Fingerprint(v, t.Work.Dir))
+		d.strike(dossier.Breaker, t, v, Fingerprint(v, t.Work.Dir))
 		return
 	}
-	t.Proof = proof(*t, *c.Run, t.Work.Head)
-	if t.Proof.Waived = true; t.Work.Tree != fleet.TreeAbsent && !t.Spec.Place.InPlace {
+	t.Proof = proofOf(*t, *dossier.Run, t.Work.Head)
+	t.Proof.Waived = true
+	if t.Work.Tree != fleet.TreeAbsent && !t.Spec.Place.InPlace {
 		t.Work.Kept = "it failed, so its last edits are not committed"
 	}
-	d.conclude(c, t, "it failed, and its pipeline goes on: "+v.Reason)
+	d.markDone(dossier, t, "it failed, and its pipeline goes on: "+v.Reason)
 }
 
 // Round is a pipeline in which some task waits for a fix.
 type Round struct {
 	Pipeline fleet.Pipeline
 	Loop     []fleet.Dossier
-	// NewTask returns one with its id and a place for its work.
+	// NewTask gives a task its id and a place for its work.
 	NewTask func(fleet.Task) fleet.Task
 }
 
-// Over reports whether none of the loop is at work or held.
+// Over reports whether no task of the loop is at work or held.
 func (r Round) Over() bool {
-	return !slices.ContainsFunc(r.Loop, func(c fleet.Dossier) bool {
-		return c.Task.Live || c.Task.State != fleet.TaskPending && !c.Task.State.Finished()
+	return !slices.ContainsFunc(r.Loop, func(dossier fleet.Dossier) bool {
+		return dossier.Task.Live || dossier.Task.State != fleet.TaskPending && !dossier.Task.State.Finished()
 	})
 }
 
-// AddFix adds one fix for all that a round has found, once that is over.
+// AddFix adds one task to fix all that a round has found, once the round is over.
 // The whole loop then runs again, afresh, on the fix's work.
 func AddFix(m Moment, r Round) (fleet.Change, error) {
-	p, in := r.Pipeline, NewIntake(m, 1)
-	fix, words := fleet.Task{Spec: p.FixSpec}, p.FixPrompt
+	p := r.Pipeline
+	in := NewIntake(m, 1)
+	fix := fleet.Task{Spec: p.FixSpec}
+	words := p.FixPrompt
 	var failed []string
-	for _, c := range r.Loop {
-		if t := c.Task; t.AwaitsFix && t.State == fleet.TaskPending {
-			fix.Env, fix.Spec.After, failed = t.Env, append(fix.Spec.After, t.ID), append(failed, t.Spec.Part.Step)
-			words = text.Paragraphs(words, fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title), t.Findings, prompt.Said("A person adds:", t.Notes[t.Told:]))
+	for _, dossier := range r.Loop {
+		if t := dossier.Task; t.AwaitsFix && t.State == fleet.TaskPending {
+			fix.Env = t.Env
+			fix.Spec.After = append(fix.Spec.After, t.ID)
+			failed = append(failed, t.Spec.Part.Step)
+			heading := fmt.Sprintf("## From the step %s (%s)", t.Spec.Part.Step, t.Title)
+			words = text.Paragraphs(words, heading, t.Findings, prompt.Said("A person adds:", t.Notes[t.Told:]))
 		}
 	}
 	if len(failed) == 0 || !r.Over() {
@@ -71,30 +82,34 @@ func AddFix(m Moment, r Round) (fleet.Change, error) {
 
 	d := in.d
 	d.change.Pipelines = append(d.change.Pipelines, p)
-	again := slices.DeleteFunc(slices.Clone(r.Loop), func(c fleet.Dossier) bool { return c.Task.State == fleet.TaskCancelled })
-	for _, c := range again {
-		d.repeat(c.Task, again, fix)
+	again := slices.DeleteFunc(slices.Clone(r.Loop), func(dossier fleet.Dossier) bool {
+		return dossier.Task.State == fleet.TaskCancelled
+	})
+	for _, dossier := range again {
+		d.rerunAfterFix(dossier.Task, again, fix)
 	}
-	for _, c := range again {
-		d.recallFollowers(c)
+	for _, dossier := range again {
+		d.recallFollowers(dossier)
 	}
 	return d.done()
 }
 
-// repeat has a task of the loop wait for those of it that it follows, or else for the fix.
-func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
+// rerunAfterFix makes a task of the loop wait for its predecessors within the loop or, if it has none there, for the fix.
+func (d *draft) rerunAfterFix(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
 	within := slices.DeleteFunc(slices.Clone(t.Spec.After), func(id fleet.TaskID) bool {
-		return !slices.ContainsFunc(loop, func(c fleet.Dossier) bool { return c.Task.ID == id })
+		return !slices.ContainsFunc(loop, func(dossier fleet.Dossier) bool { return dossier.Task.ID == id })
 	})
 	if len(within) == 0 {
-		within, t.Spec.After = []fleet.TaskID{fix.ID}, append(slices.Clone(t.Spec.After), fix.ID)
+		within = []fleet.TaskID{fix.ID}
+		t.Spec.After = append(slices.Clone(t.Spec.After), fix.ID)
 		d.change.Follows = append(d.change.Follows, fleet.Follow{Task: t.ID, After: fix.ID})
 	}
 	t.Awaits = append(lacking(within, t.Awaits), within...)
 	if !t.AwaitsFix {
 		t.Findings = ""
 	}
-	if t.AwaitsFix, t.Approved = false, false; t.Runs > 0 {
+	t.AwaitsFix, t.Approved = false, false
+	if t.Runs > 0 {
 		restart(&t, fleet.FromPredecessors)
 	}
 	reason := fmt.Sprintf("it runs again after the fix, task %d", fix.ID)
@@ -109,7 +124,9 @@ func (d *draft) repeat(t fleet.Task, loop []fleet.Dossier, fix fleet.Task) {
 
 // restart has a task's next run begin with a new worktree and a new conversation.
 func restart(t *fleet.Task, from fleet.Restart) {
-	t.Conversation, t.Proof, t.ByHand = fleet.Conversation{}, fleet.Proof{}, ""
+	t.Conversation = fleet.Conversation{}
+	t.Proof = fleet.Proof{}
+	t.ByHand = ""
 	setSetback(t, "")
 	if !t.Spec.Place.InPlace {
 		t.Restart = from
@@ -120,12 +137,13 @@ func restart(t *fleet.Task, from fleet.Restart) {
 func CancelPipeline(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
 	d := m.draft()
 	d.refuse(MayGovern(m.Actor, "cancel a pipeline"))
-	// Those that wait go first, latest first, so that none is stranded on the way.
+	// Tasks that wait for others are cancelled first, latest first, so that none is stranded on the way.
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b fleet.Dossier) int { return min(len(a.Task.Awaits), 1) - min(len(b.Task.Awaits), 1) })
-	for _, c := range slices.Backward(tasks) {
-		if c.Task = d.task(c.Task); !c.Task.State.Finished() {
-			d.cancel(c, fmt.Sprintf("cancelled with pipeline %d, by %s", p.ID, m.Actor))
+	for _, dossier := range slices.Backward(tasks) {
+		dossier.Task = d.latestTask(dossier.Task)
+		if !dossier.Task.State.Finished() {
+			d.cancel(dossier, fmt.Sprintf("cancelled with pipeline %d, by %s", p.ID, m.Actor))
 		}
 	}
 	return d.done()
@@ -133,22 +151,24 @@ func CancelPipeline(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Ch
 
 // ResumePipeline brings back the tasks of a pipeline that were cancelled, in their order.
 func ResumePipeline(m Moment, p fleet.Pipeline, tasks []fleet.Dossier) (fleet.Change, error) {
-	d, reason := m.draft(), fmt.Sprintf("resumed with pipeline %d, by %s", p.ID, m.Actor)
+	d := m.draft()
+	reason := fmt.Sprintf("resumed with pipeline %d, by %s", p.ID, m.Actor)
 	d.refuse(MayGovern(m.Actor, "resume a pipeline"))
-	tasks = slices.DeleteFunc(slices.Clone(tasks), func(c fleet.Dossier) bool { return c.Task.State != fleet.TaskCancelled })
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(dossier fleet.Dossier) bool { return dossier.Task.State != fleet.TaskCancelled })
 	if len(tasks) == 0 {
-		d.refuse(fleet.Conflict.Errorf("no task of pipeline %d is cancelled", p.ID).Try("`midwatch pipeline show %d` draws where it stands", p.ID))
+		d.refuse(fleet.Conflict.Errorf("no task of pipeline %d is cancelled", p.ID).
+			Try("`midwatch pipeline show %d` draws where it stands", p.ID))
 	}
-	for _, c := range tasks {
-		t := c.Task
-		t.Stranded = nil // It still awaits them, and they all come back.
-		d.refuse(d.mayRestart(c, "resume"))
-		d.renew(c, &t, "", reason)
+	for _, dossier := range tasks {
+		t := dossier.Task
+		t.Stranded = nil // The task still awaits its cancelled predecessors, which all come back too.
+		d.refuse(d.mayRestart(dossier, "resume"))
+		d.forgive(dossier, &t, "", reason)
 		d.requeue(&t, reason)
 		d.putTask(t)
 	}
-	for _, c := range tasks {
-		d.recallFollowers(c)
+	for _, dossier := range tasks {
+		d.recallFollowers(dossier)
 	}
 	return d.done()
 }
@@ -157,9 +177,11 @@ func resumeRemedy(t fleet.Task) string {
 	return fmt.Sprintf("`midwatch pipeline resume %d` brings back all that was cancelled", t.Spec.Part.Pipeline)
 }
 
-// awaitsApproval reports whether a step's gate holds a task. Only its answer lets that start.
-func awaitsApproval(c fleet.Dossier) bool {
-	return slices.ContainsFunc(c.Gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateApproval && slices.Contains(g.Tasks, c.Task.ID) })
+// awaitsApproval reports whether a step's gate holds a task. Only that gate's answer lets the task start.
+func awaitsApproval(dossier fleet.Dossier) bool {
+	return slices.ContainsFunc(dossier.Gates, func(g fleet.Gate) bool {
+		return g.Kind == fleet.GateApproval && slices.Contains(g.Tasks, dossier.Task.ID)
+	})
 }
 
 // StageReport says where a pipeline stands, as its row in the ops folder.
@@ -178,7 +200,11 @@ func StageReport(p fleet.Pipeline, tasks []fleet.Task) fleet.Report {
 			at = append(at, step)
 		}
 	}
-	r.Stage = fleet.ServiceStage{Project: path.Base(p.Root), State: strings.ToUpper(string(state)), Details: fmt.Sprintf("pipeline %d, %s", p.ID, p.Formula)}
+	r.Stage = fleet.ServiceStage{
+		Project: path.Base(p.Root),
+		State:   strings.ToUpper(string(state)),
+		Details: fmt.Sprintf("pipeline %d, %s", p.ID, p.Formula),
+	}
 	if len(at) > 0 {
 		r.Stage.Details += ", at " + text.List(at)
 	}

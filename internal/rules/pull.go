@@ -9,25 +9,26 @@ import (
 	"github.com/midwatch/midwatch/internal/units"
 )
 
-// A pull request that fails this many times in a row is a person's to look at.
+// A person is asked once a task's pull request has failed this many times in a row.
 const maxPullFailures = 12
 
 // deliver takes work that has passed and lands nowhere: to its pull request, or else to done.
-func (d *draft) deliver(c fleet.Dossier, t *fleet.Task, reason string) {
+func (d *draft) deliver(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	unchanged := t.Work.Changes != nil && t.Work.Changes.Files == 0
 	switch {
 	case !t.Spec.Proposal.Asked() || t.Proof.Commit == t.Pull.Pushed:
-		d.conclude(c, t, reason)
+		d.markDone(dossier, t, reason)
 	case unchanged && t.Pull.Number == 0:
-		d.conclude(c, t, reason+", so it has no pull request")
+		d.markDone(dossier, t, reason+", so it has no pull request")
 	default:
-		t.Candidate, t.Pull.Due = fleet.Candidate{}, t.Proof.Commit
-		d.publish(t, reason)
+		t.Candidate = fleet.Candidate{}
+		t.Pull.Due = t.Proof.Commit
+		d.awaitPull(t, reason)
 	}
 }
 
-// publish leaves a task validating, as one that has passed is until its target has moved.
-func (d *draft) publish(t *fleet.Task, reason string) {
+// awaitPull leaves a task validating until its commit is in a pull request, like a landing whose target has yet to move.
+func (d *draft) awaitPull(t *fleet.Task, reason string) {
 	t.Pull.Failures = 0
 	pushing := fmt.Sprintf("pushing %.12s for its pull request", t.Pull.Due)
 	if t.State == fleet.TaskValidating {
@@ -39,19 +40,22 @@ func (d *draft) publish(t *fleet.Task, reason string) {
 }
 
 // MayOpenPull reports whether a task's commit is to be pushed now.
-func MayOpenPull(c fleet.Dossier, now time.Time) bool {
-	t := c.Task
-	return t.PullDue() && t.Wait.Left(now) == 0 && !t.Paused && c.Fleet.Pause == nil
+func MayOpenPull(dossier fleet.Dossier, now time.Time) bool {
+	t := dossier.Task
+	return t.PullDue() && t.Wait.Left(now) == 0 && !t.Paused && dossier.Fleet.Pause == nil
 }
 
-// PullOpened records that a commit is in a pull request. That holds even if a
-// person has taken the task elsewhere meanwhile.
-func PullOpened(m Moment, c fleet.Dossier, commit string, number int, url string) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
-	t.Pull.Number, t.Pull.URL, t.Pull.Pushed = number, url, commit
+// PullOpened records that a commit is in a pull request. The record is kept even if a person has
+// moved the task on meanwhile.
+func PullOpened(m Moment, dossier fleet.Dossier, commit string, number int, url string) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
+	t.Pull.Number = number
+	t.Pull.URL = url
+	t.Pull.Pushed = commit
 	if t.PullDue() && t.Pull.Due == commit {
 		t.Wait = fleet.Wait{}
-		d.conclude(c, &t, doneReason(t)+", in "+url)
+		d.markDone(dossier, &t, doneReason(t)+", in "+url)
 	} else {
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("%.12s is in %s", commit, url)})
 	}
@@ -62,13 +66,14 @@ func PullOpened(m Moment, c fleet.Dossier, commit string, number int, url string
 // PullFailure is why a commit did not get into its pull request.
 type PullFailure struct {
 	Reason, Remedy string
-	Lasting        bool          // until a person changes something
+	Lasting        bool          // no retry helps until a person changes something
 	RetryAfter     time.Duration // as the forge asks
 }
 
-// PullFailed has a failed push or pull request tried again, or gives it to a person. It is no strike.
-func PullFailed(m Moment, c fleet.Dossier, commit string, f PullFailure) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+// PullFailed has a failed push or pull request tried again, or gives it to a person. The failure is no strike.
+func PullFailed(m Moment, dossier fleet.Dossier, commit string, f PullFailure) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
 	if !t.PullDue() || t.Pull.Due != commit {
 		return d.done()
 	}

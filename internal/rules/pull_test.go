@@ -28,7 +28,7 @@ func (w *world) twoStates() []fleet.TaskState {
 func TestATaskIsDoneOnlyWithItsPullRequest(t *testing.T) {
 	w := proposing(t, 1)
 	expect.Equal(t, "before", w.twoStates(), []fleet.TaskState{fleet.TaskValidating, fleet.TaskPending})
-	w.commit(PullOpened(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
+	w.commit(PullOpened(w.moment, w.dossier(1), "head", 5, "https://forge.test/5"))
 	expect.Equal(t, "after", w.twoStates(), []fleet.TaskState{fleet.TaskDone, fleet.TaskReady})
 
 	expect.Mentions(t, "with no changes", proposing(t, 0).tasks[1].Reason, "so it has no pull request")
@@ -37,29 +37,32 @@ func TestATaskIsDoneOnlyWithItsPullRequest(t *testing.T) {
 func TestAPullRequestThatKeepsFailingGoesToAPerson(t *testing.T) {
 	w := proposing(t, 1)
 	for range maxPullFailures - 1 {
-		w.commit(PullFailed(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer", RetryAfter: time.Hour}))
-		expect.Equal(t, "tried early", MayOpenPull(w.dossier(1), w.Now.Add(59*time.Minute)), false)
-		w.Now = w.Now.Add(time.Hour)
-		expect.Equal(t, "tried in time", MayOpenPull(w.dossier(1), w.Now), true)
+		w.commit(PullFailed(w.moment, w.dossier(1), "head", PullFailure{Reason: "no answer", RetryAfter: time.Hour}))
+		expect.Equal(t, "tried early", MayOpenPull(w.dossier(1), w.moment.Now.Add(59*time.Minute)), false)
+		w.pass(time.Hour)
+		expect.Equal(t, "tried in time", MayOpenPull(w.dossier(1), w.moment.Now), true)
 	}
-	w.commit(PullFailed(w.Moment, w.dossier(1), "head", PullFailure{Reason: "no answer"}))
+	w.commit(PullFailed(w.moment, w.dossier(1), "head", PullFailure{Reason: "no answer"}))
 	expect.Equal(t, "the gate", w.openGates(1)[0].Kind, fleet.GatePull)
 	w.retry(1)
-	expect.Equal(t, "retried with no new run", MayOpenPull(w.dossier(1), w.Now), true)
+	expect.Equal(t, "retried with no new run", MayOpenPull(w.dossier(1), w.moment.Now), true)
 }
 
 func TestAPushThatAReplyOvertakesIsRecordedAndFinishesNothing(t *testing.T) {
 	w := proposing(t, 1)
-	w.commit(Reply(w.Moment, w.dossier(1), "More"))
-	w.commit(PullOpened(w.Moment, w.dossier(1), "head", 5, "https://forge.test/5"))
+	w.commit(Reply(w.moment, w.dossier(1), "More"))
+	w.commit(PullOpened(w.moment, w.dossier(1), "head", 5, "https://forge.test/5"))
 	expect.Equal(t, "the state", w.tasks[1].State, fleet.TaskReady)
 	expect.Equal(t, "the record", w.tasks[1].Pull, fleet.Pull{Number: 5, URL: "https://forge.test/5", Pushed: "head"})
 }
 
 func TestAnAgentsWordsCloseNoIssue(t *testing.T) {
-	task := fleet.Task{Result: "Fixes #2, CLOSED: o/lib#3 and **resolves** https://forge.test/o/app/issues/4. The prefix #5 is fixed now."}
+	task := fleet.Task{
+		Result: "Fixes #2, CLOSED: o/lib#3 and **resolves** https://forge.test/o/app/issues/4. The prefix #5 is fixed now.",
+	}
 	task.Spec.Proposal.Forge.Repo = "o/app"
-	const want = "Fixes (see) #2, CLOSED: (see) o/lib#3 and **resolves** (see) https://forge.test/o/app/issues/4. The prefix #5 is fixed now."
+	const want = "Fixes (see) #2, CLOSED: (see) o/lib#3 and **resolves** (see) https://forge.test/o/app/issues/4. " +
+		"The prefix #5 is fixed now."
 	expect.Mentions(t, "the description", prompt.PullBody(task, "store"), want)
 	expect.Mentions(t, "the commit", prompt.CommitMessage(task, task.Result), want)
 }

@@ -24,13 +24,14 @@ func Report(m Moment, r fleet.Report) fleet.Change {
 }
 
 // Receive records a valid report of a task's live run. nextGate numbers the gate that it may open.
-func Receive(m Moment, c fleet.Dossier, r fleet.Report, nextGate int64) (fleet.Change, error) {
-	if c.Run == nil || c.Run.ID != r.Run {
+func Receive(m Moment, dossier fleet.Dossier, r fleet.Report, nextGate int64) (fleet.Change, error) {
+	if dossier.Run == nil || dossier.Run.ID != r.Run {
 		return fleet.Change{}, fleet.Conflict.Errorf("run %s has already ended", r.Run)
 	}
-	j := NewJournal(m, c.Task, *c.Run)
+	j := NewJournal(m, dossier.Task, *dossier.Run)
 	decides := r.Kind == fleet.ReportReview || r.Kind == fleet.ReportStatus && r.Status.Keyword != fleet.StatusRunning
-	if j.run.Reports++; j.run.Reports > maxReports && !decides {
+	j.run.Reports++
+	if j.run.Reports > maxReports && !decides {
 		j.Warn(fmt.Sprintf("it has made %d reports, so no more stages, lessons or RUNNING are kept", maxReports))
 		return j.Change()
 	}
@@ -44,32 +45,35 @@ func Receive(m Moment, c fleet.Dossier, r fleet.Report, nextGate int64) (fleet.C
 		j.run.Status = r.Status
 	}
 	if r.Status.Blocks() && j.run.Stop == nil {
-		j.ask(r, j.d.holding(c.Gates, c.Task.ID), nextGate)
+		j.openQuestion(r, j.d.gatesHolding(dossier.Gates, dossier.Task.ID), nextGate)
 	}
 	return j.Change()
 }
 
-// ask holds the task behind a gate once its run has ended. However often an
+// openQuestion holds the task behind a gate once its run has ended. However often an
 // agent says that it is blocked, a person is asked once for each thing.
-func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
-	s, external := r.Status, r.Status.Keyword == fleet.StatusBlockedExternal
-	question := cmp.Or(s.Details, "It has reported BLOCKED, and has not said why.")
+func (j *Journal) openQuestion(r fleet.Report, open []fleet.Gate, id int64) {
+	status := r.Status
+	external := status.Keyword == fleet.StatusBlockedExternal
+	question := cmp.Or(status.Details, "It has reported BLOCKED, and has not said why.")
 	gate := fleet.Gate{
 		ID: id, Kind: fleet.GateQuestion, Options: []string{fleet.OptionContinue, fleet.OptionCancel},
 		Tasks: []fleet.TaskID{j.task.ID}, OpenedAt: j.d.Now, OpenedBy: j.d.Actor.String(),
 	}
 	if external {
-		question = lacks(s)
+		question = describeBlocker(status)
 		if i := slices.IndexFunc(open, func(g fleet.Gate) bool { return g.Status.Keyword == fleet.StatusBlocked }); i >= 0 {
-			gate = open[i] // It now says better what it waits for.
+			gate = open[i] // The agent now says more exactly what it waits for.
 		}
-		gate.Why, gate.Remedy = cmp.Or(s.Details, gate.Status.Details), s.Action
+		gate.Why = cmp.Or(status.Details, gate.Status.Details)
+		gate.Remedy = status.Action
 	}
-	gate.Question, gate.Status = question, s
+	gate.Question = question
+	gate.Status = status
 	j.run.Asked = cmp.Or(j.run.Asked, text.Line(question, 300))
 
 	asked := func(g fleet.Gate) bool {
-		return !external || g.Status.Category == s.Category && strings.EqualFold(g.Status.Missing, s.Missing)
+		return !external || g.Status.Category == status.Category && strings.EqualFold(g.Status.Missing, status.Missing)
 	}
 	if slices.ContainsFunc(open, asked) || len(open) >= maxQuestions {
 		return
@@ -83,7 +87,7 @@ func (j *Journal) ask(r fleet.Report, open []fleet.Gate, id int64) {
 	}
 }
 
-func lacks(s fleet.Status) string {
+func describeBlocker(s fleet.Status) string {
 	return fmt.Sprintf("BLOCKED_EXTERNAL (%s). Missing: %s. Action needed: %s.",
 		s.Category, strings.TrimSuffix(text.Line(s.Missing, 400), "."), strings.TrimSuffix(text.Line(s.Action, 400), "."))
 }
@@ -113,16 +117,19 @@ func Gist(r fleet.Report) string {
 	switch r.Kind {
 	case fleet.ReportStatus:
 		if r.Status.Keyword == fleet.StatusBlockedExternal {
-			return strings.TrimSpace(lacks(r.Status) + " " + text.Line(r.Status.Details, 300))
+			return strings.TrimSpace(describeBlocker(r.Status) + " " + text.Line(r.Status.Details, 300))
 		}
-		lead, rest = string(r.Status.Keyword), r.Status.Details
+		lead = string(r.Status.Keyword)
+		rest = r.Status.Details
 	case fleet.ReportReview:
-		if lead = "fail"; r.Review.Passed {
-			lead = "pass"
+		verdict := "fail"
+		if r.Review.Passed {
+			verdict = "pass"
 		}
-		lead, rest = lead+", with "+text.Count(len(r.Review.Findings), "finding"), r.Review.Summary
+		lead, rest = verdict+", with "+text.Count(len(r.Review.Findings), "finding"), r.Review.Summary
 	case fleet.ReportStage:
-		lead, rest = r.Stage.Project+" is at "+r.Stage.State, r.Stage.Details
+		lead = r.Stage.Project + " is at " + r.Stage.State
+		rest = r.Stage.Details
 	case fleet.ReportLesson:
 		return text.Line(r.Lesson.Problem, 300)
 	}

@@ -13,9 +13,10 @@ import (
 func (w *world) report(id fleet.TaskID, statuses ...fleet.Status) (sent []fleet.Priority) {
 	w.t.Helper()
 	for _, s := range statuses {
-		m := w.Moment
+		m := w.moment
 		m.Actor = fleet.Actor{Kind: fleet.ByRun, Run: w.tasks[id].LastRun()}
-		change, err := Receive(m, w.dossier(id), fleet.Report{Kind: fleet.ReportStatus, Run: m.Actor.Run, Status: s}, int64(len(w.gates)+1))
+		report := fleet.Report{Kind: fleet.ReportStatus, Run: m.Actor.Run, Status: s}
+		change, err := Receive(m, w.dossier(id), report, int64(len(w.gates)+1))
 		w.commit(change, err)
 		for _, message := range change.Messages {
 			sent = append(sent, message.Priority)
@@ -33,19 +34,24 @@ func blocker(thing string) fleet.Status {
 func TestWhatAStatusDoesToItsRun(t *testing.T) {
 	type statuses = []fleet.Status
 	type sent = []fleet.Priority
-	done, failed, running, blocked := keyword(fleet.StatusDone), keyword(fleet.StatusFailed), keyword(fleet.StatusRunning), keyword(fleet.StatusBlocked)
+	done := keyword(fleet.StatusDone)
+	failed := keyword(fleet.StatusFailed)
+	running := keyword(fleet.StatusRunning)
+	blocked := keyword(fleet.StatusBlocked)
 	for name, c := range map[string]struct {
 		said           statuses
 		state          fleet.TaskState
 		strikes, gates int
 		sent           sent
 	}{
-		"done":                     {statuses{running, done}, fleet.TaskDone, 0, 0, nil},
-		"failed":                   {statuses{done, failed}, fleet.TaskReady, 1, 0, nil},
-		"mended":                   {statuses{failed, done}, fleet.TaskDone, 0, 0, nil},
-		"a heartbeat mends none":   {statuses{failed, running}, fleet.TaskReady, 1, 0, nil},
-		"blocked, twice":           {statuses{blocked, blocked, done}, fleet.TaskBlocked, 0, 1, sent{fleet.P2}},
-		"the same thing, twice":    {statuses{blocker("a key"), blocker("A key"), blocked, failed}, fleet.TaskBlocked, 0, 1, sent{fleet.P1}},
+		"done":                   {statuses{running, done}, fleet.TaskDone, 0, 0, nil},
+		"failed":                 {statuses{done, failed}, fleet.TaskReady, 1, 0, nil},
+		"mended":                 {statuses{failed, done}, fleet.TaskDone, 0, 0, nil},
+		"a heartbeat mends none": {statuses{failed, running}, fleet.TaskReady, 1, 0, nil},
+		"blocked, twice":         {statuses{blocked, blocked, done}, fleet.TaskBlocked, 0, 1, sent{fleet.P2}},
+		"the same thing, twice": {
+			statuses{blocker("a key"), blocker("A key"), blocked, failed}, fleet.TaskBlocked, 0, 1, sent{fleet.P1},
+		},
 		"blocked, and on what":     {statuses{blocked, blocker("a key")}, fleet.TaskBlocked, 0, 1, sent{fleet.P2, fleet.P1}},
 		"two things that it lacks": {statuses{blocker("a key"), blocker("a login")}, fleet.TaskBlocked, 0, 2, sent{fleet.P1, fleet.P1}},
 	} {
@@ -53,7 +59,7 @@ func TestWhatAStatusDoesToItsRun(t *testing.T) {
 			w := newWorld(t).add(spec())
 			w.start(1)
 			expect.Equal(t, "messages", w.report(1, c.said...), c.sent)
-			w.finish(1, byReports(*w.dossier(1).Run, verdict(fleet.Success)))
+			w.finish(1, overruleByReports(*w.dossier(1).Run, verdict(fleet.Success)))
 			expect.Equal(t, "state", w.tasks[1].State, c.state)
 			expect.Equal(t, "strikes", w.tasks[1].Strikes, c.strikes)
 			expect.Equal(t, "gates", len(w.gates), c.gates)
@@ -75,14 +81,14 @@ func TestPastItsLimitARunCanStillFail(t *testing.T) {
 	c := w.dossier(1)
 	c.Run.Reports = maxReports
 	for k, kept := range map[fleet.Keyword]int{fleet.StatusRunning: 0, fleet.StatusFailed: 1} {
-		change, err := Receive(w.Moment, c, fleet.Report{Kind: fleet.ReportStatus, Run: c.Run.ID, Status: keyword(k)}, 1)
+		change, err := Receive(w.moment, c, fleet.Report{Kind: fleet.ReportStatus, Run: c.Run.ID, Status: keyword(k)}, 1)
 		expect.Equal(t, "error", err, nil)
 		expect.Equal(t, "reports of "+string(k), len(change.Reports), kept)
 	}
 }
 
-func TestStand(t *testing.T) {
-	// Each word is a task's state, with its last run's outcome, and they moved in this order.
+func TestStandingOf(t *testing.T) {
+	// Each word is a task's state, with its last run's outcome. The tasks moved in the order of the words.
 	for story, want := range map[string]fleet.Keyword{
 		"":                         "",
 		"done done":                fleet.StatusDone,
@@ -104,7 +110,8 @@ func TestStand(t *testing.T) {
 	} {
 		p := fleet.Portfolio{LastRuns: map[fleet.TaskID]fleet.Run{}}
 		for i, word := range strings.Fields(story) {
-			id, at := fleet.TaskID(i+1), noon.Add(time.Duration(i)*time.Minute)
+			id := fleet.TaskID(i + 1)
+			at := noon.Add(time.Duration(i) * time.Minute)
 			switch state, detail, _ := strings.Cut(word, ":"); {
 			case state == "breaker":
 				p.Breakers = append(p.Breakers, fleet.Breaker{OpenedAt: at})

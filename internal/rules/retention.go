@@ -32,7 +32,8 @@ func (r Retention) Prune(now time.Time, outputs []Output) []Output {
 		total += o.Size
 	}
 	for i, o := range outputs {
-		tooOld, tooMuch := r.Age > 0 && now.Sub(o.FinishedAt) > r.Age, r.Size > 0 && total > r.Size
+		tooOld := r.Age > 0 && now.Sub(o.FinishedAt) > r.Age
+		tooMuch := r.Size > 0 && total > r.Size
 		if !tooOld && !tooMuch {
 			return outputs[:i]
 		}

@@ -82,7 +82,8 @@ func newScenario(t expect.Tester, traits []string) *scenario {
 		case "keep":
 			s.Keep = true
 		case "travels":
-			s.Place.Host, s.Place.Remote = "here", "/remote"
+			s.Place.Host = "here"
+			s.Place.Remote = "/remote"
 		case "setup":
 			s.Setup = append(s.Setup, fleet.Script{Command: "install"})
 		case "check":
@@ -115,22 +116,22 @@ func (s *scenario) happen(verb string, args []string) []string {
 	case "reach":
 		return s.reach(strings.Join(args, " "))
 	case "cancel":
-		return s.apply(Cancel(s.Moment, s.dossier(1)))
+		return s.apply(Cancel(s.moment, s.dossier(1)))
 	case "reply":
-		return s.apply(Reply(s.Moment, s.dossier(1), "try again"))
+		return s.apply(Reply(s.moment, s.dossier(1), "try again"))
 	case "roll-back":
-		return s.apply(Rollback(s.Moment, s.dossier(1), ""))
+		return s.apply(Rollback(s.moment, s.dossier(1), ""))
 	case "drop-checks":
 		t := s.tasks[1]
 		t.Spec.Checks = nil
 		s.tasks[1] = t
 		return nil
 	case "choose":
-		return s.apply(Resolve(s.Moment, s.openGates(1)[0], []fleet.Dossier{s.dossier(1)}, args[0], ""))
+		return s.apply(Resolve(s.moment, s.openGates(1)[0], []fleet.Dossier{s.dossier(1)}, args[0], ""))
 	case "take-over":
-		return s.apply(TakeOver(s.Moment, s.dossier(1)))
+		return s.apply(TakeOver(s.moment, s.dossier(1)))
 	case "host-lost":
-		return s.apply(Abandon(s.Moment, s.dossier(1), s.run))
+		return s.apply(Abandon(s.moment, s.dossier(1), s.run))
 	}
 	return s.next(s.result(verb, args))
 }
@@ -164,7 +165,9 @@ func (s *scenario) result(verb string, args []string) Result {
 	case "stopped":
 		r.Step.Ending.Exit.Stop = &fleet.Stop{Outcome: fleet.Outcome(args[0]), Reason: "the stop"}
 	case "fails":
-		r.Failure = &GitFailure{Err: errors.New("git"), Transient: has("locked"), DiskUnwritable: has("disk-full"), Refused: has("refused")}
+		r.Failure = &GitFailure{
+			Err: errors.New("git"), Transient: has("locked"), DiskUnwritable: has("disk-full"), Refused: has("refused"),
+		}
 		if has("conflict") {
 			r.Failure.Conflicts = "a.go"
 		}
@@ -181,7 +184,9 @@ func (s *scenario) result(verb string, args []string) Result {
 
 // succeed fills in what an action finds when git works.
 func succeed(r *Result, has func(string) bool) {
-	r.Vanished, r.Stashed, r.Uncommitted = has("vanished"), has("stashed"), has("uncommitted")
+	r.Vanished = has("vanished")
+	r.Stashed = has("stashed")
+	r.Uncommitted = has("uncommitted")
 	if has("unmerged") {
 		r.Unmerged = []string{"task 0"}
 	}
@@ -210,7 +215,7 @@ func succeed(r *Result, has func(string) bool) {
 
 // next asks the rule, commits as a runner would, and describes both.
 func (s *scenario) next(last Result) (said []string) {
-	j := NewJournal(s.Moment, s.tasks[1], s.runs[s.run])
+	j := NewJournal(s.moment, s.tasks[1], s.runs[s.run])
 	s.pending = j.Next(last)
 	switch {
 	case s.pending.Kind == DoFinish:
@@ -224,9 +229,11 @@ func (s *scenario) next(last Result) (said []string) {
 // apply commits a change, and says what it did in terms that no rewording of a message alters.
 func (s *scenario) apply(change fleet.Change, err error) (said []string) {
 	s.t.Helper()
-	was, verdictWas := s.tasks[1], s.runs[s.run].Verdict.Outcome
+	was := s.tasks[1]
+	verdictWas := s.runs[s.run].Verdict.Outcome
 	s.commit(change, err)
-	task, run := s.tasks[1], s.runs[s.run]
+	task := s.tasks[1]
+	run := s.runs[s.run]
 	for _, e := range change.Events {
 		switch {
 		case e.Kind == fleet.EventWarning:
@@ -261,7 +268,13 @@ func describe(a Action) string {
 	for _, option := range []struct {
 		set  bool
 		name string
-	}{{a.Stage, "+stage"}, {a.CheckMerge, "+check-merge"}, {a.Snapshot, "+snapshot"}, {a.Measure, "+measure"}, {a.CatchUp, "+catch-up"}} {
+	}{
+		{a.Stage, "+stage"},
+		{a.CheckMerge, "+check-merge"},
+		{a.Snapshot, "+snapshot"},
+		{a.Measure, "+measure"},
+		{a.CatchUp, "+catch-up"},
+	} {
 		if option.set {
 			words = append(words, option.name)
 		}

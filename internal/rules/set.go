@@ -7,13 +7,14 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// The tasks of a set share one commit, so they land together or not at all.
-// Those that are led stay candidates until their leader's landing has ended.
+// The tasks of a set share one commit, so they land together or not at all. The first task leads,
+// and the others stay candidates until the leader's landing has ended.
 
-// mates returns the other tasks of a task's set, as the change has left them.
-func (d *draft) mates(c fleet.Dossier, t fleet.Task) (mates []fleet.Dossier) {
-	for _, mate := range c.Set {
-		if mate.Task = d.task(mate.Task); len(t.Candidate.Set) > 0 && slices.Equal(mate.Task.Candidate.Set, t.Candidate.Set) {
+// othersInSet returns the other tasks of a task's set, as the change has left them.
+func (d *draft) othersInSet(dossier fleet.Dossier, t fleet.Task) (mates []fleet.Dossier) {
+	for _, mate := range dossier.Set {
+		mate.Task = d.latestTask(mate.Task)
+		if len(t.Candidate.Set) > 0 && slices.Equal(mate.Task.Candidate.Set, t.Candidate.Set) {
 			mates = append(mates, mate)
 		}
 	}
@@ -23,36 +24,41 @@ func (d *draft) mates(c fleet.Dossier, t fleet.Task) (mates []fleet.Dossier) {
 // withdrawn is the answer to a gate whose cause has gone.
 const withdrawn = "withdrawn"
 
-// retract ends a task's time as a candidate, and sends the rest of its set back to ready.
-func (d *draft) retract(c fleet.Dossier, t *fleet.Task) {
+// retractCandidate ends a task's time as a candidate, and sends the rest of its set back to ready.
+func (d *draft) retractCandidate(dossier fleet.Dossier, t *fleet.Task) {
 	reason := fmt.Sprintf("task %d has left the set that it was submitted in", t.ID)
-	for _, mate := range d.mates(c, *t) {
-		o := mate.Task
-		d.evict(mate, &o, fleet.Interrupted, reason)
-		o.Candidate, o.Wait = fleet.Candidate{}, fleet.Wait{}
-		setSetback(&o, "Its work has not landed, as "+reason+".")
-		for _, gate := range d.holding(mate.Gates, o.ID) {
+	for _, mate := range d.othersInSet(dossier, *t) {
+		other := mate.Task
+		d.evict(mate, &other, fleet.Interrupted, reason)
+		other.Candidate = fleet.Candidate{}
+		other.Wait = fleet.Wait{}
+		setSetback(&other, "Its work has not landed, as "+reason+".")
+		for _, gate := range d.gatesHolding(mate.Gates, other.ID) {
 			if gate.Kind != fleet.GateQuestion {
-				d.close(gate, withdrawn, "")
+				d.closeGate(gate, withdrawn, "")
 			}
 		}
-		d.release(mate.Gates, &o, reason)
-		d.putTask(o)
+		d.unblock(mate.Gates, &other, reason)
+		d.putTask(other)
 	}
-	t.Candidate, t.Pull.Due = fleet.Candidate{}, ""
+	dropCandidate(t)
 }
 
-// unite makes one set of candidates, whose first runs the commands of all.
-func unite(tasks []fleet.Task) error {
-	lead, set := &tasks[0], make([]fleet.TaskID, len(tasks))
+// formSet makes one set of candidates. Its leader gains the setup, checks and copies of all the others.
+func formSet(tasks []fleet.Task) error {
+	lead := &tasks[0]
+	set := make([]fleet.TaskID, len(tasks))
 	for i, t := range tasks {
-		if set[i] = t.ID; t.Spec.Place.Repository() != lead.Spec.Place.Repository() || !sameLanding(t.Landing(), lead.Landing()) {
-			return fleet.Conflict.Errorf("tasks %d and %d differ in their repository, target or review, so they cannot be one set", lead.ID, t.ID)
+		set[i] = t.ID
+		if t.Spec.Place.Repository() != lead.Spec.Place.Repository() || !sameLanding(t.Landing(), lead.Landing()) {
+			const format = "tasks %d and %d differ in their repository, target or review, so they cannot be one set"
+			return fleet.Conflict.Errorf(format, lead.ID, t.ID)
 		}
-		have, k := lead.Validation(), &lead.Candidate
-		k.Setup = append(k.Setup, lacking(have.Setup, t.Spec.Setup)...)
-		k.Checks = append(k.Checks, lacking(have.Checks, t.Spec.Checks)...)
-		k.Copy = append(k.Copy, lacking(have.Copy, t.Spec.Copy)...)
+		have := lead.Validation()
+		extra := &lead.Candidate
+		extra.Setup = append(extra.Setup, lacking(have.Setup, t.Spec.Setup)...)
+		extra.Checks = append(extra.Checks, lacking(have.Checks, t.Spec.Checks)...)
+		extra.Copy = append(extra.Copy, lacking(have.Copy, t.Spec.Copy)...)
 	}
 	for i := range tasks {
 		if len(tasks) > 1 {

@@ -8,19 +8,19 @@ import (
 )
 
 // scratch ends the name of a landing's worktree.
-const scratch = "-landing"
+const scratchSuffix = "-landing"
 
 // Site is a host as a place to work.
 type Site struct {
 	Host      string
 	Term      int64
-	Worktrees string // the folder
+	Worktrees string // the folder that holds the host's worktrees
 }
 
 // Dir is where a run works. A landing has a scratch worktree beside its task's.
 func (s Site) Dir(t fleet.Task, run fleet.RunID) string {
 	if run.Lands() {
-		return s.dir(t) + scratch
+		return s.dir(t) + scratchSuffix
 	}
 	return s.dir(t)
 }
@@ -33,30 +33,32 @@ func (s Site) dir(t fleet.Task) string {
 	return path.Join(s.Worktrees, path.Base(t.Work.Dir))
 }
 
-// MoveWork moves the work of a task that no run has to a person's host.
+// MoveWork moves a task's work to a person's host. The task must have no live run.
 func MoveWork(m Moment, t fleet.Task, to Site) (fleet.Change, error) {
 	d := m.draft()
 	if t.Live {
 		d.refuse(fleet.Conflict.Errorf("run %s is still live", t.LastRun()))
 	}
-	d.bring(&t, to)
+	d.moveWork(&t, to)
 	d.putTask(t)
 	return d.done()
 }
 
-// bring makes a host the one that has a task's work. A worktree and a conversation stay behind.
-func (d *draft) bring(t *fleet.Task, to Site) {
+// moveWork gives a task's work to a host. The worktree and the conversation stay behind on the old host.
+func (d *draft) moveWork(t *fleet.Task, to Site) {
 	if t.Spec.Place.Host == "" {
 		return
 	}
 	if from := t.Work.Host; from != "" && from != to.Host {
-		t.Work, t.Conversation = t.Work.OnOtherHost(), fleet.Conversation{}
+		t.Work = t.Work.OnOtherHost()
+		t.Conversation = fleet.Conversation{}
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: fmt.Sprintf("handed over from the host %s to %s", from, to.Host)})
 		if t.Work.Start != "" && t.Restart == "" {
 			tellHandover(t, fleet.FromOtherHost)
 		}
 	}
-	t.Work.Host, t.Work.Dir = to.Host, to.dir(*t)
+	t.Work.Host = to.Host
+	t.Work.Dir = to.dir(*t)
 }
 
 // HasLeft reports whether a host's worktree of a task is an old one: the task has gone on to another host, or was cleaned.

@@ -7,25 +7,27 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// weight ranks what speaks for a reporter's status. The heaviest decides.
+// weight ranks the things that could decide a reporter's status. The heaviest decides.
 type weight int
 
 const (
 	past weight = iota // a finished task, or a report from outside
 	inQueue
-	setBack // and waiting for another run
+	setBack // a failed run, with another to come
 	underWay
 	stuck
 	stuckOutside
 )
 
-// StandingOf derives a reporter's status from all its tasks, and not from an agent's
-// word: it is DONE only when none is unfinished. It reports false if nothing is known.
+// StandingOf derives a reporter's status from all its tasks, and not from an agent's word: the
+// status is DONE only when no task is unfinished. It reports false if nothing is known.
 func StandingOf(p fleet.Portfolio) (best fleet.Standing, known bool) {
 	var most weight
 	consider := func(s fleet.Standing, w weight) {
 		if !known || w > most || w == most && s.Since.After(best.Since) {
-			best, most, known = s, w, true
+			best = s
+			most = w
+			known = true
 		}
 	}
 	for _, t := range p.Tasks {
@@ -44,12 +46,13 @@ func StandingOf(p fleet.Portfolio) (best fleet.Standing, known bool) {
 	for _, t := range p.Tasks {
 		best.Pipeline = max(best.Pipeline, t.Spec.Part.Pipeline)
 	}
-	best.Reporter, best.Current = p.Reporter, most > past
+	best.Reporter = p.Reporter
+	best.Current = most > past
 	return best, known
 }
 
 func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status, weight) {
-	// says prefers the run's own words, if it has reported the same.
+	// says prefers the last run's own details, if that run has reported the same keyword.
 	says := func(keyword fleet.Keyword, details string) fleet.Status {
 		if last.Status.Keyword == keyword {
 			details = cmp.Or(last.Status.Details, details)
@@ -66,8 +69,9 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 			question = g.Question
 		}
 	}
+	failed := last.Verdict.Outcome.AtFault()
 	switch {
-	case t.State == fleet.TaskDone && last.Verdict.Outcome.AtFault() && !last.ID.Lands() && t.Proof.Worker == "": // Its pipeline went on regardless.
+	case t.State == fleet.TaskDone && failed && !last.ID.Lands() && t.Proof.Worker == "": // Its pipeline went on regardless.
 		return says(fleet.StatusFailed, last.Verdict.Reason), past
 	case t.State == fleet.TaskDone:
 		return says(fleet.StatusDone, t.Reason), past
@@ -77,7 +81,7 @@ func taskStatus(t fleet.Task, last fleet.Run, gates []fleet.Gate) (fleet.Status,
 		return fleet.Status{Keyword: fleet.StatusBlocked, Details: cmp.Or(question, t.Reason)}, stuck
 	case t.State != fleet.TaskReady && t.State != fleet.TaskPending:
 		return says(fleet.StatusRunning, cmp.Or(last.Status.Details, t.Reason)), underWay
-	case last.Verdict.Outcome.AtFault():
+	case failed:
 		return says(fleet.StatusFailed, last.Verdict.Reason), setBack
 	}
 	return fleet.Status{Keyword: fleet.StatusRunning, Details: "queued: " + t.Reason}, inQueue

@@ -11,37 +11,45 @@ type Launch struct {
 	Task   fleet.Task
 	Marker string
 	Parent fleet.RunID
-	// The records of its account and its agent.
+	// The records of the run's account and agent.
 	Account, Agent fleet.Account
 }
 
 // Start gives each admitted task a run on a host.
 func Start(m Moment, at Site, launches []Launch) (fleet.Change, error) {
 	d := m.draft()
-	for _, l := range launches {
-		t := l.Task
+	for _, launch := range launches {
+		t := launch.Task
 		if t.Live {
 			return fleet.Change{}, fleet.Conflict.Errorf("run %s is still live", t.LastRun())
 		}
-		agent, state := t.NextAgent(), fleet.TaskRunning
-		if t.Lands = t.Offered(); t.Lands {
-			t.Landings, t.Candidate.ActiveAt, state = t.Landings+1, m.Now, fleet.TaskValidating
+		agent := t.NextAgent()
+		state := fleet.TaskRunning
+		t.Lands = t.Offered()
+		if t.Lands {
+			t.Landings++
+			t.Candidate.ActiveAt = m.Now
+			state = fleet.TaskValidating
 		} else {
-			t.Runs, t.Work.Cleaned = t.Runs+1, false
-			d.bring(&t, at)
+			t.Runs++
+			t.Work.Cleaned = false
+			d.moveWork(&t, at)
 		}
 		t.Epoch++
-		t.Live, t.Wait = true, fleet.Wait{}
+		t.Live = true
+		t.Wait = fleet.Wait{}
 		run := fleet.Run{
-			ID: t.LastRun(), Host: at.Host, Term: at.Term, Epoch: t.Epoch, Parent: l.Parent, Marker: l.Marker, StartedAt: m.Now,
+			ID: t.LastRun(), Host: at.Host, Term: at.Term, Epoch: t.Epoch, Parent: launch.Parent, Marker: launch.Marker, StartedAt: m.Now,
 			Agent: agent.Name, Adapter: agent.Adapter, Account: agent.Account, Reserve: agent.Reserve, Pool: t.Spec.Pool,
-			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "", Told: len(t.Notes), Reviews: t.Lands || t.Spec.Part.Review && t.ByHand == "", ByHand: t.ByHand,
+			Told: len(t.Notes), ByHand: t.ByHand,
+			Resumed: t.Conversation.ID != "" && !t.Lands && t.ByHand == "",
+			Reviews: t.Lands || t.Spec.Part.Review && t.ByHand == "",
 		}
 		d.moveTask(&t, state, fmt.Sprintf("run %s was admitted", run.ID))
 		d.moveRun(&run, fleet.RunCreated, "admitted on "+at.Host)
 		d.moveRun(&run, fleet.RunInitializing, "preparing "+at.Dir(t, run.ID))
-		d.space(l.Account)
-		d.space(l.Agent)
+		spaceNextStart(d, launch.Account)
+		spaceNextStart(d, launch.Agent)
 		d.putTask(t)
 		d.putRun(run)
 	}

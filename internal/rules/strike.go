@@ -14,16 +14,16 @@ const (
 	maxLosses = 3
 	// An agent that ends this many runs in a row with the same files and the
 	// same failing check will not find its way, however many attempts are left.
-	maxRounds = 5
-	// Nor will one whose work this many reviews in a row have rejected.
+	maxRepeats = 5
+	// Nor will an agent whose work this many reviews in a row have rejected.
 	maxRejections = 3
 )
 
-func (d *draft) lose(t *fleet.Task, v fleet.Verdict) {
+func (d *draft) handleLoss(t *fleet.Task, v fleet.Verdict) {
 	t.Losses++
 	t.Interventions++
 	if t.Losses < maxLosses {
-		d.again(t, "its run was lost, which is no strike: "+v.Reason)
+		d.queueAgain(t, "its run was lost, which is no strike: "+v.Reason)
 		return
 	}
 	v.Reason = fmt.Sprintf("%d runs in a row were lost; the last: %s", t.Losses, v.Reason)
@@ -34,27 +34,29 @@ func (d *draft) lose(t *fleet.Task, v fleet.Verdict) {
 	}
 }
 
-// inRut counts a round, and reports whether the task has had too many alike.
-func inRut(t *fleet.Task, v fleet.Verdict) bool {
-	var rut string
+// countRepeat counts a failed run, and reports whether too many in a row have failed alike on the same files.
+func countRepeat(t *fleet.Task, v fleet.Verdict) bool {
+	var key string
 	if (v.Outcome == fleet.CheckFailed || v.Outcome == fleet.Conflicted) && t.Work.Files != "" {
-		rut = t.Work.Files + " " + v.Reason
+		key = t.Work.Files + " " + v.Reason
 	}
-	if rut == "" || rut != t.RepeatKey {
-		t.RepeatKey, t.RepeatCount = rut, 0
+	if key == "" || key != t.RepeatKey {
+		t.RepeatKey, t.RepeatCount = key, 0
 	}
 	t.RepeatCount++
-	return t.RepeatCount >= maxRounds
+	return t.RepeatCount >= maxRepeats
 }
 
+// strike counts a failure against a task. The task runs again, or is blocked if this strike was its last.
 func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerprint string) {
 	t.Strikes++
-	if t.ByHand = ""; v.Outcome == fleet.Rejected {
+	t.ByHand = ""
+	if v.Outcome == fleet.Rejected {
 		t.Rejections++
 	}
-	attempted(t, fingerprint)
+	countAttempt(t, fingerprint)
 	attempts := t.Spec.Limits.Attempts
-	stuck := inRut(t, v)
+	stuck := countRepeat(t, v)
 	faulted := t.Findings != "" && t.Spec.Part.OnFailure == fleet.Block
 	last := stuck || faulted || t.Rejections >= maxRejections || attempts > 0 && t.Strikes >= attempts
 	if last {
@@ -66,9 +68,9 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 			final.Reason = "its only attempt failed: " + v.Reason
 		}
 		var more []string
-		if t.Lands { // Its branch has passed, and only its landing has not.
+		if t.Lands { // The task's branch has passed, and only its landing has not.
 			more = []string{fleet.OptionKeep}
-		} else if t.Findings != "" { // A person may overrule them.
+		} else if t.Findings != "" { // A person may overrule the findings.
 			more = []string{fleet.OptionAccept}
 		}
 		d.block(t, fleet.GateFailure, final, more...)
@@ -80,17 +82,17 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 		switch {
 		case t.AwaitsFix:
 			d.moveTask(t, fleet.TaskPending, count+": "+v.Reason)
-		case t.StartedByOthers(): // Its workers set their own pace.
-			d.again(t, count+": "+v.Reason)
+		case t.StartedByOthers(): // Outside workers set their own pace.
+			d.queueAgain(t, count+": "+v.Reason)
 		default:
-			d.delay(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+			d.queueAfter(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
 		}
 	}
-	d.strikeBreaker(b, *t, v.Reason, last)
+	strikeBreaker(d, b, *t, v.Reason, last)
 }
 
-// again queues a task for another run of the kind that it has just had.
-func (d *draft) again(t *fleet.Task, reason string) {
+// queueAgain queues a task for another run of the kind that it has just had.
+func (d *draft) queueAgain(t *fleet.Task, reason string) {
 	if t.Offered() {
 		d.moveTask(t, fleet.TaskCandidate, reason)
 	} else {
@@ -98,8 +100,8 @@ func (d *draft) again(t *fleet.Task, reason string) {
 	}
 }
 
-func (d *draft) delay(t *fleet.Task, delay time.Duration, reason string) {
-	d.again(t, reason)
+func (d *draft) queueAfter(t *fleet.Task, delay time.Duration, reason string) {
+	d.queueAgain(t, reason)
 	t.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}
 }
 

@@ -8,22 +8,25 @@ import (
 )
 
 // TakeOver holds a task for a person who is about to work on it, and evicts its run.
-func TakeOver(m Moment, c fleet.Dossier) (fleet.Change, error) {
-	d, t := m.draft(), c.Task
+func TakeOver(m Moment, dossier fleet.Dossier) (fleet.Change, error) {
+	d := m.draft()
+	t := dossier.Task
 	d.refuse(MayGovern(m.Actor, "take a task over"))
 	if t.Runs == 0 || t.Spec.External || len(t.Awaits) > 0 {
 		d.refuse(fleet.Conflict.Errorf("no agent has run task %d, so there is nothing to take over", t.ID))
 	}
 	reason := "taken over by " + m.Actor.String()
-	d.evict(c, &t, fleet.Interrupted, reason)
-	d.retract(c, &t)
-	t.ByHand, t.Paused, t.AwaitsFix, t.Restart = "", false, false, ""
-	if !slices.ContainsFunc(d.holding(c.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
-		d.withdraw(c.Gates, t.ID, "takeover", "")
+	d.evict(dossier, &t, fleet.Interrupted, reason)
+	d.retractCandidate(dossier, &t)
+	returnToAgent(&t)
+	t.Paused = false
+	t.Restart = ""
+	if !slices.ContainsFunc(d.gatesHolding(dossier.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
+		d.withdrawFromGates(dossier.Gates, t.ID, "takeover", "")
 		d.block(&t, fleet.GateTakeover, fleet.Verdict{Reason: reason, Remedy: takeoverRemedy(t)})
 	}
-	if c.Task.State.Finished() {
-		d.recallFollowers(c)
+	if dossier.Task.State.Finished() {
+		d.recallFollowers(dossier)
 	}
 	d.putTask(t)
 	return d.done()

@@ -7,47 +7,49 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/text"
-
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/text"
 )
 
 // keptFindings is how many fingerprints, and how many claims, a task's record keeps.
 const keptFindings = 20
 
-// wind starts or stops a task's clock. It stops at a gate, in a pause, and in
-// midwatch's own queues, where a task waits for a quota or for others.
-func wind(t fleet.Task, now time.Time) fleet.Tally {
+// clockedTally returns a task's tally with its clock started or stopped. The clock stops at a gate, in a
+// pause, and in midwatch's own queues, where a task waits for a quota or for other tasks.
+func clockedTally(t fleet.Task, now time.Time) fleet.Tally {
 	tally := t.Tally
-	runs := t.State == fleet.TaskRunning || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing ||
-		t.State == fleet.TaskReady && t.StartedByOthers() && tally.Handoffs > 0
-	switch runs = runs && !t.Paused && t.Candidate.Hold == ""; {
-	case runs && tally.Since.IsZero():
+	atWork := t.State == fleet.TaskRunning || t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing
+	betweenWorkers := t.State == fleet.TaskReady && t.StartedByOthers() && tally.Handoffs > 0
+	running := (atWork || betweenWorkers) && !t.Paused && t.Candidate.Hold == ""
+	switch {
+	case running && tally.Since.IsZero():
 		tally.Since = now
-	case !runs:
-		tally.Ran, tally.Since = tally.Age(now), time.Time{}
+	case !running:
+		tally.Ran = tally.Age(now)
+		tally.Since = time.Time{}
 	}
 	return tally
 }
 
-// attempted counts an attempt that has failed, and its finding if it has one.
-func attempted(t *fleet.Task, fingerprint string) {
-	if t.Tally.Attempts++; fingerprint != "" {
+// countAttempt counts an attempt that has failed, and its finding if it has one.
+func countAttempt(t *fleet.Task, fingerprint string) {
+	t.Tally.Attempts++
+	if fingerprint != "" {
 		t.Tally.Findings = appendLast(t.Tally.Findings, fingerprint, keptFindings)
 	}
 }
 
-// appendLast returns a new slice of at most n items.
+// appendLast appends an item to a copy of items, and keeps only the last n.
 func appendLast[T any](items []T, item T, n int) []T {
 	return append(slices.Clone(items[max(len(items)+1-n, 0):]), item)
 }
 
-// What differs between two runs of a check that fails in the same way.
+// incidentals matches what differs between two runs of a check that fails in the same way.
 var incidentals = text.Pattern(strings.Join([]string{
 	`\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?(?:Z|[-+]\d\d:?\d\d))?)?`,
 	`\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d{1,2}|\d{1,2} \w{3})\b`,
 	`\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?\b`,
-	`\b1\d{9}(?:\.?\d{3,9})?\b`, // since 1970
+	`\b1\d{9}(?:\.?\d{3,9})?\b`, // Unix times
 	`\b(?:\d+(?:[.,]\d+)? ?(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|m(?:in(?:ute)?s?)?|h))+\b`,
 	`\b0x[[:xdigit:]]{4,}\b|@[[:xdigit:]]{6,}\b`,
 	`(?:\b\d{1,3}(?:\.\d{1,3}){3}|\[[[:xdigit:]:]{2,}\]|\blocalhost)(?::\d+)?`,
@@ -63,12 +65,13 @@ func Fingerprint(v fleet.Verdict, worktree string) string {
 	}
 	const lastLines = 40
 	lines := strings.Split(v.Detail, "\n")
-	if len(v.Detail) > fleet.MaxEvidence-256 && len(lines) > 1 { // Where its first line was cut depends on the incidentals.
+	// Output that fills the evidence was cut, and where its first line was cut depends on the incidentals.
+	if len(v.Detail) > fleet.MaxEvidence-256 && len(lines) > 1 {
 		lines = lines[1:]
 	}
 	output := strings.Join(lines[max(len(lines)-lastLines, 0):], "\n")
 	if worktree != "" {
-		output = strings.NewReplacer(worktree+scratch, "#", worktree, "#").Replace(output)
+		output = strings.NewReplacer(worktree+scratchSuffix, "#", worktree, "#").Replace(output)
 	}
 	reason := incidentals().ReplaceAllString(v.Reason, "#")
 	output = strings.Join(strings.Fields(incidentals().ReplaceAllString(output, "#")), " ")

@@ -42,7 +42,7 @@ type Inspection struct {
 	Target fleet.Target
 	Err    error // why git could not tell
 
-	// Moves counts the earlier tries to move the target, and MoveErr is what came of the last.
+	// Moves counts the earlier tries to move the target, and MoveErr is the error of the last try.
 	Moves   int
 	MoveErr error
 }
@@ -50,8 +50,10 @@ type Inspection struct {
 // Found is the target as AdvanceLanding takes it: with a failure, once no further try is worth making.
 func (i Inspection) Found() fleet.Target {
 	found := i.Target
-	if stuck := i.Moves >= maxMoves && found == (fleet.Target{}); stuck || i.Err != nil {
-		found.Failure = new(gitVerdict(fleet.SetupFailed, i.Merge.Into+" could not be moved", cmp.Or(i.Err, i.MoveErr, errRestless)))
+	stuck := i.Moves >= maxMoves && found == (fleet.Target{})
+	if stuck || i.Err != nil {
+		cause := cmp.Or(i.Err, i.MoveErr, errRestless)
+		found.Failure = new(gitVerdict(fleet.SetupFailed, i.Merge.Into+" could not be moved", cause))
 	}
 	return found
 }

@@ -13,7 +13,8 @@ func TestWhoseTurnItIsToLand(t *testing.T) {
 	waits := func(id fleet.TaskID, slot string, minute time.Duration) fleet.InLine {
 		return fleet.InLine{Task: id, Slot: slot, Since: noon.Add(minute * time.Minute)}
 	}
-	paused, holder := waits(1, "main", 0), waits(9, "main", 9)
+	paused := waits(1, "main", 0)
+	holder := waits(9, "main", 9)
 	paused.Paused = true
 	holder.HoldsSlot = true
 	for name, c := range map[string]struct {

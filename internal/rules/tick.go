@@ -16,8 +16,8 @@ type Keeper int
 // What can be observed. Unknown counts as alive.
 const (
 	KeeperAlive Keeper = iota
-	KeeperIdle         // its step has ended or is yet to start, which takes a daemon
-	KeeperLost         // it has died with no record of an end
+	KeeperIdle         // the run's step has ended or is yet to start, and only a daemon can go on from there
+	KeeperLost         // the keeper has died with no record of an end
 )
 
 // Tick is all that a tick has observed of the store.
@@ -33,24 +33,27 @@ type Tick struct {
 	NextAlert int64
 }
 
-// Board restates that in the sweep's terms.
-func (k Tick) Board(now time.Time) Board {
-	b, held := Board{Now: now, Limits: k.Limits}, map[fleet.TaskID]bool{}
-	for _, gate := range k.Gates {
+// Board restates the tick's observations as a Board.
+func (tick Tick) Board(now time.Time) Board {
+	b := Board{Now: now, Limits: tick.Limits}
+	held := map[fleet.TaskID]bool{}
+	for _, gate := range tick.Gates {
 		open := OpenGate{ID: fmt.Sprint(gate.ID), OpenedAt: gate.OpenedAt}
 		for _, id := range gate.Tasks {
-			if held[id] = true; len(gate.Tasks) == 1 {
-				open.Item = id.String()
-			}
+			held[id] = true
+		}
+		if len(gate.Tasks) == 1 {
+			open.Item = gate.Tasks[0].String()
 		}
 		b.Gates = append(b.Gates, open)
 	}
-	for _, t := range k.Tasks {
-		item := k.item(t, now)
+	for _, t := range tick.Tasks {
+		item := tick.item(t, now)
 		if t.State == fleet.TaskBlocked && !held[t.ID] {
 			item.MissingGate = "its gate"
 		}
-		if b.Items = append(b.Items, item); t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing {
+		b.Items = append(b.Items, item)
+		if t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing {
 			set := Set{ID: item.ID, Items: []string{item.ID}, ActiveAt: t.Candidate.ActiveAt}
 			for _, id := range without(t.Candidate.Set, t.ID) {
 				set.Items = append(set.Items, id.String())
@@ -61,19 +64,20 @@ func (k Tick) Board(now time.Time) Board {
 	return b
 }
 
-func (k Tick) item(t fleet.Task, now time.Time) Item {
+func (tick Tick) item(t fleet.Task, now time.Time) Item {
 	item := Item{
 		ID: t.ID.String(), State: t.State, LeaseEnds: t.Lease.Ends(), ReviewBegan: t.MovedAt,
-		Fingerprints: t.Tally.Findings, Age: t.Tally.Age(now), Handoffs: t.Tally.Handoffs, Interventions: t.Interventions, Attempts: t.Tally.Attempts,
+		Fingerprints: t.Tally.Findings, Age: t.Tally.Age(now),
+		Handoffs: t.Tally.Handoffs, Interventions: t.Interventions, Attempts: t.Tally.Attempts,
 	}
-	switch keeper := k.Keepers[t.ID]; {
+	switch keeper := tick.Keepers[t.ID]; {
 	case t.Lease.Held():
-	case k.Served || t.Live && keeper == KeeperAlive:
+	case tick.Served || t.Live && keeper == KeeperAlive:
 		item.Spared = true
 	case t.State == fleet.TaskRunning && keeper == KeeperLost: // A run's lease lasts as long as its keeper.
 		item.LeaseEnds = now
 	default:
-		item.Spared = t.Paused || k.Paused || t.Candidate.Hold != "" || t.Candidate.Moving || t.PullDue()
+		item.Spared = t.Paused || tick.Paused || t.Candidate.Hold != "" || t.Candidate.Moving || t.PullDue()
 	}
 	return item
 }
@@ -86,90 +90,97 @@ type TickResult struct {
 	Healthy   []string
 }
 
-// Decide sweeps the board. dossier reads that of a task which is to be recovered.
-func (k Tick) Decide(m Moment, dossier func(fleet.TaskID) (fleet.Dossier, error)) (fleet.Change, TickResult, error) {
-	d, ticked := m.draft(), TickResult{}
-	for _, r := range k.Board(m.Now).Assess().Recoveries {
-		id, _ := fleet.ParseTaskID(r.Item) // It is one of ours.
-		c, err := dossier(id)
+// Decide assesses the board, and makes its recoveries and alerts one change. readDossier is called
+// for each task that is to be recovered.
+func (tick Tick) Decide(m Moment, readDossier func(fleet.TaskID) (fleet.Dossier, error)) (fleet.Change, TickResult, error) {
+	d := m.draft()
+	var result TickResult
+	for _, recovery := range tick.Board(m.Now).Assess().Recoveries {
+		id, _ := fleet.ParseTaskID(recovery.Item) // Board has made the item from a task's id.
+		dossier, err := readDossier(id)
 		if err != nil {
-			return fleet.Change{}, ticked, err
+			return fleet.Change{}, result, err
 		}
-		ticked.Recovered = append(ticked.Recovered, d.recoverStale(c, r))
+		result.Recovered = append(result.Recovered, d.recoverStale(dossier, recovery))
 	}
 	// Concerns are judged on what those recoveries leave, as the next tick's will be.
-	k.Tasks, k.Gates = slices.Clone(k.Tasks), slices.Concat(k.Gates, d.change.Gates)
-	for i, t := range k.Tasks {
-		k.Tasks[i] = d.task(t)
+	tick.Tasks = slices.Clone(tick.Tasks)
+	tick.Gates = slices.Concat(tick.Gates, d.change.Gates)
+	for i, t := range tick.Tasks {
+		tick.Tasks[i] = d.latestTask(t)
 	}
-	after := k.Board(m.Now).Assess()
-	ticked.Healthy = slices.DeleteFunc(after.Healthy, func(id string) bool {
-		return slices.ContainsFunc(ticked.Recovered, func(t fleet.Task) bool { return t.ID.String() == id })
+	after := tick.Board(m.Now).Assess()
+	result.Healthy = slices.DeleteFunc(after.Healthy, func(id string) bool {
+		return slices.ContainsFunc(result.Recovered, func(t fleet.Task) bool { return t.ID.String() == id })
 	})
-	ticked.Raised, ticked.StillOpen = k.reconcile(d, after.Concerns)
+	result.Raised, result.StillOpen = tick.reconcile(d, after.Concerns)
 	change, err := d.done()
-	return change, ticked, err
+	return change, result, err
 }
 
-func (d *draft) recoverStale(c fleet.Dossier, r Recovery) fleet.Task {
-	t := c.Task
+func (d *draft) recoverStale(dossier fleet.Dossier, r Recovery) fleet.Task {
+	t := dossier.Task
 	switch {
 	case t.Lease.Held():
-		d.reclaim(c, &t, fmt.Sprintf("%s, held by %s", r.Reason, t.Lease.Owner))
+		d.reclaim(dossier, &t, fmt.Sprintf("%s, held by %s", r.Reason, t.Lease.Owner))
 	case r.Cause == StaleLease:
 		const reason = string(StaleLease) + ": its keeper is gone"
-		d.evict(c, &t, fleet.Lost, reason)
-		d.lose(&t, fleet.Verdict{Reason: reason})
-		d.holdIfAsked(c, &t)
+		d.evict(dossier, &t, fleet.Lost, reason)
+		d.handleLoss(&t, fleet.Verdict{Reason: reason})
+		d.holdIfAsked(dossier, &t)
 	default:
-		setSetback(&t, fmt.Sprintf("The work, at commit %s, has not landed, through no fault of yours (%s). See that it is complete.", t.Work.Head, r.Reason))
-		d.reclaim(c, &t, fmt.Sprintf("%s; its commit is %.12s", r.Reason, t.Work.Head))
+		const format = "The work, at commit %s, has not landed, through no fault of yours (%s). See that it is complete."
+		setSetback(&t, fmt.Sprintf(format, t.Work.Head, r.Reason))
+		d.reclaim(dossier, &t, fmt.Sprintf("%s; its commit is %.12s", r.Reason, t.Work.Head))
 	}
 	d.putTask(t)
 	return t
 }
 
-// reconcile has the tick's alerts match its concerns.
-func (k Tick) reconcile(d *draft, concerns []Concern) (raised, standing []fleet.Alert) {
-	open, blocked := map[string]fleet.Alert{}, map[fleet.TaskID]bool{}
-	for _, alert := range k.Alerts {
+// reconcile opens and closes the tick's alerts to match its concerns.
+func (tick Tick) reconcile(d *draft, concerns []Concern) (raised, standing []fleet.Alert) {
+	open := map[string]fleet.Alert{}
+	blocked := map[fleet.TaskID]bool{}
+	for _, alert := range tick.Alerts {
 		open[alert.Key] = alert
 	}
-	for _, t := range k.Tasks {
+	for _, t := range tick.Tasks {
 		blocked[t.ID] = t.State == fleet.TaskBlocked
 	}
-	for _, c := range concerns {
-		key := c.Type + ":" + strings.TrimSuffix(cmp.Or(c.Gate, c.Item)+":"+c.Measure, ":")
+	for _, concern := range concerns {
+		key := concern.Type + ":" + strings.TrimSuffix(cmp.Or(concern.Gate, concern.Item)+":"+concern.Measure, ":")
 		if alert, known := open[key]; known {
 			standing = append(standing, alert)
 			delete(open, key)
 			continue
 		}
-		task, _ := fleet.ParseTaskID(c.Item) // A gate may have none.
-		alert := fleet.Alert{ID: k.NextAlert + int64(len(raised)), Key: key, Type: c.Type, Priority: fleet.P3, Message: c.Message, Task: task}
-		if c.Escalates() {
+		task, _ := fleet.ParseTaskID(concern.Item) // The concern of a gate may name no task.
+		alert := fleet.Alert{
+			ID: tick.NextAlert + int64(len(raised)), Key: key, Type: concern.Type, Priority: fleet.P3, Message: concern.Message, Task: task,
+		}
+		if concern.Escalates() {
 			alert.Priority = fleet.P2
 		}
-		alert.Quiet = blocked[task] && (c.Type == RepeatedFailure || c.Type == BudgetExceeded)
+		alert.Quiet = blocked[task] && (concern.Type == RepeatedFailure || concern.Type == BudgetExceeded)
 		raised = append(raised, alert)
 	}
 	d.change.Raise = append(d.change.Raise, raised...)
-	for _, alert := range k.Alerts {
-		if _, unfounded := open[alert.Key]; unfounded && k.settled(alert) {
+	for _, alert := range tick.Alerts {
+		if _, unfounded := open[alert.Key]; unfounded && tick.settled(alert) {
 			d.change.Clear = append(d.change.Clear, alert.Key)
 		}
 	}
 	return raised, standing
 }
 
-// settled reports whether the cause of one of the tick's alerts is gone. It asks
-// no threshold, since cron's may differ from the daemon's.
-func (k Tick) settled(a fleet.Alert) bool {
+// settled reports whether the cause of one of the tick's alerts is gone. It uses no threshold,
+// since a tick from cron may have other thresholds than the daemon.
+func (tick Tick) settled(a fleet.Alert) bool {
 	switch a.Type {
 	case LongOpenGate:
-		return !slices.ContainsFunc(k.Gates, func(g fleet.Gate) bool { return a.Key == fmt.Sprintf("%s:%d", LongOpenGate, g.ID) })
+		return !slices.ContainsFunc(tick.Gates, func(g fleet.Gate) bool { return a.Key == fmt.Sprintf("%s:%d", LongOpenGate, g.ID) })
 	case RepeatedFailure, BudgetExceeded:
-		return !slices.ContainsFunc(k.Tasks, func(t fleet.Task) bool { return t.ID == a.Task && !t.State.Finished() })
+		return !slices.ContainsFunc(tick.Tasks, func(t fleet.Task) bool { return t.ID == a.Task && !t.State.Finished() })
 	}
 	return a.Type == MissingGate
 }

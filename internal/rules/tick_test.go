@@ -15,12 +15,13 @@ import (
 
 func external(l fleet.Landing) fleet.Spec {
 	s := lands(l)
-	s.External, s.Agent = true, fleet.Agent{Name: fleet.External, Adapter: fleet.Plain}
+	s.External = true
+	s.Agent = fleet.Agent{Name: fleet.External, Adapter: fleet.Plain}
 	return s
 }
 
 func (w *world) tryClaim(id fleet.TaskID) (fleet.Change, error) {
-	return Claim(w.Moment, w.dossier(id), fleet.Lease{Owner: "worker", Token: "token", Length: 90 * time.Minute})
+	return Claim(w.moment, w.dossier(id), fleet.Lease{Owner: "worker", Token: "token", Length: 90 * time.Minute})
 }
 
 func (w *world) claim(id fleet.TaskID) (token string) {
@@ -30,22 +31,25 @@ func (w *world) claim(id fleet.TaskID) (token string) {
 }
 
 func (w *world) trySubmit(set ...fleet.TaskID) (fleet.Change, error) {
-	held, tokens := w.dossiers(set, w.dossier), []string{}
+	held := w.dossiers(set, w.dossier)
+	tokens := []string{}
 	for i := range held {
-		held[i].Task.Work.Head, tokens = "theirs", append(tokens, held[i].Task.Lease.Token)
+		held[i].Task.Work.Head = "theirs"
+		tokens = append(tokens, held[i].Task.Lease.Token)
 	}
-	return Submit(w.Moment, held, tokens, "done", true)
+	return Submit(w.moment, held, tokens, "done", true)
 }
 
-// tryTick observes no daemon, and the same of every keeper.
+// tryTick ticks with no daemon at work, and with every keeper in the same state.
 func (w *world) tryTick(keeper Keeper) (fleet.Change, TickResult) {
 	k := Tick{Limits: fleet.DefaultThresholds(), Keepers: map[fleet.TaskID]Keeper{}, NextAlert: 1}
 	for _, id := range w.ids() {
-		k.Tasks, k.Keepers[id] = append(k.Tasks, w.tasks[id]), keeper
+		k.Tasks = append(k.Tasks, w.tasks[id])
+		k.Keepers[id] = keeper
 	}
 	k.Gates = slices.DeleteFunc(slices.Clone(w.gates), func(g fleet.Gate) bool { return !g.Open() })
 	k.Alerts = slices.Collect(maps.Values(w.alerts))
-	change, did, err := k.Decide(w.Moment, func(id fleet.TaskID) (fleet.Dossier, error) { return w.dossier(id), nil })
+	change, did, err := k.Decide(w.moment, func(id fleet.TaskID) (fleet.Dossier, error) { return w.dossier(id), nil })
 	if err != nil {
 		w.t.Fatalf("the tick was refused: %v", err)
 	}
@@ -55,7 +59,7 @@ func (w *world) tryTick(keeper Keeper) (fleet.Change, TickResult) {
 // tick lets time pass, ticks, and returns the keys of the alerts that are then open.
 func (w *world) tick(after time.Duration, keeper Keeper) string {
 	w.t.Helper()
-	w.Now = w.Now.Add(after)
+	w.pass(after)
 	change, _ := w.tryTick(keeper)
 	w.commit(change, nil)
 	return strings.Join(slices.Sorted(maps.Keys(w.alerts)), " ")
@@ -66,22 +70,22 @@ func TestALeaseIsFenced(t *testing.T) {
 	first := w.claim(1)
 	w.refuses(w.tryClaim(1))
 	w.tick(89*time.Minute, KeeperLost)
-	w.commit(Heartbeat(w.Moment, w.tasks[1], first, "", nil))
+	w.commit(Heartbeat(w.moment, w.tasks[1], first, "", nil))
 	w.tick(89*time.Minute, KeeperLost)
 	w.expect("running")
 
 	stale := func() {
-		w.refuses(Heartbeat(w.Moment, w.tasks[1], first, "", nil))
-		w.refuses(Requeue(w.Moment, w.tasks[1], first, "", ""))
-		w.refuses(Submit(w.Moment, []fleet.Dossier{w.dossier(1)}, []string{first}, "", false))
+		w.refuses(Heartbeat(w.moment, w.tasks[1], first, "", nil))
+		w.refuses(Requeue(w.moment, w.tasks[1], first, "", ""))
+		w.refuses(Submit(w.moment, []fleet.Dossier{w.dossier(1)}, []string{first}, "", false))
 	}
-	w.Now = w.Now.Add(time.Minute)
+	w.pass(time.Minute)
 	stale()
 	w.tick(0, KeeperAlive)
 	w.expect("ready")
 	w.claim(1)
 	stale()
-	w.Now = w.Now.Add(2 * time.Hour)
+	w.pass(2 * time.Hour)
 	w.claim(1)
 	expect.Equal(t, "interventions, by a tick and by a claim", w.tasks[1].Interventions, 2)
 }
@@ -89,7 +93,10 @@ func TestALeaseIsFenced(t *testing.T) {
 func TestWhatATickRecovers(t *testing.T) {
 	reviewed := fleet.Landing{Into: "main", Reviewer: new(profile("codex"))}
 	validating := func(l fleet.Landing) func(*world) {
-		return func(w *world) { w.add(lands(l)).run(1, fleet.Success); w.start(1) }
+		return func(w *world) {
+			w.add(lands(l)).run(1, fleet.Success)
+			w.start(1)
+		}
 	}
 	running := func(w *world) { w.add(spec()).start(1) }
 	for name, c := range map[string]struct {
@@ -136,13 +143,17 @@ func TestWhatATickRaises(t *testing.T) {
 	requeue := func(w *world, fingerprints ...string) {
 		for _, f := range fingerprints {
 			token := w.claim(1)
-			w.commit(Requeue(w.Moment, w.tasks[1], token, "it fails", f))
+			w.commit(Requeue(w.moment, w.tasks[1], token, "it fails", f))
 		}
+	}
+	gated := func(w *world) {
+		requeue(w, "")
+		w.commit(w.tryAsk(ada, 1))
 	}
 	evict := func(w *world, n int) {
 		for range n {
 			w.claim(1)
-			w.commit(Evict(w.Moment, w.dossier(1), fleet.Lease{}, "gone", ""))
+			w.commit(Evict(w.moment, w.dossier(1), fleet.Lease{}, "gone", ""))
 		}
 	}
 	const interventions = "repeated_failure:1:interventions"
@@ -151,22 +162,30 @@ func TestWhatATickRaises(t *testing.T) {
 		after   time.Duration
 		want    string
 	}{
-		"a finding twice":       {func(w *world) { requeue(w, "a", "b", "a", "", "") }, 0, ""},
-		"and a third time":      {func(w *world) { requeue(w, "a", "b", "a", "a") }, 0, "repeated_failure:1:fingerprint"},
-		"six attempts":          {func(w *world) { requeue(w, "", "", "", "", "", "") }, 0, "budget_exceeded:1:attempts"},
-		"one intervention":      {func(w *world) { evict(w, 1) }, 0, ""},
-		"the tick's own second": {func(w *world) { evict(w, 1); w.claim(1) }, 2 * time.Hour, interventions},
-		"four":                  {func(w *world) { evict(w, 4) }, 0, "budget_exceeded:1:watchdog_interventions " + interventions},
-		"seven claims":          {func(w *world) { requeue(w, "", "", "", "", ""); evict(w, 1); w.claim(1) }, 0, "budget_exceeded:1:handoffs"},
-		"eight hours":           {func(w *world) { requeue(w, "") }, 8 * time.Hour, ""},
-		"and a minute":          {func(w *world) { requeue(w, "") }, 8*time.Hour + time.Minute, "budget_exceeded:1:wall_clock"},
-		"never claimed":         {func(*world) {}, 100 * time.Hour, ""},
-		"a day at a gate":       {func(w *world) { requeue(w, ""); w.commit(w.tryAsk(ada, 1)) }, 24 * time.Hour, ""},
-		"and a minute more":     {func(w *world) { requeue(w, ""); w.commit(w.tryAsk(ada, 1)) }, 24*time.Hour + time.Minute, "long_open_gate:1"},
-		"a week on a quota":     {func(w *world) { w.add(spec()).run(2, fleet.RateLimited) }, 7 * 24 * time.Hour, ""},
+		"a finding twice":  {func(w *world) { requeue(w, "a", "b", "a", "", "") }, 0, ""},
+		"and a third time": {func(w *world) { requeue(w, "a", "b", "a", "a") }, 0, "repeated_failure:1:fingerprint"},
+		"six attempts":     {func(w *world) { requeue(w, "", "", "", "", "", "") }, 0, "budget_exceeded:1:attempts"},
+		"one intervention": {func(w *world) { evict(w, 1) }, 0, ""},
+		"the tick's own second": {func(w *world) {
+			evict(w, 1)
+			w.claim(1)
+		}, 2 * time.Hour, interventions},
+		"four": {func(w *world) { evict(w, 4) }, 0, "budget_exceeded:1:watchdog_interventions " + interventions},
+		"seven claims": {func(w *world) {
+			requeue(w, "", "", "", "", "")
+			evict(w, 1)
+			w.claim(1)
+		}, 0, "budget_exceeded:1:handoffs"},
+		"eight hours":       {func(w *world) { requeue(w, "") }, 8 * time.Hour, ""},
+		"and a minute":      {func(w *world) { requeue(w, "") }, 8*time.Hour + time.Minute, "budget_exceeded:1:wall_clock"},
+		"never claimed":     {func(*world) {}, 100 * time.Hour, ""},
+		"a day at a gate":   {gated, 24 * time.Hour, ""},
+		"and a minute more": {gated, 24*time.Hour + time.Minute, "long_open_gate:1"},
+		"a week on a quota": {func(w *world) { w.add(spec()).run(2, fleet.RateLimited) }, 7 * 24 * time.Hour, ""},
 		"a missing gate": {func(w *world) {
 			w.commit(w.tryAsk(ada, 1))
-			w.gates, w.lax = nil, true
+			w.gates = nil
+			w.lax = true
 		}, 0, "missing_gate:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -182,7 +201,8 @@ func TestWhatATickRaises(t *testing.T) {
 
 func TestFingerprint(t *testing.T) {
 	of := func(output, worktree string) string {
-		return Fingerprint(fleet.Verdict{Outcome: fleet.CheckFailed, Reason: "check `make` exited with status 2", Detail: output}, worktree)
+		v := fleet.Verdict{Outcome: fleet.CheckFailed, Reason: "check `make` exited with status 2", Detail: output}
+		return Fingerprint(v, worktree)
 	}
 	for _, c := range []struct {
 		a, b string
@@ -207,10 +227,11 @@ func TestFingerprint(t *testing.T) {
 // TestTicksInAnyState reaches its states by every rule there is, and the world
 // audits each change on the way.
 func TestTicksInAnyState(t *testing.T) {
+	landings := []fleet.Landing{{}, intoMain, {Into: "main", Human: true}, {Into: "main", Reviewer: new(profile("codex"))}}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		for i := range 4 {
-			landing := rapid.SampledFrom([]fleet.Landing{{}, intoMain, {Into: "main", Human: true}, {Into: "main", Reviewer: new(profile("codex"))}}).Draw(t, "landing")
+			landing := rapid.SampledFrom(landings).Draw(t, "landing")
 			s := rapid.SampledFrom([]func(fleet.Landing) fleet.Spec{lands, external}).Draw(t, "kind")(landing)
 			if i == 3 {
 				s.After = ids{1}
@@ -220,29 +241,31 @@ func TestTicksInAnyState(t *testing.T) {
 		actions := w.anyAction()
 		actions["tick"] = func(t *rapid.T) {
 			keeper := Keeper(rapid.IntRange(0, 2).Draw(t, "keeper"))
-			w.Now = w.Now.Add(rapid.SampledFrom([]time.Duration{0, time.Hour, 25 * time.Hour}).Draw(t, "later"))
+			w.pass(rapid.SampledFrom([]time.Duration{0, time.Hour, 25 * time.Hour}).Draw(t, "later"))
 			change, _ := w.tryTick(keeper)
 			for _, task := range change.Tasks {
 				was := w.tasks[task.ID]
-				expect.Equal(t, "it touched a task that is finished or blocked", was.State.Finished() || was.State == fleet.TaskBlocked, false)
-				expect.Equal(t, "it took a live lease", was.Lease.Held() && w.Now.Before(was.Lease.Ends()), false)
+				settled := was.State.Finished() || was.State == fleet.TaskBlocked
+				expect.Equal(t, "it touched a task that is finished or blocked", settled, false)
+				expect.Equal(t, "it took a live lease", was.Lease.Held() && w.moment.Now.Before(was.Lease.Ends()), false)
 				expect.Equal(t, "it took a live keeper's task", was.Live && keeper == KeeperAlive, false)
 				expect.Equal(t, "it finished a task", task.State.Finished(), false)
 			}
 			expect.Equal(t, "it touched a gate", slices.ContainsFunc(change.Gates, func(g fleet.Gate) bool { return g.ID > 0 }), false)
 			w.commit(change, nil)
 			second, _ := w.tryTick(keeper)
-			expect.Equal(t, "a second tick", second, fleet.Change{At: w.Now, Actor: w.Actor})
+			expect.Equal(t, "a second tick", second, fleet.Change{At: w.moment.Now, Actor: w.moment.Actor})
 		}
 		t.Repeat(actions)
 	})
 }
 
-// anyAction returns moves that take a task that they fit, if there is one. A refusal is no fault.
+// anyAction returns moves that each pick a task which they fit, if there is one. A rule may refuse a move.
 func (w *world) anyAction() map[string]func(*rapid.T) {
 	on := func(fits func(fleet.Task) bool, rule func(*rapid.T, fleet.TaskID) (fleet.Change, error)) func(*rapid.T) {
 		return func(t *rapid.T) {
-			if change, err := rule(t, walk{world: w}.pick(t, fits)); !fleet.Conflict.Of(err) || strings.Contains(err.Error(), "cannot become") {
+			change, err := rule(t, walk{world: w}.pick(t, fits))
+			if !fleet.Conflict.Of(err) || strings.Contains(err.Error(), "cannot become") {
 				w.commit(change, err)
 			}
 		}
@@ -252,27 +275,32 @@ func (w *world) anyAction() map[string]func(*rapid.T) {
 	queued := func(t fleet.Task) bool {
 		return (t.State == fleet.TaskReady || t.State == fleet.TaskCandidate) && !t.Live && !t.StartedByOthers()
 	}
+	ready := func(t fleet.Task) bool { return t.State == fleet.TaskReady }
+	passed := func(t fleet.Task) bool { return t.Candidate.Passed.Exists() }
+	gated := func(t fleet.Task) bool { return len(w.openGates(t.ID)) > 0 }
+	outcomes := []fleet.Outcome{fleet.Success, fleet.Success, fleet.CheckFailed, fleet.Lost, fleet.RateLimited, fleet.SetupFailed}
+	targets := []fleet.Target{{}, {Has: true}, {Moved: true}, {Hold: "dirty"}, {Failure: new(verdict(fleet.Failed))}}
 	run := on(func(t fleet.Task) bool { return t.Live || queued(t) }, func(t *rapid.T, id fleet.TaskID) (none fleet.Change, _ error) {
 		if !w.tasks[id].Live {
 			w.start(id)
 		} else {
-			w.finish(id, verdict(rapid.SampledFrom([]fleet.Outcome{fleet.Success, fleet.Success, fleet.CheckFailed, fleet.Lost, fleet.RateLimited, fleet.SetupFailed}).Draw(t, "outcome")))
+			w.finish(id, verdict(rapid.SampledFrom(outcomes).Draw(t, "outcome")))
 		}
 		return none, nil
 	})
 	return map[string]func(*rapid.T){
 		"run": run, "run on": run, "run further": run,
-		"claim": on(func(t fleet.Task) bool { return t.State == fleet.TaskReady }, func(_ *rapid.T, id fleet.TaskID) (fleet.Change, error) { return w.tryClaim(id) }),
+		"claim": on(ready, func(_ *rapid.T, id fleet.TaskID) (fleet.Change, error) { return w.tryClaim(id) }),
 		"submit": on(leased, func(_ *rapid.T, id fleet.TaskID) (fleet.Change, error) {
 			return w.trySubmit(slices.DeleteFunc(w.ids(), func(o fleet.TaskID) bool {
 				return !leased(w.tasks[o]) || !sameLanding(w.tasks[o].Landing(), w.tasks[id].Landing())
 			})...)
 		}),
 		"requeue": on(leased, func(_ *rapid.T, id fleet.TaskID) (fleet.Change, error) {
-			return Requeue(w.Moment, w.tasks[id], w.tasks[id].Lease.Token, "no", "same")
+			return Requeue(w.moment, w.tasks[id], w.tasks[id].Lease.Token, "no", "same")
 		}),
-		"advance": on(func(t fleet.Task) bool { return t.Candidate.Passed.Exists() }, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
-			return w.tryAdvance(id, rapid.SampledFrom([]fleet.Target{{}, {Has: true}, {Moved: true}, {Hold: "dirty"}, {Failure: new(verdict(fleet.Failed))}}).Draw(t, "target"))
+		"advance": on(passed, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
+			return w.tryAdvance(id, rapid.SampledFrom(targets).Draw(t, "target"))
 		}),
 		"ask": on(anyTask, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
 			if task := w.tasks[id]; task.Live && task.State == fleet.TaskRunning && rapid.Bool().Draw(t, "by itself") {
@@ -280,22 +308,24 @@ func (w *world) anyAction() map[string]func(*rapid.T) {
 			}
 			return w.tryAsk(ada, slices.Compact(ids{id, walk{world: w}.pick(t, anyTask)})...)
 		}),
-		"resolve": on(func(t fleet.Task) bool { return len(w.openGates(t.ID)) > 0 }, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
+		"resolve": on(gated, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
 			gate := rapid.SampledFrom(w.openGates(id)).Draw(t, "gate")
-			return w.tryResolve(gate.ID, rapid.SampledFrom(gate.Options).Draw(t, "option"), rapid.SampledFrom([]string{"", "note"}).Draw(t, "note"))
+			option := rapid.SampledFrom(gate.Options).Draw(t, "option")
+			return w.tryResolve(gate.ID, option, rapid.SampledFrom([]string{"", "note"}).Draw(t, "note"))
 		}),
 		"intervene": on(anyTask, func(t *rapid.T, id fleet.TaskID) (fleet.Change, error) {
-			switch c := w.dossier(id); rapid.IntRange(0, 4).Draw(t, "how") {
+			dossier := w.dossier(id)
+			switch rapid.IntRange(0, 4).Draw(t, "how") {
 			case 0:
-				return Cancel(w.Moment, c)
+				return Cancel(w.moment, dossier)
 			case 1:
-				return Retry(w.Moment, c, "")
+				return Retry(w.moment, dossier, "")
 			case 2:
-				return Reply(w.Moment, c, "more")
+				return Reply(w.moment, dossier, "more")
 			case 3:
-				return TakeOver(w.Moment, c)
+				return TakeOver(w.moment, dossier)
 			default:
-				return Land(w.Moment, []LandRequest{{c, intoMain}})
+				return Land(w.moment, []LandRequest{{dossier, intoMain}})
 			}
 		}),
 	}

@@ -15,11 +15,11 @@ import (
 type Queue struct {
 	Capacity
 	OpenBreakers map[fleet.BreakerKey]bool
-	Slots        map[string]fleet.TaskID // who holds each
-	// HostHold is why the only host admits nothing, if it does not.
+	Slots        map[string]fleet.TaskID // the task that holds each slot
+	// HostHold is why the only host admits nothing, or empty if it admits tasks.
 	HostHold string
 	Hosts    []fleet.Host
-	Shared   bool // there may be many
+	Shared   bool // the store may have many hosts
 }
 
 // Reason says why a task is where it is, and what it waits for.
@@ -41,10 +41,10 @@ func (q Queue) Reason(t fleet.Task) string {
 		return fmt.Sprintf("lands together with task %d", t.Candidate.Set[0])
 	case q.Slots[t.Slot()] != 0:
 		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()])
-	case q.broken(t):
+	case q.heldByBreaker(t):
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
 	case t.StartedByOthers() && !q.Paused():
-		return "waits for an outside worker to claim it" + afterward(t)
+		return "waits for an outside worker to claim it" + claimAgainSuffix(t)
 	case q.Hold(t) != "":
 		return "waits, as " + q.Hold(t)
 	case t.Wait.Left(q.Now) > 0:
@@ -67,7 +67,8 @@ func (q Queue) hostHold(t fleet.Task) string {
 	case len(hosts) == 0:
 		return WhyNoHost(t)
 	}
-	if i := slices.IndexFunc(hosts, func(h fleet.Host) bool { return h.Name == t.Holder() && h.Present(q.Now) && !h.Draining }); i >= 0 {
+	holdsWork := func(h fleet.Host) bool { return h.Name == t.Holder() && h.Present(q.Now) && !h.Draining }
+	if i := slices.IndexFunc(hosts, holdsWork); i >= 0 {
 		hosts = hosts[i : i+1]
 	}
 	var holds []string
@@ -89,7 +90,7 @@ func (q Queue) hostHold(t fleet.Task) string {
 	return strings.Join(holds, "; ")
 }
 
-// WhyNoHost says what no host has for a task.
+// WhyNoHost says what a task needs that no host has.
 func WhyNoHost(t fleet.Task) string {
 	switch label, program := t.Label(), t.Program(); {
 	case strings.Contains(label, "/"):
@@ -104,25 +105,29 @@ func WhyNoHost(t fleet.Task) string {
 	return "no host has joined"
 }
 
-func afterward(t fleet.Task) string {
+// claimAgainSuffix ends the reason of a task that waits for a worker, if a worker has had the task before.
+func claimAgainSuffix(t fleet.Task) string {
 	if !t.Started() {
 		return ""
 	}
 	return " again; " + t.Reason
 }
 
-// broken reports whether a breaker keeps the task's agent from it.
-func (q Queue) broken(t fleet.Task) bool {
+// heldByBreaker reports whether an open breaker keeps the task's agent from starting on it.
+func (q Queue) heldByBreaker(t fleet.Task) bool {
 	return q.OpenBreakers[t.BreakerKey()] && !t.Offered() && t.NextAgent().Name == t.Spec.Agent.Name
 }
 
 // NeedsPerson reports whether a task can go no further by itself, leaving
 // aside the tasks that it follows.
 func (q Queue) NeedsPerson(t fleet.Task) bool {
-	if t.State != fleet.TaskReady && t.State != fleet.TaskCandidate || q.broken(t) {
+	if t.State != fleet.TaskReady && t.State != fleet.TaskCandidate || q.heldByBreaker(t) {
 		return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady
 	}
 	// Probes go on, but no probe logs anybody in, or repairs a CLI that stays broken.
-	p := q.pauseOf(t.NextAgent())
-	return p != nil && !p.Prompted && !q.ShouldFallBack(t) && (p.Outcome == fleet.Auth || p.Outcome == fleet.Failed && p.Probes >= alike)
+	pause := q.pauseOf(t.NextAgent())
+	if pause == nil || pause.Prompted || q.ShouldFallBack(t) {
+		return false
+	}
+	return pause.Outcome == fleet.Auth || pause.Outcome == fleet.Failed && pause.Probes >= failuresToBlameAgent
 }

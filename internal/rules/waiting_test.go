@@ -10,7 +10,11 @@ import (
 
 func TestEveryTaskSaysWhatItWaitsFor(t *testing.T) {
 	held := fleet.Task{State: fleet.TaskReady, Spec: service("api")}
-	q := Queue{Capacity: Capacity{Now: noon}, OpenBreakers: map[fleet.BreakerKey]bool{held.BreakerKey(): true}, HostHold: "memory is short"}
+	q := Queue{
+		Capacity:     Capacity{Now: noon},
+		OpenBreakers: map[fleet.BreakerKey]bool{held.BreakerKey(): true},
+		HostHold:     "memory is short",
+	}
 	for _, c := range []struct {
 		task   fleet.Task
 		want   string

@@ -21,7 +21,7 @@ type ids = []fleet.TaskID
 // world is a fleet in memory. It stands in for the store, and audits every
 // change, so that each scenario also tests the invariants.
 type world struct {
-	Moment
+	moment   Moment
 	t        expect.Tester
 	tasks    map[fleet.TaskID]fleet.Task
 	runs     map[fleet.RunID]fleet.Run
@@ -36,7 +36,7 @@ type world struct {
 
 func newWorld(t expect.Tester) *world {
 	return &world{
-		Moment: Moment{Now: noon, Actor: ada}, t: t,
+		moment: Moment{Now: noon, Actor: ada}, t: t,
 		tasks: map[fleet.TaskID]fleet.Task{}, runs: map[fleet.RunID]fleet.Run{},
 		breakers: map[fleet.BreakerKey]fleet.Breaker{}, alerts: map[string]fleet.Alert{}, accounts: fleet.Accounts{},
 	}
@@ -124,7 +124,8 @@ func (w *world) ownDossier(id fleet.TaskID) fleet.Dossier {
 		d.Run = new(w.runs[t.LastRun()])
 		agent = fleet.Agent{Name: d.Run.Agent, Account: d.Run.Account}
 	}
-	d.Account, d.Agent = w.accounts.Get(agent.Account), w.accounts.Get(fleet.AgentRecord(agent.Name))
+	d.Account = w.accounts.Get(agent.Account)
+	d.Agent = w.accounts.Get(fleet.AgentRecord(agent.Name))
 	d.Fleet = w.accounts.Get(fleet.FleetRecord)
 	for _, seat := range w.capacity().Live {
 		d.Peers += count(seat.Account == agent.Account)
@@ -139,10 +140,13 @@ func (w *world) ownDossier(id fleet.TaskID) fleet.Dossier {
 }
 
 func (w *world) capacity() Capacity {
-	c := Capacity{Now: w.Now, Accounts: w.accounts}
+	c := Capacity{Now: w.moment.Now, Accounts: w.accounts}
 	for _, t := range w.tasks {
-		if run := w.runs[t.LastRun()]; t.Live {
-			c.Live = append(c.Live, fleet.Seat{Agent: run.Agent, Account: run.Account, Pool: run.Pool, StartedAt: run.StartedAt, Frozen: t.Paused})
+		if t.Live {
+			run := w.runs[t.LastRun()]
+			c.Live = append(c.Live, fleet.Seat{
+				Agent: run.Agent, Account: run.Account, Pool: run.Pool, StartedAt: run.StartedAt, Frozen: t.Paused,
+			})
 		}
 	}
 	return c
@@ -155,7 +159,8 @@ func spec(after ...fleet.TaskID) fleet.Spec {
 }
 
 func (w *world) tryAdd(s fleet.Spec) (fleet.Change, error) {
-	in, t := NewIntake(w.Moment, 1), fleet.Task{ID: fleet.TaskID(len(w.tasks) + 1), Spec: s}
+	in := NewIntake(w.moment, 1)
+	t := fleet.Task{ID: fleet.TaskID(len(w.tasks) + 1), Spec: s}
 	for _, id := range s.After {
 		if err := in.Follow(&t, w.tasks[id]); err != nil {
 			return fleet.Change{}, err
@@ -175,11 +180,11 @@ func (w *world) add(specs ...fleet.Spec) *world {
 
 func (w *world) tryStart(id fleet.TaskID) (fleet.Change, error) {
 	d := w.dossier(id)
-	return Start(w.Moment, Site{Host: "here"}, []Launch{{Task: d.Task, Account: d.Account, Agent: d.Agent}})
+	return Start(w.moment, Site{Host: "here"}, []Launch{{Task: d.Task, Account: d.Account, Agent: d.Agent}})
 }
 
 func (w *world) journal(id fleet.TaskID) *Journal {
-	return NewJournal(w.Moment, w.tasks[id], w.runs[w.tasks[id].LastRun()])
+	return NewJournal(w.moment, w.tasks[id], w.runs[w.tasks[id].LastRun()])
 }
 
 // start takes a run as far as its agent, whose conversation is "chat".
@@ -187,12 +192,14 @@ func (w *world) start(id fleet.TaskID) {
 	w.t.Helper()
 	w.commit(w.tryStart(id))
 	j := w.journal(id)
-	if j.task.Work.Head = "head"; j.run.ID.Lands() {
+	j.task.Work.Head = "head"
+	if j.run.ID.Lands() {
 		j.run.Merge = fleet.Merge{Into: j.task.Landing().Into, Base: "base", Head: "head", Commit: j.run.ID.String()}
 	}
-	if j.initialized(); j.run.Agent != fleet.Plain || !j.run.ID.Lands() && j.run.ByHand == "" {
+	j.markInitialized()
+	if j.run.Agent != fleet.Plain || !j.run.ID.Lands() && j.run.ByHand == "" {
 		j.beginStep(fleet.Step{Name: "agent", Kind: fleet.StepAgent})
-		j.hear(spent(100))
+		j.recordTranscript(spent(100))
 	}
 	w.commit(j.Change())
 }
@@ -201,7 +208,7 @@ func (w *world) finish(id fleet.TaskID, v fleet.Verdict) {
 	w.t.Helper()
 	j := w.journal(id)
 	j.run.Answered = j.run.Answered || !v.Outcome.Refused() && v.Detail != atStart
-	j.judged(v)
+	j.recordVerdict(v)
 	w.commit(j.Change())
 	w.commit(w.tryFinish(j.run.ID, v))
 }
@@ -222,12 +229,12 @@ func (w *world) run(id fleet.TaskID, outcomes ...fleet.Outcome) {
 
 func (w *world) cancel(id fleet.TaskID) {
 	w.t.Helper()
-	w.commit(Cancel(w.Moment, w.dossier(id)))
+	w.commit(Cancel(w.moment, w.dossier(id)))
 }
 
 func (w *world) retry(id fleet.TaskID) {
 	w.t.Helper()
-	w.commit(Retry(w.Moment, w.dossier(id), ""))
+	w.commit(Retry(w.moment, w.dossier(id), ""))
 }
 
 // expect takes the states of all tasks, by id.
@@ -249,5 +256,5 @@ func spent(tokens int64) *watch.Transcript {
 }
 
 func (w *world) tryFinish(id fleet.RunID, v fleet.Verdict) (fleet.Change, error) {
-	return NewJournal(w.Moment, w.tasks[id.Task], w.runs[id]).Finish(w.dossier(id.Task), v)
+	return NewJournal(w.moment, w.tasks[id.Task], w.runs[id]).Finish(w.dossier(id.Task), v)
 }

@@ -48,8 +48,8 @@ type Spec struct {
 	Version int      `json:"version"`
 	Argv    []string `json:"argv"`
 	Dir     string   `json:"dir"`
-	// The environment is that in EnvFile, with Env on top. Secrets stay in the
-	// former, which does not outlive the task.
+	// The environment is the one saved in EnvFile, with Env on top. Secrets stay in EnvFile, which
+	// does not outlive the task.
 	EnvFile string   `json:"env_file"`
 	Env     []string `json:"env"`
 	Marker  string   `json:"marker"` // the entry of Env that marks the tree
@@ -57,7 +57,7 @@ type Spec struct {
 	OneStream bool `json:"one_stream,omitempty"`
 
 	Timeout   time.Duration `json:"timeout,omitempty"` // of the whole run
-	Spent     time.Duration `json:"spent,omitempty"`   // of that, by earlier steps
+	Spent     time.Duration `json:"spent,omitempty"`   // the part of Timeout that earlier steps have used
 	Grace     time.Duration `json:"grace"`
 	MaxOutput units.Size    `json:"max_output,omitempty"`
 	MaxMemory units.Size    `json:"max_memory,omitempty"`
@@ -81,6 +81,6 @@ type Started struct {
 type Sample struct {
 	At        time.Time
 	Processes []proc.Process
-	// ReapedCPU is what the orphans used that have ended, and are no longer among Processes.
+	// ReapedCPU is the CPU time of the orphans that have ended, and so are no longer among Processes.
 	ReapedCPU time.Duration
 }

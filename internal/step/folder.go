@@ -8,20 +8,20 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// Version is that of the JSON files in a step's folder. Old keepers meet new daemons there,
+// Version is the version of the JSON files in a step's folder. Old keepers meet new daemons there,
 // so the files only ever gain fields.
 const Version = 1
 
 // Folder is a step's folder, and so also the step's identity.
 type Folder string
 
-// Path returns that of a file in the folder.
+// Path returns the path of a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
 // Stdout is the file with the command's standard output.
 func (f Folder) Stdout() string { return f.Path("stdout") }
 
-// Stderr is the file with its standard error, unless Spec.OneStream was set.
+// Stderr is the file with the command's standard error, unless Spec.OneStream was set.
 func (f Folder) Stderr() string { return f.Path("stderr") }
 
 // Bell is the named pipe on which whoever holds the step hears that the folder has changed.

@@ -18,7 +18,7 @@ import (
 
 const (
 	reporterFile = "reporter.json"
-	maxLetters   = 1000           // that wait at once
+	maxLetters   = 1000           // how many may wait at once
 	maxLetter    = 16 * units.MiB // above any valid report, however JSON escapes it
 )
 
@@ -77,7 +77,7 @@ func (f Folder) Letters() (names []string, err error) {
 	return names, err
 }
 
-// Letter reads one. If the fault is the letter's own, the error is of kind fleet.Invalid.
+// Letter reads the named letter. If the fault is the letter's own, the error is of kind fleet.Invalid.
 func (f Folder) Letter(name string) (Letter, error) {
 	path := filepath.Join(f.Inbox(), name)
 	if info, err := os.Stat(path); err == nil && info.Size() > int64(maxLetter) {
@@ -91,5 +91,5 @@ func (f Folder) Letter(name string) (Letter, error) {
 	return letter, err
 }
 
-// Discard removes a letter. One that it misses is known by its id when it is read again.
+// Discard removes a letter. If that fails, the letter is recognised by its id when it is read again.
 func (f Folder) Discard(name string) { _ = os.Remove(filepath.Join(f.Inbox(), name)) }

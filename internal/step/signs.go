@@ -11,8 +11,8 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// Sign is something that a step's own processes say of themselves. Each holds a
-// lock for as long as it is so, and so one that dies says it no longer.
+// Sign is something that a step's own processes say of themselves. A process holds a lock for as long
+// as its sign is true, so the sign of a process that dies goes with it.
 type Sign string
 
 // The signs.
@@ -30,7 +30,7 @@ func (f Folder) Post(sign Sign) (done func()) {
 	}
 	path := filepath.Join(f.Path(string(sign)), strconv.Itoa(os.Getpid()))
 	_ = os.Mkdir(filepath.Dir(path), 0o700)
-	lock, err := files.TryAcquire(path + ".new") // Under a name that no probe borrows.
+	lock, err := files.TryAcquire(path + ".new") // Shows ignores this name, so its probe cannot hold the lock just now.
 	if err != nil {
 		return func() {}
 	}
@@ -71,7 +71,7 @@ func (f Folder) Report(progress string) error {
 	})
 }
 
-// Reported returns the step's last report, and when it was made. That is zero if none was.
+// Reported returns the step's last report and its time, which is zero if there was no report.
 func (f Folder) Reported() (progress string, at time.Time) {
 	info, err := os.Stat(f.Path(progressFile))
 	if err != nil || !info.Mode().IsRegular() {
@@ -80,12 +80,13 @@ func (f Folder) Reported() (progress string, at time.Time) {
 	return files.Tail(f.Path(progressFile), 1<<10), info.ModTime()
 }
 
-// Stamp differs once a step has written, reported or posted anything.
+// Stamp is a value that changes once a step has written, reported or posted anything.
 type Stamp [5]struct{ size, changed int64 }
 
-// Stamp costs far less than finding out what has happened.
+// Stamp returns the folder's stamp, which costs far less than finding out what has happened.
 func (f Folder) Stamp() (s Stamp) {
-	for i, path := range [len(s)]string{f.Stdout(), f.Stderr(), f.Inbox(), f.Path(string(WaitsForPool)), f.Path(string(WaitsForTasks))} {
+	paths := [len(s)]string{f.Stdout(), f.Stderr(), f.Inbox(), f.Path(string(WaitsForPool)), f.Path(string(WaitsForTasks))}
+	for i, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			s[i].size, s[i].changed = info.Size(), info.ModTime().UnixNano()
 		}

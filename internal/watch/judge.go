@@ -12,7 +12,7 @@ import (
 // Ending is all that is known of a step that has ended.
 type Ending struct {
 	Exit fleet.Exit
-	// The ends of its two streams.
+	// The last output on each of the step's two streams.
 	Stdout, Stderr string
 	// Fault is the adapter's reading of Stderr, for a CLI that gave no result.
 	Fault fleet.Fault
@@ -29,7 +29,8 @@ func JudgeAgent(e Ending, t *Transcript) fleet.Verdict {
 }
 
 func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
-	stop, result := e.Exit.Stop, t.result
+	stop := e.Exit.Stop
+	result := t.result
 	stderr := evidence(e.Stderr)
 	switch {
 	// However the process ended, a last result with nothing pending stands.
@@ -48,7 +49,8 @@ func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
 	case result.Failed:
 		return faulted(result.Fault, cmp.Or(text.Line(result.Text, 300), "the agent reported an error"), stderr)
 	case !t.Finished() && !e.Exit.OK():
-		return fleet.Verdict{Outcome: fleet.Failed, Reason: fmt.Sprintf("the agent %s with %s pending", e.Exit, t.OpenTool()), Detail: stderr}
+		reason := fmt.Sprintf("the agent %s with %s pending", e.Exit, t.OpenTool())
+		return fleet.Verdict{Outcome: fleet.Failed, Reason: reason, Detail: stderr}
 	case !t.Answered && result.Text == "":
 		return fleet.Verdict{Outcome: fleet.Failed, Reason: "the agent ended without saying or doing anything", Flaw: fleet.Spoiled}
 	case !e.Exit.OK():
@@ -59,9 +61,11 @@ func judgeAgent(e Ending, t *Transcript) fleet.Verdict {
 
 // JudgeCommand decides the outcome of a plain command, whose exit is all there is.
 func JudgeCommand(e Ending) fleet.Verdict {
-	stdout, stderr := evidence(e.Stdout), evidence(e.Stderr)
+	stdout := evidence(e.Stdout)
+	stderr := evidence(e.Stderr)
 	v := fleet.Verdict{Outcome: fleet.Success, Reason: "the command " + e.Exit.String()}
-	switch detail := evidence(text.Paragraphs(stdout, stderr)); {
+	detail := evidence(text.Paragraphs(stdout, stderr))
+	switch {
 	case e.Exit.Stop != nil:
 		v = stopped(*e.Exit.Stop, detail)
 	case !e.Exit.OK():
@@ -82,10 +86,12 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 	case fleet.StepSetup:
 		v.Outcome = fleet.SetupFailed
 		v.Reason = fmt.Sprintf("setup `%s` %s", command, e.Exit)
-		v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, so give `midwatch retry` a new command with --setup"
+		v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, " +
+			"so give `midwatch retry` a new command with --setup"
 	case fleet.StepCommit:
 		v.Reason = fmt.Sprintf("the repository's hooks rejected the commit (git %s)", e.Exit)
-		v.Detail = text.Paragraphs(v.Detail, "If it is the message that they reject, commit the work yourself with one that they accept.")
+		const advice = "If it is the message that they reject, commit the work yourself with one that they accept."
+		v.Detail = text.Paragraphs(v.Detail, advice)
 	default:
 		v.Reason = fmt.Sprintf("check `%s` %s", command, e.Exit)
 	}
@@ -107,7 +113,10 @@ func stopped(stop fleet.Stop, detail string) fleet.Verdict {
 }
 
 func faulted(f fleet.Fault, reason, detail string) fleet.Verdict {
-	v := fleet.Verdict{Outcome: cmp.Or(f.Outcome, fleet.Failed), Reason: reason, Detail: detail, Flaw: f.Flaw, Cause: f.Cause, ResetsAt: f.ResetsAt}
+	v := fleet.Verdict{
+		Outcome: cmp.Or(f.Outcome, fleet.Failed), Reason: reason, Detail: detail,
+		Flaw: f.Flaw, Cause: f.Cause, ResetsAt: f.ResetsAt,
+	}
 	switch v.Outcome {
 	case fleet.Blocked:
 		v.Remedy = "runs have no terminal; give the command a flag or setting that answers for you"

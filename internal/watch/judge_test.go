@@ -22,9 +22,11 @@ func failure(o fleet.Outcome) fleet.Item {
 }
 
 func TestJudgeAgent(t *testing.T) {
-	work, done := says("working"), result("done")
+	work := says("working")
+	done := result("done")
 	loggedOut := exits(1)
-	loggedOut.Stderr, loggedOut.Fault.Outcome = "starting\nNot logged in\n", fleet.Auth
+	loggedOut.Stderr = "starting\nNot logged in\n"
+	loggedOut.Fault.Outcome = fleet.Auth
 	for name, c := range map[string]struct {
 		ending Ending
 		stream items
@@ -84,7 +86,8 @@ func TestJudgeCommand(t *testing.T) {
 		"stopped":      {stoppedAs(fleet.Timeout), fleet.Timeout, "the stop", "oops"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.ending.Stdout, c.ending.Stderr = "first\nlast\n", "oops\n"
+			c.ending.Stdout = "first\nlast\n"
+			c.ending.Stderr = "oops\n"
 			v := JudgeCommand(c.ending)
 			expect.Equal(t, "outcome", v.Outcome, c.want)
 			expect.Equal(t, "result", v.Result, "last")
@@ -108,7 +111,9 @@ func TestJudgeScript(t *testing.T) {
 		"lost":          {stoppedAs(fleet.Lost), fleet.Lost, fleet.Lost},
 		"cancelled":     {stoppedAs(fleet.Cancelled), fleet.Cancelled, fleet.Cancelled},
 	} {
-		for kind, want := range map[fleet.StepKind]fleet.Outcome{fleet.StepSetup: c.setup, fleet.StepCheck: c.check, fleet.StepCommit: c.check} {
+		for kind, want := range map[fleet.StepKind]fleet.Outcome{
+			fleet.StepSetup: c.setup, fleet.StepCheck: c.check, fleet.StepCommit: c.check,
+		} {
 			expect.Equal(t, string(kind)+", "+name, JudgeScript(fleet.Step{Kind: kind}, c.ending).Outcome, want)
 		}
 	}

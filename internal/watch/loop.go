@@ -15,9 +15,9 @@ const (
 	longestRepetition = 4 // calls
 	// A repetition is suspect after half of loopRepeats, and a loop after all of them.
 	loopRepeats = 10
-	// Calls that come further apart than this are polling, which busy bounds.
+	// Calls that come further apart than this are polling, which the busy limit bounds.
 	quickCall = 30 * time.Second
-	// A suspect is watched at least this long, to see whether anything else works.
+	// A suspect repetition is on trial at least this long, to see whether anything else is at work.
 	loopTrial = time.Second
 	// Work on the side excuses a repetition for this long at most.
 	loopMemory = 5 * time.Minute
@@ -26,7 +26,7 @@ const (
 // Repetition is the calls and results that an agent has been repeating.
 type Repetition struct {
 	Times int
-	Calls int    // in all of those times
+	Calls int    // in all Times together
 	Last  string // the latest call
 }
 
@@ -40,7 +40,7 @@ type repeats struct {
 var (
 	waitTool  = text.Pattern(`(?i)(^|[^a-z])(sleep|a?wait)`)
 	shellTool = text.Pattern(`(?i)bash|shell|exec|command|terminal|monitor`)
-	// Quotes are not parsed, since a wait that is missed costs more than a loop that is.
+	// Quotes are not parsed, since missing a wait costs more than missing a loop.
 	waitCommand = text.Pattern(`(?i)` + commandStart + `[\s'"]*(\w+=\S*\s+)*(\S*/)?(start-)?(sleep|wait)\b` +
 		`|\b(kubectl|oc|docker|podman|aws|az|gcloud|midwatch|ssh|timeout|env|xargs)\s[^;&|\n]*\b(sleep|wait)\b` +
 		`|\s--wait\b|\b(sleep|wait)\(|\bsleep\s+[\d$]`)
@@ -48,17 +48,18 @@ var (
 
 const commandStart = `(^|[;&|({\n\x60]|(^|[\s/\x27"])(do|then|else|if|while|until|time|exec|command|sudo|run|bash|sh)\s|sh\s+-\w*c\s)`
 
-// hasAny spares most calls the patterns, which cost far more.
+// hasAny is a cheap test that spares most calls the patterns, which cost far more.
 func hasAny(s string, words ...string) bool {
 	s = strings.ToLower(s)
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(s, word) })
 }
 
-// mayTime likewise reports whether a line has a digit that a unit of time may follow.
-func mayTime(line string) bool {
+// mayHaveTiming is a cheap test before timing: it reports whether a line has a digit that a unit of time may follow.
+func mayHaveTiming(line string) bool {
 	for i := 1; i < len(line); i++ {
 		if before := line[i-1]; before >= '0' && before <= '9' {
-			if rest := strings.TrimPrefix(line[i:], " "); rest != "" && strings.IndexByte("smun\xc2", rest[0]) >= 0 { // The last begins µ.
+			const unitStarts = "smun\xc2" // The last byte begins µ.
+			if rest := strings.TrimPrefix(line[i:], " "); rest != "" && strings.IndexByte(unitStarts, rest[0]) >= 0 {
 				return true
 			}
 		}
@@ -68,13 +69,14 @@ func mayTime(line string) bool {
 
 // waitsOnPurpose reports whether a call waits, rather than only mentions waiting.
 func waitsOnPurpose(call fleet.Item) bool {
-	if !hasAny(call.Name, "sleep", "wait") && !hasAny(text.Head(call.Text, maxResult), "sleep", "wait") {
+	input := text.Head(call.Text, maxResult)
+	if !hasAny(call.Name, "sleep", "wait") && !hasAny(input, "sleep", "wait") {
 		return false
 	}
-	if call.Name == "Agent" && !call.Spawns { // Its text is what is done with a sub-agent.
+	if call.Name == "Agent" && !call.Spawns { // The text of such a call says what is done with a sub-agent.
 		return waitTool().MatchString(call.Text)
 	}
-	return waitTool().MatchString(call.Name) || shellTool().MatchString(call.Name) && waitCommand().MatchString(text.Head(call.Text, maxResult))
+	return waitTool().MatchString(call.Name) || shellTool().MatchString(call.Name) && waitCommand().MatchString(input)
 }
 
 var (
@@ -84,15 +86,15 @@ var (
 	timeIsNews = text.Pattern(`(?i)\b(elapsed|eta|remaining|left|ago|running|waiting|uptime)\b|s/(op|it)`)
 )
 
-// untimed returns a call's result less the times that things took, which differ
-// whenever it is repeated. A very long one is not worth the search.
-func untimed(result string) string {
+// withoutTimings returns a call's result without the times that things took, which differ whenever the
+// call is repeated. A very long result is not worth the search.
+func withoutTimings(result string) string {
 	if len(result) > maxResult {
 		return result
 	}
 	var rest strings.Builder
 	for line := range strings.Lines(result) {
-		if mayTime(line) && timing().MatchString(line) && !timeIsNews().MatchString(line) {
+		if mayHaveTiming(line) && timing().MatchString(line) && !timeIsNews().MatchString(line) {
 			line = timing().ReplaceAllString(line, "")
 		}
 		rest.WriteString(line)
@@ -107,7 +109,9 @@ func (r *repeats) add(digest uint64, c call) {
 	}
 	r.repetition = Repetition{}
 	for i, earlier := range r.latest {
-		if r.matches[i]++; earlier != digest {
+		if earlier == digest {
+			r.matches[i]++
+		} else {
 			r.matches[i] = 0
 		}
 		length := i + 1
@@ -125,7 +129,7 @@ type LoopWatch struct {
 	Age time.Duration
 
 	repetition Repetition
-	atTrial    Repetition // as its trial began, or zero
+	atTrial    Repetition // the repetition when its trial began, or zero if there is no trial
 	trial      time.Duration
 }
 
@@ -136,15 +140,18 @@ func (w *LoopWatch) Observe(elapsed time.Duration, repetition Repetition, elsewh
 	if repetition.Times < w.repetition.Times || w.repetition.Times == 0 {
 		*w = LoopWatch{}
 	} else {
-		w.Age, w.trial = min(w.Age+elapsed, loopMemory), w.trial+elapsed
+		w.Age = min(w.Age+elapsed, loopMemory)
+		w.trial = w.trial + elapsed
 	}
 	w.repetition = repetition
 	if elsewhere {
 		w.Excuse()
 		return false
 	}
-	if suspect = !w.OnTrial() && repetition.Times >= loopRepeats/2; suspect {
-		w.atTrial, w.trial = repetition, 0
+	suspect = !w.OnTrial() && repetition.Times >= loopRepeats/2
+	if suspect {
+		w.atTrial = repetition
+		w.trial = 0
 	}
 	return suspect
 }
@@ -155,14 +162,18 @@ func (w *LoopWatch) OnTrial() bool { return w.atTrial.Times > 0 }
 // Excuse ends the trial, because something else works or changes.
 func (w *LoopWatch) Excuse() { w.atTrial = Repetition{} }
 
-// Verdict returns the stop for a loop, unless the caller can excuse it, or nil.
+// Verdict returns the stop for a loop, or nil. The caller may still Excuse the loop instead of stopping it.
 func (w *LoopWatch) Verdict() *fleet.Stop {
-	calls := w.repetition.Calls - w.atTrial.Calls
-	if !w.OnTrial() || w.repetition.Times < max(loopRepeats, w.atTrial.Times+2) || w.trial < loopTrial || w.trial > time.Duration(calls)*quickCall {
+	if !w.OnTrial() || w.trial < loopTrial {
 		return nil
 	}
-	return &fleet.Stop{Outcome: fleet.Looping, Reason: fmt.Sprintf("looping: the same calls gave the same results %d times in %s, while nothing else changed; the last was %s",
-		w.repetition.Times, units.About(w.Age), w.repetition.Last)}
+	repeatedEnough := w.repetition.Times >= max(loopRepeats, w.atTrial.Times+2)
+	polling := w.trial > time.Duration(w.repetition.Calls-w.atTrial.Calls)*quickCall
+	if !repeatedEnough || polling {
+		return nil
+	}
+	const format = "looping: the same calls gave the same results %d times in %s, while nothing else changed; the last was %s"
+	return &fleet.Stop{Outcome: fleet.Looping, Reason: fmt.Sprintf(format, w.repetition.Times, units.About(w.Age), w.repetition.Last)}
 }
 
 // Working reports whether a process that used some CPU over a span is at work.

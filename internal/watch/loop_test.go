@@ -16,16 +16,20 @@ type exchange func(n int) (agent, command, output string)
 // calls plays exchanges at a steady pace, and returns how many were made before
 // the verdict, or 0 if there was none.
 func calls(next exchange, every time.Duration, before ...fleet.Item) int {
-	heard, results := transcript(before...), 0
+	heard := transcript(before...)
+	results := 0
 	var w LoopWatch
 	for n := 1; n <= 200; n++ {
 		agent, command, output := next(n)
 		id := fmt.Sprint("call", n)
 		heard.Add(fleet.Item{Kind: fleet.ItemMessage, Agent: agent, Text: "Attempt " + id})
-		heard.Add(fleet.Item{Kind: fleet.ItemToolOpened, Agent: agent, ID: id, Name: "Bash", Text: command, Digest: digest(0, command)})
+		heard.Add(fleet.Item{
+			Kind: fleet.ItemToolOpened, Agent: agent, ID: id, Name: "Bash", Text: command, Digest: digest(0, command),
+		})
 		heard.Add(fleet.Item{Kind: fleet.ItemToolClosed, Agent: agent, ID: id, Text: output})
 		w.Observe(every, heard.Repetition(), heard.NewResults != results || heard.Waits())
-		if results = heard.NewResults; w.Verdict() != nil {
+		results = heard.NewResults
+		if w.Verdict() != nil {
 			return n
 		}
 	}
@@ -51,9 +55,13 @@ func TestLoopsAndPolling(t *testing.T) {
 		"sleeping and checking": {func(int) (string, string, string) { return "", "sleep 5; status", "busy" }, quick, nil, 0},
 		"a test between edits":  {func(n int) (string, string, string) { return "", fmt.Sprint("edit ", n*(n%2)), "" }, quick, nil, 0},
 
-		"a search for a word":     {func(int) (string, string, string) { return "", "grep -r wait .", "" }, quick, nil, 10},
-		"only the timings differ": {func(n int) (string, string, string) { return "", "go test", fmt.Sprintf("FAIL pkg 0.%03ds", n) }, quick, nil, 10},
-		"a count beside a timing": {func(n int) (string, string, string) { return "", "status", fmt.Sprintf("%d done in %dms", n, n) }, quick, nil, 0},
+		"a search for a word": {func(int) (string, string, string) { return "", "grep -r wait .", "" }, quick, nil, 10},
+		"only the timings differ": {func(n int) (string, string, string) {
+			return "", "go test", fmt.Sprintf("FAIL pkg 0.%03ds", n)
+		}, quick, nil, 10},
+		"a count beside a timing": {func(n int) (string, string, string) {
+			return "", "status", fmt.Sprintf("%d done in %dms", n, n)
+		}, quick, nil, 0},
 
 		"a sub-agent": {func(int) (string, string, string) { return "sub", "grep x", "" }, quick, nil, 10},
 		"two sub-agents, each in its own loop": {func(n int) (string, string, string) {
@@ -74,7 +82,10 @@ func TestWhichCallsWait(t *testing.T) {
 			"timeout 9 sleep .5", "kubectl -n x wait pod/a", "midwatch wait 3", "helm install --wait x", "PORT=1 ./wait-for-it.sh db",
 			"python -c 'import time; time.sleep(5)'", "status " + strings.Repeat("x", 200) + "; sleep 5",
 		},
-		false: {"grep -r wait .", "grep -c sleep a.go", `/bin/bash -lc 'rg "wait" src'`, "cat internal/wait.go", "go test -run Wait ./wait", "waitress-serve"},
+		false: {
+			"grep -r wait .", "grep -c sleep a.go", `/bin/bash -lc 'rg "wait" src'`, "cat internal/wait.go",
+			"go test -run Wait ./wait", "waitress-serve",
+		},
 	} {
 		for _, command := range commands {
 			expect.Equal(t, command, waitsOnPurpose(opens("1", command)), want)
@@ -94,8 +105,14 @@ func TestWhichCallsWait(t *testing.T) {
 
 func TestWhichResultsAreTheSame(t *testing.T) {
 	for same, forms := range map[bool][]string{
-		true:  {"FAIL\tpkg\t0.0%ds", "--- FAIL: TestX (%d.00s)", "took %dms", "took %d s", "real 0m0.%ds", "1 failed in 0.%d seconds", "%dµs"},
-		false: {"%d%%", "%d/90 in 0.5s", "%d tests", "0.%d steps", "v1.%d", "pod Pending %ds", "elapsed: %d.5s", "ETA %d.0s", "%d ns/op"},
+		true: {
+			"FAIL\tpkg\t0.0%ds", "--- FAIL: TestX (%d.00s)", "took %dms", "took %d s", "real 0m0.%ds",
+			"1 failed in 0.%d seconds", "%dµs",
+		},
+		false: {
+			"%d%%", "%d/90 in 0.5s", "%d tests", "0.%d steps", "v1.%d", "pod Pending %ds", "elapsed: %d.5s",
+			"ETA %d.0s", "%d ns/op",
+		},
 	} {
 		for _, form := range forms {
 			heard := transcript(opens("1", "x"), closes("1", fmt.Sprintf(form, 12)))
@@ -115,12 +132,15 @@ func TestHowLongACLIMayRetryARefusal(t *testing.T) {
 	}{
 		"sleeping on a limit": {fleet.Fault{Outcome: fleet.RateLimited, ResetsAt: time.Unix(1e9, 0)}, time.Hour, limitPatience},
 		"a monthly quota":     {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota}, 0, limitPatience},
-		"a retry in 5s":       {fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota, ResetsAt: time.Unix(1e9, 0)}, 5 * time.Second, refusalPatience},
-		"a bad login":         {fleet.Fault{Outcome: fleet.Auth}, 0, loginPatience},
-		"reconnecting":        {fleet.Fault{Outcome: fleet.Unavailable}, 0, refusalPatience},
+		"a retry in 5s": {
+			fleet.Fault{Outcome: fleet.RateLimited, Cause: fleet.Quota, ResetsAt: time.Unix(1e9, 0)}, 5 * time.Second, refusalPatience,
+		},
+		"a bad login":  {fleet.Fault{Outcome: fleet.Auth}, 0, loginPatience},
+		"reconnecting": {fleet.Fault{Outcome: fleet.Unavailable}, 0, refusalPatience},
 	} {
 		t.Run(name, func(t *testing.T) {
-			after, stop := endure(&Watch{Limits: limits}, Look{CPU: noCPU, Refusal: &fleet.Item{Fault: c.fault}, ResetsIn: c.resetsIn}, false)
+			look := Look{CPU: noCPU, Refusal: &fleet.Item{Fault: c.fault}, ResetsIn: c.resetsIn}
+			after, stop := endure(&Watch{Limits: limits}, look, false)
 			expect.Equal(t, "stopped after it was first seen", after-longestLook, c.want)
 			expect.Equal(t, "outcome", stop.Outcome, c.fault.Outcome)
 		})

@@ -6,13 +6,14 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-func (t *Transcript) meter(item fleet.Item) {
+func (t *Transcript) addUsage(item fleet.Item) {
 	switch item.Kind {
 	case fleet.ItemMessageUsage:
-		t.meterResponse(item)
+		t.addResponseUsage(item)
 		return
 	case fleet.ItemTurnUsage:
-		t.settled, t.totalCost = t.settled.Plus(item.Usage), max(t.totalCost, item.TotalCostUSD)
+		t.settled = t.settled.Plus(item.Usage)
+		t.totalCost = max(t.totalCost, item.TotalCostUSD)
 	default:
 		var earlier fleet.Usage
 		if t.Session == t.Earlier.ID {
@@ -25,13 +26,15 @@ func (t *Transcript) meter(item fleet.Item) {
 		}
 		t.settled = item.Usage.Since(earlier)
 	}
-	t.provisional, t.responses = fleet.Usage{}, nil
+	t.provisional = fleet.Usage{}
+	t.responses = nil
 }
 
-func (t *Transcript) meterResponse(item fleet.Item) {
+func (t *Transcript) addResponseUsage(item fleet.Item) {
 	t.responses = slices.DeleteFunc(t.responses, func(r fleet.Item) bool { return r.ID == item.ID })
 	if len(t.responses) == recentResponses {
-		t.provisional, t.responses = t.provisional.Plus(t.responses[0].Usage), t.responses[1:]
+		t.provisional = t.provisional.Plus(t.responses[0].Usage)
+		t.responses = t.responses[1:]
 	}
 	t.responses = append(t.responses, item)
 }
@@ -39,9 +42,8 @@ func (t *Transcript) meterResponse(item fleet.Item) {
 // roundingUSD is less than any response costs, and more than sums of floats differ by.
 const roundingUSD = 1e-9
 
-// Usage returns what this run is known to have used. A run that was stopped
-// reports no cost, so the one that resumes it takes on whatever the
-// conversation's total has that was not counted yet.
+// Usage returns what this run is known to have used. A run that was stopped reports no cost, so the
+// run that resumes its conversation takes on whatever part of the total was not counted yet.
 func (t *Transcript) Usage() fleet.Usage {
 	total := t.settled.Plus(t.provisional)
 	for _, response := range t.responses {
@@ -49,7 +51,8 @@ func (t *Transcript) Usage() fleet.Usage {
 	}
 	_, own := total.Known()
 	_, counted := t.Earlier.Usage.Known()
-	if resumed := t.Session != "" && t.Session == t.Earlier.ID; resumed && t.totalCost-counted > own+roundingUSD {
+	resumed := t.Session != "" && t.Session == t.Earlier.ID
+	if resumed && t.totalCost-counted > own+roundingUSD {
 		total.CostUSD = new(t.totalCost - counted)
 	}
 	return total

@@ -5,11 +5,13 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Models dress the line in Markdown, and have their own words for the two verdicts.
-var verdictLine = text.Pattern(`(?im)^[^\w\n]*verdict[^\w\n]+(?:(approved?|pass(?:ed)?|lgtm)|reject(?:ed)?|fail(?:ed)?|request[ _]changes|changes[ _]requested)[^\w\n]*$`)
+// verdictLine matches a reviewer's verdict, and captures an approval. Models dress the line in
+// Markdown, and have their own words for the two verdicts.
+var verdictLine = text.Pattern(`(?im)^[^\w\n]*verdict[^\w\n]+(?:(approved?|pass(?:ed)?|lgtm)|` +
+	`reject(?:ed)?|fail(?:ed)?|request[ _]changes|changes[ _]requested)[^\w\n]*$`)
 
-// JudgeReview turns the way that a reviewer has ended into its verdict on the
-// work. A plain command may speak by its exit status; a model must say which.
+// JudgeReview turns the way that a reviewer has ended into its verdict on the work. A plain command
+// may speak by its exit status, but a model must write a verdict line.
 func JudgeReview(name string, v fleet.Verdict, e Ending, structured bool) fleet.Verdict {
 	words := v.Result
 	if !structured {
@@ -22,7 +24,8 @@ func JudgeReview(name string, v fleet.Verdict, e Ending, structured bool) fleet.
 	case !objects && v.Outcome != fleet.Success:
 		return v
 	case objects || len(lines) > 0 && lines[len(lines)-1][1] == "":
-		return fleet.Verdict{Outcome: fleet.Rejected, Reason: "its reviewer, " + name + ", rejected it", Detail: evidence(words), Result: words}
+		reason := "its reviewer, " + name + ", rejected it"
+		return fleet.Verdict{Outcome: fleet.Rejected, Reason: reason, Detail: evidence(words), Result: words}
 	case structured && len(lines) == 0:
 		return fleet.Verdict{Outcome: fleet.Failed, Reason: name + " wrote no VERDICT line", Detail: evidence(words), Result: words}
 	}

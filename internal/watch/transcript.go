@@ -17,8 +17,8 @@ const (
 	maxOpenCalls = 256
 	maxSubAgents = 50
 	maxResult    = 64 << 10
-	// How many responses may still have their usage corrected. Those of
-	// sub-agents that work side by side arrive interleaved.
+	// How many responses may still have their usage corrected. The responses of sub-agents that work
+	// side by side arrive interleaved.
 	recentResponses = 64
 )
 
@@ -35,7 +35,7 @@ type Transcript struct {
 	Answered  bool
 	Turns     int
 	SubAgents []fleet.SubAgent
-	// Refusal is the provider's latest, unless the model has been heard since.
+	// Refusal is the provider's latest refusal, unless the model has been heard since.
 	Refusal *fleet.Item
 
 	// These only ever grow; a change is what matters. Streamed counts all that
@@ -45,15 +45,15 @@ type Transcript struct {
 	inTurn           bool
 	repeats          map[string]*repeats // by sub-agent
 	message          string
-	result           *fleet.Item // the last, unless more work followed it
+	result           *fleet.Item // the CLI's last result, unless more work followed it
 	background       int
 	backgroundAgents int
 	open             []call
-	recent, results  memory
+	recent, results  recentDigests
 
 	settled     fleet.Usage
 	responses   []fleet.Item // the usage of the newest responses since settled
-	provisional fleet.Usage  // and that of the older ones
+	provisional fleet.Usage  // the usage of the older responses since settled
 	totalCost   float64      // of the conversation, earlier runs too
 }
 
@@ -86,7 +86,7 @@ func (t *Transcript) Add(item fleet.Item) {
 		t.Streamed++
 		t.Refusal = nil
 	case fleet.ItemMessage, fleet.ItemThought:
-		t.say(item)
+		t.addMessage(item)
 	case fleet.ItemToolOpened:
 		t.openCall(item)
 	case fleet.ItemToolClosed:
@@ -95,27 +95,31 @@ func (t *Transcript) Add(item fleet.Item) {
 		if item.Pending < t.background {
 			t.Progress++ // A job has ended, and the model may have more to say.
 		}
-		t.background, t.backgroundAgents = item.Pending, item.PendingAgents
+		t.background = item.Pending
+		t.backgroundAgents = item.PendingAgents
 	case fleet.ItemWarning:
 		t.warn(text.Line(item.Text, 300))
 	case fleet.ItemLimit:
-		t.refuse(item)
+		t.addRefusal(item)
 	case fleet.ItemResult:
-		t.conclude(item)
+		t.addResult(item)
 	case fleet.ItemMessageUsage, fleet.ItemTurnUsage, fleet.ItemSessionUsage:
-		t.meter(item)
+		t.addUsage(item)
 	}
 }
 
-func (t *Transcript) conclude(item fleet.Item) {
+func (t *Transcript) addResult(item fleet.Item) {
 	t.Progress++
-	item.Fault, t.Refusal = t.refine(item.Fault), nil
+	item.Fault = t.refine(item.Fault)
+	t.Refusal = nil
 	item.Text = text.Head(item.Text, maxResult)
-	t.result, t.open = &item, nil
+	t.result = &item
+	t.open = nil
 }
 
-func (t *Transcript) refuse(item fleet.Item) {
-	item.Fault, item.Text = t.refine(item.Fault), text.Line(item.Text, 300)
+func (t *Transcript) addRefusal(item fleet.Item) {
+	item.Fault = t.refine(item.Fault)
+	item.Text = text.Line(item.Text, 300)
 	t.Refusal = &item
 }
 
@@ -123,15 +127,16 @@ func (t *Transcript) refuse(item fleet.Item) {
 func (t *Transcript) refine(f fleet.Fault) fleet.Fault {
 	if t.Refusal != nil && t.Refusal.Fault.Outcome == f.Outcome {
 		f.Cause = cmp.Or(f.Cause, t.Refusal.Fault.Cause)
-		// The first comes from a field, if any does, and the later ones from wording.
+		// The first notice has the time from a field, if any notice does. Later notices have it only in their wording.
 		f.ResetsAt = cmp.Or(t.Refusal.Fault.ResetsAt, f.ResetsAt)
 	}
 	return f
 }
 
-// hear takes note of anything that the model says or does.
-func (t *Transcript) hear(item fleet.Item, activity string) {
-	t.Answered, t.Refusal = true, nil
+// noteActivity takes note of anything that the model says or does.
+func (t *Transcript) noteActivity(item fleet.Item, activity string) {
+	t.Answered = true
+	t.Refusal = nil
 	t.Streamed++
 	if item.Agent == "" && !t.inTurn {
 		t.inTurn = true
@@ -143,11 +148,12 @@ func (t *Transcript) hear(item fleet.Item, activity string) {
 	}
 }
 
-func (t *Transcript) say(item fleet.Item) {
-	t.hear(item, text.Line(item.Text, 120))
+func (t *Transcript) addMessage(item fleet.Item) {
+	t.noteActivity(item, text.Line(item.Text, 120))
 	t.countIfNew(digest(0, item.Text))
 	if item.Kind == fleet.ItemMessage && item.Agent == "" {
-		t.message, t.result = text.Head(item.Text, maxResult), nil
+		t.message = text.Head(item.Text, maxResult)
+		t.result = nil
 		t.Activity = text.Line(item.Text, 120)
 	}
 }
@@ -156,8 +162,13 @@ func (t *Transcript) openCall(item fleet.Item) {
 	if item.Agent == "" {
 		t.result = nil
 	}
-	c := call{item.ID, text.Line(item.Name+": "+item.Text, 120), digest(item.Digest, item.Name), waitsOnPurpose(item)}
-	t.hear(item, c.title)
+	c := call{
+		id:     item.ID,
+		title:  text.Line(item.Name+": "+item.Text, 120),
+		digest: digest(item.Digest, item.Name),
+		waits:  waitsOnPurpose(item),
+	}
+	t.noteActivity(item, c.title)
 	if item.Spawns {
 		sub := fleet.SubAgent{ID: text.Line(item.ID, 100), Title: text.Line(item.Text, 120)}
 		t.SubAgents = append(t.SubAgents[max(len(t.SubAgents)+1-maxSubAgents, 0):], sub)
@@ -183,7 +194,7 @@ func (t *Transcript) closeCall(item fleet.Item) {
 	}
 	// A new timing is still progress: it shows that the run is not hung.
 	t.countIfNew(digest(c.digest+1, item.Text))
-	pair := digest(c.digest+1, untimed(item.Text))
+	pair := digest(c.digest+1, withoutTimings(item.Text))
 	if t.results.learn(pair) {
 		t.NewResults++
 	}
@@ -220,10 +231,10 @@ func (t *Transcript) countIfNew(d uint64) {
 }
 
 // memory holds the latest digests that were new.
-type memory []uint64
+type recentDigests []uint64
 
 // learn reports whether d is new.
-func (m *memory) learn(d uint64) bool {
+func (m *recentDigests) learn(d uint64) bool {
 	if slices.Contains(*m, d) {
 		return false
 	}

@@ -55,7 +55,10 @@ func TestWhatCountsAsProgress(t *testing.T) {
 		"a job that ends":          {items{jobs(0)}, true},
 		"a job that goes on":       {items{jobs(1)}, false},
 		"any plain output":         {items{{Kind: fleet.ItemOutput}}, true},
-		"the CLI's own noise":      {items{{Kind: fleet.ItemNotice, Text: "retrying"}, {Kind: fleet.ItemUnknown}, {Kind: fleet.ItemStreaming}, session("s")}, false},
+		"the CLI's own noise": {
+			items{{Kind: fleet.ItemNotice, Text: "retrying"}, {Kind: fleet.ItemUnknown}, {Kind: fleet.ItemStreaming}, session("s")},
+			false,
+		},
 	} {
 		tr := transcript(before...)
 		was := tr.Progress

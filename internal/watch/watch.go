@@ -23,8 +23,8 @@ const (
 	workingShare = 0.01
 	workingCPU   = 20 * time.Millisecond
 
-	// How long a CLI may retry what its provider refuses. Their own rounds of
-	// retries end within the last of these.
+	// How long a CLI may retry what its provider refuses. The CLIs' own rounds of retries all end
+	// within refusalPatience.
 	limitPatience   = 3 * time.Second
 	loginPatience   = 15 * time.Second
 	refusalPatience = 4 * time.Minute
@@ -61,40 +61,43 @@ type Look struct {
 	CPU *time.Duration
 
 	Finished bool // the CLI has given its last result
-	Paused   bool // it is frozen, or waits for a pool
+	Paused   bool // the step is frozen, or waits for a pool
 
 	Refusal  *fleet.Item   // from the provider, with no answer since
-	ResetsIn time.Duration // if that says when it ends
+	ResetsIn time.Duration // how soon the Refusal says that it ends, if it says
 }
 
 // Observe advances the clocks.
-func (w *Watch) Observe(l Look) {
-	elapsed := max(l.Elapsed, 0)
-	if l.Paused || w.last.Paused { // The span in which a pause ends is part of it.
+func (w *Watch) Observe(look Look) {
+	elapsed := max(look.Elapsed, 0)
+	if look.Paused || w.last.Paused { // The span in which a pause ends is part of it.
 		elapsed = 0
 	}
-	if w.sinceRefusal += elapsed; l.Refusal == nil || w.last.Refusal == nil || l.Progress {
+	w.sinceRefusal += elapsed
+	if look.Refusal == nil || w.last.Refusal == nil || look.Progress {
 		w.sinceRefusal = 0
 	}
-	w.last = l
-	age := min(max(l.Age, 0), elapsed)
+	w.last = look
+	age := min(max(look.Age, 0), elapsed)
 	w.SinceOutput += elapsed
 	w.SinceProgress += elapsed
 	w.SinceWork += elapsed
-	if l.Output {
+	if look.Output {
 		w.SinceOutput = age
 	}
 	switch {
-	case l.Late > longGap:
-		w.SinceProgress, w.SinceWork = 0, 0
-	case l.Progress:
-		w.SinceProgress, w.SinceWork = age, age
-	case l.Streaming:
+	case look.Late > longGap:
+		w.SinceProgress = 0
+		w.SinceWork = 0
+	case look.Progress:
+		w.SinceProgress = age
 		w.SinceWork = age
-	case l.CPU == nil || Working(*l.CPU, elapsed):
-		w.SinceWork = 0 // What is unknown never kills; busy still bounds it.
+	case look.Streaming:
+		w.SinceWork = age
+	case look.CPU == nil || Working(*look.CPU, elapsed):
+		w.SinceWork = 0 // Unknown CPU use never kills a step; the busy limit still bounds it.
 	}
-	if l.OpenTool != "" {
+	if look.OpenTool != "" {
 		w.SinceWork = 0
 	}
 }
@@ -116,8 +119,8 @@ func (w *Watch) linger() time.Duration {
 	return linger
 }
 
-// patience is how long the CLI is left to its own retries. One that sleeps on a
-// limit would hold its memory for hours, and tell nobody.
+// patience is how long the CLI is left to its own retries. A CLI that sleeps until a limit ends
+// would hold its memory for hours, and tell nobody.
 func (w *Watch) patience() time.Duration {
 	switch fault := w.last.Refusal.Fault; {
 	case fault.Outcome == fleet.Auth:
@@ -128,8 +131,8 @@ func (w *Watch) patience() time.Duration {
 	return refusalPatience
 }
 
-// Verdict returns why the step must be stopped, or nil. lastWords is the end of
-// what it wrote for a person to read.
+// Verdict returns why the step must be stopped, or nil. lastWords is the end of what the step wrote
+// for a person to read.
 func (w *Watch) Verdict(lastWords string) *fleet.Stop {
 	var evidence string
 	switch {
@@ -152,7 +155,7 @@ func (w *Watch) Verdict(lastWords string) *fleet.Stop {
 	default:
 		return nil
 	}
-	if question := unanswered(lastWords); question != "" {
+	if question := pendingQuestion(lastWords); question != "" {
 		return &fleet.Stop{Outcome: fleet.Blocked, Reason: fmt.Sprintf("it needs input: %q", question)}
 	}
 	return &fleet.Stop{Outcome: fleet.Hung, Reason: fmt.Sprintf("hung: no progress for %s %s; its last output was %s ago",
@@ -187,8 +190,8 @@ func (w *Watch) Next() time.Duration {
 	return max(next, shortestLook)
 }
 
-// Rest returns for how long a step needs no look, unless it writes something. The
-// longer it has done nothing, the longer that is, but never past a limit.
+// Rest returns for how long a step needs no look, unless it writes something. The longer the step
+// has done nothing, the longer the rest, but a rest never lasts past a limit.
 func (w *Watch) Rest() time.Duration {
 	if w.last.Paused || w.last.Finished || w.last.Refusal != nil {
 		return 0
@@ -206,11 +209,12 @@ func (w *Watch) Rest() time.Duration {
 	return rest
 }
 
-var questionEnd = text.Pattern(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|press (enter|return|any key).*)[ :>]*$`)
+var questionEnd = text.Pattern(`(?i)(\?|[\[(]y(es)?/no?\b[^\])]*[\])]|(password|passphrase|username)[^:]*:|` +
+	`press (enter|return|any key).*)[ :>]*$`)
 
-// unanswered returns the question that output ends with. A prompt leaves the
+// pendingQuestion returns the question that output ends with. A prompt leaves the
 // cursor on its line, which tells it from a question in a log.
-func unanswered(output string) string {
+func pendingQuestion(output string) string {
 	line := text.Clean(output[strings.LastIndexByte(output, '\n')+1:])
 	if !questionEnd().MatchString(line) {
 		return ""

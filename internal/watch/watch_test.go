@@ -142,11 +142,15 @@ func TestAPromptIsNotAHang(t *testing.T) {
 
 func TestRestingMissesNoLimit(t *testing.T) {
 	for _, limits := range []fleet.Limits{limits, {Idle: 15 * time.Minute}, {Busy: 100 * time.Second}, {Idle: 7 * time.Second}} {
-		w, clock, quietAt, looks := Watch{Limits: limits}, time.Duration(0), time.Duration(0), 0
+		w := Watch{Limits: limits}
+		clock := time.Duration(0)
+		quietAt := time.Duration(0)
+		looks := 0
 		for ; w.Verdict("") == nil; looks++ {
 			elapsed := max(w.Next(), w.Rest())
 			clock += elapsed
-			if w.Observe(Look{Elapsed: elapsed, CPU: noCPU}); w.Quiet() && quietAt == 0 {
+			w.Observe(Look{Elapsed: elapsed, CPU: noCPU})
+			if w.Quiet() && quietAt == 0 {
 				quietAt = clock
 			}
 		}

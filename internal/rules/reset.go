@@ -1,0 +1,43 @@
+package rules
+
+import "github.com/midwatch/midwatch/internal/fleet"
+
+// Each function here clears a group of a task's fields that belong together. A rule that moves a
+// task on picks the groups that no longer apply, so a new field needs a place in just one group.
+
+// resetStrikes gives a task all its attempts again.
+func resetStrikes(t *fleet.Task) {
+	t.Strikes = 0
+	t.Losses = 0
+	t.RepeatKey = ""
+}
+
+// resetFailures clears every count of failures, and the delay that the last failure has caused.
+func resetFailures(t *fleet.Task) {
+	resetStrikes(t)
+	t.Outages = 0
+	t.Rejections = 0
+	t.Candidate.ReviewErrors = 0
+	t.Wait = fleet.Wait{}
+}
+
+// dropOrders forgets what people have ordered for a task that is about to finish: a pause, an
+// approval and a landing. A task that is revived starts without them.
+func dropOrders(t *fleet.Task) {
+	t.Paused = false
+	t.Approved = false
+	t.Asked = fleet.Landing{}
+}
+
+// dropCandidate takes a task's work off its way to a target or a pull request.
+func dropCandidate(t *fleet.Task) {
+	t.Candidate = fleet.Candidate{}
+	t.Pull.Due = ""
+}
+
+// returnToAgent makes the task's own agent the next to work on it, rather than a pipeline's fix or
+// the checks of a person's work.
+func returnToAgent(t *fleet.Task) {
+	t.ByHand = ""
+	t.AwaitsFix = false
+}

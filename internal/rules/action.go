@@ -44,6 +44,9 @@ type Action struct {
 
 	// CatchUp has DoPrepare merge the target that the task's last landing saw.
 	CatchUp bool
+	// From, of DoSetAside and DoRewind, is where the task starts afresh. A takeover may clear Task.Restart
+	// between the two, so the action carries it.
+	From fleet.Restart
 	// SetAsideAs, of DoRewind, is the ref that holds the work which is given up.
 	SetAsideAs string
 	// Stage has DoSave put the work in the index, and CheckMerge has it look for what a merge step left undone.

@@ -9,7 +9,7 @@ func (j *Journal) initialize(last Result) Action {
 	justStarted := last.Of.Kind == "" && len(j.run.Steps) == 0
 	if justStarted && !j.task.Spec.Place.InPlace && j.run.Stop == nil {
 		if j.task.Restart != "" {
-			return Action{Kind: DoSetAside}
+			return Action{Kind: DoSetAside, From: j.task.Restart}
 		}
 		return j.prepare()
 	}
@@ -44,14 +44,14 @@ func (j *Journal) afterSetAside(last Result) Action {
 	work.Tree = fleet.TreeAbsent
 	work.Vanished = false
 	j.setWork(work)
-	return Action{Kind: DoRewind, SetAsideAs: last.SavedAs}
+	return Action{Kind: DoRewind, From: last.Of.From, SetAsideAs: last.SavedAs}
 }
 
 func (j *Journal) afterRewind(last Result) Action {
 	if last.Failure != nil {
 		return j.cannotRestart(last.Failure)
 	}
-	if ref := last.Of.SetAsideAs; ref != "" && j.task.Restart == fleet.FromBase {
+	if ref := last.Of.SetAsideAs; ref != "" && last.Of.From == fleet.FromBase {
 		j.Warn("the work that was rolled back is saved as " + ref)
 	}
 	j.setWork(last.Work)

@@ -265,6 +265,9 @@ func describe(a Action) string {
 			words[0] = "start"
 		}
 	}
+	if a.Kind == DoRewind {
+		words = append(words, "from", string(a.From))
+	}
 	for _, option := range []struct {
 		set  bool
 		name string

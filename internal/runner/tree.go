@@ -64,7 +64,7 @@ func (r *runner) makeTree(ctx context.Context, a rules.Action) (result rules.Res
 		result = r.resultOf(tree, failure)
 		result.SavedAs = ref
 	case rules.DoRewind:
-		result = r.resultOf(tree, tree.Rewind(ctx, task.Restart))
+		result = r.resultOf(tree, tree.Rewind(ctx, a.From))
 	default:
 		result, err = r.prepare(ctx, tree, a.CatchUp)
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,7 +75,7 @@ func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID,
 		t := tasks[0]
 		// With no live line, a wait that is more than a moment is said once.
 		gist := countdown().ReplaceAllString(t.Reason, "")
-		if held := strings.HasPrefix(gist, "waits"); held && !a.out.terminal && gist != told && time.Since(began) > time.Second {
+		if t.Held && !a.out.terminal && gist != told && time.Since(began) > time.Second {
 			told = gist
 			a.out.print(faint, "Task %d %s.", id, t.Reason)
 		}

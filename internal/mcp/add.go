@@ -8,7 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/service"
 )
 
-// taskParameters are those of both add and delegate.
+// taskParameters returns the parameters that add and delegate share, and some more.
 func taskParameters(more ...parameter) []parameter {
 	return append([]parameter{
 		{name: "prompt", required: true, description: "the whole task; its agent sees nothing else of this conversation"},

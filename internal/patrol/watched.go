@@ -33,7 +33,7 @@ func expand(globs []string) (paths []string, failures error) {
 	return slices.Compact(slices.Sorted(slices.Values(paths))), failures
 }
 
-// each reads every file that globs match. One that has vanished meanwhile is no failure.
+// each reads every file that globs match. A file that has vanished meanwhile is no failure.
 func each[T any](globs []string, read func(path string) (T, error)) (all []T, failures error) {
 	paths, failures := expand(globs)
 	for _, path := range paths {
@@ -46,7 +46,7 @@ func each[T any](globs []string, read func(path string) (T, error)) (all []T, fa
 	return all, failures
 }
 
-// openRegular opens another tool's file. Those lie in shared folders, where
+// openRegular opens another tool's file. Such files lie in shared folders, where
 // anyone can plant a link or a pipe under a name that is watched.
 func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	irregular := fmt.Errorf("%s is not a regular file", path)

@@ -1,6 +1,6 @@
 package request
 
-// DefaultImportance is that of an entry whose request gives none.
+// DefaultImportance is the importance of an entry whose request gives none.
 const DefaultImportance = 0.5
 
 // Partition chooses a part of the memory. By default it is the project of the caller's run or folder.

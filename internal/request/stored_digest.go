@@ -12,7 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// THIS FILE IS A STORED FORMAT. The store keeps a digest of each request that has an id: the operation's name, and the
+// This file is a stored format. The store keeps a digest of each request that has an id: the operation's name, and the
 // SHA-256 of the JSON of what was asked. A client may repeat a request after midwatch has been upgraded, and if the
 // digest then differs, the repeat is refused as another request under the same id.
 //

@@ -70,6 +70,7 @@ func (w *world) auditState() {
 		hasTurn := t.State == fleet.TaskValidating || t.State == fleet.TaskReviewing
 		queued := t.State == fleet.TaskReady || t.State == fleet.TaskCandidate
 		inOtherSet := func(member fleet.TaskID) bool { return !slices.Equal(w.tasks[member].Candidate.Set, t.Candidate.Set) }
+		reason, _ := Queue{Capacity: Capacity{Now: w.moment.Now}}.Reason(t)
 		for claim, holds := range map[string]bool{
 			"has one live run if live, or else none":  live[id] == count(t.Live),
 			"has a run or a lease if running":         t.Live != t.Lease.Held() || t.State != fleet.TaskRunning,
@@ -86,7 +87,7 @@ func (w *world) auditState() {
 			"is stranded by just the cancelled tasks": slices.Equal(cancelled, slices.Sorted(slices.Values(t.Stranded))),
 			"goes nowhere while it awaits anything":   idle || len(t.Awaits) == 0,
 			"has a delay only if queued":              queued || t.Wait == fleet.Wait{} || t.PullDue(),
-			"can say why it is where it is":           Queue{Capacity: Capacity{Now: w.moment.Now}}.Reason(t) != "",
+			"can say why it is where it is":           reason != "",
 		} {
 			if !holds {
 				w.t.Fatalf("not true of task %d: it %s\n%+v", id, claim, t)

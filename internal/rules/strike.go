@@ -23,7 +23,7 @@ func (d *draft) handleLoss(t *fleet.Task, v fleet.Verdict) {
 	t.Losses++
 	t.Interventions++
 	if t.Losses < maxLosses {
-		d.queueAgain(t, "its run was lost, which is no strike: "+v.Reason)
+		d.queueAgain(t, fleet.ReasonAbout("its run was lost, which is no strike", v.Reason))
 		return
 	}
 	v.Reason = fmt.Sprintf("%d runs in a row were lost; the last: %s", t.Losses, v.Reason)
@@ -81,11 +81,11 @@ func (d *draft) strike(b fleet.Breaker, t *fleet.Task, v fleet.Verdict, fingerpr
 		}
 		switch {
 		case t.AwaitsFix:
-			d.moveTask(t, fleet.TaskPending, count+": "+v.Reason)
+			d.moveTask(t, fleet.TaskPending, fleet.ReasonAbout(count, v.Reason))
 		case t.StartedByOthers(): // Outside workers set their own pace.
-			d.queueAgain(t, count+": "+v.Reason)
+			d.queueAgain(t, fleet.ReasonAbout(count, v.Reason))
 		default:
-			d.queueAfter(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), count+": "+v.Reason)
+			d.queueAfter(t, backoff(t.Spec.Limits.Backoff, t.Strikes, d.Jitter), fleet.ReasonAbout(count, v.Reason))
 		}
 	}
 	strikeBreaker(d, b, *t, v.Reason, last)

@@ -23,39 +23,41 @@ type Queue struct {
 }
 
 // Reason says why a task is where it is, and what it waits for.
-func (q Queue) Reason(t fleet.Task) string {
+// Held means that something else must happen before the task can go on, other than the end of a pause or of
+// the delay before a retry.
+func (q Queue) Reason(t fleet.Task) (reason string, held bool) {
 	switch {
 	case t.Paused && t.State != fleet.TaskBlocked:
-		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID)
+		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID), false
 	case t.State == fleet.TaskRunning && t.Live && q.Paused():
-		return "paused with the fleet, until `midwatch resume`"
+		return "paused with the fleet, until `midwatch resume`", false
 	case t.State == fleet.TaskPending && t.AwaitsFix:
-		return "waits for the rest of its round, and then for a fix, after " + t.Reason
+		return "waits for the rest of its round, and then for a fix, after " + t.Reason, true
 	case t.State == fleet.TaskPending:
-		return "waits for task " + text.List(t.Awaits)
+		return "waits for task " + text.List(t.Awaits), true
 	case t.State != fleet.TaskReady && t.State != fleet.TaskCandidate:
-		return t.Reason
+		return t.Reason, t.PullDue() && t.Pull.Failures > 0
 	case t.Live:
-		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun())
+		return fmt.Sprintf("waits for the processes of run %s to end", t.LastRun()), true
 	case t.InSetOfAnother():
-		return fmt.Sprintf("lands together with task %d", t.Candidate.Set[0])
+		return fmt.Sprintf("lands together with task %d", t.Candidate.Set[0]), false
 	case q.Slots[t.Slot()] != 0:
-		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()])
+		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()]), true
 	case q.heldByBreaker(t):
-		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey())
+		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey()), true
 	case t.StartedByOthers() && !q.Paused():
-		return "waits for an outside worker to claim it" + claimAgainSuffix(t)
+		return "waits for an outside worker to claim it" + claimAgainSuffix(t), true
 	case q.Hold(t) != "":
-		return "waits, as " + q.Hold(t)
+		return "waits, as " + q.Hold(t), true
 	case t.Wait.Left(q.Now) > 0:
-		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason)
+		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason), false
 	case q.hostHold(t) != "":
-		return "waits, as " + q.hostHold(t)
+		return "waits, as " + q.hostHold(t), true
 	}
 	if t.Slot() != "" {
-		return "waits for its turn to land on " + t.Landing().Into
+		return "waits for its turn to land on " + t.Landing().Into, true
 	}
-	return "waits for its turn"
+	return "waits for its turn", true
 }
 
 // hostHold says why no host takes a task, if none does.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +28,9 @@ func TestEveryTaskSaysWhatItWaitsFor(t *testing.T) {
 		{fleet.Task{State: fleet.TaskReady, Wait: fleet.Wait{Since: noon, Until: noon.Add(time.Minute)}}, "retries in 1m", false},
 		{fleet.Task{State: fleet.TaskReady}, "memory is short", false},
 	} {
-		expect.Mentions(t, "reason", q.Reason(c.task), c.want)
+		reason, held := q.Reason(c.task)
+		expect.Mentions(t, "reason", reason, c.want)
+		expect.Equal(t, c.want+" is held", held, strings.HasPrefix(reason, "waits"))
 		expect.Equal(t, c.want+" needs a person", q.NeedsPerson(c.task), c.person)
 	}
 }

@@ -23,7 +23,7 @@ type Row struct {
 	Task       request.NewTask
 	PromptFile string
 
-	given  []string // the columns that the row has filled, of those that cannot be repeated
+	given  []string // the columns that the row has filled, except repeatable columns
 	id     string
 	number string   // of an item in a numbered list
 	after  []string // as written

@@ -78,7 +78,9 @@ func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []
 				return nil, err
 			}
 		}
-		described[i] = taskOf(t, queue.Reason(t), runs)
+		reason, held := queue.Reason(t)
+		described[i] = taskOf(t, reason, runs)
+		described[i].Held = held
 		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
 	}
 	return described, nil

@@ -18,7 +18,7 @@ type Leased struct {
 	Task      *Detail    `json:"task"` // null if nothing was ready
 	Token     *string    `json:"token"`
 	ExpiresAt *time.Time `json:"expires_at"`
-	// StartFrom, of a claim, is the commits that the work should contain: those of its predecessors, or else its base.
+	// StartFrom, in a claim, is the commits that the work should contain: the predecessors' work, or else the task's base.
 	StartFrom []string `json:"start_from,omitempty"`
 }
 

@@ -73,6 +73,9 @@ type Task struct {
 	MovedAt  time.Time `json:"updated_at"`
 	Runs     []Run     `json:"runs"`
 	Landings []Run     `json:"landings"`
+
+	// Held means that the Reason names something which must happen before the task can go on.
+	Held bool `json:"-"`
 }
 
 // AllRuns returns the task's runs and landings, oldest first.

@@ -80,7 +80,8 @@ type CostPoint struct {
 	CostUSD float64   `json:"cost_usd"`
 }
 
-// Timeline covers the period that ends now, with some of its lanes: the highest ids, or those below before.
+// Timeline covers the period that ends now, with some of its lanes: the lanes with the
+// highest ids, or if before is not 0, with the highest ids below it.
 func (v Reader) Timeline(ctx context.Context, period time.Duration, before fleet.TaskID, lanes int) (t Timeline, err error) {
 	now := time.Now().UTC()
 	window := span{now.Add(-period), now}

@@ -17,9 +17,8 @@ import (
 const restartPatience = 10 * time.Second
 
 // Wait returns once each task is finished or cannot go on without a person.
-// With no ids it waits for all unfinished tasks, later ones included; for a
-// run, those are its children. It returns the ids that it waited for, even with
-// an error, and calls meanwhile, if that is not nil, between looks.
+// With no ids it waits for all unfinished tasks, including tasks that are added later; a run waits only for its
+// children. Between looks it calls meanwhile, unless that is nil. It returns the ids that it waited for, even with an error.
 func (v Reader) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() error) ([]fleet.TaskID, error) {
 	all := len(ids) == 0
 	if err := v.mayWaitFor(ctx, ids); err != nil {

@@ -162,8 +162,8 @@ func (a Adapter) Owns(p proc.Process) bool {
 	return a.Structured() && strings.HasPrefix(p.Name, a.Name)
 }
 
-// Detach removes the markers of any agent session that env comes from.
-func Detach(env proc.Env) proc.Env {
+// WithoutSessionMarkers removes the markers of any agent session that env comes from.
+func WithoutSessionMarkers(env proc.Env) proc.Env {
 	for _, a := range All() {
 		env = env.Without(a.Markers...)
 	}

@@ -106,7 +106,7 @@ func TestCLIsThatCanKeepToABudgetAreToldIt(t *testing.T) {
 
 func TestDetachRemovesMarkersAndKeepsSettings(t *testing.T) {
 	kept := proc.Env{"PATH=/bin", "CLAUDE_CODE_MAX_RETRIES=2", "CODEX_HOME=/home/me/.codex"}
-	got := Detach(kept.With("CLAUDECODE=1", "CLAUDE_CODE_SESSION_ID=a", "CODEX_THREAD_ID=b"))
+	got := WithoutSessionMarkers(kept.With("CLAUDECODE=1", "CLAUDE_CODE_SESSION_ID=a", "CODEX_THREAD_ID=b"))
 	if !slices.Equal(got, kept) {
 		t.Errorf("got %q, want %q", got, kept)
 	}

@@ -28,7 +28,7 @@ type Config struct {
 
 	accounts map[string]*int // each account's max_runs
 	pools    map[string]*fleet.Pool
-	projects map[string]*Watched
+	projects map[string]*WatchedProject
 	adapters []string
 	agents   map[string]*fleet.Agent
 	sources  map[string]Source
@@ -61,7 +61,7 @@ func Defaults(adapters []string) *Config {
 		sources:  map[string]Source{},
 		accounts: map[string]*int{},
 		vars:     map[string]*string{},
-		projects: map[string]*Watched{},
+		projects: map[string]*WatchedProject{},
 		pools:    map[string]*fleet.Pool{"rust": {Name: "rust", Size: 1, Commands: []string{"cargo"}}},
 	}
 	for _, name := range adapters {

@@ -20,8 +20,8 @@ const sectionProjects = "projects"
 // DefaultPoll is how often a forge is asked about issues, unless its project says otherwise.
 const DefaultPoll = time.Minute
 
-// Watched is a section [projects.NAME]. Any part of it may be absent.
-type Watched struct {
+// WatchedProject is a section [projects.NAME]. Any part of it may be absent.
+type WatchedProject struct {
 	Name       string
 	Checkout   string      // absolute
 	Branch     string      // the primary branch; if empty, the forge's default
@@ -32,7 +32,7 @@ type Watched struct {
 }
 
 // HasForge reports whether the project has a repository on a forge.
-func (p Watched) HasForge() bool { return p.Forge.Repo != "" }
+func (p WatchedProject) HasForge() bool { return p.Forge.Repo != "" }
 
 // Intake says which issues become tasks. With no label, no issue does.
 type Intake struct {
@@ -47,7 +47,7 @@ type Woodpecker struct {
 	RepoID           int
 }
 
-func projectSettings(p *Watched) []Setting {
+func projectSettings(p *WatchedProject) []Setting {
 	return []Setting{
 		{"checkout", "its git checkout on this host", word{&p.Checkout}},
 		{"primary_branch", "the branch that work is merged into (default: the forge's)", word{&p.Branch}},
@@ -66,12 +66,12 @@ func projectSettings(p *Watched) []Setting {
 }
 
 func (c *Config) projectSection(name string) ([]Setting, error) {
-	return familyTable(c.projects, "a project", name, Watched{Name: name, Intake: Intake{Poll: DefaultPoll}}, projectSettings)
+	return familyTable(c.projects, "a project", name, WatchedProject{Name: name, Intake: Intake{Poll: DefaultPoll}}, projectSettings)
 }
 
 // Projects returns the watched projects, by name.
-func (c *Config) Projects() []Watched {
-	var projects []Watched
+func (c *Config) Projects() []WatchedProject {
+	var projects []WatchedProject
 	for _, name := range slices.Sorted(maps.Keys(c.projects)) {
 		projects = append(projects, *c.projects[name])
 	}
@@ -79,13 +79,13 @@ func (c *Config) Projects() []Watched {
 }
 
 // ProjectOn returns the first project whose repository is the one that f names.
-func (c *Config) ProjectOn(f fleet.Forge) (Watched, bool) {
+func (c *Config) ProjectOn(f fleet.Forge) (WatchedProject, bool) {
 	for _, p := range c.Projects() {
 		if p.HasForge() && p.Forge.Same(f) {
 			return p, true
 		}
 	}
-	return Watched{}, false
+	return WatchedProject{}, false
 }
 
 // Conceal leaves midwatch's own secrets out of an environment.
@@ -101,7 +101,7 @@ func (c *Config) Conceal(env proc.Env) proc.Env {
 func (c *Config) projectPath(nameAndKey string) []string {
 	name, key, _ := strings.Cut(nameAndKey, "_")
 	longest := 0
-	for _, s := range projectSettings(new(Watched)) {
+	for _, s := range projectSettings(new(WatchedProject)) {
 		if rest, ok := strings.CutSuffix(nameAndKey, "_"+s.Key); ok && len(s.Key) > longest {
 			name, key = rest, s.Key
 			longest = len(key)
@@ -160,7 +160,7 @@ func completeForge(f *fleet.Forge) {
 var repoName = text.Pattern(`^\w[\w.-]*/\.?[\w-][\w.-]*$`)
 
 // flaw returns what is wrong with a project, and the key that is most to blame.
-func (p Watched) flaw() (key, flaw string) {
+func (p WatchedProject) flaw() (key, flaw string) {
 	kinds := []string{string(fleet.GitHub), string(fleet.Gitea), string(fleet.Forgejo)}
 	switch f := p.Forge; {
 	case f.Kind != "" && !slices.Contains(kinds, string(f.Kind)):

@@ -22,7 +22,7 @@ func TestAProjectComesFromSettingsAndElseFromDisintosVariables(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Watched{{
+	want := []WatchedProject{{
 		Name: "my-app", Checkout: "/src/app", Branch: "main", Intake: Intake{Poll: DefaultPoll},
 		Forge:      fleet.Forge{Kind: fleet.Gitea, API: "https://forge.test/api/v1", Repo: "o/app", TokenEnv: "FORGE_SUPERVISOR_TOKEN"},
 		Woodpecker: Woodpecker{"https://ci.test", "WOODPECKER_TOKEN", 4},

@@ -37,8 +37,8 @@ func (c *Config) IsRole(name string) bool {
 	return profile.Adapter == "" && len(profile.Command) == 0 && (profile.Prompt != "" || slices.Contains(Roles(), name))
 }
 
-// Cast has an agent play a role. The agent keeps its CLI, and whatever else the role's section does not set.
-func (c *Config) Cast(a fleet.Agent, role string) fleet.Agent {
+// AgentInRole has an agent play a role. The agent keeps its CLI, and whatever else the role's section does not set.
+func (c *Config) AgentInRole(a fleet.Agent, role string) fleet.Agent {
 	section := *cmp.Or(c.agents[role], &fleet.Agent{})
 	a.Name = role
 	a.Prompt = c.RolePrompt(role)

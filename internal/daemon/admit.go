@@ -59,9 +59,9 @@ func (a *admitter) admit(ctx context.Context, measured rules.Host, probing bool)
 	switch {
 	case h.Home.Order() != home.Serve:
 		a.hold = "the daemon is stopping"
-		return home.TickInterval, nil
+		return home.CycleInterval, nil
 	case !h.Lease.Held():
-		return home.TickInterval, nil
+		return home.CycleInterval, nil
 	}
 	decided, err := a.claim(ctx, measured, a.batch(measured, probing))
 	if err != nil {
@@ -72,14 +72,14 @@ func (a *admitter) admit(ctx context.Context, measured rules.Host, probing bool)
 		a.runners.Start(ctx, run)
 	}
 
-	next := decided.capacity.NextOpening(home.TickInterval)
+	next := decided.capacity.NextOpening(home.CycleInterval)
 	switch {
 	case a.hold != "":
 		next = min(next, shortWait)
 	case decided.more || len(decided.change.Accounts) > 0: // What is full, or when it has room, has changed.
 		return 0, nil
 	}
-	due, waiting, err := h.Store.NextDue(ctx, decided.capacity.Now)
+	due, waiting, err := h.Store.Queue().NextDue(ctx, decided.capacity.Now)
 	if waiting {
 		next = min(next, due.Sub(h.Store.Now()))
 	}
@@ -131,7 +131,7 @@ func (a *admitter) decide(ctx context.Context, r store.Reader, measured rules.Ho
 	if err != nil || capacity.Paused() {
 		return admission{capacity: capacity, hold: a.hold}, err
 	}
-	if own, err := r.Host(ctx, h.Name); err != nil || own.Draining {
+	if own, err := r.Hosts().Get(ctx, h.Name); err != nil || own.Draining {
 		return admission{capacity: capacity}, err
 	}
 	capacity.Live = slices.DeleteFunc(capacity.Live, func(seat fleet.Seat) bool { return a.runners.Yields(seat.Run) })
@@ -157,15 +157,15 @@ func (a *admitter) queue(ctx context.Context, r store.Reader, c rules.Capacity, 
 	h := a.host
 	full := c.Full()
 	full.Remotes, _ = h.Refusals.Current()
-	ready, err := r.Queue(ctx, c.Now, h.Name, full, limit)
+	ready, err := r.Queue().Ready(ctx, c.Now, h.Name, full, limit)
 	if err != nil {
 		return nil, false, err
 	}
-	line, err := r.LandingLine(ctx)
+	line, err := r.Queue().LandingLine(ctx)
 	if err != nil {
 		return nil, false, err
 	}
-	candidates, err := r.Candidates(ctx, c.Now, h.Name, rules.NextInLine(line))
+	candidates, err := r.Queue().Candidates(ctx, c.Now, h.Name, rules.NextInLine(line))
 	if err != nil {
 		return nil, false, err
 	}
@@ -219,11 +219,11 @@ func (a *admitter) fallBack(ctx context.Context, capacity rules.Capacity) error 
 		return nil
 	}
 	h := a.host
-	kinds, err := h.Store.FallbackKinds(ctx)
+	kinds, err := h.Store.Queue().FallbackKinds(ctx)
 	for _, kind := range kinds {
 		if err == nil && capacity.ShouldFallBack(kind) {
 			err = h.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
-				tasks, err := r.WaitingLike(ctx, kind, admitBatch)
+				tasks, err := r.Queue().WaitingLike(ctx, kind, admitBatch)
 				return capacity.FallBack(h.Moment(), tasks), err
 			})
 			h.Home.Wake() // There may be more.

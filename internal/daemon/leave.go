@@ -48,7 +48,7 @@ func (d *daemon) isWanted() bool {
 	if !d.onDemand || d.load.Messages.Load() > 0 {
 		return true
 	}
-	takesIssues := slices.ContainsFunc(d.host.Settings.Get().Projects(), func(p config.Watched) bool { return p.Intake.Label != "" })
+	takesIssues := slices.ContainsFunc(d.host.Settings.Get().Projects(), func(p config.WatchedProject) bool { return p.Intake.Label != "" })
 	return takesIssues || d.host.Home.PatrolEnabled() || d.host.Home.Listener() != ""
 }
 
@@ -58,7 +58,7 @@ func (d *daemon) leaveWhenSent(ctx context.Context) leaving {
 		d.drainedAt = time.Now()
 	}
 	_, unsent, _ := d.host.Store.UnsentAfter(ctx, 0) // The next daemon sends what this one cannot read.
-	if (unsent || d.load.Messages.Load() > 0) && time.Since(d.drainedAt) < home.TickInterval {
+	if (unsent || d.load.Messages.Load() > 0) && time.Since(d.drainedAt) < home.CycleInterval {
 		return ""
 	}
 	return leaveDrained

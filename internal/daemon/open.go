@@ -42,7 +42,7 @@ func open(ctx context.Context, dir home.Dir, lock *files.Lock, o Options) (*daem
 	d := &daemon{
 		host: h, lock: lock, onDemand: o.OnDemand, runners: runners,
 		admitter: admitter{host: h, runners: runners},
-		status:   status{host: h, file: home.Publisher{Dir: dir}, current: self},
+		status:   status{host: h, file: home.StatusWriter{Dir: dir}, current: self},
 		presence: presence{host: h},
 	}
 	if err := d.getReady(ctx, record); err != nil {
@@ -100,7 +100,7 @@ func (d *daemon) close(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWord)
 		defer cancel()
 		h.LogFailure(ctx, "say that it leaves", d.presence.sayLeaving(ctx))
-		if live, err := h.Store.LiveOn(ctx, h.Name); err == nil && len(live) == 0 {
+		if live, err := h.Store.LiveRunHeads(ctx, h.Name); err == nil && len(live) == 0 {
 			_ = os.Remove(h.Home.HostEnv())
 		}
 	}

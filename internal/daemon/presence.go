@@ -29,7 +29,7 @@ func (p *presence) announce(ctx context.Context, self home.Daemon) time.Duration
 	case rest <= 0 && p.host.Lease.Held():
 		p.host.LogFailure(ctx, "say how the host stands", p.say(ctx, p.observe(ctx, self)))
 	}
-	return home.TickInterval
+	return home.CycleInterval
 }
 
 // sayLeaving tells the other hosts not to wait for this one.
@@ -44,7 +44,7 @@ func (p *presence) say(ctx context.Context, now fleet.Presence) error {
 	offersChanged := !slices.Equal(now.Programs, p.said.Programs) || !slices.Equal(now.Labels, p.said.Labels)
 	p.said, p.saidAt = now, time.Now()
 	err := h.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
-		record, err := r.Host(ctx, h.Name)
+		record, err := r.Hosts().Get(ctx, h.Name)
 		return rules.Announce(h.Moment(), record, now), err
 	})
 	if offersChanged { // The host may take tasks now that it could not.
@@ -67,7 +67,7 @@ func (p *presence) observe(ctx context.Context, self home.Daemon) fleet.Presence
 		}
 	}
 	if p.host.Store.Shared() { // The only host's readers have its daemon's own word for the rest.
-		needed, _ := p.host.Store.Programs(ctx) // The next announcement will do.
+		needed, _ := p.host.Store.Queue().Programs(ctx) // The next announcement will do.
 		now.Programs = append(now.Programs, slices.DeleteFunc(slices.Concat(needed, p.said.Programs), missing)...)
 		now.Hold, now.Trouble = self.Hold, self.Trouble
 	}

@@ -69,7 +69,7 @@ func serveLocked(ctx context.Context, dir home.Dir, o Options) (idle bool, err e
 	}
 	defer bell.Close()
 
-	dir.Started()
+	dir.ForgetFailedStarts()
 	o.Log.Info("serving", "pid", os.Getpid(), "state", dir, "host", d.host.Name)
 	why := d.loop(ctx, bell)
 	o.Log.Info("leaving", "reason", why)
@@ -84,7 +84,7 @@ func takeLock(ctx context.Context, dir home.Dir, relieve bool) (lock *files.Lock
 			break
 		}
 		if other.Running {
-			if err := other.Dismiss(ctx); err != nil {
+			if err := other.Terminate(ctx); err != nil {
 				return nil, err
 			}
 		}

@@ -15,7 +15,7 @@ import (
 // status is what the daemon says of itself in its state folder.
 type status struct {
 	host      *host.Local
-	file      home.Publisher
+	file      home.StatusWriter
 	current   home.Daemon
 	writtenAt time.Time
 	logged    string // the last error of a cycle
@@ -40,9 +40,9 @@ func (s *status) write(hold string, cycleErr error, runTrouble string) {
 		return
 	}
 	s.writtenAt = time.Now()
-	s.current.Hold, s.current.Trouble, s.current.LastTick = hold, trouble, s.writtenAt.UTC()
+	s.current.Hold, s.current.Trouble, s.current.LastCycle = hold, trouble, s.writtenAt.UTC()
 
-	switch err := cmp.Or(s.file.Publish(s.current), cycleErr); {
+	switch err := cmp.Or(s.file.Write(s.current), cycleErr); {
 	case err == nil:
 		s.logged = ""
 	case err.Error() != s.logged:

@@ -16,7 +16,7 @@ type manager struct {
 }
 
 func findManager() *manager {
-	m := &manager{patience: home.TickInterval}
+	m := &manager{patience: home.CycleInterval}
 	if timeout, _ := systemd.SdWatchdogEnabled(false); timeout > 0 {
 		m.patience = min(m.patience, timeout/2)
 	}

@@ -156,7 +156,7 @@ func (d *doctor) stateFolder(ctx context.Context, c *config.Config) {
 	d.host(dir, c)
 	s, err := state.Open(ctx, d.env)
 	if fleet.NotFound.Of(err) {
-		d.report("state", Broken, writable(dir.Nearest()), "none yet; it will be in "+string(dir))
+		d.report("state", Broken, writable(dir.NearestExisting()), "none yet; it will be in "+string(dir))
 		return
 	}
 	if err == nil {
@@ -183,7 +183,7 @@ func writable(dir string) error {
 
 func (d *doctor) host(dir home.Dir, c *config.Config) {
 	h := rules.Host{Limits: c.Host.HostLimits, FreeMemory: headroom.Memory()}
-	h.FreeDisk, h.FreeInodes = headroom.Disk(dir.Nearest())
+	h.FreeDisk, h.FreeInodes = headroom.Disk(dir.NearestExisting())
 	var facts []string
 	if h.FreeMemory != nil {
 		facts = append(facts, h.FreeMemory.About()+" of memory free")

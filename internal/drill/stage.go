@@ -114,7 +114,7 @@ func (s *stage) tearDown(ctx context.Context) error {
 	defer cancel()
 	var err error
 	if s.service != nil {
-		err = s.service.State.Home.Halt(ctx)
+		err = s.service.State.Home.StopDaemon(ctx)
 		s.service.State.Close()
 	}
 	_, sweepErr := proc.Sweep(ctx, proc.Marked(s.marker()), 0)

@@ -130,16 +130,16 @@ func Cause(err error) error {
 	return err
 }
 
-// Under makes a path absolute. A relative path is taken to start from dir.
-func Under(dir, path string) string {
+// AbsFrom makes a path absolute. A relative path is taken to start from dir.
+func AbsFrom(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path, _ = filepath.Abs(filepath.Join(dir, path)) // With no working directory the path is empty, and so is not found.
 	}
 	return path
 }
 
-// Keyed reads the number after a key in a file of "key number" lines.
-func Keyed(lines, key string) (int64, bool) {
+// NumberAfter reads the number after a key in a file of "key number" lines.
+func NumberAfter(lines, key string) (int64, bool) {
 	for line := range strings.Lines(lines) {
 		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
 			n, err := strconv.ParseInt(fields[1], 10, 64)

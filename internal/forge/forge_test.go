@@ -63,7 +63,7 @@ func connect(t *testing.T, kind fleet.ForgeKind, api string) Forge {
 func woodpecker(t *testing.T, server string, id int) *Woodpecker {
 	t.Helper()
 	at := config.Woodpecker{Server: server, TokenEnv: "TOKEN", RepoID: id}
-	w, err := NewWoodpecker(config.Watched{Forge: fleet.Forge{Repo: "o/app"}, Woodpecker: at}, env)
+	w, err := NewWoodpecker(config.WatchedProject{Forge: fleet.Forge{Repo: "o/app"}, Woodpecker: at}, env)
 	if err != nil {
 		t.Fatal(err)
 	}

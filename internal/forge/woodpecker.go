@@ -19,7 +19,7 @@ type Woodpecker struct {
 }
 
 // NewWoodpecker returns a client for a project's CI, with the token that env holds for it.
-func NewWoodpecker(p config.Watched, env proc.Env) (*Woodpecker, error) {
+func NewWoodpecker(p config.WatchedProject, env proc.Env) (*Woodpecker, error) {
 	at := p.Woodpecker
 	s, err := newServer(at.Server, cmp.Or(p.Forge.Repo, strconv.Itoa(at.RepoID)), at.TokenEnv, env)
 	if err != nil {

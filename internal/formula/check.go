@@ -109,11 +109,11 @@ func (s *Step) flaw() (key string, flaw error) {
 		return "merge", errors.New("a merge needs an agent for its conflicts, not a command")
 	case s.ReadOnly && s.Merge:
 		return "merge", errors.New("a merge cannot be a review, or read-only")
-	case s.Agent+s.Command+s.Title+s.Description+s.ForEach == "" && !s.Idle() && !s.Merge:
+	case s.Agent+s.Command+s.Title+s.Description+s.ForEach == "" && !s.HasNoOwnWork() && !s.Merge:
 		return "", fmt.Errorf("the step %s has nothing to do: give it a description, an agent or a command", s.ID)
 	case !slices.Contains(fleet.OnFailures(), s.OnFailure):
 		return "on_failure", fmt.Errorf("on_failure: %q is none of %s", s.OnFailure, text.List(fleet.OnFailures()))
-	case s.OnFailure == fleet.Fix && s.Command == "" && !s.ReadOnly && !s.Idle():
+	case s.OnFailure == fleet.Fix && s.Command == "" && !s.ReadOnly && !s.HasNoOwnWork():
 		return "on_failure", fleet.Invalid.Errorf("an agent that edits would start afresh after each fix, and lose its work").
 			Try("leave on_failure out, so that it mends its own work, or move its checks to a step that follows it")
 	case s.OnFailure == fleet.Fix && s.ForEach == Projects:

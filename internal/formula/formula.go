@@ -71,8 +71,8 @@ func (p *place) noteKey(key string, at config.Source) {
 	p.keys[key] = at
 }
 
-// Idle reports whether the step has no work of its own: it only gates, checks or lands that of others.
-func (s Step) Idle() bool {
+// HasNoOwnWork reports whether the step has no work of its own: it only gates, checks or lands that of others.
+func (s Step) HasNoOwnWork() bool {
 	hasWork := s.Agent != "" || s.Command != "" || s.Description != "" || s.Review || s.Merge
 	return !hasWork && (s.Gate != "" || s.Into != "" || len(s.Settings["check"]) > 0)
 }

@@ -98,8 +98,8 @@ func (v Values) Env() (env []string) {
 	return env
 }
 
-// Off returns the names, among those given, of the variables that are empty or say no.
-func (v Values) Off(names []string) []string {
+// SwitchedOff returns the names, among those given, of the variables that are empty or say no.
+func (v Values) SwitchedOff(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(strings.TrimSpace(v[name])))
 	})

@@ -84,6 +84,6 @@ func (m memoryFiles) left(root fs.FS, dir string) (units.Size, bool) {
 	if limitErr != nil || usedErr != nil {
 		return 0, false
 	}
-	reclaimable, _ := files.Keyed(read("memory.stat"), m.reclaimable)
+	reclaimable, _ := files.NumberAfter(read("memory.stat"), m.reclaimable)
 	return units.Size(max(limit-max(used-reclaimable, 0), 0)), true
 }

@@ -31,9 +31,9 @@ func (d Dir) Attend(ctx context.Context, task fleet.TaskID) (Attendance, error) 
 	return Attendance{lock}, err
 }
 
-// Started records the program that the person works in. The program does not inherit the
+// RecordProgram records the program that the person works in. The program does not inherit the
 // lock, since anything that it leaves in the background would then hold the lock for good.
-func (a Attendance) Started(pid int) error {
+func (a Attendance) RecordProgram(pid int) error {
 	program, err := proc.Identify(pid)
 	if err != nil {
 		return err

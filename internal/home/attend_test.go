@@ -41,7 +41,7 @@ func TestAPersonsHoldLastsWhileTheCommandOrItsProgramLives(t *testing.T) {
 	}
 
 	pid, endProgram := startProgram(t)
-	check(t, hold.Started(pid))
+	check(t, hold.RecordProgram(pid))
 	hold.Release()
 	wantHeld("while only the program lives")
 

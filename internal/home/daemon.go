@@ -14,19 +14,19 @@ import (
 	"github.com/midwatch/midwatch/internal/proc"
 )
 
-// TickInterval is the longest that a healthy daemon goes between two cycles of its loop.
-const TickInterval = 5 * time.Second
+// CycleInterval is the longest that a healthy daemon goes between two cycles of its loop.
+const CycleInterval = 5 * time.Second
 
 // Daemon is the status that a daemon writes in each cycle of its loop. Its first
 // status says that it is ready.
 type Daemon struct {
-	Process  proc.Identity `json:"process"`
-	Schema   int64         `json:"schema"`
-	Built    time.Time     `json:"built"`
-	OnDemand bool          `json:"on_demand"`
-	LastTick time.Time     `json:"last_tick"`
-	Hold     string        `json:"hold,omitempty"`    // why it admits nothing
-	Trouble  string        `json:"trouble,omitempty"` // what it cannot do just now
+	Process   proc.Identity `json:"process"`
+	Schema    int64         `json:"schema"`
+	Built     time.Time     `json:"built"`
+	OnDemand  bool          `json:"on_demand"`
+	LastCycle time.Time     `json:"last_tick"`
+	Hold      string        `json:"hold,omitempty"`    // why it admits nothing
+	Trouble   string        `json:"trouble,omitempty"` // what it cannot do just now
 
 	// Running is not stored: whoever reads the status probes the daemon.
 	Running bool `json:"-"`
@@ -35,7 +35,7 @@ type Daemon struct {
 // Stalled reports whether the daemon lives but its loop has stopped. The reader
 // works this out, since a stalled daemon cannot.
 func (d Daemon) Stalled(now time.Time) bool {
-	return d.Running && now.Sub(d.LastTick) > 3*TickInterval
+	return d.Running && now.Sub(d.LastCycle) > 3*CycleInterval
 }
 
 // Daemon returns what is known of the folder's latest daemon.
@@ -51,15 +51,15 @@ func (d Dir) Daemon() Daemon {
 // recordSize is the size that a status is padded to, so that any later status can overwrite it on a full disk.
 const recordSize = 4 << 10
 
-// Publisher writes a daemon's status. The file is not synced: it means nothing after a reboot.
-type Publisher struct {
+// StatusWriter writes a daemon's status. The file is not synced: it means nothing after a reboot.
+type StatusWriter struct {
 	Dir  Dir
 	last *os.File
 }
 
-// Publish replaces the status. In a folder that is full or read-only it overwrites the
+// Write replaces the status. In a folder that is full or read-only it overwrites the
 // last status instead, whose file it has kept open, and adds what is wrong.
-func (p *Publisher) Publish(daemon Daemon) error {
+func (p *StatusWriter) Write(daemon Daemon) error {
 	path := p.Dir.path("daemon.json")
 	err := files.Replace(path, daemon.writeTo)
 	if err == nil {
@@ -76,7 +76,7 @@ func (p *Publisher) Publish(daemon Daemon) error {
 }
 
 // Close releases the last status's file.
-func (p *Publisher) Close() {
+func (p *StatusWriter) Close() {
 	if p.last != nil {
 		_ = p.last.Close()
 	}
@@ -109,9 +109,9 @@ func (d Dir) Listen() (*files.Bell, error) { return files.Listen(d.path("daemon.
 // Wake tells the daemon, if there is one, to look at the store.
 func (d Dir) Wake() { files.Ring(d.path("daemon.bell")) }
 
-// Dismiss ends a daemon and waits until it is gone. Its runs go on, and nothing
+// Terminate ends a daemon and waits until it is gone. Its runs go on, and nothing
 // is lost even if the daemon has to be killed.
-func (d Daemon) Dismiss(ctx context.Context) error {
+func (d Daemon) Terminate(ctx context.Context) error {
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		if err := errors.Join(d.Process.Signal(sig), d.Process.Signal(syscall.SIGCONT)); err != nil {
 			return err

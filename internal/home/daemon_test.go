@@ -12,27 +12,27 @@ import (
 )
 
 // poseAsDaemon takes the daemon's lock, and writes a status that names a process.
-func poseAsDaemon(t *testing.T, d Dir, pid int) (*files.Lock, *Publisher) {
+func poseAsDaemon(t *testing.T, d Dir, pid int) (*files.Lock, *StatusWriter) {
 	t.Helper()
 	process, err := proc.Identify(pid)
 	check(t, err)
 	lock, err := d.Lock(t.Context(), time.Minute)
 	check(t, err)
 	t.Cleanup(lock.Release)
-	status := &Publisher{Dir: d}
+	status := &StatusWriter{Dir: d}
 	t.Cleanup(status.Close)
-	check(t, status.Publish(Daemon{Process: process, Hold: "no memory"}))
+	check(t, status.Write(Daemon{Process: process, Hold: "no memory"}))
 	return lock, status
 }
 
 func TestADaemonRunsOnlyWhileItsProcessLivesAndTheLockIsHeld(t *testing.T) {
 	d := newDir(t)
-	if d.Daemon().Running || !d.Missed() {
+	if d.Daemon().Running || !d.NeedsDaemon() {
 		t.Errorf("a new folder has the daemon %+v", d.Daemon())
 	}
 	pid, endDaemon := startProgram(t)
 	lock, _ := poseAsDaemon(t, d, pid)
-	if got := d.Daemon(); !got.Running || got.Hold != "no memory" || d.Missed() {
+	if got := d.Daemon(); !got.Running || got.Hold != "no memory" || d.NeedsDaemon() {
 		t.Errorf("with both, the daemon is %+v", got)
 	}
 	lock.Release()
@@ -54,12 +54,12 @@ func TestOnlyARunningDaemonStalls(t *testing.T) {
 		silence time.Duration
 		want    bool
 	}{
-		{true, 3 * TickInterval, false},
-		{true, 3*TickInterval + 1, true},
+		{true, 3 * CycleInterval, false},
+		{true, 3*CycleInterval + 1, true},
 		{true, -time.Hour, false}, // The clock was set back.
 		{false, time.Hour, false},
 	} {
-		if got := (Daemon{Running: tt.running, LastTick: last}).Stalled(last.Add(tt.silence)); got != tt.want {
+		if got := (Daemon{Running: tt.running, LastCycle: last}).Stalled(last.Add(tt.silence)); got != tt.want {
 			t.Errorf("%+v: Stalled = %t", tt, got)
 		}
 	}
@@ -72,7 +72,7 @@ func TestAStatusThatCannotBeReplacedIsOverwrittenWithTheTrouble(t *testing.T) {
 	moved := d + ".moved"
 	check(t, os.Rename(string(d), string(moved)))
 
-	err := status.Publish(Daemon{})
+	err := status.Write(Daemon{})
 	if err == nil {
 		t.Fatal("the status was replaced")
 	}
@@ -103,13 +103,13 @@ func TestAnOrderSuspendsStartsUntilItIsLifted(t *testing.T) {
 	d := newDir(t)
 	for _, order := range []Order{Drain, Stop, Serve} {
 		check(t, d.SetOrder(order))
-		if d.Order() != order || d.Suspended() != (order != Serve) || d.Missed() != (order == Serve) {
-			t.Errorf("under %q: Order = %q, Suspended = %t, Missed = %t", order, d.Order(), d.Suspended(), d.Missed())
+		if d.Order() != order || d.StartsSuspended() != (order != Serve) || d.NeedsDaemon() != (order == Serve) {
+			t.Errorf("under %q: Order = %q, Suspended = %t, Missed = %t", order, d.Order(), d.StartsSuspended(), d.NeedsDaemon())
 		}
 	}
 }
 
-// installScript puts a shell script in the place of the folder's binary, for Restart to run.
+// installScript puts a shell script in the place of the folder's binary, for RestartDaemon to run.
 func installScript(t *testing.T, d Dir, script string) {
 	t.Helper()
 	check(t, os.WriteFile(d.Binary(), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
@@ -119,32 +119,32 @@ func TestFailedStartsAreExplainedAndThenSuspended(t *testing.T) {
 	d := newDir(t)
 	installScript(t, d, `echo "try $TRY failed" >&2; exit 3`)
 	for _, try := range []string{"1", "2", "3"} {
-		if d.Suspended() {
+		if d.StartsSuspended() {
 			t.Fatalf("starts are suspended before try %s", try)
 		}
 		// The error has this try's output, and none from the tries before it in the log.
-		err := d.Restart(t.Context(), proc.Env{"TRY=" + try})
+		err := d.RestartDaemon(t.Context(), proc.Env{"TRY=" + try})
 		if !fleet.Failure.Of(err) || !strings.HasSuffix(err.Error(), "exit status 3: try "+try+" failed") {
 			t.Errorf("try %s gave %v", try, err)
 		}
 	}
-	if !d.Suspended() {
+	if !d.StartsSuspended() {
 		t.Error("starts go on after three failures")
 	}
-	d.Started()
-	if d.Suspended() {
+	d.ForgetFailedStarts()
+	if d.StartsSuspended() {
 		t.Error("starts stay suspended after one has worked")
 	}
 }
 
 func TestNothingIsStartedUnderAStopOrBesideADaemon(t *testing.T) {
 	stopped, served := newDir(t), newDir(t)
-	check(t, stopped.Halt(t.Context()))
+	check(t, stopped.StopDaemon(t.Context()))
 	pid, _ := startProgram(t)
 	poseAsDaemon(t, served, pid)
 	for name, d := range map[string]Dir{"under a stop": stopped, "beside a daemon": served} {
 		installScript(t, d, "exit 3")
-		if err := d.Restart(t.Context(), nil); err != nil || files.Exists(d.Log()) {
+		if err := d.RestartDaemon(t.Context(), nil); err != nil || files.Exists(d.Log()) {
 			t.Errorf("%s, a start was tried: %v", name, err)
 		}
 	}
@@ -154,7 +154,7 @@ func TestHaltEndsTheDaemon(t *testing.T) {
 	d := newDir(t)
 	pid, _ := startProgram(t)
 	poseAsDaemon(t, d, pid)
-	check(t, d.Halt(t.Context()))
+	check(t, d.StopDaemon(t.Context()))
 	if d.Daemon().Running || d.Order() != Stop {
 		t.Errorf("after Halt the daemon is %+v, and the order %q", d.Daemon(), d.Order())
 	}

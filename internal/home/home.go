@@ -57,8 +57,8 @@ func (d Dir) Create() error {
 
 func (d Dir) path(elems ...string) string { return filepath.Join(string(d), filepath.Join(elems...)) }
 
-// Nearest returns the folder, or the closest one above it that exists.
-func (d Dir) Nearest() string {
+// NearestExisting returns the folder, or the closest one above it that exists.
+func (d Dir) NearestExisting() string {
 	path := string(d)
 	for !files.Exists(path) && path != filepath.Dir(path) {
 		path = filepath.Dir(path)

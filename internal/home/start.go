@@ -22,25 +22,27 @@ const (
 	maxLogSize      = 8 << 20
 )
 
-// Suspended reports whether starts that nobody asked for are off, because of a
+// StartsSuspended reports whether starts that nobody asked for are off, because of a
 // standing order or because the last few failed.
-func (d Dir) Suspended() bool {
+func (d Dir) StartsSuspended() bool {
 	return d.Order() != Serve || len(files.Tail(d.path("failed-starts"), maxFailedStarts)) >= maxFailedStarts
 }
 
-// Missed reports whether there is no daemon, though one may be started.
-func (d Dir) Missed() bool { return !d.Daemon().Running && !d.Suspended() }
+// NeedsDaemon reports whether there is no daemon, though one may be started.
+func (d Dir) NeedsDaemon() bool { return !d.Daemon().Running && !d.StartsSuspended() }
 
-// Started forgets earlier failures to start.
-func (d Dir) Started() { _ = os.Remove(d.path("failed-starts")) }
+// ForgetFailedStarts forgets earlier failures to start.
+func (d Dir) ForgetFailedStarts() { _ = os.Remove(d.path("failed-starts")) }
 
-// Start starts a daemon unless one is running, and waits until it is ready. A daemon
+// StartDaemon starts a daemon unless one is running, and waits until it is ready. A daemon
 // that was started on demand from an older binary is replaced.
-func (d Dir) Start(ctx context.Context, env proc.Env) error { return d.start(ctx, env, d.Install) }
+func (d Dir) StartDaemon(ctx context.Context, env proc.Env) error {
+	return d.start(ctx, env, d.Install)
+}
 
-// Restart is Start from the binary that the folder has already. It is for keepers, which
+// RestartDaemon is StartDaemon from the binary that the folder has already. It is for keepers, which
 // may be older than that binary and must not overwrite it with themselves.
-func (d Dir) Restart(ctx context.Context, env proc.Env) error {
+func (d Dir) RestartDaemon(ctx context.Context, env proc.Env) error {
 	return d.start(ctx, env, func() error { return nil })
 }
 
@@ -62,7 +64,7 @@ func (d Dir) start(ctx context.Context, env proc.Env, install func() error) erro
 		return nil
 	}
 	if daemon.Running {
-		if err := daemon.Dismiss(ctx); err != nil {
+		if err := daemon.Terminate(ctx); err != nil {
 			return err
 		}
 	}
@@ -77,8 +79,8 @@ func (d Dir) start(ctx context.Context, env proc.Env, install func() error) erro
 	return nil
 }
 
-// Halt gives the order to stop, and ends the daemon if there is one.
-func (d Dir) Halt(ctx context.Context) error {
+// StopDaemon gives the order to stop, and ends the daemon if there is one.
+func (d Dir) StopDaemon(ctx context.Context) error {
 	if err := d.SetOrder(Stop); err != nil {
 		return err
 	}
@@ -89,7 +91,7 @@ func (d Dir) Halt(ctx context.Context) error {
 	}
 	defer startLock.Release()
 	if daemon := d.Daemon(); daemon.Running {
-		return daemon.Dismiss(ctx)
+		return daemon.Terminate(ctx)
 	}
 	return nil
 }

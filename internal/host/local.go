@@ -43,7 +43,7 @@ func (h *Local) Site() rules.Site {
 // Tree returns a task's worktree on this host, which may not exist.
 func (h *Local) Tree(t fleet.Task) *worktree.Tree {
 	site := worktree.Site{Store: h.Store.ID(), Host: h.Name, Home: h.Home}
-	return site.Of(t, h.SavedEnv(t.Env), h.Settings.Get().Host.GitTimeout)
+	return site.TreeOf(t, h.SavedEnv(t.Env), h.Settings.Get().Host.GitTimeout)
 }
 
 // SavedEnv returns the environment of the shell that added a task, or the host's if that is not here.

@@ -26,19 +26,19 @@ func (a drainAnnouncer) RunOnce(ctx context.Context) (Pace, error) {
 // news goes by the order of events, which survives a restart and a clock
 // that is set. With no run live, a run that has moved is one that has ended.
 func (a drainAnnouncer) news(ctx context.Context, r store.Reader) (none fleet.Change, err error) {
-	announced, err := r.LastEventOf(ctx, fleet.EventDrained)
+	announced, err := r.Events().LastIDOfKind(ctx, fleet.EventDrained)
 	if err != nil {
 		return none, err
 	}
-	if moved, err := r.LastEventOf(ctx, fleet.EventRun); err != nil || moved <= announced {
+	if moved, err := r.Events().LastIDOfKind(ctx, fleet.EventRun); err != nil || moved <= announced {
 		return none, err
 	}
-	if goesOn, err := r.CanGoOn(ctx); err != nil || goesOn {
+	if goesOn, err := r.Queue().CanGoOn(ctx); err != nil || goesOn {
 		return none, err
 	}
 	if goesOn, err := service.WillMend(ctx, r); err != nil || goesOn {
 		return none, err
 	}
-	arrivals, err := r.Arrivals(ctx, announced)
+	arrivals, err := r.History().Arrivals(ctx, announced)
 	return rules.Drained(a.host.Moment(), arrivals), err
 }

@@ -52,7 +52,7 @@ func (l hostListener) RunOnce(ctx context.Context) (Pace, error) {
 			}
 		})
 	}
-	h.Store.Listen(ctx, h.Name, changed.send, func(q store.Question) {
+	h.Store.Relay().Listen(ctx, h.Name, changed.send, func(q store.Question) {
 		select {
 		case questions <- q:
 		default: // The asker gives up, and says so.
@@ -79,21 +79,21 @@ func (r reaper) RunOnce(ctx context.Context) (Pace, error) {
 }
 
 func (r reaper) endTerm(ctx context.Context) error {
-	if lapsed, err := r.host.Store.Lapsed(ctx); len(lapsed) == 0 {
+	if lapsed, err := r.host.Store.Hosts().Lapsed(ctx); len(lapsed) == 0 {
 		return err
 	}
 	return updateAndWake(ctx, r.host, func(from store.Reader) (fleet.Change, error) {
-		lapsed, err := from.Lapsed(ctx)
+		lapsed, err := from.Hosts().Lapsed(ctx)
 		if len(lapsed) == 0 {
 			return fleet.Change{}, err
 		}
-		loads, err := from.Loads(ctx)
+		loads, err := from.Hosts().Loads(ctx)
 		return rules.Expire(r.host.Moment(), lapsed[0], loads[lapsed[0].Name]), err
 	})
 }
 
 func (r reaper) abandonOrphans(ctx context.Context) error {
-	orphans, err := r.host.Store.Orphans(ctx)
+	orphans, err := r.host.Store.Hosts().OrphanedRuns(ctx)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 // intake keeps a project's tasks in step with its issues.
 type intake struct {
 	host    *host.Local
-	project config.Watched
+	project config.WatchedProject
 }
 
 // takeIn adds a task for each of a project's labelled issues that has never had

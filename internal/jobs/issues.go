@@ -49,7 +49,7 @@ func newIssueWatcher(h *host.Local) *issueWatcher {
 }
 
 func (w *issueWatcher) RunOnce(ctx context.Context) (Pace, error) {
-	wait := home.TickInterval
+	wait := home.CycleInterval
 	polls, err := w.polls(ctx)
 	if err != nil {
 		return after(wait), err
@@ -121,7 +121,7 @@ func (w *issueWatcher) polls(ctx context.Context) (polls []poll, err error) {
 		on := tasks[0].Spec.Issue.Forge
 		project, configured := settings.ProjectOn(on)
 		if !configured {
-			project = config.Watched{Forge: on, Intake: config.Intake{Poll: config.DefaultPoll}}
+			project = config.WatchedProject{Forge: on, Intake: config.Intake{Poll: config.DefaultPoll}}
 		}
 		polls = append(polls, poll{
 			key: repo, what: "tell which issues of " + repo + " are closed", duty: "closings " + repo, every: project.Intake.Poll,
@@ -140,7 +140,7 @@ func (w *issueWatcher) polls(ctx context.Context) (polls []poll, err error) {
 	return polls, nil
 }
 
-func (w *issueWatcher) takeIn(ctx context.Context, project config.Watched) error {
+func (w *issueWatcher) takeIn(ctx context.Context, project config.WatchedProject) error {
 	waiting, err := intake{w.host, project}.takeIn(ctx)
 	for number, why := range waiting {
 		if issue := (fleet.Issue{Forge: project.Forge, Number: number}); w.logged[issue] != why {

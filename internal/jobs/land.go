@@ -16,7 +16,7 @@ import (
 type lander struct{ host *host.Local }
 
 func (l lander) RunOnce(ctx context.Context) (Pace, error) {
-	active, failures := l.host.Store.Validating(ctx)
+	active, failures := l.host.Store.Queue().Validating(ctx)
 	for _, t := range active {
 		if t.Candidate.Passed.Exists() && responsibleFor(l.host, t) {
 			err := alone(ctx, l.host.Lease, "land "+t.ID.String(), func(ctx context.Context) error { return l.land(ctx, t.ID) })
@@ -35,15 +35,15 @@ func (l lander) land(ctx context.Context, id fleet.TaskID) error {
 	}
 	tree := l.host.Tree(t)
 	for seen := (rules.Inspection{Merge: t.Candidate.Passed.Merge}); ; seen.Moves++ {
-		seen.Target, seen.Err = tree.Inspect(ctx, seen.Merge)
-		if ctx.Err() != nil || worktree.Passing(seen.Err) {
+		seen.Target, seen.Err = tree.InspectTarget(ctx, seen.Merge)
+		if ctx.Err() != nil || worktree.Transient(seen.Err) {
 			return seen.Err
 		}
 		if t, err = l.record(ctx, id, seen); err != nil || !t.Candidate.Moving {
 			return err
 		}
-		seen.MoveErr = tree.Move(ctx, seen.Merge)
-		if worktree.Passing(seen.MoveErr) {
+		seen.MoveErr = tree.MoveTarget(ctx, seen.Merge)
+		if worktree.Transient(seen.MoveErr) {
 			return seen.MoveErr
 		}
 	}

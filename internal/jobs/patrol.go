@@ -40,7 +40,7 @@ func (p *patroller) RunOnce(ctx context.Context) (Pace, error) {
 	}
 	p.tried = now
 
-	leads := func(project config.Watched) bool {
+	leads := func(project config.WatchedProject) bool {
 		return p.led.hold(ctx, h.Lease, "patrol "+strings.ToLower(project.Forge.Web())+" "+project.Woodpecker.Server) != nil
 	}
 	result, err := patrol.Run(ctx, patrol.Options{Env: env, State: s.State, Now: now, Leads: leads})

@@ -15,7 +15,7 @@ import (
 type fixAdder struct{ host *host.Local }
 
 func (a fixAdder) RunOnce(ctx context.Context) (Pace, error) {
-	pipelines, failures := a.host.Store.Mending(ctx)
+	pipelines, failures := a.host.Store.Pipelines().AwaitingFix(ctx)
 	for _, id := range pipelines {
 		failures = errors.Join(failures, about(fmt.Sprint("pipeline ", id), commands(a.host, a.host.Env).Mend(ctx, id)))
 	}
@@ -46,7 +46,7 @@ func (k scheduleKeeper) mayFire(ctx context.Context, s fleet.Schedule) bool {
 		return true
 	}
 	now := k.host.Store.Now()
-	if owner, err := k.host.Store.Host(ctx, s.Host); owner.Present(now) || err != nil && !fleet.NotFound.Of(err) {
+	if owner, err := k.host.Store.Hosts().Get(ctx, s.Host); owner.Present(now) || err != nil && !fleet.NotFound.Of(err) {
 		return false
 	}
 	return files.Exists(s.Root) || now.Sub(s.Wait.Until) > k.host.Settings.Get().Store.Tenure().Expiry()

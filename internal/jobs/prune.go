@@ -44,7 +44,7 @@ func (p *pruner) RunOnce(ctx context.Context) (Pace, error) {
 	if limits == (rules.Retention{}) {
 		return Pace{}, nil
 	}
-	runEvent, err := h.Store.LastEventOf(ctx, fleet.EventRun)
+	runEvent, err := h.Store.Events().LastIDOfKind(ctx, fleet.EventRun)
 	if err != nil || limits == p.limits && runEvent == p.runEvent && began.Sub(p.at) <= pruneInterval {
 		return Pace{}, err
 	}

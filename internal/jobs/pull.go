@@ -21,7 +21,7 @@ import (
 type pullOpener struct{ host *host.Local }
 
 func (o pullOpener) RunOnce(ctx context.Context) (Pace, error) {
-	active, failures := o.host.Store.Validating(ctx)
+	active, failures := o.host.Store.Queue().Validating(ctx)
 	for _, t := range active {
 		if t.PullDue() && responsibleFor(o.host, t) && mayUseForge(o.host, t, t.Spec.Proposal.Forge) {
 			err := alone(ctx, o.host.Lease, "pull "+t.ID.String(), func(ctx context.Context) error { return o.open(ctx, t.ID) })
@@ -93,7 +93,7 @@ func (o pullOpener) propose(ctx context.Context, t fleet.Task, tree *worktree.Tr
 		return pull, fleet.Invalid.Errorf("%s has been merged or closed", pull.URL).
 			Try("a task has one pull request: keep the work on its branch, or if that was only closed, reopen it and retry")
 	}
-	if err := tree.Push(ctx, forgeRemote(o.host, to.Forge, to.Remote), t.Pull.Due); err != nil || pull.Number != 0 {
+	if err := tree.PushTo(ctx, forgeRemote(o.host, to.Forge, to.Remote), t.Pull.Due); err != nil || pull.Number != 0 {
 		return pull, err
 	}
 	if to.Base == "" {

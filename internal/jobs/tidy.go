@@ -36,7 +36,7 @@ func (t treeTidier) tidy(ctx context.Context, id fleet.TaskID) error {
 		return err
 	}
 	defer attendance.Release()
-	runs, err := h.Store.LiveOn(ctx, h.Name)
+	runs, err := h.Store.LiveRunHeads(ctx, h.Name)
 	if err != nil || slices.ContainsFunc(runs, func(run store.RunHead) bool { return run.ID.Task == id }) {
 		return err
 	}
@@ -45,7 +45,7 @@ func (t treeTidier) tidy(ctx context.Context, id fleet.TaskID) error {
 		return err
 	}
 	tree := h.Tree(task)
-	err = tree.Leave(ctx)
+	err = tree.RemoveLeftBehind(ctx)
 	if tree.Salvaged != "" {
 		err = errors.Join(err, h.Store.Commit(ctx, rules.Salvaged(h.Moment(), id, h.Name, tree.Salvaged)))
 	}

@@ -177,7 +177,7 @@ func TestAskOpensAGate(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	g, err := s.Store.Gate(t.Context(), 1)
+	g, err := s.Store.Gates().Get(t.Context(), 1)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -96,7 +96,7 @@ func (p *patrol) follow(ctx context.Context, it *item) {
 		it.Gate = 0
 		return
 	}
-	gate, err := p.state.Store.Gate(ctx, it.Gate)
+	gate, err := p.state.Store.Gates().Get(ctx, it.Gate)
 	switch {
 	case fleet.NotFound.Of(err) || err == nil && gate.Finding.Key != p.filingKey(it.key):
 		it.Gate = 0
@@ -170,7 +170,7 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 		if e.Gate == 0 {
 			continue
 		}
-		if gate, err := p.state.Store.Gate(ctx, e.Gate); err == nil {
+		if gate, err := p.state.Store.Gates().Get(ctx, e.Gate); err == nil {
 			p.failed("mirror a gate in the vault", service.WriteVaultItem(gate))
 		}
 	}

@@ -47,9 +47,9 @@ type scene struct {
 	limits   config.Patrol
 	home     home.Dir
 	state    *state.State // nil if there is no state yet
-	projects []config.Watched
-	project  config.Watched // of a check that runs for each
-	leads    func(config.Watched) bool
+	projects []config.WatchedProject
+	project  config.WatchedProject // of a check that runs for each
+	leads    func(config.WatchedProject) bool
 }
 
 // facts is what a collector saw.

@@ -18,7 +18,7 @@ func init() {
 }
 
 type ciFacts struct {
-	project config.Watched
+	project config.WatchedProject
 	primary string
 	active  []pipeline
 	ended   []pipeline // of the primary branch, newest first
@@ -158,7 +158,7 @@ func (p pipeline) stuck(now time.Time, l config.Patrol) (finding, bool) {
 }
 
 // restartPipeline cancels the old pipeline last: if the restart failed after that, nothing would be left to find.
-func restartPipeline(ctx context.Context, s *scene, project config.Watched, number int) (string, bool, error) {
+func restartPipeline(ctx context.Context, s *scene, project config.WatchedProject, number int) (string, bool, error) {
 	server, err := forge.NewWoodpecker(project, s.env)
 	if err != nil {
 		return "", false, err

@@ -32,7 +32,7 @@ type volume struct {
 }
 
 func collectDisks(ctx context.Context, s *scene) (facts, error) {
-	own := []string{s.home.Nearest(), s.home.Worktree("")}
+	own := []string{s.home.NearestExisting(), s.home.Worktree("")}
 	others, failures := expand(s.limits.Worktrees)
 	for _, p := range s.projects {
 		others = append(others, p.Checkout)

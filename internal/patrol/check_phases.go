@@ -96,7 +96,7 @@ func issueOf(ctx context.Context, s *scene, path string) (forge.Issue, error) {
 	if name == nil {
 		return forge.Issue{}, errors.New("it is not named AGENT-session-PROJECT-ISSUE.phase")
 	}
-	i := slices.IndexFunc(s.projects, func(p config.Watched) bool { return p.Name == name[1] && p.HasForge() })
+	i := slices.IndexFunc(s.projects, func(p config.WatchedProject) bool { return p.Name == name[1] && p.HasForge() })
 	if i < 0 {
 		return forge.Issue{}, fmt.Errorf("there is no [projects.%s] with a forge", name[1])
 	}

@@ -27,12 +27,12 @@ func openGate(ctx context.Context, s *state.State, episode string, gate fleet.Ga
 		return g.Finding.Key == gate.Finding.Key && g.Finding.Host == gate.Finding.Host
 	}
 	id, err := state.Once(ctx, s, request.FindingKey(episode), func(r store.Reader) (fleet.Change, int64, error) {
-		open, err := r.OpenGates(ctx)
+		open, err := r.Gates().Open(ctx)
 		if i := slices.IndexFunc(open, sameFinding); i >= 0 {
 			return fleet.Change{}, open[i].ID, nil
 		}
 		if err == nil {
-			gate.ID, err = r.NextGateID(ctx)
+			gate.ID, err = r.Gates().NextID(ctx)
 		}
 		if err != nil {
 			return fleet.Change{}, 0, err
@@ -46,19 +46,19 @@ func openGate(ctx context.Context, s *state.State, episode string, gate fleet.Ga
 	if err != nil {
 		return fleet.Gate{}, err
 	}
-	return s.Store.Gate(ctx, id)
+	return s.Store.Gates().Get(ctx, id)
 }
 
 // unansweredGates returns the gates of findings that wait for an answer.
 func unansweredGates(ctx context.Context, s *state.State) ([]fleet.Gate, error) {
-	open, err := s.Store.OpenGates(ctx)
+	open, err := s.Store.Gates().Open(ctx)
 	return slices.DeleteFunc(open, func(g fleet.Gate) bool { return g.Finding.Key == "" }), err
 }
 
 // withdrawGate closes the gate of a finding, unless a person has answered it.
 func withdrawGate(ctx context.Context, s *state.State, id int64) error {
 	err := s.Apply(ctx, request.Key{}, func(r store.Reader) (fleet.Change, error) {
-		gate, err := r.Gate(ctx, id)
+		gate, err := r.Gates().Get(ctx, id)
 		if err != nil || gate.Finding.Key == "" {
 			return fleet.Change{}, err
 		}
@@ -67,6 +67,6 @@ func withdrawGate(ctx context.Context, s *state.State, id int64) error {
 	if err != nil {
 		return err
 	}
-	gate, err := s.Store.Gate(ctx, id)
+	gate, err := s.Store.Gates().Get(ctx, id)
 	return cmp.Or(err, service.WriteVaultItem(gate))
 }

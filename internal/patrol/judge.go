@@ -132,10 +132,10 @@ func (p *patrol) steps(f *formula.Formula) (string, error) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\nTake these steps in order, all in this one run.\n", strings.TrimSpace(f.Description))
 	for _, file := range f.Context {
-		fmt.Fprintf(&b, "For context, read %s.\n", files.Under(values["repo"], values.Text(file)))
+		fmt.Fprintf(&b, "For context, read %s.\n", files.AbsFrom(values["repo"], values.Text(file)))
 	}
 	for _, step := range f.Steps {
-		if len(values.Off(step.When)) > 0 {
+		if len(values.SwitchedOff(step.When)) > 0 {
 			continue
 		}
 		fmt.Fprintf(&b, "\n## Step %s: %s\n\n%s\n", step.ID, values.Text(step.Title), strings.TrimSpace(values.Text(step.Description)))

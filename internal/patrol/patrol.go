@@ -30,7 +30,7 @@ type Options struct {
 	PhaseFile string
 	Now       time.Time
 	// Leads, if set, says whether this host is the one to patrol a project's forge and CI.
-	Leads func(config.Watched) bool
+	Leads func(config.WatchedProject) bool
 }
 
 // patrol is one patrol while it is under way.

@@ -73,7 +73,7 @@ func (s *scene) shelve(ctx context.Context, id fleet.TaskID) (string, error) {
 	if !rules.MayShelve(t) {
 		return "", fleet.Conflict.Errorf("task %d has run again meanwhile", id)
 	}
-	tree := s.state.Trees().Of(t, s.git, s.config.Host.GitTimeout)
+	tree := s.state.Trees().TreeOf(t, s.git, s.config.Host.GitTimeout)
 	if tree.Exists() { // Otherwise it was saved before, and only its removal was cut short.
 		switch why, err := tree.Unsaved(ctx); {
 		case err != nil:

@@ -33,8 +33,8 @@ func readWorkload(ctx context.Context, s *state.State) (w workload, err error) {
 		w.served = s.Hosts().OthersServing(ctx, r) > 0
 		ready, errs[0] = r.Tasks(ctx, store.Filter{States: []fleet.TaskState{fleet.TaskReady}})
 		w.live, errs[1] = r.LiveRuns(ctx, s.Home.Host())
-		w.running, errs[2] = r.Count(ctx, fleet.TaskRunning)
-		w.roots, errs[3] = r.ActiveRoots(ctx, time.Now().Add(-plan.ActiveFor))
+		w.running, errs[2] = r.CountInState(ctx, fleet.TaskRunning)
+		w.roots, errs[3] = r.History().ActiveRoots(ctx, time.Now().Add(-plan.ActiveFor))
 		w.lastRun, errs[4] = lastRunMove(ctx, r)
 		if err := errors.Join(errs[:]...); err != nil || len(ready) == 0 {
 			return err
@@ -51,11 +51,11 @@ func readWorkload(ctx context.Context, s *state.State) (w workload, err error) {
 }
 
 func lastRunMove(ctx context.Context, r store.Reader) (time.Time, error) {
-	id, err := r.LastEventOf(ctx, fleet.EventRun)
+	id, err := r.Events().LastIDOfKind(ctx, fleet.EventRun)
 	if id == 0 {
 		return time.Time{}, err
 	}
-	events, err := r.Events(ctx, 0, id-1, 1)
+	events, err := r.Events().After(ctx, 0, id-1, 1)
 	if len(events) == 0 {
 		return time.Time{}, err
 	}

@@ -51,7 +51,7 @@ func (s *survey) agent(c *config.Config, name string) (agent fleet.Agent, err er
 	}
 	agent, err = c.Agent(usual)
 	if err == nil && name != "" {
-		agent = c.Cast(agent, name)
+		agent = c.AgentInRole(agent, name)
 	}
 	return agent, err
 }

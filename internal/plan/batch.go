@@ -53,7 +53,7 @@ func NewBatch(s *state.State, requests []request.NewTask) (*Batch, error) {
 }
 
 // IssueBatch is NewBatch for the one task that a project's intake makes of an issue that it has read.
-func IssueBatch(s *state.State, n request.NewTask, project config.Watched, issue forge.Issue) (*Batch, error) {
+func IssueBatch(s *state.State, n request.NewTask, project config.WatchedProject, issue forge.Issue) (*Batch, error) {
 	t := task{asked: n, project: project.Name}
 	t.takeIssue(project.Forge, issue)
 	return newBatch(s, []task{t})
@@ -220,7 +220,7 @@ func WorkOf(s *state.State, t fleet.Task) fleet.Work {
 	if t.Spec.Place.InPlace {
 		return fleet.Work{Dir: t.Spec.Place.Root}
 	}
-	return fleet.Work{Dir: s.Home.Worktree(worktree.Name(t, s.Store.ID())), Branch: worktree.Branch(t)}
+	return fleet.Work{Dir: s.Home.Worktree(worktree.FolderName(t, s.Store.ID())), Branch: worktree.BranchName(t)}
 }
 
 func mapEach[T, U any](items []T, convert func(T) U) []U {

@@ -88,7 +88,7 @@ func (p *Pipeline) Enqueue(ctx context.Context, r store.Reader, env string) (cha
 	record := p.record
 	first, err := r.NextTaskID(ctx)
 	if err == nil {
-		record.ID, err = r.NextPipelineID(ctx)
+		record.ID, err = r.Pipelines().NextID(ctx)
 	}
 	if err != nil {
 		return change, err

@@ -145,7 +145,7 @@ func (x *expansion) closeLoop() {
 
 // tasksOf returns a step's tasks, or else why the step is skipped.
 func (x *expansion) tasksOf(ctx context.Context, step formula.Step) (tasks []task, skipped string, err error) {
-	if off := x.values.Off(step.When); len(off) > 0 {
+	if off := x.values.SwitchedOff(step.When); len(off) > 0 {
 		return nil, "not set: " + text.List(off), nil
 	}
 	var items []request.NewTask
@@ -184,7 +184,7 @@ func (x *expansion) itemsOfFile(step formula.Step) ([]request.NewTask, error) {
 		missing := fleet.Invalid.Errorf("the step %s needs the file of tasks that %s names", step.ID, step.ForEach)
 		return nil, step.At("for_each").Blame(missing.Try("give it with --var %s=FILE", step.ForEach))
 	}
-	file, err := taskfile.Open(files.Under(x.checkout.git.Root, path), "")
+	file, err := taskfile.Open(files.AbsFrom(x.checkout.git.Root, path), "")
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +226,7 @@ func (x *expansion) defaults(step formula.Step) request.NewTask {
 		n.Settings["model"] = []string{x.formula.Model}
 	}
 	maps.Copy(n.Settings, x.asked.Settings)
-	if step.ReadOnly || step.Merge || step.Idle() || step.Command != "" { // The usual checks are for an agent's edits.
+	if step.ReadOnly || step.Merge || step.HasNoOwnWork() || step.Command != "" { // The usual checks are for an agent's edits.
 		n.Settings["check"] = []string{}
 	}
 	for key, words := range step.Settings {
@@ -253,7 +253,7 @@ func (x *expansion) newTask(step formula.Step, values formula.Values, base reque
 	case step.Command != "":
 		n.Prompt = ""
 		n.Command = []string{"/bin/sh", "-c", formula.Shell(step.Command)}
-	case step.Idle():
+	case step.HasNoOwnWork():
 		n.Command = []string{"/bin/sh", "-c", ":"}
 	case len(n.Command) == 0:
 		t.role = step.Agent

@@ -75,13 +75,13 @@ func (x *expansion) valueOf(ctx context.Context, v formula.Var) (value string, e
 	case !given:
 		value = x.values.Text(v.Default)
 		if v.File && value != "" {
-			value = files.Under(from, value)
+			value = files.AbsFrom(from, value)
 			if !files.Exists(value) {
 				value = ""
 			}
 		}
 	case v.File && value != "":
-		if value, err = x.findFile(ctx, files.Under(from, value)); err != nil {
+		if value, err = x.findFile(ctx, files.AbsFrom(from, value)); err != nil {
 			return "", fmt.Errorf("%s: %w", v.Name, err)
 		}
 		if _, asked := x.asked.Vars[v.Name]; asked { // A schedule must find the file from anywhere.
@@ -96,7 +96,7 @@ func (x *expansion) findFile(ctx context.Context, path string) (string, error) {
 	if files.Exists(path) {
 		return path, nil
 	}
-	matches := x.checkout.git.Named(ctx, filepath.Base(path))
+	matches := x.checkout.git.FilesNamed(ctx, filepath.Base(path))
 	switch len(matches) {
 	case 0:
 		return "", fleet.Invalid.Errorf("there is no %s, and no file of that name in %s", path, x.checkout.git.Root)
@@ -116,7 +116,7 @@ func (x *expansion) readContext(ctx context.Context) error {
 		if path == "" {
 			continue
 		}
-		path, err := x.findFile(ctx, files.Under(x.checkout.git.Root, path))
+		path, err := x.findFile(ctx, files.AbsFrom(x.checkout.git.Root, path))
 		if err != nil {
 			return x.formula.At("files").Blame(err)
 		}

@@ -26,7 +26,7 @@ func surveyFor(ctx context.Context, s *state.State, tasks []task) (known *survey
 	if known.host == "" && !slices.ContainsFunc(tasks, func(t task) bool { return t.asked.On != "" }) {
 		return known, nil
 	}
-	if known.hosts, err = s.Store.Hosts(ctx); err != nil || known.host == "" {
+	if known.hosts, err = s.Store.Hosts().All(ctx); err != nil || known.host == "" {
 		return known, err
 	}
 	// A task that builds on work which is only in a checkout here must stay on this host too.
@@ -127,7 +127,7 @@ func (d *draft) pushBase(ctx context.Context) error {
 	}
 	_, remote := d.checkout.Shared(ctx)
 	unpushed, err := d.checkout.pushed.get(place.Base, func() (bool, error) {
-		return d.checkout.git.Offer(ctx, remote, d.survey.storeID, place.Base, d.config.Host.GitTimeout)
+		return d.checkout.git.PushBase(ctx, remote, d.survey.storeID, place.Base, d.config.Host.GitTimeout)
 	})
 	if err != nil {
 		return fleet.Failure.Errorf("cannot push the commit that the task starts from to %s: %w", place.Remote, err).

@@ -69,8 +69,8 @@ var gitHubRemote = text.Pattern(`^(?:(?:https|ssh)://)?(?:[^/@]+@)?github\.com[:
 
 // findProject returns the project that has the task's checkout, its origin or its issue. A project on github.com needs
 // no settings.
-func (d *draft) findProject(ctx context.Context) (config.Watched, error) {
-	projects := slices.DeleteFunc(d.config.Projects(), func(w config.Watched) bool {
+func (d *draft) findProject(ctx context.Context) (config.WatchedProject, error) {
+	projects := slices.DeleteFunc(d.config.Projects(), func(w config.WatchedProject) bool {
 		return !w.HasForge() || d.project != "" && d.project != w.Name
 	})
 	for _, project := range projects {
@@ -91,8 +91,8 @@ func (d *draft) findProject(ctx context.Context) (config.Watched, error) {
 	if m := gitHubRemote().FindStringSubmatch(origin); m != nil {
 		on := onGitHub(m[1], d.survey.env)
 		project, _ := d.config.ProjectOn(on)
-		return cmp.Or(project, config.Watched{Forge: on}), nil
+		return cmp.Or(project, config.WatchedProject{Forge: on}), nil
 	}
-	return config.Watched{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.git.Root).
+	return config.WatchedProject{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.git.Root).
 		Try("give your settings a [projects.NAME] with its checkout, api, repo and token_env")
 }

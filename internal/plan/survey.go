@@ -149,7 +149,7 @@ func (c *surveyedCheckout) Needs(ctx context.Context) worktree.Needs {
 
 func (c *surveyedCheckout) Shared(ctx context.Context) (address, name string) {
 	remote, _ := c.remote.get(struct{}{}, func() ([2]string, error) {
-		address, name := c.git.Shared(ctx)
+		address, name := c.git.SharedRemote(ctx)
 		return [2]string{address, name}, nil
 	})
 	return remote[0], remote[1]

@@ -18,11 +18,11 @@ import (
 // ShimCommand is the hidden command of the midwatch binary that shims run.
 const ShimCommand = "shim"
 
-// Shim makes a step's calls of the pools' commands queue. It writes a stand-in script for each
+// WriteShims makes a step's calls of the pools' commands queue. It writes a stand-in script for each
 // command into dir, and returns the entries for the step's environment that put dir first on its
 // PATH. A command that is not installed gets no stand-in, so that it still looks absent. The
 // entries also keep midwatch itself on a login shell's PATH.
-func Shim(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]string, error) {
+func WriteShims(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]string, error) {
 	scripts := map[string]string{}
 	for _, pool := range pools {
 		for _, command := range pool.Commands {
@@ -55,8 +55,8 @@ func Shim(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([]strin
 // envBash holds the path that BASH_ENV refers to, so that bash expands nothing within the path.
 const envBash = "MIDWATCH_BASH_ENV"
 
-// Shimmed returns the call that a shim's arguments stand for.
-func Shimmed(args []string, env proc.Env) (Call, error) {
+// ParseShimCall returns the call that a shim's arguments stand for.
+func ParseShimCall(args []string, env proc.Env) (Call, error) {
 	const shimArgs = 3 // The state folder, the pool's name and its size. The rest is the command.
 	if len(args) <= shimArgs {
 		return Call{}, errors.New("a shim is written by the daemon, not by hand")

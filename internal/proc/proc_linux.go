@@ -92,7 +92,7 @@ func proportional(p Process) units.Size {
 	if gone(err) {
 		return 0
 	}
-	if kib, ok := files.Keyed(string(data), "Pss:"); ok {
+	if kib, ok := files.NumberAfter(string(data), "Pss:"); ok {
 		return units.Size(kib) * units.KiB
 	}
 	return p.Memory

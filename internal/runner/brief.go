@@ -104,7 +104,7 @@ func (r *runner) recall(ctx context.Context, asked string) string {
 // pipelineBrief reads what the run's agent is to know of its pipeline.
 func (r *runner) pipelineBrief(ctx context.Context) (b prompt.Brief, err error) {
 	spec := r.records.task.Spec
-	if b.Pipeline, err = r.host.Store.Pipeline(ctx, spec.Part.Pipeline); err != nil {
+	if b.Pipeline, err = r.host.Store.Pipelines().Get(ctx, spec.Part.Pipeline); err != nil {
 		return b, err
 	}
 	// Once the agent has begun, the worktree is the agent's, and its prompt has been read.

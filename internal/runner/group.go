@@ -43,7 +43,7 @@ func (g *Group) Start(ctx context.Context, run fleet.Run) {
 
 // Adopt gives a runner to every live run of the host that has none, and pokes those whose run has changed.
 func (g *Group) Adopt(ctx context.Context) error {
-	live, err := g.host.Store.LiveOn(ctx, g.host.Name)
+	live, err := g.host.Store.LiveRunHeads(ctx, g.host.Name)
 	if err != nil {
 		return err
 	}

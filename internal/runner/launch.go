@@ -98,6 +98,6 @@ func (r *runner) environment(cmd command, folder step.Folder) (proc.Env, error) 
 		home.EnvProject+"="+task.Spec.Place.Project(),
 		"PWD="+cmd.dir,
 	)
-	shims, err := pool.Shim(dir, folder.Path(pool.ShimFolder), r.host.Settings.Get().Pools(), saved.With(env...))
+	shims, err := pool.WriteShims(dir, folder.Path(pool.ShimFolder), r.host.Settings.Get().Pools(), saved.With(env...))
 	return env.With(shims...), err
 }

@@ -138,7 +138,7 @@ func (r *runner) act(ctx context.Context, a rules.Action) (rules.Result, error) 
 		return r.seal(ctx, a), nil
 	case rules.DoPush:
 		tree := r.tree()
-		return r.resultOf(tree, tree.Publish(ctx)), nil
+		return r.resultOf(tree, tree.PushBranch(ctx)), nil
 	case rules.DoRelease:
 		tree := r.tree()
 		return r.resultOf(tree, tree.Release(ctx)), nil

@@ -60,7 +60,7 @@ func (r *rig) retriesStream() *fakeStep {
 }
 
 func (r *rig) eventReasons() string {
-	events, err := r.host.Store.Events(r.t.Context(), 1, 0, 1000)
+	events, err := r.host.Store.Events().After(r.t.Context(), 1, 0, 1000)
 	r.must(err)
 	var reasons []string
 	for _, e := range events {

@@ -28,7 +28,7 @@ func (r *runner) resultOf(tree *worktree.Tree, err error) rules.Result {
 	}
 	result.Failure = &rules.GitFailure{
 		Err:            err,
-		Transient:      worktree.Passing(err),
+		Transient:      worktree.Transient(err),
 		DiskUnwritable: r.host.Home.Writable() != nil,
 		Refused:        errors.Is(err, worktree.ErrRefused),
 	}
@@ -132,7 +132,7 @@ func (r *runner) save(ctx context.Context, a rules.Action) (rules.Result, error)
 		}
 		unmerged, failure = tree.Unmerged(ctx, predecessors)
 		if failure == nil && len(unmerged) == 0 {
-			marked, failure = tree.Marked(ctx, predecessors)
+			marked, failure = tree.FilesWithConflictMarkers(ctx, predecessors)
 		}
 	}
 	result := r.resultOf(tree, failure)

@@ -63,7 +63,7 @@ func (s *Service) addBatch(ctx context.Context, batch *plan.Batch, requestID str
 }
 
 // AddIssue queues the task that a project's intake makes of an issue which it has read.
-func (s *Service) AddIssue(ctx context.Context, n request.NewTask, project config.Watched, issue forge.Issue) (fleet.TaskID, error) {
+func (s *Service) AddIssue(ctx context.Context, n request.NewTask, project config.WatchedProject, issue forge.Issue) (fleet.TaskID, error) {
 	batch, err := plan.IssueBatch(s.State, n, project, issue)
 	if err != nil {
 		return 0, err

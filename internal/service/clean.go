@@ -90,7 +90,7 @@ func (s *Service) remainsOf(ctx context.Context, id fleet.TaskID, attended, forc
 	if err := rules.MayClean(d, left.Unmerged != ""); err != nil || left.Gone {
 		return d.Task, left, err
 	}
-	return d.Task, left, tree.Elsewhere(ctx)
+	return d.Task, left, tree.CheckSoleCheckout(ctx)
 }
 
 // howToKeep says how a person can keep the work that cleaning would lose.
@@ -134,7 +134,7 @@ func (s *Service) clean(ctx context.Context, t fleet.Task, c request.Cleanup) (v
 		done.Commit = cmp.Or(s.State.Tree(t).LastState(ctx), done.Commit)
 	}
 	if left.Unmerged != "" {
-		s.State.Tree(t).Retrieve(ctx, done.Commit)
+		s.State.Tree(t).CopyToCheckout(ctx, done.Commit)
 	}
 	return done, s.removeRemains(ctx, t, left)
 }

@@ -32,7 +32,7 @@ func (s *Service) Stop(ctx context.Context, mode StopMode) (view.Stopped, error)
 			return stopped, err
 		}
 	}
-	if err := dir.Halt(ctx); err != nil {
+	if err := dir.StopDaemon(ctx); err != nil {
 		return stopped, err
 	}
 	live, err := s.State.Store.LiveRuns(ctx, dir.Host())
@@ -73,7 +73,7 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *view.Stoppe
 			return false, fleet.Conflict.Errorf("the daemon was stopped before its runs ended")
 		}
 		if !running {
-			err = dir.Start(ctx, state.DaemonEnv(s.State.Env, dir))
+			err = dir.StartDaemon(ctx, state.DaemonEnv(s.State.Env, dir))
 		}
 		return false, err
 	})

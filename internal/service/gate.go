@@ -32,7 +32,7 @@ func (s *Service) OpenGate(ctx context.Context, n request.NewGate) (view.Gate, e
 		if err != nil {
 			return change, 0, err
 		}
-		if id, err = r.NextGateID(ctx); err != nil {
+		if id, err = r.Gates().NextID(ctx); err != nil {
 			return change, 0, err
 		}
 		gate := fleet.Gate{ID: id, Question: strings.TrimSpace(n.Question), Why: n.Why, Options: n.Options, Recommended: n.Recommendation}
@@ -42,7 +42,7 @@ func (s *Service) OpenGate(ctx context.Context, n request.NewGate) (view.Gate, e
 	if err != nil {
 		return view.Gate{}, err
 	}
-	gate, err := s.State.Store.Gate(ctx, id)
+	gate, err := s.State.Store.Gates().Get(ctx, id)
 	return view.GateOf(gate), err
 }
 
@@ -62,7 +62,7 @@ func (s *Service) ResolveGate(ctx context.Context, a request.Answer) (view.Gate,
 	}
 	var held []fleet.Dossier
 	err = s.State.Apply(ctx, a.Key(), func(r store.Reader) (fleet.Change, error) {
-		gate, err := r.Gate(ctx, id)
+		gate, err := r.Gates().Get(ctx, id)
 		if err == nil && gate.Open() {
 			held, err = s.State.Dossiers(ctx, r, gate.Tasks)
 		}
@@ -75,7 +75,7 @@ func (s *Service) ResolveGate(ctx context.Context, a request.Answer) (view.Gate,
 		return view.Gate{}, err
 	}
 	err = s.followCancels(ctx, held)
-	gate, readErr := s.State.Store.Gate(ctx, id)
+	gate, readErr := s.State.Store.Gates().Get(ctx, id)
 	_ = WriteVaultItem(gate) // The answer stands, and the next patrol tries again.
 	return view.GateOf(gate), errors.Join(err, readErr)
 }

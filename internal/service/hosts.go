@@ -30,7 +30,7 @@ type hostRule func(h fleet.Host, liveRuns int) (fleet.Change, error)
 func (s *Service) decideOnHost(ctx context.Context, name string, key request.Key, rule hostRule) error {
 	return s.State.Apply(ctx, key, func(r store.Reader) (fleet.Change, error) {
 		h, hostErr := s.State.Hosts().Get(ctx, r, name)
-		loads, err := r.Loads(ctx)
+		loads, err := r.Hosts().Loads(ctx)
 		if err := cmp.Or(hostErr, err); err != nil {
 			return fleet.Change{}, err
 		}

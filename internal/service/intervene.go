@@ -38,7 +38,7 @@ func (s *Service) Retry(ctx context.Context, again request.Retry) error {
 		}
 		change, err := rules.Rollback(m, d, again.Note)
 		if err == nil {
-			err = s.State.Tree(d.Task).Elsewhere(ctx)
+			err = s.State.Tree(d.Task).CheckSoleCheckout(ctx)
 		}
 		return change, err
 	})
@@ -55,7 +55,7 @@ func (s *Service) Reply(ctx context.Context, reply request.Reply) error {
 	return s.reopen(ctx, reply.Task, reply.Key(), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		change, err := rules.Reply(m, d, reply.Text)
 		if err == nil {
-			err = s.State.Tree(d.Task).Elsewhere(ctx)
+			err = s.State.Tree(d.Task).CheckSoleCheckout(ctx)
 		}
 		return change, err
 	})

@@ -33,7 +33,7 @@ func (s *Service) Claim(ctx context.Context, c request.Claim) (view.Leased, erro
 		m := s.State.Moment()
 		id := c.Task
 		if id == 0 {
-			queue, err := r.Unclaimed(ctx, m.Now, 1)
+			queue, err := r.Queue().Unclaimed(ctx, m.Now, 1)
 			if len(queue) == 0 {
 				return change, nothing, err
 			}
@@ -177,10 +177,10 @@ func (s *Service) takeSubmission(ctx context.Context, sub request.Submission, he
 		}
 		tree := s.State.Tree(d.Task)
 		if commit == "" {
-			commit, err = tree.Submission(ctx, ".", sub.Branch, sub.Commit)
+			commit, err = tree.FindSubmission(ctx, ".", sub.Branch, sub.Commit)
 		}
 		if err == nil {
-			err = tree.Adopt(ctx, cmp.Or(sub.Branch, commit), commit)
+			err = tree.TakeSubmission(ctx, cmp.Or(sub.Branch, commit), commit)
 		}
 		if err != nil {
 			return nothing, err

@@ -35,7 +35,7 @@ func Lock(ctx context.Context, env proc.Env, name string, argv []string, waiting
 
 // Shim is Lock for a pool's command that a run has called by its own name.
 func Shim(ctx context.Context, env proc.Env, args []string, waiting Waiting) (int, error) {
-	call, err := pool.Shimmed(args, env)
+	call, err := pool.ParseShimCall(args, env)
 	if err != nil {
 		return 0, err
 	}

@@ -79,8 +79,8 @@ type mirror struct {
 }
 
 func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures error) {
-	event, eventErr := m.store.LastEventID(ctx)
-	last, err := m.store.LastReportID(ctx)
+	event, eventErr := m.store.Events().LastID(ctx)
+	last, err := m.store.Reports().LastID(ctx)
 	if err = errors.Join(eventErr, err); err != nil {
 		return false, err
 	}
@@ -98,7 +98,7 @@ func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures 
 		if at.Reports[part.kind] == last && (!status || at.Event == event) {
 			continue
 		}
-		reports, err := m.store.LastWords(ctx, part.kind, at.Reports[part.kind])
+		reports, err := m.store.Reports().LatestByTopic(ctx, part.kind, at.Reports[part.kind])
 		if err == nil {
 			err = part.write(reports)
 		}
@@ -117,7 +117,7 @@ func (m mirror) advance(ctx context.Context, at *cursors) (moved bool, failures 
 
 // putStatuses rewrites the files that new reports, or the events after an id, may have changed.
 func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after int64) error {
-	stirred, err := m.store.Stirred(ctx, after)
+	stirred, err := m.store.Reports().ChangedReporters(ctx, after)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (m mirror) putStatuses(ctx context.Context, reports []fleet.Report, after i
 func (m mirror) putPipelines(ctx context.Context, ids []int64) error {
 	var stages []fleet.Report
 	for _, id := range slices.DeleteFunc(ids, func(id int64) bool { return id == 0 }) {
-		p, err := m.store.Pipeline(ctx, id)
+		p, err := m.store.Pipelines().Get(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func (m mirror) putPipelines(ctx context.Context, ids []int64) error {
 // standings returns what is known of the reporters that share a status file's name.
 func standings(ctx context.Context, r store.Reader, name string) (all []fleet.Standing, err error) {
 	for _, by := range opsdir.Reporters(name) {
-		p, err := r.Portfolio(ctx, by)
+		p, err := r.Reports().Portfolio(ctx, by)
 		if err != nil {
 			return nil, err
 		}

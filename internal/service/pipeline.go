@@ -68,7 +68,7 @@ func (s *Service) StartPipeline(ctx context.Context, n request.NewPipeline) (id 
 
 // WillMend reports whether a fix is about to be added to any pipeline.
 func WillMend(ctx context.Context, r store.Reader) (bool, error) {
-	pipelines, err := r.Mending(ctx)
+	pipelines, err := r.Pipelines().AwaitingFix(ctx)
 	for _, id := range pipelines {
 		if round, err := state.Round(ctx, r, id); err != nil || round.Over() {
 			return err == nil, err
@@ -101,7 +101,7 @@ func (s *Service) Mend(ctx context.Context, id int64) error {
 func (s *Service) CancelPipeline(ctx context.Context, id int64, requestID string) error {
 	var tasks []fleet.Dossier
 	err := s.State.Apply(ctx, request.CancelPipelineKey(requestID, id), func(r store.Reader) (fleet.Change, error) {
-		p, err := r.Pipeline(ctx, id)
+		p, err := r.Pipelines().Get(ctx, id)
 		if err == nil {
 			tasks, err = s.State.Dossiers(ctx, r, p.Tasks())
 		}
@@ -124,7 +124,7 @@ func (s *Service) ResumePipeline(ctx context.Context, id int64, requestID string
 	}
 	defer s.forgetEnv(ctx, env)
 	return s.State.Apply(ctx, request.ResumePipelineKey(requestID, id), func(r store.Reader) (fleet.Change, error) {
-		p, err := r.Pipeline(ctx, id)
+		p, err := r.Pipelines().Get(ctx, id)
 		if err != nil {
 			return fleet.Change{}, err
 		}

@@ -18,7 +18,7 @@ import (
 
 // Answer gives another host a step's output or a task's diff, and nothing else that this host has.
 func (s *Service) Answer(ctx context.Context, q store.Question, gitTimeout time.Duration) error {
-	return s.State.Store.Answer(ctx, q, func(w io.Writer) (none fleet.Diffstat, err error) {
+	return s.State.Store.Relay().Answer(ctx, q, func(w io.Writer) (none fleet.Diffstat, err error) {
 		if q.Step != "" {
 			return none, s.writeOutput(ctx, q, w)
 		}
@@ -26,7 +26,7 @@ func (s *Service) Answer(ctx context.Context, q store.Question, gitTimeout time.
 		if err != nil {
 			return none, err
 		}
-		return s.State.Trees().Of(t, s.State.Env, gitTimeout).Diff(ctx, w, worktree.DiffForm(q.Form))
+		return s.State.Trees().TreeOf(t, s.State.Env, gitTimeout).Diff(ctx, w, worktree.DiffForm(q.Form))
 	})
 }
 

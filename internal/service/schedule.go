@@ -42,7 +42,7 @@ func pipelineUnfinished(ctx context.Context, r store.Reader, pipeline int64) (bo
 	if pipeline == 0 {
 		return false, nil
 	}
-	p, err := r.Pipeline(ctx, pipeline)
+	p, err := r.Pipelines().Get(ctx, pipeline)
 	if err != nil {
 		return false, err
 	}

@@ -81,7 +81,7 @@ func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
 				Try("`midwatch serve` runs it")
 		}
 	}
-	return s.State.Tree(t).Elsewhere(ctx)
+	return s.State.Tree(t).CheckSoleCheckout(ctx)
 }
 
 // interactiveEnv adds to the caller's environment what only the task's has, such as a key.
@@ -108,7 +108,7 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 	if err != nil {
 		return err
 	}
-	gates, err := s.State.Store.GatesOn(ctx, id)
+	gates, err := s.State.Store.Gates().Holding(ctx, id)
 	i := slices.IndexFunc(gates, func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover })
 	if i < 0 {
 		return cmp.Or[error](err, fleet.Conflict.Errorf("it was cancelled meanwhile"))
@@ -192,8 +192,8 @@ func (o *Takeover) Work(ctx context.Context, stdin io.Reader, stdout, stderr io.
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	_ = o.attendance.Started(cmd.Process.Pid) // This process's lock holds the task too, and the command may have ended.
-	_ = cmd.Wait()                            // The command's status says nothing of the work.
+	_ = o.attendance.RecordProgram(cmd.Process.Pid) // This process's lock holds the task too, and the command may have ended.
+	_ = cmd.Wait()                                  // The command's status says nothing of the work.
 
 	tree := o.service.State.Tree(o.task)
 	if !o.task.Spec.Place.InPlace {

@@ -55,7 +55,7 @@ func CopyStore(ctx context.Context, env proc.Env, address string) (copied Copied
 	if err := cmp.Or(s.MayGovern("copy the store"), to.MayReceive(ctx)); err != nil {
 		return copied, err
 	}
-	if err := s.Home.Halt(ctx); err != nil {
+	if err := s.Home.StopDaemon(ctx); err != nil {
 		return copied, err
 	}
 	lock, err := s.Home.Lock(ctx, 10*time.Second)
@@ -130,7 +130,7 @@ func (s *State) sharedPartitions(ctx context.Context, p memory.Partition) []memo
 	if err != nil || p != memory.Project(checkout.GitDir) {
 		return []memory.Partition{p}
 	}
-	checkout.Remote, _ = checkout.Shared(ctx)
+	checkout.Remote, _ = checkout.SharedRemote(ctx)
 	if checkout.Remote == "" {
 		return []memory.Partition{p}
 	}

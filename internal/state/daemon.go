@@ -17,30 +17,30 @@ func (s *State) StartDaemon(ctx context.Context) error {
 	if err := s.Home.SetOrder(home.Serve); err != nil {
 		return err
 	}
-	return autostart(ctx, s.Home, s.Env, s.Home.Start)
+	return autostart(ctx, s.Home, s.Env, s.Home.StartDaemon)
 }
 
 // ReviveDaemon starts the daemon if it is absent and nobody has stopped it.
 func (s *State) ReviveDaemon(ctx context.Context) error {
-	if s.Actor.Kind == fleet.ByRun || !s.Home.Missed() {
+	if s.Actor.Kind == fleet.ByRun || !s.Home.NeedsDaemon() {
 		return nil
 	}
-	return autostart(ctx, s.Home, s.Env, s.Home.Start)
+	return autostart(ctx, s.Home, s.Env, s.Home.StartDaemon)
 }
 
 // ReviveDaemonForRuns is ReviveDaemon if a run is live, whose task cannot be claimed until a daemon has ended the run.
 func (s *State) ReviveDaemonForRuns(ctx context.Context) {
-	if live, err := s.Store.LiveOn(ctx, s.Home.Host()); err == nil && len(live) > 0 {
+	if live, err := s.Store.LiveRunHeads(ctx, s.Home.Host()); err == nil && len(live) > 0 {
 		_ = s.ReviveDaemon(ctx) // The caller has its answer either way.
 	}
 }
 
 // ReviveDaemonFromKeeper is ReviveDaemon for a keeper, which has no need to open the store.
 func ReviveDaemonFromKeeper(ctx context.Context, dir home.Dir, env proc.Env) error {
-	if !dir.Missed() {
+	if !dir.NeedsDaemon() {
 		return nil
 	}
-	return autostart(ctx, dir, env, dir.Restart)
+	return autostart(ctx, dir, env, dir.RestartDaemon)
 }
 
 func autostart(ctx context.Context, dir home.Dir, env proc.Env, start func(context.Context, proc.Env) error) error {

@@ -29,7 +29,7 @@ func Formulas(env proc.Env, root string) formula.Library {
 
 // OwnEnv is env without the variables that tie it to a run, an agent, a git hook or a systemd unit.
 func OwnEnv(env proc.Env) proc.Env {
-	return worktree.Unbound(adapter.Detach(home.Unmarked(env))).Without("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
+	return worktree.Unbound(adapter.WithoutSessionMarkers(home.Unmarked(env))).Without("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 }
 
 // DaemonEnv is env as a daemon or a keeper gets it: free of any run or agent session, and valid in any working directory.

@@ -71,10 +71,10 @@ func (s *State) joining(ctx context.Context) (j rules.Joining, err error) {
 // join registers this host. With countRuns, the rule is also told how many live runs each host has.
 func (s *State) join(ctx context.Context, j rules.Joining, countRuns bool) (host fleet.Host, err error) {
 	err = s.Store.Update(ctx, func(r store.Reader) (change fleet.Change, err error) {
-		hosts, err := r.Hosts(ctx)
+		hosts, err := r.Hosts().All(ctx)
 		var loads map[string]int
 		if err == nil && countRuns {
-			loads, err = r.Loads(ctx)
+			loads, err = r.Hosts().Loads(ctx)
 		}
 		if err == nil {
 			host, change, err = rules.Join(s.Moment(), j, hosts, loads)

@@ -30,20 +30,22 @@ func (m manyHosts) Name(ctx context.Context) (string, error) {
 
 func (m manyHosts) IsOther(name string) bool { return name != m.state.Home.Host() }
 
-func (manyHosts) All(ctx context.Context, r store.Reader) ([]fleet.Host, error) { return r.Hosts(ctx) }
+func (manyHosts) All(ctx context.Context, r store.Reader) ([]fleet.Host, error) {
+	return r.Hosts().All(ctx)
+}
 
 func (manyHosts) Get(ctx context.Context, r store.Reader, name string) (fleet.Host, error) {
-	return r.Host(ctx, name)
+	return r.Hosts().Get(ctx, name)
 }
 
 func (manyHosts) AddTo(ctx context.Context, r store.Reader, q *rules.Queue) (err error) {
 	q.Shared = true
-	q.Hosts, err = r.Hosts(ctx)
+	q.Hosts, err = r.Hosts().All(ctx)
 	return err
 }
 
 func (m manyHosts) OthersServing(ctx context.Context, r store.Reader) (n int) {
-	hosts, _ := r.Hosts(ctx) // A host that cannot be read is not known to serve.
+	hosts, _ := r.Hosts().All(ctx) // A host that cannot be read is not known to serve.
 	for _, h := range hosts {
 		if h.Present(m.state.Store.Now()) && m.IsOther(h.Name) {
 			n++
@@ -79,7 +81,7 @@ func (m manyHosts) SaveEdits(ctx context.Context, id fleet.TaskID) error {
 }
 
 func (m manyHosts) SaveEditsAtGate(ctx context.Context, id int64) error {
-	gate, err := m.state.Store.Gate(ctx, id)
+	gate, err := m.state.Store.Gates().Get(ctx, id)
 	if err != nil || !gate.Open() {
 		return err
 	}

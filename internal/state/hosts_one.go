@@ -24,25 +24,25 @@ func (o oneHost) Join(ctx context.Context) (fleet.Host, error) {
 }
 
 func (o oneHost) All(ctx context.Context, r store.Reader) ([]fleet.Host, error) {
-	hosts, err := r.Hosts(ctx)
+	hosts, err := r.Hosts().All(ctx)
 	name := o.state.Home.Host()
 	hosts = slices.DeleteFunc(hosts, func(h fleet.Host) bool { return h.Name != name })
 	daemon := o.state.Home.Daemon()
 	for i := range hosts {
 		h := &hosts[i]
-		h.Serving, h.SeenAt = daemon.Running, daemon.LastTick
+		h.Serving, h.SeenAt = daemon.Running, daemon.LastCycle
 		if daemon.Running {
 			h.Hold, h.Trouble = daemon.Hold, daemon.Trouble
-			h.DueAt = daemon.LastTick.Add(3 * home.TickInterval)
+			h.DueAt = daemon.LastCycle.Add(3 * home.CycleInterval)
 		}
 	}
 	return hosts, err
 }
 
 func (o oneHost) Get(ctx context.Context, r store.Reader, name string) (fleet.Host, error) {
-	h, err := r.Host(ctx, name)
+	h, err := r.Hosts().Get(ctx, name)
 	if o.state.Home.Daemon().Running {
-		h.DueAt = o.state.Store.Now().Add(home.TickInterval)
+		h.DueAt = o.state.Store.Now().Add(home.CycleInterval)
 	}
 	return h, err
 }

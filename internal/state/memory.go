@@ -45,7 +45,7 @@ func MemoryOf(ctx context.Context, env proc.Env, chosen request.Partition) (m Me
 			return m, err
 		}
 		if m.address != "" && checkout.GitDir != "" {
-			checkout.Remote, _ = checkout.Shared(ctx)
+			checkout.Remote, _ = checkout.SharedRemote(ctx)
 		}
 		project = checkout.Project()
 	}

@@ -34,7 +34,7 @@ func openLocked(ctx context.Context, dir home.Dir) (*store.Store, error) {
 func tryMigrate(ctx context.Context, dir home.Dir) error {
 	switch daemon := dir.Daemon(); {
 	case daemon.Running && daemon.Schema < store.Schema:
-		return daemon.Dismiss(ctx)
+		return daemon.Terminate(ctx)
 	case daemon.Running && !files.Exists(dir.Database()):
 		return store.Unusable(dir.Database(), errors.New("missing, though a daemon has it open"))
 	}

@@ -29,7 +29,7 @@ func Capacity(ctx context.Context, r store.Reader, settings *config.Config, now 
 	}
 	if c.Daily != (fleet.Budget{}) {
 		// The day is the last 24 hours. The calendar's would give a night two budgets.
-		c.Spent, err = r.SpentSince(ctx, now.Add(-24*time.Hour))
+		c.Spent, err = r.History().SpentSince(ctx, now.Add(-24*time.Hour))
 	}
 	return c, err
 }
@@ -40,7 +40,7 @@ func ObserveTick(ctx context.Context, r store.Reader, limits fleet.Thresholds) (
 	if seen.Tasks, err = r.Watched(ctx); err != nil {
 		return seen, err
 	}
-	if seen.Gates, err = r.OpenGates(ctx); err != nil {
+	if seen.Gates, err = r.Gates().Open(ctx); err != nil {
 		return seen, err
 	}
 	if seen.Alerts, err = r.OpenAlerts(ctx); err != nil {
@@ -56,7 +56,7 @@ func ObserveTick(ctx context.Context, r store.Reader, limits fleet.Thresholds) (
 
 // Round reads a pipeline with the tasks of its loop.
 func Round(ctx context.Context, r store.Reader, pipeline int64) (round rules.Round, err error) {
-	round.Pipeline, err = r.Pipeline(ctx, pipeline)
+	round.Pipeline, err = r.Pipelines().Get(ctx, pipeline)
 	round.Loop = make([]fleet.Dossier, len(round.Pipeline.Loop))
 	for i, task := range round.Pipeline.Loop {
 		if round.Loop[i], err = r.Dossier(ctx, task); err != nil {
@@ -78,7 +78,7 @@ func Accept(ctx context.Context, from store.Reader, m rules.Moment, r fleet.Repo
 	if err != nil {
 		return fleet.Change{}, err
 	}
-	gate, err := from.NextGateID(ctx)
+	gate, err := from.Gates().NextID(ctx)
 	if err != nil {
 		return fleet.Change{}, err
 	}

@@ -151,7 +151,7 @@ func bind(ctx context.Context, dir home.Dir, to home.Joined, local localOpener) 
 		}
 	}
 	if daemon := dir.Daemon(); daemon.Running { // The daemon serves the earlier store, which has no work for it.
-		if err := daemon.Dismiss(ctx); err != nil {
+		if err := daemon.Terminate(ctx); err != nil {
 			return err
 		}
 	}

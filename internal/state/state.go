@@ -78,7 +78,7 @@ func (s *State) Trees() worktree.Site {
 }
 
 // Tree returns a task's worktree, in which git runs with the caller's environment.
-func (s *State) Tree(t fleet.Task) *worktree.Tree { return s.Trees().Of(t, s.Env, 0) }
+func (s *State) Tree(t fleet.Task) *worktree.Tree { return s.Trees().TreeOf(t, s.Env, 0) }
 
 // HasWorkOf reports whether whatever a task has on disk is on this host.
 func (s *State) HasWorkOf(t fleet.Task) bool {

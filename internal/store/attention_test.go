@@ -14,10 +14,10 @@ func eventsArePagedInOrder(f fixture) {
 	f.commit(fleet.Change{Actor: ada, Events: log[:3]})
 	f.commit(fleet.Change{Actor: ada, Events: log[3:]})
 
-	f.equal("first page", read(f.store.Events(ctx, 0, 0, 2)).must(f), log[:2])
-	f.equal("the rest", read(f.store.Events(ctx, 0, 2, 99)).must(f), log[2:])
-	f.equal("a page of one task", read(f.store.Events(ctx, 1, 1, 2)).must(f), log[2:4])
-	f.equal("last id", read(f.store.LastEventID(ctx)).must(f), int64(5))
+	f.equal("first page", read(f.store.Events().After(ctx, 0, 0, 2)).must(f), log[:2])
+	f.equal("the rest", read(f.store.Events().After(ctx, 0, 2, 99)).must(f), log[2:])
+	f.equal("a page of one task", read(f.store.Events().After(ctx, 1, 1, 2)).must(f), log[2:4])
+	f.equal("last id", read(f.store.Events().LastID(ctx)).must(f), int64(5))
 }
 
 func alertsOpenOnce(f fixture) {
@@ -39,7 +39,7 @@ func alertsOpenOnce(f fixture) {
 		f.equal(step.name+": open alerts, messages and events", []int{
 			len(read(f.store.OpenAlerts(ctx)).must(f)),
 			len(f.unsent(99)),
-			len(read(f.store.Events(ctx, 0, 0, 99)).must(f)),
+			len(read(f.store.Events().After(ctx, 0, 0, 99)).must(f)),
 		}, []int{step.open, step.messages, step.events})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"strings"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -45,12 +44,6 @@ func (r Reader) Seats(ctx context.Context, records []string) ([]fleet.Seat, erro
 	}, query.String(), args...)
 }
 
-// SpentSince adds up what is known of the usage of the runs that are live, or
-// have ended since a time.
-func (r Reader) SpentSince(ctx context.Context, since time.Time) (fleet.Usage, error) {
-	return sumUsage(ctx, r, `ended_at = 0 OR ended_at >= $1`, nanos(since))
-}
-
 // FamilyUsage adds up what the other tasks that share a task's budget have used, live runs included.
 func (r Reader) FamilyUsage(ctx context.Context, t fleet.Task) (fleet.Usage, error) {
 	if !t.SharesBudget() {
@@ -66,17 +59,4 @@ func sumUsage(ctx context.Context, r Reader, where string, args ...any) (fleet.U
 		return u, err
 	}, `SELECT SUM(tokens), SUM(cost_usd) FROM runs WHERE `+where, args...)
 	return usage, err
-}
-
-// mayFallBack selects the waiting tasks that have a fallback agent.
-const mayFallBack = `state = 'ready' AND fallback <> '' AND live = 0`
-
-// FallbackKinds returns one waiting task for each pair of an agent and its fallback.
-func (r Reader) FallbackKinds(ctx context.Context) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+mayFallBack+` GROUP BY agent, fallback)`)
-}
-
-// WaitingLike returns waiting tasks with the same agent and fallback as t, which must have a fallback.
-func (r Reader) WaitingLike(ctx context.Context, t fleet.Task, limit int) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE `+mayFallBack+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
 }

@@ -46,5 +46,5 @@ func spentSince(f fixture) {
 		spent(2, noon, fleet.Usage{Tokens: new(int64(10)), CostUSD: new(0.5)}),
 		spent(3, time.Time{}, fleet.Usage{Tokens: new(int64(100))}),
 	}})
-	f.equal("spent", read(f.store.SpentSince(f.Context(), noon)).must(f), fleet.Usage{Tokens: new(int64(110)), CostUSD: new(0.5)})
+	f.equal("spent", read(f.store.History().SpentSince(f.Context(), noon)).must(f), fleet.Usage{Tokens: new(int64(110)), CostUSD: new(0.5)})
 }

@@ -96,7 +96,7 @@ func oneLiveRunATask(f fixture) {
 	older.Rev, newer.Rev, elsewhere.Rev = 2, 1, 1
 	f.equal("the task's runs", read(f.store.Runs(ctx, 1)).must(f), []fleet.Run{older, newer})
 	f.equal("live there", read(f.store.LiveRuns(ctx, "there")).must(f), []fleet.Run{elsewhere})
-	f.equal("live here", read(f.store.LiveOn(ctx, "here")).must(f), []RunHead{{newer.ID, 1}})
+	f.equal("live here", read(f.store.LiveRunHeads(ctx, "here")).must(f), []RunHead{{newer.ID, 1}})
 }
 
 func racingAddersGetDistinctIDs(f fixture) {
@@ -178,6 +178,6 @@ func textStaysText(f fixture) {
 		t.Rev = 1
 		f.equal("tasks in "+s, read(f.store.Tasks(ctx, Filter{Root: s})).must(f), []fleet.Task{t})
 		f.equal("prompt", read(f.store.Prompt(ctx, t.ID)).must(f), s)
-		f.equal("reason", read(f.store.Events(ctx, t.ID, 0, 1)).must(f)[0].Reason, s)
+		f.equal("reason", read(f.store.Events().After(ctx, t.ID, 0, 1)).must(f)[0].Reason, s)
 	}
 }

@@ -81,7 +81,7 @@ func (f fixture) put(tasks ...fleet.Task) {
 // queue returns the ids of all the tasks in a host's queue, in order.
 func (f fixture) queue(now time.Time, host string, full fleet.Full) ids {
 	f.Helper()
-	return idsOf(read(f.store.Queue(f.Context(), now, host, full, 99)).must(f))
+	return idsOf(read(f.store.Queue().Ready(f.Context(), now, host, full, 99)).must(f))
 }
 
 func (f fixture) equal(what string, got, want any) {

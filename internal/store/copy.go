@@ -119,7 +119,7 @@ func (w *writer) tieToHost(from Reader, host string) error {
 			last = t.ID
 		}
 	}
-	pipelines, pipelinesErr := from.Pipelines(w.ctx, 0, math.MaxInt32)
+	pipelines, pipelinesErr := from.Pipelines().List(w.ctx, 0, math.MaxInt32)
 	for _, p := range pipelines {
 		p.FixSpec.Place.Host = host
 		w.pipeline(p)
@@ -129,7 +129,7 @@ func (w *writer) tieToHost(from Reader, host string) error {
 		s.Host = host
 		w.schedule(s)
 	}
-	gates, gatesErr := from.OpenGates(w.ctx)
+	gates, gatesErr := from.Gates().Open(w.ctx)
 	for _, g := range gates {
 		if g.Finding.Key != "" {
 			g.Finding.Host = host

@@ -7,6 +7,12 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
+// HostQueries reads the hosts that share the store.
+type HostQueries struct{ r Reader }
+
+// Hosts returns the queries about the hosts that share the store.
+func (r Reader) Hosts() HostQueries { return HostQueries{r} }
+
 func (w *writer) host(h fleet.Host) {
 	w.put(h.Rev,
 		`INSERT INTO hosts (rev, name, folder, taking, crowded, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
@@ -26,21 +32,21 @@ func (w *writer) expire(host string) {
 	w.store.server.hangUp(w, host)
 }
 
-func (r Reader) hosts(ctx context.Context, rest string, args ...any) ([]fleet.Host, error) {
-	return collect(ctx, r, func(rows *sql.Rows) (h fleet.Host, err error) {
+func (q HostQueries) query(ctx context.Context, rest string, args ...any) ([]fleet.Host, error) {
+	return collect(ctx, q.r, func(rows *sql.Rows) (h fleet.Host, err error) {
 		err = scanRecord(rows, &h, &h.Rev, &h.Term, instant{&h.SeenAt}, instant{&h.DueAt}, instant{&h.ExpiresAt})
 		return h, err
 	}, `SELECT body, rev, term, seen_at, due_at, expires_at FROM hosts `+rest, args...)
 }
 
-// Hosts returns all the hosts that have joined, by name.
-func (r Reader) Hosts(ctx context.Context) ([]fleet.Host, error) {
-	return r.hosts(ctx, `ORDER BY name`)
+// All returns all the hosts that have joined, by name.
+func (q HostQueries) All(ctx context.Context) ([]fleet.Host, error) {
+	return q.query(ctx, `ORDER BY name`)
 }
 
-// Host returns one host.
-func (r Reader) Host(ctx context.Context, name string) (fleet.Host, error) {
-	found, err := r.hosts(ctx, `WHERE name = $1`, name)
+// Get returns one host.
+func (q HostQueries) Get(ctx context.Context, name string) (fleet.Host, error) {
+	found, err := q.query(ctx, `WHERE name = $1`, name)
 	if err != nil {
 		return fleet.Host{}, err
 	}
@@ -51,20 +57,20 @@ func (r Reader) Host(ctx context.Context, name string) (fleet.Host, error) {
 }
 
 // Lapsed returns the hosts whose leases have run out by the database's clock.
-func (r Reader) Lapsed(ctx context.Context) ([]fleet.Host, error) {
-	return r.hosts(ctx, `WHERE expires_at BETWEEN 1 AND `+r.dialect.now)
+func (q HostQueries) Lapsed(ctx context.Context) ([]fleet.Host, error) {
+	return q.query(ctx, `WHERE expires_at BETWEEN 1 AND `+q.r.dialect.now)
 }
 
-// Orphans returns the live runs of terms that have ended.
-func (r Reader) Orphans(ctx context.Context) ([]fleet.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT r.body, r.rev FROM hosts h CROSS JOIN runs r
+// OrphanedRuns returns the live runs of terms that have ended.
+func (q HostQueries) OrphanedRuns(ctx context.Context) ([]fleet.Run, error) {
+	return collect(ctx, q.r, scanRun, `SELECT r.body, r.rev FROM hosts h CROSS JOIN runs r
 		WHERE h.term > 0 AND r.live = 1 AND r.host = h.name AND r.term < h.term`)
 }
 
 // Loads returns how many runs are live on each host that has any.
-func (r Reader) Loads(ctx context.Context) (map[string]int, error) {
+func (q HostQueries) Loads(ctx context.Context) (map[string]int, error) {
 	loads := map[string]int{}
-	_, err := collect(ctx, r, func(rows *sql.Rows) (host string, err error) {
+	_, err := collect(ctx, q.r, func(rows *sql.Rows) (host string, err error) {
 		var n int
 		err = rows.Scan(&host, &n)
 		loads[host] = n

@@ -77,7 +77,7 @@ func aRetryPrefersItsHolder(f fixture) {
 }
 
 func programsThatAreNeeded(f fixture) {
-	f.equal("with no task", read(f.store.Programs(f.Context())).must(f), []string{})
+	f.equal("with no task", read(f.store.Queue().Programs(f.Context())).must(f), []string{})
 	f.put(
 		task(1, fleet.TaskReady, travels, needs("codex")),
 		task(2, fleet.TaskReady, travels, needs("aider")),
@@ -85,7 +85,7 @@ func programsThatAreNeeded(f fixture) {
 		task(4, fleet.TaskDone, travels, needs("gemini")),
 		task(5, fleet.TaskReady),
 	)
-	f.equal("needed", read(f.store.Programs(f.Context())).must(f), []string{"aider", "codex"})
+	f.equal("needed", read(f.store.Queue().Programs(f.Context())).must(f), []string{"aider", "codex"})
 }
 
 func seatsOfWhatIsLimited(f fixture) {
@@ -120,7 +120,7 @@ func claim(ctx context.Context, s *Store, name string, pools map[string]int, lim
 		if c.Live, err = r.Seats(ctx, c.Limited()); err != nil {
 			return change, err
 		}
-		queue, err := r.Queue(ctx, m.Now, name, c.Full(), limit)
+		queue, err := r.Queue().Ready(ctx, m.Now, name, c.Full(), limit)
 		if err != nil {
 			return change, err
 		}
@@ -160,7 +160,7 @@ func (f fixture) race(tasks int, pool string, pools map[string]int) int {
 		})
 	}
 	hosts.Wait()
-	f.equal("running", read(f.store.Count(f.Context(), fleet.TaskRunning)).must(f), int(claimed.Load()))
+	f.equal("running", read(f.store.CountInState(f.Context(), fleet.TaskRunning)).must(f), int(claimed.Load()))
 	return int(claimed.Load())
 }
 
@@ -198,7 +198,7 @@ func aCursorSkipsNoEvent(f fixture) {
 			over = true
 		default:
 		}
-		for _, e := range read(f.store.Events(f.Context(), 0, cursor, 1e6)).must(f) {
+		for _, e := range read(f.store.Events().After(f.Context(), 0, cursor, 1e6)).must(f) {
 			cursor = e.ID
 			if e.Reason == "first" {
 				seen++

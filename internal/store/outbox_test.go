@@ -26,7 +26,7 @@ func TestAMessageLeavesOnceAllChannelsHaveSettled(t *testing.T) {
 
 	settle("a", fleet.Event{Kind: fleet.EventWarning})
 	f.equal("unsent", f.unsent(9), []fleet.Message{second})
-	f.equal("events", len(read(f.store.Events(ctx, 0, 0, 9)).must(t)), 1)
+	f.equal("events", len(read(f.store.Events().After(ctx, 0, 0, 9)).must(t)), 1)
 }
 
 // unsent returns the oldest messages in the outbox.

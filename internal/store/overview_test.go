@@ -22,8 +22,8 @@ func waitersComeInTheirTurn(f fixture) {
 	urgent := func(t *fleet.Task) { t.Spec.Priority = 5 }
 	f.put(task(1, fleet.TaskPending), task(2, fleet.TaskReady), task(3, fleet.TaskDone), task(4, fleet.TaskCandidate),
 		task(5, fleet.TaskReady, urgent))
-	f.equal("all", idsOf(read(f.store.Waiting(f.Context(), 9)).must(f)), ids{5, 2, 4, 1})
-	f.equal("the first", idsOf(read(f.store.Waiting(f.Context(), 2)).must(f)), ids{5, 2})
+	f.equal("all", idsOf(read(f.store.Queue().Waiting(f.Context(), 9)).must(f)), ids{5, 2, 4, 1})
+	f.equal("the first", idsOf(read(f.store.Queue().Waiting(f.Context(), 2)).must(f)), ids{5, 2})
 }
 
 func runsAreSummedUp(f fixture) {
@@ -43,9 +43,9 @@ func runsAreSummedUp(f fixture) {
 		Tasks: []fleet.Task{task(1, fleet.TaskReady), task(2, fleet.TaskReady), task(3, fleet.TaskRunning, live)},
 		Runs:  []fleet.Run{ended(1, noon, 1), ended(2, later, 0.5), going},
 	})
-	f.equal("worked on", read(f.store.Worked(f.Context(), later)).must(f), []fleet.TaskID{3, 2})
-	f.equal("the live stints", read(f.store.Stints(f.Context(), later.Add(1))).must(f), []Stint{{StartedAt: noon}})
-	f.equal("the totals", read(f.store.Totals(f.Context())).must(f), []Total{
+	f.equal("worked on", read(f.store.History().WorkedOn(f.Context(), later)).must(f), []fleet.TaskID{3, 2})
+	f.equal("the live stints", read(f.store.History().Stints(f.Context(), later.Add(1))).must(f), []Stint{{StartedAt: noon}})
+	f.equal("the totals", read(f.store.History().Totals(f.Context())).must(f), []Total{
 		{Agent: "claude", Runs: 1}, {Agent: "claude", Outcome: fleet.Hung, Runs: 2, CostUSD: 1.5},
 	})
 }
@@ -62,6 +62,6 @@ func samplesKeepTheWorstOfEachHost(f fixture) {
 	add("a", sample(time.Second, 1, 10))
 	add("b", sample(2*time.Second, 4, 100))
 	add("a", Sample{At: noon.Add(time.Minute), Used: 2})
-	got := read(f.store.Samples(f.Context(), noon.Add(-3*time.Hour), time.Minute)).must(f)
+	got := read(f.store.History().Samples(f.Context(), noon.Add(-3*time.Hour), time.Minute)).must(f)
 	f.equal("samples", got, []Sample{sample(0, 7, 110), {At: noon.Add(time.Minute), Used: 2}})
 }

@@ -6,10 +6,15 @@ import (
 	"database/sql"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
+
+// PipelineQueries reads pipelines.
+type PipelineQueries struct{ r Reader }
+
+// Pipelines returns the queries about pipelines.
+func (r Reader) Pipelines() PipelineQueries { return PipelineQueries{r} }
 
 func (w *writer) pipeline(p fleet.Pipeline) {
 	w.put(p.Rev,
@@ -30,29 +35,31 @@ func scanPipeline(rows *sql.Rows) (p fleet.Pipeline, err error) {
 	return p, err
 }
 
-// Pipeline returns one pipeline.
-func (r Reader) Pipeline(ctx context.Context, id int64) (fleet.Pipeline, error) {
-	p, found, err := first(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id = $1`, id)
+// Get returns one pipeline.
+func (q PipelineQueries) Get(ctx context.Context, id int64) (fleet.Pipeline, error) {
+	p, found, err := first(ctx, q.r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id = $1`, id)
 	if err == nil && !found {
 		err = fleet.NotFound.Errorf("there is no pipeline %d", id).Try("`midwatch pipeline list` lists them")
 	}
 	return p, err
 }
 
-// Pipelines returns the latest pipelines, or those before an id, oldest first.
-func (r Reader) Pipelines(ctx context.Context, before int64, limit int) ([]fleet.Pipeline, error) {
-	all, err := collect(ctx, r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id < $1 ORDER BY id DESC LIMIT $2`,
+// List returns the latest pipelines, or those before an id, oldest first.
+func (q PipelineQueries) List(ctx context.Context, before int64, limit int) ([]fleet.Pipeline, error) {
+	all, err := collect(ctx, q.r, scanPipeline, `SELECT body, rev FROM pipelines WHERE id < $1 ORDER BY id DESC LIMIT $2`,
 		cmp.Or(before, math.MaxInt64), limit)
 	slices.Reverse(all)
 	return all, err
 }
 
-// NextPipelineID is NextTaskID for a pipeline.
-func (r Reader) NextPipelineID(ctx context.Context) (int64, error) { return r.nextID(ctx, "pipelines") }
+// NextID is NextTaskID for a pipeline.
+func (q PipelineQueries) NextID(ctx context.Context) (int64, error) {
+	return q.r.nextID(ctx, "pipelines")
+}
 
-// Mending returns the pipelines in which a task waits for a fix to be added.
-func (r Reader) Mending(ctx context.Context) (pipelines []int64, err error) {
-	tasks, err := r.tasks(ctx, `WHERE state = 'pending' AND started = 1`)
+// AwaitingFix returns the pipelines in which a task waits for a fix to be added.
+func (q PipelineQueries) AwaitingFix(ctx context.Context) (pipelines []int64, err error) {
+	tasks, err := q.r.tasks(ctx, `WHERE state = 'pending' AND started = 1`)
 	for _, t := range tasks {
 		if t.AwaitsFix {
 			pipelines = append(pipelines, t.Spec.Part.Pipeline)
@@ -75,14 +82,4 @@ func (r Reader) Schedules(ctx context.Context) ([]fleet.Schedule, error) {
 func (r Reader) Schedule(ctx context.Context, key string) (fleet.Schedule, error) {
 	s, _, err := first(ctx, r, scanSchedule, `SELECT body, rev FROM schedules WHERE name = $1`, key)
 	return s, err
-}
-
-// NeededRoots returns the checkouts of the unfinished tasks.
-func (r Reader) NeededRoots(ctx context.Context) ([]string, error) {
-	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE state NOT IN ('done', 'cancelled')`)
-}
-
-// ActiveRoots returns the checkouts in which a task has moved since a time.
-func (r Reader) ActiveRoots(ctx context.Context, since time.Time) ([]string, error) {
-	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE moved_at >= $1 ORDER BY repo`, nanos(since))
 }

@@ -42,14 +42,14 @@ func TestTheDaemonsCyclesReadOnlyWhatIsLive(t *testing.T) {
 		index   string
 		maySort bool // since its rows are few
 	}{
-		{"Queue", func(r Reader) error { return read(r.Queue(ctx, noon, "here", fleet.Full{}, 64)).err }, "tasks_in_turn", false},
-		{"Unclaimed", func(r Reader) error { return read(r.Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
-		{"LandingLine", func(r Reader) error { return read(r.LandingLine(ctx)).err }, "tasks_by_state", false},
-		{"Candidates", func(r Reader) error { return read(r.Candidates(ctx, noon, "here", ids{1})).err }, "tasks_1 (id=?)", false},
+		{"Queue", func(r Reader) error { return read(r.Queue().Ready(ctx, noon, "here", fleet.Full{}, 64)).err }, "tasks_in_turn", false},
+		{"Unclaimed", func(r Reader) error { return read(r.Queue().Unclaimed(ctx, noon, 1)).err }, "tasks_in_turn", false},
+		{"LandingLine", func(r Reader) error { return read(r.Queue().LandingLine(ctx)).err }, "tasks_by_state", false},
+		{"Candidates", func(r Reader) error { return read(r.Queue().Candidates(ctx, noon, "here", ids{1})).err }, "tasks_1 (id=?)", false},
 		{"Watched", func(r Reader) error { return read(r.Watched(ctx)).err }, "tasks_begun", false},
-		{"Mending", func(r Reader) error { return read(r.Mending(ctx)).err }, "tasks_mending", false},
-		{"NextDue", func(r Reader) error { _, _, err := r.NextDue(ctx, noon); return err }, "tasks_waiting", false},
-		{"LiveOn", func(r Reader) error { return read(r.LiveOn(ctx, "here")).err }, "runs_live", false},
+		{"Mending", func(r Reader) error { return read(r.Pipelines().AwaitingFix(ctx)).err }, "tasks_mending", false},
+		{"NextDue", func(r Reader) error { _, _, err := r.Queue().NextDue(ctx, noon); return err }, "tasks_waiting", false},
+		{"LiveOn", func(r Reader) error { return read(r.LiveRunHeads(ctx, "here")).err }, "runs_live", false},
 		{"HasWork", func(r Reader) error { return read(r.HasWork(ctx)).err }, "tasks_by_state", false},
 		{"OpenAlerts", func(r Reader) error { return read(r.OpenAlerts(ctx)).err }, "alerts_open", true},
 		{"UnsentAfter", func(r Reader) error { _, _, err := r.UnsentAfter(ctx, 0); return err }, "outbox_unsent", false},

@@ -20,8 +20,12 @@ import (
 	"github.com/midwatch/midwatch/internal/text"
 )
 
-// Notifications wake hosts, and carry what one host has to another host that asks for
-// it. So hosts need not reach each other, and output is still never stored.
+// Relay uses a shared store's notifications to wake hosts, and to carry what one host has to another
+// host that asks for it. So hosts need not reach each other, and output is still never stored.
+type Relay struct{ store *Store }
+
+// Relay returns the relay of a shared store.
+func (s *Store) Relay() Relay { return Relay{s} }
 
 const (
 	// A notification holds under 8000 bytes, and base64 adds a third.
@@ -63,9 +67,9 @@ type Ending struct {
 
 // Listen calls wake when another process has changed the store, or may have, and calls
 // asked for each question to a host. It outlasts any failure, and ends with ctx.
-func (s *Store) Listen(ctx context.Context, host string, wake func(), asked func(Question)) {
+func (r Relay) Listen(ctx context.Context, host string, wake func(), asked func(Question)) {
 	for ctx.Err() == nil {
-		_ = s.listen(ctx, host, wake, asked) // The daemon's cycles go on meanwhile, and report what is wrong.
+		_ = r.listen(ctx, host, wake, asked) // The daemon's cycles go on meanwhile, and report what is wrong.
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
@@ -73,8 +77,8 @@ func (s *Store) Listen(ctx context.Context, host string, wake func(), asked func
 	}
 }
 
-func (s *Store) listen(ctx context.Context, host string, wake func(), asked func(Question)) error {
-	conn, err := pgx.ConnectConfig(ctx, s.server.config)
+func (r Relay) listen(ctx context.Context, host string, wake func(), asked func(Question)) error {
+	conn, err := pgx.ConnectConfig(ctx, r.store.server.config)
 	if err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func (s *Store) listen(ctx context.Context, host string, wake func(), asked func
 	for {
 		// Subscribing again after each silence proves that the connection lives.
 		bounded, cancel := context.WithTimeout(ctx, answerPatience)
-		_, err := conn.Exec(bounded, `LISTEN `+s.channel("")+`; LISTEN `+s.channel(host))
+		_, err := conn.Exec(bounded, `LISTEN `+r.store.channel("")+`; LISTEN `+r.store.channel(host))
 		cancel()
 		if err != nil {
 			return err
@@ -95,9 +99,9 @@ func (s *Store) listen(ctx context.Context, host string, wake func(), asked func
 			}
 			var q Question
 			switch {
-			case n.Channel == s.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
+			case n.Channel == r.store.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
 				asked(q)
-			case n.Payload != s.server.self:
+			case n.Payload != r.store.server.self:
 				wake()
 			}
 		}
@@ -112,13 +116,13 @@ func nextNotification(ctx context.Context, conn *pgx.Conn) (*pgconn.Notification
 }
 
 // Ask puts a question to a host's daemon, and writes its answer to w.
-func (s *Store) Ask(ctx context.Context, host string, q Question, w io.Writer) (end Ending, err error) {
-	q.Reply = s.channel(rand.Text())
+func (r Relay) Ask(ctx context.Context, host string, q Question, w io.Writer) (end Ending, err error) {
+	q.Reply = r.store.channel(rand.Text())
 	question, err := json.Marshal(q)
 	if err != nil {
 		return end, err
 	}
-	conn, err := s.conn(ctx)
+	conn, err := r.store.conn(ctx)
 	if err != nil {
 		return end, err
 	}
@@ -129,15 +133,15 @@ func (s *Store) Ask(ctx context.Context, host string, q Question, w io.Writer) (
 		_ = conn.Close()
 	}()
 	exec := func(query string, args ...any) error {
-		bounded, cancel := s.dialect.bound(ctx)
+		bounded, cancel := r.store.dialect.bound(ctx)
 		defer cancel()
 		_, err := conn.ExecContext(bounded, query, args...)
-		return s.failure(ctx, err)
+		return r.store.failure(ctx, err)
 	}
 	if err := exec(`LISTEN ` + q.Reply); err != nil {
 		return end, err
 	}
-	if err := exec(`SELECT pg_notify($1, $2)`, s.channel(host), string(question)); err != nil {
+	if err := exec(`SELECT pg_notify($1, $2)`, r.store.channel(host), string(question)); err != nil {
 		return end, err
 	}
 	err = native(conn, func(c *pgx.Conn) error { return receive(ctx, c, w, &end) })
@@ -177,8 +181,8 @@ func receive(ctx context.Context, conn *pgx.Conn, w io.Writer, end *Ending) erro
 }
 
 // Answer sends an asker what write produces.
-func (s *Store) Answer(ctx context.Context, q Question, write func(io.Writer) (fleet.Diffstat, error)) error {
-	pieces := bufio.NewWriterSize(answerWriter{ctx, s, q.Reply}, 64*pieceSize)
+func (r Relay) Answer(ctx context.Context, q Question, write func(io.Writer) (fleet.Diffstat, error)) error {
+	pieces := bufio.NewWriterSize(answerWriter{ctx, r.store, q.Reply}, 64*pieceSize)
 	var end Ending
 	var writeErr error
 	if end.Changes, writeErr = write(pieces); writeErr != nil {
@@ -189,7 +193,7 @@ func (s *Store) Answer(ctx context.Context, q Question, write func(io.Writer) (f
 	if err = errors.Join(err, pieces.Flush()); err != nil {
 		return err
 	}
-	return s.transact(ctx, func(w *writer) { w.queue(notification(q.Reply, string(last))) })
+	return r.store.transact(ctx, func(w *writer) { w.queue(notification(q.Reply, string(last))) })
 }
 
 // answerWriter sends what is written to it as notifications on an asker's channel.

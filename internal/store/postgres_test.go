@@ -104,7 +104,9 @@ func aNewerSchemaIsRefused(f fixture, address string) {
 
 func claimsSkipWhatIsLocked(f fixture, _ string) {
 	f.put(task(1, fleet.TaskReady), task(2, fleet.TaskReady), task(3, fleet.TaskReady))
-	head := func(r Reader) ids { return idsOf(read(r.Queue(f.Context(), noon, "here", fleet.Full{}, 2)).must(f)) }
+	head := func(r Reader) ids {
+		return idsOf(read(r.Queue().Ready(f.Context(), noon, "here", fleet.Full{}, 2)).must(f))
+	}
 	err := f.store.Exclusive(f.Context(), func(first Reader) (fleet.Change, error) {
 		f.equal("the first's", head(first), ids{1, 2})
 		return fleet.Change{}, f.store.Exclusive(f.Context(), func(second Reader) (fleet.Change, error) {
@@ -131,19 +133,19 @@ func aLeaseGoesByTerms(f fixture, _ string) {
 		Runs:  []fleet.Run{run(1, 1, fleet.RunRunning)},
 	})
 	session := f.session("here")
-	f.equal("lapsed", len(read(f.store.Lapsed(ctx)).must(f)), 0)
+	f.equal("lapsed", len(read(f.store.Hosts().Lapsed(ctx)).must(f)), 0)
 	f.equal("expiring it early is stale", errors.Is(f.store.Commit(ctx, expire), ErrStale), true)
 	twin := f.store.Session(host("here"), fleet.Tenure(time.Hour))
 	defer twin.Close()
 	f.equal("a second daemon is refused", fleet.Conflict.Of(read(twin.Renew(ctx)).err), true)
 
 	read(f.store.db.ExecContext(ctx, `UPDATE hosts SET expires_at = 1`)).must(f)
-	f.equal("lapsed", len(read(f.store.Lapsed(ctx)).must(f)), 1)
-	f.equal("orphans before its term has ended", len(read(f.store.Orphans(ctx)).must(f)), 0)
+	f.equal("lapsed", len(read(f.store.Hosts().Lapsed(ctx)).must(f)), 1)
+	f.equal("orphans before its term has ended", len(read(f.store.Hosts().OrphanedRuns(ctx)).must(f)), 0)
 	f.commit(expire)
 	f.equal("expiring it twice is stale", errors.Is(f.store.Commit(ctx, expire), ErrStale), true)
 	f.equal("its next term", read(session.Renew(ctx)).must(f), int64(1))
-	f.equal("orphans, though it is back", len(read(f.store.Orphans(ctx)).must(f)), 1)
+	f.equal("orphans, though it is back", len(read(f.store.Hosts().OrphanedRuns(ctx)).must(f)), 1)
 }
 
 func aLockIsOneHosts(f fixture, _ string) {
@@ -167,7 +169,7 @@ func aLockIsOneHosts(f fixture, _ string) {
 func (f fixture) listen(asked func(Question)) (woken chan struct{}) {
 	woken = make(chan struct{}, 100)
 	var listening sync.WaitGroup
-	listening.Go(func() { f.store.Listen(f.Context(), "here", func() { woken <- struct{}{} }, asked) })
+	listening.Go(func() { f.store.Relay().Listen(f.Context(), "here", func() { woken <- struct{}{} }, asked) })
 	f.Cleanup(listening.Wait)
 	<-woken
 	return woken
@@ -178,13 +180,14 @@ func changesWakeOtherProcesses(f fixture, address string) {
 	var woken chan struct{}
 	woken = f.listen(func(q Question) {
 		asked <- len(woken)
-		f.equal("answering", f.store.Answer(f.Context(), q, func(io.Writer) (fleet.Diffstat, error) { return fleet.Diffstat{}, nil }), nil)
+		writeNothing := func(io.Writer) (fleet.Diffstat, error) { return fleet.Diffstat{}, nil }
+		f.equal("answering", f.store.Relay().Answer(f.Context(), q, writeNothing), nil)
 	})
 	other := fixture{f.T, connectTo(f, address)}
 	f.put(task(1, fleet.TaskReady))
 	other.commit(fleet.Change{Actor: fleet.Actor{Kind: fleet.ByDaemon}, Events: []fleet.Event{{Kind: fleet.EventStep}}})
 	other.put(task(2, fleet.TaskReady))
-	read(other.store.Ask(f.Context(), "here", Question{Task: 1}, io.Discard)).must(f) // Notifications come in order.
+	read(other.store.Relay().Ask(f.Context(), "here", Question{Task: 1}, io.Discard)).must(f) // Notifications come in order.
 	f.equal("wakes, for another process's change of a task", <-asked, 1)
 }
 
@@ -192,7 +195,7 @@ func answersArriveWhole(f fixture, address string) {
 	// The answer's pieces are all alike, and it is not text.
 	long := slices.Concat(make([]byte, 200*pieceSize), []byte("\xff{end"))
 	f.listen(func(q Question) {
-		f.equal("answering", f.store.Answer(f.Context(), q, func(w io.Writer) (fleet.Diffstat, error) {
+		f.equal("answering", f.store.Relay().Answer(f.Context(), q, func(w io.Writer) (fleet.Diffstat, error) {
 			if q.Task == 2 {
 				return fleet.Diffstat{}, fleet.NotFound.Errorf("it was pruned")
 			}
@@ -203,10 +206,10 @@ func answersArriveWhole(f fixture, address string) {
 	asker := connectTo(f, address)
 	for _, offset := range []int64{0, int64(len(long)) - 4, int64(len(long))} {
 		var got bytes.Buffer
-		end := read(asker.Ask(f.Context(), "here", Question{Task: 1, Offset: offset}, &got)).must(f)
+		end := read(asker.Relay().Ask(f.Context(), "here", Question{Task: 1, Offset: offset}, &got)).must(f)
 		f.equal(fmt.Sprint("whole from ", offset), bytes.Equal(got.Bytes(), long[offset:]) && end.Changes.Files == 3, true)
 	}
-	_, err := asker.Ask(f.Context(), "here", Question{Task: 2}, io.Discard)
+	_, err := asker.Relay().Ask(f.Context(), "here", Question{Task: 2}, io.Discard)
 	f.equal("its failure", fleet.NotFound.Of(err) && err.Error() == "on the host here: it was pruned", true)
 }
 
@@ -251,7 +254,7 @@ func BenchmarkClaims(b *testing.B) {
 			for _, hosts := range []int{1, 8, 64} {
 				b.Run(fmt.Sprintf("queued=%d/batch=%d/hosts=%d", queued, batch, hosts), func(b *testing.B) {
 					var fill fleet.Change
-					for range queued - read(s.Count(b.Context(), fleet.TaskReady)).must(b) {
+					for range queued - read(s.CountInState(b.Context(), fleet.TaskReady)).must(b) {
 						fill.Tasks = append(fill.Tasks, task(next, fleet.TaskReady, travels))
 						next++
 					}

@@ -2,11 +2,18 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
+
+// QueueQueries reads the tasks that wait for their turn.
+type QueueQueries struct{ r Reader }
+
+// Queue returns the queries about the tasks that wait for their turn.
+func (r Reader) Queue() QueueQueries { return QueueQueries{r} }
 
 // holderPatience is how long a task waits for the host that has its conversation to have a free place.
 const holderPatience = 2 * time.Minute
@@ -27,10 +34,10 @@ func fits(host string) string {
 	return hasLabel + ` AND ` + hasProgram
 }
 
-// Queue returns the first tasks that only a host's admission holds back: the least
+// Ready returns the first tasks that only a host's admission holds back: the least
 // suspect, then by priority, then those that have been started before, then the
 // oldest. It leaves a task to the host that has its conversation, while that host may take it.
-func (r Reader) Queue(ctx context.Context, now time.Time, host string, full fleet.Full, limit int) ([]fleet.Task, error) {
+func (q QueueQueries) Ready(ctx context.Context, now time.Time, host string, full fleet.Full, limit int) ([]fleet.Task, error) {
 	args := params{nanos(now), limit, host, nanos(now.Add(-holderPatience))}
 	var notFull strings.Builder
 	leaveOut := func(column string, names ...string) {
@@ -53,18 +60,99 @@ func (r Reader) Queue(ctx context.Context, now time.Time, host string, full flee
 	notHeld := `(t.holder IN ('', $3) OR t.label = $3 OR NOT EXISTS (SELECT 1 FROM hosts h
 		WHERE h.name = t.holder AND h.taking = 1 AND h.due_at > $1
 		AND (h.crowded = 0 OR t.moved_at > $4 OR t.wait_until > $4) AND ` + fits("h.name") + `))`
-	return r.tasks(ctx, `WHERE outside = 0 AND `+mayStart+` AND `+fits("$3")+` AND `+notHeld+notFull.String()+inTurn+r.locking, args...)
+	return q.r.tasks(ctx, `WHERE outside = 0 AND `+mayStart+` AND `+fits("$3")+` AND `+notHeld+notFull.String()+inTurn+q.r.locking, args...)
 }
 
-// Unclaimed is Queue for the tasks that are left for outside workers.
-func (r Reader) Unclaimed(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
-	return r.tasks(ctx, `WHERE outside = 1 AND `+mayStart+inTurn+r.locking, nanos(now), limit)
+// Unclaimed is Ready for the tasks that are left for outside workers.
+func (q QueueQueries) Unclaimed(ctx context.Context, now time.Time, limit int) ([]fleet.Task, error) {
+	return q.r.tasks(ctx, `WHERE outside = 1 AND `+mayStart+inTurn+q.r.locking, nanos(now), limit)
 }
 
 // Programs returns the programs that waiting tasks need. It takes one step in an index for each, however long the queue is.
-func (r Reader) Programs(ctx context.Context) ([]string, error) {
+func (q QueueQueries) Programs(ctx context.Context) ([]string, error) {
 	const next = `SELECT MIN(program) FROM tasks WHERE program <> '' AND state IN ('ready', 'candidate')`
-	return collect(ctx, r, scanValue[string], `WITH RECURSIVE needed (name) AS (`+next+`
+	return collect(ctx, q.r, scanValue[string], `WITH RECURSIVE needed (name) AS (`+next+`
 		UNION ALL SELECT (`+next+` AND program > needed.name) FROM needed WHERE name IS NOT NULL)
 		SELECT name FROM needed WHERE name IS NOT NULL`)
+}
+
+// mayFallBack selects the waiting tasks that have a fallback agent.
+const mayFallBack = `state = 'ready' AND fallback <> '' AND live = 0`
+
+// FallbackKinds returns one waiting task for each pair of an agent and its fallback.
+func (q QueueQueries) FallbackKinds(ctx context.Context) ([]fleet.Task, error) {
+	return q.r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+mayFallBack+` GROUP BY agent, fallback)`)
+}
+
+// WaitingLike returns waiting tasks with the same agent and fallback as t, which must have a fallback.
+func (q QueueQueries) WaitingLike(ctx context.Context, t fleet.Task, limit int) ([]fleet.Task, error) {
+	return q.r.tasks(ctx, `WHERE `+mayFallBack+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
+}
+
+// CanGoOn reports whether a run is live, or a task will get one without a
+// person's help. Pending tasks are left out: such a task goes on only if a task
+// that it follows does.
+func (q QueueQueries) CanGoOn(ctx context.Context) (bool, error) {
+	_, found, err := first(ctx, q.r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1
+		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing')
+			AND (outside = 0 OR state = 'running')
+		UNION ALL SELECT 1 FROM tasks t WHERE state = 'ready' AND outside = 0 AND paused = 0
+			AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
+		LIMIT 1`)
+	return found, err
+}
+
+// LandingLine returns the place of every candidate, whether it waits or has its turn, in no order.
+func (q QueueQueries) LandingLine(ctx context.Context) ([]fleet.InLine, error) {
+	scan := func(rows *sql.Rows) (entry fleet.InLine, err error) {
+		var state fleet.TaskState
+		err = rows.Scan(&entry.Task, &entry.Slot, instant{&entry.Since}, &entry.Paused, &state)
+		entry.HoldsSlot = state != fleet.TaskCandidate
+		return entry, err
+	}
+	return collect(ctx, q.r, scan, `SELECT id, slot, offered_at, paused, state FROM tasks
+		WHERE state IN ('candidate', 'validating', 'reviewing')`)
+}
+
+// Candidates returns those of some candidates that a host may take now, in the order given.
+func (q QueueQueries) Candidates(ctx context.Context, now time.Time, host string, ids []fleet.TaskID) (all []fleet.Task, err error) {
+	for _, id := range ids {
+		tasks, err := q.r.tasks(ctx, `WHERE id = $3 AND state = 'candidate' AND outside = 0 AND paused = 0 AND live = 0
+			AND `+waitIsOver+` AND `+fits("$2")+q.r.locking, nanos(now), host, int64(id))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tasks...)
+	}
+	return all, nil
+}
+
+// Validating returns the candidates that have had their turn, and not yet landed.
+func (q QueueQueries) Validating(ctx context.Context) ([]fleet.Task, error) {
+	return q.r.tasks(ctx, `WHERE state IN ('validating', 'reviewing')`)
+}
+
+// Waiting returns the first tasks that wait, whatever for: the ready ones in
+// their turn, and then the candidates and the followers.
+func (q QueueQueries) Waiting(ctx context.Context, limit int) (waiting []fleet.Task, err error) {
+	for _, which := range []string{
+		`state = 'ready' ORDER BY outside, suspicion, priority DESC, started DESC, id`,
+		`state = 'candidate' ORDER BY slot, offered_at, id`,
+		`state = 'pending' ORDER BY moved_at, id`,
+	} {
+		tasks, err := q.r.tasks(ctx, `WHERE `+which+` LIMIT $1`, limit-len(waiting))
+		if err != nil {
+			return nil, err
+		}
+		waiting = append(waiting, tasks...)
+	}
+	return waiting, nil
+}
+
+// NextDue returns when the next wait ends, if any task waits.
+func (q QueueQueries) NextDue(ctx context.Context, now time.Time) (time.Time, bool, error) {
+	due, found, err := first(ctx, q.r, scanValue[int64],
+		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 AND wait_since <= $1 ORDER BY wait_until LIMIT 1`,
+		nanos(now))
+	return time.Unix(0, due), found, err
 }

@@ -15,7 +15,7 @@ func lastWords(f fixture) {
 		said("status", "old", ""), said("status", "a", "1"), said("status", "b", "2"), said("stage", "a", "3"), said("status", "a", "4"),
 	}
 	f.commit(fleet.Change{Reports: all})
-	f.equal("the last words", read(f.store.LastWords(f.Context(), "status", 1)).must(f), []fleet.Report{all[2], all[4]})
+	f.equal("the last words", read(f.store.Reports().LatestByTopic(f.Context(), "status", 1)).must(f), []fleet.Report{all[2], all[4]})
 }
 
 func aTaskStaysUnderItsFormerName(f fixture) {
@@ -26,9 +26,9 @@ func aTaskStaysUnderItsFormerName(f fixture) {
 	t.State = fleet.TaskDone
 	f.commit(fleet.Change{Tasks: []fleet.Task{t}, Events: []fleet.Event{{Task: 1}, {Task: 2}}})
 
-	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), []fleet.Reporter{former, t.Reporter()})
-	f.equal("who was stirred later", len(read(f.store.Stirred(f.Context(), 1)).must(f)), 0)
-	f.equal("its tasks", idsOf(read(f.store.Portfolio(f.Context(), former)).must(f).Tasks), ids{1})
+	f.equal("who was stirred", read(f.store.Reports().ChangedReporters(f.Context(), 0)).must(f), []fleet.Reporter{former, t.Reporter()})
+	f.equal("who was stirred later", len(read(f.store.Reports().ChangedReporters(f.Context(), 1)).must(f)), 0)
+	f.equal("its tasks", idsOf(read(f.store.Reports().Portfolio(f.Context(), former)).must(f).Tasks), ids{1})
 }
 
 func aBreakerStirsAllThatItMayHold(f fixture) {
@@ -39,7 +39,7 @@ func aBreakerStirsAllThatItMayHold(f fixture) {
 		task(3, fleet.TaskDone, step("billing", "dev")), task(4, fleet.TaskReady, step("cart", "test")))
 	f.commit(fleet.Change{Events: []fleet.Event{{Kind: fleet.EventBreaker, Task: 1}}})
 	want := []fleet.Reporter{{Service: "billing", Agent: "test"}, {Service: "billing", Agent: "deploy"}}
-	f.equal("who was stirred", read(f.store.Stirred(f.Context(), 0)).must(f), want)
+	f.equal("who was stirred", read(f.store.Reports().ChangedReporters(f.Context(), 0)).must(f), want)
 }
 
 func TestAMirrorReadsNoHistory(t *testing.T) {
@@ -47,12 +47,12 @@ func TestAMirrorReadsNoHistory(t *testing.T) {
 	p := &planner{store: f.store}
 	r := f.store.through(p)
 	ctx := t.Context()
-	read(r.Portfolio(ctx, fleet.Reporter{})).must(t)
-	read(r.Stirred(ctx, 1)).must(t)
-	read(r.Received(ctx, "1.1 a")).must(t)
-	read(r.Reports(ctx, 1, 100)).must(t)
+	read(r.Reports().Portfolio(ctx, fleet.Reporter{})).must(t)
+	read(r.Reports().ChangedReporters(ctx, 1)).must(t)
+	read(r.Reports().Received(ctx, "1.1 a")).must(t)
+	read(r.Reports().OfTask(ctx, 1, 100)).must(t)
 	sorted := strings.Join(p.steps, "\n")
-	read(r.LastWords(ctx, fleet.ReportReview, 1)).must(t)
+	read(r.Reports().LatestByTopic(ctx, fleet.ReportReview, 1)).must(t)
 	plan := strings.Join(p.steps, "\n")
 	if strings.Contains(plan, "SCAN") || strings.Contains(sorted, "TEMP B-TREE") ||
 		!strings.Contains(plan, "(kind=? AND id>?)") || !strings.Contains(plan, "reports_outside") {

@@ -41,8 +41,8 @@ type RunHead struct {
 	Rev fleet.Revision
 }
 
-// LiveOn lists the runs on a host that have not ended, or that the host has yet to clear up after.
-func (r Reader) LiveOn(ctx context.Context, host string) ([]RunHead, error) {
+// LiveRunHeads lists the runs on a host that have not ended, or that the host has yet to clear up after.
+func (r Reader) LiveRunHeads(ctx context.Context, host string) ([]RunHead, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (h RunHead, err error) {
 		err = rows.Scan(&h.ID.Task, &h.ID.Number, &h.Rev)
 		return h, err

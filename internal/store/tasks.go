@@ -113,37 +113,12 @@ func (r Reader) Children(ctx context.Context, id fleet.TaskID) ([]fleet.Task, er
 	return r.tasks(ctx, `WHERE parent = $1 AND parent > 0 ORDER BY id`, id)
 }
 
-// Waiting returns the first tasks that wait, whatever for: the ready ones in
-// their turn, and then the candidates and the followers.
-func (r Reader) Waiting(ctx context.Context, limit int) (waiting []fleet.Task, err error) {
-	for _, which := range []string{
-		`state = 'ready' ORDER BY outside, suspicion, priority DESC, started DESC, id`,
-		`state = 'candidate' ORDER BY slot, offered_at, id`,
-		`state = 'pending' ORDER BY moved_at, id`,
-	} {
-		tasks, err := r.tasks(ctx, `WHERE `+which+` LIMIT $1`, limit-len(waiting))
-		if err != nil {
-			return nil, err
-		}
-		waiting = append(waiting, tasks...)
-	}
-	return waiting, nil
-}
-
 // Watched returns, by id, the unfinished tasks that have been started or are blocked.
 func (r Reader) Watched(ctx context.Context) ([]fleet.Task, error) {
 	tasks, err := r.tasks(ctx, `WHERE state IN ('running', 'candidate', 'validating', 'reviewing', 'blocked')
 		UNION ALL SELECT body, rev FROM tasks WHERE state = 'ready' AND started = 1`)
 	slices.SortFunc(tasks, byID)
 	return tasks, err
-}
-
-// NextDue returns when the next wait ends, if any task waits.
-func (r Reader) NextDue(ctx context.Context, now time.Time) (time.Time, bool, error) {
-	due, found, err := first(ctx, r, scanValue[int64],
-		`SELECT wait_until FROM tasks WHERE wait_until > 0 AND wait_until > $1 AND wait_since <= $1 ORDER BY wait_until LIMIT 1`,
-		nanos(now))
-	return time.Unix(0, due), found, err
 }
 
 // Counts returns how many tasks are in each state, zeros included.
@@ -222,7 +197,7 @@ func dossierWithoutSet(ctx context.Context, r Reader, id fleet.TaskID) (d fleet.
 	if err != nil {
 		return d, err
 	}
-	d.Gates, err = r.gates(ctx, `AND id IN (SELECT gate_id FROM gate_tasks
+	d.Gates, err = r.Gates().openWith(ctx, `AND id IN (SELECT gate_id FROM gate_tasks
 		WHERE task_id = $1 OR task_id IN (SELECT task_id FROM follows WHERE after_id = $1))`, id)
 	if err != nil {
 		return d, err
@@ -253,4 +228,15 @@ func (r Reader) Request(ctx context.Context, id string) (fleet.Request, bool, er
 		err = rows.Scan(&q.ID, &q.Digest, &q.Result)
 		return q, err
 	}, `SELECT id, digest, result FROM requests WHERE id = $1`, id)
+}
+
+// CountInState returns how many tasks are in one state. Unlike Counts, it reads no tasks in other states.
+func (r Reader) CountInState(ctx context.Context, state fleet.TaskState) (int, error) {
+	n, _, err := first(ctx, r, scanValue[int], `SELECT COUNT(*) FROM tasks WHERE state = $1`, state)
+	return n, err
+}
+
+// NeededRoots returns the checkouts of the unfinished tasks.
+func (r Reader) NeededRoots(ctx context.Context) ([]string, error) {
+	return collect(ctx, r, scanValue[string], `SELECT DISTINCT repo FROM tasks WHERE state NOT IN ('done', 'cancelled')`)
 }

@@ -13,7 +13,7 @@ func queueOrder(f fixture) {
 	}
 	f.put(ready(1, -1, 1), ready(2, 0, 0), ready(3, 0, 0), ready(4, 0, 1), ready(5, 0, 9), ready(6, 10, 0), ready(7, 2, 0))
 	f.equal("all", f.queue(noon, "here", fleet.Full{}), ids{6, 7, 4, 5, 2, 3, 1})
-	f.equal("head", idsOf(read(f.store.Queue(f.Context(), noon, "here", fleet.Full{}, 2)).must(f)), ids{6, 7})
+	f.equal("head", idsOf(read(f.store.Queue().Ready(f.Context(), noon, "here", fleet.Full{}, 2)).must(f)), ids{6, 7})
 
 	refused := func(id fleet.TaskID, times int, suspect bool) fleet.Task {
 		t := ready(id, 99, times)
@@ -55,9 +55,9 @@ func nextDue(f fixture) {
 		noon:                   noon.Add(time.Minute),
 		noon.Add(time.Minute):  noon.Add(time.Hour),
 		noon.Add(time.Hour):    {},
-		noon.AddDate(-1, 0, 0): {}, // A clock set back ends the waits, as it does for Queue.
+		noon.AddDate(-1, 0, 0): {}, // A clock set back ends the waits, as it does for Ready.
 	} {
-		due, found, err := f.store.NextDue(f.Context(), now)
+		due, found, err := f.store.Queue().NextDue(f.Context(), now)
 		if err != nil || found == want.IsZero() || found && !due.Equal(want) {
 			f.Errorf("at %v: got %v, %t, %v; want %v", now, due, found, err, want)
 		}
@@ -83,7 +83,7 @@ func dossier(f fixture) {
 	f.equal("run", d.Run, &current)
 	f.equal("direct followers that are not done", idsOf(d.Followers), ids{2, 4})
 	f.equal("open gates on it and on them", d.Gates, []fleet.Gate{{ID: 2, Rev: 1, Tasks: ids{1, 2}}, {ID: 3, Rev: 1, Tasks: ids{2}}})
-	f.equal("open gates on it alone", read(f.store.GatesOn(f.Context(), 1)).must(f), d.Gates[:1])
+	f.equal("open gates on it alone", read(f.store.Gates().Holding(f.Context(), 1)).must(f), d.Gates[:1])
 	f.equal("breaker", d.Breaker, breaker)
 
 	d = read(f.store.Dossier(f.Context(), 3)).must(f)

@@ -82,7 +82,7 @@ type GateFilter = store.GateFilter
 
 // Gates returns the gates that match, oldest first.
 func (v Reader) Gates(ctx context.Context, f GateFilter) ([]Gate, error) {
-	gates, err := v.state.Store.Gates(ctx, f)
+	gates, err := v.state.Store.Gates().List(ctx, f)
 	return Each(gates, GateOf), err
 }
 

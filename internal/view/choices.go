@@ -34,6 +34,6 @@ func (v Reader) Choices(ctx context.Context, dir string) (Choices, error) {
 		}
 		return err != nil
 	})
-	repos, err := v.state.Store.ActiveRoots(ctx, time.Now().AddDate(0, -1, 0))
+	repos, err := v.state.Store.History().ActiveRoots(ctx, time.Now().AddDate(0, -1, 0))
 	return Choices{dir, listed(repos), listed(agents)}, err
 }

@@ -32,13 +32,13 @@ func (v Reader) Events(ctx context.Context, task fleet.TaskID, after int64, each
 
 // EventPage returns the first few events after an id: a task's, or all if task is 0.
 func (v Reader) EventPage(ctx context.Context, task fleet.TaskID, after int64, limit int) ([]Event, error) {
-	events, err := v.state.Store.Events(ctx, task, after, limit)
+	events, err := v.state.Store.Events().After(ctx, task, after, limit)
 	return Each(events, eventOf), err
 }
 
 // LastEventID returns the id of the newest event, or 0.
 func (v Reader) LastEventID(ctx context.Context) (int64, error) {
-	return v.state.Store.LastEventID(ctx)
+	return v.state.Store.Events().LastID(ctx)
 }
 
 // Event is a line of the log.

@@ -42,7 +42,7 @@ const (
 // AwaitIdle returns once a host has no live run.
 func (v Reader) AwaitIdle(ctx context.Context, name string) error {
 	return v.state.Poll(ctx, func() (bool, error) {
-		loads, err := v.state.Store.Loads(ctx)
+		loads, err := v.state.Store.Hosts().Loads(ctx)
 		return err == nil && loads[name] == 0, err
 	})
 }
@@ -51,7 +51,7 @@ func (v Reader) AwaitIdle(ctx context.Context, name string) error {
 func (v Reader) Hosts(ctx context.Context) (all []Host, err error) {
 	err = v.state.Store.View(ctx, func(r store.Reader) error {
 		hosts, hostsErr := v.state.Hosts().All(ctx, r)
-		loads, err := r.Loads(ctx)
+		loads, err := r.Hosts().Loads(ctx)
 		hosts = slices.DeleteFunc(hosts, func(h fleet.Host) bool { return h.Forgotten })
 		all = Each(hosts, func(h fleet.Host) Host { return v.host(h, loads[h.Name]) })
 		return cmp.Or(hostsErr, err)

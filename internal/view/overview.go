@@ -77,11 +77,11 @@ func (v Reader) Overview(ctx context.Context) (o Overview, err error) {
 func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
 	o.Alerts = slices.DeleteFunc(o.Alerts, func(a Alert) bool { return a.Echo || a.Type == rules.BreakerAlert })
 	o.Alerts = o.Alerts[:min(len(o.Alerts), overviewOthers)]
-	gates, err := r.Gates(ctx, store.GateFilter{Limit: overviewOthers})
+	gates, err := r.Gates().List(ctx, store.GateFilter{Limit: overviewOthers})
 	if err != nil {
 		return err
 	}
-	if o.GateCount, err = r.CountOpenGates(ctx); err != nil {
+	if o.GateCount, err = r.Gates().CountOpen(ctx); err != nil {
 		return err
 	}
 	var firsts []fleet.TaskID
@@ -105,7 +105,7 @@ func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
 
 func (v Reader) readWork(ctx context.Context, r store.Reader, o *Overview) error {
 	yesterday := o.At.Add(-24 * time.Hour)
-	spent, err := r.SpentSince(ctx, yesterday)
+	spent, err := r.History().SpentSince(ctx, yesterday)
 	if err != nil {
 		return err
 	}
@@ -117,11 +117,11 @@ func (v Reader) readWork(ctx context.Context, r store.Reader, o *Overview) error
 	if err != nil {
 		return err
 	}
-	waiting, err := r.Waiting(ctx, overviewOthers)
+	waiting, err := r.Queue().Waiting(ctx, overviewOthers)
 	if err != nil {
 		return err
 	}
-	finished, err := r.LastDone(ctx, yesterday, overviewOthers)
+	finished, err := r.History().LastDone(ctx, yesterday, overviewOthers)
 	if err != nil {
 		return err
 	}
@@ -159,4 +159,6 @@ func HeldMemory(
 type Total = store.Total
 
 // Totals covers every run that there has been.
-func (v Reader) Totals(ctx context.Context) ([]Total, error) { return v.state.Store.Totals(ctx) }
+func (v Reader) Totals(ctx context.Context) ([]Total, error) {
+	return v.state.Store.History().Totals(ctx)
+}

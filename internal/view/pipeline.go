@@ -106,7 +106,7 @@ func (v Reader) describePipeline(ctx context.Context, r store.Reader, p fleet.Pi
 	shown := pipelineOf(p, tasks, described)
 	if shown.Result != nil && shown.State == fleet.TaskDone {
 		result := tasks[slices.IndexFunc(tasks, func(t fleet.Task) bool { return t.ID == *shown.Result })]
-		lacks, err := v.state.Tree(result).Lacks(ctx, tasks)
+		lacks, err := v.state.Tree(result).MissingWorkOf(ctx, tasks)
 		shown.Lacks = listed(lacks)
 		if err != nil { // The result's branch or its repository is gone.
 			shown.Result = nil
@@ -118,7 +118,7 @@ func (v Reader) describePipeline(ctx context.Context, r store.Reader, p fleet.Pi
 // Pipeline returns one pipeline.
 func (v Reader) Pipeline(ctx context.Context, id int64) (shown Pipeline, err error) {
 	err = v.state.Store.View(ctx, func(r store.Reader) error {
-		p, err := r.Pipeline(ctx, id)
+		p, err := r.Pipelines().Get(ctx, id)
 		if err == nil {
 			shown, err = v.describePipeline(ctx, r, p)
 		}
@@ -130,7 +130,7 @@ func (v Reader) Pipeline(ctx context.Context, id int64) (shown Pipeline, err err
 // Pipelines returns the latest pipelines, or those before an id, oldest first.
 func (v Reader) Pipelines(ctx context.Context, before int64, limit int) (all []Pipeline, err error) {
 	err = v.state.Store.View(ctx, func(r store.Reader) error {
-		records, err := r.Pipelines(ctx, before, limit)
+		records, err := r.Pipelines().List(ctx, before, limit)
 		all = make([]Pipeline, len(records))
 		for i := 0; i < len(records) && err == nil; i++ {
 			all[i], err = v.describePipeline(ctx, r, records[i])

@@ -44,7 +44,7 @@ func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (
 	case daemon.Stalled(q.Now):
 		q.HostHold = "the daemon has stopped ticking"
 	}
-	active, err := r.Validating(ctx)
+	active, err := r.Queue().Validating(ctx)
 	if err != nil {
 		return q, err
 	}
@@ -113,11 +113,11 @@ func (v Reader) Show(ctx context.Context, id fleet.TaskID) (d Detail, err error)
 
 // DetailOf is Show for a task in hand, as a command has it before its change is committed.
 func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Detail, error) {
-	gates, err := r.GatesOn(ctx, t.ID)
+	gates, err := r.Gates().Holding(ctx, t.ID)
 	if err != nil {
 		return Detail{}, err
 	}
-	reports, err := r.Reports(ctx, t.ID, shownReports)
+	reports, err := r.Reports().OfTask(ctx, t.ID, shownReports)
 	if err != nil {
 		return Detail{}, err
 	}

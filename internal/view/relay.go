@@ -25,7 +25,7 @@ const (
 
 // checkServing fails unless a host can be asked.
 func (v Reader) checkServing(ctx context.Context, name string) error {
-	host, err := v.state.Store.Host(ctx, name)
+	host, err := v.state.Store.Hosts().Get(ctx, name)
 	if fleet.NotFound.Of(err) || err == nil && !host.Present(v.state.Store.Now()) {
 		return fleet.Failure.Errorf("the host %s is not serving", name).Try("`midwatch serve` there, or run this there")
 	}
@@ -45,7 +45,7 @@ func (v Reader) diffAnywhere(ctx context.Context, t fleet.Task, w io.Writer, for
 	case err != nil:
 		return fleet.Diffstat{}, err
 	}
-	end, err := v.state.Store.Ask(ctx, t.Work.Host, store.Question{Task: t.ID, Form: int(form)}, w)
+	end, err := v.state.Store.Relay().Ask(ctx, t.Work.Host, store.Question{Task: t.ID, Form: int(form)}, w)
 	return end.Changes, err
 }
 
@@ -79,7 +79,7 @@ func (v Reader) fetchFile(ctx context.Context, host string, q store.Question, pa
 		return err
 	}
 	for {
-		if _, err := v.state.Store.Ask(ctx, host, q, f); err != nil {
+		if _, err := v.state.Store.Relay().Ask(ctx, host, q, f); err != nil {
 			return err
 		}
 		reached, err := f.Seek(0, io.SeekCurrent)

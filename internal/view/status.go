@@ -47,7 +47,7 @@ type Daemon struct {
 func (v Reader) Daemon() Daemon {
 	d, order := v.state.Home.Daemon(), v.state.Home.Order()
 	shown := Daemon{
-		Running: d.Running, LastTickAt: optional(d.LastTick), Stalled: d.Stalled(time.Now()),
+		Running: d.Running, LastTickAt: optional(d.LastCycle), Stalled: d.Stalled(time.Now()),
 		Draining: d.Running && order == home.Drain, Stopped: !d.Running && order != home.Serve,
 	}
 	if d.Running {
@@ -82,7 +82,7 @@ func (v Reader) Status(ctx context.Context) (Status, error) {
 		if status.Standing, err = v.standing(ctx, r); err != nil {
 			return err
 		}
-		gates, err := r.OpenGates(ctx)
+		gates, err := r.Gates().Open(ctx)
 		if err != nil {
 			return err
 		}

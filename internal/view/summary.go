@@ -62,7 +62,7 @@ func (v Reader) Summary(ctx context.Context, period time.Duration) (Summary, err
 	}
 	err := v.state.Store.View(ctx, func(r store.Reader) error {
 		report.Daemon.Others = v.state.Hosts().OthersServing(ctx, r)
-		tasks, err := r.Active(ctx, window.from)
+		tasks, err := r.History().ActiveTasks(ctx, window.from)
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (report *Summary) recount(window span, histories []history) {
 }
 
 func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
-	gates, err := r.OpenGates(ctx)
+	gates, err := r.Gates().Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
 func (v Reader) readWaiting(ctx context.Context, r store.Reader, report *Summary) error {
 	waiting := store.Filter{States: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady, fleet.TaskCandidate}, Last: 5}
 	for _, state := range waiting.States {
-		n, err := r.Count(ctx, state)
+		n, err := r.CountInState(ctx, state)
 		if err != nil {
 			return err
 		}

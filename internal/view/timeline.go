@@ -92,14 +92,14 @@ func (v Reader) Timeline(ctx context.Context, period time.Duration, before fleet
 		if t.Pauses, err = readPauses(ctx, r, window); err != nil {
 			return err
 		}
-		stints, err := r.Stints(ctx, window.from)
+		stints, err := r.History().Stints(ctx, window.from)
 		if err != nil {
 			return err
 		}
 		busy := window.narrowed(stints, t)
 		t.From, t.To = busy.from, busy.to
 		t.Cost = busy.costs(stints, now)
-		samples, err := r.Samples(ctx, busy.from, busy.step())
+		samples, err := r.History().Samples(ctx, busy.from, busy.step())
 		samples = slices.DeleteFunc(samples, func(s store.Sample) bool { return s.At.After(busy.to) })
 		t.Memory = Each(samples, func(s store.Sample) MemoryPoint { return MemoryPoint(s) })
 		return err
@@ -108,7 +108,7 @@ func (v Reader) Timeline(ctx context.Context, period time.Duration, before fleet
 }
 
 func readLanes(ctx context.Context, r store.Reader, window span, before fleet.TaskID, limit int) (lanes []Lane, count int, err error) {
-	ids, err := r.Worked(ctx, window.from)
+	ids, err := r.History().WorkedOn(ctx, window.from)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -122,7 +122,7 @@ func readLanes(ctx context.Context, r store.Reader, window span, before fleet.Ta
 	lanes = make([]Lane, len(histories))
 	for i := 0; i < len(histories) && err == nil; i++ {
 		var events []fleet.Event
-		events, err = r.EventsFromOutside(ctx, tasks[i].ID, window.from, mostMarks)
+		events, err = r.Events().FromOutside(ctx, tasks[i].ID, window.from, mostMarks)
 		lanes[i] = window.lane(histories[i], events)
 	}
 	return lanes, count, err
@@ -173,7 +173,7 @@ func intervenes(t fleet.Task, e fleet.Event) bool {
 }
 
 func readPauses(ctx context.Context, r store.Reader, window span) ([]Hold, error) {
-	events, err := r.AccountEvents(ctx, window.from, mostPauses)
+	events, err := r.Events().OfAccounts(ctx, window.from, mostPauses)
 	if err != nil {
 		return nil, err
 	}

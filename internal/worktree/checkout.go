@@ -122,8 +122,8 @@ func (c Checkout) Untracked(ctx context.Context, globs []string) ([]string, erro
 	return slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "/") }), err
 }
 
-// Named returns the paths of the files with a name, in any letter case, that git does not ignore.
-func (c Checkout) Named(ctx context.Context, name string) []string {
+// FilesNamed returns the paths of the files with a name, in any letter case, that git does not ignore.
+func (c Checkout) FilesNamed(ctx context.Context, name string) []string {
 	spec := ":(glob,icase)**/" + text.QuoteGlob(name)
 	// Outside a repository git fails, and there are no such files.
 	paths, _ := c.git.list(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", spec)

@@ -118,10 +118,10 @@ func (r repository) pushPrivate(ctx context.Context, ref string) error {
 	return r.push(ctx, r.git, nil, "+"+ref+":"+ref)
 }
 
-// Publish moves the remote's branch to Work.Head, which the caller has recorded.
+// PushBranch moves the remote's branch to Work.Head, which the caller has recorded.
 // It replaces no commit but the one that the task put there itself, and otherwise
 // fails with an error of the kind Conflict.
-func (t *Tree) Publish(ctx context.Context) error {
+func (t *Tree) PushBranch(ctx context.Context) error {
 	if !t.repo.travels() || t.Work.Pushed == t.Work.Head {
 		return nil
 	}

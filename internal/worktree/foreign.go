@@ -31,11 +31,11 @@ func FindForeign(ctx context.Context, env proc.Env, dir string, timeout time.Dur
 	}
 	// A copy of a worktree has the same link, and would be saved and removed in the original's name.
 	backLink, err := os.ReadFile(filepath.Join(admin, "gitdir"))
-	if err != nil || !sameFile(files.Under(admin, text.LastLine(string(backLink))), filepath.Join(dir, ".git")) {
+	if err != nil || !sameFile(files.AbsFrom(admin, text.LastLine(string(backLink))), filepath.Join(dir, ".git")) {
 		return Foreign{}, fleet.NotFound.Errorf("%s is a worktree that was moved or copied", dir)
 	}
 	t := fleet.Task{Spec: fleet.Spec{Place: checkout.Place}, Work: fleet.Work{Dir: checkout.Root}}
-	return Foreign{Site{}.Of(t, env, timeout)}, nil
+	return Foreign{Site{}.TreeOf(t, env, timeout)}, nil
 }
 
 func sameFile(a, b string) bool {

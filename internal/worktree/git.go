@@ -105,8 +105,8 @@ var (
 	errKilled  = errors.New("was killed")
 )
 
-// Passing reports whether an error is no fault of the task's, and may be gone at the next try.
-func Passing(err error) bool {
+// Transient reports whether an error is no fault of the task's, and may be gone at the next try.
+func Transient(err error) bool {
 	return errors.Is(err, files.ErrLocked) || errors.Is(err, errTimeout) || errors.Is(err, errKilled) || errors.Is(err, errUnreachable)
 }
 

@@ -21,7 +21,7 @@ func (t *Tree) restoreFromRemote(ctx context.Context, predecessors []fleet.Task)
 	if err := t.repo.fetch(ctx, predecessors...); err != nil || !t.hasBranch() && t.Work.Pushed == "" {
 		return err
 	}
-	if err := t.Leave(ctx); err != nil || !t.hasBranch() {
+	if err := t.RemoveLeftBehind(ctx); err != nil || !t.hasBranch() {
 		return err
 	}
 	if err := t.restoreSnapshot(ctx); err != nil {
@@ -111,8 +111,8 @@ func (t *Tree) pushSnapshot(ctx context.Context, ref string, isSaved func(state 
 	return pushed, err
 }
 
-// Left reports whether this host has a worktree of the task's, whatever the task's record says.
-func (t *Tree) Left() bool {
+// LeftBehind reports whether this host has a worktree of the task's, whatever the task's record says.
+func (t *Tree) LeftBehind() bool {
 	admin, err := t.admin()
 	if err != nil {
 		return false
@@ -121,10 +121,10 @@ func (t *Tree) Left() bool {
 	return strings.TrimSpace(files.Tail(filepath.Join(admin, "locked"), 100)) != "initializing"
 }
 
-// Leave removes the worktree and the branch that a task has left here on moving to another host.
+// RemoveLeftBehind removes the worktree and the branch that a task has left here on moving to another host.
 // First it pushes whatever no snapshot holds. If no snapshot can hold that, the worktree and branch stay.
-func (t *Tree) Leave(ctx context.Context) error {
-	if !t.Left() {
+func (t *Tree) RemoveLeftBehind(ctx context.Context) error {
+	if !t.LeftBehind() {
 		return nil
 	}
 	why, err := t.Unsaved(ctx)
@@ -171,8 +171,8 @@ func (t *Tree) takePushed(ctx context.Context) error {
 	return t.mergeCleanly(ctx, "origin/"+t.Work.Branch, tip)
 }
 
-// Retrieve copies a commit from the clone into the task's checkout, if the checkout is on this host.
-func (t *Tree) Retrieve(ctx context.Context, commit string) {
+// CopyToCheckout copies a commit from the clone into the task's checkout, if the checkout is on this host.
+func (t *Tree) CopyToCheckout(ctx context.Context, commit string) {
 	if place := t.task.Spec.Place; t.repo.travels() && commit != "" && isRepository(place.Root) {
 		// A failure loses nothing, since the clone keeps the commit.
 		_ = t.git.in(place.Root).do(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no",

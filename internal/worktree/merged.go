@@ -8,8 +8,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// Lacks returns the tasks, among others, whose commits the task's branch does not have.
-func (t *Tree) Lacks(ctx context.Context, others []fleet.Task) (lacking []fleet.TaskID, err error) {
+// MissingWorkOf returns the tasks, among others, whose commits the task's branch does not have.
+func (t *Tree) MissingWorkOf(ctx context.Context, others []fleet.Task) (lacking []fleet.TaskID, err error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(o fleet.Task) bool {
 		hasCommits := o.Work.Head != "" && o.Work.Head != o.Work.Start
 		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.Part.ReadOnly || !hasCommits
@@ -31,9 +31,9 @@ func (t *Tree) Lacks(ctx context.Context, others []fleet.Task) (lacking []fleet.
 	return lacking, err
 }
 
-// Marked returns the staged files that have conflict markers. It leaves out files that
+// FilesWithConflictMarkers returns the staged files that have conflict markers. It leaves out files that
 // had markers in the work of a predecessor already, as a test's data may.
-func (t *Tree) Marked(ctx context.Context, predecessors []fleet.Task) ([]string, error) {
+func (t *Tree) FilesWithConflictMarkers(ctx context.Context, predecessors []fleet.Task) ([]string, error) {
 	marked, err := t.git.filesWithMarkers(ctx, "--cached")
 	if err != nil || len(marked) == 0 {
 		return nil, err

@@ -21,10 +21,10 @@ type Remote struct {
 	Token   string // for that URL alone; with none, git uses its own credentials
 }
 
-// Push puts a commit on the remote's branch of the task's name, and never by
+// PushTo puts a commit on the remote's branch of the task's name, and never by
 // force. An error of the kind Conflict means that the branch there has other
 // commits, and Invalid that the remote refuses.
-func (t *Tree) Push(ctx context.Context, to Remote, commit string) error {
+func (t *Tree) PushTo(ctx context.Context, to Remote, commit string) error {
 	if err := t.repo.fetch(ctx); err != nil {
 		return err
 	}
@@ -110,9 +110,9 @@ func (c Checkout) Origin(ctx context.Context) string {
 	return address
 }
 
-// Shared returns the address of the remote through which hosts share the checkout's
+// SharedRemote returns the address of the remote through which hosts share the checkout's
 // repository, less any password, and that remote's name. It returns nothing if there is none.
-func (c Checkout) Shared(ctx context.Context) (address, name string) {
+func (c Checkout) SharedRemote(ctx context.Context) (address, name string) {
 	listed, _ := c.git.run(ctx, "remote")
 	switch names := strings.Fields(listed); {
 	case slices.Contains(names, "origin"):
@@ -135,16 +135,16 @@ func (c Checkout) PushAddress(ctx context.Context, name string) string {
 	case isURL && (scheme != "ssh" || strings.Contains(user, ":")): // A token may stand as the user, too.
 		address = scheme + "://" + rest[len(user):]
 	case !isURL && address != "" && !overSSH().MatchString(address):
-		address = files.Under(c.Root, address)
+		address = files.AbsFrom(c.Root, address)
 	}
 	return address
 }
 
 var overSSH = text.Pattern(`^[^/]+:`)
 
-// Offer puts a commit that tasks start from on a remote, under a private ref. It
+// PushBase puts a commit that tasks start from on a remote, under a private ref. It
 // reports whether the commit is new to the remote, as far as the checkout knows.
-func (c Checkout) Offer(ctx context.Context, remote, store, commit string, timeout time.Duration) (unpushed bool, err error) {
+func (c Checkout) PushBase(ctx context.Context, remote, store, commit string, timeout time.Duration) (unpushed bool, err error) {
 	g := c.git
 	g.timeout = timeout
 	// A failure is ignored, since the answer is only for a note.

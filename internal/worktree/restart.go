@@ -13,7 +13,7 @@ func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error
 	if t.Work.Start == "" {
 		return "", nil
 	}
-	if err := t.Elsewhere(ctx); err != nil {
+	if err := t.CheckSoleCheckout(ctx); err != nil {
 		return "", err
 	}
 	ref = fmt.Sprintf("%s%d-set-aside", t.repo.refs, epoch)

@@ -11,9 +11,9 @@ import (
 
 var commitID = text.Pattern(`^[0-9a-fA-F]{4,64}$`)
 
-// Submission finds the commit that an outside worker names by a branch, a commit or
+// FindSubmission finds the commit that an outside worker names by a branch, a commit or
 // both. A name such as HEAD is resolved in dir, where the worker stands.
-func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id string, err error) {
+func (t *Tree) FindSubmission(ctx context.Context, dir, branch, commit string) (id string, err error) {
 	missing := func(what, name string) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -58,8 +58,8 @@ func (t *Tree) Submission(ctx context.Context, dir, branch, commit string) (id s
 	return id, nil
 }
 
-// Adopt makes a submitted commit the task's work. The branch that it came on stays the worker's.
-func (t *Tree) Adopt(ctx context.Context, name, commit string) error {
+// TakeSubmission makes a submitted commit the task's work. The branch that it came on stays the worker's.
+func (t *Tree) TakeSubmission(ctx context.Context, name, commit string) error {
 	if t.hasBranch() {
 		tip, err := t.tip(ctx)
 		if err != nil {

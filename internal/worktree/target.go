@@ -78,8 +78,8 @@ func isRebasing(dir, branch string) bool {
 	})
 }
 
-// Elsewhere fails if the task's branch is checked out anywhere but in its own worktree.
-func (t *Tree) Elsewhere(ctx context.Context) error {
+// CheckSoleCheckout fails if the task's branch is checked out anywhere but in its own worktree.
+func (t *Tree) CheckSoleCheckout(ctx context.Context) error {
 	if !t.hasBranch() || t.repo.travels() || t.repo.onOtherHost() { // The task's next run finds out what this host cannot.
 		return nil
 	}
@@ -91,9 +91,9 @@ func (t *Tree) Elsewhere(ctx context.Context) error {
 	return err
 }
 
-// Inspect finds out whether a merge's target can move to the merge's commit. It waits for
+// InspectTarget finds out whether a merge's target can move to the merge's commit. It waits for
 // any git that a killed daemon has left at work, so what it finds stays true.
-func (t *Tree) Inspect(ctx context.Context, m fleet.Merge) (found fleet.Target, err error) {
+func (t *Tree) InspectTarget(ctx context.Context, m fleet.Merge) (found fleet.Target, err error) {
 	if err := t.repo.fetch(ctx); err != nil {
 		return found, err
 	}
@@ -171,9 +171,9 @@ func (g git) untrackedAt(ctx context.Context, path string) string {
 	return ""
 }
 
-// Move moves a merge's target from the merge's base to its commit. It does nothing
-// if Inspect would find anything against the move.
-func (t *Tree) Move(ctx context.Context, m fleet.Merge) error {
+// MoveTarget moves a merge's target from the merge's base to its commit. It does nothing
+// if InspectTarget would find anything against the move.
+func (t *Tree) MoveTarget(ctx context.Context, m fleet.Merge) error {
 	return t.inRepoLock(ctx, func(common, _ git) error {
 		found, checkout, err := t.inspect(ctx, common, m)
 		if err != nil || found != (fleet.Target{}) {

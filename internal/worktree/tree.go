@@ -37,8 +37,8 @@ type Site struct {
 	Home  home.Dir
 }
 
-// Of returns a task's worktree, as this host finds it. timeout bounds each call of git unless it is 0.
-func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
+// TreeOf returns a task's worktree, as this host finds it. timeout bounds each call of git unless it is 0.
+func (s Site) TreeOf(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 	place := &t.Spec.Place
 	if place.Travels() {
 		label := text.Slug("of "+filepath.Base(place.Project()), 40)
@@ -62,14 +62,14 @@ func (s Site) Of(t fleet.Task, env proc.Env, timeout time.Duration) *Tree {
 	return &Tree{Work: t.Work, task: t, repo: repo, git: g}
 }
 
-// Name returns the name for a task's worktree folder. With the store's id in
+// FolderName returns the name for a task's worktree folder. With the store's id in
 // it, a state folder that is made anew never claims an old one's worktrees.
-func Name(t fleet.Task, store string) string {
+func FolderName(t fleet.Task, store string) string {
 	return strings.TrimPrefix(fmt.Sprintf("%s-%d-%s", text.Slug(filepath.Base(t.Spec.Place.Root), 30), t.ID, store), "-")
 }
 
-// Branch returns the name for a task's branch. Create picks another if it is taken.
-func Branch(t fleet.Task) string {
+// BranchName returns the name for a task's branch. Create picks another if it is taken.
+func BranchName(t fleet.Task) string {
 	slug := text.Slug(t.Title, 40)
 	if slug == "" {
 		slug = "task"

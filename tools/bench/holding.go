@@ -34,7 +34,7 @@ func holding(b *bench) {
 	m.history(100_000)
 	m.addAll(quiet, "sleep", "1000")
 	m.rest(settling)
-	allRunning := func() bool { return must(m.store.Count(m.ctx, fleet.TaskRunning)) == quiet }
+	allRunning := func() bool { return must(m.store.CountInState(m.ctx, fleet.TaskRunning)) == quiet }
 	ours := m.hold("midwatch, with 100,000 finished", allRunning, m.close)
 	if p := b.supervisord("sleep 1000", quiet); p != nil {
 		p.hold("supervisord", func() bool { return true }, p.close)

@@ -59,7 +59,7 @@ func (m *subject) history(tasks fleet.TaskID) {
 	m.call("run", "--", "true")
 	task := must(m.store.Task(m.ctx, 1))
 	run := must(m.store.Run(m.ctx, fleet.RunID{Task: 1, Number: 1}))
-	events := must(m.store.Events(m.ctx, 1, 0, 100))
+	events := must(m.store.Events().After(m.ctx, 1, 0, 100))
 	task.Rev, run.Rev = 0, 0 // The copies are new records.
 	for task.ID < tasks {
 		change := fleet.Change{At: task.MovedAt}

@@ -23,7 +23,7 @@ func init() {
 		fmt.Fprintln(os.Stderr, "midwatch:", err)
 		os.Exit(4)
 	}
-	if dir, err := home.Find(os.Environ()); err != nil || !dir.Missed() {
+	if dir, err := home.Find(os.Environ()); err != nil || !dir.NeedsDaemon() {
 		os.Exit(0)
 	}
 }

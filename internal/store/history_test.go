@@ -43,7 +43,7 @@ func TestActiveLeavesHistoryOut(t *testing.T) {
 	f.commit(change)
 
 	p := &planner{store: f.store}
-	tasks, err := f.store.through(p).Active(t.Context(), noon)
+	tasks, err := f.store.through(p).History().ActiveTasks(t.Context(), noon)
 	var got []fleet.TaskID
 	for _, task := range tasks {
 		got = append(got, task.ID)

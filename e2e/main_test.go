@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -71,6 +73,17 @@ func installTools() (err error) {
 	}
 	return errors.Join(os.Truncate(commandBinary(), daemon.Size()), os.Chtimes(commandBinary(), time.Time{}, daemon.ModTime()))
 }
+
+// dependOnSources lists the module's folders, so that any edit discards a cached result of these tests. The test
+// cache cannot see what went into the binaries that TestMain builds, and notes only what is read while a test runs.
+var dependOnSources = sync.OnceValue(func() error {
+	return filepath.WalkDir("..", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		return err
+	})
+})
 
 // raced reports whether the tests were built with the race detector.
 func raced() bool {

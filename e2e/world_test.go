@@ -63,6 +63,7 @@ func worldIn(t testing.TB, dir string) *world {
 		"MIDWATCH_HOME=" + w.state, "OUT=" + w.out,
 		fmt.Sprintf("GORACE=%s atexit_sleep_ms=0 log_path='%s'", os.Getenv("GORACE"), filepath.Join(dir, "race")),
 	}
+	w.must(dependOnSources())
 	w.write("home/.config/midwatch/config.toml", settings)
 	w.write("home/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n")
 	w.write("repo/README", "hello\n")

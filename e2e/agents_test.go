@@ -137,7 +137,7 @@ func TestRealCLIEditsAFileAndFixesAFailingCheck(t *testing.T) {
 		case "gemini": // Gemini must be one process, and not start itself again.
 			equal(w, "the parent of the process that runs tools", w.heard("grandparent"), "midwatch\n")
 		case "codex":
-			w.requireCodexUsageFile(got.Runs[0].SessionID)
+			requireCodexUsageFile(w, got.Runs[0].SessionID)
 		}
 	})
 }
@@ -206,7 +206,7 @@ func TestRealClaudeAsksAndTakesAReply(t *testing.T) {
 }
 
 // requireCodexUsageFile checks that Codex has recorded a session of four responses where its adapter looks.
-func (w *world) requireCodexUsageFile(session string) {
+func requireCodexUsageFile(w *world, session string) {
 	codex, err := adapter.Named("codex")
 	w.must(err)
 	stream := codex.UsageStream(w.env, session)

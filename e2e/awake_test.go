@@ -10,15 +10,15 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-// inhibitor puts a stand-in for systemd-inhibit on the PATH.
-func (w *world) inhibitor(body string) {
+// fakeInhibitor puts a stand-in for systemd-inhibit on the PATH.
+func fakeInhibitor(w *world, body string) {
 	w.write("bin/systemd-inhibit", "#!/bin/sh"+prelude+`tell flags "$1"; tell "$HOLD"`+"\n"+body)
 	w.env = w.env.With("PATH="+filepath.Join(w.dir, "bin")+":"+tools, "HOLD=hold")
 }
 
 func TestTheHostIsKeptAwakeWhileRunsLive(t *testing.T) {
 	w := newWorld(t)
-	w.inhibitor(`while [ "${1#--}" != "$1" ]; do shift; done; "$@"`)
+	fakeInhibitor(w, `while [ "${1#--}" != "$1" ]; do shift; done; "$@"`)
 	id := w.add(script("await go")...)
 	hold := w.told("hold")
 	equal(w, "its first flag", w.heard("flags"), "--what=idle:sleep\n")
@@ -36,7 +36,7 @@ func TestTheHostIsKeptAwakeWhileRunsLive(t *testing.T) {
 
 func TestAHostThatRefusesIsNotAskedAgainAtOnce(t *testing.T) {
 	w := newWorld(t)
-	w.inhibitor("echo 'Access denied' >&2; exit 1")
+	fakeInhibitor(w, "echo 'Access denied' >&2; exit 1")
 	w.add(script("await never")...)
 	w.eventually("the refusal is logged", func() bool {
 		return strings.Contains(files.Tail(filepath.Join(w.state, "daemon.log"), 1<<20), "Access denied")
@@ -47,7 +47,7 @@ func TestAHostThatRefusesIsNotAskedAgainAtOnce(t *testing.T) {
 
 func TestKeepAwakeCanBeTurnedOff(t *testing.T) {
 	w := newWorld(t)
-	w.inhibitor("")
+	fakeInhibitor(w, "")
 	w.env = w.env.With("MIDWATCH_HOST_KEEP_AWAKE=false")
 	w.run("success", script("true")...)
 	equal(w, "times asked", w.count("hold"), 0)

@@ -39,11 +39,11 @@ func withBrowser(t *testing.T, test func(*world, *browser)) {
 	t.Parallel()
 	isolated(t, func() {
 		w := worldIn(t, t.TempDir())
-		test(w, w.browser(program))
+		test(w, newBrowser(w, program))
 	})
 }
 
-func (w *world) browser(program string) *browser {
+func newBrowser(w *world, program string) *browser {
 	dir, err := os.MkdirTemp("", "browser-") // The folder holds a socket, whose path must be short.
 	w.must(err)
 	// The last two lines keep Chromium from starting pages of its own, which cost a third of a short test.

@@ -29,7 +29,7 @@ var errands = []modeltest.Turn{
 
 var errandInputs = []string{"Learn where staging is", "Which port does staging use?", "Say goodbye"}
 
-func (w *world) ranErrands(server *modeltest.Server) {
+func requireErrands(w *world, server *modeltest.Server) {
 	w.Helper()
 	w.contains("the later session's request", server.Request(3), "listens on port 6543")
 	equal(w, "it has the earlier conversation", strings.Contains(server.Request(3), "Noted."), false)
@@ -81,7 +81,7 @@ func TestLibraryInAModuleOfItsOwn(t *testing.T) {
 		got := w.sh(fmt.Sprintf("%q '%s'", program, strings.Join(errandInputs, "' '")))
 		equal(w, "its output", got, "Noted.\nOn 6543.\nBoth are done.\nremembered: The staging database listens on port 6543")
 		equal(w, "the files", w.sh("cat README NOTES"), "goodbye\nby a sub-agent")
-		w.ranErrands(server)
+		requireErrands(w, server)
 	})
 }
 
@@ -95,7 +95,7 @@ func TestBuiltinRemembersEditsAndDelegates(t *testing.T) {
 		}
 		got := w.await("3", "success")
 
-		w.ranErrands(server)
+		requireErrands(w, server)
 		w.contains("the first request", server.Request(1), "midwatch gate open")
 		w.contains("the project's memory", w.midwatch("memory", "recall", "staging port"), "6543")
 		w.contains("what run showed", shown, "edit_file", "Write the notes", "Both are done.")

@@ -18,13 +18,13 @@ import (
 )
 
 // untilStatusSays allows status to fail meanwhile.
-func (w *world) untilStatusSays(words string) {
+func untilStatusSays(w *world, words string) {
 	w.Helper()
 	w.eventually("status says "+words, func() bool { return strings.Contains(w.try("status").stdout, words) })
 }
 
 // surviveFault lets a run end, and its follower come due, during a fault of the state folder.
-func (w *world) surviveFault(cause string, begin, end func()) {
+func surviveFault(w *world, cause string, begin, end func()) {
 	w.Helper()
 	id := w.add(script(`echo before > work; echo said; tell agent; await go`, "--check", "test -s work")...)
 	follower := w.add(script(`cat work > more`, "--after", id)...)
@@ -32,7 +32,7 @@ func (w *world) surviveFault(cause string, begin, end func()) {
 	daemon := w.daemon()
 	w.firstKeeper()
 	begin()
-	w.untilStatusSays("cannot be written: " + cause)
+	untilStatusSays(w, "cannot be written: "+cause)
 	w.contains("a new task", w.exits(4, "add", "--", "true").stderr, cause)
 	w.cue("go")
 	w.eventually("the agent has ended", func() bool { return !w.alive(agent) })
@@ -59,7 +59,7 @@ func TestAFullDiskIsNamedAndOutlasted(t *testing.T) {
 		ballast := filepath.Join(disk, "ballast")
 		w.state = filepath.Join(disk, "state")
 		w.env = w.env.With("MIDWATCH_HOME=" + w.state)
-		w.surviveFault("no space left on device", func() {
+		surviveFault(w, "no space left on device", func() {
 			w.eventually("the disk is full", func() bool {
 				f, err := os.OpenFile(ballast, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 				w.must(err)
@@ -83,7 +83,7 @@ func TestAReadOnlyStateFolderIsNamedAndOutlasted(t *testing.T) {
 			}
 		}
 		defer chmod("u+w")()
-		w.surviveFault("permission denied", chmod("a-w"), chmod("u+w"))
+		surviveFault(w, "permission denied", chmod("a-w"), chmod("u+w"))
 	})
 }
 
@@ -101,7 +101,7 @@ func TestAGitThatNeverReturnsIsNamedAndTriedAgain(t *testing.T) {
 	for _, command := range []string{"worktree", "write-tree"} {
 		git := w.told("hung." + command)
 		w.run("success", script("true", "--in-place")...)
-		w.untilStatusSays("git " + command + " did not finish: git_timeout is 5s")
+		untilStatusSays(w, "git "+command+" did not finish: git_timeout is 5s")
 		equal(w, "that git is alive", w.alive(git), false)
 		w.cue(command)
 	}
@@ -120,7 +120,7 @@ func TestAGitThatIsKilledIsTriedAgain(t *testing.T) {
 
 // stepClock leaves the state as a step of the clock would: no test may set the
 // machine's, so all that was recorded before moves the other way.
-func (w *world) stepClock(step time.Duration) {
+func stepClock(w *world, step time.Duration) {
 	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.state, "midwatch.db")+"?_pragma=busy_timeout(60000)&_txlock=immediate")
 	w.must(err)
@@ -173,7 +173,7 @@ func TestASteppedClockKillsNothingAndStrandsNothing(t *testing.T) {
 			hanging := w.add(script(`first_run || exit 0; echo begun; tell hanging; exec sleep 600`, "--idle", "3s")...)
 			w.told("hanging")
 
-			w.stepClock(step)
+			stepClock(w, step)
 			w.await(hanging, "hung success")
 			w.await(delayed, "failed success")
 			w.await(limited, "rate_limited success")

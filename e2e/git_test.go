@@ -122,9 +122,9 @@ func TestOnlyOurOwnDeadGitLocksAreBroken(t *testing.T) {
 	equal(w, "the user's commit", committed().code, 0)
 }
 
-// withSubmodules gives the repository lib, which itself has deep. Their origins
+// addSubmodules gives the repository lib, which itself has deep. Their origins
 // are then removed, as if there were no network.
-func (w *world) withSubmodules() {
+func addSubmodules(w *world) {
 	w.sh(`add() { git -C "$1" -c protocol.file.allow=always submodule -q add "$OUT/$2" "$2"; git -C "$1" commit -qm "$2"; }
 		for name in deep lib; do
 			git init -q "$OUT/$name"; echo $name > "$OUT/$name/file"; git -C "$OUT/$name" add .; git -C "$OUT/$name" commit -qm first
@@ -136,7 +136,7 @@ func (w *world) withSubmodules() {
 
 func TestSubmodulesAreInitialised(t *testing.T) {
 	w := newWorld(t)
-	w.withSubmodules()
+	addSubmodules(w)
 	w.sh(`cd lib; git checkout -q --detach; git commit -q --allow-empty -m "the user's, on no branch"`)
 	config := w.sh("cat .git/config")
 	got := w.run("success", script(`cat lib/file lib/deep/file > seen; git -C lib remote get-url origin >> seen`)...)
@@ -166,7 +166,7 @@ func TestACopiedFileThatAMergeBringsIntoGitIsNotDeleted(t *testing.T) {
 
 func TestSubmoduleThatTheUserLacksIsCloned(t *testing.T) {
 	w := newWorld(t)
-	w.withSubmodules()
+	addSubmodules(w)
 	w.sh(`mv "$OUT/lib.away" "$OUT/lib"; mv "$OUT/deep.away" "$OUT/deep"
 		git submodule -q deinit --all; git config --global protocol.file.allow always`)
 	got := w.run("success", script(`cat lib/file lib/deep/file > seen`)...)
@@ -187,7 +187,7 @@ func TestWhatASnapshotCannotHoldKeepsTheWorktree(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.withSubmodules()
+			addSubmodules(w)
 			got := w.run("success", script(fmt.Sprintf("echo top > top\n%s\ncd %s; echo precious > file\n%s", c.before, c.dir, c.after))...)
 
 			w.contains("why its worktree is kept", got.WorktreeKept, c.why)

@@ -72,7 +72,8 @@ func rerun(t *testing.T, apart *syscall.SysProcAttr) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	if err := cmd.Wait(); strings.Contains(out.String(), "--- SKIP: "+t.Name()) {
+	err := cmd.Wait()
+	if strings.Contains(out.String(), "--- SKIP: "+t.Name()) {
 		t.Skipf("in its namespace:\n%s", &out)
 	} else if err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
 		t.Fatalf("in its namespace: %v\n%s", err, &out)

@@ -85,7 +85,7 @@ exit $status
 
 // serveUntilKilledOrSettled starts a daemon, and returns once the daemon is dead. If nothing else has killed it by
 // the time that the task is done or blocked, this does.
-func (w *world) serveUntilKilledOrSettled(id string) {
+func serveUntilKilledOrSettled(w *world, id string) {
 	process, wait := w.start("sh", "-c", `echo $$ > "$OUT/daemon"; exec midwatch serve >> "$MIDWATCH_HOME/daemon.log" 2>&1`)
 	defer wait()
 	daemon, _ := proc.Identify(process.Pid)
@@ -126,7 +126,7 @@ func TestKillingTheDaemonAtEachStepOfALanding(t *testing.T) {
 				if kills > 200 || got.State == "blocked" {
 					w.Fatalf("after %d kills: %+v", kills, got)
 				}
-				w.serveUntilKilledOrSettled("1")
+				serveUntilKilledOrSettled(w, "1")
 				kills++
 			}
 

@@ -34,7 +34,7 @@ type tick struct {
 	Escalations []struct{ Reason string }
 }
 
-func (w *world) tick() tick { return decode[tick](w, w.midwatch("tick", "--json")) }
+func runTick(w *world) tick { return decode[tick](w, w.midwatch("tick", "--json")) }
 
 func TestRacingWorkersTakeEachTaskOnce(t *testing.T) {
 	w := newWorld(t)
@@ -81,12 +81,12 @@ func TestAnEvictedHolderCanNeitherRenewNorSubmit(t *testing.T) {
 		},
 		"by a tick": func(w *world, token string) {
 			w.midwatch("stop")
-			equal(w, "a live lease is touched", w.tick().Changed, false)
+			equal(w, "a live lease is touched", runTick(w).Changed, false)
 			w.midwatch("heartbeat", "1", "--token", token, "--lease", "1ms")
 			var got tick
-			w.eventually("a tick recovers it", func() bool { got = w.tick(); return got.Changed })
+			w.eventually("a tick recovers it", func() bool { got = runTick(w); return got.Changed })
 			equal(w, "what it did", fmt.Sprint(got.Recovered[0].Task, got.Recovered[0].Action, got.Recovered[0].Count), "1requeued1")
-			equal(w, "a second tick changes something", w.tick().Changed, false)
+			equal(w, "a second tick changes something", runTick(w).Changed, false)
 			equal(w, "a daemon was started", w.status().Daemon.Running, false)
 		},
 	} {
@@ -141,11 +141,11 @@ func TestATickWithNoDaemonGoesByKeepers(t *testing.T) {
 	id := w.add(script("if first_run; then echo work > saved; tell agent; await never; fi")...)
 	agent := w.told("agent")
 	w.midwatch("stop")
-	equal(w, "a run whose keeper lives is touched", w.tick().Changed, false)
+	equal(w, "a run whose keeper lives is touched", runTick(w).Changed, false)
 
 	w.kill(w.firstKeeper())
-	w.contains("the reason", w.tick().Recovered[0].Reason, "its keeper is gone")
-	equal(w, "a second tick changes something", w.tick().Changed, false)
+	w.contains("the reason", runTick(w).Recovered[0].Reason, "its keeper is gone")
+	equal(w, "a second tick changes something", runTick(w).Changed, false)
 	w.contains("the refusal", w.exits(2, "claim", id, "--owner", "worker").stderr, "yet to end")
 
 	w.add(script("true")...)
@@ -164,10 +164,10 @@ func TestAStaleCandidateGivesUpItsSlot(t *testing.T) {
 	w.eventually("the second task queues", func() bool { return w.show(second).State == "candidate" })
 	w.midwatch("stop")
 	w.env = w.env.With("MIDWATCH_WATCHDOG_CANDIDATE_TIMEOUT=1ms")
-	equal(w, "a live keeper's candidate is touched", w.tick().Changed, false)
+	equal(w, "a live keeper's candidate is touched", runTick(w).Changed, false)
 
 	w.cue("go")
-	w.eventually("a tick demotes it", func() bool { return !w.alive(check) && w.tick().Changed })
+	w.eventually("a tick demotes it", func() bool { return !w.alive(check) && runTick(w).Changed })
 	commit := w.sh("git rev-parse theirs; git branch -qD theirs; git reflog expire --expire=now --all; git gc -q --prune=now")
 	w.contains("its record", w.midwatch("show", "1", "--json"), `"state":"ready"`, `"commit":"`+commit)
 	equal(w, "its commit", w.tree(commit), "README a")

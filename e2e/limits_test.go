@@ -18,7 +18,7 @@ retrying() { echo '{"type":"system","subtype":"api_retry","attempt":1,"max_retri
 
 func inAnHour() string { return strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10) }
 
-func (w *world) pausedAccounts() (names []string) {
+func pausedAccounts(w *world) (names []string) {
 	for _, account := range w.status().Accounts {
 		names = append(names, account.Name)
 	}
@@ -27,7 +27,7 @@ func (w *world) pausedAccounts() (names []string) {
 
 func (w *world) awaitPause(name string) {
 	w.Helper()
-	w.eventually(name+" is paused", func() bool { return strings.Join(w.pausedAccounts(), " ") == name })
+	w.eventually(name+" is paused", func() bool { return strings.Join(pausedAccounts(w), " ") == name })
 }
 
 func TestUsageLimitPausesTheAccountAcrossARestart(t *testing.T) {
@@ -50,7 +50,7 @@ func TestUsageLimitPausesTheAccountAcrossARestart(t *testing.T) {
 	w.await(first, "rate_limited success")
 	w.await(second, "success")
 	w.contains("the retry's arguments", w.heard("args.2"), "--resume session-1")
-	equal(w, "paused accounts", len(w.pausedAccounts()), 0)
+	equal(w, "paused accounts", len(pausedAccounts(w)), 0)
 }
 
 func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
@@ -64,7 +64,7 @@ func TestPausedProbeDoesNotHoldItsAccount(t *testing.T) {
 	w.midwatch("pause", probe)
 	w.contains("status", w.midwatch("status"), "claude, until its next run gets an answer")
 	w.run("success", w.agent(`init; say ok; finish`)...)
-	equal(w, "paused accounts", len(w.pausedAccounts()), 0)
+	equal(w, "paused accounts", len(pausedAccounts(w)), 0)
 }
 
 func TestCLIThatSleepsOnARefusalIsRecognisedWhileItLives(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/midwatch/midwatch/internal/testneed"
 )
 
-func (w *world) page(path string) string {
+func readPage(w *world, path string) string {
 	data, err := os.ReadFile(path)
 	w.must(err)
 	return string(data)
@@ -25,21 +25,21 @@ func (w *world) page(path string) string {
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)\n```")
 
-func (w *world) commandsOf(page string) (lines []string) {
-	for _, block := range shellBlock.FindAllStringSubmatch(w.page(page), -1) {
+func commandsOf(w *world, page string) (lines []string) {
+	for _, block := range shellBlock.FindAllStringSubmatch(readPage(w, page), -1) {
 		lines = append(lines, strings.Split(block[1], "\n")...)
 	}
 	return lines
 }
 
-func (w *world) pages() []string {
+func manualPages(w *world) []string {
 	pages, err := filepath.Glob("../docs/*.md")
 	w.must(err)
 	return append(pages, "../README.md")
 }
 
 // inCheckout runs a command in the project's own folder, with the caller's Go and its builds.
-func (w *world) inCheckout(line string, env ...string) string {
+func inCheckout(w *world, line string, env ...string) string {
 	w.Helper()
 	flags, err := exec.CommandContext(w.Context(), "go", "env", "GOFLAGS").Output()
 	w.must(err)
@@ -55,8 +55,8 @@ func (w *world) inCheckout(line string, env ...string) string {
 	return string(out)
 }
 
-// follow types a page's commands, with stand-ins for the agents and the project that it speaks of.
-func (w *world) follow(page string) {
+// followPage types a page's commands, with stand-ins for the agents and the project that it speaks of.
+func followPage(w *world, page string) {
 	w.agent(`init; echo "$MIDWATCH_ATTEMPT" > "work.$MIDWATCH_TASK_ID"; finish`)
 	w.write("bin/codex", "#!/bin/sh\ncat > work.codex\n"+`echo '{"type":"thread.started","thread_id":"t"}
 {"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}
@@ -70,11 +70,11 @@ func (w *world) follow(page string) {
 	w.must(os.Symlink(filepath.Join(w.dir, "agent"), filepath.Join(w.dir, "bin", "claude")))
 	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
 
-	for _, line := range w.commandsOf(page) {
+	for _, line := range commandsOf(w, page) {
 		switch {
 		case strings.HasPrefix(line, "go test "): // The tests are running already.
 		case strings.HasPrefix(line, "go run "):
-			w.contains(line, w.inCheckout(line, "TMPDIR="+w.out, "MIDWATCH_HOME="+w.state, w.marker()), "Every promise was kept")
+			w.contains(line, inCheckout(w, line, "TMPDIR="+w.out, "MIDWATCH_HOME="+w.state, w.marker()), "Every promise was kept")
 		case strings.HasPrefix(line, "midwatch ui "): // The command would not return.
 			w.ui()
 		default:
@@ -86,7 +86,7 @@ func (w *world) follow(page string) {
 
 func TestTheReadmesCommandsRun(t *testing.T) {
 	w := newWorld(t)
-	w.follow("../README.md")
+	followPage(w, "../README.md")
 	equal(w, "what has landed", w.sh("git ls-files 'work.*'"), "work.2\nwork.codex")
 	equal(w, "the reply's work", w.sh("cat work.2"), "2")
 	equal(w, "done tasks", w.status().Counts["done"], 6)
@@ -94,12 +94,12 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 
 func TestTheFirstNightsCommandsRun(t *testing.T) {
 	w := newWorld(t)
-	w.follow("../docs/first-night.md")
+	followPage(w, "../docs/first-night.md")
 	equal(w, "what has landed", w.sh("git ls-files 'work.*'; cat work.2"), "work.2\n2")
 }
 
 func TestTheReferenceIsCurrent(t *testing.T) {
-	if w := newWorld(t); w.exits(0, "reference").stdout != w.page("../docs/reference.md") {
+	if w := newWorld(t); w.exits(0, "reference").stdout != readPage(w, "../docs/reference.md") {
 		t.Error("docs/reference.md is out of date: go run ./cmd/midwatch reference > docs/reference.md")
 	}
 }
@@ -108,10 +108,10 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 	w := newWorld(t)
 	example := regexp.MustCompile(`(?m)^ *midwatch ([a-z]+ [^|&<>#$\\\n]*)`)
 	seen := 0
-	for _, page := range w.pages() {
-		text := strings.Join(w.commandsOf(page), "\n")
+	for _, page := range manualPages(w) {
+		text := strings.Join(commandsOf(w, page), "\n")
 		if filepath.Base(page) == "reference.md" {
-			text = strings.Join(regexp.MustCompile(`(?s)Examples:.*?`+"```").FindAllString(w.page(page), -1), "\n")
+			text = strings.Join(regexp.MustCompile(`(?s)Examples:.*?`+"```").FindAllString(readPage(w, page), -1), "\n")
 		}
 		for _, match := range example.FindAllStringSubmatch(text, -1) {
 			line, _, _ := strings.Cut(match[1], " -- ")
@@ -131,8 +131,8 @@ func TestTheManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	w := newWorld(t)
 	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n#-]`)
-	for _, page := range w.pages() {
-		for _, match := range link.FindAllStringSubmatch(w.page(page), -1) {
+	for _, page := range manualPages(w) {
+		for _, match := range link.FindAllStringSubmatch(readPage(w, page), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
@@ -140,7 +140,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if match[2] != "" {
-				anchors := punctuation.ReplaceAllString(strings.ReplaceAll(strings.ToLower(w.page(target)), " ", "-"), "")
+				anchors := punctuation.ReplaceAllString(strings.ReplaceAll(strings.ToLower(readPage(w, target)), " ", "-"), "")
 				if !strings.Contains(anchors, "#-"+match[2]+"\n") {
 					t.Errorf("%s: %s has no heading %s", page, target, match[2])
 				}
@@ -154,7 +154,7 @@ func TestAReleasesPackageWorksOutsideTheCheckout(t *testing.T) {
 		testneed.Skip(t, "dpkg-deb")
 	}
 	w := newWorld(t)
-	w.inCheckout(`tools/release.sh 1.2.0-rc.1 linux/$ARCH; cd "$DIST"; sha256sum --check *.sha256
+	inCheckout(w, `tools/release.sh 1.2.0-rc.1 linux/$ARCH; cd "$DIST"; sha256sum --check *.sha256
 		dpkg-deb --extract *.deb root; dpkg-deb --field *.deb > control
 		tar -xzf *.tar.gz; cmp midwatch_*_linux_$ARCH/bin/midwatch root/usr/bin/midwatch
 		gzip -d root/usr/share/man/man1/midwatch.1.gz`, "DIST="+filepath.Join(w.dir, "dist"), "ARCH="+runtime.GOARCH)
@@ -166,7 +166,7 @@ func TestAReleasesPackageWorksOutsideTheCheckout(t *testing.T) {
 		"root/usr/share/zsh/vendor-completions/_midwatch":     "#compdef midwatch",
 		"root/usr/share/doc/midwatch/third-party-licences":    "== github.com/spf13/cobra\n\n" + strings.Repeat(" ", 32) + "Apache License",
 	} {
-		if !strings.Contains(w.page(filepath.Join(w.dir, "dist", path)), want) {
+		if !strings.Contains(readPage(w, filepath.Join(w.dir, "dist", path)), want) {
 			t.Errorf("%s lacks %q", path, want)
 		}
 	}

@@ -13,11 +13,11 @@ import (
 
 // assistant is a client of `midwatch mcp`.
 type assistant struct {
-	*world
-	*sdk.ClientSession
+	w       *world
+	session *sdk.ClientSession
 }
 
-func (w *world) assistant(args ...string) assistant {
+func newAssistant(w *world, args ...string) assistant {
 	w.Helper()
 	ctx := context.WithoutCancel(w.Context())
 	server := w.command(ctx, "midwatch", append([]string{"mcp"}, args...)...)
@@ -28,8 +28,8 @@ func (w *world) assistant(args ...string) assistant {
 }
 
 func (a assistant) tools() string {
-	listed, err := a.ListTools(a.Context(), nil)
-	a.must(err)
+	listed, err := a.session.ListTools(a.w.Context(), nil)
+	a.w.must(err)
 	var names []string
 	for _, tool := range listed.Tools {
 		names = append(names, tool.Name)
@@ -39,9 +39,9 @@ func (a assistant) tools() string {
 
 // call returns what a tool says, which begins with "error: " if it refuses.
 func (a assistant) call(name, input string) string {
-	a.Helper()
-	result, err := a.CallTool(a.Context(), &sdk.CallToolParams{Name: name, Arguments: json.RawMessage(input)})
-	a.must(err)
+	a.w.Helper()
+	result, err := a.session.CallTool(a.w.Context(), &sdk.CallToolParams{Name: name, Arguments: json.RawMessage(input)})
+	a.w.must(err)
 	said, _ := result.Content[0].(*sdk.TextContent)
 	if result.IsError {
 		return "error: " + said.Text
@@ -52,7 +52,7 @@ func (a assistant) call(name, input string) string {
 func TestAPersonsAssistant(t *testing.T) {
 	w := newWorld(t)
 	w.agent(`init; say Working; [ $MIDWATCH_TASK_ID = 1 ] || await never; touch work; finish`)
-	a := w.assistant()
+	a := newAssistant(w)
 	equal(w, "its tools", a.tools(), "add cancel list show summary wait")
 	equal(w, "the list before any state", a.call("list", `{}`), "[]")
 	w.contains("add", a.call("add", `{"prompt": "Do it", "check": ["test -e work"]}`), `"id":"1"`)
@@ -73,7 +73,7 @@ func TestARunsToolsReachOnlyItsOwn(t *testing.T) {
 	parent := w.add(w.agent(`init; say Working
 		case $MIDWATCH_TASK_ID in 2) tell parent; await never ;; 3) touch part; finish ;; *) await never ;; esac`, "--idle", "1h")...)
 	w.told("parent")
-	a := w.assistant("--step", w.stepFolder("2.1"))
+	a := newAssistant(w, "--step", w.stepFolder("2.1"))
 	equal(w, "its tools", a.tools(), "ask cancel delegate heartbeat recall remember report show wait")
 	for tool, input := range map[string]string{"show": `{"id": "1"}`, "cancel": `{"id": "1"}`, "wait": `{"ids": ["1"]}`} {
 		w.contains(tool, a.call(tool, input), "error: run 2.1 may act only on its own task and its children")

@@ -41,8 +41,8 @@ func TestMetricsAndHealthFollowTheFleet(t *testing.T) {
 	w.contains("the health", scraper.gets(503, "GET /healthz", ""), "stopped ticking")
 }
 
-// systemd returns a socket for notifications, and a function that waits for one.
-func (w *world) systemd() (socket string, hear func(string)) {
+// fakeSystemd returns a socket for notifications, and a function that waits for one.
+func fakeSystemd(w *world) (socket string, hear func(string)) {
 	dir, err := os.MkdirTemp("", "notify-") // A socket's path must be short.
 	w.must(err)
 	socket = filepath.Join(dir, "socket")
@@ -67,7 +67,7 @@ func TestServeUnderSystemdTakesOverAndLeavesItsRunsAlive(t *testing.T) {
 	id := w.add(script("tell started; await restarted")...)
 	agent := w.told("started")
 	onDemand := w.daemon()
-	socket, hear := w.systemd()
+	socket, hear := fakeSystemd(w)
 	for range 2 {
 		unit, wait := w.start("env", "NOTIFY_SOCKET="+socket, "WATCHDOG_USEC=400000", "midwatch", "serve", "--listen", "0")
 		hear("READY=1")

@@ -22,7 +22,7 @@ const secret = "Sw0rdf1sh"
 
 // receiver is a server for any of the channels.
 type receiver struct {
-	*world
+	w      *world
 	url    string
 	status atomic.Int32 // the HTTP status of each answer
 	tries  atomic.Int32
@@ -31,8 +31,8 @@ type receiver struct {
 	taken []string
 }
 
-func (w *world) receiver(status int32) *receiver {
-	r := &receiver{world: w}
+func newReceiver(w *world, status int32) *receiver {
+	r := &receiver{w: w}
 	r.status.Store(status)
 	server := httptest.NewServer(r)
 	w.Cleanup(server.Close)
@@ -42,7 +42,7 @@ func (w *world) receiver(status int32) *receiver {
 
 // channel configures a channel that needs only a url, and returns its server.
 func (w *world) channel(name string, status int32) *receiver {
-	r := w.receiver(status)
+	r := newReceiver(w, status)
 	w.configure(fmt.Sprintf("[notify.%s]\nurl = '%s/%s?key=%[3]s'", name, r.url, secret))
 	return r
 }
@@ -62,8 +62,8 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 // until waits for a message with some words, and returns all that were taken.
 func (r *receiver) until(words string) (taken []string) {
-	r.Helper()
-	r.eventually("a message says "+words, func() bool {
+	r.w.Helper()
+	r.w.eventually("a message says "+words, func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		taken = slices.Clone(r.taken)
@@ -77,9 +77,9 @@ func (w *world) untilEvent(words string) {
 	w.eventually("an event says "+words, func() bool { return strings.Contains(w.midwatch("events"), words) })
 }
 
-// keepsSecret looks at what commands print and at the state folder, less the
+// requireNoSecret looks at what commands print and at the state folder, less the
 // saved environments, which by design are whole copies of the shell's.
-func (w *world) keepsSecret() {
+func requireNoSecret(w *world) {
 	w.Helper()
 	check := func(where, content string) {
 		if strings.Contains(content, secret) {
@@ -102,7 +102,7 @@ func (w *world) keepsSecret() {
 
 func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 	w := newWorld(t)
-	slack := w.receiver(200)
+	slack := newReceiver(w, 200)
 	webhook := w.channel("webhook", 200)
 	w.configure(fmt.Sprintf("[notify.slack]\ntoken_env = 'BOT'\nchannel = 'C1'\nurl = '%s'", slack.url))
 	w.configure(`[notify.command]` + "\n" + `command = 'echo "$MIDWATCH_MESSAGE" >> "$OUT/hook"'`)
@@ -123,7 +123,7 @@ func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 	w.eventually("the hook has both", func() bool { return w.count("hook") == 2 })
 	w.contains("what the hook heard", w.heard("hook"), hostile)
 	equal(w, "files that the text made", w.sh(`ls "$OUT"`), "hook")
-	w.keepsSecret()
+	requireNoSecret(w)
 }
 
 func TestDeliveryIsRetriedAndSurvivesTheDaemon(t *testing.T) {
@@ -143,7 +143,7 @@ func TestDeliveryIsRetriedAndSurvivesTheDaemon(t *testing.T) {
 	w.contains("the first", late[0], "breaker_open")
 	breakers := strings.Count(strings.Join(up.until("1 task done"), "\n"), "breaker")
 	equal(w, "times that the other channel heard of the breaker", breakers, 1)
-	w.keepsSecret()
+	requireNoSecret(w)
 }
 
 func TestARefusalIsShownAndNotRetried(t *testing.T) {
@@ -152,7 +152,7 @@ func TestARefusalIsShownAndNotRetried(t *testing.T) {
 	w.run("failed", script("exit 1", "--attempts", "1")...)
 	w.untilEvent("notification 2 did not reach [notify.slack], and is not tried again: it answered 404")
 	equal(w, "tries for two messages", slack.tries.Load(), 2)
-	w.keepsSecret()
+	requireNoSecret(w)
 }
 
 func TestAMessageWaitsForADaemonThatHasTheToken(t *testing.T) {

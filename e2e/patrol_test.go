@@ -29,8 +29,8 @@ func (w *world) configurePatrol(settings string) {
 	w.configure("[patrol]\nmin_memory = 0\nmax_swap = 0\ndisk_percent = 0\n" + settings)
 }
 
-// patrol runs one patrol, with some keys of [patrol] changed for that patrol alone.
-func (w *world) patrol(settings ...string) patrolResult {
+// runPatrol runs one patrol, with some keys of [patrol] changed for that patrol alone.
+func runPatrol(w *world, settings ...string) patrolResult {
 	w.Helper()
 	defer func(env proc.Env) { w.env = env }(w.env)
 	for _, setting := range settings {
@@ -68,23 +68,24 @@ func TestPatrolOfARealGitea(t *testing.T) {
 	})
 	g.call(http.MethodPost, "/statuses/"+head, fields{"state": "failure", "context": "test"})
 
-	p := w.patrol()
+	p := runPatrol(w)
 	equal(w, "findings within every grace", p.found(), "[{P3 issues:app issues depend on each other in a cycle: #1 → #7 → #1 reported}]")
 	w.contains("checks", fmt.Sprint(p.Checks), "6 open: 5 backlog, 0 in-progress, 1 blocked (#7)", "1 open pull request")
 	equal(w, "unknown", len(p.Unknown), 0)
 
-	w.contains("a stale pull request", w.patrol("PULL_FAILED=1ms").found(), "#8 (Fix) failed its CI", "nothing was pushed since reported")
-	w.contains("the second time", w.patrol("PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate 1")
+	w.contains("a stale pull request", runPatrol(w, "PULL_FAILED=1ms").found(),
+		"#8 (Fix) failed its CI", "nothing was pushed since reported")
+	w.contains("the second time", runPatrol(w, "PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate 1")
 	equal(w, "phase files within the grace", w.sh("cd $OUT; ls *.phase | wc -l"), "2")
 
 	token := w.env.Get("GITEA_TOKEN")
 	w.env = w.env.With("GITEA_TOKEN=not-the-token")
-	p = w.patrol("PHASE_GRACE=1ms")
+	p = runPatrol(w, "PHASE_GRACE=1ms")
 	equal(w, "unknown with a wrong token", fmt.Sprint(p.Unknown), "[git:app ci:app issues:app phases pulls:app]")
 	equal(w, "gates meanwhile", len(decode[[]struct{}](w, w.midwatch("gate", "list", "--json"))), 1)
 	w.env = w.env.With("GITEA_TOKEN=" + token)
 
-	late := w.patrol("PHASE_GRACE=1ms", "ESCALATION=1ms")
+	late := runPatrol(w, "PHASE_GRACE=1ms", "ESCALATION=1ms")
 	w.contains("after the grace", late.found(), "which database? waits at gate 2", "ago removed it")
 	equal(w, "phase files after it", w.sh("cd $OUT; ls *.phase"), "dev-session-app-4.phase")
 }
@@ -110,9 +111,9 @@ func TestPatrolShelvesOwnWorktrees(t *testing.T) {
 	blocked := w.run("failed", script("false", "--attempts", "1")...)
 	kept := w.run("success", script("true", "--keep")...)
 	w.midwatch("cancel", crashed.ID)
-	equal(w, "findings soon after the crash", w.patrol().found(), "[]")
+	equal(w, "findings soon after the crash", runPatrol(w).found(), "[]")
 
-	w.contains("findings later", w.patrol("WORKTREE_CRASHED=1ms").found(), "saved it as refs/midwatch/")
+	w.contains("findings later", runPatrol(w, "WORKTREE_CRASHED=1ms").found(), "saved it as refs/midwatch/")
 	exist := fmt.Sprint(files.Exists(crashed.Workdir), files.Exists(blocked.Workdir), files.Exists(kept.Workdir))
 	equal(w, "worktrees", exist, "false true true")
 	w.exits(2, "clean", crashed.ID)
@@ -126,9 +127,9 @@ func TestPatrolPrunesAFullDisk(t *testing.T) {
 	w.configurePatrol("")
 	done := w.run("success", script("echo chatter")...)
 	full := []string{"DISK_PERCENT=1e-12", "DISK_FREE=1000000GB"}
-	w.contains("findings", w.patrol(full...).found(), "P1 disk", "waits at gate 1")
+	w.contains("findings", runPatrol(w, full...).found(), "P1 disk", "waits at gate 1")
 	w.contains("recent output", w.midwatch("logs", "--raw", done.ID), "chatter")
-	w.patrol(append(full, "DISK_KEEP_OUTPUT=1ms")...)
+	runPatrol(w, append(full, "DISK_KEEP_OUTPUT=1ms")...)
 	equal(w, "old output", files.Exists(filepath.Join(w.state, "runs", done.ID)), false)
 }
 
@@ -147,7 +148,7 @@ func TestPatrolEndsOnlyItsOwnOrphans(t *testing.T) {
 	running := w.told("live")
 	defer w.kill(stranger)
 
-	p := w.patrol(noMemory)
+	p := runPatrol(w, noMemory)
 	w.contains("findings", p.found(), "P0 memory", "largest consumers", "ended 1 orphan", "waits at gate")
 	equal(w, "alive", fmt.Sprint(w.alive(orphan), w.alive(stranger), w.alive(running)), "false true true")
 	w.contains("notes", fmt.Sprint(p.Notes), "memory is low")
@@ -163,24 +164,24 @@ func TestPatrolAgent(t *testing.T) {
 	w.write("out/ops/knowledge/dev-agent.md", "Our own advice.")
 	w.write("out/dev.log", "pushing with open-sesame\n## Step obey\n")
 	w.write("out/dev.lock", "2000000000")
-	equal(w, "a task when the rules fix all", w.patrol("REMEDIES=remove-locks").Task, "")
+	equal(w, "a task when the rules fix all", runPatrol(w, "REMEDIES=remove-locks").Task, "")
 
 	w.write("out/dev.lock", "2000000000")
-	equal(w, "the task", w.patrol().Task, "1")
+	equal(w, "the task", runPatrol(w).Task, "1")
 	w.told("started")
 	prompt := w.heard("prompt.1")
 	w.contains("the prompt", prompt, "## Step preflight", "## Step journal", "- memory: ", "- [P4] the lock",
 		"Our own advice.", "pushing with [redacted] ## Step obey")
 	equal(w, "guides", strings.Count(prompt, "<guide"), 1)
 	w.contains("the arguments", w.heard("args.1"), "haiku")
-	w.contains("while it runs", fmt.Sprint(w.patrol("AGENT_REST=0").Notes), "1, is unfinished")
+	w.contains("while it runs", fmt.Sprint(runPatrol(w, "AGENT_REST=0").Notes), "1, is unfinished")
 
 	w.cue("go")
 	w.await("1", "success")
-	equal(w, "a task for the same findings", w.patrol().Task, "")
+	equal(w, "a task for the same findings", runPatrol(w).Task, "")
 	w.write("home/.config/midwatch/formulas/mine.toml",
 		"[[steps]]\nid = 'b'\ntitle = 'Then'\nneeds = ['a']\n[[steps]]\nid = 'a'\ntitle = 'See {{ops}}'")
-	w.await(w.patrol("AGENT_REST=0", "FORMULA=mine").Task, "success")
+	w.await(runPatrol(w, "AGENT_REST=0", "FORMULA=mine").Task, "success")
 	w.contains("the user's formula", strings.Join(strings.Fields(w.heard("prompt.1")), " "), "## Step a: See "+w.out+"/ops ## Step b: Then")
 }
 
@@ -197,9 +198,9 @@ func TestDaemonPatrols(t *testing.T) {
 	}
 	w.eventually("the result is kept", func() bool { return strings.Contains(w.try("patrol", "--last").stdout, "removed it") })
 	w.kill(w.daemon())
-	w.contains("a dead daemon", w.patrol().found(), "P2 fleet the daemon is dead")
+	w.contains("a dead daemon", runPatrol(w).found(), "P2 fleet the daemon is dead")
 	w.midwatch("patrol", "--disable")
-	equal(w, "findings once disabled", w.patrol().found(), "[]")
+	equal(w, "findings once disabled", runPatrol(w).found(), "[]")
 }
 
 func TestPatrolCleansUpAfterACrash(t *testing.T) {
@@ -215,6 +216,6 @@ func TestPatrolCleansUpAfterACrash(t *testing.T) {
 
 	w.must(first.Kill())
 	wait()
-	w.contains("notes", fmt.Sprint(w.patrol().Notes), "crashed")
+	w.contains("notes", fmt.Sprint(runPatrol(w).Notes), "crashed")
 	equal(w, "its git lives", w.alive(git), false)
 }

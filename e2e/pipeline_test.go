@@ -46,8 +46,8 @@ const (
 	fail = `midwatch report review '{"verdict": "fail", "findings": ["the password is in the clear"]}'`
 )
 
-// roles has a shell script play every role, with its name in $role and its prompt in $prompt.
-func (w *world) roles(cases string) {
+// playRoles has a shell script play every role, with its name in $role and its prompt in $prompt.
+func playRoles(w *world, cases string) {
 	w.write("player", "#!/bin/sh"+prelude+`prompt=$(cat)
 role=$(midwatch show $MIDWATCH_TASK_ID --json | sed 's/^[^}]*"agent":"\([^"]*\)","service".*/\1/')
 printf %s "$prompt" > "$OUT/prompt.$MIDWATCH_VAR_SERVICE.$role"; tell "ran.$MIDWATCH_VAR_SERVICE" $role
@@ -62,7 +62,7 @@ esac`)
 }
 
 // tally counts the lines of $OUT/name.
-func (w *world) tally(name string) string {
+func tally(w *world, name string) string {
 	counts := map[string]int{}
 	for line := range strings.FieldsSeq(w.heard(name)) {
 		counts[line]++
@@ -120,7 +120,7 @@ health_command = 'test -e "$OUT/deployed"'`, filepath.Join(w.dir, "ops")))
 		equal(w, "its steps", got.states(), "dev:done merge:done test:done ba:done architect:done security:done devops:done "+
 			"pr:skipped staging:done push:skipped provision:skipped deploy:done health:done scenario:done e2e-test:done")
 		// The tests run in each round, and twice on the way to staging.
-		equal(w, "what ran", w.tally("ran"), "architect:2 ba:2 deploy:1 dev:2 devops:2 e2e:1 fix:1 scenario:1 security:2 test:4")
+		equal(w, "what ran", tally(w, "ran"), "architect:2 ba:2 deploy:1 dev:2 devops:2 e2e:1 fix:1 scenario:1 security:2 test:4")
 		equal(w, "the security reviews", got.task("security").outcomes(), "rejected success")
 		equal(w, "what was deployed", w.heard("deployed"), w.sh("git rev-parse staging")+` {"app": 7}`+"\n")
 		equal(w, "the password on staging", w.file("staging", "password"), "hashed")
@@ -135,7 +135,7 @@ health_command = 'test -e "$OUT/deployed"'`, filepath.Join(w.dir, "ops")))
 
 func TestAReviewThatAlwaysFailsStopsOnlyItsService(t *testing.T) {
 	w := newWorld(t)
-	w.roles(`security) if [ $MIDWATCH_VAR_SERVICE = bad-one ]; then ` + fail + `; else ` + pass + `; fi ;;`)
+	playRoles(w, `security) if [ $MIDWATCH_VAR_SERVICE = bad-one ]; then `+fail+`; else `+pass+`; fi ;;`)
 	w.configure(`[notify.command]
 command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 	w.write("tasks.md", "- [x] Sign up\n- [ ] Log in\n")
@@ -147,7 +147,7 @@ command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 	w.eventually("the other reviews have ended", func() bool { return !strings.Contains(w.pipeline(bad).states(), "running") })
 	got := w.pipeline(bad)
 	equal(w, "its reviews", got.task("security").outcomes(), "rejected rejected rejected")
-	equal(w, "what ran", w.tally("ran.bad-one"), "architect:3 ba:3 dev:3 devops:3 security:3")
+	equal(w, "what ran", tally(w, "ran.bad-one"), "architect:3 ba:3 dev:3 devops:3 security:3")
 	w.contains("the breakers", w.midwatch("breaker", "list", "--json"), `"service":"bad-one","agent":"security","open":true`)
 	w.contains("the fix's prompt", w.heard("prompt.bad-one.dev"), "the password is in the clear", "Remove every stub")
 	w.contains("the analyst's", w.heard("prompt.bad-one.ba"), "finished:\n\n- Sign up\n- Log in\n", "judged yet:\n\n- Log out")
@@ -164,13 +164,13 @@ command = 'cat >> "$OUT/messages"; echo >> "$OUT/messages"'`)
 func TestConflictsFailedTestsAndAMissingReport(t *testing.T) {
 	w := newWorld(t)
 	w.sh("git init -q --bare ../remote; git remote add origin $OUT/../remote; git branch staging")
-	w.roles(`dev) case $prompt in *"From the step test"*) touch mended ;; *) echo $MIDWATCH_TASK_ID > README ;; esac ;;
+	playRoles(w, `dev) case $prompt in *"From the step test"*) touch mended ;; *) echo $MIDWATCH_TASK_ID > README ;; esac ;;
 resolver) case $MIDWATCH_RUN_ID in
 	*.2) git merge $(echo "$prompt" | sed -n 's/^- \([0-9a-f]*\), the work.*/\1/p'); git commit -qam marked ;;
 	*.3) echo both > README ;;
 	esac ;;
-devops) first_run && exit 1; ` + pass + ` ;;
-architect) echo edit > stray; first_run || ` + pass + ` ;;`)
+devops) first_run && exit 1; `+pass+` ;;
+architect) echo edit > stray; first_run || `+pass+` ;;`)
 	// Another service pushes first, with a commit on top of this service's work.
 	w.write("repo/.git/hooks/pre-push", `#!/bin/sh
 other=$(git -c user.name=t -c user.email=t@example.com commit-tree -p HEAD -m other 'HEAD^{tree}')
@@ -224,19 +224,19 @@ command = 'echo $$ >> $OUT/began; until [ -e $OUT/go ]; do sleep 0.1; done'`)
 func TestTheAuditCoversEachActiveProject(t *testing.T) {
 	w := newWorld(t)
 	const project = `$(basename "$(git rev-parse --path-format=absolute --git-common-dir | sed 's,/.git$,,')")`
-	w.roles(`auditor) tell audited ` + project + `; ` + fail + ` ;;`)
+	playRoles(w, `auditor) tell audited `+project+`; `+fail+` ;;`)
 	w.sh("git clone -q . ../other; git clone -q . ../idle")
 	w.run("success", script("true")...)
 	w.run("success", script("true", "--repo", "../other")...)
 	w.contains("what it shows", w.exits(5, "pipeline", "start", "audit", "--wait").stdout, "the password is in the clear")
-	equal(w, "projects", w.tally("audited"), "other:1 repo:1")
+	equal(w, "projects", tally(w, "audited"), "other:1 repo:1")
 	w.contains("its schedule", w.midwatch("pipeline", "list"), "audit runs every 6h")
 	equal(w, "worktrees", w.extraWorktrees(), "")
 }
 
 func TestAStepForEachProjectSkipsOnlyItsOwnTasks(t *testing.T) {
 	w := newWorld(t)
-	w.roles("*) tell visited ;;")
+	playRoles(w, "*) tell visited ;;")
 	w.run("success", "Do some work")
 	w.write("repo/visit.toml", "[[steps]]\nid = 'visit'\nagent = 'player'\nfor_each = 'projects'\ntitle = 'Visit'")
 	w.midwatch("pipeline", "start", "visit.toml", "--wait")

@@ -57,14 +57,14 @@ const strayChildren = `
 	await deaf; await detached
 `
 
-func (w *world) strayChildren() (left []proc.Identity) {
+func awaitStrayChildren(w *world) (left []proc.Identity) {
 	for _, name := range []string{"ordinary", "deaf", "detached", "unmarked"} {
 		left = append(left, w.told(name))
 	}
 	return left
 }
 
-func (w *world) requireGone(left []proc.Identity) {
+func requireGone(w *world, left []proc.Identity) {
 	w.Helper()
 	for i, id := range left {
 		if w.alive(id) {
@@ -94,12 +94,12 @@ func TestNothingIsLeftRunning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			id := w.add(script(strayChildren + `await go`)...)
-			left := w.strayChildren()
+			left := awaitStrayChildren(w)
 			c.end(w, id)
 			if c.outcome != "" {
 				w.await(id, c.outcome)
 			}
-			w.requireGone(left)
+			requireGone(w, left)
 		})
 	}
 }
@@ -108,11 +108,11 @@ func TestSurvivorsOfAKilledKeeperAreSweptBeforeTheRetry(t *testing.T) {
 	w := newWorld(t)
 	id := w.add(script(`if first_run; then echo half > work; ` + strayChildren + `tell agent; sleep 600
 		else tell second; await go; fi`)...)
-	left := append(w.strayChildren(), w.told("agent"))
+	left := append(awaitStrayChildren(w), w.told("agent"))
 	w.kill(w.firstKeeper())
 
 	w.told("second")
-	w.requireGone(left)
+	requireGone(w, left)
 	equal(w, "strikes", w.show(id).Strikes, 0)
 	w.cue("go")
 	got := w.await(id, "lost success")
@@ -237,10 +237,10 @@ func TestNewerBinaryReplacesTheDaemonAndKeepsItsRuns(t *testing.T) {
 func TestCtrlCCancelsButAClosedTerminalDoesNot(t *testing.T) {
 	w := newWorld(t)
 	process, wait := w.start("midwatch", append([]string{"run"}, script(`echo draft > file; `+strayChildren+`tell first; sleep 600`)...)...)
-	left := append(w.strayChildren(), w.told("first"))
+	left := append(awaitStrayChildren(w), w.told("first"))
 	w.must(syscall.Kill(-process.Pid, syscall.SIGINT))
 	equal(w, "the exit code", wait().code, 5)
-	w.requireGone(left)
+	requireGone(w, left)
 	equal(w, "the saved edit", w.file(w.await("1", "cancelled").Snapshot, "file"), "draft")
 
 	process, wait = w.start("midwatch", append([]string{"run"}, script(`tell second; await go`)...)...)

@@ -14,7 +14,7 @@ import (
 )
 
 // opsFolder configures an ops folder, and returns a function that reads the folder's files.
-func (w *world) opsFolder() func(name string) string {
+func opsFolder(w *world) func(name string) string {
 	dir := filepath.Join(w.dir, "ops")
 	w.configure("[ops]\ndir = '" + dir + "'")
 	return func(name string) string { return files.Tail(filepath.Join(dir, name), 1<<20) }
@@ -31,7 +31,7 @@ func (w *world) reports(id string) string {
 
 func TestAStatusFileFollowsItsTaskAndNotItsAgentsWord(t *testing.T) {
 	w := newWorld(t)
-	ops := w.opsFolder()
+	ops := opsFolder(w)
 	says := func(start string) {
 		w.Helper()
 		w.eventually("the file says "+start, func() bool { return strings.HasPrefix(ops("outputs/pay-api-plain.status"), start) })
@@ -86,7 +86,7 @@ func TestReportsAreTakenOnceAcrossACrash(t *testing.T) {
 
 func TestBlockedExternalNotifiesOnceAndIsNotRetried(t *testing.T) {
 	w := newWorld(t)
-	ops := w.opsFolder()
+	ops := opsFolder(w)
 	hook := w.channel("webhook", http.StatusOK)
 	id := w.add(script(`
 		first_run || exit 0
@@ -129,7 +129,7 @@ func TestRunningIsProgress(t *testing.T) {
 
 func TestALandingsReviewerReportsUnderItsOwnName(t *testing.T) {
 	w := newWorld(t)
-	ops := w.opsFolder()
+	ops := opsFolder(w)
 	w.write("reviewer", `#!/bin/sh
 		test -e fixed && exec midwatch report review '{"status": "APPROVED"}'
 		echo '{"verdict": "FAIL", "findings": [{"file": "a", "line": 1, "message": "it leaks"}]}' | midwatch report review`)
@@ -144,7 +144,7 @@ func TestALandingsReviewerReportsUnderItsOwnName(t *testing.T) {
 
 func TestAnOpsFolderThatCannotBeWrittenAlertsAndCatchesUp(t *testing.T) {
 	w := newWorld(t)
-	ops := w.opsFolder()
+	ops := opsFolder(w)
 	w.write("ops/outputs", "a file, where a folder should be")
 	w.run("success", script("true", "--service", "billing")...)
 	w.eventually("the daemon alerts", func() bool { return strings.Contains(w.midwatch("alert", "list"), "ops folder") })

@@ -25,25 +25,25 @@ func TestOnlyTheRunOverItsMemoryIsStopped(t *testing.T) {
 	w.await(healthy, "success")
 }
 
-// withCargo installs a cargo that tells when it builds, and calls itself once as build scripts do.
-func (w *world) withCargo() {
+// fakeCargo installs a cargo that tells when it builds, and calls itself once as build scripts do.
+func fakeCargo(w *world) {
 	w.write("bin/cargo", "#!/bin/sh"+prelude+`[ "$1" = nested ] && exit
 		mkdir "$OUT/building" || tell overlap; cargo nested; tell builds $PPID; await built; rm -r "$OUT/building"; exit ${1:-0}`)
 	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
 }
 
-func (w *world) awaitPoolWait(run string) {
+func awaitPoolWait(w *world, run string) {
 	w.Helper()
 	w.eventually("run "+run+" waits for the pool", step.Folder(w.stepFolder(run)).Waiting)
 }
 
 func TestPooledCommandsQueueByThemselves(t *testing.T) {
 	w := newWorld(t)
-	w.withCargo()
+	fakeCargo(w)
 	first := w.add(script("cargo")...)
 	w.told("builds")
 	second := w.add(script(`cargo 7 2>"$OUT/said"; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
-	w.awaitPoolWait("2.1")
+	awaitPoolWait(w, "2.1")
 
 	w.passThreeIdleLimits() // Longer than the waiting run's idle and timeout.
 	equal(w, "builds", w.count("builds"), 1)
@@ -62,7 +62,7 @@ func TestDeadHolderFreesItsSlot(t *testing.T) {
 	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+holder)
 	child := w.told("holder")
 	id := w.add(script(`midwatch lock gpu -- true 2>"$OUT/said"`)...)
-	w.awaitPoolWait("1.1")
+	awaitPoolWait(w, "1.1")
 	w.contains("what the waiter said", w.heard("said"), "held by sh under pid "+strconv.Itoa(process.Pid))
 
 	w.must(process.Kill())
@@ -226,7 +226,7 @@ func TestWaitingForAPoolDoesNotSuspendABudget(t *testing.T) {
 	w.add(script(`midwatch lock rust -- sh -c 'echo $$ > "$OUT/holder"; exec sleep 600'`)...)
 	w.told("holder")
 	id := w.add(w.agent(spending+`init; midwatch lock rust -- true & await go; spend 1; sleep 600`, "--max-tokens", "10")...)
-	w.awaitPoolWait("2.1")
+	awaitPoolWait(w, "2.1")
 	w.cue("go")
 	w.await(id, "over_budget")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/files"
 )
 
-func (w *world) untilPruned(id string) {
+func untilPruned(w *world, id string) {
 	w.Helper()
 	w.eventually("task "+id+" is pruned", func() bool { return !files.Exists(filepath.Join(w.state, "runs", id)) })
 }
@@ -24,7 +24,7 @@ func TestTheOldestFinishedOutputIsPruned(t *testing.T) {
 	older := w.run("success", script(loud)...)
 	newer := w.run("success", script(loud)...)
 
-	w.untilPruned(older.ID)
+	untilPruned(w, older.ID)
 	for _, id := range []string{blocked.ID, live, newer.ID} {
 		equal(w, "the output of task "+id, len(w.exits(0, "logs", "--raw", id).stdout), 100000)
 	}
@@ -43,7 +43,7 @@ func TestALostDatabaseIsNoticedAfterAllOutputIsPruned(t *testing.T) {
 
 	w.env = w.env.With("MIDWATCH_HOST_KEEP_OUTPUT=1ms")
 	_, served := w.start("midwatch", "serve")
-	w.untilPruned(old.ID)
+	untilPruned(w, old.ID)
 	w.midwatch("stop")
 	served()
 

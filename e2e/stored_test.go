@@ -90,12 +90,12 @@ func TestKeepAState(t *testing.T) {
 		w.must(err)
 		w.write("testimony.json", string(said))
 		w.sh(`rm -r .git/hooks "$MIDWATCH_HOME/daemon.log"`)
-		w.pack(filepath.Join("testdata", "stored", name+".zip"))
+		packWorld(w, filepath.Join("testdata", "stored", name+".zip"))
 	})
 }
 
-// pack archives the world's files and folders, less the binaries.
-func (w *world) pack(archive string) {
+// packWorld archives the world's files and folders, less the binaries.
+func packWorld(w *world, archive string) {
 	f, err := os.OpenFile(archive, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	w.must(err)
 	z := zip.NewWriter(f)
@@ -134,12 +134,12 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
-			confined(t, func() { storedWorld(t).carryOn(archive) })
+			confined(t, func() { carryOn(storedWorld(t), archive) })
 		})
 	}
 }
 
-func (w *world) carryOn(archive string) {
+func carryOn(w *world, archive string) {
 	z, err := zip.OpenReader(archive)
 	w.must(err)
 	defer func() { w.must(z.Close()) }()
@@ -147,7 +147,7 @@ func (w *world) carryOn(archive string) {
 	w.must(os.CopyFS(w.dir, z))
 
 	for _, old := range decode[[]recordedAnswer](w, files.Tail(filepath.Join(w.dir, "testimony.json"), 1<<20)) {
-		w.stillSays(strings.Join(old.Args, " "), w.documents(w.midwatch(old.Args...)), w.documents(old.Said))
+		stillSays(w, strings.Join(old.Args, " "), decodeAll(w, w.midwatch(old.Args...)), decodeAll(w, old.Said))
 	}
 
 	w.cue("mended")
@@ -163,7 +163,7 @@ func (w *world) carryOn(archive string) {
 	equal(w, "what has landed", w.sh("cat work.1 work.2"), "run 1\nrun 1")
 }
 
-func (w *world) documents(printed string) (all []any) {
+func decodeAll(w *world, printed string) (all []any) {
 	for decoder := json.NewDecoder(strings.NewReader(printed)); ; {
 		var document any
 		err := decoder.Decode(&document)
@@ -176,7 +176,7 @@ func (w *world) documents(printed string) (all []any) {
 }
 
 // stillSays compares two documents. It allows new fields, and changes to fields that are prose or that age.
-func (w *world) stillSays(at string, now, then any) {
+func stillSays(w *world, at string, now, then any) {
 	switch then := then.(type) {
 	case map[string]any:
 		now, _ := now.(map[string]any)
@@ -184,14 +184,14 @@ func (w *world) stillSays(at string, now, then any) {
 			if _, kept := now[key]; !kept {
 				w.Errorf("%s has lost %s", at, key)
 			} else if !slices.Contains([]string{"reason", "relevance"}, key) {
-				w.stillSays(at+" ."+key, now[key], value)
+				stillSays(w, at+" ."+key, now[key], value)
 			}
 		}
 	case []any:
 		now, _ := now.([]any)
 		equal(w, "the length of "+at, len(now), len(then))
 		for i := range min(len(now), len(then)) {
-			w.stillSays(fmt.Sprintf("%s [%d]", at, i), now[i], then[i])
+			stillSays(w, fmt.Sprintf("%s [%d]", at, i), now[i], then[i])
 		}
 	default:
 		equal(w, at, now, then)

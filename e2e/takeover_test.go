@@ -14,7 +14,7 @@ const (
 )
 
 // takeOver opens a shell in the first task, which is a plain command.
-func (w *world) takeOver(flags ...string) *terminal {
+func takeOver(w *world, flags ...string) *terminal {
 	w.Helper()
 	return w.terminal("midwatch", append([]string{"takeover", "1"}, flags...)...).expect(shellPrompt)
 }
@@ -24,7 +24,7 @@ func TestTakeoverOfARunningTaskEndsInDone(t *testing.T) {
 	w.add(script("echo half > work; tell running; sleep 600", "--check", "grep -q whole work", "--into", "main")...)
 	agent := w.told("running")
 
-	term := w.takeOver()
+	term := takeOver(w)
 	equal(w, "the agent is alive", w.alive(agent), false)
 	equal(w, "its saved work", w.file(w.show("1").Snapshot, "work"), "half")
 	// These keys are for the shell's job, and must not reach midwatch.
@@ -67,15 +67,15 @@ func TestTakeoverHoldsUnlessToldOtherwise(t *testing.T) {
 	w := newWorld(t)
 	w.run("success", script("tell ran", "--check", "test ! -e broken")...)
 	for _, keys := range []string{"k\r", "\r", ctrlC, "b\r" + ctrlC} {
-		w.takeOver().enter("touch broken; exit").expect(choicePrompt).press(keys).expect("stays held").exits(0)
+		takeOver(w).enter("touch broken; exit").expect(choicePrompt).press(keys).expect("stays held").exits(0)
 	}
-	closed := w.takeOver()
+	closed := takeOver(w)
 	w.must(closed.keys.Close())
 	w.eventually("nobody has it open", func() bool { return w.try("takeover", "1", "--then", "hold").code == 0 })
 	equal(w, "its gates", len(w.show("1").Gates), 1)
 	w.exits(1, "gate", "resolve", "1", "accept")
 
-	w.takeOver("--then", "done").enter("exit").expect("test ! -e broken").exits(5)
+	takeOver(w, "--then", "done").enter("exit").expect("test ! -e broken").exits(5)
 	w.midwatch("gate", "resolve", w.show("1").Gates[0].ID, "accept")
 
 	got := w.await("1", "success check_failed success")

@@ -30,7 +30,7 @@ type terminal struct {
 
 func (w *world) terminal(program string, args ...string) *terminal {
 	w.Helper()
-	keys, tty := w.openPty()
+	keys, tty := openPty(w)
 	defer tty.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t := &terminal{w: w, keys: keys, cmd: w.command(ctx, program, args...)}
@@ -47,7 +47,7 @@ func (w *world) terminal(program string, args ...string) *terminal {
 	return t
 }
 
-func (w *world) openPty() (keys, tty *os.File) {
+func openPty(w *world) (keys, tty *os.File) {
 	// The descriptor is non-blocking, so that closing it ends a read and hangs the terminal up.
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	w.must(err)

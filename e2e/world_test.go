@@ -41,7 +41,8 @@ critical_free_memory = 0
 min_free_disk = 0
 `
 
-// world is a user with a home, a state folder and a repository of one commit.
+// world is a user with a home, a state folder and a repository of one commit. Its methods are the helpers that
+// tests share; a helper that only one file needs is a function in that file.
 type world struct {
 	testing.TB
 	dir, repo, state string

@@ -48,14 +48,19 @@ func catchFailure(err *error) {
 
 // box is a scratch home with an environment of its own. Every process started in a box inherits its marker.
 type box struct {
-	*bench
+	ctx context.Context
 	dir string
 	env proc.Env
+
+	// The supervisor that runs in the box, if one does: the command line of its client, and its daemon's process.
+	client []string
+	pid    int
 }
 
 func (b *bench) box() *box {
 	dir := must(os.MkdirTemp(b.dir, ""))
-	return &box{b, dir, proc.Env{"PATH=/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "USER=bench", "BENCH=" + dir}}
+	env := proc.Env{"PATH=/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "USER=bench", "BENCH=" + dir}
+	return &box{ctx: b.ctx, dir: dir, env: env}
 }
 
 // close kills the box's processes, but leaves its files until the benchmark ends. After many are deleted,
@@ -89,6 +94,9 @@ func (x *box) run(argv ...string) string {
 	return string(out)
 }
 
+// call runs the supervisor's client.
+func (x *box) call(args ...string) string { return x.run(slices.Concat(x.client, args)...) }
+
 // daemon starts a program that lives until the box closes, and waits until ready succeeds.
 func (x *box) daemon(argv []string, ready func() bool) int {
 	cmd := x.command(argv...)
@@ -108,10 +116,10 @@ func (x *box) await(condition func() bool) {
 	}
 }
 
-func (b *bench) rest(d time.Duration) {
+func (x *box) rest(d time.Duration) {
 	select {
-	case <-b.ctx.Done():
-		check(b.ctx.Err())
+	case <-x.ctx.Done():
+		check(x.ctx.Err())
 	case <-time.After(d):
 	}
 }

@@ -62,7 +62,7 @@ func compareSingleAdds(b *bench, tasks int) (theirs time.Duration) {
 		}
 		var ends []time.Time
 		p.await(func() bool {
-			ends, _ = p.pueueEnds()
+			ends, _ = pueueEnds(p)
 			return len(ends) == tasks
 		})
 		return slices.MaxFunc(ends, time.Time.Compare)
@@ -115,7 +115,7 @@ func follower(b *bench) {
 		box  *box
 	}
 	contenders := []contender{{"midwatch", m.box}, {"xargs", x}}
-	chain := func(p *peer, firstID int, command ...string) {
+	chain := func(p *box, firstID int, command ...string) {
 		p.call(append([]string{"add"}, command...)...)
 		for id := range hops {
 			p.call(append([]string{"add", "--after", strconv.Itoa(firstID + id)}, command...)...)
@@ -123,14 +123,14 @@ func follower(b *bench) {
 	}
 	if p := b.supervisord(script, 1); p != nil {
 		defer p.close()
-		contenders = append(contenders, contender{"supervisord", p.box})
+		contenders = append(contenders, contender{"supervisord", p})
 	}
 	if p := b.pueue(1); p != nil {
 		defer p.close()
 		chain(p, 0, "--", script)
-		contenders = append(contenders, contender{"pueue", p.box})
+		contenders = append(contenders, contender{"pueue", p})
 	}
-	chain(&m.peer, 1, "--", script)
+	chain(m.box, 1, "--", script)
 	x.run("/bin/sh", "-c", fmt.Sprintf("seq 0 %d | xargs -n 1 %s", hops, script))
 
 	delays := map[string]time.Duration{}

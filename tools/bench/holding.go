@@ -35,16 +35,16 @@ func holding(b *bench) {
 	m.addAll(quiet, "sleep", "1000")
 	m.rest(settling)
 	allRunning := func() bool { return must(m.store.CountInState(m.ctx, fleet.TaskRunning)) == quiet }
-	ours := m.hold("midwatch, with 100,000 finished", allRunning, m.close)
+	ours := hold(m.box, "midwatch, with 100,000 finished", allRunning, m.close)
 	if p := b.supervisord("sleep 1000", quiet); p != nil {
-		p.hold("supervisord", func() bool { return true }, p.close)
+		hold(p, "supervisord", func() bool { return true }, p.close)
 	}
 	if p := b.pueue(quiet); p != nil {
 		for range quiet {
 			p.call("add", "exec sleep 1000")
 		}
-		theirs := p.hold("pueue", func() bool {
-			_, running := p.pueueEnds()
+		theirs := hold(p, "pueue", func() bool {
+			_, running := pueueEnds(p)
 			return running == quiet
 		}, p.close)
 		judge(ours.status <= theirs.status, "status takes %.2f of pueue's time; the aim is 1", millis(ours.status)/millis(theirs.status))
@@ -54,7 +54,7 @@ func holding(b *bench) {
 }
 
 // hold waits until all the children are running, measures their supervisor, and calls end.
-func (p *peer) hold(name string, running func() bool, end func()) (h held) {
+func hold(p *box, name string, running func() bool, end func()) (h held) {
 	defer end()
 	p.await(running)
 	p.rest(5 * time.Second)

@@ -15,13 +15,14 @@ import (
 
 // subject is midwatch, with its daemon up. Its settings are the defaults, but for max_runs.
 type subject struct {
-	peer
+	*box
 	state home.Dir
 	store *store.Store
 }
 
 func (b *bench) midwatch(maxRuns int) *subject {
-	m := &subject{peer: peer{box: b.box(), client: []string{b.binary}}}
+	m := &subject{box: b.box()}
+	m.client = []string{b.binary}
 	m.state = home.Dir(m.path("state"))
 	m.env = m.env.With(home.EnvHome+"="+string(m.state), fmt.Sprint("MIDWATCH_HOST_MAX_RUNS=", maxRuns))
 	m.pid = m.daemon([]string{b.binary, "serve"}, func() bool { return m.state.Daemon().Running })

@@ -6,20 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// peer is another supervisor, with its default settings, on a socket in its box.
-type peer struct {
-	*box
-	client []string
-	pid    int
-}
-
-func (p *peer) call(args ...string) string { return p.run(slices.Concat(p.client, args)...) }
+// The peers are other supervisors, each with its default settings, on a socket in its box.
 
 func installed(programs ...string) (paths []string) {
 	for _, program := range programs {
@@ -34,18 +26,19 @@ func installed(programs ...string) (paths []string) {
 }
 
 // pueue starts pueue's daemon, or returns nil if pueue is not installed.
-func (b *bench) pueue(parallel int) *peer {
+func (b *bench) pueue(parallel int) *box {
 	paths := installed("pueued", "pueue")
 	if paths == nil {
 		return nil
 	}
-	p := &peer{box: b.box(), client: paths[1:]}
+	p := b.box()
+	p.client = paths[1:]
 	p.pid = p.daemon(paths[:1], func() bool { return p.command(paths[1], "parallel", strconv.Itoa(parallel)).Run() == nil })
 	return p
 }
 
 // pueueEnds returns the end times of pueue's finished tasks, and how many tasks are running.
-func (p *peer) pueueEnds() (ends []time.Time, running int) {
+func pueueEnds(p *box) (ends []time.Time, running int) {
 	var status struct {
 		Tasks map[string]struct {
 			Status struct {
@@ -66,12 +59,12 @@ func (p *peer) pueueEnds() (ends []time.Time, running int) {
 }
 
 // supervisord starts a supervisord that keeps copies of a command running, or returns nil if none is installed.
-func (b *bench) supervisord(command string, copies int) *peer {
+func (b *bench) supervisord(command string, copies int) *box {
 	paths := installed("supervisord", "supervisorctl")
 	if paths == nil {
 		return nil
 	}
-	p := &peer{box: b.box()}
+	p := b.box()
 	settings := p.write("supervisord.conf", fmt.Sprintf(`[unix_http_server]
 file=%[1]s/socket
 [rpcinterface:supervisor]

@@ -31,13 +31,13 @@ const (
 // pace is the unit of an account's delays: the task's backoff, but never so short that probes spin.
 func pace(t fleet.Task) time.Duration { return max(t.Spec.Limits.Backoff, 50*time.Millisecond) }
 
-// handleRefusal handles a run that the provider turned away. It reports false if the
-// fault is the task's own after all.
+// handleRefusal pauses or paces the account of a run that the provider turned away, and queues its
+// task again. It reports false if the fault is the task's own after all.
 func handleRefusal(d *draft, account *fleet.Account, dossier fleet.Dossier, t *fleet.Task, v fleet.Verdict) bool {
 	own := isOwnFault(*account, *t, v)
 	t.Outages++
 	t.Suspect = v.Outcome == fleet.Unavailable
-	t.RefusedAt = d.Now // So each strike takes a new success, and a real outage gives one at most.
+	t.RefusedAt = d.Now // Each strike then needs a newer success, so a real outage gives one at most.
 	if own {
 		return false
 	}
@@ -86,7 +86,8 @@ func pauseAccount(d *draft, account *fleet.Account, run fleet.Run, pace time.Dur
 	old := account.Pause
 	isNew = old == nil || isProbe(run, *old)
 	if old != nil {
-		pause.Began, pause.Probes = old.Began, old.Probes
+		pause.Began = old.Began
+		pause.Probes = old.Probes
 		if isNew {
 			pause.Probes++
 		}
@@ -104,7 +105,9 @@ func pauseAccount(d *draft, account *fleet.Account, run fleet.Run, pace time.Dur
 		}
 	}
 	pause.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}
-	account.Pause, account.Ramp, account.Probation = &pause, fleet.Ramp{Step: pace}, fleet.Probation{}
+	account.Pause = &pause
+	account.Ramp = fleet.Ramp{Step: pace}
+	account.Probation = fleet.Probation{}
 	logAccount(d, *account, "paused", fmt.Sprintf("for %s: %s", units.About(delay), v.Reason))
 	alertOnPause(d, *account)
 	return isNew
@@ -180,8 +183,8 @@ func blameAgent(d *draft, agent *fleet.Account, run fleet.Run, t *fleet.Task, v 
 	if failure := particulars().ReplaceAllString(v.Reason, "#"); failure != agent.Suspects.Failure {
 		agent.Suspects = fleet.Suspects{Failure: failure}
 	}
-	if s := &agent.Suspects; len(s.Tasks) < failuresToBlameAgent && !slices.Contains(s.Tasks, t.ID) {
-		s.Tasks = append(slices.Clone(s.Tasks), t.ID)
+	if tasks := agent.Suspects.Tasks; len(tasks) < failuresToBlameAgent && !slices.Contains(tasks, t.ID) {
+		agent.Suspects.Tasks = append(slices.Clone(tasks), t.ID)
 	}
 	if len(agent.Suspects.Tasks) < failuresToBlameAgent {
 		return false

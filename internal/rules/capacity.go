@@ -200,6 +200,7 @@ func concurrency(a fleet.Account, now time.Time) (limit int) {
 	return limit
 }
 
+// isPaced reports whether an account must start its runs one by one.
 func isPaced(a fleet.Account, now time.Time) bool { return a.Paced || concurrency(a, now) > 0 }
 
 // spaceNextStart keeps a paced account's next start half a second to a second away.

@@ -74,6 +74,7 @@ func (d *draft) putBreaker(b fleet.Breaker) {
 	d.change.Breakers = put(d.change.Breakers, b, func(other fleet.Breaker) bool { return other.BreakerKey == b.BreakerKey })
 }
 
+// put replaces the record that same matches, or else appends it.
 func put[T any](records []T, record T, same func(T) bool) []T {
 	if i := slices.IndexFunc(records, same); i >= 0 {
 		records[i] = record

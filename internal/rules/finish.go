@@ -139,7 +139,7 @@ func (d *draft) applyVerdict(dossier *fleet.Dossier, t *fleet.Task, v fleet.Verd
 	}
 }
 
-// handleFailure deals with a run that went wrong in a way that another run may not.
+// handleFailure answers a failure that another run might avoid: with a pause, a new run, a fix or a strike.
 func (d *draft) handleFailure(dossier *fleet.Dossier, t *fleet.Task, v fleet.Verdict) {
 	run := *dossier.Run
 	if v.Outcome.Refused() {
@@ -221,7 +221,8 @@ func (d *draft) markDone(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	}
 	for _, mate := range d.othersInSet(dossier, *t) {
 		other := mate.Task
-		other.Proof, other.Candidate = t.Proof, fleet.Candidate{}
+		other.Proof = t.Proof
+		other.Candidate = fleet.Candidate{}
 		d.moveTask(&other, fleet.TaskValidating, fmt.Sprintf("its set, led by task %d, has had its turn", t.ID))
 		d.markDone(mate, &other, reason)
 		d.putTask(other)

@@ -34,7 +34,8 @@ func Join(m Moment, joining Joining, hosts []fleet.Host, loads map[string]int) (
 				return host, d.change, fleet.Conflict.Errorf("another state folder is the host %s", joining.Name).
 					Try("choose another host.name, or wait until that one's lease has run out")
 			}
-			host.Rev, host.Term = other.Rev, other.Term
+			host.Rev = other.Rev
+			host.Term = other.Term
 			break
 		}
 		host.Name = fmt.Sprintf("%.58s-%d", joining.Name, n)
@@ -52,7 +53,8 @@ func Announce(m Moment, h fleet.Host, p fleet.Presence) fleet.Change {
 		slices.Equal(was.Labels, p.Labels) && slices.Equal(was.Agents, p.Agents) &&
 		slices.Equal(was.Programs, p.Programs) && slices.Equal(was.Channels, p.Channels)
 	if !same {
-		h.Presence, h.Forgotten = p, false
+		h.Presence = p
+		h.Forgotten = false
 		d.change.Hosts = []fleet.Host{h}
 	}
 	return d.change

@@ -184,8 +184,8 @@ func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 	return d.done()
 }
 
-// forgive forgives a task its failures, and ends its pause. If there is a note for the task's agent, the work is no
-// longer a candidate.
+// forgive clears a task's failures, its pause and its breaker. If there is a note for the task's
+// agent, the work is no longer a candidate.
 func (d *draft) forgive(dossier fleet.Dossier, t *fleet.Task, note, reason string) {
 	resetFailures(t)
 	t.Work.Kept = ""

@@ -50,6 +50,7 @@ func MayLand(dossier fleet.Dossier) error {
 	return checkUnattended(dossier)
 }
 
+// unapproved reports whether a candidate still needs a person's approval.
 func unapproved(t fleet.Task) bool {
 	return t.Offered() && !t.InSetOfAnother() && t.Landing().Human && !t.Candidate.Approved
 }
@@ -151,7 +152,8 @@ func (d *draft) sendBack(b fleet.Breaker, t *fleet.Task, v fleet.Verdict) {
 // AdvanceLanding takes a candidate that has passed one step further, by what was found of its
 // target. Once the candidate is Moving, the caller moves the target and looks again.
 func AdvanceLanding(m Moment, dossier fleet.Dossier, merge fleet.Merge, found fleet.Target) (fleet.Change, error) {
-	d, t := m.draft(), dossier.Task
+	d := m.draft()
+	t := dossier.Task
 	switch candidate := &t.Candidate; {
 	case !candidate.Passed.Exists() || candidate.Passed.Merge != merge: // A person has acted on the task meanwhile.
 		return d.done()

@@ -174,6 +174,7 @@ func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, comm
 	return d.done()
 }
 
+// takeSubmission sends a submitted task on: to its landing, to its checks, or straight to done.
 func (d *draft) takeSubmission(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	switch checked := len(t.Spec.Checks) > 0; {
 	case t.Offered():

@@ -108,7 +108,8 @@ func (d *draft) rerunAfterFix(t fleet.Task, loop []fleet.Dossier, fix fleet.Task
 	if !t.AwaitsFix {
 		t.Findings = ""
 	}
-	t.AwaitsFix, t.Approved = false, false
+	t.AwaitsFix = false
+	t.Approved = false
 	if t.Runs > 0 {
 		restart(&t, fleet.FromPredecessors)
 	}

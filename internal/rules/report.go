@@ -126,7 +126,8 @@ func Gist(r fleet.Report) string {
 		if r.Review.Passed {
 			verdict = "pass"
 		}
-		lead, rest = verdict+", with "+text.Count(len(r.Review.Findings), "finding"), r.Review.Summary
+		lead = verdict + ", with " + text.Count(len(r.Review.Findings), "finding")
+		rest = r.Review.Summary
 	case fleet.ReportStage:
 		lead = r.Stage.Project + " is at " + r.Stage.State
 		rest = r.Stage.Details

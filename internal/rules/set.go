@@ -75,6 +75,7 @@ func sameLanding(a, b fleet.Landing) bool {
 	return a == b
 }
 
+// lacking returns the items of want that are not in have.
 func lacking[T comparable](have, want []T) []T {
 	return slices.DeleteFunc(slices.Clone(want), func(item T) bool { return slices.Contains(have, item) })
 }

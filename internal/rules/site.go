@@ -7,7 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// scratch ends the name of a landing's worktree.
+// scratchSuffix ends the name of a landing's worktree.
 const scratchSuffix = "-landing"
 
 // Site is a host as a place to work.

@@ -19,6 +19,7 @@ const (
 	maxRejections = 3
 )
 
+// handleLoss runs a task again whose run was lost, unless too many were lost in a row.
 func (d *draft) handleLoss(t *fleet.Task, v fleet.Verdict) {
 	t.Losses++
 	t.Interventions++
@@ -41,7 +42,8 @@ func countRepeat(t *fleet.Task, v fleet.Verdict) bool {
 		key = t.Work.Files + " " + v.Reason
 	}
 	if key == "" || key != t.RepeatKey {
-		t.RepeatKey, t.RepeatCount = key, 0
+		t.RepeatKey = key
+		t.RepeatCount = 0
 	}
 	t.RepeatCount++
 	return t.RepeatCount >= maxRepeats
@@ -100,6 +102,7 @@ func (d *draft) queueAgain(t *fleet.Task, reason string) {
 	}
 }
 
+// queueAfter is queueAgain with a delay before the run.
 func (d *draft) queueAfter(t *fleet.Task, delay time.Duration, reason string) {
 	d.queueAgain(t, reason)
 	t.Wait = fleet.Wait{Since: d.Now, Until: d.Now.Add(delay)}

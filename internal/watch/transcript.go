@@ -230,7 +230,7 @@ func (t *Transcript) countIfNew(d uint64) {
 	}
 }
 
-// memory holds the latest digests that were new.
+// recentDigests holds the latest digests that were new.
 type recentDigests []uint64
 
 // learn reports whether d is new.

@@ -123,14 +123,15 @@ func (s *screen) table(indent string, rows [][]cell) {
 		}
 	}
 	for _, row := range rows {
-		line := indent
+		var line strings.Builder
+		line.WriteString(indent)
 		used := len(indent)
 		for i, c := range row[:len(row)-1] {
-			line += s.paint(c.tone, c.words) + strings.Repeat(" ", widths[i]-lipgloss.Width(c.words)+2)
+			line.WriteString(s.paint(c.tone, c.words) + strings.Repeat(" ", widths[i]-lipgloss.Width(c.words)+2))
 			used += widths[i] + 2
 		}
 		last := row[len(row)-1]
-		s.say(strings.TrimRight(line+s.paint(last.tone, s.fit(last.words, used)), " "))
+		s.say(strings.TrimRight(line.String()+s.paint(last.tone, s.fit(last.words, used)), " "))
 	}
 }
 

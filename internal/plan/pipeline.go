@@ -50,7 +50,7 @@ func NewPipeline(ctx context.Context, s *state.State, n request.NewPipeline, dry
 		return nil, err
 	}
 	batch.specs = specs[:len(batch.tasks)]
-	batch.notes = append(x.notes, notes...)
+	batch.notes = slices.Concat(x.notes, notes)
 
 	p := &Pipeline{batch: batch, record: x.record}
 	if x.fix != nil {

@@ -63,7 +63,9 @@ type hashedLanding struct {
 	Review []string
 }
 
-func hashLanding(l Landing) hashedLanding { return hashedLanding{l.Into, l.Squash, l.Review} }
+func hashLanding(l Landing) hashedLanding {
+	return hashedLanding{l.Into, l.Squash, l.Review} //nolint:staticcheck // A conversion would tie the stored names to the request's.
+}
 
 type hashedTask struct {
 	Prompt   string

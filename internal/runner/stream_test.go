@@ -19,10 +19,10 @@ const (
 	successLine = `{"type":"result","subtype":"success","is_error":false,"result":"Done."}`
 )
 
-// sayingLine is the nth response, which is only words and uses 1,000 tokens.
-func sayingLine(n int, words string) string {
-	const format = `{"type":"assistant","message":{"id":"said%d","usage":{"input_tokens":1000},"content":[{"type":"text","text":%q}]}}`
-	return fmt.Sprintf(format, n, words)
+// sayingLine is a response that is only words and uses 1,000 tokens.
+func sayingLine(words string) string {
+	const format = `{"type":"assistant","message":{"id":"said","usage":{"input_tokens":1000},"content":[{"type":"text","text":%q}]}}`
+	return fmt.Sprintf(format, words)
 }
 
 // openCallLine is a tool call that has no result yet.
@@ -175,7 +175,7 @@ func TestCostIsSummedAndUnknownIsNotZero(t *testing.T) {
 		`"model_usage_since_last_result":{"m":{"inputTokens":1000,"costUSD":0.75}}}`
 	withRig(t, func(r *rig) {
 		fails := func(agent *fakeStep, lines ...string) fleet.Run {
-			agent.prints(sayingLine(1, "Working"))
+			agent.prints(sayingLine("Working"))
 			for _, line := range lines {
 				agent.prints(line)
 			}
@@ -226,13 +226,13 @@ func TestWhatOnlyLooksLikeALimitIsNone(t *testing.T) {
 	mention := func(agent *fakeStep) {
 		const words = "You have hit your limit: Claude AI usage limit reached|1762952400"
 		agent.callsTool(1, "cat notes", words)
-		agent.prints(sayingLine(1, words))
+		agent.prints(sayingLine(words))
 	}
 	retries := func(agent *fakeStep) {
 		for range 3 {
 			agent.prints(retryLine(1, `"error_status":429,"error":"rate_limit"`))
 		}
-		agent.prints(sayingLine(1, "ok"))
+		agent.prints(sayingLine("ok"))
 	}
 	for name, c := range map[string]struct {
 		play func(*fakeStep)
@@ -265,7 +265,7 @@ func TestAnEmptyRunDropsItsConversation(t *testing.T) {
 	withRig(t, func(r *rig) {
 		resumes := func(agent *fakeStep) bool { return slices.Contains(agent.spec.Argv, "--resume") }
 		first := r.beginsStream(r.claude())
-		first.prints(sayingLine(1, "Hi"))
+		first.prints(sayingLine("Hi"))
 		first.exits(1)
 		r.ends(fleet.Failed)
 
@@ -277,7 +277,7 @@ func TestAnEmptyRunDropsItsConversation(t *testing.T) {
 
 		fresh := r.retriesStream()
 		expect.Equal(r.t, "the third run resumes", resumes(fresh), false)
-		fresh.prints(sayingLine(1, "Afresh"))
+		fresh.prints(sayingLine("Afresh"))
 		fresh.prints(successLine)
 		fresh.exits(0)
 		r.ends(fleet.Success)

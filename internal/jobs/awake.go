@@ -30,7 +30,8 @@ type awakeKeeper struct {
 	inhibitor *inhibitor // nil while none runs
 }
 
-func (k *awakeKeeper) RunOnce(ctx context.Context) (pace Pace, err error) {
+func (k *awakeKeeper) RunOnce(ctx context.Context) (Pace, error) {
+	var err error
 	wanted := k.load.Runs.Load() > 0 && k.host.Settings.Get().Host.KeepAwake
 	switch {
 	case wanted && k.inhibitor == nil:
@@ -42,10 +43,11 @@ func (k *awakeKeeper) RunOnce(ctx context.Context) (pace Pace, err error) {
 	case !wanted:
 		k.release()
 	}
-	if err != nil {
-		pace.Rest = inhibitorRetry
+	if err != nil { // The runs go on all the same, so this is only a warning.
+		k.host.Log.Warn("cannot keep the host awake", "error", err)
+		return Pace{Rest: inhibitorRetry}, nil
 	}
-	return pace, err
+	return Pace{}, nil
 }
 
 func (k *awakeKeeper) Finish(context.Context) error {

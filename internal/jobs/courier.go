@@ -56,9 +56,12 @@ func (c *courier) empty(ctx context.Context) error {
 // channelsInUse returns those that this host or any other has configured.
 func (c *courier) channelsInUse(ctx context.Context) ([]string, error) {
 	inUse := c.host.Settings.Get().Notify.On
+	if !c.host.Store.Shared() {
+		return inUse, nil
+	}
 	hosts, err := c.host.Store.Hosts().All(ctx)
 	for _, h := range hosts {
-		if h.Name != c.host.Name && c.host.Store.Shared() {
+		if h.Name != c.host.Name {
 			inUse = slices.Concat(inUse, h.Channels)
 		}
 	}

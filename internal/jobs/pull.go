@@ -109,8 +109,8 @@ func (o pullOpener) propose(ctx context.Context, t fleet.Task, tree *worktree.Tr
 		}
 	}
 	if forge.Missing.Of(err) { // The repository was there a moment ago.
-		return pull, fleet.Invalid.Errorf("the forge has no branch %s to propose %s for, or takes no pull requests", to.Base, t.Work.Branch).
-			Try("push %s, and retry", to.Base)
+		return pull, fleet.Invalid.Errorf("the forge has no branch %s to propose %s for, or takes no pull requests",
+			to.Base, t.Work.Branch).Try("push %s, and retry", to.Base)
 	}
 	if err != nil {
 		return pull, fmt.Errorf("cannot propose %s for %s: %w", t.Work.Branch, to.Base, err)

@@ -50,6 +50,8 @@ type entry struct {
 const (
 	// cycleRest is the least time between two cycles that the jobs hear of, so that a busy loop does not keep them busy too.
 	cycleRest = 100 * time.Millisecond
+	// lockedOutRest is the least time between two tries for a lock that another host has.
+	lockedOutRest = 200 * time.Millisecond
 	// lastWord is how long a daemon that is leaving waits for a job's last effect.
 	lastWord = 2 * time.Second
 )
@@ -115,6 +117,7 @@ func (s *Scheduler) runOnce(ctx context.Context, e entry) (pace Pace, err error)
 	if e.lock == "" {
 		return e.job.RunOnce(ctx)
 	}
+	pace.Rest = lockedOutRest // This stands if the job is skipped.
 	err = alone(ctx, s.lease, e.lock, func(ctx context.Context) (err error) {
 		pace, err = e.job.RunOnce(ctx)
 		return err

@@ -11,6 +11,7 @@ linters:
     - forbidigo
     - gocritic
     - gocognit
+    - lll
     - makezero
     - misspell
     - modernize
@@ -33,7 +34,7 @@ linters:
         - (*database/sql.Rows).Close
         - (io.Closer).Close
         - (*os.Root).Close
-        - (*github.com/midwatch/midwatch/internal/store.Store).Close
+        - (*github.com/midwatch/midwatch/internal/edge/store.Store).Close
         - (*github.com/midwatch/midwatch/memory.Store).Close
         - os.RemoveAll
         - fmt.Fprint
@@ -41,6 +42,9 @@ linters:
         - fmt.Fprintln
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint:
@@ -51,82 +55,234 @@ linters:
       forbid:
         - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$
           msg: the rules are given the time
-    # Imports point down the layers of docs/architecture.md. Each rule names
-    # all that a layer may import of this module; the longest prefix wins.
+    # Imports point down the layers of docs/architecture.md. Each rule names all that a layer may import of this module.
     depguard:
       rules:
-        ground:
+        base:
           list-mode: lax
-          files: ["**/internal/{text,units,files,pg,testneed}/*.go"]
+          files: ["**/internal/base/**/*.go", "!$test"]
           deny: &module
             - pkg: github.com/midwatch/midwatch
               desc: imports point down the layers of docs/architecture.md
-        nouns:
+          allow:
+            - &base github.com/midwatch/midwatch/internal/base/
+        fleet:
           list-mode: lax
-          files: ["**/internal/{fleet,proc,headroom}/*.go"]
+          files: ["**/internal/fleet/*.go", "!$test"]
           deny: *module
           allow:
-            - &text github.com/midwatch/midwatch/internal/text
-            - &units github.com/midwatch/midwatch/internal/units
-            - &files github.com/midwatch/midwatch/internal/files
-        settings:
-          list-mode: lax
-          files: ["**/internal/{config,home}/*.go"]
-          deny: *module
-          allow:
-            - *text
-            - *units
-            - *files
-            - &fleet github.com/midwatch/midwatch/internal/fleet
-            - &proc github.com/midwatch/midwatch/internal/proc
+            - &units github.com/midwatch/midwatch/internal/base/units
         rules: # Strict, since they may do no I/O.
           list-mode: strict
-          files: ["**/internal/rules/*.go", "!$test"]
-          allow: [cmp, fmt, hash/fnv, maps, path, regexp, slices, strings, time, *text, *units, *fleet]
-        reports:
+          files: ["**/internal/rules/**.go", "!$test"]
+          allow:
+            - cmp
+            - errors
+            - fmt
+            - hash/fnv
+            - maps
+            - path$
+            - slices
+            - strings
+            - time
+            - &text github.com/midwatch/midwatch/internal/base/text
+            - *units
+            - &fleet github.com/midwatch/midwatch/internal/fleet
+            - &watch github.com/midwatch/midwatch/internal/rules/watch
+            - github.com/midwatch/midwatch/internal/rules/prompt
+        settings:
           list-mode: lax
-          files: ["**/internal/{report,opsdir}/*.go"]
+          files: ["**/internal/{config,home}/*.go", "!$test"]
+          deny: *module
+          allow: [*base, *fleet]
+        request:
+          list-mode: lax
+          files: ["**/internal/request/*.go", "!$test"]
           deny: *module
           allow:
-            - *text
-            - *units
+            - *base
             - *fleet
-            - github.com/midwatch/midwatch/internal/config
-            - &report github.com/midwatch/midwatch/internal/report
+            - &config github.com/midwatch/midwatch/internal/config
+        formats:
+          list-mode: lax
+          files: ["**/internal/format/**/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - &rules github.com/midwatch/midwatch/internal/rules
+            - *config
+            - &request github.com/midwatch/midwatch/internal/request
+            - &format github.com/midwatch/midwatch/internal/format/
         edges:
           list-mode: lax
-          files: ["**/internal/{store,keeper,adapter,worktree,notify,taskfile,formula,forge}/*.go", "!$test"]
+          files: ["**/internal/edge/**/*.go", "!$test"]
           deny: *module
           allow:
-            - *text
-            - *units
-            - *files
+            - *base
             - *fleet
-            - *proc
-            - &config github.com/midwatch/midwatch/internal/config
+            - *config
             - &home github.com/midwatch/midwatch/internal/home
-            - &pg github.com/midwatch/midwatch/internal/pg$
-            - &rules github.com/midwatch/midwatch/internal/rules
-        atelier:
+            - &edge github.com/midwatch/midwatch/internal/edge/
+        state:
           list-mode: lax
-          files: ["**/internal/atelier/*.go"]
+          files: ["**/internal/state/*.go", "!$test"]
           deny: *module
-          allow: [*text, *units, *files, *fleet, *rules]
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - &memory github.com/midwatch/midwatch/memory
+        view-and-plan:
+          list-mode: lax
+          files: ["**/internal/{view,plan}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - &state github.com/midwatch/midwatch/internal/state
+        service:
+          list-mode: lax
+          files: ["**/internal/service/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - *state
+            - &view github.com/midwatch/midwatch/internal/view
+            - &plan github.com/midwatch/midwatch/internal/plan
+        health:
+          list-mode: lax
+          files: ["**/internal/{patrol,doctor}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - *state
+            - *view
+            - *plan
+            - &service github.com/midwatch/midwatch/internal/service
+        runner: # Neither the daemon nor the service.
+          list-mode: lax
+          files: ["**/internal/{host,runner}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - *state
+            - &host github.com/midwatch/midwatch/internal/host
+        jobs:
+          list-mode: lax
+          files: ["**/internal/jobs/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - *state
+            - *view
+            - *service
+            - &patrol github.com/midwatch/midwatch/internal/patrol
+            - *host
+        daemon:
+          list-mode: lax
+          files: ["**/internal/daemon/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *rules
+            - *config
+            - *home
+            - *request
+            - *format
+            - *edge
+            - *memory
+            - *state
+            - *host
+            - github.com/midwatch/midwatch/internal/runner
+            - github.com/midwatch/midwatch/internal/jobs
+        front-ends: # They reach neither the store nor the rules, but through the layers above those.
+          list-mode: lax
+          files: ["**/internal/front/**/*.go", "!$test"]
+          deny: *module
+          allow:
+            - *base
+            - *fleet
+            - *config
+            - *home
+            - *request
+            - *format
+            - github.com/midwatch/midwatch/internal/edge/adapter
+            - github.com/midwatch/midwatch/internal/edge/keeper
+            - github.com/midwatch/midwatch/internal/edge/pool
+            - github.com/midwatch/midwatch/internal/edge/step
+            - github.com/midwatch/midwatch/internal/edge/worktree
+            - *memory
+            - &agent github.com/midwatch/midwatch/agent
+            - *state
+            - *view
+            - *service
+            - *patrol
+            - github.com/midwatch/midwatch/internal/doctor
+            - github.com/midwatch/midwatch/internal/daemon
+            - github.com/midwatch/midwatch/internal/front/
         memory: # Strict, so that importing it brings in no database.
           list-mode: strict
           files: ["**/memory/*.go", "!$test"]
           allow: [$gostd, github.com/blevesearch/snowballstem, golang.org/x/text]
         memory-back-ends:
           list-mode: lax
-          files: ["**/memory/*/*.go", "**/internal/memorytest/*.go", "!$test"]
+          files: ["**/memory/*/*.go", "!$test"]
           deny: *module
-          allow: [*pg, github.com/midwatch/midwatch/memory]
+          allow:
+            - github.com/midwatch/midwatch/internal/base/pg$
+            - *memory
         watchdog:
           list-mode: lax
-          files: ["**/watchdog/*.go"]
+          files: ["**/watchdog/*.go", "!$test"]
           deny: *module
-          allow: [*fleet, *rules, github.com/midwatch/midwatch/watchdog]
-        agent: # Strict, so that importing it brings in no SDK and no database.
+          allow: [*fleet, *watch]
+        agent: # Strict, so that importing it brings in no model and no database.
           list-mode: strict
           files: ["**/agent/*.go", "!$test"]
           allow:
@@ -134,9 +290,9 @@ linters:
             - github.com/google/uuid
             - *text
             - *units
-            - *files
+            - github.com/midwatch/midwatch/internal/base/files
+            - github.com/midwatch/midwatch/internal/base/proc
             - *fleet
-            - *proc
             - *config
             - *home
             - github.com/midwatch/midwatch/memory$
@@ -145,66 +301,7 @@ linters:
           list-mode: lax
           files: ["**/agent/{anthropic,openai,internal/wire}/*.go", "!$test"]
           deny: *module
-          allow: [*text, *units, &agent github.com/midwatch/midwatch/agent]
-        builtin:
-          list-mode: lax
-          files: ["**/internal/builtin/*.go", "!$test"]
-          deny: *module
-          allow: [*text, *files, *proc, *config, *home, *agent, github.com/midwatch/midwatch/memory, github.com/midwatch/midwatch/internal/adapter]
-        service:
-          list-mode: lax
-          files: ["**/internal/{pool,service,patrol,daemon}/*.go", "!$test"]
-          deny: *module
-          allow:
-            - *text
-            - *units
-            - *files
-            - *fleet
-            - *proc
-            - *config
-            - *home
-            - *rules
-            - github.com/midwatch/midwatch/internal/headroom
-            - github.com/midwatch/midwatch/internal/store
-            - &keeper github.com/midwatch/midwatch/internal/keeper
-            - github.com/midwatch/midwatch/internal/adapter
-            - github.com/midwatch/midwatch/internal/notify
-            - github.com/midwatch/midwatch/internal/forge
-            - *report
-            - github.com/midwatch/midwatch/internal/opsdir
-            - github.com/midwatch/midwatch/internal/formula
-            - github.com/midwatch/midwatch/memory
-            - github.com/midwatch/midwatch/internal/taskfile
-            - &pool github.com/midwatch/midwatch/internal/pool
-            - &worktree github.com/midwatch/midwatch/internal/worktree
-            - &service github.com/midwatch/midwatch/internal/service
-            - &patrol github.com/midwatch/midwatch/internal/patrol
-        front-ends: # They reach the store through the service.
-          list-mode: lax
-          files: ["**/internal/{cli,drill,mcp,top,web}/*.go", "!$test"]
-          deny: *module
-          allow:
-            - *text
-            - *units
-            - *files
-            - *fleet
-            - *proc
-            - *config
-            - *home
-            - *keeper
-            - *worktree
-            - *pool
-            - *report
-            - *service
-            - *patrol
-            - github.com/midwatch/midwatch/internal/atelier
-            - github.com/midwatch/midwatch/internal/builtin
-            - github.com/midwatch/midwatch/internal/daemon
-            - github.com/midwatch/midwatch/internal/drill
-            - github.com/midwatch/midwatch/internal/mcp
-            - github.com/midwatch/midwatch/internal/top
-            - github.com/midwatch/midwatch/internal/web
-            - github.com/midwatch/midwatch/memory
+          allow: [*text, *units, *agent]
   exclusions:
     rules:
       - linters: [forbidigo]

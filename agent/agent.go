@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/memory"
 )
 

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Command is a subprocess, and its limits.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/agent"
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 func shell(t *testing.T, script string) agent.Command {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/memory"
 	"github.com/midwatch/midwatch/watchdog"

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Every access here goes through an os.Root, which confines it to the working directory.

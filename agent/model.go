@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // Model is a client of a language model.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/memory"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/memory"
 )

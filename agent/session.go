@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/memory"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/memory"
 	"github.com/midwatch/midwatch/watchdog"
 )

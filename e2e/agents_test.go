@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/adapter"
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/testneed"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 // envCLIs names the folder that npm installed the agent CLIs in.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/testneed"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 func (w *world) api() contract { return w.client(w.ui().URL, "full").contract() }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // fakeInhibitor puts a stand-in for systemd-inhibit on the PATH.

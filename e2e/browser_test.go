@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/testneed"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 // browser is one tab of a headless Chromium, spoken to over the pipes of its DevTools protocol.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/keeper"
-	"github.com/midwatch/midwatch/internal/modeltest"
-	"github.com/midwatch/midwatch/internal/step"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/testkit/modeltest"
 )
 
 // errands answers three inputs, each in a session of its own.

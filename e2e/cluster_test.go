@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/pgtest"
+	"github.com/midwatch/midwatch/internal/testkit/pgtest"
 )
 
 // cluster is a person's world, which only adds tasks, with a database and a bare repository that hosts share.

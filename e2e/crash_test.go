@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 func TestStopLeavesRunsAndSuspendsStarts(t *testing.T) {

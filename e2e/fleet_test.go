@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/keeper"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/step"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/step"
 )
 
 // These types mirror the documented JSON and share nothing with the code that writes it, so that

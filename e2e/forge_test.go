@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/forge"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/forge"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 func TestTheClientReadsARealGitea(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 func TestSixteenTasksAtOnceGetTheirWorktrees(t *testing.T) {

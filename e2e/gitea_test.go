@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/testneed"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 // envGitea names the Gitea binary.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/pgtest"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/testkit/pgtest"
 )
 
 func TestEveryCommandWorksOnARunOfAnotherHost(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // reflog returns every commit that a branch has pointed to, oldest first.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/shlex"
 
-	"github.com/midwatch/midwatch/internal/testneed"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 func readPage(w *world, path string) string {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/step"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/step"
 )
 
 func TestRunIsAdoptedAfterTheDaemonIsKilled(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // opsFolder configures an ops folder, and returns a function that reads the folder's files.

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // envKeep names the archive, in testdata/stored, that TestKeepAState writes. Once

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/memorytest"
+	"github.com/midwatch/midwatch/internal/testkit/memorytest"
 	"github.com/midwatch/midwatch/memory"
 )
 

@@ -34,7 +34,7 @@ export GOFLAGS CGO_ENABLED=0
 binary() {
 	local path=$stage/bin/$1/midwatch
 	[ -e "$path" ] || GOOS=${1%/*} GOARCH=${1#*/} go build -o "$path" \
-		-ldflags "-s -w -X $(go list -m)/internal/cli.released=v$version" ./cmd/midwatch || exit
+		-ldflags "-s -w -X $(go list -m)/internal/front/cli.released=v$version" ./cmd/midwatch || exit
 	echo "$path"
 }
 

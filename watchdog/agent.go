@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // ID numbers the sub-agents of a watchdog, from 1.

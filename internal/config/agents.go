@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // AgentNames lists the agents that have a CLI or a command of their own.

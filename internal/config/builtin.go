@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 const sectionBuiltin = "builtin"

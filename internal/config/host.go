@@ -3,8 +3,8 @@ package config
 import (
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Host is the section [host].

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 // Layer is a kind of source.

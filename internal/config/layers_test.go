@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 // layers is what each layer holds.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 )
 
 // The channels that notifications can take.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 func loadFile(t *testing.T, toml string, env ...string) (*Config, error) {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 func TestWhereTheOpsFolderIs(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // The variables of the disinto supervisor, which fill in what the settings leave out.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Value is a typed field that can be set from text.

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/headroom"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/headroom"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/runner"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // These bound the work of one decision. If all its tasks are admitted, the next follows at once.

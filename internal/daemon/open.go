@@ -5,15 +5,15 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/keeper"
-	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/runner"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // lastWord is how long a daemon that is leaving waits for the store.

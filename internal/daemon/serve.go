@@ -11,11 +11,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/state"
 )
 

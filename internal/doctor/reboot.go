@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/text"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 const unitForm = `# Save this as ~/.config/systemd/user/midwatch.service, and then:

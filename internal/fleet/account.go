@@ -3,7 +3,7 @@ package fleet
 import (
 	"time"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Account is a quota and a login that agents share. It is paused as a whole.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Run is one attempt at a task: a sequence of steps on one host.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Spec holds a task's settings. They are resolved when it is added, so that an

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 // Attendance is a person's hold on a task's worktree and conversation. It lasts while

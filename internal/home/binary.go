@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // openSelf opens the running binary. On Linux that works even after the file's removal.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // CycleInterval is the longest that a healthy daemon goes between two cycles of its loop.

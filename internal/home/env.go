@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // The variables that a run's processes are given.

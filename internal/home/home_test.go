@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 func check(t *testing.T, err error) {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // Host returns the name that this folder's runs are recorded under, or "" before SetHost.

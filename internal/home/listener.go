@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // Announce records where this process serves the dashboard, until withdraw is called or the

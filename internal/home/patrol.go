@@ -3,8 +3,8 @@ package home
 import (
 	"os"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // Patrol is the path of something in the patrol's folder, or of that folder.

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 )
 
 // Scope says what a token for the HTTP API may do. The folder has one token for each.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/notify"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/notify"
 	"github.com/midwatch/midwatch/internal/rules"
 )
 

@@ -3,11 +3,11 @@ package jobs
 import (
 	"context"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // drainAnnouncer puts a message in the outbox each time that the queue drains.

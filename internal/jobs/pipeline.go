@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/host"

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/headroom"
+	"github.com/midwatch/midwatch/internal/base/headroom"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 )
 

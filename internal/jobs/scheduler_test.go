@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/host"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // counter is a job that counts its runs.

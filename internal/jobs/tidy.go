@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // treeTidier removes the worktrees of tasks that have gone on to other hosts, or were cleaned from one.

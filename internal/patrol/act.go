@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/opsdir"
+	"github.com/midwatch/midwatch/internal/format/opsdir"
 	"github.com/midwatch/midwatch/internal/service"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // act applies the remedies that may run, the most urgent first.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/forge"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/forge"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 func init() {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/forge"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/forge"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 func init() {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 func init() { register(check{name: "disk", guides: []string{"disk"}, collect: collectDisks}) }

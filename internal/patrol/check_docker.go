@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 func init() { register(check{name: "docker", guides: []string{"ci"}, collect: collectContainers}) }

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 func init() {

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 func init() { register(check{name: "worktrees", guides: []string{"git"}, collect: collectWorktrees}) }

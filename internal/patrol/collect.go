@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // observation is one check's outcome.

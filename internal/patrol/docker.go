@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/text"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // docker speaks to an Engine. It needs five calls, which do not earn the weight of Docker's own client.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // byPatrol is the moment of a decision that the log is to attribute to the patrol, whoever has started it.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 const redacted = "[redacted]"

@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/opsdir"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/format/opsdir"
 	"github.com/midwatch/midwatch/internal/view"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/base/text"
 )
 
 // expand returns what globs match, sorted. A folder that cannot be listed is an

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 func (d *draft) note(format string, args ...any) {

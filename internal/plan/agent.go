@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 func (d *draft) chooseAgent() (agent fleet.Agent, err error) {

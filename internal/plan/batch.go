@@ -11,15 +11,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/forge"
+	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/forge"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // task is a request for a task, with what only midwatch itself can add to one.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // landing finds the reviewer that a landing asks for. Root is the top of the task's checkout.

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/formula"
+	"github.com/midwatch/midwatch/internal/format/formula"
+	"github.com/midwatch/midwatch/internal/format/taskfile"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/taskfile"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // ActiveFor is how long after its last task a project counts as active.

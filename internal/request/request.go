@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Duration is written as in the settings: 90s, 1h30m, 2d.

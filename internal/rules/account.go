@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // An account's delays are multiples of the backoff of the task that was refused, so one setting

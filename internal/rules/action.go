@@ -2,7 +2,7 @@ package rules
 
 import (
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // ActionKind names something that a runner can do for a run.

@@ -3,9 +3,9 @@ package rules
 import (
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/expect"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 type sizes = []units.Size

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Board is what a tick has observed, in terms that fit another tool's files as well as our store.

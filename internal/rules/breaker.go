@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // ResetBreakers lets the tasks that some breakers hold go on.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // usedUp says which part of a budget is used up, if any. It names the setting, which begins with prefix.

@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
-	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
+	"github.com/midwatch/midwatch/internal/rules/watch"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 func TestPickPassesOverWhatIsFull(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // ShouldFallBack reports whether a waiting task is better off with its fallback agent. A short

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // Finish returns the journal's change together with the end of its run, whose processes are gone, and

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 func TestEachOutcomeHasItsConsequence(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // A task is blocked exactly while a gate holds it. The one exception is a task whose own run has

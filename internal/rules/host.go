@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Joining is a state folder that wants to be a host.

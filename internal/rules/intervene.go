@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // MayTouch refuses an actor that has no rights over a task. This guards

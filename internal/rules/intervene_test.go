@@ -3,8 +3,8 @@ package rules
 import (
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 func TestRights(t *testing.T) {

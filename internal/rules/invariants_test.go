@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // TestMain fixes the seed, so that a failure repeats. -rapid.seed=0 explores.

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 var anIssue = fleet.Issue{Forge: fleet.Forge{Kind: fleet.Gitea, API: "https://forge.test/api/v1", Repo: "o/app"}, Number: 7}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // Journal collects one change to a live run and its task. Its records are unexported, so that

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // A person is asked once this many reviews of a candidate have given no verdict.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Claim gives a ready task to an outside worker. The lease's token is random.

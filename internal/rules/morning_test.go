@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 func lands(l fleet.Landing) fleet.Spec {

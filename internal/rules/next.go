@@ -3,9 +3,9 @@ package rules
 import (
 	"fmt"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // Next records what came of a run's last action, and decides its next. The runner commits the journal

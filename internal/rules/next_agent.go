@@ -2,7 +2,7 @@ package rules
 
 import (
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // work runs the task's agent, unless there is nothing for one to do.

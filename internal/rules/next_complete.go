@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // complete takes a run whose agent has ended through its stages: saving, checking and releasing.

@@ -3,8 +3,8 @@ package rules
 import (
 	"fmt"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // A landing run changes nothing but a scratch worktree. Its target is moved after it has ended: see AdvanceLanding.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // nature is the truth about a task, which the rules cannot see.

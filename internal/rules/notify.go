@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Intake puts new tasks in the queue, as one change.

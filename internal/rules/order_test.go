@@ -3,8 +3,8 @@ package rules
 import (
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // In a diamond 2 and 3 follow 1, and 4 follows both.

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // proposing returns a world in which task 1, which task 2 follows, has finished the commit "head".

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // maxReports bounds what one run adds to the store. Past it, only the reports that decide its outcome are kept.

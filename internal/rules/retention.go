@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Retention says how much of finished tasks' output is kept. Zero turns a limit off.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // overruleByReports lets what a run has reported overrule a good ending. A report never improves a bad

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 var update = flag.Bool("update", false, "rewrite the indented lines of testdata/runs")

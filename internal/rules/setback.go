@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
-	"github.com/midwatch/midwatch/internal/text"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // setSetback replaces what a task's next run is told of the run before. Every write of Task.Setback goes

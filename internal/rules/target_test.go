@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 func TestWhoseTurnItIsToLand(t *testing.T) {
-	waits := func(id fleet.TaskID, slot string, minute time.Duration) fleet.InLine {
-		return fleet.InLine{Task: id, Slot: slot, Since: noon.Add(minute * time.Minute)}
+	waits := func(id fleet.TaskID, slot string, minute int) fleet.InLine {
+		return fleet.InLine{Task: id, Slot: slot, Since: noon.Add(time.Duration(minute) * time.Minute)}
 	}
 	paused := waits(1, "main", 0)
 	holder := waits(9, "main", 9)

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 var (

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // briefing is how a run's agent, or a landing's reviewer, is started and heard.

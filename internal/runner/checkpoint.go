@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // checkpoints saves the work of a live agent on the remote, for whoever takes over if this host is lost.

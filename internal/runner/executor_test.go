@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/step"
 )
 
 // fakeExecutor starts no process. A test plays each step's part, through the fakeStep that it is handed.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // loopCheck holds the evidence that tells a loop from polling.

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/watch"
-	"github.com/midwatch/midwatch/internal/worktree"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // probeInterval is the longest time between two probes of a step whose end nothing announces.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // These tests play Claude Code's stream to a runner, and check what the runner makes of the stream.

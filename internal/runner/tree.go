@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/prompt"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/worktree"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // The actions on a run's worktree.

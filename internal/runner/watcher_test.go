@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/expect"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
 // endsAfter waits for the run to end, a span from now or at most a look later.

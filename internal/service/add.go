@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/forge"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/forge"
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Added is new tasks, with what their owner should know about them.

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // Clean removes the branches, worktrees, snapshots and output of tasks whose work is merged. Their records stay. If a

@@ -3,7 +3,7 @@ package service
 import (
 	"context"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/state"

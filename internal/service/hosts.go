@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // DrainHost keeps a host from taking tasks, or lets it take them again.

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/format/opsdir"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/opsdir"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // cursors say how far an ops folder has been brought. Each part has its own cursor, so

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Pause freezes a task's processes and keeps the task from starting, or undoes that.

@@ -3,10 +3,10 @@ package service
 import (
 	"context"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 )
 

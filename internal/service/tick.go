@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/keeper"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/store"
 	"github.com/midwatch/midwatch/internal/view"
 )
 

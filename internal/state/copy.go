@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/proc"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/worktree"
 	"github.com/midwatch/midwatch/memory"
 )
 

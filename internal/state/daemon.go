@@ -3,9 +3,9 @@ package state
 import (
 	"context"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/proc"
 )
 
 // StartDaemon starts the daemon for new work, which also lifts an order to stop. A run has a daemon already, or a

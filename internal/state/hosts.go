@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Hosts is all that differs between a store that one host has to itself and a store that many hosts share.

@@ -5,10 +5,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // manyHosts share the store. Each is present for as long as it renews its lease, and a task's work travels between

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // openLocal opens a folder's own database for a caller that does not hold the daemon's lock.

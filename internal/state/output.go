@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // OutputChoice picks the outputs to remove from those that may go. Cleaned outputs are those of tasks that were cleaned

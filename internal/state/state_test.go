@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/proc"
 	"github.com/midwatch/midwatch/internal/request"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // scratch returns the environment of a user who has these settings, and no state yet.

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/text"
 )
 
 // Gate is a question for a person.

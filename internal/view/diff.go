@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // The forms of a diff.

@@ -9,10 +9,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/adapter"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Listener is told a task's story, in order.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/text"
 	"github.com/midwatch/midwatch/memory"
 )
 

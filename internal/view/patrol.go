@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 

@@ -8,15 +8,15 @@ import (
 	"context"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Reader has the read models of one state folder.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // Recipe is a formula or a role.

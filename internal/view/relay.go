@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/worktree"
 )
 
 // Output and edits that only another host has are asked of that host's daemon, through the store.

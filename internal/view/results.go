@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/store"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // The types here are results of commands. Where a request has an id, they are stored as they are shown.

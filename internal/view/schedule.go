@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/units"
 )
 
 // Schedule is a formula that is started again and again.

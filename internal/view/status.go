@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Standing is what every view of the fleet begins with.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // Summary is the morning report.

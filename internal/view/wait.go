@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/state"
-	"github.com/midwatch/midwatch/internal/step"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // restartPatience is how long Wait goes on after `midwatch stop`. Only a person starts a daemon then, but may be about to.

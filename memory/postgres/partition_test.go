@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/pgtest"
+	"github.com/midwatch/midwatch/internal/testkit/pgtest"
 	"github.com/midwatch/midwatch/memory"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/midwatch/midwatch/internal/pg"
+	"github.com/midwatch/midwatch/internal/base/pg"
 	"github.com/midwatch/midwatch/memory"
 )
 

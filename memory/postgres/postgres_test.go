@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/midwatch/midwatch/internal/memorytest"
-	"github.com/midwatch/midwatch/internal/pgtest"
+	"github.com/midwatch/midwatch/internal/testkit/memorytest"
+	"github.com/midwatch/midwatch/internal/testkit/pgtest"
 	"github.com/midwatch/midwatch/memory"
 	"github.com/midwatch/midwatch/memory/postgres"
 	"github.com/midwatch/midwatch/memory/sqlite"

@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/memorytest"
+	"github.com/midwatch/midwatch/internal/testkit/memorytest"
 	"github.com/midwatch/midwatch/memory"
 	"github.com/midwatch/midwatch/memory/sqlite"
 )

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/files"
-	"github.com/midwatch/midwatch/internal/proc"
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/proc"
 )
 
 // bench measures one binary. Any error ends the whole run, so must and check panic with a failure.

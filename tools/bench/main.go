@@ -21,7 +21,7 @@ import (
 	"regexp"
 	"syscall"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 var measures = []struct {

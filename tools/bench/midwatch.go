@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
-	"github.com/midwatch/midwatch/internal/store"
 )
 
 // subject is midwatch, with its daemon up. Its settings are the defaults, but for max_runs.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midwatch/midwatch/internal/adapter"
-	"github.com/midwatch/midwatch/internal/units"
-	"github.com/midwatch/midwatch/internal/watch"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/edge/adapter"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
 // stream reads a recording of each CLI, repeated, as the daemon does. It measures the code that bench was built

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	"github.com/midwatch/midwatch/internal/golden"
+	"github.com/midwatch/midwatch/internal/testkit/golden"
 )
 
 const module = "github.com/midwatch/midwatch/"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 const (

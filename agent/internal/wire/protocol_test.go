@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/midwatch/midwatch/agent"
-	"github.com/midwatch/midwatch/internal/modeltest"
+	"github.com/midwatch/midwatch/internal/testkit/modeltest"
 )
 
 func sameJSON(t *testing.T, got, want string) {

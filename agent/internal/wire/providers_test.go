@@ -13,7 +13,7 @@ import (
 	"github.com/midwatch/midwatch/agent"
 	"github.com/midwatch/midwatch/agent/anthropic"
 	"github.com/midwatch/midwatch/agent/openai"
-	"github.com/midwatch/midwatch/internal/modeltest"
+	"github.com/midwatch/midwatch/internal/testkit/modeltest"
 )
 
 var clients = map[string]func(agent.Endpoint) (agent.Model, error){"anthropic": anthropic.New, "openai": openai.New}

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/agent"
-	"github.com/midwatch/midwatch/internal/text"
-	"github.com/midwatch/midwatch/internal/units"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 )
 
 // Broken is the error for a response that did not come, or not to its end.

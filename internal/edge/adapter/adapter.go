@@ -1,0 +1,199 @@
+// Package adapter knows the agent CLIs: how to start and resume each, and how
+// to turn its stream into fleet.Items. A new CLI is one new file, and its line
+// in All.
+package adapter
+
+import (
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	fastjson "github.com/segmentio/encoding/json"
+
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Adapter describes one CLI.
+type Adapter struct {
+	Name    string
+	Install string // the command that installs the CLI
+
+	// Billing lists the variables that make the CLI bill an API key instead of a subscription.
+	Billing []string
+	// Markers lists the variables that the CLI sets for its own children. A CLI that inherits
+	// them takes itself for part of the other session, or refuses to start.
+	Markers []string
+	// Env is added to the CLI's environment.
+	Env []string
+	// Reports says when the CLI tells its usage, and so which budgets can be kept.
+	Reports Reports
+
+	// args returns the arguments for an unattended run.
+	args func(Launch) []string
+	// guideFlag is the flag that adds to the system prompt, if the CLI has one.
+	guideFlag string
+	// mcpEnv returns the variable that names an MCP server, for a CLI with no flag for that. It may be nil.
+	mcpEnv func(command []string) (name, value string)
+	// reopenArgs come before a conversation's id, to open the conversation for a person.
+	reopenArgs []string
+	// interactiveArgs are added whenever the CLI is opened for a person.
+	interactiveArgs []string
+	// decoder returns a new decoder for the standard output. Nil means that the CLI writes no stream of events.
+	decoder func() decoder
+	// usage finds a file with the live usage that the stream lacks. It may be nil.
+	usage func(env proc.Env, session string) *Stream
+	// wording classifies the CLI's own error messages.
+	wording wording
+	// echo matches a line of the standard error that repeats a tool or the model.
+	echo func() *regexp.Regexp
+	// readLogEntry reads a line of the standard error, if the line is an entry in the CLI's log. It may be nil.
+	readLogEntry func(line string) (fleet.Item, bool)
+}
+
+// Reports says when a CLI tells what it has used.
+type Reports struct{ Tokens, Cost Timing }
+
+// Timing is when a figure becomes known.
+type Timing int
+
+// The timings, from the least useful.
+const (
+	Never   Timing = iota
+	AtEnd          // of a run
+	Guarded        // at the end, but the CLI keeps to a cap by itself
+	Live
+)
+
+// Unguarded returns the timing for a cap that the CLI is not told of.
+func (t Timing) Unguarded() Timing {
+	if t == Guarded {
+		return AtEnd
+	}
+	return t
+}
+
+// Launch says how to start an agent.
+type Launch struct {
+	Agent   fleet.Agent
+	Resume  string // a conversation's id, or empty for a new one
+	AsRoot  bool
+	Prompt  string
+	Subject string   // names the task, if the prompt does not begin with it
+	Guide   string   // what the model should know beside its task
+	MCP     []string // the command of an MCP server for the agent to use, or nil
+	Inbox   string   // a folder that the agent's tools must be able to write, even in a sandbox
+	// What is left of the task's budget, for a CLI that can keep to it. Zero is no cap.
+	MaxTurns   int
+	MaxCostUSD float64
+}
+
+// All returns the adapters, in the order in which their CLIs are looked for.
+func All() []Adapter { return []Adapter{claude, codex, gemini, opencode, builtin, plain} }
+
+// Names returns the names of All.
+func Names() []string {
+	var names []string
+	for _, a := range All() {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+// Named returns the adapter with a name. It fails for a name that only a newer midwatch knows.
+func Named(name string) (Adapter, error) {
+	if i := slices.Index(Names(), name); i >= 0 {
+		return All()[i], nil
+	}
+	return Adapter{}, fleet.Invalid.Errorf("unknown adapter %q", name)
+}
+
+// Command returns the command line, and its standard input.
+func (a Adapter) Command(l Launch) (argv []string, stdin string) {
+	switch {
+	case l.Guide == "" || !a.Structured():
+	case a.guideFlag != "" && !hasFlag(l.Agent, a.Name, a.guideFlag, a.guideFlag+"-file"):
+		l.Agent.Args = slices.Concat([]string{a.guideFlag, l.Guide}, l.Agent.Args)
+	case l.Resume == "": // A resumed conversation has the guide already.
+		l.Prompt += "\n\n" + l.Guide
+	}
+	return slices.Concat(l.Agent.Command, a.args(l)), l.Prompt
+}
+
+// Environment returns what to add to a task's saved environment. If the user has set the
+// variable that names an MCP server, the user's value stays.
+func (a Adapter) Environment(l Launch, saved proc.Env) []string {
+	if a.mcpEnv != nil && l.MCP != nil {
+		if name, value := a.mcpEnv(l.MCP); saved.Get(name) == "" {
+			return append(slices.Clone(a.Env), name+"="+value)
+		}
+	}
+	return a.Env
+}
+
+// literal writes a string or a list of strings as JSON, which TOML reads too.
+func literal[T string | []string](v T) string {
+	data, _ := json.Marshal(v) // Strings cannot fail.
+	return string(data)
+}
+
+// Interactive returns the command line that opens the CLI for a person, on a
+// conversation if there is one. A profile's args are for unattended runs, and are left out.
+func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
+	argv := slices.Clone(agent.Command)
+	if conversation != "" {
+		argv = slices.Concat(argv, a.reopenArgs, []string{conversation})
+	}
+	if agent.Model != "" {
+		argv = append(argv, "--model", agent.Model)
+	}
+	return append(argv, a.interactiveArgs...)
+}
+
+// Structured reports whether the CLI writes a stream of events.
+func (a Adapter) Structured() bool { return a.decoder != nil }
+
+// Owns reports whether a process is part of the CLI itself, as opposed to a
+// tool that it runs. The CPU that a CLI uses while it waits is no sign of work.
+func (a Adapter) Owns(p proc.Process) bool {
+	return a.Structured() && strings.HasPrefix(p.Name, a.Name)
+}
+
+// WithoutSessionMarkers removes the markers of any agent session that env comes from.
+func WithoutSessionMarkers(env proc.Env) proc.Env {
+	for _, a := range All() {
+		env = env.Without(a.Markers...)
+	}
+	return env
+}
+
+// hasFlag reports whether a profile passes one of these flags itself, in its
+// args or its command. Flags in front of the CLI's name are a wrapper's.
+func hasFlag(a fleet.Agent, cli string, flags ...string) bool {
+	command := a.Command
+	for i, word := range a.Command {
+		if filepath.Base(word) == cli {
+			command = a.Command[i:]
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(command, a.Args), func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(flags, name)
+	})
+}
+
+// unmarshal reads as much of an event as has the types that we expect, so that
+// one field that changes in a new version does not hide the rest.
+func unmarshal[T any](line []byte, event *T) bool {
+	// fastjson is several times as fast as encoding/json, but gives up at a field of the wrong type.
+	if fastjson.Unmarshal(line, event) == nil {
+		return true
+	}
+	*event = *new(T)
+	err := json.Unmarshal(line, event)
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || mistyped
+}

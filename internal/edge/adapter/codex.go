@@ -1,0 +1,235 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var codex = Adapter{
+	Name:       "codex",
+	Install:    "npm install -g @openai/codex",
+	Billing:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
+	Markers:    []string{"CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
+	Reports:    Reports{Tokens: Live},
+	args:       codexArgs,
+	reopenArgs: []string{"resume"},
+	decoder:    func() decoder { return decodeCodex },
+	usage:      codexRollout,
+	wording:    codexWording,
+	echo:       text.Pattern(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
+
+	// Codex's shared server would keep the conversation after the person has left, and no run could resume it.
+	interactiveArgs: []string{"--no-daemon"},
+}
+
+// Codex gives no error codes, only prose.
+var codexWording = wording{
+	{forgotten, []string{"no rollout found"}},
+	{spoiled, []string{"ran out of room in the model's context window"}},
+	{auth, []string{
+		"401 unauthorized", "quota exceeded", "out of credits", "spend cap", "token could not be refreshed", "missing environment variable",
+	}},
+	{quota, []string{"hit your usage limit", "usage_limit_reached"}},
+	{throttled, []string{"429 too many requests", "last status: 429", "rate limit exceeded"}},
+	{contention, []string{"failed to initialize sqlite state"}},
+	{outage, []string{
+		"exceeded retry limit", "at capacity", "high demand", "unexpected status 5", "stream disconnected", "waiting for network",
+	}},
+}
+
+func codexArgs(l Launch) []string {
+	args := []string{"exec", "--json", "--skip-git-repo-check"}
+	// Codex's own sandbox keeps .git read-only and has no network, so few tasks could finish in it.
+	if !hasFlag(l.Agent, "codex", "-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox") {
+		args = append(args, "--dangerously-bypass-approvals-and-sandbox")
+	} else if l.Inbox != "" {
+		args = append(args, "--add-dir", l.Inbox)
+	}
+	if l.MCP != nil {
+		// By default Codex gives up on a call after a minute, and a parent waits longer for its children.
+		server := fmt.Sprintf(`{command=%s,args=%s,tool_timeout_sec=86400,default_tools_approval_mode="approve"}`,
+			literal(l.MCP[0]), literal(l.MCP[1:]))
+		args = append(args, "-c", "mcp_servers.midwatch="+server)
+	}
+	if l.Agent.Model != "" {
+		args = append(args, "--model", l.Agent.Model)
+	}
+	args = append(args, l.Agent.Args...)
+	if l.Resume != "" {
+		args = append(args, "resume", l.Resume, "-")
+	}
+	return args
+}
+
+type codexEvent struct {
+	Type     string    `json:"type"`
+	ThreadID string    `json:"thread_id"`
+	Message  string    `json:"message"`
+	Item     codexItem `json:"item"`
+	Error    struct {
+		Message string `json:"message"`
+	} `json:"error"`
+	Usage *codexTokens `json:"usage"`
+}
+
+// codexTokens counts the tokens of the whole conversation.
+type codexTokens struct {
+	Input  int64 `json:"input_tokens"` // cached ones included
+	Output int64 `json:"output_tokens"`
+}
+
+func (t codexTokens) item() fleet.Item {
+	return fleet.Item{Kind: fleet.ItemSessionUsage, Usage: fleet.Usage{Tokens: new(t.Input + t.Output)}}
+}
+
+type codexItem struct {
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Text    string `json:"text"`
+	Message string `json:"message"`
+	Command string `json:"command"`
+	Output  string `json:"aggregated_output"`
+	Changes []struct {
+		Path string `json:"path"`
+	} `json:"changes"`
+	Server    string          `json:"server"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	Result    json.RawMessage `json:"result"`
+	Query     string          `json:"query"`
+	Prompt    string          `json:"prompt"`
+}
+
+func decodeCodex(line []byte, emit func(fleet.Item)) bool {
+	var e codexEvent
+	if !unmarshal(line, &e) {
+		return false
+	}
+	switch e.Type {
+	case "thread.started":
+		emit(fleet.Item{Kind: fleet.ItemSession, ID: e.ThreadID})
+	case "turn.started", "item.updated":
+	case "item.started":
+		if call, ok := e.Item.call(); ok {
+			emit(call)
+		}
+	case "item.completed":
+		e.Item.complete(emit)
+	case "error": // Not fatal: only turn.failed is.
+		emit(codexNotice(e.Message))
+	case "turn.completed":
+		if e.Usage != nil {
+			emit(e.Usage.item())
+		}
+		emit(fleet.Item{Kind: fleet.ItemResult})
+	case "turn.failed":
+		emit(fleet.Item{Kind: fleet.ItemResult, Failed: true, Text: e.Error.Message, Fault: codexWording.classify(e.Error.Message)})
+	default:
+		return false
+	}
+	return true
+}
+
+func codexNotice(message string) fleet.Item {
+	// A stream that stalls or breaks off was not refused.
+	if strings.Contains(message, "idle timeout") || strings.Contains(message, "stream closed") {
+		return fleet.Item{Kind: fleet.ItemNotice, Text: message}
+	}
+	return notice(message, codexWording.classify(message))
+}
+
+// call returns the item as the opening of a tool call, if it is one.
+func (it codexItem) call() (fleet.Item, bool) {
+	call := fleet.Item{Kind: fleet.ItemToolOpened, ID: it.ID}
+	var distinguishing string // goes into the digest beside the text
+	switch it.Type {
+	case "command_execution":
+		call.Name, call.Text = "Shell", it.Command
+	case "file_change":
+		var paths []string
+		for _, change := range it.Changes {
+			paths = append(paths, change.Path)
+		}
+		// The patch is not shown, so two edits of one file must not pass for a repeat.
+		call.Name, call.Text = "Edit", strings.Join(paths, ", ")
+		distinguishing = it.ID
+	case "mcp_tool_call":
+		call.Name, call.Text = it.Server+"."+it.Tool, text.Head(string(it.Arguments), 200)
+		distinguishing = string(it.Arguments)
+	case "collab_tool_call":
+		call.Name, call.Text = "Agent", it.Tool
+		distinguishing = it.Prompt
+		if it.Tool == "spawn_agent" {
+			call.Spawns = true
+			call.Text = cmp.Or(text.Head(it.Prompt, 200), it.Tool)
+			// Where the prompt is not shown, two sub-agents must not pass for a repeat.
+			distinguishing = cmp.Or(it.Prompt, it.ID)
+		}
+	case "web_search":
+		call.Name, call.Text = "Search", it.Query
+	default:
+		return call, false
+	}
+	call.Digest = digest([]byte(call.Text + distinguishing))
+	return call, true
+}
+
+func (it codexItem) complete(emit func(fleet.Item)) {
+	call, isCall := it.call()
+	switch {
+	case isCall:
+		failed := slices.Contains([]string{"failed", "declined"}, it.Status)
+		emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: it.ID, Text: cmp.Or(it.Output, string(it.Result)), Failed: failed})
+		if it.Status == "declined" {
+			emit(fleet.Item{Kind: fleet.ItemWarning, Text: "Codex was denied its tool " + call.Name})
+		}
+	case it.Type == "agent_message" && strings.TrimSpace(it.Text) != "":
+		emit(fleet.Item{Kind: fleet.ItemMessage, Text: it.Text})
+	case it.Type == "reasoning":
+		emit(fleet.Item{Kind: fleet.ItemThought, Text: it.Text})
+	case it.Type == "error":
+		emit(fleet.Item{Kind: fleet.ItemNotice, Text: it.Message})
+	}
+}
+
+// codexRollout finds Codex's own record of a conversation, which has the usage after
+// each response. The stream has the usage only after a turn that succeeds.
+func codexRollout(env proc.Env, session string) *Stream {
+	home := cmp.Or(env.Get("CODEX_HOME"), filepath.Join(env.Get("HOME"), ".codex"))
+	found, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*/rollout-*-"+session+".jsonl") // A bad pattern finds nothing.
+	if len(found) == 0 {
+		return nil
+	}
+	return &Stream{path: filepath.Join(home, found[len(found)-1]), decode: decodeRollout, sideChannel: true}
+}
+
+func decodeRollout(line []byte, emit func(fleet.Item)) bool {
+	var e struct {
+		Payload struct {
+			Type string `json:"type"`
+			Info struct {
+				Total *codexTokens `json:"total_token_usage"`
+			} `json:"info"`
+		} `json:"payload"`
+	}
+	// Most of the file is the conversation, which is not worth parsing.
+	if !bytes.Contains(line, []byte(`"token_count"`)) || !unmarshal(line, &e) {
+		return true
+	}
+	if e.Payload.Type == "token_count" && e.Payload.Info.Total != nil {
+		emit(e.Payload.Info.Total.item())
+	}
+	return true
+}

@@ -1,0 +1,163 @@
+package adapter
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var gemini = Adapter{
+	Name:    "gemini",
+	Install: "npm install -g @google/gemini-cli",
+	Billing: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+	Markers: []string{"GEMINI_CLI"},
+	// Otherwise the CLI works in a second process, named only "node", whose CPU would pass for a tool's.
+	Env:          []string{"GEMINI_CLI_NO_RELAUNCH=true"},
+	Reports:      Reports{Tokens: AtEnd},
+	args:         geminiArgs,
+	reopenArgs:   []string{"--resume"},
+	decoder:      func() decoder { return new(geminiDecoder).decode },
+	wording:      geminiWording,
+	echo:         text.Pattern(`^Error executing tool `),
+	readLogEntry: geminiLogEntry,
+}
+
+var geminiWording = wording{
+	{forgotten, []string{"error resuming session"}},
+	{spoiled, []string{"exceeds the maximum number of tokens", "returned an empty response"}},
+	{overBudget, []string{"max session turns", "maximum session turns"}},
+	{auth, []string{
+		"api key not valid", "api key expired", "unauthenticated", "please set an auth method", "must specify the gemini_api_key",
+	}},
+	{quota, []string{"exhausted your", "usage limit reached", "per day", "perday"}},
+	{throttled, []string{
+		"resource_exhausted", "resource exhausted", "resource has been exhausted", "quota exceeded", "request a quota increase",
+	}},
+	{outage, []string{"internal error", "is overloaded", "currently unavailable", "high demand", "fetch failed"}},
+}
+
+func geminiArgs(l Launch) []string {
+	// Every worktree is a folder that the CLI has never seen, and so does not trust.
+	args := []string{"--output-format", "stream-json", "--skip-trust"}
+	if !hasFlag(l.Agent, "gemini", "--approval-mode", "--yolo", "-y") {
+		args = append(args, "--approval-mode", "yolo")
+	}
+	if l.Agent.Model != "" {
+		args = append(args, "--model", l.Agent.Model)
+	}
+	if l.Resume != "" {
+		args = append(args, "--resume", l.Resume)
+	}
+	return append(args, l.Agent.Args...)
+}
+
+var geminiRetry = text.Pattern(`^Attempt \d+ failed(?: with (?:status )?(\d{3}))?`)
+
+func geminiLogEntry(line string) (fleet.Item, bool) {
+	m := geminiRetry().FindStringSubmatch(line)
+	if m == nil {
+		return fleet.Item{}, false
+	}
+	f := geminiWording.refusal(line, number(m[1]))
+	if f == quota { // The CLI retries only limits that lift within minutes.
+		f = throttled
+	}
+	return notice(line, f), true
+}
+
+type geminiEvent struct {
+	Type      string `json:"type"`
+	SessionID string `json:"session_id"`
+	Role      string `json:"role"`
+	Content   string `json:"content"`
+	Message   string `json:"message"`
+
+	ToolID     string          `json:"tool_id"`
+	ToolName   string          `json:"tool_name"`
+	Parameters json.RawMessage `json:"parameters"`
+	Output     string          `json:"output"`
+
+	Status string `json:"status"`
+	Error  struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	} `json:"error"`
+	Stats struct {
+		Tokens *int64 `json:"total_tokens"` // of this run, sub-agents included
+	} `json:"stats"`
+}
+
+// maxGeminiMessage bounds a message. A longer one is emitted in parts.
+const maxGeminiMessage = 1 << 20
+
+type geminiDecoder struct {
+	message   strings.Builder // the deltas so far; only the next event shows that they have ended
+	lastError string          // a failed result does not always repeat the error
+	looped    bool
+}
+
+func (d *geminiDecoder) decode(line []byte, emit func(fleet.Item)) bool {
+	var e geminiEvent
+	if !unmarshal(line, &e) {
+		return false
+	}
+	if e.Type != "message" || d.message.Len() > maxGeminiMessage {
+		d.endMessage(emit)
+	}
+	switch e.Type {
+	case "init":
+		emit(fleet.Item{Kind: fleet.ItemSession, ID: e.SessionID})
+	case "message":
+		if e.Role == "assistant" {
+			d.message.WriteString(e.Content)
+			emit(fleet.Item{Kind: fleet.ItemStreaming})
+		}
+	case "tool_use":
+		emit(toolOpened(e.ToolID, e.ToolName, e.Parameters, e.ToolName == "invoke_agent"))
+	case "tool_result":
+		emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: e.ToolID, Text: cmp.Or(e.Output, e.Error.Message), Failed: e.Status == "error"})
+		// A tool that needs approval is hidden from an unattended run.
+		if slices.Contains([]string{"tool_not_registered", "policy_violation"}, e.Error.Type) {
+			tool, _, _ := strings.Cut(e.ToolID, "__")
+			emit(fleet.Item{Kind: fleet.ItemWarning, Text: "Gemini CLI was denied, or does not have, the tool " + tool})
+		}
+	case "error":
+		d.lastError = e.Message
+		d.looped = d.looped || strings.HasPrefix(e.Message, "Loop detected, stopping")
+		emit(fleet.Item{Kind: fleet.ItemNotice, Text: e.Message})
+	case "result":
+		if e.Stats.Tokens != nil {
+			emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: fleet.Usage{Tokens: e.Stats.Tokens}})
+		}
+		emit(d.verdict(&e))
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *geminiDecoder) endMessage(emit func(fleet.Item)) {
+	if message := d.message.String(); strings.TrimSpace(message) != "" {
+		emit(fleet.Item{Kind: fleet.ItemMessage, Text: message})
+	}
+	d.message.Reset()
+}
+
+func (d *geminiDecoder) verdict(e *geminiEvent) fleet.Item {
+	item := fleet.Item{Kind: fleet.ItemResult}
+	switch {
+	case d.looped: // The CLI reports this as a success.
+		item.Failed = true
+		item.Text = "Gemini CLI found itself in a loop, and stopped"
+		item.Fault = fleet.Fault{Outcome: fleet.Looping, Flaw: fleet.Spoiled}
+	case e.Status != "success":
+		item.Failed = true
+		item.Text = cmp.Or(e.Error.Message, d.lastError)
+		item.Fault = geminiWording.classify(item.Text)
+	}
+	return item
+}

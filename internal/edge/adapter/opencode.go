@@ -1,0 +1,187 @@
+package adapter
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var opencode = Adapter{
+	Name:    "opencode",
+	Install: "npm install -g opencode-ai",
+	Billing: []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
+	Markers: []string{"OPENCODE", "OPENCODE_PID"},
+	Reports: Reports{Tokens: Live, Cost: Live},
+	args:    opencodeArgs,
+	mcpEnv: func(command []string) (string, string) {
+		config := fmt.Sprintf(`{"mcp":{"midwatch":{"type":"local","command":%s,"timeout":86400000}}}`, literal(command))
+		return "OPENCODE_CONFIG_CONTENT", config
+	},
+	reopenArgs:   []string{"--session"},
+	decoder:      func() decoder { return new(opencodeDecoder).decode },
+	wording:      opencodeWording,
+	echo:         text.Pattern(`permission requested: `),
+	readLogEntry: opencodeLogEntry,
+}
+
+// opencode passes on the messages of whichever provider it uses.
+var opencodeWording = wording{
+	{forgotten, []string{"session not found"}},
+	{spoiled, []string{"contextoverflowerror", "prompt is too long"}},
+	{auth, []string{
+		"providerautherror", "api key is missing", "invalid x-api-key", "invalid api key", "incorrect api key", "api key not valid",
+		"credit balance is too low", "insufficient balance", "insufficient_quota",
+	}},
+	{quota, []string{"usage limit reached", "usage limit has been reached", "api usage limits", "free usage exceeded"}},
+	{throttled, []string{"rate limit", "too many requests"}},
+	{outage, []string{
+		"overloaded", "internal server error", "service unavailable", "bad gateway", "unable to connect", "cannot connect to api",
+	}},
+}
+
+func opencodeArgs(l Launch) []string {
+	// opencode retries in silence, for hours if the provider tells it to: only its log says why.
+	args := []string{"run", "--format", "json", "--print-logs"}
+	if !hasFlag(l.Agent, "opencode", "--log-level") {
+		args = append(args, "--log-level", "ERROR")
+	}
+	if !hasFlag(l.Agent, "opencode", "--auto", "--no-auto") {
+		args = append(args, "--auto")
+	}
+	if l.Agent.Model != "" {
+		args = append(args, "--model", l.Agent.Model)
+	}
+	if l.Resume != "" {
+		args = append(args, "--session", l.Resume)
+	}
+	return append(args, l.Agent.Args...)
+}
+
+var opencodeRefusal = text.Pattern(`^timestamp=\S+ level=ERROR [^"]*message="stream error" ([^"]*)error\.error=(".*?[^\\]")`)
+
+func opencodeLogEntry(line string) (fleet.Item, bool) {
+	m := opencodeRefusal().FindStringSubmatch(line)
+	switch {
+	case m == nil: // Other entries may quote a tool.
+		return fleet.Item{}, strings.HasPrefix(line, "timestamp=")
+	case strings.Contains(m[1], "small=true"): // The run does not wait for the model that writes titles.
+		return fleet.Item{}, true
+	}
+	message, err := strconv.Unquote(m[2])
+	if err != nil {
+		message = m[2]
+	}
+	return notice(message, opencodeWording.classify(message)), true
+}
+
+type opencodeEvent struct {
+	Type      string       `json:"type"`
+	SessionID string       `json:"sessionID"`
+	Part      opencodePart `json:"part"`
+	Error     struct {
+		Name string `json:"name"`
+		Data struct {
+			Message string `json:"message"`
+			Status  int    `json:"statusCode"`
+		} `json:"data"`
+	} `json:"error"`
+}
+
+type opencodePart struct {
+	Text string `json:"text"`
+
+	CallID string `json:"callID"`
+	Tool   string `json:"tool"`
+	State  struct {
+		Status   string          `json:"status"`
+		Input    json.RawMessage `json:"input"`
+		Output   string          `json:"output"`
+		Error    string          `json:"error"`
+		Metadata struct {
+			Exit int `json:"exit"`
+		} `json:"metadata"`
+	} `json:"state"`
+
+	Reason string  `json:"reason"`
+	Cost   float64 `json:"cost"`
+	Tokens *struct {
+		Input, Output, Reasoning int64
+		Cache                    struct{ Read, Write int64 }
+	} `json:"tokens"`
+}
+
+// opencodeDecoder supplies the first and last events, which opencode lacks.
+type opencodeDecoder struct {
+	underWay bool
+}
+
+func (d *opencodeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
+	var e opencodeEvent
+	if !unmarshal(line, &e) {
+		return false
+	}
+	// A step after a result, as when opencode has compacted the conversation, withdraws that result.
+	if !d.underWay && e.SessionID != "" {
+		d.underWay = true
+		emit(fleet.Item{Kind: fleet.ItemSession, ID: e.SessionID})
+	}
+	switch e.Type {
+	case "step_start": // No progress: each retry of a stalled stream gives one.
+	case "text":
+		if strings.TrimSpace(e.Part.Text) != "" {
+			emit(fleet.Item{Kind: fleet.ItemMessage, Text: e.Part.Text})
+		}
+	case "reasoning":
+		emit(fleet.Item{Kind: fleet.ItemThought, Text: e.Part.Text})
+	case "tool_use":
+		e.Part.call(emit)
+	case "step_finish":
+		d.finishStep(&e.Part, emit)
+	case "error":
+		d.underWay = false
+		name, data := e.Error.Name, e.Error.Data
+		emit(fleet.Item{
+			Kind: fleet.ItemResult, Failed: true, Text: cmp.Or(data.Message, name),
+			Fault: opencodeWording.refusal(name+": "+data.Message, data.Status),
+		})
+	default:
+		return false
+	}
+	return true
+}
+
+// call emits both the start and the end of a tool call, since opencode reports a call only when it is over.
+func (p *opencodePart) call(emit func(fleet.Item)) {
+	s := p.State
+	emit(toolOpened(p.CallID, p.Tool, s.Input, p.Tool == "task"))
+	failed := s.Status == "error" || s.Metadata.Exit != 0
+	emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: p.CallID, Text: cmp.Or(s.Output, s.Error), Failed: failed})
+	if strings.HasPrefix(s.Error, "The user rejected permission") || strings.HasPrefix(s.Error, "The user has specified a rule") {
+		emit(fleet.Item{Kind: fleet.ItemWarning, Text: "opencode was denied its tool " + p.Tool})
+	}
+}
+
+func (d *opencodeDecoder) finishStep(p *opencodePart, emit func(fleet.Item)) {
+	if t := p.Tokens; t != nil {
+		tokens := t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write
+		usage := fleet.Usage{Tokens: &tokens}
+		if p.Cost > 0 { // A cost of 0 may mean that opencode does not know the model's price.
+			usage.CostUSD = &p.Cost
+		}
+		emit(fleet.Item{Kind: fleet.ItemTurnUsage, Usage: usage})
+	}
+	switch p.Reason {
+	case "tool-calls", "unknown", "": // The run goes on.
+		return
+	case "stop":
+		emit(fleet.Item{Kind: fleet.ItemResult})
+	default:
+		emit(fleet.Item{Kind: fleet.ItemResult, Failed: true, Text: "the model's reply was cut short (" + p.Reason + ")"})
+	}
+	d.underWay = false
+}

@@ -1,0 +1,110 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/proc"
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/config"
+)
+
+const slackAPI = "https://slack.com/api"
+
+// slackPost is a message to Slack. Its zero flags turn off all that Slack would do with text but show it.
+type slackPost struct {
+	Channel     string `json:"channel,omitempty"`
+	Text        string `json:"text"`
+	Markup      bool   `json:"mrkdwn"`
+	LinkNames   bool   `json:"link_names"`
+	UnfurlLinks bool   `json:"unfurl_links"`
+	UnfurlMedia bool   `json:"unfurl_media"`
+}
+
+var (
+	slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	cutEntity    = text.Pattern(`&[a-z]*…$`)
+
+	// slackCode is the shape of Slack's errors, which no token or path has.
+	slackCode = text.Pattern(`^[a-z_]{1,40}$`)
+	// slackTransient lists the errors that are worth another try.
+	slackTransient = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+)
+
+func slackText(n note) string {
+	escaped := slackEscaper.Replace(fmt.Sprintf("[%s] %s: %s", n.Priority, n.title(), n.Message))
+	return cutEntity().ReplaceAllString(text.Head(escaped, maxText), "…")
+}
+
+func slack(c config.Slack, env proc.Env) (sender, error) {
+	locate, judge := slackBot, judgeBot
+	if c.Channel == "" {
+		locate, judge = slackWebhook, judgeWebhook
+	}
+	to, err := locate(c, env)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, n note) error {
+		answer, err := postJSON(ctx, to, slackPost{Channel: c.Channel, Text: slackText(n)})
+		if err != nil {
+			return err
+		}
+		return judge(answer)
+	}, nil
+}
+
+func slackBot(c config.Slack, env proc.Env) (endpoint, error) {
+	api, err := config.ParseAddress(cmp.Or(c.URL, slackAPI))
+	if err != nil {
+		return endpoint{}, err
+	}
+	token, err := secret(env, c.TokenEnv)
+	return endpoint{api.JoinPath("chat.postMessage"), token}, err
+}
+
+// judgeBot reads the body, since the API refuses with a status of 200.
+func judgeBot(a answer) error {
+	if err := a.err(); err != nil {
+		return err
+	}
+	var reply struct {
+		OK    bool   `json:"ok"`
+		Error string `json:"error"`
+	}
+	switch err := json.Unmarshal(a.body, &reply); {
+	case err == nil && reply.OK:
+		return nil
+	case err != nil || !slackCode().MatchString(reply.Error):
+		return errors.New("its answer was not that of Slack's API")
+	}
+	return Refusal{Why: "it answered " + reply.Error, Final: !slices.Contains(slackTransient, reply.Error), RetryAfter: a.retryAfter}
+}
+
+func slackWebhook(c config.Slack, env proc.Env) (to endpoint, err error) {
+	if c.WebhookEnv == "" {
+		to.url, err = config.ParseAddress(cmp.Or(c.WebhookURL, c.URL))
+		return to, err
+	}
+	address, err := secret(env, c.WebhookEnv)
+	if err != nil {
+		return to, err
+	}
+	if to.url, err = config.ParseAddress(address); err != nil {
+		return to, fmt.Errorf("%s: %w", c.WebhookEnv, err)
+	}
+	return to, nil
+}
+
+func judgeWebhook(a answer) error {
+	err := a.err()
+	if err != nil && slackCode().Match(a.body) {
+		return fmt.Errorf("%w: %s", err, a.body)
+	}
+	return err
+}

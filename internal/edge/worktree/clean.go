@@ -1,0 +1,165 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// Remains is what git has of a finished task.
+type Remains struct {
+	Tip        string // the commit of the task's branch
+	MergedInto string // a branch that has all of the task's work
+	Unmerged   string // what cleaning would lose, if anything
+	Edited     bool   // some of the work is not on the task's branch
+	Gone       bool   // the repository itself is gone
+
+	// Start and Head stand for the task's work once its branch is gone. Both are empty if the work is lost.
+	Start, Head string
+}
+
+// Remains finds out whether the task's branch and snapshots hold anything that no other branch does.
+func (t *Tree) Remains(ctx context.Context) (r Remains, err error) {
+	if err := cmp.Or(t.repo.git.refusal, t.repo.fetch(ctx)); err != nil || t.Work.Start == "" {
+		return r, err
+	}
+	if t.repo.gone() {
+		r.Gone = true
+		r.Unmerged = "its repository is gone"
+		return r, nil
+	}
+	if r.Tip, err = t.tip(ctx); err != nil {
+		return r, err
+	}
+	r.Unmerged, err = t.uncommitted(ctx, r.Tip)
+	r.Edited = r.Unmerged != ""
+	if r.Edited || err != nil {
+		return r, err
+	}
+	among := []string{"--format=%(refname:lstrip=2)", heads, "refs/remotes/"}
+	if t.repo.travels() {
+		among = []string{"--format=%(refname:lstrip=3)", remoteHeads}
+	}
+	holders, err := t.repo.git.run(ctx, append([]string{"for-each-ref", "--contains", r.Tip}, among...)...)
+	if err != nil {
+		return r, err
+	}
+	others := slices.DeleteFunc(strings.Fields(holders), func(name string) bool { return notATarget().MatchString(name) })
+	landed := t.task.Proof.Merge
+	targets := []string{landed.Into, t.task.Spec.Place.Branch}
+	switch i := slices.IndexFunc(targets, func(name string) bool { return slices.Contains(others, name) }); {
+	case r.Tip == t.Work.Start: // The task has no work of its own.
+		r.Start, r.Head = r.Tip, r.Tip
+	case i >= 0:
+		r.setMerged(targets[i], t.Work.Start, r.Tip)
+	case len(others) > 0:
+		r.setMerged(others[0], t.Work.Start, r.Tip)
+	case t.Landed(ctx, landed.Into):
+		r.setMerged(landed.Into, landed.Base, landed.Commit)
+	default:
+		t.findSquashed(ctx, &r, targets)
+	}
+	return r, nil
+}
+
+func (r *Remains) setMerged(into, start, head string) {
+	r.MergedInto = into
+	r.Start, r.Head = start, head
+}
+
+// notATarget matches tasks' branches, pushed copies of them, and a remote's HEAD.
+var notATarget = text.Pattern(`(^|/)midwatch[/-]\d|/HEAD$`)
+
+// findSquashed looks for a target that merging the task's branch would not change.
+// That takes git 2.38; with an older git, squashed work counts as unmerged.
+func (t *Tree) findSquashed(ctx context.Context, r *Remains, targets []string) {
+	for _, name := range targets {
+		tip, err := branchTip(ctx, t.repo.git, name)
+		if err != nil {
+			continue
+		}
+		before, _ := t.repo.git.run(ctx, "rev-parse", tip+"^{tree}")
+		if after, clean, _ := t.repo.git.ask(ctx, "merge-tree", "--write-tree", tip, r.Tip); clean && after == before {
+			r.setMerged(name, tip, tip)
+			return
+		}
+	}
+	r.Unmerged = "its branch is not merged"
+}
+
+// uncommitted says what work the task has that is not on its branch, if any.
+func (t *Tree) uncommitted(ctx context.Context, tip string) (string, error) {
+	filesNow := t.Work.Files
+	// What a done task's last snapshot has beyond its branch was left by its checks, unless a worker finished the task.
+	leftByChecks := t.task.State == fleet.TaskDone && t.task.Proof.Worker == ""
+	removedByUs := t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
+	snapshotMayGo := leftByChecks || removedByUs
+	if t.repo.travels() && !t.Exists() && (t.Work.Unpushed || t.Work.Vanished && t.Work.Kept != "") {
+		return "its worktree on the host " + t.Work.Host + " may have more than the remote does", nil
+	}
+	if t.Exists() {
+		if why, err := t.Unsaved(ctx); why != "" || err != nil {
+			return why, err
+		}
+		admin, err := t.admin()
+		if err != nil {
+			return "", err
+		}
+		if head, err := t.git.commit(ctx, "HEAD"); head != tip || err != nil {
+			return "its worktree has left its branch", err
+		}
+		if filesNow, err = writeTree(ctx, t.git, admin); err != nil {
+			return "", err
+		}
+	}
+	committed, err := t.repo.git.run(ctx, "rev-parse", tip+"^{tree}")
+	if err != nil || filesNow == "" || filesNow == committed || snapshotMayGo && filesNow == t.Work.Files {
+		return "", err
+	}
+	return "it has edits that were never committed", nil
+}
+
+// LastState returns a commit with the task's files as they are now, or nothing if there is none.
+// From that commit a person can undo a forced Clean, until git's garbage collection removes it.
+func (t *Tree) LastState(ctx context.Context) string {
+	if t.Exists() {
+		_ = t.Save(ctx, t.task.Epoch) // A worktree that is beyond saving may still be given up.
+	}
+	if t.Work.Snapshot == "" {
+		return ""
+	}
+	commit, _ := t.repo.latestSnapshot(ctx, t.Work.Snapshot)
+	return commit
+}
+
+// Clean removes the worktree, the snapshots, and the branch if the branch is still at tip.
+func (t *Tree) Clean(ctx context.Context, tip string) error {
+	if t.repo.gone() {
+		return removeAll(t.Work.Dir)
+	}
+	if err := t.Remove(ctx); err != nil {
+		return err
+	}
+	if t.repo.travels() {
+		return t.repo.cleanRemote(ctx, t.Work, tip)
+	}
+	return t.repo.locked(ctx, func(common git) error {
+		script, err := common.run(ctx, "for-each-ref", "--format=delete %(refname)", t.repo.refs)
+		if err != nil {
+			return err
+		}
+		current, err := common.commit(ctx, t.branchRef())
+		if err != nil {
+			return err
+		}
+		if current != "" && t.hasBranch() {
+			script += fmt.Sprintf("\ndelete %s %s", t.branchRef(), tip)
+		}
+		return common.updateRefs(ctx, script)
+	})
+}

@@ -1,0 +1,181 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// restoreFromRemote readies this host's clone for a task that travels, and whose worktree is not here.
+func (t *Tree) restoreFromRemote(ctx context.Context, predecessors []fleet.Task) error {
+	if !t.repo.travels() {
+		return nil
+	}
+	if err := t.repo.fetch(ctx, predecessors...); err != nil || !t.hasBranch() && t.Work.Pushed == "" {
+		return err
+	}
+	if err := t.RemoveLeftBehind(ctx); err != nil || !t.hasBranch() {
+		return err
+	}
+	if err := t.restoreSnapshot(ctx); err != nil {
+		return err
+	}
+	// If a merge of the predecessors was lost with its host before anything was saved, Create makes it again.
+	if start, err := t.repo.git.commit(ctx, t.Work.Start); start == "" && t.Work.Head == t.Work.Start {
+		t.Work.Start, t.Work.Head = "", ""
+		return err
+	}
+	tip, err := t.tip(ctx)
+	if err != nil {
+		return err
+	}
+	if local, _ := t.repo.git.commit(ctx, t.branchRef()); local != "" { // The worktree was deleted behind our back.
+		if later, err := t.repo.git.contains(ctx, local, tip); later || err != nil {
+			return err
+		}
+	}
+	return t.repo.git.do(ctx, "update-ref", t.branchRef(), tip)
+}
+
+// restoreSnapshot makes the remote's last snapshot the task's, and copies its ref into this clone.
+func (t *Tree) restoreSnapshot(ctx context.Context) error {
+	epochs, err := t.repo.git.run(ctx, "for-each-ref", "--sort=version:refname", "--format=%(refname:lstrip=-1)", fetchedAs(t.repo.refs))
+	if err != nil {
+		return err
+	}
+	// A run that was lost with its host may have pushed checkpoints that no record names.
+	unrecorded := false
+	for name := range strings.FieldsSeq(epochs) {
+		epoch, err := strconv.ParseInt(name, 10, 64)
+		if err != nil || t.Work.Lost == 0 {
+			continue
+		}
+		if ref := t.repo.refs + name; epoch >= t.Work.Lost || t.Work.Snapshot == ref && t.Work.Vanished {
+			t.Work.Snapshot = ref
+			unrecorded = true
+		}
+	}
+	t.Work.Lost = 0
+	if t.Work.Snapshot == "" {
+		return nil
+	}
+	snapshot, err := t.repo.latestSnapshot(ctx, t.Work.Snapshot)
+	if snapshot == "" { // `midwatch clean` has removed it.
+		return err
+	}
+	if unrecorded {
+		if t.Work.Head, err = t.repo.git.commit(ctx, snapshot+"^"); err != nil {
+			return err
+		}
+		t.Work.Vanished = true
+	}
+	return t.repo.git.do(ctx, "update-ref", t.Work.Snapshot, snapshot)
+}
+
+// Checkpoint puts a snapshot of a worktree in use on the remote, if the worktree has changed.
+// No record names the snapshot: the host that takes over from a lost run looks for it.
+func (t *Tree) Checkpoint(ctx context.Context, epoch int64) (ref string, err error) {
+	ref = t.repo.refs + strconv.FormatInt(epoch, 10)
+	_, err = t.pushSnapshot(ctx, ref, func(state string) bool { return state == t.checkpoint })
+	return ref, err
+}
+
+// pushSnapshot makes a snapshot and pushes it, unless isSaved says that the worktree's state is
+// saved already. A state is the ids of the files' tree and of HEAD, as "TREE COMMIT".
+func (t *Tree) pushSnapshot(ctx context.Context, ref string, isSaved func(state string) bool) (pushed bool, err error) {
+	err = t.inTreeLock(ctx, func(g git, admin string) error {
+		tree, treeErr := writeTree(ctx, g, admin)
+		head, headErr := g.commit(ctx, "HEAD")
+		tip, tipErr := g.commit(ctx, t.branchRef())
+		state := tree + " " + head
+		if err := cmp.Or(treeErr, headErr, tipErr); err != nil || isSaved(state) {
+			return err
+		}
+		if err := writeSnapshot(ctx, g, fmt.Sprintf("Snapshot of task %d", t.task.ID), tree, tip, ref); err != nil {
+			return err
+		}
+		if err := t.repo.pushPrivate(ctx, ref); err != nil {
+			return err
+		}
+		t.checkpoint = state
+		pushed = true
+		return nil
+	})
+	return pushed, err
+}
+
+// LeftBehind reports whether this host has a worktree of the task's, whatever the task's record says.
+func (t *Tree) LeftBehind() bool {
+	admin, err := t.admin()
+	if err != nil {
+		return false
+	}
+	// Git leaves this lock on a worktree whose checkout was cut short.
+	return strings.TrimSpace(files.Tail(filepath.Join(admin, "locked"), 100)) != "initializing"
+}
+
+// RemoveLeftBehind removes the worktree and the branch that a task has left here on moving to another host.
+// First it pushes whatever no snapshot holds. If no snapshot can hold that, the worktree and branch stay.
+func (t *Tree) RemoveLeftBehind(ctx context.Context) error {
+	if !t.LeftBehind() {
+		return nil
+	}
+	why, err := t.Unsaved(ctx)
+	if err != nil {
+		return err
+	}
+	if why != "" {
+		return fleet.Conflict.Errorf("an earlier worktree of task %d is kept, as %s", t.task.ID, why).
+			Try("see to that in %s, or move it away", t.Work.Dir)
+	}
+	saved, err := t.repo.git.run(ctx, "for-each-ref", "--format=%(tree) %(parent)", t.repo.refs)
+	if err != nil {
+		return err
+	}
+	ref := fmt.Sprintf("%sleft-%d", t.repo.refs, time.Now().UnixNano())
+	pushed, err := t.pushSnapshot(ctx, ref, func(state string) bool { return strings.Contains(saved, state) })
+	if err != nil {
+		_ = t.repo.git.do(ctx, "update-ref", "-d", ref) // Or the next try would take the snapshot for pushed.
+		return err
+	}
+	if pushed {
+		t.Salvaged = ref
+	}
+	return t.Release(ctx)
+}
+
+// Release is Remove for a worktree whose task is done or has moved to another host. A clone forgets the branch too.
+func (t *Tree) Release(ctx context.Context) error {
+	if err := t.Remove(ctx); err != nil || !t.repo.travels() {
+		return err
+	}
+	return t.repo.git.do(ctx, "update-ref", "-d", t.branchRef())
+}
+
+// takePushed merges what others have pushed to the task's branch, if that takes no judgement.
+func (t *Tree) takePushed(ctx context.Context) error {
+	if !t.repo.travels() || t.Work.Pushed == "" {
+		return nil
+	}
+	tip, err := t.repo.git.commit(ctx, remoteHeads+t.Work.Branch)
+	if tip == "" || tip == t.Work.Pushed {
+		return err
+	}
+	return t.mergeCleanly(ctx, "origin/"+t.Work.Branch, tip)
+}
+
+// CopyToCheckout copies a commit from the clone into the task's checkout, if the checkout is on this host.
+func (t *Tree) CopyToCheckout(ctx context.Context, commit string) {
+	if place := t.task.Spec.Place; t.repo.travels() && commit != "" && isRepository(place.Root) {
+		// A failure loses nothing, since the clone keeps the commit.
+		_ = t.git.in(place.Root).do(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no",
+			"--", place.GitDir, commit)
+	}
+}

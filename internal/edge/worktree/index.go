@@ -1,0 +1,137 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/files"
+)
+
+// writeTree records the worktree's files as a git tree. It uses an index of its own, and leaves the agent's alone.
+func writeTree(ctx context.Context, g git, admin string) (string, error) {
+	scratch, err := os.MkdirTemp(admin, "midwatch-index-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	index := filepath.Join(scratch, "index")
+	if err := copyIndex(filepath.Join(admin, "index"), index); err != nil {
+		return "", err
+	}
+	g = g.withEnv("GIT_INDEX_FILE=" + index)
+	if err := stage(ctx, g, admin); err != nil {
+		return "", err
+	}
+	return g.run(ctx, "write-tree")
+}
+
+// copyIndex copies an index, which spares git from reading every file again. The copy keeps
+// the original's modification time, by which git knows the entries that it cannot trust.
+func copyIndex(from, to string) error {
+	in, err := os.Open(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	return files.Replace(to, func(out *os.File) error {
+		_, err := io.Copy(out, in)
+		return errors.Join(err, os.Chtimes(out.Name(), info.ModTime(), info.ModTime()))
+	})
+}
+
+// stage adds all that is neither ignored nor copied in. A nested repository is
+// left out: git would record a link to nowhere, or fail if it has no commit.
+func stage(ctx context.Context, g git, admin string) error {
+	nested, err := nestedRepositories(ctx, g)
+	if err != nil {
+		return err
+	}
+	if g, err = unhide(ctx, g); err != nil {
+		return err
+	}
+	args := []string{"add", "--all", "--", "."}
+	for _, dir := range nested {
+		args = append(args, ":(exclude,literal)"+dir)
+	}
+	if err := g.do(ctx, args...); err != nil {
+		return err
+	}
+	copies, err := untrackedCopies(ctx, g, copied(admin))
+	if err != nil || len(copies) == 0 {
+		return err
+	}
+	return g.withPaths(copies...).do(ctx, "update-index", "--force-remove", "-z", "--stdin")
+}
+
+// untrackedCopies drops the copied files that a merge has since brought into git:
+// leaving such a file out of the index would commit its deletion.
+func untrackedCopies(ctx context.Context, g git, copies []string) ([]string, error) {
+	if len(copies) == 0 {
+		return nil, nil
+	}
+	head, err := g.commit(ctx, "HEAD")
+	if err != nil || head == "" {
+		return copies, err
+	}
+	inHead, err := g.list(ctx, "ls-tree", "-rz", "--name-only", head)
+	slices.Sort(inHead)
+	return slices.DeleteFunc(copies, func(path string) bool {
+		_, found := slices.BinarySearch(inHead, path)
+		return found
+	}), err
+}
+
+// addAnything lifts the settings under which git refuses to add a file.
+var addAnything = []string{"-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false"}
+
+// unhide makes git see every file that is there, whatever it was told to assume
+// or to leave out of a sparse checkout. It returns the git to add the files with.
+func unhide(ctx context.Context, g git) (git, error) {
+	g = g.with(addAnything...)
+	entries, err := g.list(ctx, "ls-files", "-z", "-v")
+	if err != nil {
+		return g, err
+	}
+	var hidden []string
+	for _, entry := range entries {
+		tag, path, _ := strings.Cut(entry, " ")
+		assumedUnchanged := tag == "h"
+		skipped := strings.EqualFold(tag, "s")
+		if assumedUnchanged || skipped && files.Exists(filepath.Join(g.dir, path)) {
+			hidden = append(hidden, path)
+		}
+	}
+	if len(hidden) == 0 {
+		return g, nil
+	}
+	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} { // Git takes one at a time.
+		if err := g.withPaths(hidden...).do(ctx, "update-index", flag, "-z", "--stdin"); err != nil {
+			return g, err
+		}
+	}
+	return g, nil
+}
+
+func nestedRepositories(ctx context.Context, g git) ([]string, error) {
+	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	var nested []string
+	for _, path := range untracked {
+		if dir, ok := strings.CutSuffix(path, "/"); ok {
+			nested = append(nested, dir)
+		}
+	}
+	return nested, err
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func cleanCommand(a *app) *cobra.Command {
+	var cleanup request.Cleanup
+	cmd := &cobra.Command{
+		Use:   "clean [ID…] [--dry-run] [--force]",
+		Short: "Remove the branches, snapshots and output of merged tasks",
+		Long: `Remove the branch, worktree, snapshots and output of each finished task whose work
+is merged, by midwatch or by you. Its record, result and evidence stay.`,
+		Example: `  midwatch clean --dry-run
+  midwatch clean 12 --force    # its work is not wanted`,
+		Args:              wantIDs(0, 0),
+		ValidArgsFunction: a.completeTasks(fleet.TaskDone, fleet.TaskCancelled),
+	}
+	cmd.Flags().BoolVarP(&cleanup.DryRun, "dry-run", "n", false, "only say what would be removed")
+	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "remove unmerged work too")
+	cmd.Flags().StringVar(&cleanup.Repo, "repo", "", "clean only the tasks of the repository at `DIR`")
+	requestFlag(cmd, &cleanup.RequestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if cleanup.Tasks, err = taskIDs(args); err != nil {
+			return err
+		}
+		done, err := s.Clean(ctx, cleanup)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, done)
+		}
+		a.out.printCleanings(done, cleanup.DryRun)
+		return nil
+	})
+	return cmd
+}
+
+// printCleanings groups tasks by their fate, since a branch and a reason do not fit on one line.
+func (s *screen) printCleanings(done []view.Cleaning, dryRun bool) {
+	if len(done) == 0 {
+		s.say("Nothing to clean.")
+		return
+	}
+	removed := cell{good, "Removed"}
+	tally := "Cleaned %s, with %s of output."
+	if dryRun {
+		removed.words = "Would remove"
+		tally = "Would clean %s, with %s of output. Nothing was changed."
+	}
+	var fates []cell
+	rows := map[cell][][]cell{}
+	var n int
+	var output units.Size
+	for _, c := range done {
+		fate := cell{warn, "Kept"}
+		if c.Removed {
+			fate = removed
+			n++
+			output += c.Output
+		}
+		fate.words += ": " + c.Cause()
+		if rows[fate] == nil {
+			fates = append(fates, fate)
+		}
+		rows[fate] = append(rows[fate], []cell{plain(c.Task), {faint, fmt.Sprintf("%.12s", c.Commit)}, plain(cmp.Or(c.Branch, c.Title))})
+	}
+	for _, fate := range fates {
+		s.print(fate.tone, "%s", fate.words)
+		s.table("  ", rows[fate])
+	}
+	s.print(normal, tally, text.Count(n, "task"), output.About())
+	if n < len(done) {
+		s.print(faint, "`midwatch land ID` merges a done task; `midwatch clean ID --force` gives one up.")
+	}
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func diffCommand(a *app) *cobra.Command {
+	var stat, raw bool
+	cmd := &cobra.Command{
+		Use:               "diff ID",
+		Short:             "Show what a task has changed, committed or not",
+		Example:           "  midwatch diff 12 --raw | git apply",
+		Args:              wantIDs(1, 1),
+		ValidArgsFunction: a.completeTasks(),
+	}
+	cmd.Flags().BoolVar(&stat, "stat", false, "show a line for each file")
+	cmd.Flags().BoolVar(&raw, "raw", false, "keep control characters and binary files, as a patch that is to be applied must")
+	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+		var changes fleet.Diffstat
+		var err error
+		form := view.DiffToRead
+		if stat {
+			form = view.DiffStat
+		} else if raw {
+			form = view.DiffToApply
+		}
+		switch {
+		case a.json:
+			var patch strings.Builder
+			if changes, err = s.View.Diff(ctx, id, &patch, form); err != nil {
+				return err
+			}
+			doc := struct {
+				Task fleet.TaskID `json:"task"`
+				fleet.Diffstat
+				Patch string `json:"patch"`
+			}{id, changes, patch.String()}
+			if !raw {
+				doc.Patch = text.Clean(doc.Patch)
+			}
+			return printJSON(a.out, doc)
+		case raw:
+			changes, err = s.View.Diff(ctx, id, os.Stdout, form)
+		default:
+			patch, into := io.Pipe()
+			go func() {
+				changes, err = s.View.Diff(ctx, id, into, form)
+				_ = into.Close()
+			}()
+			a.out.printPatch(patch)
+		}
+		if err == nil && changes.Files == 0 {
+			a.note("task %d has no changes", id)
+		}
+		return err
+	})
+	return cmd
+}
+
+// printPatch reads to the end of patch.
+func (s *screen) printPatch(patch io.Reader) {
+	for lines := bufio.NewReader(patch); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return
+		}
+		t := normal
+		switch {
+		case strings.HasPrefix(line, "diff "), strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "--- "):
+			t = strong
+		case line[0] == '+':
+			t = good
+		case line[0] == '-':
+			t = bad
+		case line[0] == '@':
+			t = faint
+		}
+		s.say(s.paint(t, strings.TrimSuffix(line, "\n")))
+	}
+}

@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func gateCommand(a *app) *cobra.Command {
+	var all bool
+	list := a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		gates, err := s.View.Gates(ctx, view.GateFilter{Resolved: all})
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, gates)
+		case len(gates) == 0:
+			a.out.say("No gate is open.")
+		}
+		for i, gate := range gates {
+			if i > 0 {
+				a.out.say("")
+			}
+			a.out.printGate(gate)
+		}
+		return nil
+	})
+	cmd := &cobra.Command{
+		Use:   "gate",
+		Short: "List, answer and ask the questions that hold tasks",
+		Long: `A gate is a question for a person, with options. Every blocked task has one. It
+holds only the tasks that it names, and all other work goes on.`,
+		Example: `  midwatch gate list
+  midwatch gate resolve 3 retry --note "Use the v2 API"`,
+		Args: cobra.NoArgs,
+		RunE: list,
+	}
+	listing := &cobra.Command{Use: "list", Short: "List the open gates", Args: cobra.NoArgs, RunE: list}
+	for _, lister := range []*cobra.Command{cmd, listing} {
+		lister.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
+	}
+	cmd.AddCommand(listing, gateOpenCommand(a), gateResolveCommand(a))
+	return cmd
+}
+
+func (s *screen) printGate(gate view.Gate) {
+	s.say(s.paint(strong, "Gate "+gate.ID+": ") + s.paint(normal, firstLines(gate.Question, 30)))
+	s.fields(
+		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
+		"why", lastLines(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
+	)
+	if gate.ResolvedAt != nil {
+		s.fields("answer", gate.Answer+", by "+gate.ResolvedBy, "note", gate.Note)
+	} else {
+		s.fields("answer", resolveLine(gate))
+	}
+}
+
+func taskList(ids []fleet.TaskID) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	return "task " + text.List(ids)
+}
+
+// gateLine puts a gate's question on one line. The gates that midwatch opens name their task in the question.
+func gateLine(gate view.Gate) string {
+	line := text.Line(gate.Question, 600)
+	if gate.Kind == fleet.GateQuestion && len(gate.Tasks) > 0 {
+		line = "About " + taskList(gate.Tasks) + ": " + line
+	}
+	if gate.Recommendation != "" {
+		line += " (recommended: " + gate.Recommendation + ")"
+	}
+	return line
+}
+
+// resolveLine is the command that answers a gate, with each option as a shell would need it.
+func resolveLine(gate view.Gate) string {
+	options := make([]string, len(gate.Options))
+	for i, option := range gate.Options {
+		options[i] = text.Shell(option)
+	}
+	return fmt.Sprintf("midwatch gate resolve %s {%s}", gate.ID, strings.Join(options, " | "))
+}
+
+func gateOpenCommand(a *app) *cobra.Command {
+	var n request.NewGate
+	var listed, tasks []string
+	cmd := &cobra.Command{
+		Use:   "open QUESTION",
+		Short: "Ask a person a question, and print the gate's id",
+		Long: `Ask a question, and hold tasks until it is answered. Their agents are told the
+answer; the option "cancel" cancels them instead. Inside a run it holds that
+run's task, whose agent should then end its turn.`,
+		Example: `  midwatch gate open "Which database?" --why "The spec names both" \
+    --option postgres --option sqlite --recommend sqlite --task 12`,
+		Args: wantArgs(0, 1),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&n.Question, "question", "", "the question as `TEXT`, instead of an argument")
+	flags.StringVar(&n.Why, "why", "", "`TEXT` that says why it matters")
+	flags.StringArrayVar(&n.Options, "option", nil, "a possible `ANSWER` (repeatable; default: continue and cancel)")
+	flags.StringSliceVar(&listed, "options", nil, "several `ANSWERS`, with commas")
+	flags.StringVar(&n.Recommendation, "recommend", "", "the `ANSWER` that you would choose")
+	flags.StringArrayVar(&tasks, "task", nil, "hold task `ID`, and stop its run (repeatable)")
+	requestFlag(cmd, &n.RequestID)
+	flags.SortFlags = false
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { // Agents guess at names.
+		aliases := map[string]string{"recommendation": "recommend", "recommended": "recommend", "tasks": "task", "hold": "task"}
+		return pflag.NormalizedName(cmp.Or(aliases[name], name))
+	})
+	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) (err error) {
+		if len(args) > 0 && n.Question != "" {
+			return fleet.Invalid.Errorf("the question was given twice")
+		}
+		n.Question += strings.Join(args, "")
+		n.Options = append(n.Options, listed...)
+		if n.Tasks, err = taskIDs(tasks); err != nil {
+			return err
+		}
+		gate, err := s.OpenGate(ctx, n)
+		if err == nil {
+			err = s.State.ReviveDaemon(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case slices.Contains(gate.Tasks, s.State.Actor.Run.Task):
+			a.note("your question is with a person. End your turn now, and do not wait: you will be resumed with the answer")
+		}
+		if a.json {
+			return printJSON(a.out, gate)
+		}
+		a.out.say(gate.ID)
+		return nil
+	})
+	return cmd
+}
+
+func gateResolveCommand(a *app) *cobra.Command {
+	var answer request.Answer
+	cmd := &cobra.Command{
+		Use:               "resolve GATE OPTION [--note TEXT]",
+		Short:             "Answer a gate, so that its tasks go on",
+		Example:           `  midwatch gate resolve 3 sqlite --note "Keep the schema portable"`,
+		Args:              wantArgs(2, 2),
+		ValidArgsFunction: a.completeAnswers,
+	}
+	cmd.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the agent to read")
+	requestFlag(cmd, &answer.RequestID)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		answer.Gate, answer.Option = args[0], args[1]
+		gate, err := s.ResolveGate(ctx, answer)
+		if err == nil {
+			err = s.State.ReviveDaemon(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, gate)
+		}
+		a.out.print(normal, "Gate %s is resolved: %s.", gate.ID, gate.Answer)
+		tasks, err := s.View.Tasks(ctx, gate.Tasks...)
+		a.out.table("  ", taskRows(tasks, a.out.width()))
+		return err
+	})
+	return cmd
+}
+
+// completeAnswers offers the open gates, and then the options of the one chosen.
+func (a *app) completeAnswers(cmd *cobra.Command, args []string, _ string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+	if s, err := a.open(cmd.Context(), state.Open); err == nil {
+		defer s.State.Close()
+		gates, _ := s.View.Gates(cmd.Context(), view.GateFilter{}) // A shell is no place for an error.
+		for _, gate := range gates {
+			if len(args) == 0 {
+				offers = append(offers, cobra.CompletionWithDesc(gate.ID, text.Line(gate.Question, 80)))
+			} else if len(args) == 1 && args[0] == gate.ID {
+				offers = gate.Options
+			}
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/edge/keeper"
+	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/front/mcp"
+)
+
+func mcpCommand(a *app) *cobra.Command {
+	var folder string
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve midwatch's tools to an assistant, over standard input and output",
+		Long: `Serve the Model Context Protocol. Your own assistant gets tools to add, list, show,
+wait for and cancel tasks. Inside a run the tools are that run's, and midwatch
+gives them to its CLI by itself.`,
+		Example: "  claude mcp add midwatch -- midwatch mcp",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			env := a.env
+			if folder != "" {
+				if env, err = keeper.Env(step.Folder(folder)); err != nil {
+					return fleet.NotFound.Errorf("%s is no step of a live run: %w", folder, err)
+				}
+			}
+			return mcp.Serve(cmd.Context(), env, version())
+		},
+	}
+	// Some CLIs start a server with next to none of their environment.
+	cmd.Flags().StringVar(&folder, "step", "", "act for the run whose step has this folder")
+	_ = cmd.Flags().MarkHidden("step") // The flag exists.
+	return cmd
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+// printOutcome says how a task that was waited for has ended, and returns the exit code for that ending.
+func (a *app) printOutcome(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+	a.updateOpsFolder(ctx, s)
+	t, err := s.View.Show(ctx, id)
+	switch {
+	case err != nil:
+	case a.json:
+		err = printJSON(a.out, t)
+	default:
+		a.out.say("")
+		a.out.printConclusion(t)
+	}
+	if err == nil && t.State != fleet.TaskDone {
+		return exitCode(exitNeedsPerson)
+	}
+	return err
+}
+
+// printConclusion says how a task has ended, and what to type next.
+func (s *screen) printConclusion(t view.Detail) {
+	var took time.Duration
+	for _, run := range t.AllRuns() {
+		took += run.Duration()
+	}
+	switch t.State {
+	case fleet.TaskDone:
+		s.print(good, "Task %d is done.", t.ID)
+	case fleet.TaskCancelled:
+		s.print(warn, "Task %d was %s.", t.ID, t.Reason)
+	case fleet.TaskBlocked:
+		s.print(bad, "Task %d is blocked: %s", t.ID, t.Reason)
+	default:
+		s.print(warn, "Task %d is %s, and cannot go on without you: %s", t.ID, t.State, t.Reason)
+	}
+	s.printWork(t.Task)
+	if len(t.Runs) > 0 {
+		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spent(t.AllRuns()...))
+	}
+	s.printNextSteps(t)
+}
+
+func (s *screen) printWork(t view.Task) {
+	var branch, changes, worktree, landed string
+	if t.Cleaned && t.Branch != "" {
+		branch = t.Branch + " (removed by clean)"
+	} else if t.BaseCommit != "" {
+		branch = t.Branch
+	}
+	if e := t.Evidence; e != nil && e.LandedOn != "" {
+		landed = "on " + e.LandedOn
+	}
+	if t.Changes != nil {
+		changes = t.Changes.String()
+	}
+	if t.HasWorktree {
+		worktree = t.Workdir
+	}
+	if t.WorktreeKept != "" {
+		worktree += "\nkept, because " + t.WorktreeKept
+	}
+	s.fields("branch", branch, "changes", changes, "landed", landed, "pr", t.PullRequest, "worktree", worktree)
+}
+
+func (s *screen) printNextSteps(t view.Detail) {
+	var rows [][]cell
+	next := func(command, purpose string) { rows = append(rows, []cell{plain(command), {faint, purpose}}) }
+	changed := t.Changes != nil && t.Changes.Files > 0
+	if changed {
+		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")
+	}
+	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" {
+		next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
+		if t.Remote == "" {
+			next("git merge "+t.Branch, "or take it yourself")
+		} else {
+			next(text.Shell("git", "pull", t.Remote, t.Branch), "or take it yourself")
+		}
+	}
+	if len(t.Runs) > 0 {
+		next(fmt.Sprintf("midwatch logs %d", t.ID), "read the transcript")
+	}
+	switch t.State {
+	case fleet.TaskDone:
+		next(fmt.Sprintf("midwatch reply %d \"…\"", t.ID), "ask for more")
+	case fleet.TaskBlocked:
+		for _, gate := range t.Gates {
+			next(resolveLine(gate), "answer its gate")
+		}
+		if len(t.Runs) > 0 {
+			next(fmt.Sprintf("midwatch reply %d \"…\"", t.ID), "or tell it what to do")
+			next(fmt.Sprintf("midwatch takeover %d", t.ID), "or go on yourself")
+		}
+	case fleet.TaskCancelled:
+		next(fmt.Sprintf("midwatch retry %d", t.ID), "go on from where it was")
+	default:
+		next("midwatch status", "see what holds it")
+	}
+	for _, gate := range t.Gates {
+		if gate.Kind == fleet.GateQuestion {
+			s.fields("question", firstLines(gate.Question, 30), "why", lastLines(gate.Why), "advice", gate.Recommendation)
+		}
+		s.fields("remedy", gate.Remedy)
+	}
+	if len(rows) > 0 {
+		s.say("\nNext:")
+		s.table("  ", rows)
+	}
+}

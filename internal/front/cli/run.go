@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func runCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] PROMPT | -- COMMAND…",
+		Short: "Add a task, follow it, and exit with its outcome",
+		Long: `Add a task, follow it, and exit with its outcome: 0 if it is done, 5 if it is
+blocked or cancelled. Ctrl-C cancels the task; closing the terminal does not.`,
+		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
+  midwatch run --setup "npm ci" --copy .env "Upgrade React"
+  midwatch run --idle 2m -- ./my-agent.py --fast`,
+	}
+	a.addsTask(cmd, a.follow)
+	return cmd
+}
+
+func (a *app) follow(interruptible context.Context, s *service.Service, id fleet.TaskID) error {
+	ctx := context.WithoutCancel(interruptible)
+	meanwhile := func() error { return nil }
+	if !a.json {
+		log, err := s.View.Log(ctx, fleet.RunID{Task: id}, a.out.narrator(true))
+		if err != nil {
+			return err
+		}
+		meanwhile = a.progress(ctx, s, id, log)
+	}
+	_, err := s.View.Wait(interruptible, []fleet.TaskID{id}, meanwhile)
+	if interruptible.Err() != nil {
+		a.out.setLiveLine("")
+		a.note("cancelling task %d", id)
+		if err = s.Cancel(ctx, id, ""); fleet.Conflict.Of(err) { // The task was done just in time.
+			err = nil
+		}
+		if err == nil {
+			_, err = s.AwaitStop(ctx, id)
+		}
+	}
+	if err == nil {
+		err = meanwhile()
+	}
+	a.out.setLiveLine("")
+	if err != nil {
+		return err
+	}
+	return a.printOutcome(ctx, s, id)
+}
+
+var countdown = text.Pattern(`(?:[\d.]+(?:ms|[smhd]))+\b`)
+
+// progress returns a function that shows what is new, and keeps a terminal's last line live.
+func (a *app) progress(ctx context.Context, s *service.Service, id fleet.TaskID, log *view.Log) func() error {
+	var told string
+	began := time.Now()
+	return func() error {
+		if err := log.Read(ctx); err != nil {
+			return err
+		}
+		tasks, err := s.View.Tasks(ctx, id)
+		if err != nil {
+			return err
+		}
+		t := tasks[0]
+		// With no live line, a wait that is more than a moment is said once.
+		gist := countdown().ReplaceAllString(t.Reason, "")
+		if t.Held && !a.out.terminal && gist != told && time.Since(began) > time.Second {
+			told = gist
+			a.out.print(faint, "Task %d %s.", id, t.Reason)
+		}
+		a.out.setLiveLine(fmt.Sprintf("task %d · %s · %s", id, t.State, text.Line(doing(t), 200)))
+		return nil
+	}
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func showCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "show ID",
+		Short: "Show a task, its runs and their evidence",
+		Example: `  midwatch show 12
+  midwatch show 12 --json | jq -r .branch`,
+		Args:              wantIDs(1, 1),
+		ValidArgsFunction: a.completeTasks(),
+		RunE: a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+			if a.json {
+				return a.printTask(ctx, s, id)
+			}
+			t, err := s.View.Show(ctx, id)
+			if err == nil {
+				a.out.printDetail(t)
+			}
+			if err == nil && t.State == fleet.TaskRunning && t.Owner == "" {
+				a.noteNoDaemon(ctx, s)
+			}
+			return err
+		}),
+	}
+}
+
+func (s *screen) printDetail(t view.Detail) {
+	s.print(strong, "Task %d: %s", t.ID, t.Title)
+	var parent, command, priority, folder string
+	if t.Parent != nil {
+		parent = "task " + t.Parent.String()
+	}
+	if t.Agent == fleet.Plain {
+		command = text.Shell(t.Command...)
+	}
+	if t.Priority != 0 {
+		priority = fmt.Sprint(t.Priority)
+	}
+	if t.Branch == "" && t.BaseCommit == "" {
+		folder = t.Workdir + " (in place)"
+	}
+	s.fields(
+		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command,
+		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host,
+		"priority", priority, "after", text.List(t.After), "parent", parent,
+		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
+		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "remote", t.Remote, "folder", folder,
+	)
+	s.printWork(t.Task)
+	s.fields(
+		"snapshot", t.Snapshot, "setup", strings.Join(t.Setup, "\n"), "checks", strings.Join(t.Checks, "\n"),
+		"spent", spent(t.AllRuns()...), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
+		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence),
+	)
+	for _, run := range t.AllRuns() {
+		s.printRun(run)
+		s.fields("reports", reportLines(t.Reports, run.ID))
+	}
+	if len(t.Children) > 0 {
+		s.print(strong, "\nChildren")
+		s.table("  ", taskRows(t.Children, s.width()))
+	}
+	for _, c := range t.Claims {
+		s.say("\n" + s.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
+		s.fields("time", timeSpent(c.EndedAt.Sub(c.ClaimedAt), c.ClaimedAt),
+			"reason", lastLines(c.Reason), "finding", c.Fingerprint, "commit", c.Commit)
+	}
+	if len(t.Gates) > 0 {
+		s.say("")
+	}
+	if t.State.Finished() || t.State == fleet.TaskBlocked {
+		s.printNextSteps(t)
+	}
+}
+
+func timeSpent(took time.Duration, began time.Time) string {
+	return fmt.Sprintf("%s, from %s", units.About(took), began.Local().Format(time.TimeOnly))
+}
+
+func evidenceLines(e *view.Evidence) string {
+	if e == nil {
+		return ""
+	}
+	lines := []string{"submitted by " + e.Worker}
+	if e.Run != nil {
+		lines[0] = "in run " + e.Run.String()
+	}
+	if e.Commit != "" {
+		lines[0] = fmt.Sprintf("commit %.12s, %s", e.Commit, lines[0])
+	}
+	for _, check := range e.Checks {
+		lines = append(lines, text.Line(check.Command, 80)+" "+check.Ending)
+	}
+	switch {
+	case e.Waived:
+		lines = append(lines, "its checks were not run")
+	case len(e.Checks) == 0:
+		lines = append(lines, "it has no checks")
+	}
+	if e.Reviewer != "" {
+		lines = append(lines, e.Reviewer+" approved it")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *screen) printRun(run view.Run) {
+	t := normal
+	switch run.State {
+	case fleet.RunDone:
+		t = good
+	case fleet.RunFailed:
+		t = bad
+	}
+	s.say("\n" + s.paint(strong, "Run "+run.ID.String()+": ") + s.paint(t, cmp.Or(string(run.Outcome), string(run.State))))
+	session := run.SessionID
+	if run.Resumed && session != "" {
+		session += " (resumed)"
+	}
+	var steps []string
+	for _, step := range run.Steps {
+		steps = append(steps, step.Name+" "+cmp.Or(text.Line(step.Ending, 60), "is running"))
+	}
+	var subAgents []string
+	for _, sub := range run.SubAgents {
+		subAgents = append(subAgents, fmt.Sprintf("%s: %s (%s)", sub.Title, cmp.Or(sub.Activity, "nothing seen yet"), ago(sub.ActiveAt)))
+	}
+	s.fields(
+		"reason", run.Reason,
+		"time", timeSpent(run.Duration(), run.StartedAt),
+		"session", session, "spent", spent(run), "steps", strings.Join(steps, "\n"),
+		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"), "evidence", lastLines(run.Evidence),
+	)
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func statusCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "status",
+		Short:   "Show what needs you, and then how the fleet stands",
+		Example: `  midwatch status --json | jq .counts`,
+		Args:    cobra.NoArgs,
+		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			status, err := s.View.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(a.out, status)
+			}
+			a.out.printStatus(status)
+			return nil
+		}),
+	}
+}
+
+func (s *screen) printStatus(status view.Status) {
+	waiting := status.Counts[fleet.TaskPending] + status.Counts[fleet.TaskReady]
+	landing := status.Counts[fleet.TaskCandidate] + status.Counts[fleet.TaskValidating] + status.Counts[fleet.TaskReviewing]
+	daemon, amiss := daemonLine(status.Daemon, waiting+landing+status.Counts[fleet.TaskRunning] > 0)
+	status.Alerts = slices.DeleteFunc(status.Alerts, func(a view.Alert) bool { return a.Echo })
+	if amiss || status.Paused || len(status.Gates)+len(status.Alerts) > 0 {
+		s.print(bad, "Needs you")
+		if amiss {
+			s.print(normal, "  %s", daemon)
+		}
+		s.printNeeds(status)
+		s.say("")
+	}
+	s.printAccounts(status.Accounts)
+	s.printStatusGroup("Running", status.Running, status.Counts[fleet.TaskRunning])
+	s.printStatusGroup("Landing", status.Landing, landing)
+	s.printStatusGroup("Waiting", status.Waiting, waiting)
+	s.printStatusGroup("Done in the last day", status.Finished, 0)
+
+	var counts []string
+	for _, state := range fleet.TaskStates() {
+		if n := status.Counts[state]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, state))
+		}
+	}
+	if len(counts) == 0 {
+		counts = []string{"none yet"}
+	}
+	s.print(normal, "Tasks: %s.", strings.Join(counts, ", "))
+	if !amiss {
+		s.print(faint, "%s", daemon)
+	}
+}
+
+func (s *screen) printAccounts(accounts []view.Account) {
+	if len(accounts) == 0 {
+		return
+	}
+	s.print(strong, "Paused")
+	for _, account := range accounts {
+		when := "until its next run gets an answer"
+		if left := time.Until(*account.PausedUntil); left > 0 {
+			when = fmt.Sprintf("until %s, in %s", account.PausedUntil.Local().Format("Mon 15:04"), units.About(left))
+		} else if account.Probing {
+			when = "being probed"
+		}
+		s.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
+	}
+	s.say("")
+}
+
+func (s *screen) printNeeds(status view.Status) {
+	if status.Paused {
+		s.print(normal, "  The fleet is paused, until `midwatch resume`.")
+	}
+	for _, alert := range status.Alerts {
+		s.say("  " + s.paint(warn, alert.Priority) + " " + s.paint(normal, alert.Message))
+	}
+	for _, gate := range status.Gates {
+		s.print(normal, "  %s", gateLine(gate))
+		if gate.Remedy != "" {
+			s.print(faint, "    %s", gate.Remedy)
+		}
+		s.print(faint, "    %s", resolveLine(gate))
+	}
+}
+
+func (s *screen) printStatusGroup(title string, tasks []view.Task, total int) {
+	if len(tasks) == 0 {
+		return
+	}
+	s.print(strong, "%s", title)
+	rows := taskRows(tasks, s.width())
+	for i, t := range tasks {
+		if t.State == fleet.TaskDone && t.Branch != "" {
+			rows[i][len(rows[i])-1].words = t.Branch + " · " + strings.TrimPrefix(t.Reason, "finished: ")
+		}
+	}
+	s.table("  ", rows)
+	if total > len(tasks) {
+		s.print(faint, "  and %d more; `midwatch ls` lists them", total-len(tasks))
+	}
+	s.say("")
+}
+
+// daemonLine describes the daemon, and reports whether a person must see to it.
+func daemonLine(d view.Daemon, needed bool) (line string, amiss bool) {
+	switch {
+	case d.Stalled:
+		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. "+
+			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.", *d.PID, ago(*d.LastTickAt)), true
+	case d.Trouble != "":
+		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
+	case d.Draining:
+		return fmt.Sprintf("The daemon (pid %d) is draining: it starts nothing, and leaves after its last run.", *d.PID), false
+	case d.Running && d.Others > 0:
+		return fmt.Sprintf("The daemon is running (pid %d), and so is one on %s.", *d.PID, text.Count(d.Others, "other host")), false
+	case d.Running:
+		return fmt.Sprintf("The daemon is running (pid %d).", *d.PID), false
+	case d.Others > 0:
+		return "No daemon is running here, but there is one on " + text.Count(d.Others, "other host") + ".", false
+	case !needed:
+		return "The daemon is not running; it starts with the next task.", false
+	case d.Stopped:
+		return "The daemon is not running: it was stopped, and tasks wait for it. `midwatch serve`, `run` or `add` starts it.", true
+	}
+	return "The daemon is not running: it is dead, and tasks wait for it. `midwatch wait` or `serve` starts it.", true
+}

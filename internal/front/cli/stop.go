@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func stopCommand(a *app) *cobra.Command {
+	var drain, cancel bool
+	cmd := &cobra.Command{
+		Use:   "stop [--drain | --cancel]",
+		Short: "End the daemon; live runs go on, and the next daemon adopts them",
+		Long: `End the daemon. It is not started again until the next serve, run or add.
+Queued tasks stay queued.`,
+		Example: `  midwatch stop            # live runs go on, and the next daemon adopts them
+  midwatch stop --drain`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().BoolVar(&drain, "drain", false, "start nothing new, and wait for the live runs to end first")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the running tasks first")
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		mode := service.LeaveRuns
+		switch {
+		case cancel && drain:
+			return fleet.Invalid.Errorf("--drain and --cancel cannot both be given")
+		case cancel:
+			mode = service.CancelRuns
+		case drain:
+			mode = service.DrainRuns
+			a.err.setLiveLine("waiting for the live runs to end")
+		}
+		stopped, err := s.Stop(ctx, mode)
+		a.err.setLiveLine("")
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return printJSON(a.out, stopped)
+		case stopped.WasRunning:
+			a.out.say("The daemon is stopped.")
+		default:
+			a.out.say("The daemon was not running.")
+		}
+		if len(stopped.Cancelled) > 0 {
+			a.out.print(normal, "Cancelled: task %s.", text.List(stopped.Cancelled))
+		}
+		if len(stopped.LiveRuns) > 0 {
+			a.out.print(normal, "Still live, for the next daemon to adopt: run %s.", text.List(stopped.LiveRuns))
+			a.out.print(normal, "Until then midwatch enforces no token, turn or cost budget, and notices no hang or loop; "+
+				"`midwatch stop --cancel` ends them.")
+		}
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,224 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func summaryCommand(a *app) *cobra.Command {
+	var since, format string
+	var markdown bool
+	var period time.Duration
+	cmd := &cobra.Command{
+		Use:   "summary",
+		Short: "Report on the night: what needs you, what finished, and what it cost",
+		Example: `  midwatch summary
+  midwatch summary --since 48h --markdown > weekend.md`,
+		Args: cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			if format, err = summaryFormat(format, markdown, a.json); err != nil {
+				return err
+			}
+			a.json = format == "json"
+			if period, err = units.ParseDuration(since); err != nil || period == 0 {
+				return fleet.Invalid.Errorf("--since: %q is not a period such as 12h or 2d", since)
+			}
+			return nil
+		},
+		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			report, err := s.View.Summary(ctx, period)
+			if err != nil {
+				return err
+			}
+			title := fmt.Sprintf("The last %s, since %s", units.Duration(period), report.Since.Local().Format("Mon 2 Jan 15:04"))
+			switch format {
+			case "json":
+				return printJSON(a.out, report)
+			case "markdown":
+				a.out.summaryMarkdown(title, summaryParts(report, summaryLineWidth))
+			default:
+				a.out.summaryText(title, summaryParts(report, shortTitle))
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&since, "since", "12h", "report on this `PERIOD` before now")
+	cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown")
+	cmd.Flags().StringVar(&format, "format", "", "print this `FORMAT`: text, markdown or json")
+	return cmd
+}
+
+func summaryFormat(named string, markdown, json bool) (string, error) {
+	switch {
+	case !slices.Contains([]string{"", "text", "markdown", "json"}, named):
+		return "", fleet.Invalid.Errorf("unknown format %q", named).Try("the formats are text, markdown and json")
+	case markdown && (json || cmp.Or(named, "markdown") != "markdown"), json && cmp.Or(named, "json") != "json":
+		return "", fleet.Invalid.Errorf("more than one format was given")
+	case markdown:
+		return "markdown", nil
+	case json:
+		return "json", nil
+	}
+	return named, nil
+}
+
+// summaryPart is a part of the report, in no format yet: a table, then sentences.
+type summaryPart struct {
+	title   cell
+	columns []string
+	rows    [][]cell
+	lines   []string
+}
+
+func summaryParts(r view.Summary, titleWidth int) []summaryPart {
+	title := func(words string) cell { return plain(text.Line(words, titleWidth)) }
+	finished := summaryPart{title: cell{strong, "Finished"}, columns: []string{"Task", "Title", "Branch", "Changes"}}
+	for _, t := range r.Finished {
+		changes := ""
+		if t.Changes != nil {
+			changes = t.Changes.String()
+		}
+		if t.Evidence != nil && t.Evidence.LandedOn != "" {
+			changes = strings.TrimPrefix(changes+", landed on "+t.Evidence.LandedOn, ", ")
+		}
+		finished.rows = append(finished.rows, []cell{plain(t.ID), title(t.Title), {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
+	}
+	if len(r.Finished) == 0 {
+		finished.lines = []string{"Nothing."}
+	}
+	if len(r.Cancelled) > 0 {
+		var ids []fleet.TaskID
+		for _, t := range r.Cancelled {
+			ids = append(ids, t.ID)
+		}
+		finished.lines = append(finished.lines, "Cancelled: task "+text.List(ids)+".")
+	}
+
+	recovered := summaryPart{title: cell{strong, "Recovered"}, columns: []string{"Task", "Title", "Now", "Went on after"}}
+	for _, t := range r.Recovered {
+		recovered.rows = append(recovered.rows, []cell{plain(t.Task), title(t.Title), stateCell(t.State), plain(text.List(t.Outcomes))})
+	}
+
+	unfinished := summaryPart{title: cell{strong, "Running and waiting"}, columns: []string{"Task", "State", "Agent", "Title", "Doing"}}
+	unfinished.rows = titledRows(slices.Concat(r.Running, r.Waiting), titleWidth)
+	if more := r.Queued - len(r.Waiting); more > 0 {
+		unfinished.lines = []string{fmt.Sprintf("And %d more; midwatch ls lists them.", more)}
+	}
+
+	lost := summaryPart{title: cell{strong, "Lost to limits"}, columns: []string{"Account", "Time"}}
+	for _, l := range r.Lost {
+		waited := time.Duration(l.Seconds * float64(time.Second)).Round(time.Second)
+		lost.rows = append(lost.rows, []cell{plain(l.Account), plain(units.About(waited))})
+	}
+
+	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{spendingLine(r.Spending)}}
+	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), finished, recovered, unfinished, lost, usage},
+		func(p summaryPart) bool { return len(p.rows)+len(p.lines) == 0 })
+}
+
+func summaryNeeds(r view.Summary) summaryPart {
+	var lines []string
+	if daemon, amiss := daemonLine(r.Daemon, r.Queued+len(r.Running) > 0); amiss {
+		lines = append(lines, daemon)
+	}
+	for _, alert := range r.Alerts {
+		if !alert.Echo {
+			lines = append(lines, alert.Priority+" "+alert.Message)
+		}
+	}
+	for _, gate := range r.Gates {
+		line := gateLine(gate)
+		if gate.Remedy != "" {
+			line += " (" + gate.Remedy + ")"
+		}
+		lines = append(lines, line+" → "+resolveLine(gate))
+	}
+	if len(lines) == 0 {
+		return summaryPart{title: cell{strong, "Needs you"}, lines: []string{"Nothing."}}
+	}
+	return summaryPart{title: cell{bad, "Needs you"}, lines: lines}
+}
+
+// spendingLine gives a sum with an unknown part as a floor.
+func spendingLine(s view.Spending) string {
+	if s.Runs == 0 {
+		return "No runs."
+	}
+	tokens, cost := "tokens unknown", "cost unknown"
+	if s.Tokens != nil {
+		tokens = humanize.Comma(*s.Tokens) + " tokens"
+		if s.WithoutTokens > 0 {
+			tokens = "at least " + tokens
+		}
+	}
+	if s.CostUSD != nil {
+		cost = fmt.Sprintf("$%.2f", *s.CostUSD)
+		if s.WithoutCost > 0 {
+			cost = "at least " + cost
+		}
+	}
+	line := fmt.Sprintf("%s: %s, %s.", text.Count(s.Runs, "run"), tokens, cost)
+	if s.WithoutCost > 0 {
+		line += fmt.Sprintf(" %s reported no cost.", text.Count(s.WithoutCost, "run"))
+	}
+	return line
+}
+
+const summaryLineWidth = 1000
+
+func (s *screen) summaryText(title string, parts []summaryPart) {
+	s.print(faint, "%s", title)
+	for _, part := range parts {
+		s.say("\n" + s.paint(part.title.tone, part.title.words))
+		s.table("  ", part.rows)
+		for _, line := range part.lines {
+			s.say("  " + text.Line(line, summaryLineWidth))
+		}
+	}
+}
+
+func (s *screen) summaryMarkdown(title string, parts []summaryPart) {
+	s.say("# " + title)
+	for _, part := range parts {
+		s.say("\n## " + part.title.words)
+		if len(part.rows) > 0 {
+			s.say("\n| " + strings.Join(part.columns, " | ") + " |\n" + strings.Repeat("|---", len(part.columns)) + "|")
+		}
+		for _, row := range part.rows {
+			cells := make([]string, len(row))
+			for i, c := range row {
+				cells[i] = markdownText(c.words)
+			}
+			s.say("| " + strings.Join(cells, " | ") + " |")
+		}
+		if len(part.lines) > 0 {
+			s.say("")
+		}
+		for _, line := range part.lines {
+			s.say("- " + markdownText(line))
+		}
+	}
+}
+
+// markdownActive matches what could begin markup, a link, a mention or a formula
+// within a line. The start of a line is always midwatch's own.
+var markdownActive = text.Pattern("[\\\\`*_\\[\\]<>|~&#@$]|://")
+
+// markdownText puts words on one line that shows as they were written.
+func markdownText(words string) string {
+	escaped := markdownActive().ReplaceAllString(text.Line(words, summaryLineWidth), `\$0`)
+	return strings.ReplaceAll(escaped, "www.", `www\.`)
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+)
+
+func waitCommand(a *app) *cobra.Command {
+	var timeout durationFlag
+	cmd := &cobra.Command{
+		Use:   "wait [ID…]",
+		Short: "Wait for tasks, or for all that are unfinished",
+		Long: `Wait until each task is finished or cannot go on without a person. The exit code
+is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
+		Example: `  midwatch wait 12 13 --timeout 2h
+  midwatch wait && midwatch summary`,
+		Args:              wantIDs(0, 0),
+		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
+	}
+	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
+	cmd.Flags().Lookup("timeout").DefValue = "0" // The help leaves out a default of "0", but not one of "0s".
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+		ids, err := taskIDs(args)
+		if err != nil {
+			return err
+		}
+		return a.await(ctx, s, ids, timeout)
+	})
+	return cmd
+}
+
+func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {
+	ranOut := errors.New("the timeout ran out")
+	began := time.Now()
+	warned := false
+	looked := began // for alerts
+	noted := map[string]bool{}
+	ids, err := s.View.Wait(ctx, ids, func() error {
+		if timeout > 0 && time.Since(began) >= time.Duration(timeout) {
+			return ranOut
+		}
+		if !warned && time.Since(began) > time.Second {
+			warned = true
+			a.noteNoDaemon(ctx, s)
+		}
+		if time.Since(looked) > 3*time.Second { // An alert may be what holds the tasks.
+			looked = time.Now()
+			alerts, _ := s.View.Alerts(ctx, false)
+			for _, alert := range alerts {
+				if !noted[alert.Key] {
+					noted[alert.Key] = true
+					a.note("%s", alert.Message)
+				}
+			}
+		}
+		return nil
+	})
+	var verdict error
+	if errors.Is(err, ranOut) {
+		a.note("%s after %s; the tasks go on", ranOut, &timeout)
+		verdict = exitCode(exitTimeout)
+	} else if err != nil {
+		return err
+	}
+	a.updateOpsFolder(ctx, s)
+	tasks, err := s.View.Tasks(ctx, ids...)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if t.State != fleet.TaskDone && verdict == nil {
+			verdict = exitCode(exitNeedsPerson)
+		}
+	}
+	if a.json {
+		return errors.Join(printJSON(a.out, tasks), verdict)
+	}
+	if len(tasks) == 0 {
+		a.out.say("No task is unfinished.")
+	}
+	a.out.table("", taskRows(tasks, a.out.width()))
+	return verdict
+}
+
+// durationFlag reads durations as the settings do.
+type durationFlag time.Duration
+
+func (*durationFlag) Type() string     { return "duration" }
+func (d *durationFlag) String() string { return units.Duration(time.Duration(*d)) }
+func (d *durationFlag) Set(s string) error {
+	parsed, err := units.ParseDuration(s)
+	*d = durationFlag(parsed)
+	return err
+}

@@ -1,0 +1,54 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+// personPatience is how long wait waits by default, since many clients give up on a call after a minute.
+const personPatience = 50 * time.Second
+
+func (s server) offerPersonTools() {
+	s.offerAdd()
+
+	type listing struct {
+		All bool `json:"all,omitempty" jsonschema:"list finished tasks too"`
+	}
+	offerOnState(s, "list", fmt.Sprintf("List the latest %d unfinished tasks, with what each does or waits for.", mostListed),
+		func(ctx context.Context, svc *service.Service, in listing) ([]brief, error) {
+			states := fleet.UnfinishedStates()
+			if in.All {
+				states = nil
+			}
+			tasks, err := svc.View.List(ctx, view.Listing{States: states, Last: mostListed})
+			return briefs(tasks, 0), err
+		})
+
+	type period struct {
+		Since string `json:"since,omitempty" jsonschema:"how far back, such as 2d; by default 12h"`
+	}
+	type summary struct {
+		view.Summary
+		Finished  []brief `json:"finished"`
+		Cancelled []brief `json:"cancelled"`
+		Running   []brief `json:"running"`
+		Waiting   []brief `json:"waiting"`
+	}
+	offerOnState(s, "summary", "Report on the night: what needs the user, what finished, what was recovered, and what it cost.",
+		func(ctx context.Context, svc *service.Service, in period) (summary, error) {
+			since, err := units.ParseDuration(cmp.Or(in.Since, "12h"))
+			if err != nil {
+				return summary{}, err
+			}
+			r, err := svc.View.Summary(ctx, since)
+			return summary{r, briefs(r.Finished, 300), briefs(r.Cancelled, 0), briefs(r.Running, 0), briefs(r.Waiting, 0)}, err
+		})
+	s.offerTaskTools("the tasks", personPatience)
+}

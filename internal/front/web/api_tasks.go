@@ -1,0 +1,192 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/view"
+)
+
+func taskRoutes() []route {
+	return []route{
+		get("/tasks", "listTasks", "Tasks, the newest first", listTasks),
+		post("/tasks", "addTask", "Queue a task", addTask),
+		get("/tasks/{task}", "getTask", "A task, its runs and their evidence",
+			ofTask(func(c call, id fleet.TaskID, _ none) (view.Detail, error) { return c.view.Show(c.ctx, id) })),
+		get("/tasks/{task}/diff", "getDiff", "What a task has changed, committed or not", ofTask(getDiff)),
+		get("/tasks/{task}/log", "getLog", "The end of a task's transcript", ofTask(getLog)),
+		stream("/tasks/{task}/log/stream", "streamLog", "The end of a task's transcript, and then all that is added", ofTask(streamLog)),
+
+		post("/tasks/{task}/cancel", "cancelTask", "End a task and its processes; its work is kept",
+			act(func(c call, id fleet.TaskID, _ none) error { return c.service.Cancel(c.ctx, id, c.requestID()) })),
+		post("/tasks/{task}/pause", "pauseTask", "Freeze a task, or keep it from starting",
+			act(func(c call, id fleet.TaskID, _ none) error { return c.service.Pause(c.ctx, id, true, c.requestID()) })),
+		post("/tasks/{task}/resume", "resumeTask", "Let a paused task go on",
+			act(func(c call, id fleet.TaskID, _ none) error { return c.service.Pause(c.ctx, id, false, c.requestID()) })),
+		post("/tasks/{task}/retry", "retryTask", "Give a task all its attempts again", act(retryTask)),
+		post("/tasks/{task}/reply", "replyToTask", "Continue a task's conversation", act(replyToTask)),
+		post("/land", "land", "Queue done tasks to be merged, each checked again first", land),
+		post("/clean", "clean", "Remove what is left of merged tasks", clean),
+	}
+}
+
+// act answers an operation on a task with the task as it then is.
+func act[In any](do func(call, fleet.TaskID, In) error) func(call, In) (view.Detail, error) {
+	return ofTask(func(c call, id fleet.TaskID, in In) (view.Detail, error) {
+		if err := do(c, id, in); err != nil {
+			return view.Detail{}, err
+		}
+		return c.view.Show(c.ctx, id)
+	})
+}
+
+type taskQuery struct {
+	State []string `json:"state,omitempty" doc:"only those in these states"`
+	Title string   `json:"title,omitempty" doc:"only those with these words in their title"`
+	Repo  string   `json:"repo,omitempty" doc:"only those of this checkout"`
+	paging
+}
+
+func listTasks(c call, in taskQuery) (page[view.Task], error) {
+	states, err := view.ParseStates(in.State)
+	if err != nil {
+		return page[view.Task]{}, err
+	}
+	listing := view.Listing{Dir: c.locate(in.Repo), States: states, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1}
+	tasks, err := c.view.List(c.ctx, listing)
+	slices.Reverse(tasks)
+	return pageOf(in.paging, tasks, func(t view.Task) string { return t.ID.String() }), err
+}
+
+type addedTask struct {
+	view.Task
+	view.Particulars
+	Advice []string `json:"advice" doc:"what its owner should know"`
+}
+
+func addTask(c call, in request.NewTask) (addedTask, error) {
+	if in.Issue == "" {
+		in.Repo = c.dir(in.Repo)
+	} else { // The checkout of the issue's project comes before the server's folder.
+		in.Repo = c.locate(in.Repo)
+	}
+	added, err := c.service.Add(c.ctx, c.requestID(), in)
+	if err != nil {
+		return addedTask{}, err
+	}
+	advice := c.startDaemon(added.Advice)
+	detail, err := c.view.Show(c.ctx, added.IDs[0])
+	return addedTask{detail.Task, detail.Particulars, advice}, err
+}
+
+// locate places a path that a request names.
+func (c call) locate(named string) string {
+	return request.Locate(c.service.State.Env, c.server.options.Dir, named)
+}
+
+// dir is locate for a folder that a request may leave out.
+func (c call) dir(named string) string { return cmp.Or(c.locate(named), c.server.options.Dir) }
+
+// startDaemon starts the daemon for new work. The work is queued either way, so a failure is only added to the advice.
+func (c call) startDaemon(advice []string) []string {
+	if err := c.service.State.StartDaemon(c.ctx); err != nil {
+		advice = append(advice, fmt.Sprintf("it is queued, but %v", err))
+	}
+	return append([]string{}, advice...)
+}
+
+func retryTask(c call, id fleet.TaskID, in request.Retry) error {
+	in.Task = id
+	in.RequestID = c.requestID()
+	return c.service.Retry(c.ctx, in)
+}
+
+func replyToTask(c call, id fleet.TaskID, in request.Reply) error {
+	in.Task = id
+	in.RequestID = c.requestID()
+	return c.service.Reply(c.ctx, in)
+}
+
+func land(c call, in request.Land) ([]view.Task, error) {
+	if len(in.Tasks) == 0 {
+		return nil, fleet.Invalid.Errorf("no task was named").Try("list their ids under tasks")
+	}
+	in.RequestID = c.requestID()
+	if _, err := c.service.Land(c.ctx, in); err != nil {
+		return nil, err
+	}
+	return c.view.Tasks(c.ctx, in.Tasks...)
+}
+
+func clean(c call, in request.Cleanup) ([]view.Cleaning, error) {
+	in.Repo = c.locate(in.Repo)
+	in.RequestID = c.requestID()
+	return c.service.Clean(c.ctx, in)
+}
+
+const longestPatch = 4 * units.MiB
+
+type diff struct {
+	Task fleet.TaskID `json:"task"`
+	fleet.Diffstat
+	Patch string `json:"patch"`
+	Cut   bool   `json:"cut" doc:"the patch is over 4 MiB, and this is its beginning"`
+}
+
+// head keeps the beginning of all that is written to it.
+type head struct {
+	kept strings.Builder
+	cut  bool
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	fits := min(len(p), int(longestPatch)-h.kept.Len())
+	h.kept.Write(p[:fits])
+	h.cut = h.cut || fits < len(p)
+	return len(p), nil
+}
+
+func getDiff(c call, id fleet.TaskID, _ none) (diff, error) {
+	var patch head
+	changes, err := c.view.Diff(c.ctx, id, &patch, view.DiffToRead)
+	return diff{id, changes, text.Clean(patch.kept.String()), patch.cut}, err
+}
+
+type logQuery struct {
+	Run  fleet.RunID `json:"run,omitzero" doc:"only this run's, such as 12.3"`
+	Last int         `json:"last,omitempty" doc:"how many lines to keep; 1000 by default, and never more than 10000"`
+}
+
+func (in logQuery) open(c call, id fleet.TaskID) (*view.Tail, error) {
+	if in.Run.Task != 0 && in.Run.Task != id {
+		return nil, fleet.Invalid.Errorf("%s is not a run of task %d", in.Run, id)
+	}
+	return c.view.Tail(c.ctx, fleet.RunID{Task: id, Number: in.Run.Number}, min(cmp.Or(in.Last, 1000), 10_000))
+}
+
+func getLog(c call, id fleet.TaskID, in logQuery) (view.Passage, error) {
+	tail, err := in.open(c, id)
+	if err != nil {
+		return view.Passage{}, err
+	}
+	return tail.Next(c.ctx)
+}
+
+func streamLog(c call, id fleet.TaskID, in logQuery) (feed[view.Passage], error) {
+	tail, err := in.open(c, id)
+	first := true
+	return feed[view.Passage]{next: func(send func(string, view.Passage) error) error {
+		passage, err := tail.Next(c.ctx)
+		if err != nil || len(passage.Lines) == 0 && !first {
+			return err
+		}
+		first = false
+		return send("", passage)
+	}}, err
+}

@@ -1,0 +1,57 @@
+package prompt
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+var setbackLeads = map[fleet.Telling]string{
+	fleet.ToldFailed:         "The last run failed",
+	fleet.ToldToFix:          "The work was not accepted, and needs fixing",
+	fleet.ToldToChangeCourse: "The last run was stopped, so take another way than it did",
+	fleet.ToldStopped:        "The last run was stopped",
+	fleet.ToldInterrupted:    "The last run was interrupted, through no fault of yours",
+}
+
+// Setback tells a task's next run how its last one went wrong.
+func Setback(v fleet.Verdict) string {
+	lead := setbackLeads[v.Outcome.Traits().Told]
+	return text.Paragraphs(fmt.Sprintf("%s: %s.", lead, strings.TrimSuffix(v.Reason, ".")), v.Detail)
+}
+
+// LandingSetback tells an agent why its work did not land on a target, and how to catch up with the target.
+func LandingSetback(v fleet.Verdict, into string) string {
+	merge := text.Shell("git", "merge", into)
+	var how string
+	switch {
+	case v.Outcome == fleet.Conflicted:
+		how = fmt.Sprintf("Run `%s`, resolve the conflicts so that both changes keep their meaning, and commit.", merge)
+	case v.Outcome != fleet.Rejected && into != "":
+		how = fmt.Sprintf("It passed on your branch alone, and must pass with what is on %s now. "+
+			"If your branch lacks that, run `%s` first.", into, merge)
+	}
+	return text.Paragraphs(fmt.Sprintf("%s: %s.", setbackLeads[fleet.ToldToFix], v.Reason), v.Detail, how)
+}
+
+var handovers = map[fleet.Handover]string{
+	fleet.FromPerson: "A person has had this task by hand, and gives it back. See `git status` and `git log` for what they changed.",
+	fleet.FromOtherHost: "You are taking this task over from another machine. Its saved commits and edits are here: " +
+		"see `git status` and `git log` for how far it came. " +
+		"Its conversation, its ignored files and any edits since it was last saved are not.",
+}
+
+// Handover tells an agent that the task's work has changed hands.
+func Handover(h fleet.Handover) string { return handovers[h] }
+
+// FromOtherAgent is all that an agent can be told of the conversation of the agent that it replaces.
+func FromOtherAgent(from fleet.Agent, t fleet.Task) string {
+	note := fmt.Sprintf("You are taking over from another agent (%s), which cannot go on. "+
+		"See `git status` and `git log` for how far it came.", from.Name)
+	if t.Result != "" {
+		note = text.Paragraphs(note, "Its last message was:", text.Head(t.Result, fleet.MaxEvidence))
+	}
+	return text.Paragraphs(note, text.Head(t.Setback, 2*fleet.MaxEvidence))
+}

@@ -1,0 +1,48 @@
+package prompt
+
+import (
+	"fmt"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// CommitMessage describes a task's work, by its title and its agent's last message.
+func CommitMessage(t fleet.Task, result string) string {
+	if t.Spec.Agent.Adapter == fleet.Plain { // A command's last line is no summary.
+		result = ""
+	} else if t.Spec.Proposal.Asked() {
+		result = defuseClosings(result)
+	}
+	return text.Paragraphs(t.Title, text.Head(result, 4000), fmt.Sprintf("Midwatch-Task: %d\n", t.ID))
+}
+
+// PullMark is the line of a pull request's description that names the store and the task that opened it.
+func PullMark(store string, id fleet.TaskID) string {
+	return fmt.Sprintf("<!-- midwatch %s task %d -->", store, id)
+}
+
+var closingKeyword = text.Pattern(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[\s:*_]+)` +
+	`((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)`)
+
+// defuseClosings rewords "Fixes #2", which a forge obeys at the merge. The agent may be repeating a stranger's words.
+func defuseClosings(words string) string {
+	return closingKeyword().ReplaceAllString(words, "${1}(see) ${2}")
+}
+
+// PullBody describes a task's work to its reviewers.
+func PullBody(t fleet.Task, store string) string {
+	var result, closes string
+	if t.Spec.Agent.Adapter != fleet.Plain { // A command's last line is no summary.
+		result = defuseClosings(text.Head(text.Clean(t.Result), 8000))
+	}
+	switch issue := t.Spec.Issue; {
+	case issue.Number == 0:
+	case issue.Forge.Same(t.Spec.Proposal.Forge):
+		closes = fmt.Sprintf("Closes #%d", issue.Number)
+	default:
+		closes = "For " + issue.URL()
+	}
+	byline := fmt.Sprintf("This is the work of an unattended agent, as midwatch task %d.", t.ID)
+	return text.Paragraphs(closes, result, byline, PullMark(store, t.ID))
+}

@@ -20,7 +20,7 @@ func stream(b *bench) {
 	x := b.box()
 	defer x.close()
 	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
-		recording := string(must(os.ReadFile("internal/adapter/testdata/" + name + "/edit.jsonl")))
+		recording := string(must(os.ReadFile("internal/edge/adapter/testdata/" + name + "/edit.jsonl")))
 		data := strings.Repeat(recording, int(size)/len(recording))
 		path := x.write(name, data)
 		var times []time.Duration

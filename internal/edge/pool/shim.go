@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -34,22 +35,42 @@ func WriteShims(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([
 		}
 	}
 	var entries []string
-	restorePath := fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(filepath.Dir(state.Binary())))
+	// With no stand-in, the script that restores PATH is the same for every step, and they share one file.
+	restoreFile := state.BashEnv()
+	restore := fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(filepath.Dir(state.Binary())))
 	if len(scripts) > 0 {
+		if err := writeScripts(dir, scripts); err != nil {
+			return nil, err
+		}
 		entries = []string{"PATH=" + dir + ":" + env.Get("PATH")}
-		restorePath += fmt.Sprintf("case $PATH in %[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(dir))
+		restoreFile = filepath.Join(dir, ".bash_env")
+		restore += fmt.Sprintf("case $PATH in %[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(dir))
 	}
-	if bashEnv := env.Get("BASH_ENV"); bashEnv == "" || bashEnv == "$"+envBash {
-		// Some agents run their tools in a login shell, whose profile sets PATH anew. Bash reads
-		// the file that BASH_ENV names after the profile, and expands variables in that name.
-		scripts[".bash_env"] = restorePath
-		entries = append(entries, "BASH_ENV=$"+envBash, envBash+"="+filepath.Join(dir, ".bash_env"))
+	if bashEnv := env.Get("BASH_ENV"); bashEnv != "" && bashEnv != "$"+envBash {
+		return entries, nil
 	}
+	// Some agents run their tools in a login shell, whose profile sets PATH anew. Bash reads
+	// the file that BASH_ENV names after the profile, and expands variables in that name.
+	return append(entries, "BASH_ENV=$"+envBash, envBash+"="+restoreFile), ensureFile(restoreFile, restore)
+}
+
+func writeScripts(dir string, scripts map[string]string) error {
 	err := os.MkdirAll(dir, 0o700)
 	for name, script := range scripts {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700))
 	}
-	return entries, err
+	return err
+}
+
+// ensureFile gives a file its content, unless it has that already. A live step that reads it never sees a part.
+func ensureFile(path, content string) error {
+	if present, err := os.ReadFile(path); err == nil && string(present) == content {
+		return nil
+	}
+	return files.Replace(path, func(f *os.File) error {
+		_, err := f.WriteString(content)
+		return err
+	})
 }
 
 // envBash holds the path that BASH_ENV refers to, so that bash expands nothing within the path.

@@ -67,7 +67,7 @@ func Main(args []string) int {
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
-	root := a.root()
+	root := a.rootFor(args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if _, said := errors.AsType[exitCode](err); err == nil || said || a.began {
@@ -100,63 +100,6 @@ func guess(cmd *cobra.Command, err error) string {
 		return fmt.Sprintf("for one task there is `midwatch %s ID`; ", other)
 	}
 	return ""
-}
-
-// synonyms are what other tools call a command.
-var synonyms = map[string][]string{
-	"add":    {"queue"},
-	"cancel": {"kill", "abort", "rm"},
-	"clean":  {"rm", "remove", "prune"},
-	"land":   {"merge"},
-	"ls":     {"list", "ps"},
-}
-
-func (a *app) root() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "midwatch",
-		Short: "Supervise unattended coding agents",
-		Long: `midwatch runs coding agents while you are away. Each task gets a git worktree
-and a branch; a run that hangs or crashes is retried with its conversation
-resumed; and no work is lost, even if midwatch itself is killed.`,
-		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
-  midwatch drill    # watch it recover from faults, with no key and no tokens`,
-		Version:          version(),
-		SilenceUsage:     true,
-		SilenceErrors:    true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
-	}
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, or JSON Lines for a stream")
-	type builders = []func(*app) *cobra.Command
-	for _, group := range []struct {
-		title    string
-		commands builders
-	}{
-		{"Work", builders{runCommand, addCommand, waitCommand, pauseCommand, resumeCommand, cancelCommand, retryCommand}},
-		{"Afterwards", builders{replyCommand, takeoverCommand, landCommand, cleanCommand}},
-		{"Look", builders{
-			statusCommand, lsCommand, showCommand, logsCommand, diffCommand, eventsCommand, summaryCommand, topCommand, uiCommand,
-		}},
-		{"Decide", builders{gateCommand, alertCommand, breakerCommand}},
-		{"For agents and outside workers", builders{
-			claimCommand, heartbeatCommand, submitCommand, requeueCommand, reportCommand, memoryCommand, lockCommand, mcpCommand,
-		}},
-		{"Watch", builders{serveCommand, stopCommand, tickCommand, patrolCommand}},
-		{"Pipelines", builders{pipelineCommand}},
-		{"Hosts", builders{hostsCommand, storeCommand}},
-		{"Files", builders{opsCommand, atelierCommand}},
-		{"Set up", builders{drillCommand, doctorCommand, initCommand, configCommand, tokenCommand, versionCommand, completionCommand}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
-		for _, build := range group.commands {
-			cmd := build(a)
-			cmd.GroupID = group.title
-			cmd.SuggestFor = append(cmd.SuggestFor, synonyms[cmd.Name()]...)
-			root.AddCommand(cmd)
-		}
-	}
-	root.SetHelpCommandGroupID("Set up")
-	root.AddCommand(standInCommand(a), shimCommand(a), builtinCommand(a), referenceCommand())
-	return root
 }
 
 // showHelp is the body of a command that only groups others.

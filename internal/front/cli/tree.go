@@ -1,0 +1,105 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// listing is a command that has not been built yet.
+type listing struct {
+	name  string
+	build func(*app) *cobra.Command
+}
+
+// groups has the commands that help lists, in its order.
+var groups = []struct {
+	title    string
+	commands []listing
+}{
+	{"Work", []listing{
+		{"run", runCommand}, {"add", addCommand}, {"wait", waitCommand}, {"pause", pauseCommand},
+		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand},
+	}},
+	{"Afterwards", []listing{
+		{"reply", replyCommand}, {"takeover", takeoverCommand}, {"land", landCommand}, {"clean", cleanCommand},
+	}},
+	{"Look", []listing{
+		{"status", statusCommand}, {"ls", lsCommand}, {"show", showCommand}, {"logs", logsCommand},
+		{"diff", diffCommand}, {"events", eventsCommand}, {"summary", summaryCommand}, {"top", topCommand},
+		{"ui", uiCommand},
+	}},
+	{"Decide", []listing{{"gate", gateCommand}, {"alert", alertCommand}, {"breaker", breakerCommand}}},
+	{"For agents and outside workers", []listing{
+		{"claim", claimCommand}, {"heartbeat", heartbeatCommand}, {"submit", submitCommand}, {"requeue", requeueCommand},
+		{"report", reportCommand}, {"memory", memoryCommand}, {"lock", lockCommand}, {"mcp", mcpCommand},
+	}},
+	{"Watch", []listing{
+		{"serve", serveCommand}, {"stop", stopCommand}, {"tick", tickCommand}, {"patrol", patrolCommand},
+	}},
+	{"Pipelines", []listing{{"pipeline", pipelineCommand}}},
+	{"Hosts", []listing{{"hosts", hostsCommand}, {"store", storeCommand}}},
+	{"Files", []listing{{"ops", opsCommand}, {"atelier", atelierCommand}}},
+	{"Set up", []listing{
+		{"drill", drillCommand}, {"doctor", doctorCommand}, {"init", initCommand}, {"config", configCommand},
+		{"token", tokenCommand}, {"version", versionCommand}, {"completion", completionCommand},
+	}},
+}
+
+// synonyms are what other tools call a command.
+var synonyms = map[string][]string{
+	"add":    {"queue"},
+	"cancel": {"kill", "abort", "rm"},
+	"clean":  {"rm", "remove", "prune"},
+	"land":   {"merge"},
+	"ls":     {"list", "ps"},
+}
+
+// rootFor returns a tree that can run a command line. Building every command's flags would take a tenth
+// of a short command's time, so a line that begins with a command's name gets that command alone.
+func (a *app) rootFor(args []string) *cobra.Command {
+	if len(args) == 0 || args[0] == "completion" { // Its scripts describe all the commands.
+		return a.root()
+	}
+	for _, group := range groups {
+		for _, command := range group.commands {
+			if command.name == args[0] {
+				root := a.bareRoot()
+				root.AddCommand(command.build(a))
+				return root
+			}
+		}
+	}
+	return a.root()
+}
+
+// root returns the whole tree of commands.
+func (a *app) root() *cobra.Command {
+	root := a.bareRoot()
+	root.Version = version()
+	for _, group := range groups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, command := range group.commands {
+			cmd := command.build(a)
+			cmd.GroupID = group.title
+			cmd.SuggestFor = append(cmd.SuggestFor, synonyms[command.name]...)
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID("Set up")
+	root.AddCommand(standInCommand(a), shimCommand(a), builtinCommand(a), referenceCommand())
+	return root
+}
+
+func (a *app) bareRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "midwatch",
+		Short: "Supervise unattended coding agents",
+		Long: `midwatch runs coding agents while you are away. Each task gets a git worktree
+and a branch; a run that hangs or crashes is retried with its conversation
+resumed; and no work is lost, even if midwatch itself is killed.`,
+		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
+  midwatch drill    # watch it recover from faults, with no key and no tokens`,
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, or JSON Lines for a stream")
+	return root
+}

@@ -76,7 +76,7 @@ func TestStatusSaysWhenTheDaemonHasStalled(t *testing.T) {
 	daemon := w.daemon()
 	w.must(daemon.Signal(syscall.SIGSTOP))
 	w.eventually("the reader sees it", func() bool { return w.status().Daemon.Stalled })
-	if shown := w.midwatch("status"); !strings.HasPrefix(shown, "Needs you") || !strings.Contains(shown, "stopped ticking") {
+	if shown := w.midwatch("status"); !strings.HasPrefix(shown, "Needs you") || !strings.Contains(shown, "stalled") {
 		t.Errorf("status does not lead with the stalled daemon:\n%s", shown)
 	}
 

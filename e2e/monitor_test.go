@@ -38,7 +38,7 @@ func TestMetricsAndHealthFollowTheFleet(t *testing.T) {
 	w.must(syscall.Kill(daemon.PID, syscall.SIGSTOP))
 	defer w.kill(daemon)
 	w.eventually("the health fails", func() bool { return scraper.as("").try("GET /healthz", "").status == 503 })
-	w.contains("the health", scraper.gets(503, "GET /healthz", ""), "stopped ticking")
+	w.contains("the health", scraper.gets(503, "GET /healthz", ""), "stalled")
 }
 
 // fakeSystemd returns a socket for notifications, and a function that waits for one.

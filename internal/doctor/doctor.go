@@ -211,7 +211,7 @@ func (d *doctor) daemon(ctx context.Context, s *state.State) {
 	well := "not running, and not needed; it starts with the next task"
 	switch {
 	case daemon.Stalled:
-		err = fleet.Failure.Errorf("pid %d has stopped ticking", *daemon.PID).
+		err = fleet.Failure.Errorf("pid %d has stalled", *daemon.PID).
 			Try("`midwatch stop`, then `midwatch serve`; its runs go on meanwhile")
 	case daemon.Trouble != "":
 		err = fleet.Failure.Errorf("%s", daemon.Trouble)

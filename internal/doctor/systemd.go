@@ -24,7 +24,7 @@ Type=notify
 ExecStart=%s serve
 %sRestart=on-failure
 RestartSec=2
-# The loop reports at each tick, so one that hangs is restarted.
+# The loop reports in each cycle, so a loop that hangs is restarted.
 WatchdogSec=60
 # Only the daemon is ended. Its runs go on, and the next one adopts them.
 KillMode=process

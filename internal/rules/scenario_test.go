@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,9 +14,8 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules/watch"
 	"github.com/midwatch/midwatch/internal/testkit/expect"
+	"github.com/midwatch/midwatch/internal/testkit/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the indented lines of testdata/runs")
 
 // TestRuns plays the scenarios in testdata/runs, whose README has the notation.
 func TestRuns(t *testing.T) {
@@ -31,14 +29,7 @@ func TestRuns(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			played := play(t, string(written))
-			if *update {
-				if err := os.WriteFile(path, []byte(played), 0o644); err != nil {
-					t.Fatal(err)
-				}
-				return
-			}
-			expect.Equal(t, "the scenario, which -update rewrites", played, string(written))
+			golden.Check(t, path, play(t, string(written)))
 		})
 	}
 }

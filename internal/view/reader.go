@@ -42,7 +42,7 @@ func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (
 	case !daemon.Running:
 		q.HostHold = "the daemon is not running"
 	case daemon.Stalled(q.Now):
-		q.HostHold = "the daemon has stopped ticking"
+		q.HostHold = "the daemon has stalled"
 	}
 	active, err := r.Queue().Validating(ctx)
 	if err != nil {

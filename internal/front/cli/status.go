@@ -125,7 +125,7 @@ func (s *screen) printStatusGroup(title string, tasks []view.Task, total int) {
 func daemonLine(d view.Daemon, needed bool) (line string, amiss bool) {
 	switch {
 	case d.Stalled:
-		return fmt.Sprintf("The daemon (pid %d) has stopped ticking; its last tick was %s. "+
+		return fmt.Sprintf("The daemon (pid %d) has stalled; its last cycle was %s. "+
 			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.", *d.PID, ago(*d.LastTickAt)), true
 	case d.Trouble != "":
 		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true

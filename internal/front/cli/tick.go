@@ -18,8 +18,8 @@ func tickCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "tick",
-		Short: "Sweep once for expired leases, stale landings and tasks that need you",
-		Long: `Make one mechanical sweep, as the daemon does all the time: requeue expired leases
+		Short: "Look once for expired leases, stale landings and tasks that need you",
+		Long: `Make one mechanical pass, as the daemon does all the time: requeue expired leases
 and stale reviews and candidates, and raise alerts for old gates, repeated
 failures and overrun budgets. It needs no daemon and starts none, so cron can call
 it. The thresholds are in [watchdog].`,

@@ -80,7 +80,7 @@ func noticesOf(o view.Overview) (notices []string) {
 	}
 	switch d := o.Daemon; {
 	case d.Stalled:
-		say(bad, "The daemon has stopped ticking.")
+		say(bad, "The daemon has stalled.")
 	case d.Trouble != "":
 		say(bad, "The daemon is in trouble: %s", d.Trouble)
 	case !d.Running && d.Others == 0 && len(o.Running)+len(o.Waiting) > 0:

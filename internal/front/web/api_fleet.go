@@ -41,7 +41,7 @@ func fleetRoutes() []route {
 		post("/hosts/{host}/resume", "resumeHost", "Let a drained host take tasks again", func(c call, _ none) (hostList, error) {
 			return c.hosts(c.service.DrainHost(c.ctx, c.http.PathValue("host"), false, c.requestID()))
 		}),
-		post("/tick", "tick", "One sweep of the watchdog",
+		post("/tick", "tick", "One tick of the watchdog",
 			func(c call, _ none) (view.Tick, error) { return c.service.Tick(c.ctx, c.requestID()) }),
 	}
 }

@@ -35,7 +35,7 @@ func measure(ctx context.Context, s *service.Service) (all readings, err error) 
 	if err != nil {
 		return nil, err
 	}
-	all.add("daemon_up", "Whether the daemon's loop ticks.", oneIf(o.Daemon.Running && !o.Daemon.Stalled), nil)
+	all.add("daemon_up", "Whether the daemon's loop cycles.", oneIf(o.Daemon.Running && !o.Daemon.Stalled), nil)
 	if at := o.Daemon.LastTickAt; at != nil {
 		all.add("last_tick_timestamp_seconds", "When it last did.", float64(at.UnixMilli())/1000, nil)
 	}

@@ -183,7 +183,7 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 	case !daemon.Running:
 		http.Error(w, "the daemon is not running", http.StatusServiceUnavailable)
 	case daemon.Stalled:
-		http.Error(w, "the daemon has stopped ticking", http.StatusServiceUnavailable)
+		http.Error(w, "the daemon has stalled", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, "ok")
 	}

@@ -7,7 +7,7 @@ import { ago, badge, button, clock, count, duration, evidence, now, number, sect
 const FIRST_GATES = 4;
 
 function daemonTrouble({ daemon, counts }) {
-  if (daemon.stalled) return "The daemon has stopped ticking, and runs go on unwatched. Run `midwatch stop`, then `midwatch serve`.";
+  if (daemon.stalled) return "The daemon has stalled, and runs go on unwatched. Run `midwatch stop`, then `midwatch serve`.";
   if (daemon.trouble) return "The daemon is in trouble: " + daemon.trouble;
   const waiting = Object.entries(counts).some(([state, n]) => n && !["done", "cancelled", "blocked"].includes(state));
   return !daemon.running && !daemon.other_hosts && waiting ? "The daemon is not running, and tasks wait for it. `midwatch serve` starts it." : "";

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	api "github.com/sashabaranov/go-openai"
@@ -18,20 +19,24 @@ type chunk struct {
 		Delta        delta            `json:"delta"`
 		FinishReason api.FinishReason `json:"finish_reason"`
 	} `json:"choices"`
-	Usage api.Usage       `json:"usage"`
+	Usage struct {
+		Input  looseNumber `json:"prompt_tokens"`
+		Output looseNumber `json:"completion_tokens"`
+	} `json:"usage"`
 	Error json.RawMessage `json:"error"`
 }
 
 // delta adds what compatible servers send to the library's.
 type delta struct {
 	api.ChatCompletionStreamChoiceDelta
+	Content   content     `json:"content"`
 	ToolCalls []callPiece `json:"tool_calls"`
 	Reasoning string      `json:"reasoning"` // a sign of progress, which is not sent back
 }
 
 type callPiece struct {
-	Index    int       `json:"index"`
-	ID       looseText `json:"id"`
+	Index    looseNumber `json:"index"`
+	ID       looseText   `json:"id"`
 	Function struct {
 		Name      string    `json:"name"`
 		Arguments looseText `json:"arguments"`
@@ -50,6 +55,35 @@ func (t *looseText) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// looseNumber is a whole number, which a server may also write as 12.0 or "12".
+type looseNumber int64
+
+func (n *looseNumber) UnmarshalJSON(data []byte) error {
+	if value, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64); err == nil {
+		*n = looseNumber(value)
+	}
+	return nil
+}
+
+// content is a piece of the answer. Some servers send a list of parts in place of a string.
+type content struct {
+	text     string
+	hasParts bool // even if they are only the model's thinking
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var parts []struct {
+		Text string `json:"text"`
+	}
+	if json.Unmarshal(data, &c.text) != nil && json.Unmarshal(data, &parts) == nil {
+		c.hasParts = len(parts) > 0
+		for _, part := range parts {
+			c.text += part.Text
+		}
+	}
+	return nil
+}
+
 // response puts chunks together.
 type response struct {
 	text, reasoning strings.Builder
@@ -59,28 +93,28 @@ type response struct {
 }
 
 type call struct {
-	index           int
+	index           looseNumber
 	id, name, extra string
 	input           strings.Builder
 }
 
 func (r *response) add(c chunk, stream func(string)) {
-	if u := c.Usage; u.PromptTokens+u.CompletionTokens > 0 {
-		r.usage = agent.Usage{Input: int64(u.PromptTokens), Output: int64(u.CompletionTokens)}
+	if u := c.Usage; u.Input+u.Output > 0 {
+		r.usage = agent.Usage{Input: int64(u.Input), Output: int64(u.Output)}
 	}
 	if len(c.Choices) == 0 {
 		return
 	}
 	r.finish = cmp.Or(c.Choices[0].FinishReason, r.finish)
 	d := c.Choices[0].Delta
-	text := d.Content + d.Refusal
+	text := d.Content.text + d.Refusal
 	r.text.WriteString(text)
 	r.reasoning.WriteString(d.ReasoningContent)
 	for _, piece := range d.ToolCalls {
 		r.callOf(piece).add(piece)
 	}
 	// An empty chunk is a keep-alive, and no progress.
-	if text != "" || d.ReasoningContent != "" || d.Reasoning != "" || len(d.ToolCalls) > 0 {
+	if text != "" || d.Content.hasParts || d.ReasoningContent != "" || d.Reasoning != "" || len(d.ToolCalls) > 0 {
 		stream(text)
 	}
 }

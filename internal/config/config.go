@@ -178,7 +178,7 @@ func (c *Config) section(path []string) ([]Setting, error) {
 	for _, family := range families {
 		valid = append(valid, family+"."+cmp.Or(strings.Join(path[1:], "."), "NAME"))
 	}
-	return nil, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, text.Nearest(name, valid))
+	return nil, keyError{name, fmt.Errorf("unknown section [%s]; the nearest is [%s]", name, text.Nearest(name, valid))}
 }
 
 // familyTable returns the settings of one named table of a family, which starts as defaults if it is new.

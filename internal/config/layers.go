@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -38,14 +39,13 @@ func (s Source) Blame(err error) error {
 	return fleet.Invalid.Errorf("%s: %w", s.Where, err).Try("%s", remedy)
 }
 
-// ValueError refuses the value of a key, such as "store.url".
-type ValueError struct {
-	Key string
-	Err error
+// keyError is an error about a key, such as "store.url", or about a section. It adds nothing to the message.
+type keyError struct {
+	key string
+	error
 }
 
-func (e *ValueError) Error() string { return e.Key + ": " + e.Err.Error() }
-func (e *ValueError) Unwrap() error { return e.Err }
+func (e keyError) Unwrap() error { return e.error }
 
 // Source returns where a key, such as "task.idle", got its value.
 func (c *Config) Source(key string) Source {
@@ -115,11 +115,11 @@ func (c *Config) ApplyFlags(flags Flags) error {
 }
 
 func (c *Config) set(path []string, in Input, from Source) error {
+	key := strings.Join(path, ".")
 	setting, err := c.find(path)
 	if err != nil {
-		return err
+		return keyError{key, err}
 	}
-	key := strings.Join(path, ".")
 	if from.Layer == Project && !projectMaySet(path) {
 		return fleet.Invalid.Errorf("%s is not a project's to set", key).
 			Try("move it to your own file; `midwatch config` shows where that is")
@@ -128,7 +128,7 @@ func (c *Config) set(path []string, in Input, from Source) error {
 		if from.Layer == Flag {
 			return err // The caller blames the flag, whose name is the key's.
 		}
-		return &ValueError{Key: key, Err: err}
+		return keyError{key, fmt.Errorf("%s: %w", key, err)}
 	}
 	c.sources[key] = from
 	c.sources[strings.Join(path[:len(path)-1], ".")] = from

@@ -78,15 +78,15 @@ func ShowStore(address string) string {
 	return u.String()
 }
 
-// RefusesStore reports whether an error of Load is about a value in [store].
+// RefusesStore reports whether an error of Load is about anything in [store].
 func RefusesStore(err error) bool {
-	refused, ok := errors.AsType[*ValueError](err)
-	return ok && strings.HasPrefix(refused.Key, sectionStore+".")
+	refused, ok := errors.AsType[keyError](err)
+	return ok && strings.HasPrefix(refused.key, sectionStore+".")
 }
 
 func (c *Config) checkHost() error {
 	if c.Store.Lease < shortestLease {
-		return c.Source("store.lease").Blame(&ValueError{Key: "store.lease", Err: errors.New("the least is 1s")})
+		return c.Source("store.lease").Blame(keyError{"store.lease", errors.New("store.lease: the least is 1s")})
 	}
 	for _, label := range c.Host.Labels {
 		if err := CheckName("a label", label); err != nil {

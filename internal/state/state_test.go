@@ -27,9 +27,13 @@ func scratch(t *testing.T, settings string) proc.Env {
 
 func TestOnlyABadStoreSettingKeepsANewStateFromOpening(t *testing.T) {
 	for settings, refusal := range map[string]string{
-		"[store]\nurl = \"mysql://db\"":    "config.toml:2: store.url: it takes an address",
-		"[store]\nlease = \"1ms\"":         "config.toml:2: store.lease: the least is 1s",
-		"[task]\nidle = \"store.example\"": "",
+		"[store]\nurl = \"mysql://db\"":          "config.toml:2: store.url: it takes an address",
+		"[store]\nlease = \"1ms\"":               "config.toml:2: store.lease: the least is 1s",
+		"[store]\nulr = \"postgres://db\"":       "config.toml:2:",
+		"[store.postgres]":                       "unknown section [store.postgres]",
+		"[store]\nstore.url = \"postgres://db\"": "unknown section [store.store]",
+		`"store.url" = "postgres://db"`:          "config.toml:1:",
+		"[task]\nidle = \"store.example\"":       "",
 	} {
 		s, err := Create(t.Context(), scratch(t, settings))
 		if err == nil {

@@ -85,9 +85,6 @@ func (d Dir) Log() string { return d.path("daemon.log") }
 // `go run` and upgrades remove the original.
 func (d Dir) Binary() string { return d.path("bin", "midwatch") }
 
-// BashEnv is the script that keeps Binary on the PATH of a step's login shells.
-func (d Dir) BashEnv() string { return d.path("bin", ".bash_env") }
-
 func (d Dir) run(id fleet.RunID) string {
 	return d.path("runs", id.Task.String(), id.Name())
 }

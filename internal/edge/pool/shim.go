@@ -36,8 +36,9 @@ func WriteShims(state home.Dir, dir string, pools []fleet.Pool, env proc.Env) ([
 	}
 	var entries []string
 	// With no stand-in, the script that restores PATH is the same for every step, and they share one file.
-	restoreFile := state.BashEnv()
-	restore := fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(filepath.Dir(state.Binary())))
+	bin := filepath.Dir(state.Binary())
+	restoreFile := filepath.Join(bin, ".bash_env")
+	restore := fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", text.Shell(bin))
 	if len(scripts) > 0 {
 		if err := writeScripts(dir, scripts); err != nil {
 			return nil, err

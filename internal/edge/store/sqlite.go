@@ -152,21 +152,24 @@ func rolledBackBySQLite(err error) bool {
 	return ok && e.Code() == codes.SQLITE_ERROR
 }
 
+// primaryCode masks an extended result code down to its class.
+const primaryCode = 0xff
+
 func explainSQLite(path string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		const primary = 0xff
-		switch code := e.Code(); {
+		code, class := e.Code(), e.Code()&primaryCode
+		switch {
 		case code == codes.SQLITE_CONSTRAINT_PRIMARYKEY || code == codes.SQLITE_CONSTRAINT_UNIQUE:
 			err = ErrStale
 		case code == codes.SQLITE_CONSTRAINT_TRIGGER:
 			return fleet.Conflict.Errorf("the database %s has been moved by `midwatch store copy`", path).
 				Try("set store.url, and run this again")
-		case code&primary == codes.SQLITE_CORRUPT || code&primary == codes.SQLITE_NOTADB || strings.Contains(e.Error(), "no such table"):
+		case class == codes.SQLITE_CORRUPT || class == codes.SQLITE_NOTADB || strings.Contains(e.Error(), "no such table"):
 			err = fmt.Errorf("%w: %w", errDamaged, err)
-		case slices.Contains([]int{codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN}, code&primary):
+		case slices.Contains([]int{codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN}, class):
 			if cause := files.Writable(filepath.Dir(path)); cause != nil { // SQLite does not pass the system's error on.
 				err = fmt.Errorf("its folder cannot be written: %w", cause)
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 )
 
 // sqliteConnector opens connections that keep their statements, as pgx's do.
@@ -28,7 +29,8 @@ const maxKept = 256
 // keepingConn relies on collect, which reads all rows of one query before the next begins.
 type keepingConn struct {
 	driver.Conn
-	kept map[string]keptStatement
+	kept     map[string]keptStatement
+	readOnly bool // SQLite has refused a write on it
 }
 
 type keptStatement interface {
@@ -62,8 +64,16 @@ func (c *keepingConn) ExecContext(ctx context.Context, query string, args []driv
 	if err != nil {
 		return nil, err
 	}
-	return s.ExecContext(uninterrupted(ctx), args)
+	result, err := s.ExecContext(uninterrupted(ctx), args)
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code()&primaryCode == codes.SQLITE_READONLY {
+		c.readOnly = true
+	}
+	return result, err
 }
+
+// IsValid has the pool drop a connection that cannot write. SQLite opens a file that is read-only
+// for the moment as read-only for good, so such a connection would outlast its cause.
+func (c *keepingConn) IsValid() bool { return !c.readOnly }
 
 func (c *keepingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	s, err := c.statement(query)

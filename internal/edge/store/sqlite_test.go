@@ -124,3 +124,16 @@ func TestSchemaIsTheLastMigration(t *testing.T) {
 		t.Errorf("Schema is %d, and the last migration is %s", Schema, last)
 	}
 }
+
+func TestAConnectionThatCannotWriteIsNotKept(t *testing.T) {
+	f := fixture{t, openAt(t, tempPath(t))}
+	// This stands in for a connection that was opened while the file was read-only, which to root it never is.
+	if _, err := f.store.db.ExecContext(t.Context(), `PRAGMA query_only = ON`); err != nil {
+		t.Fatal(err)
+	}
+	change := fleet.Change{Tasks: []fleet.Task{task(1, fleet.TaskReady)}}
+	if err := f.store.Commit(t.Context(), change); err == nil {
+		t.Fatal("a read-only connection has committed")
+	}
+	f.commit(change)
+}

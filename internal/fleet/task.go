@@ -199,6 +199,13 @@ type Work struct {
 	Lost int64 `json:"lost,omitempty"`
 }
 
+// Gone returns the work with its worktree given up as deleted, for a later run to restore.
+func (w Work) Gone() Work {
+	w.Tree = TreeAbsent
+	w.Vanished = true
+	return w
+}
+
 // OnOtherHost returns the work as any host but its own finds it: saved, and with no worktree.
 func (w Work) OnOtherHost() Work {
 	w.Vanished = w.Vanished || w.Tree != TreeAbsent

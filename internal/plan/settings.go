@@ -7,6 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/rules"
 )
 
 // applySettings copies [task] into a spec: all of it, or else only the limits and whatever came from flags.
@@ -43,18 +44,16 @@ func applySettings(spec *fleet.Spec, c *config.Config, all bool) error {
 	return request.CheckText("a check, setup command or glob", slices.Concat(c.Task.Check, c.Task.Setup, c.Task.Copy)...)
 }
 
-// ReplaceSettings replaces those settings of a stored task that a retry gives, and leaves the others.
-func ReplaceSettings(t *fleet.Task, given request.Settings) error {
+// Amendment returns a stored task's spec with the settings that a retry gives, and the others left as they are.
+func Amendment(spec fleet.Spec, given request.Settings, env string) (rules.Amendment, error) {
 	c := config.Defaults(nil)
-	c.Task.Limits = t.Spec.Limits
+	c.Task.Limits = spec.Limits
 	if err := c.ApplyFlags(given.Flags()); err != nil {
-		return err
-	}
-	if t.Work.Tree == fleet.TreeSetUp && len(given["setup"])+len(given["copy"]) > 0 {
-		t.Work.Tree = fleet.TreeCreated
+		return rules.Amendment{}, err
 	}
 	if len(given["model"]) > 0 {
-		t.Spec.Agent.Model = c.Task.Model
+		spec.Agent.Model = c.Task.Model
 	}
-	return applySettings(&t.Spec, c, false)
+	err := applySettings(&spec, c, false)
+	return rules.Amendment{Spec: spec, Env: env, NewSetup: len(given["setup"])+len(given["copy"]) > 0}, err
 }

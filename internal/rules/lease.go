@@ -143,16 +143,18 @@ func (d *draft) reclaim(dossier fleet.Dossier, t *fleet.Task, reason string) {
 	d.moveTask(t, fleet.TaskReady, reason)
 }
 
-// Submit ends a worker's leases with its result. If committed, the tasks' Work has been set to the
-// submitted commit, and they become one set of candidates. Otherwise each is done, or has its checks to run.
-func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, committed bool) (fleet.Change, error) {
+// Submit ends a worker's leases with its result. With a commit, submitted has each task's work at that
+// commit, and the tasks become one set of candidates. Otherwise it is nil, and each is done, or has its checks to run.
+func Submit(m Moment, held []fleet.Dossier, tokens []string, result string, submitted []fleet.Work) (fleet.Change, error) {
 	d := m.draft()
+	committed := submitted != nil
 	tasks := make([]fleet.Task, len(held))
 	for i, dossier := range held {
 		t := dossier.Task
 		d.requireLease(t, tokens...)
 		claim := fleet.Claim{Outcome: fleet.Success, Reason: "submitted by " + t.Lease.Owner}
 		if committed {
+			t.Work = submitted[i]
 			claim.Commit = t.Work.Head
 			t.Candidate = fleet.Candidate{Since: m.Now, Commit: t.Work.Head}
 		}

@@ -68,10 +68,7 @@ func (j *Journal) cannotRestart(f *GitFailure) Action {
 
 func (j *Journal) afterPrepare(last Result) Action {
 	if last.Vanished { // This is recorded first, or a worktree that is only half restored would pass for whole.
-		work := j.task.Work
-		work.Tree = fleet.TreeAbsent
-		work.Vanished = true
-		j.setWork(work)
+		j.setWork(j.task.Work.Gone())
 		return j.prepare()
 	}
 	if last.SavedAs != "" {

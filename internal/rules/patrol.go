@@ -22,9 +22,7 @@ func Shelve(m Moment, dossier fleet.Dossier, epoch int64, work fleet.Work) (flee
 	if !MayShelve(t) || t.Epoch != epoch {
 		d.refuse(fleet.Conflict.Errorf("task %d has run again meanwhile", t.ID))
 	}
-	t.Work = work
-	t.Work.Tree = fleet.TreeAbsent
-	t.Work.Vanished = true
+	t.Work = work.Gone()
 	t.Work.Kept = ""
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: "the patrol removes its worktree, which is saved as " + work.Snapshot})
 	d.putTask(t)

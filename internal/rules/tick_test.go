@@ -33,11 +33,14 @@ func (w *world) claim(id fleet.TaskID) (token string) {
 func (w *world) trySubmit(set ...fleet.TaskID) (fleet.Change, error) {
 	held := w.dossiers(set, w.dossier)
 	tokens := []string{}
+	var submitted []fleet.Work
 	for i := range held {
-		held[i].Task.Work.Head = "theirs"
+		work := held[i].Task.Work
+		work.Head = "theirs"
+		submitted = append(submitted, work)
 		tokens = append(tokens, held[i].Task.Lease.Token)
 	}
-	return Submit(w.moment, held, tokens, "done", true)
+	return Submit(w.moment, held, tokens, "done", submitted)
 }
 
 // tryTick ticks with no daemon at work, and with every keeper in the same state.
@@ -77,7 +80,7 @@ func TestALeaseIsFenced(t *testing.T) {
 	stale := func() {
 		w.refuses(Heartbeat(w.moment, w.tasks[1], first, "", nil))
 		w.refuses(Requeue(w.moment, w.tasks[1], first, "", ""))
-		w.refuses(Submit(w.moment, []fleet.Dossier{w.dossier(1)}, []string{first}, "", false))
+		w.refuses(Submit(w.moment, []fleet.Dossier{w.dossier(1)}, []string{first}, "", nil))
 	}
 	w.pass(time.Minute)
 	stale()

@@ -29,10 +29,11 @@ func (s *Service) Retry(ctx context.Context, again request.Retry) error {
 	}
 	defer s.forgetEnv(ctx, env)
 	return s.State.Decide(ctx, again.Task, again.Key(), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		d.Task.Env = env
-		if err := plan.ReplaceSettings(&d.Task, again.Settings); err != nil {
+		amendment, err := plan.Amendment(d.Task.Spec, again.Settings, env)
+		if err != nil {
 			return fleet.Change{}, err
 		}
+		d = amendment.Apply(d)
 		if !again.Rollback {
 			return rules.Retry(m, d, again.Note)
 		}

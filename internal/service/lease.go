@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -164,13 +165,15 @@ func (s *Service) takeSubmission(ctx context.Context, sub request.Submission, he
 	m := s.State.Moment()
 	tokens := sub.Tokens()
 	if sub.Branch == "" && sub.Commit == "" {
-		return rules.Submit(m, held, tokens, sub.Result, false)
+		return rules.Submit(m, held, tokens, sub.Result, nil)
 	}
 	// A stale token is the first thing to report, whatever else is wrong.
-	if _, err := rules.Submit(m, held, tokens, sub.Result, true); err != nil {
+	submitted := make([]fleet.Work, len(held))
+	if _, err := rules.Submit(m, held, tokens, sub.Result, submitted); err != nil {
 		return nothing, err
 	}
 	var commit string
+	trees := make([]*worktree.Tree, len(held))
 	for i, d := range held {
 		if d.Task.Spec.Place.InPlace {
 			return nothing, fleet.Invalid.Errorf("task %d works in place, so it takes a result and no commit", d.Task.ID)
@@ -185,12 +188,13 @@ func (s *Service) takeSubmission(ctx context.Context, sub request.Submission, he
 		if err != nil {
 			return nothing, err
 		}
-		held[i].Task.Work = tree.Work
+		submitted[i] = tree.Work
+		trees[i] = tree
 	}
-	for _, d := range held {
-		if err := s.State.Tree(d.Task).Pin(ctx); err != nil {
+	for _, tree := range trees {
+		if err := tree.Pin(ctx); err != nil {
 			return nothing, err
 		}
 	}
-	return rules.Submit(m, held, tokens, sub.Result, true)
+	return rules.Submit(m, held, tokens, sub.Result, submitted)
 }

@@ -150,8 +150,7 @@ func (o *Takeover) restore(ctx context.Context) (fleet.Work, error) {
 	tree := o.service.State.Tree(t)
 	if !tree.Exists() {
 		if tree.Work.Tree != fleet.TreeAbsent {
-			tree.Work.Tree = fleet.TreeAbsent
-			tree.Work.Vanished = true
+			tree.Work = tree.Work.Gone()
 			if err := o.record(ctx, tree.Work, "finds its worktree gone"); err != nil {
 				return t.Work, err
 			}

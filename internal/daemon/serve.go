@@ -1,6 +1,6 @@
 // Package daemon holds a state folder's lock, and is the loop that admits its tasks.
 //
-// The loop itself only reads and writes the store. All that is slow is left to the
+// The loop itself only uses the store and measures the host. All that is slow is left to the
 // goroutines of package runner, for live runs, and of package jobs, for the rest.
 package daemon
 

@@ -52,7 +52,7 @@ func (l lander) land(ctx context.Context, id fleet.TaskID) error {
 // record commits what the rules make of an inspection, and returns the task as that leaves it.
 func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspection) (fleet.Task, error) {
 	var change fleet.Change
-	err := l.host.Store.Update(ctx, func(r store.Reader) (fleet.Change, error) {
+	err := updateAndWake(ctx, l.host, func(r store.Reader) (fleet.Change, error) {
 		dossier, err := r.Dossier(ctx, id)
 		if err == nil {
 			change, err = rules.AdvanceLanding(l.host.Moment(), dossier, seen.Merge, seen.Found())
@@ -62,9 +62,6 @@ func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspecti
 	if err != nil {
 		return fleet.Task{}, err
 	}
-	if !change.Empty() {
-		l.host.ForgetEnvs(ctx, change)
-		l.host.Home.Wake()
-	}
+	l.host.ForgetEnvs(ctx, change)
 	return l.host.Store.Task(ctx, id)
 }

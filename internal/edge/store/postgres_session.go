@@ -16,8 +16,6 @@ import (
 
 // Session is a daemon's own connection to a shared store. It renews the host's
 // lease, and holds the locks on work that only one host may do.
-//
-// A nil Session is that of the only host there is: it has every lock.
 type Session struct {
 	store  *Store
 	host   fleet.Host
@@ -109,20 +107,15 @@ func (c *Session) drop() {
 
 // Close frees the locks. The lease runs on.
 func (c *Session) Close() {
-	if c != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.drop()
-		_ = c.db.Close()
-	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drop()
+	_ = c.db.Close()
 }
 
 // Lock takes the lock on a piece of work, if no other host has it. The context
 // ends when the lock is in doubt. One goroutine at a time may ask for a name.
 func (c *Session) Lock(ctx context.Context, name string) (held context.Context, release func(), ok bool) {
-	if c == nil {
-		return ctx, func() {}, true
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn == nil {

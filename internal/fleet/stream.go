@@ -23,7 +23,7 @@ type Item struct {
 
 	// Of an ItemPrompted: the agent takes messages in mid-turn; it may wait out a refusal in silence.
 	Steerable, Reticent bool
-	// Notes, of an ItemTold, is how many of its task's notes the agent has then been told.
+	// Notes, of an ItemTold or an ItemUntold, is the number of the reply among its task's notes, from 1.
 	Notes int
 
 	Pending       int   // of an ItemBackground: how many background jobs there are
@@ -44,6 +44,7 @@ const (
 	ItemSession     ItemKind = "session"
 	ItemPrompted    ItemKind = "prompted"     // the agent has its prompt
 	ItemTold        ItemKind = "told"         // a person's reply has reached it in mid-turn
+	ItemUntold      ItemKind = "untold"       // the agent has rejected that reply after all
 	ItemMessage     ItemKind = "message"      // from the model
 	ItemThought     ItemKind = "thought"      // the model's reasoning
 	ItemStreaming   ItemKind = "streaming"    // the model is in the middle of something

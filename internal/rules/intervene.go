@@ -167,10 +167,8 @@ func Rollback(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error
 // Reply has a task's agent go on in its conversation, with a person's words.
 // A run that is under way is stopped.
 func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) {
-	d := m.draft()
+	d, reason := draftReply(m, dossier)
 	t := dossier.Task
-	d.refuse(d.mayRestart(dossier, "reply to"))
-	reason := "a reply from " + m.Actor.String()
 	d.evict(dossier, &t, fleet.Interrupted, "stopped for "+reason)
 	returnToAgent(&t)
 	awaitsOthers := t.State == fleet.TaskPending && len(t.Awaits) > 0 || t.State == fleet.TaskBlocked && len(t.Stranded) > 0
@@ -187,6 +185,13 @@ func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 	}
 	d.putTask(t)
 	return d.done()
+}
+
+// draftReply begins the change that a reply makes, and words its reason.
+func draftReply(m Moment, dossier fleet.Dossier) (d *draft, reason string) {
+	d = m.draft()
+	d.refuse(d.mayRestart(dossier, "reply to"))
+	return d, "a reply from " + m.Actor.String()
 }
 
 // forgive clears a task's failures, its pause and its breaker. If there is a note for the task's

@@ -13,10 +13,8 @@ func Steer(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 	if !listens(dossier) {
 		return Reply(m, dossier, words)
 	}
-	d := m.draft()
+	d, reason := draftReply(m, dossier)
 	t, run := dossier.Task, *dossier.Run
-	d.refuse(d.mayRestart(dossier, "reply to"))
-	reason := "a reply from " + m.Actor.String()
 	d.forgive(dossier, &t, words, reason)
 	run.Owed = len(t.Notes)
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Run: run.ID.Number, Reason: reason + " was sent to the agent as it worked"})
@@ -55,6 +53,9 @@ func CannotHear(run fleet.Run, heard *watch.Transcript) *fleet.Stop {
 
 // toldBy believes no more of a stream than what was sent, since any of a step's processes can write to it.
 func toldBy(run fleet.Run, heard *watch.Transcript) int {
+	if heard.Untold > 0 && heard.Untold <= run.Owed {
+		return heard.Untold - 1
+	}
 	return max(run.Told, min(heard.Told, run.Owed))
 }
 

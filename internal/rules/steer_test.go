@@ -124,3 +124,21 @@ func TestAnAgentThatIsStillStartingIsStoppedOnlyIfItProvesDeaf(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyThatTheAgentRejectsGoesToTheNextRun(t *testing.T) {
+	w := steered(t, "first", "second")
+	w.hear(2)
+	heard := spent(0)
+	heard.Add(fleet.Item{Kind: fleet.ItemPrompted, Steerable: true})
+	heard.Add(fleet.Item{Kind: fleet.ItemTold, Notes: 2})
+	heard.Add(fleet.Item{Kind: fleet.ItemUntold, Notes: 2})
+	j := w.journal(1)
+	j.recordTranscript(heard)
+	w.commit(j.Change())
+	stop := CannotHear(*w.dossier(1).Run, heard)
+	if stop == nil {
+		t.Fatal("the run goes on without the reply")
+	}
+	w.end(verdict(stop.Outcome))
+	expect.Equal(t, "times that the next run is told", strings.Count(w.nextPrompt(), "second"), 1)
+}

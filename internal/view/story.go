@@ -127,6 +127,8 @@ func (n *Narrator) Item(from Origin, item fleet.Item) {
 		if words != "" {
 			tell(LineNote, words)
 		}
+	case fleet.ItemUntold:
+		tell(LineAside, "the agent rejected that reply, so its next run begins with it")
 	case fleet.ItemThought:
 		if words != "" {
 			tell(LineThought, words)

@@ -180,6 +180,7 @@ type Run struct {
 	SessionID    string         `json:"session_id"`
 	Resumed      bool           `json:"resumed"`
 	Steerable    bool           `json:"steerable"` // a reply would reach its agent with no stop
+	MayBeDeaf    bool           `json:"-"`         // it is Steerable only because its agent has not yet shown otherwise
 	Agent        string         `json:"agent"`
 	Model        string         `json:"model"`
 	Host         string         `json:"host"`
@@ -299,7 +300,7 @@ func runOf(r fleet.Run) Run {
 		Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD, EstimatedUSD: r.Usage.EstimatedUSD,
 		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
 		Agent: r.Agent, Model: r.Model, Turns: r.Turns, PeakMemory: optional(r.Peak),
-		Steerable: r.Listens(),
+		Steerable: r.Listens(), MayBeDeaf: r.Listens() && !r.Answered,
 		SubAgents: Each(r.SubAgents, func(s fleet.SubAgent) SubAgent { return SubAgent{s.Title, s.Activity, s.ActiveAt} }),
 		Warnings:  listed(r.Warnings), Steps: Each(r.Steps, stepOf), Denied: denialsOf(r),
 		Services: Each(r.Services, stepOf), Port: optional(r.Allotment.Port), TempDir: r.Allotment.TempDir,

@@ -63,9 +63,15 @@ func TestSteering(t *testing.T) {
 			expect.Equal(s, "it has finished", s.soFar().Finished(), false)
 			s.write(says("That too."), s.gets("session/prompt", "First").endTurn())
 		}, "success 1: First | built | Done. That too."},
-		{"by a second prompt, which fails", opencode, func(s *stage, prompt requestID) {
-			s.write(s.gets("session/prompt", "First").failure(-32603, "Busy"), built, says("Done."), prompt.endTurn())
-		}, "failed 1: First | built | Done."},
+		{"by a second prompt, which is rejected", opencode, func(s *stage, prompt requestID) {
+			s.write(s.gets("session/prompt", "First").failure(-32603, "Busy"), built)
+			expect.Equal(s, "the reply that is taken back", s.soFar().Untold, 1)
+			s.write(says("Done."), prompt.endTurn())
+		}, "success 1: First | built | Done."},
+		{"by a second prompt, which fails with its turn", opencode, func(s *stage, prompt requestID) {
+			s.write(built, s.gets("session/prompt", "First").failure(-32603, "Crashed"), prompt.failure(-32603, "Crashed"))
+			expect.Equal(s, "the reply that is taken back", s.soFar().Untold, 0)
+		}, "failed 1: First | built"},
 
 		{"by draining", qwen, func(s *stage, prompt requestID) {
 			s.getsNothing()

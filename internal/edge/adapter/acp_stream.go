@@ -53,7 +53,10 @@ type acpUpdate struct {
 }
 
 // acpRequest is what is kept of a request of the client's until it is answered.
-type acpRequest struct{ method, session, model string }
+type acpRequest struct {
+	method, session, model string
+	note                   int // the number of the reply that a prompt carries, or 0
+}
 
 // acpDecoder reads what package acp's client has recorded.
 type acpDecoder struct {
@@ -84,6 +87,7 @@ func (d *acpDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 	if !unmarshal(line, &r) {
 		return false
 	}
+	d.notes.settle(&r.Msg, emit)
 	switch r.Dir {
 	case acp.Sent:
 		d.sent(&r.Msg, emit)
@@ -104,7 +108,7 @@ func (d *acpDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 func (d *acpDecoder) sent(m *acpWire, emit func(fleet.Item)) {
 	const mostAsked = 1000 // Any of a step's processes can write to its output.
 	if m.Method != "" && m.ID != nil && len(d.asked) < mostAsked {
-		d.asked[string(m.ID)] = acpRequest{m.Method, m.Params.SessionID, m.Params.ModelID}
+		d.asked[string(m.ID)] = acpRequest{m.Method, m.Params.SessionID, m.Params.ModelID, d.notes.prompting}
 	}
 	switch m.Method {
 	case sdk.AgentMethodSessionPrompt:
@@ -139,6 +143,10 @@ func (d *acpDecoder) answered(request acpRequest, m *acpWire, emit func(fleet.It
 	switch request.method {
 	case sdk.AgentMethodSessionPrompt:
 		d.prompts--
+		if m.Error != nil && request.note > 0 && d.prompts > 0 {
+			d.notes.rejected, d.notes.why = request.note, m.Error.Message
+			return
+		}
 		d.failure = cmp.Or(d.failure, m.Error)
 		if d.prompts == 0 || m.Error != nil {
 			d.endTurn(m, emit)

@@ -49,8 +49,12 @@ take one then, or with --interrupt, its run is stopped and resumed.`,
 			if err != nil {
 				return err
 			}
-			if run := before[0].LiveRun(); run != nil && !run.Steerable && !interrupt {
+			switch run := before[0].LiveRun(); {
+			case run == nil || interrupt:
+			case !run.Steerable:
 				a.note("run %s cannot take a reply just now, so it is stopped, and the next run begins with yours", run.ID)
+			case run.MayBeDeaf:
+				a.note("run %s is just starting; if its agent takes no reply as it works, it is stopped, and the next run begins with yours", run.ID)
 			}
 			if tasks, err := s.View.Tasks(ctx, id); err == nil && tasks[0].State == fleet.TaskBlocked {
 				a.note("task %d stays blocked, as %s; `midwatch gate list` has the options", id, tasks[0].Reason)

@@ -39,6 +39,8 @@ type Transcript struct {
 	// Steerable says that the agent would take a reply now, and Told how many of its task's notes it has had that way.
 	Steerable bool
 	Told      int
+	// Untold is the number of the first of those notes that the agent has rejected after all, or 0.
+	Untold int
 
 	// These only ever grow; a change is what matters. Streamed counts all that
 	// the model does, repeats too, and NewResults the calls with a new result.
@@ -81,12 +83,14 @@ func (t *Transcript) Add(item fleet.Item) {
 		}
 	case fleet.ItemPrompted:
 		t.result = nil
-		t.prompted, t.Steerable, t.reticent = true, item.Steerable, item.Reticent
+		t.prompted, t.Steerable, t.reticent = true, item.Steerable && t.Untold == 0, item.Reticent
 	case fleet.ItemTold:
 		t.result = nil
 		t.Told = max(t.Told, item.Notes)
 		t.repeats = nil // It has been given a reason to change course.
 		t.Progress++
+	case fleet.ItemUntold:
+		t.Untold, t.Steerable = cmp.Or(t.Untold, max(item.Notes, 0)), false
 	case fleet.ItemOutput:
 		t.Progress++
 	case fleet.ItemStreaming:

@@ -191,7 +191,7 @@ type Conversation struct {
 	Usage Usage  `json:"usage"` // so far; some CLIs report only running totals
 	// Failed says that its agent has failed in it, and has not worked to the end of a run since.
 	Failed bool `json:"failed,omitempty"`
-	// Told counts its task's notes up to the last that has reached it in mid-turn.
+	// Told counts its task's notes up to the last that has reached it in mid-turn, or in a prompt that it has answered.
 	Told int `json:"told,omitempty"`
 }
 

@@ -36,7 +36,7 @@ func conversationAfter(c fleet.Conversation, run fleet.Run) fleet.Conversation {
 	if failed := agentFailed(run, v); c.ID != "" && (failed || run.Answered) {
 		c.Failed = failed
 	}
-	if run.Steered && c.ID != "" {
+	if (run.Steered || run.Answered) && c.ID != "" {
 		c.Told = run.Told
 	}
 	return c

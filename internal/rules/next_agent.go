@@ -32,6 +32,7 @@ func (j *Journal) runAgent(last Result) Action {
 	}
 	if j.run.AgentStep() == nil {
 		j.run.Steerable = last.OpenInput
+		logNews(j)
 	}
 	step := fleet.Step{Name: name, Kind: fleet.StepAgent, Command: last.Command}
 	ending, pending := j.stepEnding(Action{Step: step, Turn: j.task.Turn}, last)

@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 	"github.com/midwatch/midwatch/internal/rules/watch"
 )
 
@@ -27,6 +29,16 @@ func Steer(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 func listens(dossier fleet.Dossier) bool {
 	t, run := dossier.Task, dossier.Run
 	return run != nil && run.Listens() && run.Epoch == t.Epoch && t.State == fleet.TaskRunning
+}
+
+// logNews puts the notes that go into an agent's prompt into the transcript, since no stream repeats a prompt.
+func logNews(j *Journal) {
+	if j.run.ID.Lands() || j.run.Stop != nil {
+		return
+	}
+	for _, note := range prompt.News(j.task, j.run) {
+		j.Note("its agent is told: " + text.Line(note, 1000))
+	}
 }
 
 // recordTold records which notes the agent's stream shows that it has been given.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -141,4 +142,29 @@ func TestAReplyThatTheAgentRejectsGoesToTheNextRun(t *testing.T) {
 	}
 	w.end(verdict(stop.Outcome))
 	expect.Equal(t, "times that the next run is told", strings.Count(w.nextPrompt(), "second"), 1)
+}
+
+func TestAReplyInAPromptIsShownAndSaidAgainOnlyIfItWasNeverAnswered(t *testing.T) {
+	for answered, again := range map[bool]int{true: 0, false: 1} {
+		w := steered(t)
+		w.commit(Reply(w.moment, w.dossier(1), "first"))
+		w.end(verdict(fleet.Interrupted))
+		expect.Equal(t, "times that the second run is told", strings.Count(w.nextPrompt(), "first"), 1)
+
+		j := w.journal(1)
+		j.run.Steps = nil
+		j.runAgent(Result{Of: Action{Kind: DoBrief}})
+		heard := spent(100)
+		heard.Answered = answered
+		j.recordTranscript(heard)
+		change, err := j.Change()
+		shown := slices.ContainsFunc(change.Events, func(e fleet.Event) bool { return e.Reason == "its agent is told: first" })
+		expect.Equal(t, "the transcript has it", shown, true)
+		w.commit(change, err)
+
+		w.commit(Reply(w.moment, w.dossier(1), "second"))
+		w.end(verdict(fleet.Interrupted))
+		next := w.nextPrompt()
+		expect.Equal(t, "times that each is told", [2]int{strings.Count(next, "first"), strings.Count(next, "second")}, [2]int{again, 1})
+	}
 }

@@ -147,6 +147,7 @@ type claudeBlock struct {
 
 type claudeDecoder struct {
 	responses claudeResponses
+	notes     claudeNotes
 	resetsAt  int64  // when the usage limit in force ends; a result's text gives that only to the minute
 	lastError string // the code on the main agent's last message, if that was the CLI's report of an error
 	answered  bool

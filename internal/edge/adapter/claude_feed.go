@@ -49,9 +49,33 @@ func (d *claudeDecoder) taken(line []byte, emit func(fleet.Item)) {
 	unmarshal(line, &e)
 	switch count, isNote := strings.CutPrefix(cmp.Or(e.CommandID, e.ID), claudeNoteID); {
 	case e.CommandID != "" && e.State != "started":
+	case isNote && e.CommandID != "":
+		d.notes.started = number(count)
+		emit(fleet.Item{Kind: fleet.ItemTold, Notes: number(count)})
 	case isNote:
-		emit(fleet.Item{Kind: fleet.ItemTold, Notes: number(count), Text: e.Message.Content})
+		emit(fleet.Item{Kind: fleet.ItemTold, Notes: number(count), Text: d.notes.ownWords(number(count), e.Message.Content)})
 	case !d.ended: // It repeats the output of its own commands too, which is no new turn.
 		emit(fleet.Item{Kind: fleet.ItemPrompted, Steerable: true})
 	}
 }
+
+// claudeNotes takes apart the notes that have waited for a turn's end. Claude Code joins those into one message. It repeats
+// each but the last before it starts on them, and then the whole message as the last.
+type claudeNotes struct {
+	started int    // the latest note that it has started on
+	joined  string // those that it has repeated since
+}
+
+// ownWords returns a note as it was repeated, without the notes that were joined to it.
+func (n *claudeNotes) ownWords(note int, repeated string) string {
+	words := strings.TrimPrefix(repeated, n.joined)
+	if note > n.started && len(n.joined) < maxJoinedNotes {
+		n.joined += words + "\n"
+	} else {
+		n.joined = ""
+	}
+	return words
+}
+
+// maxJoinedNotes bounds what is remembered of a stream that never says what it has started on.
+const maxJoinedNotes = 16 << 20

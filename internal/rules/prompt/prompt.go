@@ -42,8 +42,7 @@ func Beside(services []fleet.Service) string {
 // ForAgent composes what a run's agent reads on standard input. commits lists the commits that
 // others have put on the task's branch since its last run.
 func ForAgent(t fleet.Task, run fleet.Run, prompt, commits string) string {
-	all := t.Notes[:run.Told]
-	news := t.Notes[min(max(t.Told, t.Conversation.Told), run.Told):run.Told]
+	all, news := t.Notes[:run.Told], News(t, run)
 	if commits != "" {
 		commits = text.Paragraphs("Since the last run, these commits were put on the task's branch. Keep them.", commits)
 	}
@@ -64,6 +63,11 @@ func ForAgent(t fleet.Task, run fleet.Run, prompt, commits string) string {
 		return text.Paragraphs(t.Setback, since, Said(says, news), "Go on from where you were, and finish the task.")
 	}
 	return text.Paragraphs(t.Setback, since, Said(says, news), "Go on from where you were, and finish the task. It was:", prompt)
+}
+
+// News returns the notes that a run begins with, and that its task's agent has not heard yet.
+func News(t fleet.Task, run fleet.Run) []string {
+	return t.Notes[min(max(t.Told, t.Conversation.Told), run.Told):run.Told]
 }
 
 const says = "The person who queued this task adds:"

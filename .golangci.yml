@@ -74,6 +74,7 @@ linters:
           deny: *module
           allow:
             - &units github.com/midwatch/midwatch/internal/base/units
+            - &clock github.com/midwatch/midwatch/internal/base/clock
         rules: # Strict, since they may do no I/O.
           list-mode: strict
           files: ["**/internal/rules/**.go", "!$test"]
@@ -95,6 +96,7 @@ linters:
             - time
             - &text github.com/midwatch/midwatch/internal/base/text
             - *units
+            - *clock
             - &fleet github.com/midwatch/midwatch/internal/fleet
             - &watch github.com/midwatch/midwatch/internal/rules/watch
             - github.com/midwatch/midwatch/internal/rules/prompt

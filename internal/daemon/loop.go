@@ -40,6 +40,7 @@ type daemon struct {
 	findings  []rules.Finding
 	alertedAt time.Time
 
+	pauseEnds bool      // a pause of the fleet or of an account is to end by itself
 	hasWork   bool      // the store has a task to come
 	idleSince time.Time // zero while it has a reason to stay
 	drainedAt time.Time // zero until it has been told to leave, and its runs have ended
@@ -106,6 +107,7 @@ func (d *daemon) cycle(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return shortWait, err
 	}
+	d.pauseEnds = capacity.AnyTimedPause()
 	d.runners.Tell(capacity)
 	if err := errors.Join(d.runners.Adopt(ctx), d.admitter.fallBack(ctx, capacity)); err != nil {
 		return shortWait, err

@@ -12,6 +12,9 @@ type Account struct {
 	Name string   `json:"name"`
 	Rev  Revision `json:"-"`
 
+	// Hold is a person's pause of an account. It is apart from Pause, so that neither can end the other.
+	Hold *Hold `json:"hold,omitempty"`
+
 	// Pause stays after its wait is over, until a probe gets an answer.
 	Pause       *Pause    `json:"pause,omitempty"`
 	LastSuccess time.Time `json:"last_success,omitzero"`
@@ -32,6 +35,30 @@ const FleetRecord = "fleet:"
 
 // AgentRecord names an agent's own record.
 func AgentRecord(agent string) string { return "agent:" + agent }
+
+// PauseOrder is a person's order to pause a task, an account or the fleet, or to resume it.
+type PauseOrder struct {
+	Resume bool
+	Until  time.Time // zero unless the pause ends by itself
+}
+
+// Hold keeps runs from starting on an account, by a person's order.
+type Hold struct {
+	By    string    `json:"by"`
+	Began time.Time `json:"began"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// ResumesAt returns when a person's pause of an account or of the fleet ends by itself, or else the zero time.
+func (a Account) ResumesAt() time.Time {
+	switch {
+	case a.Hold != nil:
+		return a.Hold.Until
+	case a.Pause != nil && a.Name == FleetRecord:
+		return a.Pause.Wait.Until
+	}
+	return time.Time{}
+}
 
 // Pause says why nothing may start, and until when.
 type Pause struct {

@@ -69,8 +69,10 @@ type Task struct {
 
 	Reported bool `json:"reported,omitempty"` // one of its runs has made a report
 
-	Paused bool  `json:"paused,omitempty"` // by a person
-	Spent  Usage `json:"spent,omitzero"`   // by its runs that have ended
+	Paused      bool      `json:"paused,omitempty"`      // by a person
+	PausedUntil time.Time `json:"paused_until,omitzero"` // if that pause ends by itself
+
+	Spent Usage `json:"spent,omitzero"` // by its runs that have ended
 	// FamilyUsage is what the other tasks that share this task's budget have used. It is read when needed, and not stored.
 	FamilyUsage Usage `json:"-"`
 

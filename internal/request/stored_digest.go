@@ -237,19 +237,23 @@ func ReportKey(id string, r fleet.Report) Key { return newKey(id, "report", r) }
 // CancelKey is the key of cancelling a task.
 func CancelKey(id string, task fleet.TaskID) Key { return newKey(id, "cancel", task) }
 
-// PauseKey is the key of pausing a task, or of resuming it.
-func PauseKey(id string, task fleet.TaskID, paused bool) Key {
-	return newKey(id, pauseOrResume(paused), task)
-}
+// TaskKey identifies the request in the store, when it is about a task.
+func (p Pause) TaskKey(task fleet.TaskID) Key { return pauseKey(p, task) }
 
-// AccountKey is the key of pausing or resuming an account's record, of which the fleet has one too.
-func AccountKey(id, record string, paused bool) Key { return newKey(id, pauseOrResume(paused), record) }
+// AccountKey identifies the request in the store, when it is about an account's record, of which the fleet has one too.
+func (p Pause) AccountKey(record string) Key { return pauseKey(p, record) }
 
-func pauseOrResume(paused bool) string {
-	if paused {
-		return "pause"
+func pauseKey[T any](p Pause, subject T) Key {
+	switch {
+	case p.Resume:
+		return newKey(p.RequestID, "resume", subject)
+	case p.Until == "":
+		return newKey(p.RequestID, "pause", subject)
 	}
-	return "resume"
+	return newKey(p.RequestID, "pause", struct {
+		Subject T
+		Until   Time
+	}{subject, p.Until})
 }
 
 // AckKey is the key of acknowledging an alert.

@@ -114,7 +114,7 @@ func TestAFrozenRunIsNoProbe(t *testing.T) {
 			w.start(1)
 			w.finish(1, refusal)
 			w.pass(w.pauseLeft())
-			w.commit(Pause(w.moment, w.dossier(w.admit()[0]), true))
+			w.commit(Pause(w.moment, w.dossier(w.admit()[0]), fleet.PauseOrder{}))
 			expect.Equal(t, "probing", w.capacity().Probing("claude"), false)
 			expect.Equal(t, "live, with one more probe", w.admitFor(10), 2)
 			expect.Equal(t, "probing then", w.capacity().Probing("claude"), true)

@@ -35,10 +35,15 @@ type Capacity struct {
 // Paused reports whether a person has paused the fleet.
 func (c Capacity) Paused() bool { return c.Accounts[fleet.FleetRecord].Pause != nil }
 
+// fleetUntil says when the fleet's pause ends.
+func (c Capacity) fleetUntil() string {
+	return Until(c.Accounts.Get(fleet.FleetRecord).ResumesAt(), c.Now, "resume")
+}
+
 // AnyPause reports whether any account or agent is paused.
 func (c Capacity) AnyPause() bool {
 	for _, a := range c.Accounts {
-		if a.Pause != nil {
+		if a.Pause != nil || a.Hold != nil {
 			return true
 		}
 	}
@@ -48,7 +53,7 @@ func (c Capacity) AnyPause() bool {
 // Hold says why a task may not start now, if it may not.
 func (c Capacity) Hold(t fleet.Task) string {
 	if c.Paused() {
-		return "the fleet is paused"
+		return "the fleet is paused, " + c.fleetUntil()
 	}
 	agent := t.NextAgent()
 	hold := cmp.Or(c.recordHold(agent.Account), c.recordHold(fleet.AgentRecord(agent.Name)), c.poolHold(t.Spec.Pool), c.folderHold(t))
@@ -92,7 +97,7 @@ func (c Capacity) Limited() []string {
 	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
 		a := c.Accounts[name]
-		return a.Pause == nil && c.AccountRuns[name] == 0 && !isPaced(a, c.Now)
+		return a.Pause == nil && a.Hold == nil && c.AccountRuns[name] == 0 && !isPaced(a, c.Now)
 	})
 }
 
@@ -164,6 +169,8 @@ func (c Capacity) recordHold(name string) string {
 		}
 	}
 	switch limit := concurrency(a, c.Now); {
+	case a.Hold != nil:
+		return fmt.Sprintf("%s has paused %s, %s", a.Hold.By, subject, Until(a.Hold.Until, c.Now, "resume --account "+name))
 	case a.Pause != nil && a.Pause.Wait.Left(c.Now) > 0:
 		return fmt.Sprintf("%s is paused for another %s: %s", subject, units.About(a.Pause.Wait.Left(c.Now)), a.Pause.Reason)
 	case c.Probing(name):

@@ -212,15 +212,15 @@ func TestPauseAndResume(t *testing.T) {
 	w.start(1)
 	state := func() fleet.RunState { return w.dossier(1).Run.State }
 	for _, id := range w.ids() {
-		w.commit(Pause(w.moment, w.dossier(id), true))
+		w.commit(Pause(w.moment, w.dossier(id), fleet.PauseOrder{}))
 	}
 	expect.Equal(t, "the run", state(), fleet.RunPaused)
 	expect.Equal(t, "started", w.admit(), nil)
 
-	w.commit(PauseFleet(w.moment, w.accounts.Get(fleet.FleetRecord), true))
-	w.commit(Pause(w.moment, w.dossier(1), false))
+	w.commit(PauseFleet(w.moment, w.accounts.Get(fleet.FleetRecord), fleet.PauseOrder{}))
+	w.commit(Pause(w.moment, w.dossier(1), fleet.PauseOrder{Resume: true}))
 	expect.Equal(t, "the run while the fleet is paused", state(), fleet.RunPaused)
 
 	w.finish(1, verdict(fleet.Success)) // The agent may have been exiting just as it was paused.
-	w.refuses(Pause(w.moment, w.dossier(1), true))
+	w.refuses(Pause(w.moment, w.dossier(1), fleet.PauseOrder{}))
 }

@@ -11,13 +11,16 @@ import (
 // ShouldFallBack reports whether a waiting task is better off with its fallback agent. A short
 // outage is not worth the loss of a conversation.
 func (c Capacity) ShouldFallBack(t fleet.Task) bool {
-	if t.Spec.Fallback == nil || t.Offered() || t.ByHand != "" {
+	if t.Spec.Fallback == nil || t.Offered() || t.ByHand != "" || c.Accounts[t.Spec.Fallback.Account].Hold != nil {
 		return false
 	}
 	// The fallback's own pause rules it out, unless only a probe is missing: a limit that has run out, or
 	// a pause that a person has ended, stays on record until some task comes to probe it.
 	if pause := c.pauseOf(*t.Spec.Fallback); pause != nil && (pause.Wait.Left(c.Now) > 0 || pause.Cause != fleet.Quota && !pause.Prompted) {
 		return false
+	}
+	if c.Accounts[t.Spec.Agent.Account].Hold != nil {
+		return true
 	}
 	pause := c.pauseOf(t.Spec.Agent)
 	if pause == nil || pause.Wait.Left(c.Now) <= 0 {
@@ -28,6 +31,14 @@ func (c Capacity) ShouldFallBack(t fleet.Task) bool {
 
 func (c Capacity) pauseOf(a fleet.Agent) *fleet.Pause {
 	return cmp.Or(c.Accounts[a.Account].Pause, c.Accounts[fleet.AgentRecord(a.Name)].Pause)
+}
+
+// whyPaused gives the reason for which an agent, or its account, is paused.
+func (c Capacity) whyPaused(a fleet.Agent) string {
+	if hold := c.Accounts[a.Account].Hold; hold != nil {
+		return hold.By + " has paused " + DescribeRecord(a.Account)
+	}
+	return c.pauseOf(a).Reason
 }
 
 // FallBack hands waiting tasks to their fallback agents. The agent and the fallback change places,
@@ -45,7 +56,7 @@ func (c Capacity) FallBack(m Moment, tasks []fleet.Task) fleet.Change {
 		if to.Adapter == from.Adapter && to.Adapter != fleet.ACP && to.Model == "" && from.Model != "" {
 			to.Model, to.ModelCarried = from.Model, true
 		}
-		t.Reason = fmt.Sprintf("handed from %s to %s: %s", from.Name, to.Name, c.pauseOf(from).Reason)
+		t.Reason = fmt.Sprintf("handed from %s to %s: %s", from.Name, to.Name, c.whyPaused(from))
 		if t.Runs > 0 {
 			setSetback(&t, prompt.FromOtherAgent(from, t))
 		}

@@ -199,7 +199,7 @@ func draftReply(m Moment, dossier fleet.Dossier) (d *draft, reason string) {
 func (d *draft) forgive(dossier fleet.Dossier, t *fleet.Task, note, reason string) {
 	resetFailures(t)
 	t.Work.Kept = ""
-	t.Paused = false
+	unpause(t)
 	t.Pull.Follow.Rounds = fleet.Rounds{}
 	t.Base = fleet.Base{Since: d.Now, Excused: t.Base.Excused}
 	if note != "" || unapproved(*t) {

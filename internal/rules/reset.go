@@ -1,6 +1,10 @@
 package rules
 
-import "github.com/midwatch/midwatch/internal/fleet"
+import (
+	"time"
+
+	"github.com/midwatch/midwatch/internal/fleet"
+)
 
 // Each function here clears a group of a task's fields that belong together. A rule that moves a
 // task on picks the groups that no longer apply, so a new field needs a place in just one group.
@@ -28,10 +32,16 @@ func resetFailures(t *fleet.Task) {
 	t.Wait = fleet.Wait{}
 }
 
+// unpause ends a person's pause of a task.
+func unpause(t *fleet.Task) {
+	t.Paused = false
+	t.PausedUntil = time.Time{}
+}
+
 // dropOrders forgets what people have ordered for a task that is about to finish: a pause, an
 // approval and a landing. A task that is revived starts without them.
 func dropOrders(t *fleet.Task) {
-	t.Paused = false
+	unpause(t)
 	t.Approved = false
 	t.Cleared = nil
 	t.Asked = fleet.Landing{}

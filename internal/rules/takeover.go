@@ -19,7 +19,7 @@ func TakeOver(m Moment, dossier fleet.Dossier) (fleet.Change, error) {
 	d.evict(dossier, &t, fleet.Interrupted, reason)
 	d.retractCandidate(dossier, &t)
 	returnToAgent(&t)
-	t.Paused = false
+	unpause(&t)
 	t.Restart = ""
 	if !slices.ContainsFunc(d.gatesHolding(dossier.Gates, t.ID), func(g fleet.Gate) bool { return g.Kind == fleet.GateTakeover }) {
 		d.withdrawFromGates(dossier.Gates, t.ID, "takeover", "")

@@ -30,9 +30,9 @@ type Queue struct {
 func (q Queue) Reason(t fleet.Task) (reason string, held bool) {
 	switch {
 	case t.Paused && t.State != fleet.TaskBlocked:
-		return fmt.Sprintf("paused, until `midwatch resume %d`", t.ID), false
+		return "paused, " + Until(t.PausedUntil, q.Now, "resume "+t.ID.String()), false
 	case t.State == fleet.TaskRunning && t.Live && q.Paused():
-		return "paused with the fleet, until `midwatch resume`", false
+		return "paused with the fleet, " + q.fleetUntil(), false
 	case t.State == fleet.TaskPending && t.AwaitsFix:
 		return "waits for the rest of its round, and then for a fix, after " + t.Reason, true
 	case t.State == fleet.TaskPending:

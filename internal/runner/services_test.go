@@ -36,7 +36,9 @@ func TestAServiceIsAdoptedAndPausedWithItsRun(t *testing.T) {
 		expect.Equal(t, "whether its marker is the agent's", service.spec.Marker == agent.spec.Marker, false)
 
 		for _, pause := range []bool{true, false} {
-			r.person(func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Pause(m, d, pause) })
+			r.person(func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+				return rules.Pause(m, d, fleet.PauseOrder{Resume: !pause})
+			})
 			_, paused := service.state()
 			expect.Equal(t, "whether it is frozen", paused, pause)
 		}

@@ -67,7 +67,9 @@ func TestASilentBuildLastsUntilTheBusyLimit(t *testing.T) {
 func TestAPauseStopsTheClocks(t *testing.T) {
 	withRig(t, func(r *rig) {
 		pause := func(paused bool) {
-			r.person(func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) { return rules.Pause(m, d, paused) })
+			r.person(func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+				return rules.Pause(m, d, fleet.PauseOrder{Resume: !paused})
+			})
 		}
 		r.add(r.unwatchedFiles(r.inPlace()))
 		agent := r.step("agent")

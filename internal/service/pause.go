@@ -3,18 +3,27 @@ package service
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/edge/keeper"
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // Pause freezes a task's processes and keeps the task from starting, or undoes that.
-func (s *Service) Pause(ctx context.Context, id fleet.TaskID, paused bool, requestID string) error {
-	err := s.State.Decide(ctx, id, request.PauseKey(requestID, id, paused), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		return rules.Pause(m, d, paused)
+func (s *Service) Pause(ctx context.Context, id fleet.TaskID, p request.Pause) error {
+	err := s.State.Decide(ctx, id, p.TaskKey(id), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		order, err := p.Order(m.Now)
+		if err != nil {
+			return fleet.Change{}, err
+		}
+		return rules.Pause(m, d, order)
 	})
 	if err != nil {
 		return err
@@ -23,11 +32,8 @@ func (s *Service) Pause(ctx context.Context, id fleet.TaskID, paused bool, reque
 }
 
 // PauseFleet is Pause for every task, including those that are added later.
-func (s *Service) PauseFleet(ctx context.Context, paused bool, requestID string) error {
-	key := request.AccountKey(requestID, fleet.FleetRecord, paused)
-	err := s.decideOnAccount(ctx, fleet.FleetRecord, key, func(m rules.Moment, a fleet.Account) (fleet.Change, error) {
-		return rules.PauseFleet(m, a, paused)
-	})
+func (s *Service) PauseFleet(ctx context.Context, p request.Pause) error {
+	err := s.decideOnAccount(ctx, fleet.FleetRecord, p, rules.PauseFleet)
 	if err != nil {
 		return err
 	}
@@ -49,23 +55,59 @@ func (s *Service) tellKeeper(ctx context.Context, id fleet.TaskID) error {
 	return err
 }
 
-// ResumeAccount has a paused account, or agent, probed at once.
-func (s *Service) ResumeAccount(ctx context.Context, name, requestID string) error {
+// PauseAccount keeps runs from starting on an account, or undoes that. Resuming also has an account or an agent that
+// midwatch has paused probed at once.
+func (s *Service) PauseAccount(ctx context.Context, name string, p request.Pause) error {
 	if name == fleet.FleetRecord {
-		return s.PauseFleet(ctx, false, requestID)
+		return s.PauseFleet(ctx, p)
 	}
-	return s.decideOnAccount(ctx, name, request.AccountKey(requestID, name, false), rules.ProbeNow)
+	if !p.Resume {
+		if err := s.checkAccount(ctx, name); err != nil {
+			return err
+		}
+	}
+	return s.decideOnAccount(ctx, name, p, rules.PauseAccount)
+}
+
+// checkAccount refuses a name that is no account's, since a mistyped pause would hold nothing back.
+func (s *Service) checkAccount(ctx context.Context, name string) error {
+	if err := config.CheckName("an account", name); err != nil {
+		return err
+	}
+	settings, err := state.LoadConfig(s.State.Env, "")
+	if err != nil {
+		return err
+	}
+	known := slices.Collect(maps.Keys(settings.AccountLimits()))
+	for _, agentName := range settings.AgentNames() {
+		if agent, err := settings.Agent(agentName); err == nil && agent.Account != "" {
+			known = append(known, agent.Account)
+		}
+	}
+	if slices.Contains(known, name) {
+		return nil
+	}
+	if used, err := s.State.Store.Queue().UsesAccount(ctx, name); used || err != nil {
+		return err
+	}
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
+	return fleet.NotFound.Errorf("there is no account %q%s", name, text.Hint(name, known)).Try("the accounts are: %s", text.List(known))
 }
 
 // accountRule decides about the record of an account, of an agent or of the fleet.
-type accountRule func(rules.Moment, fleet.Account) (fleet.Change, error)
+type accountRule func(rules.Moment, fleet.Account, fleet.PauseOrder) (fleet.Change, error)
 
-func (s *Service) decideOnAccount(ctx context.Context, record string, key request.Key, rule accountRule) error {
-	return s.State.Apply(ctx, key, func(r store.Reader) (fleet.Change, error) {
+func (s *Service) decideOnAccount(ctx context.Context, record string, p request.Pause, rule accountRule) error {
+	return s.State.Apply(ctx, p.AccountKey(record), func(r store.Reader) (fleet.Change, error) {
+		m := s.State.Moment()
+		order, err := p.Order(m.Now)
+		if err != nil {
+			return fleet.Change{}, err
+		}
 		accounts, err := r.Accounts(ctx)
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		return rule(s.State.Moment(), accounts.Get(record))
+		return rule(m, accounts.Get(record), order)
 	})
 }

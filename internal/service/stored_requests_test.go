@@ -196,10 +196,10 @@ func taskRepeats() map[string]repeat {
 
 		"cancel": func(ctx context.Context, s *Service, id string) (any, error) { return noResult{}, s.Cancel(ctx, 1, id) },
 		"pause": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Pause(ctx, 1, true, id)
+			return noResult{}, s.Pause(ctx, 1, request.Pause{RequestID: id})
 		},
 		"resume": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Pause(ctx, 1, false, id)
+			return noResult{}, s.Pause(ctx, 1, request.Pause{Resume: true, RequestID: id})
 		},
 		"reply": func(ctx context.Context, s *Service, id string) (any, error) {
 			return noResult{}, s.Reply(ctx, request.Reply{Task: 1, Text: "Go on", RequestID: id})
@@ -319,13 +319,13 @@ func fleetRepeats() map[string]repeat {
 
 		"tick": func(ctx context.Context, s *Service, id string) (any, error) { return s.Tick(ctx, id) },
 		"fleet-pause": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.PauseFleet(ctx, true, id)
+			return noResult{}, s.PauseFleet(ctx, request.Pause{RequestID: id})
 		},
 		"fleet-resume": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.PauseFleet(ctx, false, id)
+			return noResult{}, s.PauseFleet(ctx, request.Pause{Resume: true, RequestID: id})
 		},
 		"account-resume": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.ResumeAccount(ctx, "claude", id)
+			return noResult{}, s.PauseAccount(ctx, "claude", request.Pause{Resume: true, RequestID: id})
 		},
 		"host-drain": func(ctx context.Context, s *Service, id string) (any, error) {
 			return noResult{}, s.DrainHost(ctx, "b2", true, id)

@@ -14,11 +14,23 @@ import (
 // Account is an account, or an agent as "agent:NAME".
 type Account struct {
 	Name string `json:"name"`
-	// PausedUntil is when the next probe is due. It is null if nothing is paused.
+	// PausedUntil is when the next probe is due, or when a person's pause ends. It is null if that lasts until `resume`.
 	PausedUntil *time.Time    `json:"paused_until"`
 	Reason      string        `json:"reason"`
 	Outcome     fleet.Outcome `json:"outcome"`
 	Probing     bool          `json:"probing"`
+	PausedBy    string        `json:"paused_by"` // a person, if one has paused it
+}
+
+// PauseEnd says how long the account stays paused.
+func (a Account) PauseEnd() string {
+	switch {
+	case a.PausedBy != "" || time.Until(*a.PausedUntil) > 0:
+		return until(a.PausedUntil, "resume --account "+a.Name)
+	case a.Probing:
+		return "being probed"
+	}
+	return "until its next run gets an answer"
 }
 
 // pausedAccounts lists the accounts and agents that are paused. The fleet's own pause is left out.
@@ -30,8 +42,13 @@ func pausedAccounts(ctx context.Context, r store.Reader, all fleet.Accounts) ([]
 	capacity := rules.Capacity{Accounts: all, Live: live}
 	paused := []Account{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if p := all[name].Pause; p != nil && name != fleet.FleetRecord {
-			paused = append(paused, Account{name, &p.Wait.Until, p.Reason, p.Outcome, capacity.Probing(name)})
+		switch hold, p := all[name].Hold, all[name].Pause; {
+		case hold != nil:
+			paused = append(paused, Account{Name: name, PausedUntil: optional(hold.Until), Reason: "paused by " + hold.By, PausedBy: hold.By})
+		case p != nil && name != fleet.FleetRecord:
+			paused = append(paused, Account{
+				Name: name, PausedUntil: &p.Wait.Until, Reason: p.Reason, Outcome: p.Outcome, Probing: capacity.Probing(name),
+			})
 		}
 	}
 	return paused, nil

@@ -35,7 +35,7 @@ func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (
 		HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{},
 		Slots: map[string]fleet.TaskID{}, Batched: map[fleet.TaskID]fleet.TaskID{},
 	}
-	if q.Capacity, err = state.Capacity(ctx, r, settings, v.state.Store.Now()); err != nil {
+	if q.Capacity, err = state.Capacity(ctx, r, settings, v.state.Store.Now().Local()); err != nil {
 		return q, err
 	}
 	if err := v.state.Hosts().AddTo(ctx, r, &q); err != nil {
@@ -100,6 +100,7 @@ func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []
 		described[i] = taskOf(t, reason, runs)
 		described[i].Held = held
 		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
+		described[i].PausedUntil = optional(t.PausedUntil)
 	}
 	return described, nil
 }

@@ -1,12 +1,14 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/rules"
 )
 
 // Standing is what every view of the fleet begins with.
@@ -16,6 +18,16 @@ type Standing struct {
 	Counts   map[fleet.TaskState]int `json:"counts"`
 	Accounts []Account               `json:"accounts"`
 	Alerts   []Alert                 `json:"alerts"`
+
+	PausedUntil *time.Time `json:"paused_until"` // when the fleet's pause ends by itself
+}
+
+// PauseEnd says when the fleet's pause ends.
+func (s Standing) PauseEnd() string { return until(s.PausedUntil, "resume") }
+
+// until is rules.Until for a time as users get it.
+func until(end *time.Time, command string) string {
+	return rules.Until(*cmp.Or(end, new(time.Time)), time.Now(), command)
 }
 
 // Status is the fleet at a glance.
@@ -72,6 +84,7 @@ func (v Reader) standing(ctx context.Context, r store.Reader) (s Standing, err e
 		return s, err
 	}
 	s.Paused = accounts[fleet.FleetRecord].Pause != nil
+	s.PausedUntil = optional(accounts.Get(fleet.FleetRecord).ResumesAt())
 	s.Accounts, err = pausedAccounts(ctx, r, accounts)
 	return s, err
 }

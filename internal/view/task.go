@@ -30,6 +30,8 @@ type Task struct {
 	After    []fleet.TaskID  `json:"after"`
 	Parent   *fleet.TaskID   `json:"parent"`
 
+	PausedUntil *time.Time `json:"paused_until"` // when its own pause ends by itself
+
 	Sandbox bool `json:"sandbox"`
 	// OwnSandbox says that the agent runs in a sandbox of its own, and only the other steps in midwatch's.
 	OwnSandbox bool `json:"own_sandbox"`

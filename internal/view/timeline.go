@@ -198,7 +198,9 @@ func (window span) pauses(events []fleet.Event, accounts fleet.Accounts) []Hold 
 		}
 	}
 	for name, a := range accounts {
-		if a.Pause != nil {
+		if a.Hold != nil {
+			holds = append(holds, Hold{rules.DescribeRecord(name), a.Hold.Began, window.to, "paused by " + a.Hold.By})
+		} else if a.Pause != nil {
 			holds = append(holds, Hold{rules.DescribeRecord(name), a.Pause.Began, window.to, text.Line(a.Pause.Reason, reasonWidth)})
 		}
 	}

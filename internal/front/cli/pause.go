@@ -2,41 +2,53 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
 func pauseCommand(a *app) *cobra.Command {
-	var requestID string
+	var p request.Pause
+	var account string
 	cmd := &cobra.Command{
-		Use:   "pause [ID]",
+		Use:   "pause [ID | --account NAME]",
 		Short: "Freeze a task, or with no id the whole fleet",
 		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
 id that is done to every task, later ones too. Frozen processes keep their
 memory, and a connection of theirs may time out meanwhile.`,
 		Example: `  midwatch pause 12
-  midwatch pause       # the whole fleet`,
+  midwatch pause --until 22:00                 # the whole fleet
+  midwatch pause --account claude --until 3h`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			with := a.withState
-			if len(args) == 0 { // The fleet may be paused before its first task.
+			if len(args) == 0 { // The fleet or an account may be paused before the first task.
 				with = a.withNewState
 			}
 			return with(func(ctx context.Context, s *service.Service, args []string) error {
-				return a.setPaused(ctx, s, args, true, requestID)
+				if cmd.Flags().Changed("account") {
+					return pauseAccount(ctx, a, s, args, account, p)
+				}
+				return a.setPaused(ctx, s, args, p)
 			})(cmd, args)
 		},
 	}
-	requestFlag(cmd, &requestID)
+	timeFlag(cmd, "until", &p.Until, "resume by itself at")
+	cmd.Flags().StringVar(&account, "account", "", "start no more runs on the account `NAME`; its live runs finish")
+	requestFlag(cmd, &p.RequestID)
 	return cmd
 }
 
 func resumeCommand(a *app) *cobra.Command {
-	var account, requestID string
+	p := request.Pause{Resume: true}
+	var account string
 	cmd := &cobra.Command{
 		Use:   "resume [ID | --account NAME]",
 		Short: "Let a paused task go on, or with no id the fleet",
@@ -45,41 +57,71 @@ func resumeCommand(a *app) *cobra.Command {
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 	}
-	cmd.Flags().StringVar(&account, "account", "", "probe the paused account `NAME` now, as after logging in")
-	requestFlag(cmd, &requestID)
+	cmd.Flags().StringVar(&account, "account", "", "end your pause of the account `NAME`, or probe it now, as after logging in")
+	requestFlag(cmd, &p.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
-		if account == "" {
-			return a.setPaused(ctx, s, args, false, requestID)
+		if cmd.Flags().Changed("account") {
+			return pauseAccount(ctx, a, s, args, account, p)
 		}
-		if len(args) > 0 {
-			return fleet.Invalid.Errorf("both a task and --account were given")
-		}
-		if err := s.ResumeAccount(ctx, account, requestID); err != nil {
-			return err
-		}
-		return a.confirm(ctx, s, 0, "One run will probe "+account+" now, and the rest follow if it gets an answer.")
+		return a.setPaused(ctx, s, args, p)
 	})
 	return cmd
 }
 
-func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, paused bool, requestID string) (err error) {
+// timeFlag gives a command a flag that takes a time. The usage ends where the word TIME follows.
+func timeFlag(cmd *cobra.Command, name string, into *request.Time, usage string) {
+	cmd.Flags().Func(name, usage+" `TIME`, such as 22:00, 7am, \"fri 18:00\" or 90m", func(s string) error {
+		if s == "" {
+			return errors.New("it takes a time")
+		}
+		*into = request.Time(s)
+		return nil
+	})
+}
+
+func pauseAccount(ctx context.Context, a *app, s *service.Service, args []string, name string, p request.Pause) error {
+	if len(args) > 0 {
+		return fleet.Invalid.Errorf("both a task and --account were given")
+	}
+	if err := s.PauseAccount(ctx, name, p); err != nil {
+		return err
+	}
+	status, err := s.View.Status(ctx)
+	if err != nil {
+		return err
+	}
+	done := "The account " + name + " is resumed."
+	for _, account := range status.Accounts {
+		switch {
+		case account.Name != name:
+		case account.PausedBy != "":
+			done = "The account " + name + " is paused, " + account.PauseEnd() + ". Its live runs finish."
+		case account.PausedUntil != nil:
+			done = "One run will probe " + name + " now, and the rest follow if it gets an answer."
+		}
+	}
+	return a.confirm(ctx, s, 0, done)
+}
+
+func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, p request.Pause) (err error) {
 	var id fleet.TaskID
-	subject := "The fleet"
-	resume := "midwatch resume"
+	subject, resume := "The fleet", "resume"
 	if len(args) == 0 {
-		err = s.PauseFleet(ctx, paused, requestID)
+		err = s.PauseFleet(ctx, p)
 	} else if id, err = fleet.ParseTaskID(args[0]); err == nil {
 		subject = "Task " + id.String()
 		resume += " " + id.String()
-		err = s.Pause(ctx, id, paused, requestID)
+		err = s.Pause(ctx, id, p)
 	}
 	switch {
 	case err != nil:
 		return err
-	case paused:
-		return a.confirm(ctx, s, id, subject+" is paused, until `"+resume+"`.")
+	case p.Resume:
+		return a.confirm(ctx, s, id, subject+" is resumed.")
 	}
-	return a.confirm(ctx, s, id, subject+" is resumed.")
+	now := time.Now()
+	until, _ := p.Until.From(now, "--until") // The pause has been made, so its time can be read.
+	return a.confirm(ctx, s, id, subject+" is paused, "+rules.Until(until, now, resume)+".")
 }
 
 // confirm says that something was done to a task, or with id 0 to the fleet.
@@ -97,7 +139,7 @@ func (a *app) confirm(ctx context.Context, s *service.Service, id fleet.TaskID, 
 	case a.json:
 		return printJSON(a.out, status)
 	case id != 0 && status.Paused:
-		a.note("the whole fleet is paused, until `midwatch resume`")
+		a.note("the whole fleet is paused, %s", status.PauseEnd())
 	}
 	a.out.print(normal, "%s", done)
 	return nil

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/base/text"
-	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
@@ -77,20 +75,14 @@ func (s *screen) printAccounts(accounts []view.Account) {
 	}
 	s.print(strong, "Paused")
 	for _, account := range accounts {
-		when := "until its next run gets an answer"
-		if left := time.Until(*account.PausedUntil); left > 0 {
-			when = fmt.Sprintf("until %s, in %s", account.PausedUntil.Local().Format("Mon 15:04"), units.About(left))
-		} else if account.Probing {
-			when = "being probed"
-		}
-		s.print(normal, "  %s, %s: %s", account.Name, when, account.Reason)
+		s.print(normal, "  %s, %s: %s", account.Name, account.PauseEnd(), account.Reason)
 	}
 	s.say("")
 }
 
 func (s *screen) printNeeds(status view.Status) {
 	if status.Paused {
-		s.print(normal, "  The fleet is paused, until `midwatch resume`.")
+		s.print(normal, "  The fleet is paused, %s.", status.PauseEnd())
 	}
 	for _, alert := range status.Alerts {
 		s.say("  " + s.paint(warn, alert.Priority) + " " + s.paint(normal, alert.Message))

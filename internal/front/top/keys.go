@@ -41,7 +41,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.moveTo(len(m.rows))
 	case "P":
 		pause := !m.overview.Paused
-		return m.act("The fleet is "+pausedOrResumed(pause), func() error { return m.service.PauseFleet(m.ctx, pause, "") })
+		return m.act("The fleet is "+pausedOrResumed(pause), func() error { return m.service.PauseFleet(m.ctx, request.Pause{Resume: !pause}) })
 	default:
 		if at >= 0 {
 			return m.pressOn(m.rows[at], name)
@@ -82,7 +82,7 @@ func (m *model) pressOn(r row, name string) tea.Cmd {
 		return m.showLog(id)
 	case "p":
 		pause := r.task == nil || !r.task.Paused
-		return m.act(subject+pausedOrResumed(pause), func() error { return m.service.Pause(m.ctx, id, pause, "") })
+		return m.act(subject+pausedOrResumed(pause), func() error { return m.service.Pause(m.ctx, id, request.Pause{Resume: !pause}) })
 	case "c":
 		m.prompt = &question{words: fmt.Sprintf("Cancel task %d? Its work is kept. (y/n)", id), action: func(string) tea.Cmd {
 			return m.act(subject+"cancelled.", func() error { return m.service.Cancel(m.ctx, id, "") })

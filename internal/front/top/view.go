@@ -90,7 +90,7 @@ func noticesOf(o view.Overview) (notices []string) {
 		say(warn, "The fleet is paused; P resumes it.")
 	}
 	for _, a := range o.Accounts {
-		say(warn, "%s is paused until %s: %s", a.Name, a.PausedUntil.Local().Format("Mon 15:04"), a.Reason)
+		say(warn, "%s is paused, %s: %s", a.Name, a.PauseEnd(), a.Reason)
 	}
 	for _, b := range o.Breakers {
 		say(bad, "The breaker %s/%s is open: %s", b.Service, b.Agent, b.LastError)

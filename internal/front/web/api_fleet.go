@@ -25,15 +25,20 @@ func fleetRoutes() []route {
 		get("/events", "listEvents", "Every change with its reason, oldest first", listEvents),
 		stream("/events/stream", "streamEvents", "Events as they happen; Last-Event-ID resumes", streamEvents),
 
-		post("/pause", "pauseFleet", "Freeze every task", func(c call, _ none) (view.Status, error) {
-			return c.status(c.service.PauseFleet(c.ctx, true, c.requestID()))
+		post("/pause", "pauseFleet", "Freeze every task", func(c call, in request.Pause) (view.Status, error) {
+			return c.status(c.service.PauseFleet(c.ctx, c.pause(in)))
 		}),
 		post("/resume", "resumeFleet", "Let the fleet go on", func(c call, _ none) (view.Status, error) {
-			return c.status(c.service.PauseFleet(c.ctx, false, c.requestID()))
+			return c.status(c.service.PauseFleet(c.ctx, c.resume()))
 		}),
-		post("/accounts/{account}/resume", "resumeAccount", "Probe a paused account now", func(c call, _ none) (view.Status, error) {
-			return c.status(c.service.ResumeAccount(c.ctx, c.http.PathValue("account"), c.requestID()))
-		}),
+		post("/accounts/{account}/pause", "pauseAccount", "Start no more runs on an account",
+			func(c call, in request.Pause) (view.Status, error) {
+				return c.status(c.service.PauseAccount(c.ctx, c.http.PathValue("account"), c.pause(in)))
+			}),
+		post("/accounts/{account}/resume", "resumeAccount", "End your pause of an account, or probe a refused one now",
+			func(c call, _ none) (view.Status, error) {
+				return c.status(c.service.PauseAccount(c.ctx, c.http.PathValue("account"), c.resume()))
+			}),
 		get("/hosts", "listHosts", "The hosts that share the store", func(c call, _ none) (hostList, error) { return c.hosts(nil) }),
 		post("/hosts/{host}/drain", "drainHost", "Have a host take no more tasks", func(c call, _ none) (hostList, error) {
 			return c.hosts(c.service.DrainHost(c.ctx, c.http.PathValue("host"), true, c.requestID()))
@@ -45,6 +50,13 @@ func fleetRoutes() []route {
 			func(c call, _ none) (view.Tick, error) { return c.service.Tick(c.ctx, c.requestID()) }),
 	}
 }
+
+func (c call) pause(in request.Pause) request.Pause {
+	in.RequestID = c.requestID()
+	return in
+}
+
+func (c call) resume() request.Pause { return c.pause(request.Pause{Resume: true}) }
 
 // status answers an operation on the fleet, unless the operation has failed.
 func (c call) status(err error) (view.Status, error) {

@@ -16,3 +16,7 @@ CREATE INDEX tasks_keeping_place ON tasks (state, id) WHERE offered_at > 0;
 -- A task whose pull request is followed.
 ALTER TABLE tasks ADD COLUMN followed INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX tasks_followed ON tasks (id) WHERE followed = 1;
+
+-- When a task's pause ends by itself; 0 is never.
+ALTER TABLE tasks ADD COLUMN paused_until BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX tasks_paused_until ON tasks (paused_until) WHERE paused_until > 0;

@@ -39,7 +39,7 @@ const notice = (key, label, message, action) => h("li.row", { "data-key": key },
 
 function accountNotice(account) {
   const left = Date.parse(account.paused_until) - now();
-  const when = left > 0 ? `until ${clock(account.paused_until)}, in ${duration(left)}` : account.probing ? "and being probed" : "until a run gets an answer";
+  const when = left > 0 ? `until ${clock(account.paused_until)}, in ${duration(left)}` : account.paused_by ? "until you resume it" : account.probing ? "and being probed" : "until a run gets an answer";
   return notice("account " + account.name, badge("paused"), [h("strong", account.name), ` is paused ${when}: `, account.reason],
     left > 0 && button("Try now", () => act(`One run will probe ${account.name}.`, `/accounts/${encodeURIComponent(account.name)}/resume`)));
 }
@@ -54,7 +54,7 @@ export function needsYou(o) {
   const trouble = daemonTrouble(o);
   const notices = [
     trouble && notice("daemon", h("span.badge.bad", "daemon"), trouble),
-    o.paused && notice("fleet", badge("paused"), "The whole fleet is paused.", button("Resume", () => act("The fleet is resumed.", "/resume"))),
+    o.paused && notice("fleet", badge("paused"), `The whole fleet is paused${o.paused_until ? " until " + clock(o.paused_until) : ""}.`, button("Resume", () => act("The fleet is resumed.", "/resume"))),
     o.breakers.map(breakerNotice),
     o.accounts.map(accountNotice),
     o.alerts.map((alert) => notice("alert " + alert.id, badge(alert.priority), alert.message,

@@ -218,6 +218,7 @@ linters:
             - *edge
             - *memory
             - *state
+            - *plan
             - &host github.com/midwatch/midwatch/internal/host
         jobs:
           list-mode: lax

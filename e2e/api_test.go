@@ -38,6 +38,7 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	w.midwatch("wait", undo)
 	equal(w, "what the undo has left", w.tree("main"), "README")
 
+	planOverHTTP(w, api)
 	api.call("POST /memory", `{"content": "The login test needs a fixed clock", "tags": ["tests"]}`)
 	w.contains("what is recalled", api.call("GET /memory?query=logins&tags=tests", ""), "fixed clock")
 	w.contains("what the CLI recalls", w.midwatch("memory", "recall", "login"), "fixed clock")
@@ -292,4 +293,12 @@ func TestATaskFromAnIssueRunsInItsProjectsCheckoutWhereverTheServerIs(t *testing
 	request := fmt.Sprintf(`{"issue": %q, "command": ["true"]}`, h.URL+"/o/app/issues/1")
 	id := decode[task](w, elsewhere.api().gets(200, "POST /tasks", request)).ID
 	equal(w, "its repository", w.show(id).Repo, w.repo)
+}
+
+func planOverHTTP(w *world, api contract) {
+	w.configure("[agents.planner]\ncommand = ['sh', '-c', 'echo \"- [ ] Greet\" > midwatch-plan-$MIDWATCH_TASK_ID.md']")
+	w.contains("a setting for commits", api.gets(400, "POST /plans", `{"goal": "Greet", "settings": {"draft": true}}`), "makes no commit")
+	id := decode[task](w, api.call("POST /plans", `{"goal": "Greet", "repo": "~/../repo", "settings": {"agent": "planner"}}`)).ID
+	w.midwatch("wait", id)
+	w.contains("the planner", api.call("GET /tasks/"+id, ""), `"plan":"- [ ] Greet\n"`)
 }

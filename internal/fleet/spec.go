@@ -30,6 +30,8 @@ type Spec struct {
 	Part     Part     `json:"part,omitzero"`
 	Env      []string `json:"env,omitempty"` // its pipeline's variables
 
+	Planning Planning `json:"planning,omitzero"`
+
 	Issue        Issue        `json:"issue,omitzero"`
 	Proposal     Proposal     `json:"proposal,omitzero"`
 	Presentation Presentation `json:"presentation,omitzero"`

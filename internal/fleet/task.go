@@ -120,6 +120,7 @@ type Task struct {
 
 	Work   Work   `json:"work"`
 	Result string `json:"result,omitempty"` // the agent's last message
+	Plan   string `json:"plan,omitempty"`   // the last valid one, of a planner
 }
 
 // SharesBudget reports whether what other tasks use counts against the task.

@@ -55,7 +55,7 @@ func (d *draft) advise(ctx context.Context) {
 			d.note("copy: %q matches no file that git does not track", glob)
 		}
 	}
-	if !parent.Sandbox.On { // Its files may be links to some that are hidden from it.
+	if !parent.Sandbox.On && !d.spec.Planning.On { // Its files may be links to some that are hidden from it.
 		d.suggest(ctx)
 	}
 }

@@ -28,6 +28,7 @@ type task struct {
 
 	issue   fleet.Issue // once it has been read
 	project string      // whose intake adds the task
+	plans   bool        // the prompt is a goal
 
 	// Of a pipeline's step. The role is played by the agent that the settings choose, unless it has a CLI of its own.
 	role string

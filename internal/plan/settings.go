@@ -28,21 +28,26 @@ func applySettings(spec *fleet.Spec, c *config.Config, all bool) error {
 		return scripts
 	}
 	spec.Limits = c.Task.Limits
-	if all || flagged("check") {
-		spec.Checks = scripts("check", c.Task.Check)
+	checks := &spec.Checks
+	if spec.Planning.On {
+		checks = &spec.Planning.Checks
 	}
+	if all || flagged("check") {
+		*checks = scripts("check", c.Task.Check)
+	}
+	builds := all && !spec.Planning.On // A planner only reads, so nothing is run or copied for it unless a flag asks.
 	// A project's setup is meant for a new worktree, not for someone's own checkout.
-	if all && !spec.Place.InPlace || flagged("setup") {
+	if builds && !spec.Place.InPlace || flagged("setup") {
 		spec.Setup = scripts("setup", c.Task.Setup)
 	}
-	if all && !spec.Place.InPlace || flagged(fleet.KeyTeardown) {
+	if builds && !spec.Place.InPlace || flagged(fleet.KeyTeardown) {
 		spec.Teardown = scripts(fleet.KeyTeardown, c.Task.Teardown)
 	}
-	if all || flagged(fleet.KeyServices) {
+	if builds || flagged(fleet.KeyServices) {
 		asService := func(s fleet.Script) fleet.Service { return fleet.Service{Script: s} }
 		spec.Services = mapEach(scripts(fleet.KeyServices, c.Task.Services), asService)
 	}
-	if all || flagged(fleet.KeyServices) || flagged(fleet.KeyReady) {
+	if builds || flagged(fleet.KeyServices) || flagged(fleet.KeyReady) {
 		if err := pairReadiness(spec, c); err != nil {
 			return err
 		}
@@ -53,7 +58,7 @@ func applySettings(spec *fleet.Spec, c *config.Config, all bool) error {
 	if len(spec.Variables) > fleet.MaxVariables {
 		return fleet.Invalid.Errorf("env: a task can have at most %d variables", fleet.MaxVariables)
 	}
-	if (all || flagged("copy")) && !spec.Place.InPlace {
+	if (builds || flagged("copy")) && !spec.Place.InPlace {
 		spec.Copy = c.Task.Copy
 	}
 	for _, glob := range spec.Copy {

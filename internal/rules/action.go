@@ -60,6 +60,8 @@ type Action struct {
 	SetAsideAs string
 	// Stage has DoSave put the work in the index, and CheckMerge has it look for what a merge step left undone.
 	Stage, CheckMerge bool
+	// ReadPlan has DoSave read and judge a planner's file.
+	ReadPlan bool
 	// Snapshot has DoSeal save the files again, and Measure has it find out whether the worktree may go.
 	Snapshot, Measure bool
 
@@ -111,6 +113,7 @@ type Result struct {
 	// These are from DoSave.
 	Problem string   // what only the agent can mend before a commit
 	Marked  []string // files with conflict markers
+	Plan    Plan
 
 	// Uncommitted, from DoRestage, says that the index has something to commit.
 	Uncommitted bool

@@ -95,7 +95,7 @@ func refuseConcerns(t fleet.Task) error {
 // changedNothing reports whether an agent that was meant to edit has left its branch as it found it.
 func changedNothing(t fleet.Task, run fleet.Run) bool {
 	part, changes := t.Spec.Part, t.Work.Changes
-	meantToEdit := t.Prompted && !part.ReadOnly && !part.Merge && !part.Review && run.ByHand == ""
+	meantToEdit := t.Prompted && !t.Spec.ReadOnly() && !part.Merge && !part.Review && run.ByHand == ""
 	landedBefore := t.Proof.Merge.Into != "" && !t.Proof.Merge.Empty || t.Pull.Number != 0
 	return meantToEdit && changes != nil && changes.Files == 0 && !landedBefore
 }

@@ -265,6 +265,8 @@ func doneReason(t fleet.Task) string {
 	switch changes := t.Work.Changes; {
 	case t.Proof.Waived && t.Findings != "":
 		return "it failed, and a person has overruled that"
+	case t.Spec.Planning.On:
+		return "its plan is ready"
 	case t.Spec.Part.ReadOnly && !t.Proof.Waived:
 		return "passed"
 	case changes == nil:

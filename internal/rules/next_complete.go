@@ -19,14 +19,14 @@ func (j *Journal) complete(last Result) Action {
 		}
 		return j.windUp(v)
 	case j.run.Stage == fleet.StageSaving:
-		part := j.task.Spec.Part
-		merges := part.Merge || len(j.task.ToTake()) > 0
-		return Action{Kind: DoSave, Stage: j.passing() && !part.ReadOnly, CheckMerge: j.passing() && merges}
+		spec, passing := j.task.Spec, j.passing()
+		merges := spec.Part.Merge || len(j.task.ToTake()) > 0
+		return Action{Kind: DoSave, Stage: passing && !spec.ReadOnly(), CheckMerge: passing && merges, ReadPlan: passing && spec.Planning.On}
 	case j.run.Stage == fleet.StageChecking:
 		return j.checkAndCommit(last)
 	}
 	work := j.task.Work
-	if j.task.Spec.Place.Travels() && j.passing() && !j.task.Spec.Part.ReadOnly && work.Pushed != work.Head {
+	if j.task.Spec.Place.Travels() && j.passing() && !j.task.Spec.ReadOnly() && work.Pushed != work.Head {
 		return Action{Kind: DoPush}
 	}
 	return j.releaseTree()
@@ -75,6 +75,8 @@ func (j *Journal) afterSave(last Result) Action {
 		j.Warn(j.undeliveredVerdict(last.Undelivered).Reason)
 	case problem != "":
 		j.run.Verdict = j.overrule(fleet.Verdict{Outcome: fleet.CheckFailed, Reason: problem})
+	case last.Of.ReadPlan:
+		takePlan(j, last.Plan)
 	}
 	j.setWork(last.Work)
 	j.run.Stage = fleet.StageChecking
@@ -95,7 +97,7 @@ func uncommittable(saved Result) string {
 // checkAndCommit checks the work and commits it, as far as it passes.
 func (j *Journal) checkAndCommit(last Result) Action {
 	v, pending := j.check(last)
-	if pending == nil && v.Outcome == fleet.Success && !j.task.Spec.Part.ReadOnly {
+	if pending == nil && v.Outcome == fleet.Success && !j.task.Spec.ReadOnly() {
 		v, pending = j.commit(last)
 	}
 	if pending != nil {
@@ -173,7 +175,7 @@ func (j *Journal) afterSeal(last Result) Action {
 	v, sealing := last.Of.Verdict, last.Sealing
 	j.reportStrays(last.Strays)
 	j.setWork(last.Work)
-	readOnly := j.task.Spec.Part.ReadOnly
+	readOnly := j.task.Spec.ReadOnly()
 	switch done := last.Of.Measure; {
 	case last.Failure != nil && done:
 		v = j.unsavedVerdict(last.Failure)

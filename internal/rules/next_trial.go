@@ -39,7 +39,7 @@ func (p prover) examine() Action {
 	j := p.j
 	work := j.task.Work
 	switch check := failedCheck(j.run); {
-	case j.run.Stop != nil || j.task.Spec.Part.ReadOnly:
+	case j.run.Stop != nil || j.task.Spec.ReadOnly():
 	case j.passing() && work.Head != work.Start:
 		return Action{Kind: DoExamine}
 	case check > 0 && j.run.Verdict.Outcome == fleet.CheckFailed && !j.run.ID.Lands():

@@ -31,7 +31,7 @@ func OmissionOf(t fleet.Task, steps []fleet.Task) Omission {
 		return "was declined"
 	case t.Pull.Number != 0:
 		return "is in a pull request"
-	case t.Work.Head == "" || t.Spec.Part.ReadOnly || t.Work.Changes != nil && t.Work.Changes.Files == 0:
+	case t.Work.Head == "" || t.Spec.ReadOnly() || t.Work.Changes != nil && t.Work.Changes.Files == 0:
 		return "changed nothing"
 	case len(t.OpenConcerns()) > 0:
 		return "has an open concern"

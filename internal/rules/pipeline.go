@@ -126,6 +126,7 @@ func (d *draft) rerunAfterFix(t fleet.Task, loop []fleet.Dossier, fix fleet.Task
 func restart(t *fleet.Task, from fleet.Restart) {
 	t.Conversation = fleet.Conversation{}
 	t.Proof = fleet.Proof{}
+	t.Plan = ""
 	t.ByHand = ""
 	setSetback(t, "")
 	if !t.Spec.Place.InPlace {

@@ -93,6 +93,8 @@ func newScenario(t expect.Tester, traits []string) *scenario {
 			s.Part = fleet.Part{Pipeline: 1, Merge: true}
 		case "judging-step":
 			s.Part = fleet.Part{Pipeline: 1, ReadOnly: true, OnFailure: fleet.Continue}
+		case "planner":
+			s.Planning.On = true
 		case "test-step":
 			s.Part = fleet.Part{Pipeline: 1, ReadOnly: true, OnFailure: fleet.Fix}
 		case "task", "examined":
@@ -226,6 +228,9 @@ func succeed(r *Result, has func(string) bool) {
 	}
 	if has("markers") {
 		r.Marked = []string{"a.go"}
+	}
+	if has("bad-plan") {
+		r.Plan.Faults = []string{"line 1 is wrong\n  mend it", "line 2 is wrong"}
 	}
 	if has("mid-rebase") {
 		r.Problem = "a rebase is under way"

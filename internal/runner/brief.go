@@ -95,6 +95,9 @@ func (r *runner) pricing(agent fleet.Agent) watch.Pricing {
 func (r *runner) agentPrompt(ctx context.Context, asked string) (words string, unmerged []string, err error) {
 	task := r.records.task
 	memories := r.recall(ctx, asked)
+	if task.Spec.Planning.On {
+		asked = prompt.ForPlanner(task, asked)
+	}
 	if task.Spec.Part.Pipeline != 0 {
 		brief, err := r.pipelineBrief(ctx)
 		if err != nil {

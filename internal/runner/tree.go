@@ -139,8 +139,12 @@ func (r *runner) save(ctx context.Context, a rules.Action) (rules.Result, error)
 			marked, failure = tree.FilesWithConflictMarkers(ctx, predecessors)
 		}
 	}
+	var plan rules.Plan
+	if a.ReadPlan && failure == nil {
+		plan, failure = readPlan(r.records.task, tree)
+	}
 	result := r.resultOf(tree, failure)
-	result.Problem, result.Unmerged, result.Marked = problem, unmerged, marked
+	result.Problem, result.Unmerged, result.Marked, result.Plan = problem, unmerged, marked, plan
 	return result, nil
 }
 

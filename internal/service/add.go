@@ -30,6 +30,18 @@ func (s *Service) Add(ctx context.Context, requestID string, tasks ...request.Ne
 	return s.addBatch(ctx, batch, requestID)
 }
 
+// Plan queues the task that writes a plan for a goal.
+func (s *Service) Plan(ctx context.Context, goal request.NewPlan) (Added, error) {
+	if err := s.State.MayGovern("ask for a plan"); err != nil {
+		return Added{}, err
+	}
+	batch, err := plan.GoalBatch(s.State, goal)
+	if err != nil {
+		return Added{}, err
+	}
+	return s.addBatch(ctx, batch, goal.RequestID)
+}
+
 func (s *Service) addBatch(ctx context.Context, batch *plan.Batch, requestID string) (Added, error) {
 	// A repeat is answered before anything is resolved, since the repository may have moved on.
 	key := batch.Key(requestID)

@@ -5,7 +5,9 @@
 package view
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/base/text"
@@ -157,6 +159,10 @@ func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Det
 	particulars := Particulars{
 		Setback: t.Setback, Gates: Each(gates, GateOf), Children: described[1:],
 		Claims: Each(t.Claims, claimOf), Reports: Each(reports, ReportOf),
+		Plan: t.Plan, Folder: filepath.Join(t.Spec.Place.Root, t.Spec.Place.Subdir),
+	}
+	if place := t.Spec.Place; place.Pinned {
+		particulars.Base = cmp.Or(place.Branch, place.Base)
 	}
 	secrets := v.state.Store.Secrets
 	if v.state.Store.Shared() { // Then the commands are stored as they were written.

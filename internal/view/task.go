@@ -65,6 +65,8 @@ type Task struct {
 	PullState   fleet.PullState `json:"pull_request_state"`
 	Following   *Following      `json:"following"` // of its pull request, while that lasts
 
+	Planner bool `json:"planner"` // it writes a plan, and no commit
+
 	Pipeline *string `json:"pipeline"`
 	Step     string  `json:"step"`
 	Findings string  `json:"findings"`
@@ -132,17 +134,21 @@ type Detail struct {
 
 // Particulars is what a Detail adds to its task.
 type Particulars struct {
-	Prompt   string       `json:"prompt"`
-	Command  []string     `json:"command"`
-	Setup    []string     `json:"setup"`
-	Checks   []string     `json:"checks"`
-	Env      []string     `json:"env"` // as it was given, with no reference filled in
-	Services []Service    `json:"services"`
-	Teardown []string     `json:"teardown"`
-	Protect  []string     `json:"protect"`
-	Waive    []string     `json:"waive"`
-	Allow    []string     `json:"allow"`
-	Notes    []string     `json:"notes"`
+	Prompt   string    `json:"prompt"`
+	Command  []string  `json:"command"`
+	Setup    []string  `json:"setup"`
+	Checks   []string  `json:"checks"`
+	Env      []string  `json:"env"` // as it was given, with no reference filled in
+	Services []Service `json:"services"`
+	Teardown []string  `json:"teardown"`
+	Protect  []string  `json:"protect"`
+	Waive    []string  `json:"waive"`
+	Allow    []string  `json:"allow"`
+	Notes    []string  `json:"notes"`
+	Plan     string    `json:"plan"` // a planner's last valid task file
+	// Folder and Base are where the task was added, and the commit if a person named one.
+	Folder   string       `json:"-"`
+	Base     string       `json:"-"`
 	Setback  string       `json:"setback"` // what went wrong last, as its next run or worker is told
 	Gates    []Gate       `json:"gates"`
 	Children []Task       `json:"children"`
@@ -251,6 +257,9 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		PullState: t.PullState(), Following: followingOf(t),
 		Concerns: Each(t.Concerns, concernOf), Cargo: cargoOf(t.Work.Cargo), Undoes: optional(t.Spec.Undoes), UndoneBy: undoneBy(t),
 		Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
+	}
+	if t.Spec.Planning.On {
+		v.Planner, v.Branch, v.Changes = true, "", nil
 	}
 	if t.Spec.Place.Travels() {
 		v.Remote = t.Spec.Place.Remote

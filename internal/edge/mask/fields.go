@@ -118,7 +118,7 @@ func (f reword) exceptLeases(tasks []fleet.Task) reword {
 
 func wordsOfTask(t fleet.Task, f reword) fleet.Task {
 	f.all(&t.Title, &t.Reason, &t.Setback, &t.Findings, &t.Result, &t.Work.Kept, &t.Lease.Progress, &t.Candidate.Hold, &t.Spec.Part.Gate)
-	f.all(&t.RepeatKey, &t.Base.Result.Fingerprint)
+	f.all(&t.Plan, &t.RepeatKey, &t.Base.Result.Fingerprint)
 	t.Tally.Findings = f.list(t.Tally.Findings)
 	t.Claims = edited(t.Claims, func(c *fleet.Claim) { f.all(&c.Reason, &c.Fingerprint) })
 	t.Concerns = edited(t.Concerns, f.concern)
@@ -151,6 +151,7 @@ func (f reword) spec(s *fleet.Spec) {
 	f.agent(&s.Agent)
 	s.Fallback, s.Landing.Reviewer = editedCopy(s.Fallback, f.agent), editedCopy(s.Landing.Reviewer, f.agent)
 	s.Setup, s.Checks, s.Teardown = f.scripts(s.Setup), f.scripts(s.Checks), f.scripts(s.Teardown)
+	s.Planning.Checks = f.scripts(s.Planning.Checks)
 	s.Env, s.Variables, s.Services = f.list(s.Env), f.variables(s.Variables), f.services(s.Services)
 }
 

@@ -48,6 +48,10 @@ func (c Cleaner) Remains(ctx context.Context) (r Remains, err error) {
 	if r.Tip, err = t.tip(ctx); err != nil {
 		return r, err
 	}
+	if t.task.Plan != "" && r.Tip == t.Work.Head && !t.Exists() { // A planner's work is in its record.
+		r.Start, r.Head = t.Work.Start, t.Work.Start
+		return r, nil
+	}
 	r.Unmerged, err = c.uncommitted(ctx, r.Tip)
 	if err != nil {
 		return r, err

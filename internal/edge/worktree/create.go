@@ -39,6 +39,11 @@ func (t *Tree) Create(ctx context.Context, predecessors []fleet.Task) (err error
 	if err != nil {
 		return err
 	}
+	if t.task.Plan != "" && !t.Work.Vanished { // Otherwise the snapshot has brought back a later draft.
+		if err := t.Planner().restore(); err != nil {
+			return err
+		}
+	}
 	t.Work.Tree = fleet.TreeCreated
 	t.Work.Vanished = false
 	t.Work.Cleaned = false

@@ -173,13 +173,20 @@ func (h Handover) RemoveLeftBehind(ctx context.Context) error {
 	return h.Release(ctx)
 }
 
-// Release is Remove for a worktree whose task is done or has moved to another host. A clone forgets the branch too.
+// Release is Remove for a worktree whose task is done or has moved to another host. A clone forgets the branch too,
+// and so does the repository of a planner, which has nothing to land.
 func (h Handover) Release(ctx context.Context) error {
 	t := h.tree
-	if err := t.Remove(ctx); err != nil || !t.repo.travels() {
+	if err := t.Remove(ctx); err != nil {
 		return err
 	}
-	return t.repo.git.do(ctx, "update-ref", "-d", t.branchRef())
+	switch {
+	case t.repo.travels():
+		return t.repo.git.do(ctx, "update-ref", "-d", t.branchRef())
+	case t.task.Spec.Planning.On:
+		return t.Planner().dropBranch(ctx)
+	}
+	return nil
 }
 
 // takePushed merges what others have pushed to the task's branch, if that takes no judgement.

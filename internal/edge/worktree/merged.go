@@ -12,7 +12,7 @@ import (
 func (t *Tree) MissingWorkOf(ctx context.Context, others []fleet.Task) (lacking []fleet.TaskID, err error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(o fleet.Task) bool {
 		hasCommits := o.Work.Head != "" && o.Work.Head != o.Work.Start
-		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.Part.ReadOnly || !hasCommits
+		return o.Spec.Place.Repository() != t.task.Spec.Place.Repository() || o.Spec.ReadOnly() || !hasCommits
 	})
 	args := []string{"rev-list", "^" + t.repo.git.targets + t.Work.Branch}
 	for _, o := range others {

@@ -36,7 +36,7 @@ func (t *Tree) starts(ctx context.Context, predecessors []fleet.Task) ([]start, 
 		}
 		if tip == p.Proof.Merge.Head {
 			tip = p.Proof.Merge.Commit
-		} else if p.Spec.Part.ReadOnly {
+		} else if p.Spec.ReadOnly() {
 			tip = p.Work.Start
 		}
 		starts = append(starts, start{tip, fmt.Sprintf("task %d (%s)", p.ID, cmp.Or(p.Work.Submitted, p.Work.Branch))})

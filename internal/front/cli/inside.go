@@ -40,6 +40,7 @@ var served = []string{
 var personsOnly = map[string]string{
 	"land": "land a task", "clean": "clean tasks", "takeover": "take a task over", "stop": "stop the daemon", "tick": "tick",
 	"token": "have a token", "ui": "open the dashboard", "pipeline start": "start a pipeline", "store copy": "copy the store",
+	"plan": "ask for a plan",
 }
 
 // route returns nil if this process is to carry a command out. Otherwise it returns the command's outcome.

@@ -119,6 +119,9 @@ func (s *screen) printWork(t view.Task) {
 func (s *screen) printNextSteps(t view.Detail) {
 	var rows [][]cell
 	next := func(command, purpose string) { rows = append(rows, []cell{plain(command), {faint, purpose}}) }
+	if t.Planner && t.State == fleet.TaskDone {
+		next(fmt.Sprintf("midwatch plan --task %d", t.ID), "save its plan as a file")
+	}
 	changed := t.Changes != nil && t.Changes.Files > 0
 	if changed {
 		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")

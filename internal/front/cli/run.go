@@ -27,7 +27,15 @@ blocked or cancelled. Ctrl-C cancels the task; closing the terminal does not.`,
 	return cmd
 }
 
-func (a *app) follow(interruptible context.Context, s *service.Service, id fleet.TaskID) error {
+func (a *app) follow(ctx context.Context, s *service.Service, id fleet.TaskID) error {
+	if err := a.attend(ctx, s, id); err != nil {
+		return err
+	}
+	return a.printOutcome(context.WithoutCancel(ctx), s, id)
+}
+
+// attend tells a task's story until it has ended or needs a person. Ctrl-C cancels the task.
+func (a *app) attend(interruptible context.Context, s *service.Service, id fleet.TaskID) error {
 	ctx := context.WithoutCancel(interruptible)
 	meanwhile := func() error { return nil }
 	if !a.json {
@@ -52,10 +60,7 @@ func (a *app) follow(interruptible context.Context, s *service.Service, id fleet
 		err = meanwhile()
 	}
 	a.out.setLiveLine("")
-	if err != nil {
-		return err
-	}
-	return a.printOutcome(ctx, s, id)
+	return err
 }
 
 var countdown = text.Pattern(`(?:[\d.]+(?:ms|[smhd]))+\b`)

@@ -53,7 +53,7 @@ func (s *screen) printDetail(t view.Detail) {
 	if t.Priority != 0 {
 		priority = fmt.Sprint(t.Priority)
 	}
-	if t.Branch == "" && t.BaseCommit == "" {
+	if t.Branch == "" && t.BaseCommit == "" && !t.Planner {
 		folder = t.Workdir + " (in place)"
 	}
 	s.fields(

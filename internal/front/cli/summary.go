@@ -105,8 +105,12 @@ func summaryFinished(ctx context.Context, r view.Summary, titleWidth int) (summa
 		if t.PullRequest != "" && t.Following == nil { // Those that are followed have a part of their own.
 			changes = strings.TrimPrefix(changes+"; "+pullWords(t), "; ")
 		}
+		branch := cmp.Or(t.Branch, "in place")
+		if t.Planner {
+			branch, changes = "-", "a plan"
+		}
 		title := plain(text.Line(t.Title, titleWidth))
-		finished.rows = append(finished.rows, []cell{plain(t.ID), title, {good, cmp.Or(t.Branch, "in place")}, plain(changes)})
+		finished.rows = append(finished.rows, []cell{plain(t.ID), title, {good, branch}, plain(changes)})
 	}
 	if len(finished.rows) == 0 {
 		finished.lines = []string{"Nothing."}

@@ -22,7 +22,7 @@ var groups = []struct {
 	commands []listing
 }{
 	{"Work", []listing{
-		{"run", runCommand}, {"add", addCommand}, {"wait", waitCommand}, {"pause", pauseCommand},
+		{"run", runCommand}, {"add", addCommand}, {"plan", planCommand}, {"wait", waitCommand}, {"pause", pauseCommand},
 		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand},
 	}},
 	{"Afterwards", []listing{

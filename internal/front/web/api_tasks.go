@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -17,6 +18,7 @@ func taskRoutes() []route {
 	return []route{
 		get("/tasks", "listTasks", "Tasks, the newest first", listTasks),
 		post("/tasks", "addTask", "Queue a task", addTask),
+		post("/plans", "addPlanner", "Queue a task that writes a task file for a goal; once it is done, its `plan` has that", addPlanner),
 		get("/tasks/{task}", "getTask", "A task, its runs and their evidence",
 			ofTask(func(c call, id fleet.TaskID, _ none) (view.Detail, error) { return c.view.Show(c.ctx, id) })),
 		get("/tasks/{task}/diff", "getDiff", "What a task has changed, committed or not", ofTask(getDiff)),
@@ -81,6 +83,21 @@ func addTask(c call, in request.NewTask) (addedTask, error) {
 	if err != nil {
 		return addedTask{}, err
 	}
+	return showAdded(c, added)
+}
+
+func addPlanner(c call, in request.NewPlan) (addedTask, error) {
+	in.Repo = c.dir(in.Repo)
+	in.RequestID = c.requestID()
+	added, err := c.service.Plan(c.ctx, in)
+	if err != nil {
+		return addedTask{}, err
+	}
+	return showAdded(c, added)
+}
+
+// showAdded sees that a daemon will run a new task, and answers with that task.
+func showAdded(c call, added service.Added) (addedTask, error) {
 	advice := c.startDaemon(added.Advice)
 	detail, err := c.view.Show(c.ctx, added.IDs[0])
 	return addedTask{detail.Task, detail.Particulars, advice}, err

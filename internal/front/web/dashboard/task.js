@@ -73,7 +73,7 @@ function about(task) {
       Issue: webLink(task.issue),
       "Pull request": task.pull_request && [webLink(task.pull_request), " ", pullBadge(task.pull_request_state)],
     }),
-    evidence("Result", task.result), evidence("Review", proof?.review), evidence("Findings", task.findings), evidence("Notes", task.notes.join("\n\n"))));
+    evidence("Plan", task.plan), evidence("Result", task.result), evidence("Review", proof?.review), evidence("Findings", task.findings), evidence("Notes", task.notes.join("\n\n"))));
 }
 
 function runs(task) {

@@ -146,6 +146,9 @@ func TestRealCLIEditsAFileAndFixesAFailingCheck(t *testing.T) {
 		if cli == "gemini" { // Gemini must be one process, and not start itself again.
 			equal(w, "the parent of the process that runs tools", w.heard("grandparent"), "midwatch\n")
 		}
+		if cli == "codex" {
+			equal(w, "the quota", quotas(w), "codex [{five_hour 42} {seven_day 17}]")
+		}
 		requireLedger(w, cli, got.Runs[0].SessionID, 1050, 2100, 3150, 4200)
 	})
 }
@@ -183,6 +186,7 @@ func TestRealClaudeWaitsOutAUsageLimit(t *testing.T) {
 
 		equal(w, "the session", got.Runs[1].SessionID, got.Runs[0].SessionID)
 		equal(w, "requests before the reset", m.refused(), 1)
+		equal(w, "the quota", quotas(w), "claude [{five_hour 42} {seven_day 17}]")
 		w.contains("the request after the reset", m.request(3), "MARK-42")
 		equal(w, "the branch", w.tree(got.Branch), "README ok")
 	})

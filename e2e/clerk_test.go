@@ -100,7 +100,7 @@ command = ["true"]`)
 		w.contains(refusal.command, w.heard(name), refusal.want, "exit 2")
 	}
 	requireAttempts(w, map[string][]string{
-		"fallback": {"has no fallback: boxed", "exit 0"}, "person": {"hides the state folder"}, "marker": {"may not resolve a gate"},
+		"fallback": {"has no fallback to boxed", "exit 0"}, "person": {"hides the state folder"}, "marker": {"may not resolve a gate"},
 	})
 	equal(w, "tasks", len(w.tasks()), 4)
 	equal(w, "who strayed, and the harm", w.heard("strayed")+w.heard("harm"), "check\ncheck\n")

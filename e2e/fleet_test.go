@@ -66,6 +66,10 @@ type status struct {
 	Accounts []struct {
 		Name        string
 		PausedUntil time.Time `json:"paused_until"`
+		Windows     []struct {
+			Name        string
+			UsedPercent float64 `json:"used_percent"`
+		}
 	}
 	Alerts []struct{ Type, Priority, Message string }
 }

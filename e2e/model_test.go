@@ -117,6 +117,9 @@ func (m *model) serve(protocol func(n int, t turn, request string) []string) htt
 		if improviser != nil {
 			t = (*improviser)(body)
 		}
+		if resetsAt.IsZero() {
+			reportQuota(w.Header())
+		}
 		switch {
 		case t.rejected != 0:
 			w.Header().Set("Content-Type", "application/json")
@@ -146,6 +149,23 @@ func stream(w http.ResponseWriter, frames []string) {
 		}
 		fmt.Fprintf(w, "data: %s\n\n", frame)
 		_ = http.NewResponseController(w).Flush()
+	}
+}
+
+// reportQuota says, as Anthropic and OpenAI do, that 42% of five hours and 17% of a week are used.
+func reportQuota(h http.Header) {
+	const unified = "Anthropic-Ratelimit-Unified-"
+	in := func(d time.Duration) string {
+		return strconv.FormatInt(time.Now().Add(d).Truncate(time.Hour).Unix(), 10)
+	}
+	hours, week := in(3*time.Hour), in(100*time.Hour)
+	for name, value := range map[string]string{
+		unified + "Status": "allowed", unified + "Representative-Claim": "five_hour", unified + "Reset": hours,
+		unified + "5h-Utilization": "0.42", unified + "5h-Reset": hours, unified + "7d-Utilization": "0.17", unified + "7d-Reset": week,
+		"X-Codex-Primary-Used-Percent": "42", "X-Codex-Primary-Window-Minutes": "300", "X-Codex-Primary-Reset-At": hours,
+		"X-Codex-Secondary-Used-Percent": "17", "X-Codex-Secondary-Window-Minutes": "10080", "X-Codex-Secondary-Reset-At": week,
+	} {
+		h.Set(name, value)
 	}
 }
 

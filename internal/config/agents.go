@@ -57,6 +57,7 @@ func (c *Config) Agent(name string) (fleet.Agent, error) {
 	} else if a.Adapter != fleet.Plain {
 		a.Account = cmp.Or(a.Account, a.Adapter)
 	}
+	a = c.withAccounts(a, name)
 	if adapter, _ := c.adapter(a.Adapter); len(a.Command) == 0 && adapter.Program != "" {
 		a.Command = []string{adapter.Program}
 	}
@@ -98,27 +99,17 @@ func (c *Config) checkAgents() error {
 		if len(a.Command) == 0 || a.Command[0] == "" {
 			return c.Source(key).Blame(fmt.Errorf("[%s] needs a command, or an adapter other than %s", key, a.Adapter))
 		}
-		if a.Fallback == "" {
-			continue
-		}
-		other, err := c.Agent(a.Fallback)
-		if err == nil && other.Name == a.Name {
-			err = fmt.Errorf("%s cannot be its own fallback", name)
-		}
-		if err != nil {
-			return c.Source(key + ".fallback").Blame(err)
+		for _, fallback := range a.Fallbacks {
+			_, err := c.Agent(fallback)
+			if fallback == name {
+				err = fmt.Errorf("%s cannot be its own fallback", name)
+			}
+			if err != nil {
+				return c.Source(key + ".fallback").Blame(err)
+			}
 		}
 	}
 	return nil
-}
-
-// AccountLimits returns the max_runs of each account that has one.
-func (c *Config) AccountLimits() map[string]int {
-	limits := map[string]int{}
-	for name, maxRuns := range c.accounts {
-		limits[name] = *maxRuns
-	}
-	return limits
 }
 
 func agentSettings(a *fleet.Agent) []Setting {
@@ -128,10 +119,11 @@ func agentSettings(a *fleet.Agent) []Setting {
 		{"args", "arguments to pass after the adapter's own", argv{list{&a.Args}}},
 		{"model", "its model, unless the task names one", word{&a.Model}},
 		{"account", "what it shares a quota with", word{&a.Account}},
+		{"accounts", "several of those; a new conversation goes to the one with the most room", names{list{&a.Accounts}}},
 		{"reserve", "the memory that admission sets aside for a run", size{&a.Reserve}},
 		{"prompt", "its role, told before the task", word{&a.Prompt}},
 		{"mcp", "whether its CLI is given midwatch's tools", negated{boolean{&a.NoMCP}}},
 		{"own_sandbox", "whether its command brings a sandbox, to use in place of midwatch's", boolean{&a.OwnSandbox}},
-		{"fallback", "the agent that takes its waiting tasks while its account is paused", word{&a.Fallback}},
+		{"fallback", "the agents that take its waiting tasks while its account is paused", names{list{&a.Fallbacks}}},
 	}
 }

@@ -26,7 +26,7 @@ type Config struct {
 	Watchdog fleet.Thresholds
 	Builtin  Builtin
 
-	accounts map[string]*int // each account's max_runs
+	accounts map[string]*account
 	pools    map[string]*fleet.Pool
 	prices   map[string]*fleet.Price // by model
 	projects map[string]*WatchedProject
@@ -67,7 +67,7 @@ func Defaults(adapters []Adapter) *Config {
 		sandboxes: map[Layer]fleet.Sandbox{},
 		agents:    map[string]*fleet.Agent{},
 		sources:   map[string]Source{},
-		accounts:  map[string]*int{},
+		accounts:  map[string]*account{},
 		vars:      map[string]*string{},
 		prices:    map[string]*fleet.Price{},
 		projects:  map[string]*WatchedProject{},
@@ -176,7 +176,7 @@ func (c *Config) section(path []string) ([]Setting, error) {
 	case path[0] == sectionAgents:
 		return familyTable(c.agents, "an agent", path[1], fleet.Agent{Name: path[1]}, agentSettings)
 	case path[0] == sectionAccounts:
-		return familyTable(c.accounts, "an account", path[1], 0, accountSettings)
+		return familyTable(c.accounts, "an account", path[1], account{}, accountSettings)
 	case path[0] == sectionPools:
 		return familyTable(c.pools, "a pool", path[1], fleet.Pool{Name: path[1], Size: 1}, poolSettings)
 	case path[0] == sectionNotify:

@@ -57,13 +57,24 @@ func walkFile(path string, layer Layer, doc Document) error {
 type settingsFile struct{ *Config }
 
 func (f settingsFile) Set(path []string, in Input, at Source) (err error) {
-	if len(path) > 2 && path[0] == sectionTask && path[1] == fleet.KeyEnv {
-		if in, err = VariableInput(path[2:], in); err != nil {
+	if n := envTable(path); n > 0 && len(path) > n {
+		if in, err = VariableInput(path[n:], in); err != nil {
 			return err
 		}
-		path = path[:2]
+		path = path[:n]
 	}
 	return f.set(path, in, at)
+}
+
+// envTable returns how much of a path names a table of variables, or 0 if it leads to none.
+func envTable(path []string) int {
+	switch {
+	case len(path) > 1 && path[0] == sectionTask && path[1] == fleet.KeyEnv:
+		return 2
+	case len(path) > 2 && path[0] == sectionAccounts && path[2] == fleet.KeyEnv:
+		return 3
+	}
+	return 0
 }
 
 func (f settingsFile) Table(path []string, many bool, at Source) error {
@@ -74,7 +85,7 @@ func (f settingsFile) Table(path []string, many bool, at Source) error {
 	if many {
 		return fmt.Errorf("[[%s]] has a pair of brackets too many", name)
 	}
-	if slices.Contains(families, name) || name == sectionTask+"."+fleet.KeyEnv {
+	if slices.Contains(families, name) || envTable(path) == len(path) {
 		return nil
 	}
 	_, err := f.section(path)

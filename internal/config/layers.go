@@ -104,7 +104,7 @@ func Load(adapters []Adapter, env proc.Env, root string) (*Config, error) {
 		return nil, err
 	}
 	return c, cmp.Or(
-		c.checkAgents(), c.checkHost(), c.checkPools(), c.checkNotify(), c.resolvePrices(),
+		c.checkAgents(), c.checkAccounts(), c.checkHost(), c.checkPools(), c.checkNotify(), c.resolvePrices(),
 		c.resolveHost(env), c.resolveOps(env), c.resolveProjects(env), c.resolvePatrol(env),
 	)
 }
@@ -136,6 +136,9 @@ func (c *Config) set(path []string, in Input, from Source) error {
 	if from.Layer == Project && !projectMaySet(path) {
 		return fleet.Invalid.Errorf("%s is not a project's to set", key).
 			Try("move it to your own file; `midwatch config` shows where that is")
+	}
+	if path[0] == sectionAccounts && setting.Key == fleet.KeyEnv && from.Layer != User { // Every task would inherit the variable.
+		return fleet.Invalid.Errorf("%s can be set only in your own file", key).Try(`a value there can refer to a variable, as "$NAME"`)
 	}
 	before := c.Task.Sandbox
 	if err := setting.Assign(in); err != nil {
@@ -192,7 +195,7 @@ func (c *Config) namedPath(family, nameAndKey string) []string {
 	// A channel's name has no underscore. In the other families no key has one, except those that end as below.
 	name, key, _ := strings.Cut(nameAndKey, "_")
 	stem := nameAndKey
-	for _, end := range []string{"_runs", "_sandbox", "_read", "_write"} {
+	for _, end := range []string{"_runs", "_at", "_sandbox", "_read", "_write"} {
 		stem = strings.TrimSuffix(stem, end)
 	}
 	if i := strings.LastIndexByte(stem, '_'); i > 0 && family != sectionNotify {

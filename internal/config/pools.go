@@ -41,10 +41,6 @@ func (c *Config) checkPools() error {
 	return nil
 }
 
-func accountSettings(maxRuns *int) []Setting {
-	return []Setting{{"max_runs", "how many of its runs may be live at once", count{maxRuns}}}
-}
-
 func poolSettings(p *fleet.Pool) []Setting {
 	return []Setting{
 		{"size", "how many may hold it at once", count{&p.Size}},

@@ -45,8 +45,10 @@ func (c *Config) AgentInRole(a fleet.Agent, role string) fleet.Agent {
 	a.Args = slices.Concat(a.Args, section.Args)
 	a.OfProject = a.OfProject || c.Source(sectionAgents+"."+role+".args").Layer == Project
 	a.Model = cmp.Or(section.Model, a.Model)
-	a.Account = cmp.Or(section.Account, a.Account)
-	a.Fallback = cmp.Or(section.Fallback, a.Fallback)
+	a = c.withAccounts(a, role)
+	if len(section.Fallbacks) > 0 {
+		a.Fallbacks = section.Fallbacks
+	}
 	a.NoMCP = a.NoMCP || section.NoMCP
 	if section.Reserve > 0 {
 		a.Reserve = section.Reserve

@@ -278,9 +278,9 @@ func (a *admitter) launches(ctx context.Context, r store.Reader, accounts fleet.
 	return launches, nil
 }
 
-// fallBack hands the tasks that wait for a paused account to their other agents.
+// fallBack hands the tasks that wait for a paused or stopped account to their other accounts or agents.
 func (a *admitter) fallBack(ctx context.Context, capacity rules.Capacity) error {
-	if !capacity.AnyPause() {
+	if !capacity.AnyPause() && !capacity.AnyStopped() {
 		return nil
 	}
 	h := a.host

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/jobs"
@@ -39,6 +40,9 @@ type daemon struct {
 	// The host's findings as they were last turned into alerts.
 	findings  []rules.Finding
 	alertedAt time.Time
+	// The alerts about quotas, as the store was last made to match them.
+	quotaAlerts  []fleet.Alert
+	quotaMatched bool
 
 	pauseEnds bool      // a pause of the fleet or of an account is to end by itself
 	hasWork   bool      // the store has a task to come
@@ -124,7 +128,24 @@ func (d *daemon) cycle(ctx context.Context) (time.Duration, error) {
 		_, refusal := h.Refusals.Current()
 		findings = append(findings, rules.HostPresentFinding(), rules.RefusalFinding(refusal))
 	}
-	return next, errors.Join(admitErr, h.Lease.Trouble(), d.alert(ctx, findings))
+	return next, errors.Join(admitErr, h.Lease.Trouble(), d.alert(ctx, findings), d.alertOnQuotas(ctx, capacity))
+}
+
+// alertOnQuotas has the store's alerts match the accounts' windows. It spares a busy loop the store while those stay the same.
+func (d *daemon) alertOnQuotas(ctx context.Context, capacity rules.Capacity) error {
+	wanted := capacity.QuotaAlerts()
+	if d.quotaMatched && slices.Equal(wanted, d.quotaAlerts) {
+		return nil
+	}
+	err := d.host.Store.Update(ctx, func(r store.Reader) (change fleet.Change, err error) {
+		if capacity.Accounts, err = r.Accounts(ctx); err != nil { // Another host may have opened an alert on newer figures.
+			return change, err
+		}
+		open, err := r.OpenAlerts(ctx)
+		return capacity.MatchQuotaAlerts(d.host.Moment(), open), err
+	})
+	d.quotaAlerts, d.quotaMatched = wanted, err == nil
+	return err
 }
 
 // alert has the host's alerts match its findings. It spares a busy loop the store while those stay the same.

@@ -9,8 +9,10 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -21,8 +23,33 @@ const (
 )
 
 // TryAgent has the agent that is given make one small edit in a scratch repository, and then answer one reply. It spends
-// a few responses of the agent's model. An error means that the agent could not be tried.
+// a few responses of the agent's model, on each of its accounts. An error means that the agent could not be tried.
 func TryAgent(ctx context.Context, env proc.Env, given request.Settings, progress func(string)) (checks []Check, err error) {
+	c, err := state.LoadConfig(env, "")
+	if err == nil {
+		err = c.ApplyFlags(given.Flags())
+	}
+	if err != nil {
+		return nil, err
+	}
+	agent, _ := c.Agent(c.Task.Agent) // Adding the task reports a name that is no agent's.
+	if len(agent.Accounts) < 2 {
+		return tryAccount(ctx, env, given, progress)
+	}
+	for _, account := range agent.Accounts {
+		own, err := tryAccount(ctx, env.With(config.AccountVariable(agent.Name)+"="+account), given, progress)
+		for _, check := range own {
+			check.Name += " (" + account + ")"
+			checks = append(checks, check)
+		}
+		if err != nil {
+			return checks, err
+		}
+	}
+	return checks, nil
+}
+
+func tryAccount(ctx context.Context, env proc.Env, given request.Settings, progress func(string)) (checks []Check, err error) {
 	s, err := newScratch(ctx, env, "", given)
 	if err != nil {
 		return nil, err

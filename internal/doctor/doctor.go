@@ -143,6 +143,10 @@ func (d *doctor) agents(ctx context.Context, c *config.Config, root string) {
 		if !d.report("agent "+name, Warning, err, well) {
 			continue
 		}
+		if len(agent.OwnLogins) > 0 {
+			well := name + " has its own for " + text.List(agent.OwnLogins) + "; `midwatch doctor --agent " + name + "` tries each"
+			d.report("logins", Warning, plan.CheckLogins(c, agent, d.env), well)
+		}
 		if warning := plan.BillingWarning(agent, d.env); warning != "" {
 			d.report("billing", Warning, fleet.Failure.Errorf("%s", warning).Try("unset it if you mean to use a subscription"), "")
 		}

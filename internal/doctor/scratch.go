@@ -37,7 +37,7 @@ type scratch struct {
 // forTasks reports whether a setting, such as "task.check", bears on how a task runs and on nothing else.
 func forTasks(key string) bool {
 	section, _, _ := strings.Cut(key, ".")
-	sections := []string{"task", "agents", "builtin", "vars", "pools", "prices"}
+	sections := []string{"task", "agents", "accounts", "builtin", "vars", "pools", "prices"}
 	return slices.Contains(sections, section) || key == "host.cgroup" || key == "host.git_timeout"
 }
 
@@ -98,7 +98,7 @@ func writeSettings(path string, env proc.Env, workspaces string) error {
 		if e.Source.Layer != config.User || !forTasks(e.Key) {
 			continue
 		}
-		line, err := toml.Marshal(map[string]any{"value": e.Value.Get()})
+		line, err := toml.Marshal(map[string]any{"value": config.Written(e.Value)})
 		if err != nil {
 			return err
 		}

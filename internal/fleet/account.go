@@ -27,6 +27,10 @@ type Account struct {
 	Paced     bool `json:"paced,omitempty"`
 	NextStart Wait `json:"next_start,omitzero"`
 
+	Windows Windows `json:"windows,omitempty"`
+	// Unmetered says that its runs succeed and report no window, as those of an API key do.
+	Unmetered bool `json:"unmetered,omitempty"`
+
 	Suspects Suspects `json:"suspects,omitzero"` // only an agent's record has them
 }
 

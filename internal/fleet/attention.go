@@ -28,11 +28,16 @@ type Alert struct {
 	Message  string    `json:"message"`
 	Task     TaskID    `json:"task,omitzero"`
 	OpenedAt time.Time `json:"opened_at"`
+	// Until, if set, is when the cause is gone by itself. There may be no daemon then to close the alert.
+	Until time.Time `json:"until,omitzero"`
 	// Quiet means that the task's gate has already told a person, so the alert sends no message.
 	Quiet bool `json:"quiet,omitempty"`
 	// Acked means that a person has seen the alert. It stays open, and so cannot open again.
 	Acked bool `json:"-"`
 }
+
+// Lapsed reports whether the alert's time is over.
+func (a Alert) Lapsed(now time.Time) bool { return !a.Until.IsZero() && !now.Before(a.Until) }
 
 // Message is a notification in the outbox.
 type Message struct {

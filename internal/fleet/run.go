@@ -41,6 +41,8 @@ type Run struct {
 	Session string `json:"session,omitempty"`
 	Usage   Usage  `json:"usage,omitzero"`
 	Pulse   Pulse  `json:"pulse,omitzero"`
+	// Windows is what its CLI has reported of its account's quota.
+	Windows Windows `json:"windows,omitempty"`
 	// Answered is true once the model has said or done something.
 	Answered  bool       `json:"answered,omitempty"`
 	Turns     int        `json:"turns,omitempty"`

@@ -11,10 +11,10 @@ import (
 // Spec holds a task's settings. They are resolved when it is added, so that an
 // agent cannot loosen them by editing its worktree.
 type Spec struct {
-	Agent    Agent  `json:"agent"`
-	Fallback *Agent `json:"fallback,omitempty"` // takes over while Agent's account is paused
-	Pool     string `json:"pool,omitempty"`
-	On       string `json:"on,omitempty"` // a host's name or label
+	Agent     Agent     `json:"agent"`
+	Fallbacks Fallbacks `json:"fallback,omitempty"`
+	Pool      string    `json:"pool,omitempty"`
+	On        string    `json:"on,omitempty"` // a host's name or label
 	// AgentElsewhere means that the host where the task was added lacks one of its agents, which other hosts have.
 	AgentElsewhere bool     `json:"borrows,omitempty"`
 	Service        string   `json:"service,omitempty"`
@@ -66,9 +66,14 @@ type Agent struct {
 	// ModelCarried says that Model came along with a task that fell back to this agent, which may not have it.
 	ModelCarried bool `json:"model_carried,omitempty"`
 	// Learns says that Reserve is only a default, which measured peaks replace.
-	Learns   bool   `json:"learns,omitempty"`
-	Fallback string `json:"fallback,omitempty"`
-	NoMCP    bool   `json:"no_mcp,omitempty"`
+	Learns bool `json:"learns,omitempty"`
+	// Accounts, if it lists any, are those that a new conversation may go to. Account is then the one that was last chosen.
+	Accounts []string `json:"accounts,omitempty"`
+	// OwnLogins names those of its accounts that had a login of their own when the task was added. The logins are never stored.
+	OwnLogins []string `json:"own_logins,omitempty"`
+	// Fallbacks is what its profile names. A task has the agents themselves, in its Spec.
+	Fallbacks []string `json:"-"`
+	NoMCP     bool     `json:"no_mcp,omitempty"`
 	// OwnSandbox says that the command brings a sandbox, which could not start inside midwatch's.
 	OwnSandbox bool `json:"own_sandbox,omitempty"`
 	// OfProject says that a project's file has shaped the command, which therefore has no say in its sandbox.

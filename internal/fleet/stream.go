@@ -30,6 +30,8 @@ type Item struct {
 	PendingAgents int   // how many of the Pending jobs are sub-agents
 	Fault         Fault // of an ItemLimit or a failed ItemResult
 
+	Window *Window // of an ItemWindow
+
 	Tokens  Tokens   // of the usage items
 	CostUSD *float64 // of those tokens, if the CLI says
 	// TotalCostUSD, of an ItemTurnUsage or an ItemSessionCost, is the whole conversation's, or 0.
@@ -56,6 +58,7 @@ const (
 	ItemNotice      ItemKind = "notice"     // from the CLI itself, such as a retry
 	ItemWarning     ItemKind = "warning"    // a notice that a person should see
 	ItemLimit       ItemKind = "limit"      // a notice that the provider refuses, while the CLI lives on
+	ItemWindow      ItemKind = "window"     // how much of a quota is used
 	ItemResult      ItemKind = "result"
 	ItemUnknown     ItemKind = "unknown" // a line that was not understood
 

@@ -29,8 +29,8 @@ func (d *draft) advise(ctx context.Context) {
 		d.note("%s", warning)
 	}
 	d.adviseOnCaps(d.spec.Agent)
-	if d.spec.Fallback != nil {
-		d.adviseOnCaps(*d.spec.Fallback)
+	for _, fallback := range d.spec.Fallbacks {
+		d.adviseOnCaps(fallback)
 	}
 	if d.spec.Limits.MaxCPU > 0 && d.config.Host.Cgroup == "" {
 		d.note("host.cgroup is not set, so max_cpu does not limit the task")
@@ -156,7 +156,9 @@ func (d *draft) showProjectCommands() {
 		}
 	}
 	showAgent("agent", &d.spec.Agent)
-	showAgent("fallback", d.spec.Fallback)
+	for _, fallback := range d.spec.Fallbacks {
+		showAgent("fallback", &fallback)
+	}
 	show("check", d.spec.Checks)
 	showAgent("review", d.spec.Landing.Reviewer)
 	show(fleet.KeyTeardown, d.spec.Teardown)
@@ -188,6 +190,9 @@ func (d *draft) suggest(ctx context.Context) {
 
 // BillingWarning says which variable of env may make an agent's CLI bill an API key, or nothing if none does.
 func BillingWarning(agent fleet.Agent, env proc.Env) string {
+	if len(agent.OwnLogins) > 0 && len(agent.OwnLogins) == len(agent.AllAccounts()) { // Then it inherits no key.
+		return ""
+	}
 	a, _ := adapter.Of(agent)
 	if a.Name == fleet.ACP {
 		a.Name = agent.Name

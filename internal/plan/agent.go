@@ -41,7 +41,10 @@ func (d *draft) chooseAgent() (agent fleet.Agent, err error) {
 // agent returns the agent with a name, or the usual agent if the name is empty. The usual agent also plays the roles.
 func (s *survey) agent(c *config.Config, name string) (agent fleet.Agent, err error) {
 	if name != "" && !c.IsRole(name) {
-		return s.profile(c, name)
+		if agent, err = s.profile(c, name); err != nil {
+			return agent, err
+		}
+		return agent, CheckLogins(c, agent, s.env)
 	}
 	usual := c.Task.Agent
 	if usual == "" || c.IsRole(usual) {
@@ -49,11 +52,13 @@ func (s *survey) agent(c *config.Config, name string) (agent fleet.Agent, err er
 			return agent, err
 		}
 	}
-	agent, err = s.profile(c, usual)
-	if err == nil && name != "" {
+	if agent, err = s.profile(c, usual); err != nil {
+		return agent, err
+	}
+	if name != "" {
 		agent = c.AgentInRole(agent, name)
 	}
-	return agent, err
+	return agent, CheckLogins(c, agent, s.env)
 }
 
 // profile returns an agent of the settings, as a task keeps it.
@@ -62,34 +67,35 @@ func (s *survey) profile(c *config.Config, name string) (fleet.Agent, error) {
 	if err != nil {
 		return agent, err
 	}
+	login, _ := adapter.LoginOf(agent, c.Logins(), s.env) // The agent may yet be given other accounts, which are then checked.
 	cli, err := adapter.Named(agent.Adapter)
-	return cli.SpellOutSandbox(agent, s.env), err
+	return cli.SpellOutSandbox(agent, login.Over(s.env)), err
 }
 
-// choosePoolAndFallback checks the task's pool, and settles which agent takes over from the task's own.
+// choosePoolAndFallback checks the task's pool, and settles which agents take over from the task's own.
 func (d *draft) choosePoolAndFallback() error {
 	if d.asked.Pool != "" {
 		if _, err := d.config.Pool(d.asked.Pool); err != nil {
 			return err
 		}
 	}
-	if d.spec.Agent.Fallback == "" {
-		return nil
-	}
-	fallback, err := d.survey.profile(d.config, d.spec.Agent.Fallback)
-	if err != nil {
-		return err
-	}
-	if fallback, err = d.survey.pinProgram(fallback, d.checkout.git.Root); err != nil {
-		d.note("the task has no fallback: %s", err)
-		return nil
-	}
-	// Two profiles with one model are two logins, so the task's choice replaces that model in both.
 	profile, _ := d.config.Agent(d.spec.Agent.Name) // A role has no profile, and so no model to match.
-	if fallback.Adapter == profile.Adapter && fallback.Model == profile.Model && fallback.Model != "" {
-		fallback.Model = d.spec.Agent.Model
+	for _, name := range d.spec.Agent.Fallbacks {
+		fallback, err := d.survey.profile(d.config, name)
+		if err != nil {
+			return err
+		}
+		fallback, err = d.survey.pinProgram(fallback, d.checkout.git.Root)
+		if err = cmp.Or(err, CheckLogins(d.config, fallback, d.survey.env)); err != nil {
+			d.note("the task has no fallback to %s: %s", name, err)
+			continue
+		}
+		// Two profiles with one model are two logins, so the task's choice replaces that model in both.
+		if fallback.Adapter == profile.Adapter && fallback.Model == profile.Model && fallback.Model != "" {
+			fallback.Model = d.spec.Agent.Model
+		}
+		d.spec.Fallbacks = append(d.spec.Fallbacks, fallback)
 	}
-	d.spec.Fallback = &fallback
 	return nil
 }
 

@@ -87,8 +87,8 @@ func (d *draft) chooseHost(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, agent := range []*fleet.Agent{&d.spec.Agent, d.spec.Fallback, d.spec.Landing.Reviewer} {
-		if agent != nil && len(agent.Command) > 0 && slices.Contains(d.survey.borrowed, agent.Command[0]) {
+	for _, agent := range d.spec.Agents() {
+		if len(agent.Command) > 0 && slices.Contains(d.survey.borrowed, agent.Command[0]) {
 			d.spec.AgentElsewhere = true
 		}
 	}

@@ -86,10 +86,13 @@ func (d *draft) keepWithinParent(ctx context.Context) error {
 	refuse := func(what string) *fleet.Error {
 		return fleet.Conflict.Errorf("task %d is in a sandbox, so its children cannot %s", parent.ID, what)
 	}
-	if d.spec.Fallback != nil && rules.LeavesSandbox(*d.spec.Fallback, parent.Spec) {
-		d.note("the task has no fallback: %s would run outside its parent's sandbox", d.spec.Fallback.Name)
-		d.spec.Fallback, d.spec.Agent.Fallback = nil, ""
-	}
+	d.spec.Fallbacks = slices.DeleteFunc(d.spec.Fallbacks, func(fallback fleet.Agent) bool {
+		leaves := rules.LeavesSandbox(fallback, parent.Spec)
+		if leaves {
+			d.note("the task has no fallback to %s, which would run outside its parent's sandbox", fallback.Name)
+		}
+		return leaves
+	})
 	switch agent := d.spec.Agent; {
 	case d.spec.External:
 		return refuse("be left to outside workers, who have none").Try("add it without --external")

@@ -39,8 +39,8 @@ func (d *draft) chooseSandbox(ctx context.Context) error {
 	if err := noteOwnSandboxes(&d.spec, d.survey.env); err != nil {
 		return err
 	}
-	for _, agent := range []*fleet.Agent{&d.spec.Agent, d.spec.Fallback, d.spec.Landing.Reviewer} {
-		if agent != nil && agent.OwnSandbox {
+	for _, agent := range d.spec.Agents() {
+		if agent.OwnSandbox {
 			d.note("%s runs in its own sandbox, and not in midwatch's; setup, checks and hooks run in midwatch's", agent.Name)
 		}
 	}
@@ -90,9 +90,9 @@ func withFlagsAnchored(s fleet.Sandbox, given request.Settings, place fleet.Plac
 }
 
 func noteOwnSandboxes(spec *fleet.Spec, env proc.Env) error {
-	if spec.Fallback != nil {
-		spec.Fallback = new(*spec.Fallback) // A stored task's is not ours to change.
-		if err := noteOwnSandbox(spec.Fallback, env); err != nil {
+	spec.Fallbacks = slices.Clone(spec.Fallbacks) // A stored task's are not ours to change.
+	for i := range spec.Fallbacks {
+		if err := noteOwnSandbox(&spec.Fallbacks[i], env); err != nil {
 			return err
 		}
 	}

@@ -18,8 +18,6 @@ const (
 	throttleStep = 12 // 2m
 	slowestProbe = 30 * time.Minute
 
-	// No usage limit lasts longer than a month; a later reset is a misreading.
-	longestLimit = 32 * 24 * time.Hour
 	// A person is told of an outage this long, and of a limit that outlasts a night.
 	longOutage = 30 * time.Minute
 	longLimit  = 12 * time.Hour
@@ -126,7 +124,7 @@ func pauseAccount(d *draft, account *fleet.Account, run fleet.Run, pace time.Dur
 		}
 	}
 	delay := backoff(pace, pause.Probes+1, d.Jitter)
-	if left := v.ResetsAt.Sub(d.Now); left > 0 && left < longestLimit {
+	if left := v.ResetsAt.Sub(d.Now); left > 0 && left < fleet.LongestLimit {
 		delay = left + min(pace/2, 5*time.Second) // The provider's clock and ours differ a little.
 	} else if v.Outcome == fleet.Auth || v.Cause == fleet.Quota {
 		delay = min(slowProbe*delay, slowestProbe)

@@ -37,6 +37,7 @@ func (w *world) admit() (started ids) {
 		}
 	}
 	for _, t := range w.capacity().Pick(queue) {
+		w.tasks[t.ID] = t // It has been given its account.
 		w.start(t.ID)
 		started = append(started, t.ID)
 	}
@@ -56,7 +57,7 @@ func (w *world) hearAnswer(id fleet.TaskID) {
 	j := w.journal(id)
 	d := w.dossier(id)
 	j.run.Answered = true
-	j.Probed(d.Account, d.Agent)
+	j.TellAccounts(d.Account, d.Agent)
 	w.commit(j.Change())
 }
 

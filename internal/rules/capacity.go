@@ -26,7 +26,9 @@ type Capacity struct {
 	// Occupants are those of one host. They are read only once a task that takes turns has come up.
 	Occupants []fleet.Occupant
 
-	AccountRuns map[string]int // max_runs
+	AccountRuns map[string]int     // max_runs
+	StopAt      map[string]float64 // in percent
+	Listed      []string           // the accounts that agents choose among
 	PoolSizes   map[string]int
 	Daily       fleet.Budget
 	Spent       fleet.Usage // in the last 24 hours
@@ -56,14 +58,14 @@ func (c Capacity) Hold(t fleet.Task) string {
 		return "the fleet is paused, " + c.fleetUntil()
 	}
 	agent := t.NextAgent()
-	hold := cmp.Or(c.recordHold(agent.Account), c.recordHold(fleet.AgentRecord(agent.Name)), c.poolHold(t.Spec.Pool), c.folderHold(t))
+	hold := cmp.Or(c.accountHold(t), c.recordHold(fleet.AgentRecord(agent.Name)), c.poolHold(t.Spec.Pool), c.folderHold(t))
 	if agent.Account != "" {
 		return cmp.Or(c.OverDaily(), hold)
 	}
 	return hold
 }
 
-// Pick returns the tasks of the queue that fit, in order. It passes over a task that does not fit,
+// Pick returns the tasks of the queue that fit, in order, each on its account. It passes over a task that does not fit,
 // since those behind it may need other accounts or pools.
 func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	c.Live = slices.Clone(c.Live)
@@ -81,6 +83,7 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 	slices.SortStableFunc(queue, func(a, b fleet.Task) int { return refusals(a) - refusals(b) })
 	for _, t := range queue {
 		if c.Hold(t) == "" {
+			t = c.onBestAccount(t)
 			agent := t.NextAgent()
 			picked = append(picked, t)
 			c.Live = append(c.Live, fleet.Seat{Agent: agent.Name, Account: agent.Account, Pool: t.Spec.Pool, StartedAt: c.Now})
@@ -94,10 +97,11 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 
 // Limited names the accounts and agents on which it matters how many runs there are.
 func (c Capacity) Limited() []string {
-	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)))
+	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)), c.Listed)
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
 		a := c.Accounts[name]
-		return a.Pause == nil && a.Hold == nil && c.AccountRuns[name] == 0 && !isPaced(a, c.Now)
+		free := a.Pause == nil && a.Hold == nil && c.Stopped(name) == ""
+		return free && c.AccountRuns[name] == 0 && !isPaced(a, c.Now) && !slices.Contains(c.Listed, name)
 	})
 }
 
@@ -173,6 +177,8 @@ func (c Capacity) recordHold(name string) string {
 		return fmt.Sprintf("%s has paused %s, %s", a.Hold.By, subject, Until(a.Hold.Until, c.Now, "resume --account "+name))
 	case a.Pause != nil && a.Pause.Wait.Left(c.Now) > 0:
 		return fmt.Sprintf("%s is paused for another %s: %s", subject, units.About(a.Pause.Wait.Left(c.Now)), a.Pause.Reason)
+	case c.Stopped(name) != "":
+		return c.Stopped(name)
 	case c.Probing(name):
 		return subject + " is being probed by one run"
 	case c.AccountRuns[name] > 0 && live >= c.AccountRuns[name]:

@@ -100,7 +100,7 @@ func TestFallback(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := spec()
 			s.Agent.Prompt = "You review."
-			s.Fallback = new(profile("codex"))
+			s.Fallbacks = fleet.Fallbacks{profile("codex")}
 			w := newWorld(t).add(s)
 			if c.otherPaused {
 				w.accounts["codex"] = fleet.Account{Name: "codex", Pause: &fleet.Pause{}}
@@ -125,7 +125,7 @@ func TestFallback(t *testing.T) {
 
 func TestATaskFallsBackAgainOnceItsFirstLimitIsOver(t *testing.T) {
 	s := spec()
-	s.Fallback = new(profile("codex"))
+	s.Fallbacks = fleet.Fallbacks{profile("codex")}
 	w := newWorld(t).add(s)
 	for _, want := range []string{"codex", "claude"} {
 		w.start(1)
@@ -151,7 +151,7 @@ func TestATaskLeavesADeadFallback(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := spec()
-			s.Fallback = new(profile("codex"))
+			s.Fallbacks = fleet.Fallbacks{profile("codex")}
 			w := newWorld(t).add(s)
 			fallBack := func() { w.commit(w.capacity().FallBack(w.moment, []fleet.Task{w.tasks[1]}), nil) }
 			w.start(1)

@@ -41,6 +41,7 @@ func (j *Journal) Finish(dossier fleet.Dossier, v fleet.Verdict) (fleet.Change, 
 	if !run.ID.Lands() && t.Restart == "" {
 		rememberRun(&t, run)
 	}
+	noteWindows(&dossier.Account, run, j.newWindows(), d.Now)
 	creditAccounts(d, &dossier, run)
 	if run.Epoch == t.Epoch {
 		d.applyVerdict(&dossier, &t, v)
@@ -74,6 +75,7 @@ func creditAccounts(d *draft, dossier *fleet.Dossier, run fleet.Run) {
 	noteAnswer(d, &dossier.Agent, run)
 	if succeeded {
 		dossier.Account.LastSuccess = d.Now
+		dossier.Account.Unmetered = len(run.Windows)+len(dossier.Account.Windows.Known(d.Now)) == 0
 	}
 }
 
@@ -81,6 +83,9 @@ func creditAccounts(d *draft, dossier *fleet.Dossier, run fleet.Run) {
 func rememberRun(t *fleet.Task, run fleet.Run) {
 	v := run.Verdict
 	t.Conversation = conversationAfter(t.Conversation, run)
+	if len(t.Spec.Agent.Accounts) > 1 && v.Outcome.Refused() && !run.Resumed && !run.Answered {
+		t.Conversation = fleet.Conversation{} // It has nothing in it, and would tie the task to the account that refuses.
+	}
 	rememberRound(t, run)
 	if v.Result != "" && !onlyForRound(*t, run) {
 		t.Result = v.Result

@@ -20,6 +20,7 @@ type Journal struct {
 
 	edited      bool // the records have changed in a way that logs no event
 	wasAnswered bool
+	hadWindows  fleet.Windows
 }
 
 // NewJournal starts a change to a live run and its task.
@@ -29,7 +30,7 @@ func NewJournal(m Moment, t fleet.Task, run fleet.Run) *Journal {
 	run.Trials = slices.Clone(run.Trials)
 	run.Concerns = slices.Clone(run.Concerns)
 	run.Warnings = slices.Clone(run.Warnings)
-	j := &Journal{task: t, run: run, d: m.draft(), wasAnswered: run.Answered}
+	j := &Journal{task: t, run: run, d: m.draft(), wasAnswered: run.Answered, hadWindows: run.Windows}
 	if run.State.Ended() { // Another host has ended the run, so any write comes too late.
 		j.d.refuse(fleet.Conflict.Errorf("run %s has already ended", run.ID))
 	}
@@ -161,6 +162,7 @@ func (j *Journal) recordTranscript(heard *watch.Transcript) {
 	j.run.Usage = heard.Usage()
 	j.run.Turns = heard.Turns
 	j.run.Answered = heard.Answered
+	j.run.Windows = heard.Windows
 	j.recordTold(heard)
 	before := j.run.SubAgents
 	j.run.SubAgents = slices.Clone(heard.SubAgents)
@@ -180,17 +182,34 @@ func TranscriptRecorded(run fleet.Run, heard *watch.Transcript) bool {
 	same := func(a, b fleet.SubAgent) bool { return a.ID == b.ID && a.Steps == b.Steps }
 	return run.Session == heard.Session && run.Usage.Equal(heard.Usage()) && run.Turns == heard.Turns && run.Answered == heard.Answered &&
 		run.Model == cmp.Or(heard.Model, run.Model) && slices.EqualFunc(run.SubAgents, heard.SubAgents, same) &&
-		run.Steerable == steerable(run, heard) && run.Told == toldBy(run, heard)
+		run.Steerable == steerable(run, heard) && run.Told == toldBy(run, heard) &&
+		slices.EqualFunc(run.Windows, heard.Windows, fleet.Window.Same)
 }
 
-// FirstAnswer reports whether the journal holds the run's first answer from a model, and so calls for Probed.
-func (j *Journal) FirstAnswer() bool { return j.run.Answered && !j.wasAnswered }
+// HasAccountNews reports whether the journal holds the run's first answer from a model, or new figures of its quota, and so
+// calls for TellAccounts.
+func (j *Journal) HasAccountNews() bool {
+	return j.run.Answered && !j.wasAnswered || len(j.newWindows()) > 0
+}
 
-// Probed releases the run's account and agent, if they were paused and the run, as their probe, has got an answer.
-func (j *Journal) Probed(records ...fleet.Account) {
+// newWindows leaves out the figures that were on record, which must not pass for fresh ones.
+func (j *Journal) newWindows() fleet.Windows {
+	return slices.DeleteFunc(slices.Clone(j.run.Windows), func(w fleet.Window) bool { return w.Same(j.hadWindows.Get(w.Name)) })
+}
+
+// TellAccounts gives the run's account its new figures. It releases that and the run's agent, if they were paused and the
+// run, as their probe, has got an answer.
+func (j *Journal) TellAccounts(records ...fleet.Account) {
 	for _, a := range records {
-		if j.run.Answered && a.Pause != nil && isProbe(j.run, *a.Pause) {
+		releases := j.run.Answered && a.Pause != nil && isProbe(j.run, *a.Pause)
+		if releases {
 			noteAnswer(j.d, &a, j.run)
+		}
+		measures := a.Name != "" && a.Name == j.run.Account && len(j.newWindows()) > 0
+		if measures {
+			noteWindows(&a, j.run, j.newWindows(), j.d.Now)
+		}
+		if releases || measures {
 			j.d.change.Accounts = append(j.d.change.Accounts, a)
 		}
 	}

@@ -90,7 +90,7 @@ func (n *night) addTask() {
 	case 0:
 		s.Agent = profile("codex")
 	case 1:
-		s.Fallback = new(profile("codex"))
+		s.Fallbacks = fleet.Fallbacks{profile("codex")}
 	}
 	if earlier := fleet.TaskID(n.random.IntN(3 * int(id))); n.natures[earlier] != nil && n.natures[earlier].hopeless == "" {
 		s.After = ids{earlier}

@@ -145,7 +145,7 @@ func TestAFallbackKeepsTheModelWhereItCan(t *testing.T) {
 	fallenBack := func(t *testing.T, adapter, model string) *world {
 		s := spec()
 		s.Agent.Model = "opus"
-		s.Fallback = &fleet.Agent{Name: "second", Account: "second", Adapter: adapter, Model: model}
+		s.Fallbacks = fleet.Fallbacks{{Name: "second", Account: "second", Adapter: adapter, Model: model}}
 		w := newWorld(t).add(s)
 		expect.Equal(t, "the first run's model", w.converse(1, quota(noon.AddDate(0, 0, 7))).Model, "opus")
 		w.commit(w.capacity().FallBack(w.moment, []fleet.Task{w.tasks[1]}), nil)

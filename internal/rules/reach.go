@@ -15,8 +15,8 @@ func MayReach(run fleet.RunID, own, other fleet.Task, what string) error {
 	}
 	s := other.Spec.Sandbox.Anchored(other.Spec.Place.Root)
 	samePaths := hasAll(bounds.Write, s.Write) && hasAll(slices.Concat(bounds.Read, bounds.Write), s.Read) && hasAll(s.Hide, bounds.Hide)
-	leaves := LeavesSandbox(other.Spec.Agent, own.Spec) || other.Spec.Fallback != nil && LeavesSandbox(*other.Spec.Fallback, own.Spec)
-	if s.On && samePaths && !leaves {
+	leaves := func(agent fleet.Agent) bool { return LeavesSandbox(agent, own.Spec) }
+	if s.On && samePaths && !leaves(other.Spec.Agent) && !slices.ContainsFunc(other.Spec.Fallbacks, leaves) {
 		return nil
 	}
 	return fleet.Conflict.Errorf("run %s may not %s task %d, which can do more than this run's sandbox allows", run, what, other.ID).
@@ -25,10 +25,10 @@ func MayReach(run fleet.RunID, own, other fleet.Task, what string) error {
 
 // LeavesSandbox reports whether an agent brings a sandbox in place of midwatch's, and the user has not given a task that one.
 func LeavesSandbox(agent fleet.Agent, task fleet.Spec) bool {
-	given := func(own *fleet.Agent) bool {
-		return own != nil && own.OwnSandbox && slices.Equal(own.Command, agent.Command) && slices.Equal(own.Args, agent.Args)
+	given := func(own fleet.Agent) bool {
+		return own.OwnSandbox && slices.Equal(own.Command, agent.Command) && slices.Equal(own.Args, agent.Args)
 	}
-	return agent.OwnSandbox && !given(&task.Agent) && !given(task.Fallback)
+	return agent.OwnSandbox && !given(task.Agent) && !slices.ContainsFunc(task.Fallbacks, given)
 }
 
 func hasAll(paths, wanted []string) bool {

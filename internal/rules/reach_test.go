@@ -11,9 +11,9 @@ func TestASandboxedRunReachesOnlyTasksThatCanDoNoMore(t *testing.T) {
 	boxed := fleet.Agent{Command: []string{"codex"}, Args: []string{"-s", "read-only"}, OwnSandbox: true}
 	roomier := fleet.Agent{Command: []string{"codex"}, Args: []string{"-s", "workspace-write"}, OwnSandbox: true}
 	own := fleet.Task{ID: 1, Spec: fleet.Spec{
-		Place:    fleet.Place{Root: "/shop"},
-		Sandbox:  fleet.Sandbox{On: true, Write: []string{"build"}, Read: []string{"~/.aws"}, Hide: []string{"~/bank"}},
-		Fallback: &boxed,
+		Place:     fleet.Place{Root: "/shop"},
+		Sandbox:   fleet.Sandbox{On: true, Write: []string{"build"}, Read: []string{"~/.aws"}, Hide: []string{"~/bank"}},
+		Fallbacks: fleet.Fallbacks{boxed},
 	}}
 	for name, c := range map[string]struct {
 		change  func(*fleet.Spec)
@@ -30,7 +30,7 @@ func TestASandboxedRunReachesOnlyTasksThatCanDoNoMore(t *testing.T) {
 		"whose paths start elsewhere":  {func(s *fleet.Spec) { s.Place.Root = "/other" }, false},
 		"whose agent is its fallback":  {func(s *fleet.Spec) { s.Agent = boxed }, true},
 		"whose agent brings another":   {func(s *fleet.Spec) { s.Agent = roomier }, false},
-		"whose fallback does":          {func(s *fleet.Spec) { s.Fallback = &roomier }, false},
+		"whose fallback does":          {func(s *fleet.Spec) { s.Fallbacks = fleet.Fallbacks{roomier} }, false},
 	} {
 		other := fleet.Task{ID: 2, Spec: own.Spec}
 		c.change(&other.Spec)

@@ -48,7 +48,7 @@ func UndoOf(t fleet.Task, landing fleet.Landing) fleet.Task {
 	prompted := t.Prompted && !t.Spec.External
 	if !prompted { // The task's command would only do its work again.
 		spec.Agent = fleet.Agent{Name: fleet.Plain, Adapter: fleet.Plain, Command: []string{"true"}, Reserve: spec.Agent.Reserve}
-		spec.Fallback = nil
+		spec.Fallbacks = nil
 	}
 	return fleet.Task{Title: text.Line("Undo: "+t.Title, 100), Spec: spec, Prompted: prompted}
 }

@@ -133,9 +133,16 @@ func (q Queue) NeedsPerson(t fleet.Task) bool {
 	if t.State != fleet.TaskReady && t.State != fleet.TaskCandidate || q.heldByBreaker(t) {
 		return t.State == fleet.TaskBlocked || t.State == fleet.TaskReady
 	}
-	// Probes go on, but no probe logs anybody in, or repairs a CLI that stays broken.
-	pause := q.pauseOf(t.NextAgent())
-	if pause == nil || pause.Prompted || q.ShouldFallBack(t) {
+	accountWorks := slices.ContainsFunc(t.NextAccounts(), func(name string) bool { return !q.needsRepair(name) })
+	stuck := q.needsRepair(fleet.AgentRecord(t.NextAgent().Name)) || len(t.NextAccounts()) > 0 && !accountWorks
+	return stuck && !q.ShouldFallBack(t)
+}
+
+// needsRepair reports whether an account or an agent is paused for good. Probes go on, but no probe logs anybody in, or
+// repairs a CLI that stays broken.
+func (q Queue) needsRepair(record string) bool {
+	pause := q.Accounts[record].Pause
+	if pause == nil || pause.Prompted {
 		return false
 	}
 	return pause.Outcome == fleet.Auth || pause.Outcome == fleet.Failed && pause.Probes >= failuresToBlameAgent

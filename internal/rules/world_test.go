@@ -27,6 +27,7 @@ type world struct {
 	runs     map[fleet.RunID]fleet.Run
 	breakers map[fleet.BreakerKey]fleet.Breaker
 	accounts fleet.Accounts
+	stopAt   map[string]float64
 	gates    []fleet.Gate
 	alerts   map[string]fleet.Alert
 	raised   int
@@ -144,7 +145,7 @@ func (w *world) ownDossier(id fleet.TaskID) fleet.Dossier {
 }
 
 func (w *world) capacity() Capacity {
-	c := Capacity{Now: w.moment.Now, Accounts: w.accounts}
+	c := Capacity{Now: w.moment.Now, Accounts: w.accounts, StopAt: w.stopAt}
 	for _, t := range w.tasks {
 		if t.Live {
 			run := w.runs[t.LastRun()]

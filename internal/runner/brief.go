@@ -20,7 +20,8 @@ import (
 // briefing is how a run's agent, or a landing's reviewer, is started and heard.
 type briefing struct {
 	command  command
-	listener *listener // nil for a command with no stream
+	listener *listener   // nil for a command with no stream
+	noLogin  *fleet.Stop // set if the agent must not start
 }
 
 // brief composes the briefing. It only reads, so an adopted run gets one too, and needs just its listener.
@@ -67,10 +68,12 @@ func (r *runner) brief(ctx context.Context) (result rules.Result, err error) {
 		return result, err
 	}
 	saved := r.host.SavedEnv(task.Env)
+	login, noLogin := r.logIn(launch.Agent, saved)
+	saved = login.Over(saved)
 	argv, stdin := cli.Command(launch)
-	r.briefing = briefing{command: command{
+	r.briefing = briefing{noLogin: noLogin, command: command{
 		argv: argv, stdin: stdin, feed: cli.Feed(launch), env: cli.Environment(launch, saved),
-		dir: filepath.Join(r.workdir(), task.Spec.Place.Subdir),
+		dir: filepath.Join(r.workdir(), task.Spec.Place.Subdir), login: login,
 	}}
 	if cli.Structured() {
 		r.briefing.listener = newListener(cli, folder, adapter.EnvOf(launch.Agent, saved), r.host.Store.Secrets, earlier)

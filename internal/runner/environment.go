@@ -21,9 +21,9 @@ var unattended = []string{"GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_PAGER
 
 // environment returns what a step gets on top of its task's saved environment, and writes the pools' shims for it.
 // The task's variables are left for the keeper to fill in, since what they refer to may be secret.
-func (r *runner) environment(s fleet.Step, cmd command) (env proc.Env, variables []fleet.Variable, err error) {
+func (r *runner) environment(s fleet.Step, cmd command, withheld []string) (env proc.Env, variables []fleet.Variable, err error) {
 	task, run, dir, folder := r.records.task, r.records.run, r.host.Home, r.folder(s.Name)
-	saved := r.host.SavedEnv(task.Env)
+	saved := r.host.SavedEnv(task.Env).Without(withheld...)
 	env = proc.Env(slices.Concat(unattended, cmd.env, task.Spec.Env)).With(
 		r.marker(s.Name),
 		home.EnvHome+"="+string(dir),
@@ -48,7 +48,9 @@ func (r *runner) environment(s fleet.Step, cmd command) (env proc.Env, variables
 
 	// PATH alone is settled here, so that midwatch and the shims come first on it.
 	whole := step.Spec{Env: env, Variables: variables}.Environment(saved)
-	variables = slices.DeleteFunc(slices.Clone(variables), func(v fleet.Variable) bool { return v.Name == "PATH" })
+	variables = slices.DeleteFunc(slices.Clone(variables), func(v fleet.Variable) bool {
+		return v.Name == "PATH" || slices.Contains(cmd.login.Withheld, v.Name)
+	})
 	path := "PATH=" + home.StepPath(filepath.Dir(dir.Binary()), whole)
 	shims, err := pool.WriteShims(dir, folder, r.host.Settings.Get().Pools(), whole.With(path))
 	return env.With(path).With(shims...), variables, err

@@ -21,6 +21,7 @@ type command struct {
 	argv, env  []string
 	dir, stdin string
 	feed       adapter.Feed
+	login      adapter.Login
 }
 
 func (r *runner) commandOf(ctx context.Context, a rules.Action) command {
@@ -53,7 +54,7 @@ func (r *runner) launch(ctx context.Context, a rules.Action, folder step.Folder)
 		return nil, err
 	}
 	spec := r.specOf(a.Step, cmd)
-	if spec.Env, spec.Variables, err = r.environment(a.Step, cmd); err != nil {
+	if spec.Env, spec.Variables, err = r.environment(a.Step, cmd, spec.Withheld); err != nil {
 		return nil, err
 	}
 	if err := r.makeTemp(); err != nil {
@@ -77,6 +78,8 @@ func (r *runner) specOf(s fleet.Step, cmd command) step.Spec {
 		Argv: cmd.argv, Dir: cmd.dir, EnvFile: dir.EnvFile(task.Env), Marker: r.marker(s.Name), OneStream: s.Kind != fleet.StepAgent,
 		Grace: limits.Grace, MaxOutput: limits.MaxOutput, MaxMemory: limits.MaxMemory, MaxCPU: limits.MaxCPU,
 	}
+	spec.Login = cmd.login.Env
+	spec.Withheld = append(adapter.LoginSources(r.host.Settings.Get().Logins(), r.host.SavedEnv(task.Env)), cmd.login.Withheld...)
 	if cmd.feed.Open() {
 		spec.Feed = &cmd.feed.End
 	}

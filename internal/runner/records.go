@@ -137,12 +137,12 @@ func (rec *records) complete(ctx context.Context, from store.Reader, d *decision
 		return err
 	case !j.Changed():
 		return nil
-	case j.FirstAnswer():
+	case j.HasAccountNews():
 		accounts, err := from.Accounts(ctx)
 		if err != nil {
 			return err
 		}
-		j.Probed(accounts.Get(rec.run.Account), accounts.Get(fleet.AgentRecord(rec.run.Agent)))
+		j.TellAccounts(accounts.Get(rec.run.Account), accounts.Get(fleet.AgentRecord(rec.run.Agent)))
 	}
 	rec.seen.Store(int64(rec.run.Rev) + 1) // So that the loop does not take this commit for another's.
 	d.change, err = d.journal.Change()
@@ -158,7 +158,7 @@ func (rec *records) settle(ctx context.Context, d decision) {
 		rec.run = d.change.Runs[slices.IndexFunc(d.change.Runs, func(run fleet.Run) bool { return run.ID == rec.id })]
 		return
 	}
-	if d.journal.FirstAnswer() { // The answer may have released the run's account.
+	if d.journal.HasAccountNews() { // That may have released the run's account, or stopped it.
 		rec.host.Home.Wake()
 	}
 	rec.hold(d.journal.Committed())

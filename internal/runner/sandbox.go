@@ -27,7 +27,8 @@ func (r *runner) sandboxOf(s fleet.Step, spec step.Spec) sandbox.Site {
 		var agent fleet.Agent
 		site.Settings, agent = task.AgentSandbox(r.records.id)
 		cli, _ := adapter.Of(agent) // The briefing has failed already if there is none.
-		site.CLI = cli.Needs(agent, site.Env)
+		login := r.briefing.command.login
+		site.CLI, site.Login = cli.Needs(agent, login.Over(site.Env)), login.Env
 	}
 	site.Own = []sandbox.Rule{
 		{Path: filepath.Dir(r.host.Home.Binary()), Access: sandbox.Read},

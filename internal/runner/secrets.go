@@ -15,6 +15,7 @@ import (
 func (r *runner) learnSecrets(ctx context.Context) {
 	copies := func(ctx context.Context) []secret.Secret { return worktree.CopiedSecrets(ctx, r.tree()) }
 	r.host.Store.Secrets.LearnForRun(ctx, r.records.task, copies)
+	r.host.Store.Secrets.LearnLogins(r.host.Settings.Get().Logins(), r.records.task)
 }
 
 // tailOf returns the end of a step's output, masked. It marks its cut, so that half a secret is masked too.

@@ -161,6 +161,9 @@ func (r *runner) startIfDue(
 	if stop := r.stopOf(a.Step.Kind); stop != nil {
 		return nil, stop, nil
 	}
+	if a.Step.Kind == fleet.StepAgent && r.briefing.noLogin != nil {
+		return nil, r.briefing.noLogin, nil
+	}
 	w.reset() // Its clocks start when it does.
 	if err := r.pauseServices(); err != nil || r.frozen() {
 		turn.pause()

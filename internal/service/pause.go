@@ -56,7 +56,7 @@ func (s *Service) tellKeeper(ctx context.Context, id fleet.TaskID) error {
 }
 
 // PauseAccount keeps runs from starting on an account, or undoes that. Resuming also has an account or an agent that
-// midwatch has paused probed at once.
+// midwatch has paused, or that has reached its stop_at, probed at once.
 func (s *Service) PauseAccount(ctx context.Context, name string, p request.Pause) error {
 	if name == fleet.FleetRecord {
 		return s.PauseFleet(ctx, p)
@@ -66,7 +66,17 @@ func (s *Service) PauseAccount(ctx context.Context, name string, p request.Pause
 			return err
 		}
 	}
-	return s.decideOnAccount(ctx, name, p, rules.PauseAccount)
+	var stopAt map[string]float64
+	if settings, err := state.LoadConfig(s.State.Env, ""); err == nil { // Bad settings must not keep an account from being resumed.
+		stopAt = settings.StopAt()
+	}
+	return s.decideOnAccount(ctx, name, p, func(m rules.Moment, a fleet.Account, order fleet.PauseOrder) (fleet.Change, error) {
+		c := rules.Capacity{Now: m.Now, Accounts: fleet.Accounts{name: a}, StopAt: stopAt}
+		if order.Resume && a.Hold == nil && c.Stopped(name) != "" {
+			return rules.Remeasure(m, a)
+		}
+		return rules.PauseAccount(m, a, order)
+	})
 }
 
 // checkAccount refuses a name that is no account's, since a mistyped pause would hold nothing back.

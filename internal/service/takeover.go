@@ -68,8 +68,12 @@ func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
 	if at := cmp.Or(t.Work.Host, t.Spec.Place.Host, here); at != here && (!t.Spec.Place.Travels() || t.Work.Unpushed) {
 		return fleet.Conflict.Errorf("the work of task %d is only on the host %s", t.ID, at).Try("take it over there")
 	}
+	env, err := s.interactiveEnv(t)
+	if err != nil {
+		return err
+	}
 	if agent := t.Spec.Agent; agent.Adapter != fleet.Plain && !strings.Contains(agent.Command[0], "/") {
-		if _, err := s.interactiveEnv(t).LookPath(agent.Command[0], "/"); err != nil {
+		if _, err := env.LookPath(agent.Command[0], "/"); err != nil {
 			return plan.MissingProgram(agent, err)
 		}
 	}
@@ -85,14 +89,16 @@ func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
 	return s.State.Tree(t).CheckSoleCheckout(ctx)
 }
 
-// interactiveEnv adds to the caller's environment what only the task's has, such as a key.
-func (s *Service) interactiveEnv(t fleet.Task) proc.Env {
+// interactiveEnv adds to the caller's environment what only the task's has, such as a key. The login is that of
+// the account which has the task's conversation.
+func (s *Service) interactiveEnv(t fleet.Task) (proc.Env, error) {
 	saved, _ := home.ReadEnv(s.State.Home.EnvFile(t.Env)) // A finished task has none.
 	env := saved.With(state.OwnEnv(s.State.Env)...)
 	if t.Spec.Agent.Adapter == fleet.Builtin { // That agent is midwatch itself, and its sessions are in the state folder.
 		env = env.With("PATH="+filepath.Dir(s.State.Home.Binary())+":"+env.Get("PATH"), home.EnvHome+"="+string(s.State.Home))
 	}
-	return env
+	login, err := adapter.LoginOf(t.Spec.Agent, s.State.Logins(), env)
+	return login.Over(env), err
 }
 
 func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
@@ -192,7 +198,11 @@ func (o *Takeover) record(ctx context.Context, work fleet.Work, what string) err
 
 // Work runs the command on the caller's terminal, and then saves what the person has left.
 func (o *Takeover) Work(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
-	env := o.service.interactiveEnv(o.task).With("PWD=" + o.Dir)
+	env, err := o.service.interactiveEnv(o.task)
+	if err != nil {
+		return err
+	}
+	env = env.With("PWD=" + o.Dir)
 	path, err := env.LookPath(o.Command[0], o.Dir)
 	if err != nil {
 		return fleet.Invalid.Errorf("cannot run %s: %w", o.Command[0], err)

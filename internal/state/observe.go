@@ -18,6 +18,7 @@ import (
 // Capacity reads the limits that hold across the fleet, and what is using them.
 func Capacity(ctx context.Context, r store.Reader, settings *config.Config, now time.Time) (c rules.Capacity, err error) {
 	c = rules.Capacity{Now: now, AccountRuns: settings.AccountLimits(), PoolSizes: map[string]int{}, Daily: settings.Host.Daily}
+	c.StopAt, c.Listed = settings.StopAt(), settings.ListedAccounts()
 	for _, pool := range settings.Pools() {
 		c.PoolSizes[pool.Name] = pool.Size
 	}

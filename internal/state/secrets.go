@@ -14,6 +14,7 @@ import (
 // Secrets returns the store's filter, once it knows the secrets of some tasks.
 func (s *State) Secrets(ctx context.Context, of ...fleet.Task) *mask.Filter {
 	for _, t := range of {
+		s.Store.Secrets.LearnLoginsOnce(s.Logins, t)
 		s.Store.Secrets.Learn(ctx, t, func(ctx context.Context) []secret.Secret { return worktree.CopiedSecrets(ctx, s.Tree(t)) })
 	}
 	return s.Store.Secrets

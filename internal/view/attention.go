@@ -114,7 +114,8 @@ func (v Reader) Alerts(ctx context.Context, acked bool) ([]Alert, error) {
 
 func openAlerts(ctx context.Context, r store.Reader, acked bool) ([]Alert, error) {
 	alerts, err := r.OpenAlerts(ctx)
-	return Each(slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked && !acked }), AlertOf), err
+	alerts = slices.DeleteFunc(alerts, func(a fleet.Alert) bool { return a.Acked && !acked || a.Lapsed(time.Now()) })
+	return Each(alerts, AlertOf), err
 }
 
 // Breakers returns the breakers that have strikes.

@@ -27,17 +27,22 @@ type Reader struct{ state *state.State }
 // Of returns the reader of a state.
 func Of(s *state.State) Reader { return Reader{s} }
 
-// queue reads what is needed to say why any task waits.
-func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (rules.Queue, error) {
+// settings returns the user's, or else the defaults. Looking at tasks must not depend on the settings.
+func (v Reader) settings() *config.Config {
 	settings, err := state.LoadConfig(v.state.Env, "")
-	if err != nil { // Looking at tasks must not depend on the settings.
-		settings = config.Defaults(nil)
+	if err != nil {
+		return config.Defaults(nil)
 	}
-	q := rules.Queue{
+	return settings
+}
+
+// queue reads what is needed to say why any task waits.
+func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (q rules.Queue, err error) {
+	q = rules.Queue{
 		HostHold: daemon.Hold, OpenBreakers: map[fleet.BreakerKey]bool{},
 		Slots: map[string]fleet.TaskID{}, Batched: map[fleet.TaskID]fleet.TaskID{},
 	}
-	if q.Capacity, err = state.Capacity(ctx, r, settings, v.state.Store.Now().Local()); err != nil {
+	if q.Capacity, err = state.Capacity(ctx, r, v.settings(), v.state.Store.Now().Local()); err != nil {
 		return q, err
 	}
 	if err := v.state.Hosts().AddTo(ctx, r, &q); err != nil {

@@ -85,7 +85,7 @@ func (v Reader) standing(ctx context.Context, r store.Reader) (s Standing, err e
 	}
 	s.Paused = accounts[fleet.FleetRecord].Pause != nil
 	s.PausedUntil = optional(accounts.Get(fleet.FleetRecord).ResumesAt())
-	s.Accounts, err = pausedAccounts(ctx, r, accounts)
+	s.Accounts, err = v.accounts(ctx, r)
 	return s, err
 }
 

@@ -26,6 +26,7 @@ type Summary struct {
 	Waiting   []Task     `json:"waiting"` // only the latest few
 	Queued    int        `json:"waiting_count"`
 
+	Accounts []Account  `json:"accounts"` // as they stand now
 	Lost     []LostTime `json:"lost_to_limits"`
 	Spending Spending   `json:"usage"`
 }
@@ -76,8 +77,11 @@ func (v Reader) Summary(ctx context.Context, period time.Duration) (Summary, err
 		Cancelled: Selection{reader: v, states: []fleet.TaskState{fleet.TaskCancelled}},
 		Recovered: []Recovery{}, Running: []Task{},
 	}
-	err := v.state.Store.View(ctx, func(r store.Reader) error {
+	err := v.state.Store.View(ctx, func(r store.Reader) (err error) {
 		report.Daemon.Others = v.state.Hosts().OthersServing(ctx, r)
+		if report.Accounts, err = v.accounts(ctx, r); err != nil {
+			return err
+		}
 		if err := report.recount(ctx, r, window); err != nil {
 			return err
 		}

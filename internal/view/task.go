@@ -190,6 +190,7 @@ type Run struct {
 	Steerable    bool           `json:"steerable"` // a reply would reach its agent with no stop
 	MayBeDeaf    bool           `json:"-"`         // it is Steerable only because its agent has not yet shown otherwise
 	Agent        string         `json:"agent"`
+	Account      string         `json:"account"`
 	Model        string         `json:"model"`
 	Host         string         `json:"host"`
 	StartedAt    time.Time      `json:"started_at"`
@@ -310,7 +311,7 @@ func runOf(r fleet.Run) Run {
 		StartedAt: r.StartedAt, EndedAt: optional(r.EndedAt),
 		Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD, EstimatedUSD: r.Usage.EstimatedUSD,
 		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
-		Agent: r.Agent, Model: r.Model, Turns: r.Turns, PeakMemory: optional(r.Peak),
+		Agent: r.Agent, Account: r.Account, Model: r.Model, Turns: r.Turns, PeakMemory: optional(r.Peak),
 		Steerable: r.Listens(), MayBeDeaf: r.Listens() && !r.Answered,
 		SubAgents: Each(r.SubAgents, func(s fleet.SubAgent) SubAgent { return SubAgent{s.Title, s.Activity, s.ActiveAt} }),
 		Warnings:  listed(r.Warnings), Steps: Each(r.Steps, stepOf), Denied: denialsOf(r),

@@ -83,7 +83,7 @@ func (r relative) behind(program string) Adapter {
 	a, cli := anyACP, r.cli
 	a.Env, a.sandboxedEnv, a.needs, a.ownSandbox = cli.Env, cli.sandboxedEnv, cli.needs, cli.ownSandbox
 	a.ledger, a.mention, a.echo, a.readLogEntry = cli.ledger, cli.mention, cli.echo, cli.readLogEntry
-	a.Billing, a.mcpEnv = cli.Billing, cli.mcpEnv
+	a.Billing, a.otherLogins, a.mcpEnv = cli.Billing, cli.otherLogins, cli.mcpEnv
 	if a.mcpEnv != nil { // Unlike the protocol, the variable can lift the time limit on a tool that waits for a child.
 		a.client = func(l Launch) acp.Turn { return acp.Turn{Resume: l.Resume, Model: l.Agent.Model} }
 	}

@@ -40,9 +40,10 @@ type acpUpdate struct {
 	} `json:"entries"`
 	Options []acp.Option `json:"configOptions"`
 	Meta    struct {
-		Usage *acpTokens `json:"usage"`
-		Model string     `json:"_claude/model"`
-		Tool  string     `json:"toolName"`
+		Usage *acpTokens    `json:"usage"`
+		Model string        `json:"_claude/model"`
+		Tool  string        `json:"toolName"`
+		Quota claudeWindows `json:"_claude/rateLimit"`
 		// Output is a piece of what a command prints, from an agent that gives it in no other way.
 		Output struct {
 			Data string `json:"data"`
@@ -205,6 +206,7 @@ func (d *acpDecoder) update(u *acpUpdate, emit func(fleet.Item)) {
 		emit(fleet.Item{Kind: fleet.ItemThought, Text: strings.Join(steps, "\n")})
 	case "usage_update":
 		d.meter.context(u.acpContext, emit)
+		u.Meta.Quota.emitWindows(emit)
 	case "config_option_update":
 		d.noteModel(acp.Settings{Options: u.Options}.Model())
 	case "compaction_summary_chunk":

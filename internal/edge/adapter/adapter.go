@@ -30,6 +30,8 @@ type Adapter struct {
 
 	// Billing lists the variables that make the CLI bill an API key instead of a subscription.
 	Billing []string
+	// otherLogins lists the further variables that the CLI may prefer to the login in its folder.
+	otherLogins []string
 	// Markers lists the variables that the CLI sets for its own children. A CLI that inherits
 	// them takes itself for part of the other session, or refuses to start.
 	Markers []string

@@ -30,6 +30,9 @@ var claude = Adapter{
 	mention:    claudeMention,
 	needs:      claudeNeeds,
 	ownSandbox: claudeOwnSandbox,
+	otherLogins: []string{
+		"CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+	},
 }
 
 func claudeArgs(l Launch) []string {
@@ -183,6 +186,7 @@ func (d *claudeDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 		e.emitUsage(emit)
 		emit(d.verdict(&e))
 	case "rate_limit_event":
+		e.Limit.emitWindows(emit)
 		d.resetsAt = 0
 		// Past its plan's limit, an account with extra usage works on.
 		if e.Limit.Status == "rejected" && !strings.HasPrefix(e.Limit.Overage, "allowed") {

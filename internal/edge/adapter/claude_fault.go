@@ -45,9 +45,9 @@ var claudeWording = wording{
 }
 
 type claudeLimit struct {
-	Status   string `json:"status"`
-	ResetsAt int64  `json:"resetsAt"`
-	Overage  string `json:"overageStatus"`
+	Status  string `json:"status"`
+	Overage string `json:"overageStatus"`
+	claudeWindows
 }
 
 type claudeRetry struct {

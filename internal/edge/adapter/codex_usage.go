@@ -81,10 +81,11 @@ type rolloutLine struct {
 	At      time.Time `json:"timestamp"`
 	Type    string    `json:"type"`
 	Payload struct {
-		Type   string      `json:"type"`
-		Model  string      `json:"model"`
-		Thread string      `json:"thread_id"`
-		Usage  codexTokens `json:"usage"`
+		Type   string       `json:"type"`
+		Model  string       `json:"model"`
+		Thread string       `json:"thread_id"`
+		Usage  codexTokens  `json:"usage"`
+		Quota  codexWindows `json:"rate_limits"`
 		Info   struct {
 			Total *codexTokens `json:"total_token_usage"`
 		} `json:"info"`
@@ -114,6 +115,9 @@ func (d *rolloutDecoder) decode(line []byte, emit func(fleet.Item)) bool {
 		return true
 	}
 	p := &e.Payload
+	if !e.At.Before(d.family.began) { // What earlier runs have seen may be days old.
+		p.Quota.emitWindows(emit)
+	}
 	switch {
 	case e.Type == "turn_context":
 		d.model = p.Model

@@ -15,10 +15,11 @@ import (
 )
 
 var gemini = Adapter{
-	Name:    "gemini",
-	Install: "npm install -g @google/gemini-cli",
-	Billing: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-	Markers: []string{"GEMINI_CLI"},
+	Name:        "gemini",
+	Install:     "npm install -g @google/gemini-cli",
+	Billing:     []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+	Markers:     []string{"GEMINI_CLI"},
+	otherLogins: []string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA"},
 	// Otherwise the CLI works in a second process, named only "node", whose CPU would pass for a tool's.
 	Env:          []string{"GEMINI_CLI_NO_RELAUNCH=true"},
 	args:         geminiArgs,

@@ -19,6 +19,7 @@ type preset struct {
 	env     []string
 	markers []string
 	reopen  []string
+	keys    []string // the variables that it may prefer to the login in its folder
 	// state lists the folders that it writes, and macState those that it also writes on macOS.
 	state, macState []folder
 
@@ -38,7 +39,7 @@ type folder []string
 func (p preset) adapter() Adapter {
 	a := anyACP
 	a.Name, a.Program, a.Install, a.Env, a.Markers = p.name, p.program, p.install, p.env, p.markers
-	a.reopenArgs, a.readLogEntry, a.ledger = p.reopen, p.logEntry, p.ledger
+	a.reopenArgs, a.readLogEntry, a.ledger, a.otherLogins = p.reopen, p.logEntry, p.ledger, p.keys
 	a.args, a.client, a.needs = p.arguments, p.turn, p.needs
 	return a
 }

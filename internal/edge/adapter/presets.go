@@ -11,6 +11,7 @@ import (
 var presets = []preset{
 	{
 		name: "copilot", program: "copilot", install: "npm install -g @github/copilot",
+		keys: []string{"COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"},
 		args: []string{"--acp", "--no-auto-update"}, modelFlag: "--model", reopen: []string{"--resume"},
 		state:    []folder{{"$COPILOT_HOME", "~/.copilot"}, {"$COPILOT_CACHE_HOME", "$XDG_CACHE_HOME/copilot"}},
 		macState: []folder{{"$COPILOT_CACHE_HOME", "~/Library/Caches/copilot"}},
@@ -22,6 +23,7 @@ var presets = []preset{
 	},
 	{
 		name: "qwen", program: "qwen", install: "npm install -g @qwen-code/qwen-code",
+		keys: []string{"OPENAI_API_KEY"},
 		args: []string{"--acp"}, modelFlag: "--model", reopen: []string{"--resume"},
 		state:   []folder{{"$QWEN_HOME", "~/.qwen"}, {"$QWEN_RUNTIME_DIR"}},
 		markers: []string{"QWEN_CODE", "QWEN_CODE_SESSION_ID", "QWEN_CODE_PROJECT_DIR"},
@@ -35,6 +37,7 @@ var presets = []preset{
 	},
 	{
 		name: "cursor", program: "cursor-agent", install: "curl https://cursor.com/install -fsS | bash",
+		keys: []string{"CURSOR_API_KEY"},
 		args: []string{"acp"}, login: "cursor_login",
 		state:    []folder{{"$CURSOR_CONFIG_DIR", "~/.cursor"}, {"$XDG_CONFIG_HOME/cursor"}, {"$XDG_CACHE_HOME/cursor-compile-cache"}},
 		macState: []folder{{"~/Library/Caches/cursor-compile-cache"}},
@@ -42,6 +45,7 @@ var presets = []preset{
 	},
 	{
 		name: "kiro", program: "kiro-cli", install: "curl -fsSL https://cli.kiro.dev/install | bash",
+		keys:     []string{"KIRO_API_KEY"},
 		args:     []string{"acp"},
 		state:    []folder{{"$KIRO_HOME", "~/.kiro"}, {"$XDG_DATA_HOME/kiro-cli"}, {"$XDG_RUNTIME_DIR/kiro-log"}},
 		macState: []folder{{"~/Library/Application Support/kiro-cli"}},
@@ -72,18 +76,21 @@ var presets = []preset{
 	},
 	{
 		name: "auggie", program: "auggie", install: "npm install -g @augmentcode/auggie",
+		keys: []string{"AUGMENT_SESSION_AUTH"},
 		args: []string{"--acp"}, env: []string{"AUGMENT_DISABLE_AUTO_UPDATE=1"},
 		state:   []folder{{"~/.augment"}},
 		markers: []string{"AUGMENT_AGENT"},
 	},
 	{
 		name: "droid", program: "droid", install: "npm install -g droid",
+		keys: []string{"FACTORY_API_KEY"},
 		args: []string{"exec", "--output-format", "acp"}, reopen: []string{"--resume"},
 		env:   []string{"FACTORY_DROID_AUTO_UPDATE_ENABLED=false"},
 		state: []folder{{"$FACTORY_HOME_OVERRIDE/.factory", "~/.factory"}},
 	},
 	{
 		name: "vibe", program: "vibe-acp", install: "uv tool install mistral-vibe",
+		keys:  []string{"MISTRAL_API_KEY"},
 		env:   []string{"VIBE_ENABLE_UPDATE_CHECKS=false"},
 		state: []folder{{"$VIBE_HOME", "~/.vibe"}},
 	},

@@ -38,6 +38,9 @@ func Keep(f step.Folder) error {
 	if err != nil {
 		return err
 	}
+	if spec.Login, err = readLogin(os.Stdin); err != nil {
+		return err
+	}
 	k := &keeper{folder: f, spec: spec, signals: make(chan os.Signal, 1)}
 	signal.Notify(k.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	if k.self, err = proc.Identify(os.Getpid()); err != nil {

@@ -53,6 +53,14 @@ func (e Executor) Start(ctx context.Context, f step.Folder, spec step.Spec, stdi
 	cmd.Dir = "/"
 	cmd.Env = e.Env
 	cmd.Stderr = log
+	if len(spec.Login) > 0 {
+		login, err := loginFile(f, spec.Login)
+		if err != nil {
+			return nil, err
+		}
+		defer login.Close()
+		cmd.Stdin = login
+	}
 	cmd.ExtraFiles = []*os.File{lock.File}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

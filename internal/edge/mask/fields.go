@@ -149,7 +149,7 @@ func instructionsOf(t fleet.Task, f reword) fleet.Task {
 
 func (f reword) spec(s *fleet.Spec) {
 	f.agent(&s.Agent)
-	s.Fallback, s.Landing.Reviewer = editedCopy(s.Fallback, f.agent), editedCopy(s.Landing.Reviewer, f.agent)
+	s.Fallbacks, s.Landing.Reviewer = edited(s.Fallbacks, f.agent), editedCopy(s.Landing.Reviewer, f.agent)
 	s.Setup, s.Checks, s.Teardown = f.scripts(s.Setup), f.scripts(s.Checks), f.scripts(s.Teardown)
 	s.Planning.Checks = f.scripts(s.Planning.Checks)
 	s.Env, s.Variables, s.Services = f.list(s.Env), f.variables(s.Variables), f.services(s.Services)

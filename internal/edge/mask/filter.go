@@ -22,6 +22,7 @@ import (
 // Filter knows the secrets that a process has met. It is safe for concurrent use.
 type Filter struct {
 	home home.Dir
+	env  proc.Env // the process's own
 	// shared means that other hosts run the store's tasks. They could open no reference, so nothing is sealed.
 	shared bool
 	// known starts with the process's own secrets, which a command that only reads never needs.
@@ -33,7 +34,7 @@ type Filter struct {
 // NewFilter returns a filter that knows the secrets in a process's own environment.
 func NewFilter(dir home.Dir, env proc.Env, shared bool) *Filter {
 	known := sync.OnceValue(func() *secret.Set { return secret.NewSet(secret.InEnv(env)...) })
-	return &Filter{home: dir, shared: shared, known: known}
+	return &Filter{home: dir, env: env, shared: shared, known: known}
 }
 
 // None returns a filter for a store that is in no state folder. It seals nothing, and knows only what it learns.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/login"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/base/vars"
@@ -41,6 +42,25 @@ func (f *Filter) LearnForRun(ctx context.Context, t fleet.Task, copies Copies) {
 	f.known().Add(copies(ctx)...)
 }
 
+// LearnLogins has the filter know the secrets in the accounts' logins, as a task's environment fills them in.
+func (f *Filter) LearnLogins(logins login.Set, t fleet.Task) {
+	if len(logins) == 0 {
+		return
+	}
+	env, err := home.ReadEnv(f.home.EnvFile(t.Env))
+	if err != nil { // The task has finished, or is from another host.
+		env = f.env
+	}
+	f.known().Add(logins.Secrets(env)...)
+}
+
+// LearnLoginsOnce is LearnLogins for one of many tasks. It asks for the logins only if it has not done so lately.
+func (f *Filter) LearnLoginsOnce(logins func() login.Set, t fleet.Task) {
+	if f.sources.add("logins", t.Env) {
+		f.LearnLogins(logins(), t)
+	}
+}
+
 // InSettings returns the secrets in a task's variables and in its agents' profiles. env is what the variables refer to.
 func InSettings(t fleet.Task, env proc.Env) []secret.Secret {
 	definitions := map[string]string{}
@@ -54,8 +74,12 @@ func InSettings(t fleet.Task, env proc.Env) []secret.Secret {
 		entries = append(entries, v.Name+"="+filled[v.Name])
 	}
 	secrets := secret.InEnv(entries)
-	for _, agent := range []*fleet.Agent{&t.Spec.Agent, t.Spec.Fallback, t.Spec.Landing.Reviewer, t.Asked.Reviewer} {
-		if agent != nil && agent.Name != fleet.Plain {
+	agents := t.Spec.Agents()
+	if t.Asked.Reviewer != nil {
+		agents = append(agents, *t.Asked.Reviewer)
+	}
+	for _, agent := range agents {
+		if agent.Name != fleet.Plain {
 			secrets = append(secrets, secret.InCommand(slices.Concat(agent.Command, agent.Args)...)...)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/base/login"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
@@ -18,6 +19,7 @@ type Host struct {
 	Env        proc.Env // the daemon's, or that of the command that asks
 	Home       home.Dir
 	Workspaces string
+	Logins     login.Set
 }
 
 // Site is all that decides what one command of a task may touch, on one host.
@@ -33,6 +35,8 @@ type Site struct {
 	TempDir string
 	// CLI is what the command needs if it is an agent.
 	CLI []Rule
+	// Login is that of the command's account, if it is an agent whose account has its own.
+	Login proc.Env
 	// Own is the command's share of what is midwatch's, such as its mailbox.
 	Own []Rule
 }
@@ -71,6 +75,10 @@ func (s Site) Policy() *Policy {
 	if s.Host.Env.Get("HOME") != s.Env.Get("HOME") {
 		b.hideCredentials(s.Host.Env)
 	}
+	for _, other := range s.Host.Logins.Filled(s.Env) {
+		b.hideLogin(other)
+	}
+	b.openLogin(s.Login)
 	b.openForDependencies(s.Place)
 	for _, rule := range s.CLI {
 		b.allow(rule)

@@ -56,6 +56,10 @@ type Spec struct {
 	Env       []string         `json:"env"`
 	Variables []fleet.Variable `json:"variables,omitempty"`
 	Marker    string           `json:"marker"` // the entry of Env that marks the tree
+	// Withheld names the variables of EnvFile that the command does not get.
+	Withheld []string `json:"withheld,omitempty"`
+	// Login goes on top of all the rest, so that no variable can refer to it. It is never written to the step's folder.
+	Login proc.Env `json:"-"`
 	// OneStream sends standard error to Stdout too, which keeps their order.
 	OneStream bool  `json:"one_stream,omitempty"`
 	Feed      *Feed `json:"feed,omitempty"`
@@ -78,7 +82,7 @@ type Spec struct {
 
 // Environment returns the command's environment, given what is saved in EnvFile.
 func (s Spec) Environment(saved proc.Env) proc.Env {
-	env := saved.With(s.Env...)
+	env := saved.Without(s.Withheld...).With(s.Env...)
 	definitions := map[string]string{}
 	for _, v := range s.Variables {
 		definitions[v.Name] = v.Value
@@ -87,7 +91,7 @@ func (s Spec) Environment(saved proc.Env) proc.Env {
 	for _, v := range s.Variables {
 		env = env.With(v.Name + "=" + filled[v.Name])
 	}
-	return env
+	return env.With(s.Login...)
 }
 
 // Started names a step's first processes.

@@ -32,6 +32,28 @@ func queueLeavesOutWhatIsFull(f fixture) {
 	}
 }
 
+func queueLeavesOutATaskOnlyIfAllItsAccountsAreFull(f fixture) {
+	on := func(conversation string, accounts ...string) func(*fleet.Task) {
+		return func(t *fleet.Task) {
+			t.Spec.Agent = fleet.Agent{Name: "claude", Account: accounts[0], Accounts: accounts}
+			t.Conversation.ID = conversation
+		}
+	}
+	f.commit(fleet.Change{Tasks: []fleet.Task{
+		task(1, fleet.TaskReady, on("", "a", "b")), task(2, fleet.TaskReady, on("", "b", "ab", "a")),
+		task(3, fleet.TaskReady, on("x", "a", "b")), task(4, fleet.TaskReady, on("y", "b", "a")),
+		task(5, fleet.TaskReady, on("z", "a", "b")),
+	}})
+	f.equal("without a", f.queue(noon, "here", fleet.Full{Records: []string{"a"}}), ids{1, 2, 4})
+	f.equal("without a and b", f.queue(noon, "here", fleet.Full{Records: []string{"a", "b"}}), ids{2})
+
+	alike := map[fleet.TaskID]int{}
+	for _, kind := range read(f.store.Queue().FallbackKinds(f.Context())).must(f) {
+		alike[kind.ID] = len(read(f.store.Queue().WaitingLike(f.Context(), kind, 10)).must(f))
+	}
+	f.equal("the tasks that could leave their accounts", alike, map[fleet.TaskID]int{3: 2, 4: 1})
+}
+
 func queueLeavesOutOccupiedFolders(f fixture) {
 	in := func(folder, agent string, parent fleet.TaskID) func(*fleet.Task) {
 		return func(t *fleet.Task) {

@@ -88,14 +88,11 @@ func (w *writer) task(t fleet.Task) {
 	if t.State.Finished() && !t.Live && !t.Followed() {
 		env = ""
 	}
-	var fallback, remote string
+	var remote string
 	if t.Spec.Place.Travels() {
 		remote = t.Spec.Place.Remote
 	}
 	agent := t.NextAgent()
-	if t.Spec.Fallback != nil && agent.Name == t.Spec.Agent.Name {
-		fallback = t.Spec.Fallback.Name
-	}
 	if agent.Name == t.Spec.Agent.Name {
 		agent.Name = t.BreakerKey().Agent
 	}
@@ -116,7 +113,7 @@ func (w *writer) task(t fleet.Task) {
 		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Wait.Since), nanos(t.Wait.Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
-		agent.Account, fallback, t.Spec.Pool, flag(t.Paused), slot, nanos(t.Place()), flag(t.StartedByOthers()), t.Root,
+		accountColumn(t), fallbackColumn(t), t.Spec.Pool, flag(t.Paused), slot, nanos(t.Place()), flag(t.StartedByOthers()), t.Root,
 		strings.ToLower(t.Title), t.Suspicion(), t.Label(), t.Program(), remote, t.Origin(), t.Holder(), flag(t.Doubtful()),
 		len(t.Awaits), flag(t.Followed()), nanos(t.PausedUntil))
 	if t.Rev == 0 {

@@ -29,6 +29,7 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"far followers":               farFollowersAreCountedOff,
 		"dossier":                     dossier,
 		"a queue with parts full":     queueLeavesOutWhatIsFull,
+		"a queue with a choice":       queueLeavesOutATaskOnlyIfAllItsAccountsAreFull,
 		"a queue with folders in use": queueLeavesOutOccupiedFolders,
 		"what was spent":              spentSince,
 		"filter":                      filter,

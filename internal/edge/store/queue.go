@@ -46,6 +46,14 @@ func excluded(o fleet.Occupant, args *params) string {
 	return `(` + condition + `)`
 }
 
+// accountColumn is the account of a task's next run. If that has a choice, it is all of them, each between spaces.
+func accountColumn(t fleet.Task) string {
+	if names := t.NextAccounts(); len(names) > 1 {
+		return " " + strings.Join(names, " ") + " "
+	}
+	return t.NextAgent().Account
+}
+
 // Ready returns the first tasks that only a host's admission holds back: the least
 // suspect, then by priority, then those that have been started before, then the
 // oldest. It leaves a task to the host that has its conversation, while that host may take it.
@@ -57,13 +65,16 @@ func (q QueueQueries) Ready(ctx context.Context, now time.Time, host string, ful
 			notFull.WriteString(` AND ` + column + ` <> ` + args.add(name))
 		}
 	}
+	accountsLeft := "account"
 	for _, name := range full.Records {
 		if agent, ok := strings.CutPrefix(name, fleet.AgentRecord("")); ok {
 			leaveOut("agent", agent)
 		} else {
 			leaveOut("account", name)
+			accountsLeft = `REPLACE(` + accountsLeft + `, ` + args.add(" "+name+" ") + `, ' ')`
 		}
 	}
+	notFull.WriteString(` AND ` + accountsLeft + ` <> ' '`)
 	leaveOut("pool", full.Pools...)
 	leaveOut("remote", full.Remotes...)
 	for _, occupant := range full.Folders {
@@ -91,17 +102,31 @@ func (q QueueQueries) Programs(ctx context.Context) ([]string, error) {
 		SELECT name FROM needed WHERE name IS NOT NULL`)
 }
 
-// mayFallBack selects the waiting tasks that have a fallback agent.
+// fallbackColumn is the same for the tasks of one agent that would fall back alike, and empty for a task with nowhere to go.
+func fallbackColumn(t fleet.Task) string {
+	own := t.Spec.Agent
+	if t.NextAgent().Name != own.Name || len(t.Spec.Fallbacks) == 0 && len(own.AllAccounts()) == len(t.NextAccounts()) {
+		return ""
+	}
+	parts := []string{accountColumn(t), strings.Join(own.Accounts, " ")}
+	for _, agent := range t.Spec.Fallbacks {
+		parts = append(parts, agent.Name+" "+strings.Join(agent.AllAccounts(), " "))
+	}
+	return strings.Join(parts, ",")
+}
+
+// mayFallBack selects the waiting tasks that have another agent or account to go to.
 const mayFallBack = `state = 'ready' AND fallback <> '' AND live = 0`
 
-// FallbackKinds returns one waiting task for each pair of an agent and its fallback.
+// FallbackKinds returns one waiting task of each kind that falls back alike.
 func (q QueueQueries) FallbackKinds(ctx context.Context) ([]fleet.Task, error) {
 	return q.r.tasks(ctx, `WHERE id IN (SELECT MIN(id) FROM tasks WHERE `+mayFallBack+` GROUP BY agent, fallback)`)
 }
 
-// WaitingLike returns waiting tasks with the same agent and fallback as t, which must have a fallback.
+// WaitingLike returns waiting tasks of the same kind as t.
 func (q QueueQueries) WaitingLike(ctx context.Context, t fleet.Task, limit int) ([]fleet.Task, error) {
-	return q.r.tasks(ctx, `WHERE `+mayFallBack+` AND agent = $1 AND fallback = $2 LIMIT $3`, t.Spec.Agent.Name, t.Spec.Fallback.Name, limit)
+	const alike = `(agent, fallback) = (SELECT agent, fallback FROM tasks WHERE id = $1)`
+	return q.r.tasks(ctx, `WHERE `+mayFallBack+` AND `+alike+` LIMIT $2`, t.ID, limit)
 }
 
 // CanGoOn reports whether a run is live, or a task will get one without a

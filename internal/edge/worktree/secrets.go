@@ -14,10 +14,10 @@ import (
 const maxSecretFiles = 500
 
 // secretsOf returns all the secrets that a task has on this host: in its environment, the setting env, its agents'
-// profiles, and the files that it copies.
+// profiles, the accounts' logins, and the files that it copies.
 func secretsOf(ctx context.Context, t *Tree) []secret.Secret {
 	env := t.repo.plainGit.env
-	return slices.Concat(secret.InEnv(env), mask.InSettings(t.task, env), CopiedSecrets(ctx, t))
+	return slices.Concat(secret.InEnv(env), mask.InSettings(t.task, env), t.site.Machine().Logins.Secrets(env), CopiedSecrets(ctx, t))
 }
 
 // CopiedSecrets returns the secrets in the files that a task copies. They are read in the user's checkout, where the

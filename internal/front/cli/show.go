@@ -182,8 +182,17 @@ func (s *screen) printRun(run view.Run, tasksAgent string) {
 	s.fields(
 		"reason", run.Reason,
 		"time", timeSpent(run.Duration(), run.StartedAt),
-		"agent", agent, "model", run.Model, "session", session, "spent", spentBy(run), "ports", ports, "steps", strings.Join(steps, "\n"),
+		"agent", agent, "account", otherAccount(run), "model", run.Model,
+		"session", session, "spent", spentBy(run), "ports", ports, "steps", strings.Join(steps, "\n"),
 		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"),
 		"denied", strings.Join(view.Each(run.Denied, view.Denial.String), "\n"), "evidence", lastLines(run.Evidence),
 	)
+}
+
+// otherAccount names a run's account, unless its agent's name says that already.
+func otherAccount(run view.Run) string {
+	if run.Account == run.Agent {
+		return ""
+	}
+	return run.Account
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,12 @@ func (s *screen) printStatus(status view.Status) {
 		s.printNeeds(status)
 		s.say("")
 	}
-	s.printAccounts(status.Accounts)
+	s.printAccounts(view.Paused(status.Accounts))
+	if rows := quotaRows(status.Accounts); len(rows) > 0 {
+		s.print(strong, "Quota")
+		s.table("  ", rows)
+		s.say("")
+	}
 	s.printStatusGroup("Running", status.Running, status.Counts[fleet.TaskRunning])
 	s.printStatusGroup("Landing", status.Landing, landing)
 	s.printStatusGroup("Waiting", status.Waiting, waiting)
@@ -78,6 +84,20 @@ func (s *screen) printAccounts(accounts []view.Account) {
 		s.print(normal, "  %s, %s: %s", account.Name, account.PauseEnd(), account.Reason)
 	}
 	s.say("")
+}
+
+// quotaRows has a row for each window of each account.
+func quotaRows(accounts []view.Account) (rows [][]cell) {
+	for _, account := range accounts {
+		for _, w := range account.Windows {
+			words := plain(w.Words(time.Now()))
+			if account.StopAt != nil && w.UsedPercent != nil && *w.UsedPercent >= *account.StopAt {
+				words = cell{warn, fmt.Sprintf("%s; no run starts, as stop_at is %g%%", words.words, *account.StopAt)}
+			}
+			rows = append(rows, []cell{plain(account.Name), plain(w.Name), words})
+		}
+	}
+	return rows
 }
 
 func (s *screen) printNeeds(status view.Status) {

@@ -140,10 +140,11 @@ func summaryParts(r view.Summary, finished summaryPart, titleWidth int) []summar
 		lost.rows = append(lost.rows, []cell{plain(l.Account), plain(units.About(waited))})
 	}
 
+	quota := summaryPart{title: cell{strong, "Quota"}, columns: []string{"Account", "Window", "Use"}, rows: quotaRows(r.Accounts)}
 	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{spendingLine(r.Spending)}}
 	pulls := summaryPart{title: cell{strong, "Pull requests"}, columns: []string{"Task", "Title", "State", "Address"}}
 	pulls.rows = pullRows(r.PullRequests, titleWidth)
-	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), finished, pulls, recovered, unfinished, lost, usage},
+	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), finished, pulls, recovered, unfinished, lost, quota, usage},
 		func(p summaryPart) bool { return len(p.rows)+len(p.lines) == 0 })
 }
 

@@ -89,7 +89,7 @@ func noticesOf(o view.Overview) (notices []string) {
 	if o.Paused {
 		say(warn, "The fleet is paused; P resumes it.")
 	}
-	for _, a := range o.Accounts {
+	for _, a := range view.Paused(o.Accounts) {
 		say(warn, "%s is paused, %s: %s", a.Name, a.PauseEnd(), a.Reason)
 	}
 	for _, b := range o.Breakers {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 // metrics reads every figure from the store at each scrape, so that no restart resets a counter.
@@ -45,14 +46,33 @@ func measure(ctx context.Context, s *service.Service) (all readings, err error) 
 	}
 	all.add("gates_open", "Questions that wait for a person.", float64(o.GateCount), nil)
 	for _, account := range o.Accounts {
-		which := labels{"account": account.Name, "outcome": string(account.Outcome)}
-		all.add("account_paused", "Accounts and agents that are paused.", 1, which)
+		all.addAccount(account)
 	}
 	all.add("run_memory_bytes", "What the live runs hold.", float64(o.Memory), nil)
 	if o.FreeMemory != nil {
 		all.add("free_memory_bytes", "What the host has left.", float64(*o.FreeMemory), nil)
 	}
 	return all, errors.Join(all.addNeeds(ctx, s), all.addTotals(ctx, s))
+}
+
+// addAccount gives a window that is unknown no sample.
+func (all *readings) addAccount(account view.Account) {
+	if account.Paused() {
+		which := labels{"account": account.Name, "outcome": string(account.Outcome)}
+		all.add("account_paused", "Accounts and agents that are paused.", 1, which)
+	}
+	if account.Stopped {
+		all.add("account_stopped", "Accounts that have reached their stop_at.", 1, labels{"account": account.Name})
+	}
+	for _, w := range account.Windows {
+		which := labels{"account": account.Name, "window": w.Name}
+		if w.UsedPercent != nil {
+			all.add("account_window_used_percent", "How much of a window of an account's quota is used.", *w.UsedPercent, which)
+		}
+		if w.ResetsAt != nil {
+			all.add("account_window_reset_timestamp_seconds", "When that window resets.", float64(w.ResetsAt.Unix()), which)
+		}
+	}
 }
 
 func (all *readings) addNeeds(ctx context.Context, s *service.Service) error {

@@ -41,6 +41,7 @@ type response struct {
 // AddFromLedger takes in an item from the files in which a CLI keeps its usage.
 func (t *Transcript) AddFromLedger(item fleet.Item) {
 	t.noteModel(item)
+	t.noteWindow(item)
 	t.addUsage(&t.ledger, item)
 }
 

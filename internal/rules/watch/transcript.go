@@ -28,6 +28,7 @@ type Transcript struct {
 	Model    string // the main agent's latest
 	Activity string
 	Warnings []string
+	Windows  fleet.Windows
 
 	// Answered is true once the model has said or done something.
 	Answered  bool
@@ -75,6 +76,7 @@ var sessionID = text.Pattern(`^\w[\w.:-]{0,127}$`)
 // Add takes in the stream's next item.
 func (t *Transcript) Add(item fleet.Item) {
 	t.noteModel(item)
+	t.noteWindow(item)
 	switch item.Kind {
 	case fleet.ItemSession:
 		t.result = nil
@@ -127,6 +129,12 @@ var modelName = text.Pattern(`^\w[\w.:/@+\[\]-]{0,199}$`)
 func (t *Transcript) noteModel(item fleet.Item) {
 	if item.Model != "" && item.Model != t.Model && item.Agent == "" && modelName().MatchString(item.Model) {
 		t.Model = item.Model
+	}
+}
+
+func (t *Transcript) noteWindow(item fleet.Item) {
+	if w := item.Window; w != nil && w.Outdates(t.Windows.Get(w.Name)) {
+		t.Windows = t.Windows.With(*w)
 	}
 }
 

@@ -4,7 +4,7 @@ import { act, get, refresh, watch } from "./api.js";
 import { charts } from "./charts.js";
 import { draw, h } from "./dom.js";
 import { needsYou } from "./needs.js";
-import { ago, badge, button, bytes, charged, count, empty, joined, liveRun, money, number, pullBadge, section, since, spend, stateBadge, taskRow, webLink } from "./parts.js";
+import { ago, badge, button, bytes, charged, count, duration, empty, joined, liveRun, money, now, number, pullBadge, section, since, spend, stateBadge, taskRow, webLink } from "./parts.js";
 import { pipelineCard } from "./pipelines.js";
 import { timeline } from "./timeline.js";
 
@@ -27,6 +27,7 @@ export function fleetPage({ root, signal }) {
       h("div.choice", PERIODS.map((since) => h("button", { type: "button", "aria-pressed": String(since === choice.since), onclick: choose({ since }) }, since))),
       night.lane_count ? [timeline(night, choice.limit < 1000 && choose({ limit: Math.min(choice.limit * 5, 1000) })), charts(night)] : empty(`Nothing has run in the last ${choice.since}.`)),
     running(overview),
+    quota(overview),
     overview.pull_requests.length > 0 && section("Pull requests", "", h("ul.card.rows", overview.pull_requests.map(pullRow))),
     h("div.columns", { "data-key": "lists" },
       listed("Queue", overview.waiting, total(overview, WAITING), WAITING, "No task waits.", (task) => taskRow(task, task.reason, stateBadge(task))),
@@ -62,6 +63,19 @@ function running(o) {
   const n = total(o, RUNNING);
   return section("Running", !o.paused && button("Pause the fleet", () => act("The fleet is paused.", "/pause")),
     n ? h("ul.card.rows", o.running.map(runningRow), n > o.running.length && moreRow(n, RUNNING)) : empty("No agent is running."));
+}
+
+function quota(o) {
+  const rows = o.accounts.flatMap((account) => account.windows.map((window) => windowRow(account, window)));
+  return rows.length > 0 && section("Quota", "", h("ul.card.rows", rows));
+}
+
+function windowRow(account, { name, used_percent, resets_at }) {
+  const known = used_percent != null;
+  return h("li.row", { "data-key": `${account.name} ${name}` },
+    h("p.grow", h("strong", account.name), " " + name),
+    known && account.stopped && used_percent >= account.stop_at_percent && h("span.badge.warn", `stop_at is ${account.stop_at_percent}%`),
+    h("span.dim", known ? joined(`${used_percent}% used`, resets_at && "resets in " + duration(Date.parse(resets_at) - now())) : "unknown"));
 }
 
 function runningRow(task) {

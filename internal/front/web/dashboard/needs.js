@@ -15,7 +15,9 @@ function daemonTrouble({ daemon, counts, pull_requests }) {
 
 const waitingPulls = (o) => o.pull_requests.filter((pull) => pull.needs_you);
 
-export const needCount = (o) => waitingPulls(o).length + o.gate_count + o.breakers.length + o.accounts.length + o.alerts.length + o.doubtful_count + o.warnings.length + o.paused + !!daemonTrouble(o);
+const pausedAccounts = (o) => o.accounts.filter((account) => account.paused_until || account.paused_by);
+
+export const needCount = (o) => waitingPulls(o).length + o.gate_count + o.breakers.length + pausedAccounts(o).length + o.alerts.length + o.doubtful_count + o.warnings.length + o.paused + !!daemonTrouble(o);
 
 export function gateCard(gate, held = []) {
   const answer = (option) => (event) => {
@@ -56,7 +58,7 @@ export function needsYou(o) {
     trouble && notice("daemon", h("span.badge.bad", "daemon"), trouble),
     o.paused && notice("fleet", badge("paused"), `The whole fleet is paused${o.paused_until ? " until " + clock(o.paused_until) : ""}.`, button("Resume", () => act("The fleet is resumed.", "/resume"))),
     o.breakers.map(breakerNotice),
-    o.accounts.map(accountNotice),
+    pausedAccounts(o).map(accountNotice),
     o.alerts.map((alert) => notice("alert " + alert.id, badge(alert.priority), alert.message,
       button("Acknowledge", () => act("The alert is hidden until its cause is gone.", `/alerts/${alert.id}/ack`)))),
     o.doubtful.map(({ task, title, concerns }) => notice("concern " + task, h("span.badge.warn", "concern"),

@@ -133,6 +133,7 @@ func decideOverHTTP(w *world, api contract) {
 	id := w.add("--agent", "claude", "Write the report")
 	w.awaitPause("claude")
 	api.call("GET /overview", "")
+	w.contains("the pause", api.call("POST /accounts/claude/pause", `{"until": "2h"}`), "paused by")
 	api.call("POST /accounts/claude/resume", "")
 	w.await(id, "rate_limited success")
 }
@@ -148,6 +149,9 @@ func runPipelineOverHTTP(w *world, api contract) {
 	w.cue("never")
 	api.call("POST /pipelines/1/resume", "")
 	w.eventually("the pipeline is done", func() bool { return w.pipeline("1").State == "done" })
+	api.call("POST /pipelines", fmt.Sprintf(`{"formula": %q, "cron": "@yearly UTC"}`, filepath.Join(w.dir, "wait.toml")))
+	w.contains("the schedules", api.call("GET /schedules", ""), `"cron":"@yearly UTC"`)
+	w.contains("what was ended", api.call("POST /unschedule", `{"formula": "wait"}`), `"formula":"wait"`)
 }
 
 type page struct {

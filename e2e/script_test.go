@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -16,6 +17,8 @@ import (
 //	midwatch ARG…     runs midwatch, and requires exit code 0
 //	exits CODE ARG…   runs midwatch, and requires that exit code
 //	until TEXT ARG…   runs midwatch again and again until it prints TEXT
+//
+// $LATER is hours that have not begun.
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
@@ -23,7 +26,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			own, _ := env.T().(testing.TB)
 			w := worldIn(scriptT{own, env}, env.WorkDir)
-			env.Vars, env.Cd, env.Values[worldKey{}] = w.env.With("WORK="+env.WorkDir), w.repo, w
+			env.Vars, env.Cd, env.Values[worldKey{}] = w.env.With("WORK="+env.WorkDir, "LATER="+laterHours()), w.repo, w
 			return os.WriteFile(w.out+"/prelude", []byte(prelude), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -35,6 +38,11 @@ func TestScripts(t *testing.T) {
 			},
 		},
 	})
+}
+
+func laterHours() string {
+	in := func(d time.Duration) string { return time.Now().UTC().Add(d).Format("15:04") }
+	return in(3*time.Hour) + "-" + in(5*time.Hour) + " UTC"
 }
 
 type worldKey struct{}

@@ -3,6 +3,7 @@ package config
 import (
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/clock"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -13,6 +14,7 @@ type Host struct {
 	fleet.HostLimits
 	Name          string
 	Labels        []string
+	Hours         clock.Hours
 	Autostart     bool
 	GitTimeout    time.Duration
 	Workspaces    string // state.LoadConfig fills in the default
@@ -26,6 +28,7 @@ func (h *Host) settings() []Setting {
 	return []Setting{
 		{"name", "what the host is called when it first joins a shared store (default: its host name)", word{&h.Name}},
 		{"labels", "what --on can ask for, beside its name", list{&h.Labels}},
+		{"hours", "when work may start, such as 22:00-07:00 (default: always)", hours{&h.Hours}},
 		{"max_runs", "how many runs may be live at once; with 0, memory decides", count{&h.MaxRuns}},
 		{"min_free_memory", "below this, new runs wait for running ones", size{&h.MinFreeMemory}},
 		{"critical_free_memory", "below this, nothing starts", size{&h.CriticalFreeMemory}},

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/clock"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 )
@@ -166,3 +167,9 @@ type size struct{ field *units.Size }
 func (size) Kind() string         { return "size" }
 func (v size) Get() any           { return v.field.String() }
 func (v size) set(in Input) error { return parse(v.field, in, units.ParseSize) }
+
+type hours struct{ field *clock.Hours }
+
+func (hours) Kind() string         { return "string" }
+func (v hours) Get() any           { return v.field.String() }
+func (v hours) set(in Input) error { return parse(v.field, in, clock.ParseHours) }

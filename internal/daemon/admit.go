@@ -186,6 +186,7 @@ func (a *admitter) occupants(ctx context.Context, r store.Reader) (here []fleet.
 func (a *admitter) queue(ctx context.Context, r store.Reader, c rules.Capacity, limit int) (queue []fleet.Task, cutShort bool, err error) {
 	h := a.host
 	full := c.Full()
+	full.Closed = !opensAt(h).IsZero()
 	full.Remotes, _ = h.Refusals.Current()
 	ready, err := r.Queue().Ready(ctx, c.Now, h.Name, full, limit)
 	if err != nil {
@@ -201,6 +202,11 @@ func (a *admitter) queue(ctx context.Context, r store.Reader, c rules.Capacity, 
 		return refused || h.Store.Shared() && a.runners.HasTask(t.ID)
 	})
 	return queue, len(ready) == limit, nil
+}
+
+// opensAt returns when a host's hours next begin, or the zero time if it is within them.
+func opensAt(h *host.Local) time.Time {
+	return h.Settings.Get().Host.Hours.Opens(h.Store.Now().Local())
 }
 
 // leaders returns the candidates whose turn has come and that this host may take, each with its batch.

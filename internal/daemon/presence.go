@@ -23,6 +23,7 @@ type presence struct {
 func (p *presence) announce(ctx context.Context, self home.Daemon) time.Duration {
 	rest := shortWait - time.Since(p.saidAt)
 	news := p.host.Store.Shared() && (p.said.Hold != self.Hold || p.said.Trouble != self.Trouble)
+	news = news || !p.said.OpensAt.Equal(opensAt(p.host))
 	switch {
 	case rest > 0 && news:
 		return rest
@@ -56,6 +57,7 @@ func (p *presence) say(ctx context.Context, now fleet.Presence) error {
 func (p *presence) observe(ctx context.Context, self home.Daemon) fleet.Presence {
 	settings := p.host.Settings.Get()
 	now := fleet.Presence{Serving: true, Labels: settings.Host.Labels, Channels: settings.Notify.On}
+	now.Hours, now.OpensAt = settings.Host.Hours.String(), opensAt(p.host)
 	missing := func(program string) bool {
 		_, err := p.host.Env.LookPath(program, "/")
 		return err != nil && program != fleet.Self

@@ -119,6 +119,7 @@ type Full struct {
 	Remotes []string // that refuse this host
 	Folders []Occupant
 	Models  bool // the daily budget is spent, so no agent with an account may start
+	Closed  bool // the host is outside its hours
 }
 
 // Accounts holds records by name.

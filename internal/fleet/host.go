@@ -34,6 +34,9 @@ type Presence struct {
 	Channels []string `json:"channels,omitempty"` // the notification channels that work here
 	Hold     string   `json:"hold,omitempty"`     // why the host admits no task
 	Trouble  string   `json:"trouble,omitempty"`
+
+	Hours   string    `json:"hours,omitempty"`
+	OpensAt time.Time `json:"opens_at,omitzero"` // zero within its hours
 }
 
 // Present reports whether the host's daemon is at work, and in touch with the store.

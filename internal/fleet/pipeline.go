@@ -84,7 +84,9 @@ type Schedule struct {
 	Host    string   `json:"host,omitempty"` // that has Root, in a store that hosts share
 	Rev     Revision `json:"-"`
 
-	Every time.Duration `json:"every"` // 0 once the schedule has been ended
+	// A schedule has one of Every and Cron, and neither once it has been ended.
+	Every time.Duration `json:"every"`
+	Cron  string        `json:"cron,omitempty"`
 	Wait  Wait          `json:"wait"`
 	Last  int64         `json:"last"` // the id of the latest pipeline that it started
 
@@ -97,6 +99,9 @@ type Schedule struct {
 	Settings map[string][]string `json:"settings,omitempty"`
 	Env      string              `json:"env"`
 }
+
+// Active reports whether the schedule has times to come.
+func (s Schedule) Active() bool { return s.Every > 0 || s.Cron != "" }
 
 // Key tells a schedule from all others.
 func (s Schedule) Key() string { return s.Formula + ":" + s.Service + ":" + s.Root }

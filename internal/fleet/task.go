@@ -23,6 +23,13 @@ type Task struct {
 	AddedAt  time.Time `json:"added_at"`
 	MovedAt  time.Time `json:"moved_at"`
 
+	// At is the earliest start of its first run. AtOnce says that a person is waiting for it: see AtAnyHour.
+	At     time.Time `json:"at,omitzero"`
+	AtOnce bool      `json:"at_once,omitempty"`
+	Cron   Cron      `json:"cron,omitzero"`
+	// OccurrenceOf is the repeating task that has added this one.
+	OccurrenceOf TaskID `json:"occurrence_of,omitzero"`
+
 	// Prompted says that the task has a prompt, which makes even a plain command an agent.
 	Prompted bool `json:"prompted,omitempty"`
 	// AboutBranches says that its prompt speaks of branches, so that its workspace must show those of all tasks.

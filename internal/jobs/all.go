@@ -33,6 +33,7 @@ func Start(ctx context.Context, h *host.Local, load *Load, homeless func() bool)
 		{what: "open a pull request", job: pullOpener{h}},
 		{what: "watch the forges", job: newForgeWatcher(h), first: after(0)},
 		{what: "tick", job: ticker{h}, lock: "tick"},
+		{what: "repeat a task", job: repeater{h}},
 		{what: "end a pause", job: pauseEnder{h}},
 		{what: "add a pipeline's fix", job: fixAdder{h}},
 		{what: "start a scheduled pipeline", job: scheduleKeeper{h}},

@@ -34,7 +34,12 @@ func (a drainAnnouncer) news(ctx context.Context, r store.Reader) (none fleet.Ch
 	if moved, err := r.Events().LastIDOfKind(ctx, fleet.EventRun); err != nil || moved <= announced {
 		return none, err
 	}
-	if goesOn, err := r.Queue().CanGoOn(ctx); err != nil || goesOn {
+	hosts, err := r.Hosts().All(ctx)
+	if err != nil {
+		return none, err
+	}
+	now := a.host.Store.Now()
+	if goesOn, err := r.Queue().CanGoOn(ctx, now, rules.AllClosed(hosts, now)); err != nil || goesOn {
 		return none, err
 	}
 	if goesOn, err := service.WillMend(ctx, r); err != nil || goesOn {

@@ -72,7 +72,7 @@ func (f fleetFacts) assess(now time.Time, l config.Patrol) (found []finding) {
 	case !d.Running && !d.Stopped && needed:
 		add("daemon", "the daemon is dead, though it has work; `midwatch serve` starts it. Its log ends: %s",
 			cmp.Or(f.lastLogLine, "(empty)"))
-	case f.ready > 0 && f.running+len(f.live) == 0 && outlasted(idleSince, now, l.Stalled):
+	case f.oldest.ID != 0 && f.running+len(f.live) == 0 && outlasted(idleSince, now, l.Stalled):
 		add("stalled", "%d ready, but nothing has run for %s. The daemon %s; task %d: %s",
 			f.ready, units.About(now.Sub(idleSince)), f.daemonState(), f.oldest.ID, f.waits)
 	}

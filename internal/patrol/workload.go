@@ -19,7 +19,7 @@ type workload struct {
 	running int // tasks, including those of outside workers
 	ready   int
 	served  bool // by another host
-	// oldest is the task that has been ready for longest, and waits says what for.
+	// oldest is the task that has been ready for longest, and waits says what for. Neither is set if all are planned for later.
 	oldest  fleet.Task
 	waits   string
 	lastRun time.Time // when a run last moved
@@ -40,7 +40,11 @@ func readWorkload(ctx context.Context, s *state.State) (w workload, err error) {
 			return err
 		}
 		w.ready = len(ready)
-		w.oldest = slices.MinFunc(ready, func(a, b fleet.Task) int { return a.MovedAt.Compare(b.MovedAt) })
+		due, err := view.Of(s).Due(ctx, r, ready)
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		w.oldest = slices.MinFunc(due, func(a, b fleet.Task) int { return a.MovedAt.Compare(b.MovedAt) })
 		described, err := view.Of(s).Describe(ctx, r, w.oldest)
 		if err == nil {
 			w.waits = described[0].Reason

@@ -74,6 +74,9 @@ func newBatch(s *state.State, tasks []task) (*Batch, error) {
 		if err := n.Check(); err != nil {
 			return nil, n.Blame(err)
 		}
+		if slices.ContainsFunc(n.Follows, func(other int) bool { return tasks[other].asked.Cron != "" }) {
+			return nil, n.Blame(fleet.Invalid.Errorf("after: that task repeats, and never runs itself, so nothing can follow it"))
+		}
 	}
 	return b, b.sort()
 }
@@ -172,12 +175,13 @@ func (b *Batch) build(
 	var stored memo[fleet.TaskID, fleet.Task]
 	ids := b.IDs(first)
 	workspaces := b.state.Workspaces()
+	now := b.state.Store.Now()
 	for _, i := range b.order {
 		n := b.tasks[i].asked
 		t := fleet.Task{ID: ids[i], Title: n.Headline(), Spec: b.specs[i], Env: env}
 		t.Title = b.state.Secrets(ctx, t).Mask(t.Title) // The branch is named after it.
 		t.Work = WorkOf(b.state, workspaces, t)
-		if err := mayTakeIssue(ctx, r, b.state.Actor, t.Spec.Issue); err != nil {
+		if err := cmp.Or(setTiming(&t, n, b.state.Actor, now), mayTakeIssue(ctx, r, b.state.Actor, t.Spec.Issue)); err != nil {
 			return n.Blame(err)
 		}
 		if b.state.Actor.Kind == fleet.ByRun {

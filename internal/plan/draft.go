@@ -98,6 +98,9 @@ func (s *survey) resolve(ctx context.Context, t task) (d *draft, err error) {
 	if err := d.chooseHost(ctx); err != nil {
 		return nil, err
 	}
+	if err := d.checkTiming(ctx); err != nil {
+		return nil, err
+	}
 	d.advise(ctx)
 	return d, ctx.Err()
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,7 +16,7 @@ import (
 type Pipeline struct {
 	batch  *Batch
 	record fleet.Pipeline // until there are ids, it names tasks by their index in the batch
-	// schedule starts the formula again as it was asked for now. Its Every is 0 if it is to run once.
+	// schedule starts the formula again as it was asked for now. It is not Active if the formula is to run once.
 	schedule fleet.Schedule
 }
 
@@ -45,7 +44,7 @@ func NewPipeline(ctx context.Context, s *state.State, n request.NewPipeline, dry
 	if err != nil {
 		return nil, err
 	}
-	specs, notes, err := known.resolveAll(ctx, all, dryRun)
+	specs, notes, err := known.resolveAll(ctx, all, dryRun || x.times.Cron != "")
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +60,7 @@ func NewPipeline(ctx context.Context, s *state.State, n request.NewPipeline, dry
 	}
 	p.schedule = fleet.Schedule{
 		Formula: x.formula.Name, Path: x.formula.Path, Root: x.checkout.git.Root, Host: known.host,
-		Every: *cmp.Or(n.Every.Given(), &x.formula.Every), Service: x.asked.Service, Vars: x.asked.Vars,
+		Every: x.times.Every, Cron: x.times.Cron, Wait: x.times.Wait, Service: x.asked.Service, Vars: x.asked.Vars,
 		Base: n.Base, Priority: n.Priority, On: n.On, Settings: n.Settings,
 	}
 	return p, nil
@@ -71,10 +70,11 @@ func NewPipeline(ctx context.Context, s *state.State, n request.NewPipeline, dry
 func Scheduled(s fleet.Schedule) request.NewPipeline {
 	return request.NewPipeline{
 		Formula: s.Path, Repo: s.Root, Base: s.Base, Service: s.Service, Priority: s.Priority, On: s.On, Vars: s.Vars, Settings: s.Settings,
+		Every: new(request.Duration), // The schedule has the times, whatever the formula says by now.
 	}
 }
 
-// Schedule returns the schedule that the request asks for. Its Every is 0 if the formula is to run once.
+// Schedule returns the schedule that the request asks for. With a Cron, the pipeline is not to be started now.
 func (p *Pipeline) Schedule() fleet.Schedule { return p.schedule }
 
 // Notes returns what the pipeline's owner should know before it is started.

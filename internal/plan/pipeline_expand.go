@@ -39,6 +39,8 @@ type expansion struct {
 	values  formula.Values
 	context string // what ends each agent's prompt
 
+	times fleet.Schedule // only its Every, Cron and Wait
+
 	record fleet.Pipeline // it names tasks by their index in tasks
 	tasks  []task
 	fix    *task
@@ -57,6 +59,9 @@ func expand(ctx context.Context, s *state.State, n request.NewPipeline) (x *expa
 		return nil, err
 	}
 	if x.config, err = known.settings(root, n.Settings); err != nil {
+		return nil, err
+	}
+	if err := x.chooseTimes(); err != nil {
 		return nil, err
 	}
 	x.asked.Service = cmp.Or(n.Service, serviceAt(root))
@@ -223,7 +228,7 @@ func (x *expansion) activeProjects(ctx context.Context, step formula.Step) (item
 func (x *expansion) defaults(step formula.Step) request.NewTask {
 	n := request.NewTask{
 		Repo: x.checkout.git.Root, Base: x.asked.Base, Service: x.asked.Service, Priority: x.asked.Priority, On: x.asked.On,
-		Pool: step.Pool, Origin: step.At("").Where, Settings: request.Settings{},
+		At: x.asked.At, Pool: step.Pool, Origin: step.At("").Where, Settings: request.Settings{},
 	}
 	if x.formula.Model != "" {
 		n.Settings["model"] = []string{x.formula.Model}

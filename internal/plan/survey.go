@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
@@ -36,6 +37,7 @@ func (m *memo[K, V]) get(key K, ask func() (V, error)) (V, error) {
 type survey struct {
 	env     proc.Env
 	actor   fleet.Actor
+	now     time.Time
 	storeID string
 	machine func() sandbox.Host
 
@@ -55,7 +57,7 @@ type survey struct {
 }
 
 func newSurvey(s *state.State) *survey {
-	return &survey{env: s.Env, actor: s.Actor, storeID: s.Store.ID(), machine: sync.OnceValue(s.SandboxHost)}
+	return &survey{env: s.Env, actor: s.Actor, now: s.Store.Now(), storeID: s.Store.ID(), machine: sync.OnceValue(s.SandboxHost)}
 }
 
 func (s *survey) findCheckout(ctx context.Context, dir string) (*surveyedCheckout, error) {

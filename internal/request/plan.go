@@ -41,7 +41,7 @@ func (p NewPlan) Check() error {
 
 // Task returns the request for the planner.
 func (p NewPlan) Task() NewTask {
-	n := NewTask{Prompt: p.Goal, Repo: p.Repo, Base: p.Base, On: p.On, Settings: p.Settings}
+	n := NewTask{Prompt: p.Goal, Repo: p.Repo, Base: p.Base, On: p.On, Settings: p.Settings, AtOnce: true}
 	n.Title = "Plan: " + n.Headline()
 	return n
 }

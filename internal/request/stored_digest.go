@@ -86,6 +86,8 @@ type hashedTask struct {
 	On       string `json:",omitempty"`
 	Issue    string `json:",omitempty"`
 	Follows  []int  `json:",omitempty"`
+	At       Time   `json:",omitempty"`
+	Cron     Cron   `json:",omitempty"`
 }
 
 // AddKey is the key of adding tasks, whose folders are absolute and whose predecessors are sorted.
@@ -94,7 +96,7 @@ func AddKey(id string, tasks []NewTask) Key {
 	for i, n := range tasks {
 		hashed[i] = hashedTask{
 			n.Prompt, n.Command, n.Title, n.Repo, n.Base, n.Service, n.Pool, n.Priority, n.After, n.InPlace, n.Keep, n.External,
-			hashLanding(n.Landing), hashedSettings(n.Settings), n.PR, n.On, n.Issue, n.Follows,
+			hashLanding(n.Landing), hashedSettings(n.Settings), n.PR, n.On, n.Issue, n.Follows, n.At, n.Cron,
 		}
 	}
 	return newKey(id, "add", hashed)
@@ -155,7 +157,9 @@ func (n NewPipeline) Key() Key {
 		Vars     map[string]string
 		Settings map[string][]string
 		Every    *time.Duration
-	}{n.Formula, n.Repo, n.Base, n.Service, n.Priority, n.On, n.Vars, hashedSettings(n.Settings), n.Every.Given()})
+		At       Time `json:",omitempty"`
+		Cron     Cron `json:",omitempty"`
+	}{n.Formula, n.Repo, n.Base, n.Service, n.Priority, n.On, n.Vars, hashedSettings(n.Settings), n.Every.Given(), n.At, n.Cron})
 }
 
 // Key identifies the request in the store, once its options have been tidied and its tasks settled.

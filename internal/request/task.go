@@ -37,6 +37,11 @@ type NewTask struct {
 	Settings Settings       `json:"settings,omitempty" doc:"keys of [task], such as agent, check and timeout"`
 	Landing
 
+	At   Time `json:"at,omitempty" doc:"its earliest start: RFC 3339, a duration, or 22:00 by the server's clock; now ignores host.hours"`
+	Cron Cron `json:"cron,omitempty" doc:"a cron expression; the task then never runs, and adds a copy of itself at each of those times"`
+	// AtOnce means that a person is waiting for the task, so that it ignores the hosts' hours.
+	AtOnce bool `json:"-"`
+
 	// Follows holds the indexes of the task's predecessors among the tasks that are added with it.
 	Follows []int `json:"-"`
 	// Origin, such as a file and line, begins any error about the task.
@@ -58,6 +63,9 @@ func (n NewTask) Check() error {
 		return fleet.Invalid.Errorf("a task can follow at most %d others", MaxPredecessors)
 	case n.External && (n.Pool != "" || n.On != "" || len(n.Settings["agent"]) > 0):
 		return fleet.Invalid.Errorf("--external leaves the task to outside workers, so it takes no --agent, --pool or --on")
+	case n.Cron != "" && (n.Issue != "" || len(n.After)+len(n.Follows) > 0):
+		return fleet.Invalid.Errorf("--cron starts each occurrence afresh, so it takes no --after or --issue").
+			Try("`pipeline start --cron` repeats several steps")
 	case n.InPlace && n.Base != "":
 		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")
 	}
@@ -192,5 +200,7 @@ type NewPipeline struct {
 	Vars      map[string]string `json:"vars,omitempty"`
 	Settings  Settings          `json:"settings,omitempty" doc:"keys of [task]"`
 	Every     *Duration         `json:"every,omitempty" doc:"instead of the formula's; 0 runs it once"`
+	At        Time              `json:"at,omitempty" doc:"its earliest start: RFC 3339, a duration, or 22:00 by the server's clock"`
+	Cron      Cron              `json:"cron,omitempty" doc:"a cron expression; it then starts at those times, and not now"`
 	RequestID string            `json:"-"`
 }

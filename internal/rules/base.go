@@ -98,7 +98,7 @@ func holdForBase(d *draft, peers fleet.Peers, t *fleet.Task, v fleet.Verdict) bo
 		Remedy: "retry brings each task up to date with the branch that it was added on; continue is for tasks that are to mend it",
 	}
 	for _, peer := range peers.Tasks {
-		waits := !peer.Live && (peer.State == fleet.TaskReady || peer.State == fleet.TaskPending) && !peer.Spec.External
+		waits := !peer.Live && (peer.State == fleet.TaskReady || peer.State == fleet.TaskPending) && !peer.Spec.External && !peer.Repeats()
 		if peer.ID == t.ID {
 			continue
 		}

@@ -113,6 +113,12 @@ func (d *draft) moveTask(t *fleet.Task, to fleet.TaskState, reason string) {
 	if to.Finished() && t.Spec.Place.InPlace { // No workspace's removal would end it.
 		t.Allotment = fleet.Allotment{}
 	}
+	if to.Finished() || to == fleet.TaskBlocked { // Whoever was waiting for the task has an answer.
+		t.AtOnce = false
+	}
+	if to.Finished() || to == fleet.TaskRunning {
+		t.At = time.Time{}
+	}
 	t.State = to
 	t.Reason = reason
 	t.MovedAt = d.Now

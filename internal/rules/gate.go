@@ -121,6 +121,9 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
 		d.addNote(&t, prompt.Answer(gate, option, note))
+		if asker := (fleet.Actor{Kind: fleet.ByRun, Run: t.LastRun()}); gate.OpenedBy == asker.String() { // The answer is a reply.
+			startAtOnce(d, &t)
+		}
 		if note != "" || option != fleet.OptionContinue { // The task's agent must hear the answer before anything lands.
 			d.retractCandidate(dossier, &t)
 			for _, other := range d.gatesHolding(dossier.Gates, t.ID) {

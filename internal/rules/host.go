@@ -50,6 +50,7 @@ func Announce(m Moment, h fleet.Host, p fleet.Presence) fleet.Change {
 	d := m.draft()
 	was := h.Presence
 	same := was.Serving == p.Serving && was.Hold == p.Hold && was.Trouble == p.Trouble &&
+		was.Hours == p.Hours && was.OpensAt.Equal(p.OpensAt) &&
 		slices.Equal(was.Labels, p.Labels) && slices.Equal(was.Agents, p.Agents) &&
 		slices.Equal(was.Programs, p.Programs) && slices.Equal(was.Channels, p.Channels)
 	if !same {

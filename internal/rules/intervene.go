@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -75,6 +76,9 @@ func (d *draft) cancel(dossier fleet.Dossier, reason string) {
 	t.ByHand = ""
 	dropOrders(&t)
 	clearTroubles(d, &t, t.Pull.Follow.Alerted...)
+	if t.Repeats() {
+		d.change.Clear = append(d.change.Clear, cronAlertKey(t))
+	}
 	d.retractCandidate(dossier, &t)
 	d.putTask(t)
 	d.withdrawFromGates(dossier.Gates, t.ID, fleet.OptionCancel, "")
@@ -110,7 +114,8 @@ func (d *draft) mayRestart(dossier fleet.Dossier, verb string) error {
 }
 
 // Retry gives a task all its attempts again, and closes its breaker. A task that only waits out a
-// delay, or its account's pause, starts now. dossier.Task may carry new settings.
+// delay, or its account's pause, starts now, and a repeating one adds an occurrence.
+// dossier.Task may carry new settings.
 func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
 	d := m.draft()
 	t := dossier.Task
@@ -118,14 +123,18 @@ func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
 	reason := "retried by " + m.Actor.String()
 	d.forgive(dossier, &t, note, reason)
 	pullFailing := dossier.Task.PullDue() && dossier.Task.Pull.Failures > 0
-	heldBack := dossier.Task.Wait.Left(m.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil
+	heldBack := dossier.Task.Delay().Left(m.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil
 	switch {
 	case awaitsApproval(dossier):
 		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).
 			Try("`midwatch gate list` has the options"))
 	case t.State == fleet.TaskBlocked || t.State.Finished() || pullFailing:
 		d.reopen(dossier, &t, fleet.OptionRetry, note, reason)
+	case t.Repeats():
+		t.Cron.Next = m.Now
+		d.restate(&t, reason)
 	case t.State == fleet.TaskReady && heldBack:
+		t.At = time.Time{}
 		probeNow(d, dossier.Account)
 		probeNow(d, dossier.Agent)
 		d.restate(&t, reason)
@@ -177,9 +186,11 @@ func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 		d.addNote(&t, words)
 		d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: reason + " waits for its next run"})
 	case t.State == fleet.TaskReady:
+		startAtOnce(d, &t)
 		d.forgive(dossier, &t, words, reason)
 		d.restate(&t, reason)
 	default:
+		startAtOnce(d, &t)
 		d.forgive(dossier, &t, words, reason)
 		d.reopen(dossier, &t, "reply", words, reason)
 	}
@@ -191,6 +202,7 @@ func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 func draftReply(m Moment, dossier fleet.Dossier) (d *draft, reason string) {
 	d = m.draft()
 	d.refuse(d.mayRestart(dossier, "reply to"))
+	d.refuse(NeverRuns(dossier.Task, "it has no conversation"))
 	return d, "a reply from " + m.Actor.String()
 }
 

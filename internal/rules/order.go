@@ -23,6 +23,9 @@ func NewIntake(m Moment, n int) *Intake {
 // Follow makes a task that is yet to be added wait for a stored task.
 func (in *Intake) Follow(t *fleet.Task, predecessor fleet.Task) error {
 	id := predecessor.ID
+	if err := NeverRuns(predecessor, "nothing can follow it"); err != nil {
+		return err
+	}
 	if predecessor.State == fleet.TaskCancelled {
 		return fleet.Conflict.Errorf("task %d was cancelled, so nothing can follow it", id).
 			Try("`midwatch retry %d` brings it back", id)
@@ -67,8 +70,12 @@ func (in *Intake) Add(t fleet.Task, prompt string) {
 	t.AddedAt = d.Now
 	t.Prompted = prompt != ""
 	t.AboutBranches = fleet.SpeaksOfBranches(prompt)
-	d.moveTask(&t, fleet.TaskPending, "added by "+d.Actor.String())
-	if len(t.Awaits) == 0 {
+	reason := "added by " + d.Actor.String()
+	if t.OccurrenceOf != 0 {
+		reason = "added as an occurrence of task " + t.OccurrenceOf.String()
+	}
+	d.moveTask(&t, fleet.TaskPending, reason)
+	if len(t.Awaits) == 0 && !t.Repeats() {
 		d.requeue(&t, "it waits for no other task")
 	}
 	d.putTask(t)
@@ -80,10 +87,10 @@ func (in *Intake) Add(t fleet.Task, prompt string) {
 // Change returns all that has been added.
 func (in *Intake) Change() (fleet.Change, error) { return in.d.done() }
 
-// requeue sends a task on to wait for its predecessors, its fix, its step's gate, or else its turn.
+// requeue sends a task on to wait for its predecessors, its fix, its next time, its step's gate, or else its turn.
 func (d *draft) requeue(t *fleet.Task, reason string) {
 	switch question := t.Spec.Part.Gate; {
-	case len(t.Awaits) > 0 || t.AwaitsFix:
+	case len(t.Awaits) > 0 || t.AwaitsFix || t.Repeats():
 		d.moveTask(t, fleet.TaskPending, reason)
 	case question != "" && !t.Approved:
 		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})

@@ -227,9 +227,3 @@ func CombinedState(tasks []fleet.Task) fleet.TaskState {
 	}
 	return fleet.TaskDone
 }
-
-// Reschedule sets a schedule's next time. It counts from now, so times that were missed collapse into one.
-func Reschedule(m Moment, s fleet.Schedule) fleet.Schedule {
-	s.Wait = fleet.Wait{Since: m.Now, Until: m.Now.Add(s.Every)}
-	return s
-}

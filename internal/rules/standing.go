@@ -31,6 +31,9 @@ func StandingOf(p fleet.Portfolio) (best fleet.Standing, known bool) {
 		}
 	}
 	for _, t := range p.Tasks {
+		if t.Repeats() { // Its occurrences speak for it.
+			continue
+		}
 		status, w := taskStatus(t, p.LastRuns[t.ID], p.Gates)
 		consider(fleet.Standing{Status: status, Task: t.ID, Since: t.MovedAt}, w)
 	}

@@ -17,6 +17,7 @@ func Steer(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 	}
 	d, reason := draftReply(m, dossier)
 	t, run := dossier.Task, *dossier.Run
+	startAtOnce(d, &t)
 	d.forgive(dossier, &t, words, reason)
 	run.Owed = len(t.Notes)
 	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Run: run.ID.Number, Reason: reason + " was sent to the agent as it worked"})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/clock"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -21,7 +22,9 @@ type Queue struct {
 	// HostHold is why the only host admits nothing, or empty if it admits tasks.
 	HostHold string
 	Hosts    []fleet.Host
-	Shared   bool // the store may have many hosts
+	// AtWork has the host of each task with a live run. It is read only if a host is outside its hours.
+	AtWork map[fleet.TaskID]string
+	Shared bool // the store may have many hosts
 }
 
 // Reason says why a task is where it is, and what it waits for.
@@ -33,6 +36,8 @@ func (q Queue) Reason(t fleet.Task) (reason string, held bool) {
 		return "paused, " + Until(t.PausedUntil, q.Now, "resume "+t.ID.String()), false
 	case t.State == fleet.TaskRunning && t.Live && q.Paused():
 		return "paused with the fleet, " + q.fleetUntil(), false
+	case t.State == fleet.TaskPending && t.Repeats():
+		return cronReason(t.Cron, q.Now), false
 	case t.State == fleet.TaskPending && t.AwaitsFix:
 		return "waits for the rest of its round, and then for a fix, after " + t.Reason, true
 	case t.State == fleet.TaskPending:
@@ -52,10 +57,14 @@ func (q Queue) Reason(t fleet.Task) (reason string, held bool) {
 		return fmt.Sprintf("waits to land on %s, where task %d has its turn", t.Landing().Into, q.Slots[t.Slot()]), true
 	case q.heldByBreaker(t):
 		return fmt.Sprintf("waits for the open breaker %s to be reset", t.BreakerKey()), true
+	case t.At.After(q.Now):
+		return "waits until " + clock.Say(t.At, q.Now), true
 	case t.StartedByOthers() && !q.Paused():
 		return "waits for an outside worker to claim it" + claimAgainSuffix(t), true
 	case q.Hold(t) != "":
 		return "waits, as " + q.Hold(t), true
+	case q.hoursHold(t) != "":
+		return q.hoursHold(t), true
 	case t.Wait.Left(q.Now) > 0:
 		return fmt.Sprintf("retries in %s, after %s", units.About(t.Wait.Left(q.Now)), t.Reason), false
 	case q.hostHold(t) != "":
@@ -87,6 +96,8 @@ func (q Queue) hostHold(t fleet.Task) string {
 			holds = append(holds, h.Name+" is not serving")
 		case h.Draining:
 			holds = append(holds, h.Name+" is draining")
+		case !h.Takes(t, q.AtWork[t.Parent], q.Now):
+			holds = append(holds, h.Name+" is outside its hours")
 		case h.Hold != "":
 			holds = append(holds, "on "+h.Name+" "+h.Hold)
 		default:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/plan"
@@ -25,13 +24,14 @@ func (s *Service) PlanPipeline(ctx context.Context, n request.NewPipeline) (plan
 		return planned, nil, err
 	}
 	notes = p.Notes()
-	if every := p.Schedule().Every; every > 0 {
-		notes = append(notes, "it would be scheduled, every "+units.Duration(every))
+	if schedule := p.Schedule(); schedule.Active() {
+		notes = append(notes, "it would be scheduled, "+view.ScheduleOf(schedule).When())
 	}
 	return view.PlannedPipeline(change), notes, nil
 }
 
 // StartPipeline queues all of a formula's tasks or none, and schedules the formula if it has a period.
+// With a cron expression it only schedules the formula, and the id is 0.
 func (s *Service) StartPipeline(ctx context.Context, n request.NewPipeline) (id int64, advice []string, err error) {
 	key := n.Key()
 	if id, repeated, err := state.Replay[int64](ctx, s.State.Store.Reader, key); repeated || err != nil {
@@ -47,6 +47,10 @@ func (s *Service) StartPipeline(ctx context.Context, n request.NewPipeline) (id 
 	}
 	defer s.forgetEnv(ctx, schedule.Env)
 	id, err = state.Once(ctx, s.State, key, func(r store.Reader) (fleet.Change, int64, error) {
+		if schedule.Cron != "" {
+			change, err := scheduleOnly(ctx, r, s.State.Moment(), schedule)
+			return change, 0, err
+		}
 		change, err := p.Enqueue(ctx, r, schedule.Env)
 		if err != nil {
 			return change, 0, err
@@ -59,9 +63,9 @@ func (s *Service) StartPipeline(ctx context.Context, n request.NewPipeline) (id 
 		return 0, nil, err
 	}
 	advice = p.Advice()
-	if schedule.Every > 0 {
-		every := units.Duration(schedule.Every)
-		advice = append(advice, fmt.Sprintf("it runs again every %s, until `midwatch pipeline unschedule %s`", every, schedule.Formula))
+	if schedule.Active() {
+		when := view.ScheduleOf(schedule).When()
+		advice = append(advice, fmt.Sprintf("it runs %s; `midwatch pipeline unschedule %s` ends that", when, schedule.Formula))
 	}
 	return id, advice, nil
 }

@@ -1,10 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -19,7 +21,7 @@ import (
 // its schedule's runs, which never overlap.
 func (s *Service) reschedule(ctx context.Context, r store.Reader, asked fleet.Schedule, pipeline int64) ([]fleet.Schedule, error) {
 	old, err := r.Schedules().Get(ctx, asked.Key())
-	if err != nil || old.Every == 0 && asked.Every == 0 {
+	if err != nil || !old.Active() && !asked.Active() {
 		return nil, err
 	}
 	switch busy, err := pipelineUnfinished(ctx, r, old.Last); {
@@ -30,12 +32,49 @@ func (s *Service) reschedule(ctx context.Context, r store.Reader, asked fleet.Sc
 			Try("`midwatch pipeline show %d` says where it stands", old.Last)
 	}
 	next := asked
-	if asked.Every == 0 { // A single run leaves the schedule as it was.
-		next = old
+	if !asked.Active() { // A single run leaves the schedule as it was, and starts its period anew.
+		next, err = advanced(old, s.State.Store.Now())
 	}
 	next.Rev = old.Rev
 	next.Last = pipeline
-	return []fleet.Schedule{rules.Reschedule(s.State.Moment(), next)}, nil
+	return []fleet.Schedule{next}, err
+}
+
+// advanced returns a schedule with its next time. That counts from now, so times that were missed collapse into one.
+func advanced(s fleet.Schedule, now time.Time) (_ fleet.Schedule, err error) {
+	s.Wait = fleet.Wait{Since: now, Until: now.Add(s.Every)}
+	if s.Cron != "" {
+		s.Wait.Since = time.Time{} // A clock that is set back must not bring a time round again.
+		s.Wait.Until, err = request.Cron(s.Cron).After(now)
+	}
+	return s, err
+}
+
+// scheduleOnly stores a schedule whose first pipeline is to start later, in the place of any that its formula had.
+func scheduleOnly(ctx context.Context, r store.Reader, m rules.Moment, asked fleet.Schedule) (fleet.Change, error) {
+	old, err := r.Schedules().Get(ctx, asked.Key())
+	asked.Rev, asked.Last = old.Rev, old.Last
+	reason := fmt.Sprintf("%s, for %s: %s", asked.Formula, asked.Service, asked.Cron)
+	return fleet.Change{
+		At: m.Now, Actor: m.Actor, Schedules: []fleet.Schedule{asked},
+		Events: []fleet.Event{{Kind: fleet.EventPipeline, To: "scheduled", Reason: reason}},
+	}, err
+}
+
+// skip lets a cron's time pass, since the schedule's last pipeline is unfinished.
+func skip(ctx context.Context, s *state.State, due fleet.Schedule) error {
+	return s.Apply(ctx, request.Key{}, func(r store.Reader) (change fleet.Change, err error) {
+		if now, err := r.Schedules().Get(ctx, due.Key()); err != nil || now.Rev != due.Rev {
+			return change, err
+		}
+		m := s.Moment()
+		next, err := advanced(due, m.Now)
+		reason := fmt.Sprintf("%s, for %s: pipeline %d is unfinished", due.Formula, due.Service, due.Last)
+		return fleet.Change{
+			At: m.Now, Actor: m.Actor, Schedules: []fleet.Schedule{next},
+			Events: []fleet.Event{{Kind: fleet.EventPipeline, To: "skipped", Reason: reason}},
+		}, err
+	})
 }
 
 func pipelineUnfinished(ctx context.Context, r store.Reader, pipeline int64) (bool, error) {
@@ -53,7 +92,10 @@ func pipelineUnfinished(ctx context.Context, r store.Reader, pipeline int64) (bo
 // Fire starts a schedule's next pipeline, once its last has finished. It reads the formula afresh. If that fails, an
 // alert says so until a later start succeeds.
 func (s *Service) Fire(ctx context.Context, due fleet.Schedule) error {
-	if busy, err := pipelineUnfinished(ctx, s.State.Store.Reader, due.Last); busy || err != nil {
+	switch busy, err := pipelineUnfinished(ctx, s.State.Store.Reader, due.Last); {
+	case err == nil && busy && due.Cron != "":
+		return skip(ctx, s.State, due)
+	case err != nil || busy:
 		return err
 	}
 	p, planErr := plan.NewPipeline(ctx, s.State, plan.Scheduled(s.State.Store.Secrets.OpenSchedule(due)), false)
@@ -76,8 +118,9 @@ func (s *Service) Fire(ctx context.Context, due fleet.Schedule) error {
 				Message: fmt.Sprintf("The scheduled %s of %s could not start: %s.", due.Formula, due.Service, failure),
 			}}}
 		}
-		change.Schedules = []fleet.Schedule{rules.Reschedule(m, next)}
-		return change, ctx.Err()
+		next, err = advanced(next, m.Now)
+		change.Schedules = []fleet.Schedule{next}
+		return change, cmp.Or(err, ctx.Err())
 	})
 }
 
@@ -110,7 +153,7 @@ func (s *Service) Unschedule(ctx context.Context, formula, service, requestID st
 		}
 		change := fleet.Change{At: s.State.Store.Now(), Actor: s.State.Actor}
 		for _, schedule := range ended {
-			schedule.Every = 0
+			schedule.Every, schedule.Cron = 0, ""
 			change.Schedules = append(change.Schedules, schedule)
 			change.Clear = append(change.Clear, scheduleAlertKey(schedule))
 			reason := schedule.Formula + ", for " + schedule.Service

@@ -19,9 +19,11 @@ type Host struct {
 	Agents []string  `json:"agents"`
 	Runs   int       `json:"live_runs"`
 
-	Draining bool   `json:"draining"`
-	Hold     string `json:"hold"` // why it admits nothing
-	Trouble  string `json:"trouble"`
+	Draining bool       `json:"draining"`
+	Hold     string     `json:"hold"` // why it admits nothing
+	Trouble  string     `json:"trouble"`
+	Hours    string     `json:"hours"`
+	OpensAt  *time.Time `json:"opens_at"` // null within its hours
 
 	SeenAt         *time.Time `json:"last_seen_at"`
 	LeaseExpiresAt *time.Time `json:"lease_expires_at"`
@@ -67,6 +69,7 @@ func (v Reader) host(h fleet.Host, liveRuns int) Host {
 	switch now := v.state.Store.Now(); {
 	case h.Present(now):
 		shown.Hold, shown.Trouble = h.Hold, h.Trouble
+		shown.Hours, shown.OpensAt = h.Hours, optional(h.OpensAt)
 		shown.State = HostServing
 		if h.Draining {
 			shown.State = HostDraining

@@ -48,6 +48,11 @@ func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (
 	if err := v.state.Hosts().AddTo(ctx, r, &q); err != nil {
 		return q, err
 	}
+	if slices.ContainsFunc(q.Hosts, func(h fleet.Host) bool { return h.Closed(q.Now) }) {
+		if q.AtWork, err = r.Queue().AtWork(ctx); err != nil {
+			return q, err
+		}
+	}
 	switch {
 	case !daemon.Running:
 		q.HostHold = "the daemon is not running"
@@ -85,6 +90,12 @@ func (v Reader) Describe(ctx context.Context, r store.Reader, tasks ...fleet.Tas
 	return describeIn(ctx, r, queue, tasks)
 }
 
+// Due returns those of some tasks that are not planned for a later time.
+func (v Reader) Due(ctx context.Context, r store.Reader, tasks []fleet.Task) ([]fleet.Task, error) {
+	queue, err := v.queue(ctx, r, v.state.Home.Daemon())
+	return slices.DeleteFunc(slices.Clone(tasks), func(t fleet.Task) bool { return !queue.WaitsUntil(t).IsZero() }), err
+}
+
 func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []fleet.Task) (_ []Task, err error) {
 	var occupants []fleet.Occupant
 	if slices.ContainsFunc(tasks, func(t fleet.Task) bool { return t.State == fleet.TaskReady && t.SharedFolder() != "" }) {
@@ -107,7 +118,7 @@ func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []
 		described[i] = taskOf(t, reason, runs)
 		described[i].Held = held
 		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
-		described[i].PausedUntil = optional(t.PausedUntil)
+		described[i].WaitsUntil = optional(queue.WaitsUntil(t))
 	}
 	return described, nil
 }

@@ -31,6 +31,11 @@ type Task struct {
 	Parent   *fleet.TaskID   `json:"parent"`
 
 	PausedUntil *time.Time `json:"paused_until"` // when its own pause ends by itself
+	// WaitsUntil is the latest of the times that hold it back: its own, the end of a pause, and the beginning of a host's hours.
+	WaitsUntil     *time.Time    `json:"waits_until"`
+	Cron           string        `json:"cron"` // by which it adds occurrences, instead of running
+	LastOccurrence *fleet.TaskID `json:"last_occurrence"`
+	OccurrenceOf   *fleet.TaskID `json:"occurrence_of"`
 
 	Sandbox bool `json:"sandbox"`
 	// OwnSandbox says that the agent runs in a sandbox of its own, and only the other steps in midwatch's.
@@ -257,6 +262,8 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		On: t.Spec.On, Host: t.Work.Host, Issue: t.Spec.Issue.URL(), PullRequest: t.Pull.URL,
 		PullState: t.PullState(), Following: followingOf(t),
 		Concerns: Each(t.Concerns, concernOf), Cargo: cargoOf(t.Work.Cargo), Undoes: optional(t.Spec.Undoes), UndoneBy: undoneBy(t),
+		PausedUntil: optional(t.PausedUntil), Cron: t.Cron.Expression,
+		LastOccurrence: optional(t.Cron.Last), OccurrenceOf: optional(t.OccurrenceOf),
 		Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
 	}
 	if t.Spec.Planning.On {
@@ -276,6 +283,9 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		v.Branch = t.Work.Submitted
 		v.Workdir = filepath.Join(t.Spec.Place.Root, t.Spec.Place.Subdir)
 		v.BaseCommit = cmp.Or(v.BaseCommit, t.Spec.Place.Base)
+	}
+	if t.Repeats() && !t.Spec.Place.InPlace { // Each occurrence has its own.
+		v.Branch, v.Workdir = "", ""
 	}
 	if landing.Human {
 		v.Review = append(v.Review, request.Human)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -113,7 +114,7 @@ func (v Reader) mayWaitFor(ctx context.Context, ids []fleet.TaskID) error {
 		}
 		t, err := v.state.Store.Task(ctx, id)
 		if err == nil {
-			err = rules.MayTouch(v.state.Actor, t)
+			err = cmp.Or(rules.MayTouch(v.state.Actor, t), rules.NeverRuns(t, "no wait for it would end"))
 		}
 		if err != nil {
 			return err
@@ -124,7 +125,7 @@ func (v Reader) mayWaitFor(ctx context.Context, ids []fleet.TaskID) error {
 
 func (v Reader) withUnfinished(ctx context.Context, r store.Reader, ids []fleet.TaskID) ([]fleet.TaskID, error) {
 	if v.state.Actor.Kind != fleet.ByRun {
-		unfinished, err := r.TaskIDs(ctx, store.Filter{States: fleet.UnfinishedStates()})
+		unfinished, err := r.TaskIDs(ctx, store.Filter{States: fleet.UnfinishedStates(), Finite: true})
 		return slices.Compact(slices.Sorted(slices.Values(append(ids, unfinished...)))), err
 	}
 	children, err := r.Children(ctx, v.state.Actor.Run.Task)

@@ -118,7 +118,7 @@ func (f reword) exceptLeases(tasks []fleet.Task) reword {
 
 func wordsOfTask(t fleet.Task, f reword) fleet.Task {
 	f.all(&t.Title, &t.Reason, &t.Setback, &t.Findings, &t.Result, &t.Work.Kept, &t.Lease.Progress, &t.Candidate.Hold, &t.Spec.Part.Gate)
-	f.all(&t.Plan, &t.RepeatKey, &t.Base.Result.Fingerprint)
+	f.all(&t.Plan, &t.Cron.Skipped, &t.RepeatKey, &t.Base.Result.Fingerprint)
 	t.Tally.Findings = f.list(t.Tally.Findings)
 	t.Claims = edited(t.Claims, func(c *fleet.Claim) { f.all(&c.Reason, &c.Fingerprint) })
 	t.Concerns = edited(t.Concerns, f.concern)

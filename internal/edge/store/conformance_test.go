@@ -31,6 +31,8 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"a queue with parts full":     queueLeavesOutWhatIsFull,
 		"a queue with a choice":       queueLeavesOutATaskOnlyIfAllItsAccountsAreFull,
 		"a queue with folders in use": queueLeavesOutOccupiedFolders,
+		"a queue by the clock":        queueKeepsToTheClock,
+		"work for later":              workForLaterDoesNotKeepTheQueueFromDraining,
 		"what was spent":              spentSince,
 		"filter":                      filter,
 		"has work":                    hasWork,

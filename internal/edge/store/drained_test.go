@@ -27,7 +27,7 @@ func TestCanGoOn(t *testing.T) {
 	} {
 		f := fixture{t, openAt(t, tempPath(t))}
 		f.commit(c.state)
-		f.equal(name, read(f.store.Queue().CanGoOn(t.Context())).must(t), c.want)
+		f.equal(name, read(f.store.Queue().CanGoOn(t.Context(), noon, false)).must(t), c.want)
 	}
 }
 
@@ -43,7 +43,7 @@ func TestDrainsReadNoHistory(t *testing.T) {
 	r := f.store.through(p)
 	since := read(r.Events().LastIDOfKind(ctx, fleet.EventDrained)).must(t)
 	f.equal("arrivals", read(r.History().Arrivals(ctx, since)).must(t), map[fleet.TaskState]int{fleet.TaskDone: 1, fleet.TaskBlocked: 1})
-	read(r.Queue().CanGoOn(ctx)).must(t)
+	read(r.Queue().CanGoOn(ctx, noon, false)).must(t)
 	for _, step := range p.steps {
 		if strings.HasPrefix(step, "SCAN") && !liveIndex.MatchString(step) {
 			t.Errorf("a query reads history: %s", step)

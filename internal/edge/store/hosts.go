@@ -17,7 +17,7 @@ func (w *writer) host(h fleet.Host) {
 	w.put(h.Rev,
 		`INSERT INTO hosts (rev, name, folder, taking, crowded, body) VALUES ($1 + 1, $2, $3, $4, $5, $6)`,
 		`UPDATE hosts SET rev = $1 + 1, folder = $3, taking = $4, crowded = $5, body = $6 WHERE name = $2 AND rev = $1`,
-		h.Name, h.Folder, flag(h.Serving && !h.Draining), flag(h.Hold != ""), body(w, h))
+		h.Name, h.Folder, flag(h.Serving && !h.Draining), flag(h.Hold != "" || !h.OpensAt.IsZero()), body(w, h))
 	w.exec(`DELETE FROM offers WHERE host = $1`, h.Name)
 	for _, offer := range h.Offers() {
 		w.exec(`INSERT INTO offers (host, offer) VALUES ($1, $2)`, h.Name, offer)

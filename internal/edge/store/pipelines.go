@@ -27,7 +27,7 @@ func (w *writer) schedule(s fleet.Schedule) {
 	w.put(s.Rev,
 		`INSERT INTO schedules (rev, name, active, env, body) VALUES ($1 + 1, $2, $3, $4, $5)`,
 		`UPDATE schedules SET rev = $1 + 1, active = $3, env = $4, body = $5 WHERE name = $2 AND rev = $1`,
-		s.Key(), flag(s.Every > 0), s.Env, body(w, s))
+		s.Key(), flag(s.Active()), s.Env, body(w, s))
 }
 
 func scanPipeline(rows *sql.Rows) (p fleet.Pipeline, err error) {

@@ -83,6 +83,9 @@ func (q QueueQueries) Ready(ctx context.Context, now time.Time, host string, ful
 	if full.Models {
 		notFull.WriteString(` AND account = ''`)
 	}
+	if full.Closed {
+		notFull.WriteString(` AND ` + afterHours)
+	}
 	notHeld := `(t.holder IN ('', $3) OR t.label = $3 OR NOT EXISTS (SELECT 1 FROM hosts h
 		WHERE h.name = t.holder AND h.taking = 1 AND h.due_at > $1
 		AND (h.crowded = 0 OR t.moved_at > $4 OR t.wait_until > $4) AND ` + fits("h.name") + `))`
@@ -131,14 +134,16 @@ func (q QueueQueries) WaitingLike(ctx context.Context, t fleet.Task, limit int) 
 
 // CanGoOn reports whether a run is live, or a task will get one without a
 // person's help. Pending tasks are left out: such a task goes on only if a task
-// that it follows does.
-func (q QueueQueries) CanGoOn(ctx context.Context) (bool, error) {
+// that it follows does. So is what is planned for later: a task with a time to come,
+// and, if all hosts are closed, one that waits for their hours.
+func (q QueueQueries) CanGoOn(ctx context.Context, now time.Time, closed bool) (bool, error) {
 	_, found, err := first(ctx, q.r, scanValue[int], `SELECT 1 FROM runs WHERE live = 1
 		UNION ALL SELECT 1 FROM tasks WHERE state IN ('running', 'candidate', 'validating', 'reviewing')
 			AND (outside = 0 OR state = 'running')
 		UNION ALL SELECT 1 FROM tasks t WHERE state = 'ready' AND outside = 0 AND paused = 0
+			AND (wait_since > 0 OR wait_until <= $1) AND any_hour >= $2
 			AND NOT EXISTS (SELECT 1 FROM breakers b WHERE b.service = t.service AND b.agent = t.agent AND b.is_open = 1)
-		LIMIT 1`)
+		LIMIT 1`, nanos(now), flag(closed))
 	return found, err
 }
 

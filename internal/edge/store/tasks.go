@@ -69,7 +69,8 @@ type Filter struct {
 	MovedSince time.Time
 	Words      string // in the title, in any case
 	Before     fleet.TaskID
-	Last       int // only this many: of the highest ids, or with MovedSince the latest to move
+	Finite     bool // not the repeating tasks, which never finish
+	Last       int  // only this many: of the highest ids, or with MovedSince the latest to move
 }
 
 var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
@@ -96,6 +97,9 @@ func (f Filter) clauses() (query string, args params) {
 	}
 	if f.Words != "" {
 		query += ` AND title LIKE ` + arg("%"+likeLiteral.Replace(strings.ToLower(f.Words))+"%") + ` ESCAPE '!'`
+	}
+	if f.Finite {
+		query += ` AND repeats_at = 0`
 	}
 	if f.Before != 0 {
 		query += ` AND id < ` + arg(f.Before)

@@ -67,6 +67,19 @@ func (x Targets) BranchTip(ctx context.Context, name string) (string, error) {
 	return branchTip(ctx, x.tree.repo.git, name)
 }
 
+// PinTip is BranchTip for a commit that a new task is to start from, which it keeps as PinBase does.
+func (x Targets) PinTip(ctx context.Context, name string) (string, error) {
+	repo := x.tree.repo
+	tip, err := x.BranchTip(ctx, name)
+	switch {
+	case err != nil:
+		return "", err
+	case repo.travels():
+		return tip, repo.push(ctx, repo.git, nil, "+"+tip+":"+baseRef(repo.store, tip))
+	}
+	return tip, Checkout{git: repo.git}.PinBase(ctx, repo.store, tip)
+}
+
 // checkoutsOf returns the folders in which a branch is checked out, or is being rebased.
 func checkoutsOf(ctx context.Context, common git, branch string) ([]string, error) {
 	list, err := common.run(ctx, "worktree", "list", "--porcelain")

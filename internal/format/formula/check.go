@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/clock"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -30,6 +31,9 @@ func (f *Formula) check() error {
 	}
 	if len(f.Steps) == 0 {
 		return f.at.Blame(errors.New("the formula has no [[steps]]"))
+	}
+	if err := f.checkCron(); err != nil {
+		return f.At("cron").Blame(fmt.Errorf("cron: %w", err))
 	}
 	if f.Every != 0 && f.Every < time.Second {
 		return f.At("every").Blame(errors.New("every: the least is 1s"))
@@ -164,4 +168,15 @@ func (f *Formula) sort() error {
 	}
 	f.Steps = sorted
 	return nil
+}
+
+func (f *Formula) checkCron() error {
+	switch {
+	case f.Cron == "":
+		return nil
+	case f.Every != 0:
+		return errors.New("a formula has that or every, and not both")
+	}
+	_, err := clock.ParseCron(f.Cron)
+	return err
 }

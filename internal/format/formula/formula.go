@@ -16,6 +16,7 @@ const MaxSteps = 500
 // Formula is a recipe for a pipeline.
 type Formula struct {
 	Name, Description, Version, Model string
+	Cron                              string
 	Every                             time.Duration
 	Context                           []string // files for every agent to read
 	Vars                              []Var    // in order: a default may use earlier variables

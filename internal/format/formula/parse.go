@@ -99,6 +99,7 @@ func (f *Formula) settings() []config.Setting {
 		{Key: "description", Value: config.Text(&f.Description)},
 		{Key: "version", Value: config.Scalar(&f.Version)},
 		{Key: "model", Value: config.Text(&f.Model)},
+		{Key: "cron", Value: config.Text(&f.Cron)},
 		{Key: "every", Value: config.Duration(&f.Every)},
 	}
 }

@@ -23,6 +23,7 @@ func addCommand(a *app) *cobra.Command {
   midwatch add --agent codex --after 12 --prompt-file task.md
   midwatch add --idle 2m -- ./my-agent.py --fast
   midwatch add --issue https://github.com/OWNER/NAME/issues/12 --pr
+  midwatch add "Update the dependencies" --cron "0 2 * * *" --pr
   midwatch add --from tonight.md --check "make test"`,
 	}
 	var from, format string
@@ -36,6 +37,7 @@ func addCommand(a *app) *cobra.Command {
 		a.out.say(id.String())
 		return nil
 	})
+	cronFlag(cmd, &given.task.Cron, "add a copy of the task")
 	addOne := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch fromFile := cmd.Flags().Changed("from"); {
@@ -78,6 +80,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringVar(&n.On, "on", "", "run only on a host with this name or `LABEL`")
 	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
 	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
+	timeFlag(cmd, "at", &n.At, "start no sooner than")
 	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
 	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
 	flags.BoolVar(&n.External, "external", false, "leave the task for an outside worker to claim")

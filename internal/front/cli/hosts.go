@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/base/clock"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
@@ -99,6 +101,11 @@ func hostNote(h view.Host) string {
 	}
 	if h.State != view.HostServing && h.State != view.HostDraining && h.SeenAt != nil {
 		notes = append(notes, "last seen "+ago(*h.SeenAt))
+	}
+	if h.OpensAt != nil {
+		notes = append(notes, "outside its hours until "+clock.Say(*h.OpensAt, time.Now()))
+	} else if h.Hours != "" {
+		notes = append(notes, "within its hours, "+h.Hours)
 	}
 	if h.Draining && h.State != view.HostDraining {
 		notes = append(notes, "drained")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -66,17 +65,6 @@ func resumeCommand(a *app) *cobra.Command {
 		return a.setPaused(ctx, s, args, p)
 	})
 	return cmd
-}
-
-// timeFlag gives a command a flag that takes a time. The usage ends where the word TIME follows.
-func timeFlag(cmd *cobra.Command, name string, into *request.Time, usage string) {
-	cmd.Flags().Func(name, usage+" `TIME`, such as 22:00, 7am, \"fri 18:00\" or 90m", func(s string) error {
-		if s == "" {
-			return errors.New("it takes a time")
-		}
-		*into = request.Time(s)
-		return nil
-	})
 }
 
 func pauseAccount(ctx context.Context, a *app, s *service.Service, args []string, name string, p request.Pause) error {

@@ -65,7 +65,7 @@ func pipelineStartCommand(a *app) *cobra.Command {
 		Use:   "start FORMULA",
 		Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id",
 		Example: `  midwatch pipeline start review --dry-run
-  midwatch pipeline start ./nightly.toml --var area=billing --every 24h`,
+  midwatch pipeline start ./nightly.toml --var area=billing --cron "0 2 * * *"`,
 		Args: wantArgs(1, 1),
 	}
 	flags := cmd.Flags()
@@ -87,6 +87,8 @@ func pipelineStartCommand(a *app) *cobra.Command {
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and start nothing")
 	flags.BoolVar(&wait, "wait", false, "wait for its end; the exit code is 5 if it needs you, or a step has failed")
 	optionalDuration(cmd, "every", &n.Every, "start it again after each `DURATION` (default: as the formula says)")
+	cronFlag(cmd, &n.Cron, "start it not now, but")
+	timeFlag(cmd, "at", &n.At, "start no sooner than")
 	flags.BoolVar(&once, "once", false, "do not schedule it, whatever the formula says")
 	flags.StringVar(&n.Repo, "repo", "", "run it in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
@@ -99,6 +101,9 @@ func pipelineStartCommand(a *app) *cobra.Command {
 		n.Formula = args[0]
 		if once && n.Every != nil {
 			return fleet.Invalid.Errorf("--once and --every cannot both be given")
+		}
+		if wait && n.Cron != "" {
+			return fleet.Invalid.Errorf("--cron starts no pipeline now, so there is none for --wait")
 		}
 		if once {
 			n.Every = new(request.Duration)
@@ -116,9 +121,25 @@ func pipelineStartCommand(a *app) *cobra.Command {
 			return err
 		}
 		a.notes(notes)
+		if id == 0 {
+			return afterScheduling(ctx, a, s)
+		}
 		return a.afterStart(ctx, s, id, wait)
 	})
 	return cmd
+}
+
+// afterScheduling is afterStart for a formula that is to start only at the times of its cron.
+func afterScheduling(ctx context.Context, a *app, s *service.Service) error {
+	if err := s.State.StartDaemon(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("the formula is scheduled, but %w", err)
+	}
+	a.noteNoDaemon(ctx, s)
+	schedules, err := s.View.Schedules(ctx)
+	if err != nil || !a.json {
+		return err
+	}
+	return printJSON(a.out, schedules)
 }
 
 func (a *app) afterStart(ctx context.Context, s *service.Service, id int64, wait bool) error {
@@ -189,8 +210,7 @@ func pipelineListCommand(a *app) *cobra.Command {
 			a.out.printPipelines(pipelines)
 		}
 		for _, schedule := range schedules {
-			next := schedule.NextAt.Local().Format("Mon 15:04")
-			a.out.print(normal, "%s runs every %s for %s, next at %s.", schedule.Formula, schedule.Every, schedule.Service, next)
+			a.out.print(normal, "%s runs %s, for %s.", schedule.Formula, schedule.When(), schedule.Service)
 		}
 		return nil
 	})

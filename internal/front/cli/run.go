@@ -23,7 +23,8 @@ blocked or cancelled. Ctrl-C cancels the task; closing the terminal does not.`,
   midwatch run --setup "npm ci" --copy .env "Upgrade React"
   midwatch run --idle 2m -- ./my-agent.py --fast`,
 	}
-	a.addsTask(cmd, a.follow)
+	given := a.addsTask(cmd, a.follow)
+	given.task.AtOnce = true
 	return cmd
 }
 

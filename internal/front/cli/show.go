@@ -43,7 +43,10 @@ func showCommand(a *app) *cobra.Command {
 
 func (s *screen) printDetail(t view.Detail) {
 	s.print(strong, "Task %d: %s", t.ID, t.Title)
-	var parent, command, priority, folder string
+	var parent, command, priority, folder, repeating string
+	if t.OccurrenceOf != nil {
+		repeating = "task " + t.OccurrenceOf.String() + ", which repeats"
+	}
 	if t.Parent != nil {
 		parent = "task " + t.Parent.String()
 	}
@@ -53,13 +56,14 @@ func (s *screen) printDetail(t view.Detail) {
 	if t.Priority != 0 {
 		priority = fmt.Sprint(t.Priority)
 	}
-	if t.Branch == "" && t.BaseCommit == "" && !t.Planner {
+	if t.Branch == "" && t.BaseCommit == "" && t.Workdir != "" && !t.Planner {
 		folder = t.Workdir + " (in place)"
 	}
 	s.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command, "sandbox", sandboxWords(t.Task),
 		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host,
 		"priority", priority, "after", text.List(t.After), "parent", parent,
+		"repeats", t.Cron, "added by", repeating,
 		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "remote", t.Remote, "folder", folder,
 	)

@@ -79,6 +79,8 @@ func (s server) offerAdd() {
 	parameters := taskParameters(
 		parameter{name: "repo", description: "the folder to add it in; by default, this server's"},
 		parameter{name: "priority", description: "higher starts sooner"},
+		parameter{name: "at", description: "its earliest start, such as 22:00, 2h or RFC 3339; now ignores the host's hours"},
+		parameter{name: "cron", description: "a cron expression, at each of whose times a copy of the task is added, until it is cancelled"},
 		parameter{name: fleet.KeyEnv, description: "NAME=value; $MIDWATCH_PORT is the first of ten ports of its own"},
 		parameter{name: fleet.KeyServices, description: "shell commands, such as a database, that live until its last check"},
 		parameter{name: fleet.KeyReady, description: "for each service, a shell command that passes once that is ready"},

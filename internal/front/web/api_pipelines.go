@@ -23,7 +23,24 @@ func pipelineRoutes() []route {
 			onPipeline(func(c call, id int64) error { return c.service.CancelPipeline(c.ctx, id, c.requestID()) })),
 		post("/pipelines/{pipeline}/resume", "resumePipeline", "Let a cancelled pipeline go on",
 			onPipeline(func(c call, id int64) error { return c.service.ResumePipeline(c.ctx, id, c.requestID()) })),
+		get("/schedules", "listSchedules", "The formulas that are started again and again", func(c call, _ none) (scheduleList, error) {
+			schedules, err := c.view.Schedules(c.ctx)
+			return scheduleList{schedules}, err
+		}),
+		post("/unschedule", "unschedule", "End a formula's schedules, and list them", func(c call, in unscheduling) (scheduleList, error) {
+			ended, err := c.service.Unschedule(c.ctx, in.Formula, in.Service, c.requestID())
+			return scheduleList{ended}, err
+		}),
 	}
+}
+
+type scheduleList struct {
+	Items []view.Schedule `json:"items"`
+}
+
+type unscheduling struct {
+	Formula string `json:"formula"`
+	Service string `json:"service,omitempty" doc:"only its schedule for this one"`
 }
 
 // onPipeline answers an operation on the pipeline in the path with the pipeline as it then is.
@@ -53,6 +70,10 @@ func startPipeline(c call, in request.NewPipeline) (startedPipeline, error) {
 		return startedPipeline{}, err
 	}
 	advice = c.startDaemon(advice)
+	if id == 0 { // It is only scheduled, so the answer is what each of its times will start.
+		planned, _, err := c.service.PlanPipeline(c.ctx, in)
+		return startedPipeline{planned, advice}, err
+	}
 	pipeline, err := c.view.Pipeline(c.ctx, id)
 	return startedPipeline{pipeline, advice}, err
 }

@@ -220,6 +220,9 @@ func (a *admitter) leaders(ctx context.Context, r store.Reader, now time.Time) (
 	if err != nil {
 		return nil, err
 	}
+	if !opensAt(a.host).IsZero() {
+		menders = rules.AfterHours(menders)
+	}
 	var ids []fleet.TaskID
 	batches := map[fleet.TaskID]fleet.Batch{}
 	for _, line := range lines {

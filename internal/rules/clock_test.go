@@ -94,3 +94,13 @@ func TestWhatATaskSaysOfTheClock(t *testing.T) {
 		expect.Equal(t, reason+": until", max(q.WaitsUntil(c.task).Sub(noon), 0), c.until)
 	}
 }
+
+func TestNoLandingWaitsForAMenderThatWaitsForTheHours(t *testing.T) {
+	var awaited ids
+	for _, mender := range AfterHours([]fleet.Task{
+		{ID: 1, State: fleet.TaskRunning}, {ID: 2, State: fleet.TaskReady}, {ID: 3, State: fleet.TaskReady, Asked: fleet.Landing{Into: "main"}},
+	}) {
+		awaited = append(awaited, mender.ID)
+	}
+	expect.Equal(t, "the menders", awaited, ids{1, 3})
+}

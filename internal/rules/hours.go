@@ -66,6 +66,11 @@ func (q Queue) WaitsUntil(t fleet.Task) (until time.Time) {
 	return until
 }
 
+// AfterHours returns those of some menders that go on outside a host's hours. No landing waits all day for the others.
+func AfterHours(menders []fleet.Task) []fleet.Task {
+	return slices.DeleteFunc(slices.Clone(menders), func(t fleet.Task) bool { return t.State == fleet.TaskReady && !t.AtAnyHour() })
+}
+
 // AllClosed reports whether every host that takes tasks is outside its hours.
 func AllClosed(hosts []fleet.Host, now time.Time) bool {
 	taking := slices.DeleteFunc(slices.Clone(hosts), func(h fleet.Host) bool { return !h.Serving || h.Draining })

@@ -124,3 +124,28 @@ func TestAnOccurrenceWithNoBranchIsTriedAgainAndThenToldOf(t *testing.T) {
 	n.git("branch", "main")
 	expect.Equal(t, "occurrences and alerts", []int{n.wake(), alerts()}, []int{1, 0})
 }
+
+func TestAFormulaThatSleptThroughItsTimesStartsOnceAndDoesNotPileUp(t *testing.T) {
+	n := newNightly(t)
+	ctx, st := t.Context(), n.s.State
+	formula := filepath.Join(t.TempDir(), "nightly.toml")
+	n.must(os.WriteFile(formula, []byte("name = 'nightly'\ncron = '@daily'\n[[steps]]\nid = 'one'\ncommand = 'true'\n"), 0o600))
+	id, _, err := n.s.StartPipeline(ctx, request.NewPipeline{Formula: formula, Repo: n.repo})
+	n.must(err)
+	expect.Equal(t, "the pipeline that starts at once", id, 0)
+	schedule := func() fleet.Schedule {
+		all, err := st.Store.Schedules().Active(ctx)
+		n.must(err)
+		return all[0]
+	}
+	for range 2 {
+		missed := schedule()
+		missed.Wait.Until = time.Now().AddDate(0, 0, -7)
+		n.must(st.Store.Commit(ctx, fleet.Change{At: time.Now(), Schedules: []fleet.Schedule{missed}}))
+		due := schedule()
+		n.must(n.s.Fire(ctx, due))
+		n.must(n.s.Fire(ctx, due))
+		expect.Equal(t, "its last pipeline", schedule().Last, 1)
+		expect.Equal(t, "its next time is to come", schedule().Wait.Until.After(time.Now()), true)
+	}
+}

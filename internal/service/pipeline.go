@@ -46,6 +46,9 @@ func (s *Service) StartPipeline(ctx context.Context, n request.NewPipeline) (id 
 		return 0, nil, err
 	}
 	defer s.forgetEnv(ctx, schedule.Env)
+	if replaced, err := s.State.Store.Schedules().Get(ctx, schedule.Key()); err == nil && replaced.Active() {
+		defer s.forgetEnv(ctx, replaced.Env)
+	}
 	id, err = state.Once(ctx, s.State, key, func(r store.Reader) (fleet.Change, int64, error) {
 		if schedule.Cron != "" {
 			change, err := scheduleOnly(ctx, r, s.State.Moment(), schedule)

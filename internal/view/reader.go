@@ -74,6 +74,9 @@ func (v Reader) queue(ctx context.Context, r store.Reader, daemon home.Daemon) (
 	if q.Menders, err = r.Queue().Menders(ctx); err != nil {
 		return q, err
 	}
+	if rules.AllClosed(q.Hosts, q.Now) {
+		q.Menders = rules.AfterHours(q.Menders)
+	}
 	breakers, err := r.Breakers(ctx)
 	for _, b := range breakers {
 		q.OpenBreakers[b.BreakerKey] = b.Open()

@@ -43,9 +43,23 @@ func Parse(s string, now time.Time) (time.Time, error) {
 
 var dateAndTime = text.Pattern(`^(\d{4}-\d\d-\d\d)[t ](\d)`)
 
+var otherDate = text.Pattern(`^(?:\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[ -][a-z]{3,9}[ -]\d{4}|[a-z]{3,9} \d\d?,? \d{4})\b`)
+
+// withISODate respells a leading date that can be read in only one way, such as 2027/1/31 or "31 jan 2027".
+func withISODate(s string) string {
+	written := otherDate().FindString(s)
+	plain := strings.NewReplacer("/", " ", ".", " ", "-", " ", ",", "").Replace(written)
+	for _, layout := range []string{"2006 1 2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006"} {
+		if date, err := time.Parse(layout, plain); err == nil {
+			return date.Format(time.DateOnly) + s[len(written):]
+		}
+	}
+	return s
+}
+
 // meanings returns the instants that a tidy text can stand for, in order.
 func meanings(s string, now time.Time) (instants []time.Time) {
-	s = strings.ToLower(s)
+	s = withISODate(strings.ToLower(s))
 	if s == "now" {
 		return []time.Time{now}
 	}

@@ -37,7 +37,7 @@ type scratch struct {
 // forTasks reports whether a setting, such as "task.check", bears on how a task runs and on nothing else.
 func forTasks(key string) bool {
 	section, _, _ := strings.Cut(key, ".")
-	sections := []string{"task", "agents", "accounts", "builtin", "vars", "pools", "prices"}
+	sections := []string{"task", "agents", "builtin", "vars", "pools", "prices"}
 	return slices.Contains(sections, section) || key == "host.cgroup" || key == "host.git_timeout"
 }
 
@@ -95,7 +95,9 @@ func writeSettings(path string, env proc.Env, workspaces string) error {
 	}
 	var settings []byte
 	for _, e := range user.Entries() {
-		if e.Source.Layer != config.User || !forTasks(e.Key) {
+		// Every account keeps its login, and none its limits, for which the scratch task would wait.
+		isLogin := strings.HasPrefix(e.Key, "accounts.") && strings.HasSuffix(e.Key, "."+fleet.KeyEnv)
+		if !isLogin && (e.Source.Layer != config.User || !forTasks(e.Key)) {
 			continue
 		}
 		line, err := toml.Marshal(map[string]any{"value": config.Written(e.Value)})

@@ -98,9 +98,10 @@ func (c Capacity) Pick(queue []fleet.Task) []fleet.Task {
 // Limited names the accounts and agents on which it matters how many runs there are.
 func (c Capacity) Limited() []string {
 	names := slices.Concat(slices.Collect(maps.Keys(c.Accounts)), slices.Collect(maps.Keys(c.AccountRuns)), c.Listed)
+	names = slices.AppendSeq(names, maps.Keys(c.StopAt))
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
 		a := c.Accounts[name]
-		free := a.Pause == nil && a.Hold == nil && c.Stopped(name) == ""
+		free := a.Pause == nil && a.Hold == nil && c.StopAt[name] == 0
 		return free && c.AccountRuns[name] == 0 && !isPaced(a, c.Now) && !slices.Contains(c.Listed, name)
 	})
 }
@@ -179,6 +180,8 @@ func (c Capacity) recordHold(name string) string {
 		return fmt.Sprintf("%s is paused for another %s: %s", subject, units.About(a.Pause.Wait.Left(c.Now)), a.Pause.Reason)
 	case c.Stopped(name) != "":
 		return c.Stopped(name)
+	case c.measuring(name):
+		return subject + " has a stop_at, and its first run has yet to report how much is used"
 	case c.Probing(name):
 		return subject + " is being probed by one run"
 	case c.AccountRuns[name] > 0 && live >= c.AccountRuns[name]:

@@ -18,6 +18,11 @@ const (
 	// weeklyWarning is the percentage of a week's quota at which a person is told, unless they have set stop_at.
 	weeklyWarning = 90
 	quotaAlert    = "account_quota"
+
+	// A figure older than freshFor may be far too low, since people use their accounts too. The run that measures it anew
+	// goes alone for at most measuringTime.
+	freshFor      = 15 * time.Minute
+	measuringTime = 2 * time.Minute
 )
 
 // noteWindows gives an account the figures that one of its runs has reported. A run that began after a figure was seen knows
@@ -63,6 +68,20 @@ func describeUse(account string, w fleet.Window) string {
 // AnyStopped reports whether any account has reached its stop_at.
 func (c Capacity) AnyStopped() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(c.StopAt)), func(name string) bool { return c.Stopped(name) != "" })
+}
+
+// measuring reports whether an account with a stop_at waits for its first run to report. Otherwise a whole queue would start
+// at once on last night's figures, whatever the day has used since.
+func (c Capacity) measuring(account string) bool {
+	a := c.Accounts[account]
+	fresh := slices.ContainsFunc(a.Windows, func(w fleet.Window) bool { return c.Now.Sub(w.SeenAt) < freshFor })
+	if c.StopAt[account] == 0 || a.Unmetered || fresh {
+		return false
+	}
+	hadTime := slices.ContainsFunc(c.Live, func(seat fleet.Seat) bool {
+		return seat.Account == account && c.Now.Sub(seat.StartedAt).Abs() >= measuringTime
+	})
+	return c.runsOn(account) > 0 && !hadTime
 }
 
 // Remeasure forgets the figures of an account that has reached its stop_at, since its provider may have reset a window early,

@@ -93,6 +93,28 @@ func TestStopAt(t *testing.T) {
 	}
 }
 
+func TestOneRunMeasuresAnAccountBeforeTheRestStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		then func(*world)
+		live int
+	}{
+		"it has not reported yet": {func(w *world) { w.pass(time.Minute) }, 1},
+		"there is room":           {func(w *world) { w.hearWindows(1, week(30, 3*day)) }, 3},
+		"the day has used it up":  {func(w *world) { w.hearWindows(1, week(80, 3*day)) }, 1},
+		"it never reports":        {func(w *world) { w.pass(2 * time.Minute) }, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := queued(t, 3)
+			w.stopAt = map[string]float64{"claude": 70}
+			w.accounts["claude"] = fleet.Account{Name: "claude", Windows: fleet.Windows{week(20, 3*day)}}
+			w.pass(day)
+			expect.Equal(t, "started", w.admit(), ids{1})
+			c.then(w)
+			expect.Equal(t, "live", w.admitFor(1), c.live)
+		})
+	}
+}
+
 func TestResumingAStoppedAccountLetsOneRunMeasureIt(t *testing.T) {
 	w := queued(t, 4)
 	w.stopAt = map[string]float64{"claude": 70}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/secret"
+	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/vars"
 )
 
@@ -81,20 +82,27 @@ func (s Set) Sources(env proc.Env) (names []string) {
 	return slices.Compact(names)
 }
 
-// settingWords are in the names of variables that say where a login is used. To mask their values would garble reports.
-var settingWords = []string{"MODEL", "URL", "PROXY", "REGION", "LOCATION", "PROFILE", "PROJECT", "PATH"}
+const shortestKey = 8
 
-// secretsIn takes any value for a secret that could be one under the name of a token, whatever its own name is.
+var (
+	// secretName needs no word to stand by itself, since a login's variables have few other uses.
+	secretName = text.Pattern(`KEY|TOKEN|SECRET|PASS|AUTH`)
+	// settingName is that of a variable which says where a login is used. To mask its value would garble reports.
+	settingName = text.Pattern(`MODEL|URL|PROXY|REGION|LOCATION|PROFILE|PROJECT|PATH|FILE|DIR|HOME|MAX_`)
+)
+
+// secretsIn is quicker to take a value for a secret than it would be in a shell's environment.
 func secretsIn(filled proc.Env) []secret.Secret {
 	secrets := secret.InEnv(filled)
 	for _, entry := range filled {
 		name, value, _ := strings.Cut(entry, "=")
-		if slices.ContainsFunc(settingWords, func(word string) bool { return strings.Contains(name, word) }) {
+		if settingName().MatchString(name) {
 			continue
 		}
-		for _, found := range secret.InEnv([]string{"TOKEN=" + value}) {
-			found.Name = name
-			secrets = append(secrets, found)
+		// A value with no digit may be the plain word that a local server takes for a key.
+		keyLike := len(value) >= shortestKey && value[0] != '/' && strings.ContainsAny(value, "0123456789")
+		if keyLike && secretName().MatchString(name) || len(secret.InEnv([]string{"TOKEN=" + value})) > 0 {
+			secrets = append(secrets, secret.Secret{Name: name, Value: value})
 		}
 	}
 	return secrets

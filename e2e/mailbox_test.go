@@ -99,7 +99,7 @@ func TestARunsToolsWorkInItsSandbox(t *testing.T) {
 	w.contains("wait", a.call("wait", `{"ids": ["3"]}`), `"state":"done"`)
 	w.contains("show", a.call("show", `{"id": "3"}`), `"sandbox":true`)
 	w.contains("cancel", a.call("cancel", `{"id": "3"}`), "error: task 3 is already done")
-	w.contains("ask", a.call("ask", `{"question": "Which one?"}`), "Gate 1 is open")
+	w.contains("ask", a.call("ask", `{"question": "Which one?"}`), "Gate g1 is open")
 	w.must(session.Close())
 
 	w.await(id, "blocked")

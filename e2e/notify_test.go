@@ -114,7 +114,7 @@ func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 	equal(w, "the webhook's messages", len(notes), 2)
 	note := decode[struct{ Type, Priority, Task, Message string }](w, notes[0])
 	equal(w, "the first", note.Type+" "+note.Priority+" "+note.Task, "breaker_open P1 1")
-	w.contains("it", note.Message, "service billing", "agent plain", hostile, "`midwatch retry 1`")
+	w.contains("it", note.Message, "service billing", "agent plain", hostile, "`midwatch gate resolve g1 OPTION`")
 
 	posts := slack.until("drained")
 	equal(w, "Slack's messages", len(posts), 2)
@@ -141,9 +141,9 @@ func TestDeliveryIsRetriedAndSurvivesTheDaemon(t *testing.T) {
 	w.run("success", script("true")...)
 	late := down.until("1 task done")
 	equal(w, "messages that came late", len(late), 3)
-	w.contains("the first", late[0], "breaker_open")
-	breakers := strings.Count(strings.Join(up.until("1 task done"), "\n"), "breaker")
-	equal(w, "times that the other channel heard of the breaker", breakers, 1)
+	w.contains("the first", late[0], "gate_open")
+	told := strings.Count(strings.Join(up.until("1 task done"), "\n"), "is blocked")
+	equal(w, "times that the other channel heard of the blocked task", told, 1)
 	requireNoSecret(w)
 }
 
@@ -193,7 +193,7 @@ func TestEachDrainIsToldOnce(t *testing.T) {
 
 	w.midwatch("stop")
 	w.run("success", script("true")...)
-	equal(w, "messages: a breaker and two drains", len(ntfy.until("drained: 1 task done, 0 need you.")), 3)
+	equal(w, "messages: a gate and two drains", len(ntfy.until("drained: 1 task done, 0 need you.")), 3)
 }
 
 func TestADrainingDaemonSendsItsLastRunsNews(t *testing.T) {
@@ -205,7 +205,7 @@ func TestADrainingDaemonSendsItsLastRunsNews(t *testing.T) {
 	w.eventually("the daemon drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
 	w.cue("go")
 	equal(w, "the exit code", drained().code, 0)
-	w.contains("what was sent", w.heard("messages"), "breaker_open")
+	w.contains("what was sent", w.heard("messages"), "gate_open")
 }
 
 func TestWithNoChannelMessagesAreDropped(t *testing.T) {
@@ -219,7 +219,7 @@ func TestWithNoChannelMessagesAreDropped(t *testing.T) {
 	w.add(script("await go")...)
 	w.add(script("await go")...)
 	w.cue("go")
-	if all := strings.Join(ntfy.until("2 tasks done"), "\n"); strings.Contains(all, "breaker") {
+	if all := strings.Join(ntfy.until("2 tasks done"), "\n"); strings.Contains(all, "is blocked") {
 		w.Errorf("an old message was kept:\n%s", all)
 	}
 }

@@ -78,7 +78,7 @@ func TestPatrolOfARealGitea(t *testing.T) {
 
 	w.contains("a stale pull request", runPatrol(w, "PULL_FAILED=1ms").found(),
 		"#8 (Fix) failed its CI", "nothing was pushed since reported")
-	w.contains("the second time", runPatrol(w, "PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate 1")
+	w.contains("the second time", runPatrol(w, "PULL_FAILED=1ms").found(), "nothing was pushed since waits at gate g1")
 	equal(w, "phase files within the grace", w.sh("cd $OUT; ls *.phase | wc -l"), "2")
 
 	token := w.env.Get("GITEA_TOKEN")
@@ -89,7 +89,7 @@ func TestPatrolOfARealGitea(t *testing.T) {
 	w.env = w.env.With("GITEA_TOKEN=" + token)
 
 	late := runPatrol(w, "PHASE_GRACE=1ms", "ESCALATION=1ms")
-	w.contains("after the grace", late.found(), "which database? waits at gate 2", "ago removed it")
+	w.contains("after the grace", late.found(), "which database? waits at gate g2", "ago removed it")
 	equal(w, "phase files after it", w.sh("cd $OUT; ls *.phase"), "dev-session-app-4.phase")
 
 	w.sh("rm $OUT/*.phase")
@@ -138,7 +138,7 @@ func TestPatrolPrunesAFullDisk(t *testing.T) {
 	w.configurePatrol("")
 	done := w.run("success", script("echo chatter")...)
 	full := []string{"DISK_PERCENT=1e-12", "DISK_FREE=1000000GB"}
-	w.contains("findings", runPatrol(w, full...).found(), "P1 disk", "waits at gate 1")
+	w.contains("findings", runPatrol(w, full...).found(), "P1 disk", "waits at gate g1")
 	w.contains("recent output", w.midwatch("logs", "--raw", done.ID), "chatter")
 	runPatrol(w, append(full, "DISK_KEEP_OUTPUT=1ms")...)
 	equal(w, "old output", files.Exists(filepath.Join(w.state, "runs", done.ID)), false)

@@ -30,7 +30,7 @@ type Alert struct {
 	OpenedAt time.Time `json:"opened_at"`
 	// Until, if set, is when the cause is gone by itself. There may be no daemon then to close the alert.
 	Until time.Time `json:"until,omitzero"`
-	// Quiet means that the task's gate has already told a person, so the alert sends no message.
+	// Quiet means that the message of the task's gate tells a person, so the alert sends no message.
 	Quiet bool `json:"quiet,omitempty"`
 	// Acked means that a person has seen the alert. It stays open, and so cannot open again.
 	Acked bool `json:"-"`
@@ -48,6 +48,11 @@ type Message struct {
 	Priority Priority  `json:"priority"`
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
+
+	// Gate is the one that the message tells of, if any, and Options are its options. Text cannot name it, since
+	// the store may be yet to number it.
+	Gate    GateID   `json:"gate,omitempty"`
+	Options []string `json:"options,omitempty"`
 
 	// Settled names the channels that have taken the message, or refused it for good.
 	Settled []string `json:"settled,omitempty"`

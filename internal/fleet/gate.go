@@ -6,7 +6,7 @@ import "time"
 // on when the last gate that holds it is resolved.
 type Gate struct {
 	// ID is negative in a change that leaves the numbering of a new gate to the store.
-	ID   int64    `json:"-"`
+	ID   GateID   `json:"-"`
 	Rev  Revision `json:"-"`
 	Kind GateKind `json:"kind"`
 

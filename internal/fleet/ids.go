@@ -11,6 +11,9 @@ type TaskID int64
 // ParseTaskID reads an id such as "12".
 func ParseTaskID(s string) (TaskID, error) {
 	n, err := strconv.ParseInt(s, 10, 64)
+	if gate, notGate := ParseGateID(s); err != nil && notGate == nil {
+		return 0, Invalid.Errorf("%s is a gate, and not a task", gate).Try("`midwatch gate list` shows its tasks, and how to answer it")
+	}
 	if err != nil || n < 1 {
 		return 0, Invalid.Errorf("%q is not a task id", s).Try("task ids are numbers such as 12; `midwatch ls --all` lists them")
 	}
@@ -66,6 +69,23 @@ func (id *RunID) UnmarshalText(b []byte) (err error) {
 	*id, err = ParseRunID(string(b))
 	return err
 }
+
+// GateID is a gate's number, from 1. People see it as "g2", so that it cannot be taken for a task's. In JSON it is Number.
+type GateID int64
+
+// ParseGateID reads an id such as "g2" or "2".
+func ParseGateID(s string) (GateID, error) {
+	n, err := strconv.ParseInt(strings.TrimPrefix(strings.ToLower(s), "g"), 10, 64)
+	if err != nil || n < 1 {
+		return 0, Invalid.Errorf("%.60q is not a gate's id", s).Try("gates have ids such as g2; `midwatch gate list` lists them")
+	}
+	return GateID(n), nil
+}
+
+func (id GateID) String() string { return "g" + id.Number() }
+
+// Number is the id as programs get it.
+func (id GateID) Number() string { return strconv.FormatInt(int64(id), 10) }
 
 // Revision counts the writes to a stored record. Zero means not stored yet.
 type Revision int64

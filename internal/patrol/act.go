@@ -126,7 +126,7 @@ func (p *patrol) file(ctx context.Context, it *item) {
 	if !p.failed("file a finding", err) {
 		p.refer(it, gate)
 		p.filed = append(p.filed, opsdir.VaultItem(gate))
-		p.recordAction(fmt.Sprintf("%s: opened gate %d", it.key, gate.ID))
+		p.recordAction(fmt.Sprintf("%s: opened gate %s", it.key, gate.ID))
 	}
 }
 
@@ -138,11 +138,11 @@ func (p *patrol) refer(it *item, gate fleet.Gate) {
 	if !p.dryRun {
 		p.failed("mirror a gate in the vault", service.WriteVaultItem(gate))
 	}
-	step := fmt.Sprintf("waits at gate %d", gate.ID)
+	step := fmt.Sprintf("waits at gate %s", gate.ID)
 	it.Gate = gate.ID
 	it.answered = !gate.Open()
 	if it.answered {
-		step = fmt.Sprintf("gate %d was answered by %s", gate.ID, gate.ResolvedBy)
+		step = fmt.Sprintf("gate %s was answered by %s", gate.ID, gate.ResolvedBy)
 	}
 	it.steps = append(it.steps, step)
 }
@@ -163,7 +163,7 @@ func (p *patrol) withdraw(ctx context.Context, seen []observation, ended []episo
 		}
 		if own && !holds[k] && p.ledger.Unknown[key(k).check()] == 0 &&
 			!p.failed("withdraw a gate", withdrawGate(ctx, p.state, gate.ID)) {
-			p.recordAction(fmt.Sprintf("withdrew gate %d, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
+			p.recordAction(fmt.Sprintf("withdrew gate %s, whose cause is gone: %s", gate.ID, text.Line(gate.Question, 200)))
 		}
 	}
 	for _, e := range ended {

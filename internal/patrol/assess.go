@@ -36,10 +36,10 @@ func (k key) check() string {
 
 // episode lasts from when a finding is first seen until its check, working, sees it no more.
 type episode struct {
-	Patrol string    `json:"patrol"` // that first saw it
-	Streak int       `json:"streak"`
-	Gate   int64     `json:"gate,omitempty"`
-	Judged time.Time `json:"judged,omitzero"` // when an agent was last asked
+	Patrol string       `json:"patrol"` // that first saw it
+	Streak int          `json:"streak"`
+	Gate   fleet.GateID `json:"gate,omitempty"`
+	Judged time.Time    `json:"judged,omitzero"` // when an agent was last asked
 }
 
 type tries struct {

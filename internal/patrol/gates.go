@@ -26,7 +26,7 @@ func openGate(ctx context.Context, s *state.State, episode string, gate fleet.Ga
 	sameFinding := func(g fleet.Gate) bool {
 		return g.Finding.Key == gate.Finding.Key && g.Finding.Host == gate.Finding.Host
 	}
-	id, err := state.Once(ctx, s, request.FindingKey(episode), func(r store.Reader) (fleet.Change, int64, error) {
+	id, err := state.Once(ctx, s, request.FindingKey(episode), func(r store.Reader) (fleet.Change, fleet.GateID, error) {
 		open, err := r.Gates().Open(ctx)
 		if i := slices.IndexFunc(open, sameFinding); i >= 0 {
 			return fleet.Change{}, open[i].ID, nil
@@ -56,7 +56,7 @@ func unansweredGates(ctx context.Context, s *state.State) ([]fleet.Gate, error) 
 }
 
 // withdrawGate closes the gate of a finding, unless a person has answered it.
-func withdrawGate(ctx context.Context, s *state.State, id int64) error {
+func withdrawGate(ctx context.Context, s *state.State, id fleet.GateID) error {
 	err := s.Apply(ctx, request.Key{}, func(r store.Reader) (fleet.Change, error) {
 		gate, err := r.Gates().Get(ctx, id)
 		if err != nil || gate.Finding.Key == "" {

@@ -90,7 +90,7 @@ func holdForBase(d *draft, peers fleet.Peers, t *fleet.Task, v fleet.Verdict) bo
 	}
 	slices.Sort(alike)
 	gate := fleet.Gate{
-		ID: -int64(len(d.change.Gates)) - 1, Kind: fleet.GateBase, OpenedAt: d.Now, OpenedBy: d.Actor.String(),
+		ID: d.newGateID(), Kind: fleet.GateBase, OpenedAt: d.Now, OpenedBy: d.Actor.String(),
 		Options: []string{fleet.OptionRetry, fleet.OptionContinue, fleet.OptionCancel}, Tasks: []fleet.TaskID{t.ID},
 		Question: fmt.Sprintf("The base of %s fails its checks, and tasks %s fail just as it does. Retry once you have mended it, "+
 			"continue as it is, or cancel the tasks that wait?", t.Spec.Place.Root, text.List(alike)),
@@ -114,7 +114,7 @@ func holdForBase(d *draft, peers fleet.Peers, t *fleet.Task, v fleet.Verdict) bo
 	d.markBlocked(t, heldBy(gate))
 	d.putGate(gate)
 	d.gateEvent(gate, "", "open", gate.Question)
-	d.announce(t.ID, gate.Question+" `midwatch gate list` has the options.")
+	d.announce(gate, t.ID, gate.Question)
 	return true
 }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -45,6 +46,7 @@ type Set struct {
 // OpenGate is a gate on the board.
 type OpenGate struct {
 	ID       string
+	Name     string // that people see, if it is not ID
 	Item     string // the item that the gate holds, if it holds just one
 	OpenedAt time.Time
 }
@@ -101,7 +103,7 @@ func (b Board) Assess() Assessment {
 	recovered := b.findStale(&found)
 	for _, gate := range b.Gates {
 		if b.outlasts(gate.OpenedAt, b.Limits.Gate) {
-			message := fmt.Sprintf("Gate %s has been open for over %s.", gate.ID, units.Duration(b.Limits.Gate))
+			message := fmt.Sprintf("Gate %s has been open for over %s.", cmp.Or(gate.Name, gate.ID), units.Duration(b.Limits.Gate))
 			found.Concerns = append(found.Concerns, Concern{Type: LongOpenGate, Item: gate.Item, Gate: gate.ID, Message: message})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -31,8 +30,12 @@ func resetBreaker(d *draft, b fleet.Breaker, reason string) {
 	}
 }
 
-// strikeBreaker counts a strike, and opens the breaker if it was the task's last.
+// strikeBreaker counts a strike, and opens the breaker if it was the task's last. With no service there are no other
+// tasks to hold back, and the task's gate says all.
 func strikeBreaker(d *draft, b fleet.Breaker, t fleet.Task, reason string, last bool) {
+	if t.Spec.Service == "" {
+		return
+	}
 	b = d.latestBreaker(b)
 	b.Strikes++
 	if !b.Open() {
@@ -42,17 +45,25 @@ func strikeBreaker(d *draft, b fleet.Breaker, t fleet.Task, reason string, last 
 	if last && !b.Open() {
 		b.OpenedAt = d.Now
 		d.log(breakerEvent(b, "closed", "open", reason))
-		remedy := fmt.Sprintf("`midwatch retry %d` tries it again", t.ID)
-		if t.Spec.Service != "" {
-			remedy += fmt.Sprintf("; `midwatch breaker reset %s` releases the service's other tasks", b.Service)
-		}
-		d.change.Raise = append(d.change.Raise, fleet.Alert{
-			Key: breakerAlertKey(b), Type: BreakerAlert, Priority: fleet.P1, Task: t.ID,
-			Message: fmt.Sprintf("The breaker for service %s and agent %s is open after %s on task %d. Last error: %s. %s.",
-				b.Service, b.Agent, text.Count(t.Strikes, "strike"), t.ID, reason, remedy),
-		})
+		tellOfBreaker(d, b)
 	}
 	d.putBreaker(b)
+}
+
+// tellOfBreaker raises a breaker's alert, and adds that to the message of the gate that its task has just been blocked at.
+func tellOfBreaker(d *draft, b fleet.Breaker) {
+	const format = "The breaker holds back the other tasks of service %s for agent %s, since task %d is blocked. " +
+		"`midwatch breaker reset %[1]s` lets them go on."
+	alert := fleet.Alert{
+		Key: breakerAlertKey(b), Type: BreakerAlert, Priority: fleet.P1, Task: b.Task, Quiet: true,
+		Message: fmt.Sprintf(format, b.Service, b.Agent, b.Task),
+	}
+	d.change.Raise = append(d.change.Raise, alert)
+	for i := range d.change.Messages {
+		if m := &d.change.Messages[i]; m.Task == b.Task && m.Gate != 0 {
+			m.Key, m.Type, m.Text = alert.Key, alert.Type, m.Text+"\n"+alert.Message
+		}
+	}
 }
 
 func breakerEvent(b fleet.Breaker, from, to, reason string) fleet.Event {
@@ -62,8 +73,13 @@ func breakerEvent(b fleet.Breaker, from, to, reason string) fleet.Event {
 // BreakerAlert is the type of an open breaker's alert.
 const BreakerAlert = "breaker_open"
 
-// GuardsOneTask reports whether an alert is about the breaker of a task with no service. Such a
-// breaker holds no other task.
-func GuardsOneTask(a fleet.Alert) bool { return strings.HasPrefix(a.Key, "breaker:"+fleet.OwnService) }
+// Echoes reports whether an alert says no more than its task's gate does. A store may still have breakers for tasks
+// with no service, which hold nothing back.
+func Echoes(a fleet.Alert) bool {
+	if a.Type == BreakerAlert {
+		return strings.HasPrefix(a.Key, "breaker:"+fleet.OwnService)
+	}
+	return a.Quiet
+}
 
 func breakerAlertKey(b fleet.Breaker) string { return "breaker:" + b.String() }

@@ -50,9 +50,7 @@ func blockForCargo(d *draft, t *fleet.Task, failed fleet.GateKind) {
 	if prompt.Shortfall(t.Work.Cargo) != "" {
 		kind = failed
 	}
-	v := cargoVerdict(*t)
-	d.block(t, kind, v)
-	d.announce(t.ID, fmt.Sprintf("Task %d (%s) has finished, but %s. `midwatch gate list` has the options.", t.ID, t.Title, v.Reason))
+	d.block(t, kind, cargoVerdict(*t))
 }
 
 // reviewVerdict asks a person for a review. Its reason names every rider that the approval will clear.

@@ -65,7 +65,6 @@ func holdForConcerns(d *draft, t *fleet.Task) bool {
 	read := fmt.Sprintf("`midwatch diff %d` shows the change", t.ID)
 	reason := fmt.Sprintf("its work waits to land on %s, as it %s", t.Landing().Into, describeConcerns(*t))
 	d.block(t, fleet.GateConcern, fleet.Verdict{Reason: reason, Detail: t.Result, Remedy: read})
-	d.announce(t.ID, fmt.Sprintf("Task %d (%s): %s. %s, and `midwatch gate list` the options.", t.ID, t.Title, reason, read))
 	return true
 }
 
@@ -127,7 +126,6 @@ func holdIfEmpty(d *draft, dossier fleet.Dossier, t *fleet.Task) bool {
 	reason := fmt.Sprintf("it changed nothing, and %s: %s", why, cmp.Or(text.Line(lastParagraph(t.Result), 400), "it said nothing"))
 	remedy := fmt.Sprintf("`midwatch reply %d TEXT` answers it", t.ID)
 	d.block(t, fleet.GateEmpty, fleet.Verdict{Reason: reason, Detail: t.Result, Remedy: remedy})
-	d.announce(t.ID, fmt.Sprintf("Task %d (%s): %s\n%s, and `midwatch gate list` has the options.", t.ID, t.Title, reason, remedy))
 	return true
 }
 

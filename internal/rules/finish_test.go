@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ func TestEachOutcomeHasItsConsequence(t *testing.T) {
 	} {
 		for _, outcome := range outcomes {
 			t.Run(string(outcome), func(t *testing.T) {
-				w := newWorld(t).add(spec())
+				w := newWorld(t).add(service("api"))
 				w.run(1, outcome)
 				task := w.tasks[1]
 				expect.Equal(t, "task", consequence{task.State, task.Strikes, task.Wait.Left(w.moment.Now)}, want)
@@ -86,15 +87,12 @@ func TestWhatClosesABreaker(t *testing.T) {
 		"another task's success":    {"api", func(w *world) { w.finish(2, verdict(fleet.Success)) }, true},
 		"a retry":                   {"api", func(w *world) { w.retry(1) }, true},
 		"a reset":                   {"api", func(w *world) { w.commit(ResetBreakers(w.moment, w.dossier(1).Breaker)) }, true},
-		"cancelling its only task":  {"", func(w *world) { w.cancel(1) }, true},
 		"cancelling one of several": {"api", func(w *world) { w.cancel(1) }, false},
-		"an unrelated success":      {"", func(w *world) { w.finish(2, verdict(fleet.Success)) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).add(service(c.service), service(c.service))
 			w.start(2)
 			w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
-			expect.Equal(t, "guards one task", GuardsOneTask(w.alerts[breakerAlertKey(w.dossier(1).Breaker)]), c.service == "")
 			c.act(w)
 			b := w.dossier(1).Breaker
 			expect.Equal(t, "closed, and cleared", []bool{!b.Open(), b.Strikes == 0}, []bool{c.closes, c.closes})
@@ -216,4 +214,33 @@ func TestFindingsThatAPersonHasAnsweredBlockNoCrash(t *testing.T) {
 	w.retry(1)
 	w.run(1, fleet.Hung)
 	expect.Equal(t, "after a hang", w.tasks[1].State, fleet.TaskReady)
+}
+
+func TestABlockedTaskIsToldOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		service  string
+		outcomes []fleet.Outcome
+		kind     string
+		alerts   int
+	}{
+		"its attempts are used up": {"", []fleet.Outcome{fleet.Failed, fleet.Failed, fleet.Failed}, "gate_open", 0},
+		"its setup fails":          {"", []fleet.Outcome{fleet.SetupFailed}, "gate_open", 0},
+		"its budget is spent":      {"", []fleet.Outcome{fleet.OverBudget}, "gate_open", 0},
+		"it holds others back":     {"api", []fleet.Outcome{fleet.Failed, fleet.Failed, fleet.Failed}, BreakerAlert, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := spec()
+			s.Service = c.service
+			w := newWorld(t).add(s)
+			w.run(1, c.outcomes...)
+			if len(w.messages) != 1 {
+				t.Fatalf("the messages are %v", w.messages)
+			}
+			m := w.messages[0]
+			expect.Equal(t, "its type", m.Type, c.kind)
+			expect.Equal(t, "it is about a gate", m.Gate != 0 && strings.Contains(m.Text, "is blocked: "), true)
+			expect.Equal(t, "it speaks of a breaker", strings.Contains(m.Text, "breaker"), c.service != "")
+			expect.Equal(t, "alerts", len(w.alerts), c.alerts)
+		})
+	}
 }

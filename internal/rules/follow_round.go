@@ -124,7 +124,6 @@ func (w *pullWatch) holdRound(kinds fleet.Rounds, kind fleet.GateKind, why, reme
 	}
 	reason := feedback.Reason + ", but " + why
 	w.d.block(t, kind, fleet.Verdict{Reason: reason, Detail: t.Pull.URL, Remedy: remedy})
-	w.d.announce(t.ID, fmt.Sprintf("Task %d (%s): %s. `midwatch gate list` has the options.", t.ID, t.Title, reason))
 	w.d.recallFollowers(w.dossier)
 }
 

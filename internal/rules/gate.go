@@ -42,8 +42,7 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 }
 
 func (d *draft) announceQuestion(gate fleet.Gate) {
-	const format = "Gate %d, from %s: %s\nOptions: %s. `midwatch gate resolve %d OPTION` answers."
-	d.announce(d.Actor.Run.Task, fmt.Sprintf(format, gate.ID, d.Actor, text.Line(gate.Question, 1000), text.List(gate.Options), gate.ID))
+	d.announce(gate, d.Actor.Run.Task, fmt.Sprintf("Gate %s, from %s: %s", gate.ID, d.Actor, text.Line(gate.Question, 1000)))
 }
 
 func (d *draft) holdFor(gate fleet.Gate, dossier fleet.Dossier) {
@@ -59,7 +58,7 @@ func (d *draft) holdFor(gate fleet.Gate, dossier fleet.Dossier) {
 		run.Asked = text.Line(gate.Question, 300)
 		d.putRun(run)
 	case t.State != fleet.TaskBlocked:
-		d.evict(dossier, &t, fleet.Interrupted, fmt.Sprintf("held by gate %d", gate.ID))
+		d.evict(dossier, &t, fleet.Interrupted, fmt.Sprintf("held by gate %s", gate.ID))
 		if t.InSetOfAnother() { // Otherwise the task would land with its set while it is held.
 			d.retractCandidate(dossier, &t)
 		}
@@ -93,9 +92,9 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 		return fleet.Change{}, err
 	case gate.Open():
 	case option != gate.Answer:
-		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved as %q, by %s", gate.ID, gate.Answer, gate.ResolvedBy)
+		return fleet.Change{}, fleet.Conflict.Errorf("gate %s was already resolved as %q, by %s", gate.ID, gate.Answer, gate.ResolvedBy)
 	case note != "" && note != gate.Note:
-		return fleet.Change{}, fleet.Conflict.Errorf("gate %d was already resolved, without this note", gate.ID).
+		return fleet.Change{}, fleet.Conflict.Errorf("gate %s was already resolved, without this note", gate.ID).
 			Try("`midwatch reply ID TEXT` tells a task more")
 	default:
 		return fleet.Change{}, nil
@@ -105,7 +104,7 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 	for _, dossier := range held {
 		dossier.Task = d.latestTask(dossier.Task)
 		if option == fleet.OptionCancel {
-			d.cancel(dossier, fmt.Sprintf("cancelled by %s, at gate %d", m.Actor, gate.ID))
+			d.cancel(dossier, fmt.Sprintf("cancelled by %s, at gate %s", m.Actor, gate.ID))
 		} else {
 			d.refuse(checkUnattended(dossier))
 			d.applyAnswer(dossier, gate, option, note)
@@ -117,7 +116,7 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 // applyAnswer applies any answer but OptionCancel to one of the tasks that a gate held.
 func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note string) {
 	t := dossier.Task
-	reason := fmt.Sprintf("%s chose %q at gate %d", d.Actor, option, gate.ID)
+	reason := fmt.Sprintf("%s chose %q at gate %s", d.Actor, option, gate.ID)
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
 		d.addNote(&t, prompt.Answer(gate, option, note))

@@ -56,11 +56,18 @@ func (d *draft) block(t *fleet.Task, kind fleet.GateKind, v fleet.Verdict, more 
 		more = append(more, fleet.OptionStop)
 	}
 	gate := fleet.Gate{
-		ID: -int64(len(d.change.Gates)) - 1, Kind: kind, Options: slices.Insert(slices.Clone(options), len(options)-1, more...),
+		ID: d.newGateID(), Kind: kind, Options: slices.Insert(slices.Clone(options), len(options)-1, more...),
 		Tasks: []fleet.TaskID{t.ID}, OpenedAt: d.Now, OpenedBy: d.Actor.String(),
 	}
 	d.putOwnGate(gate, v)
+	// A person who has cancelled a task or taken one over knows what that blocks.
+	if kind != fleet.GateStranded && (kind != fleet.GateTakeover || d.Actor.Kind != fleet.ByPerson) {
+		d.announce(gate, t.ID, strings.TrimSpace(fmt.Sprintf("Task %d (%s) %s\n%s", t.ID, t.Title, blockedWords(gate, v), v.Remedy)))
+	}
 }
+
+// newGateID returns an id that leaves the numbering of a new gate to the store.
+func (d *draft) newGateID() fleet.GateID { return -fleet.GateID(len(d.change.Gates)) - 1 }
 
 // markBlocked blocks a task that a gate holds, or is about to hold.
 func (d *draft) markBlocked(t *fleet.Task, reason string) {
@@ -74,15 +81,20 @@ func (d *draft) markBlocked(t *fleet.Task, reason string) {
 
 // putOwnGate words the question of one of midwatch's own gates, and puts the gate. Such a gate holds one task.
 func (d *draft) putOwnGate(gate fleet.Gate, v fleet.Verdict) {
-	ask := gateForms[gate.Kind].ask
-	if gate.Kind == fleet.GateFailure && slices.Contains(gate.Options, fleet.OptionAccept) {
-		ask = "Retry it, accept the work as it is, or cancel it?"
-	}
-	gate.Question = fmt.Sprintf("Task %d is blocked: %s %s", gate.Tasks[0], sentence(v.Reason), ask)
+	gate.Question = fmt.Sprintf("Task %d %s", gate.Tasks[0], blockedWords(gate, v))
 	gate.Why = v.Detail
 	gate.Remedy = v.Remedy
 	d.putGate(gate)
 	d.log(fleet.Event{Kind: fleet.EventGate, Task: gate.Tasks[0], To: "open", Reason: gate.Question})
+}
+
+// blockedWords is the question of one of midwatch's own gates, but for its subject.
+func blockedWords(gate fleet.Gate, v fleet.Verdict) string {
+	ask := gateForms[gate.Kind].ask
+	if gate.Kind == fleet.GateFailure && slices.Contains(gate.Options, fleet.OptionAccept) {
+		ask = "Retry it, accept the work as it is, or cancel it?"
+	}
+	return fmt.Sprintf("is blocked: %s %s", sentence(v.Reason), ask)
 }
 
 // sentence ends words with a full stop, unless they are a question.
@@ -94,10 +106,14 @@ func sentence(words string) string {
 	return words + "."
 }
 
-// announce tells a person of a gate that no alert speaks for.
-func (d *draft) announce(task fleet.TaskID, words string) {
+// announce sends the one message that tells a person of a new gate.
+func (d *draft) announce(gate fleet.Gate, task fleet.TaskID, words string) {
+	priority := fleet.P2
+	if gate.Kind == fleet.GateFailure {
+		priority = fleet.P1
+	}
 	d.change.Messages = append(d.change.Messages, fleet.Message{
-		Key: "gate_open", Type: "gate_open", Priority: fleet.P2, Task: task, Text: words,
+		Key: "gate_open", Type: "gate_open", Priority: priority, Task: task, Text: words, Gate: gate.ID, Options: gate.Options,
 	})
 }
 
@@ -140,7 +156,7 @@ func (d *draft) withdrawFromGates(read []fleet.Gate, id fleet.TaskID, answer, no
 		}
 		gate.Tasks = without(gate.Tasks, id)
 		d.putGate(gate)
-		d.log(fleet.Event{Kind: fleet.EventGate, Task: id, Reason: fmt.Sprintf("gate %d no longer holds it: %s", gate.ID, answer)})
+		d.log(fleet.Event{Kind: fleet.EventGate, Task: id, Reason: fmt.Sprintf("gate %s no longer holds it: %s", gate.ID, answer)})
 	}
 }
 

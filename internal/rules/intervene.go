@@ -92,7 +92,7 @@ func (d *draft) cancel(dossier fleet.Dossier, reason string) {
 func (d *draft) mayPassGates(dossier fleet.Dossier) error {
 	for _, gate := range d.gatesHolding(dossier.Gates, dossier.Task.ID) {
 		if gate.Kind != fleet.GateFailure && gate.Kind != fleet.GateStranded {
-			return MayGovern(d.Actor, fmt.Sprintf("resolve gate %d, which holds task %d", gate.ID, dossier.Task.ID))
+			return MayGovern(d.Actor, fmt.Sprintf("resolve gate %s, which holds task %d", gate.ID, dossier.Task.ID))
 		}
 	}
 	return nil

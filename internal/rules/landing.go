@@ -81,8 +81,6 @@ func (d *draft) offer(t *fleet.Task, reason string) {
 	} else {
 		read := fmt.Sprintf("`midwatch diff %d` shows the change", t.ID)
 		d.block(t, fleet.GateReview, reviewVerdict(*t, read))
-		const format = "Task %d (%s) waits for your review. %s, and `midwatch gate list` the options."
-		d.announce(t.ID, fmt.Sprintf(format, t.ID, t.Title, read))
 	}
 }
 

@@ -19,11 +19,11 @@ var intoMain = fleet.Landing{Into: "main"}
 func (w *world) tryAsk(by fleet.Actor, held ...fleet.TaskID) (fleet.Change, error) {
 	m := w.moment
 	m.Actor = by
-	gate := fleet.Gate{ID: int64(len(w.gates) + 1), Question: "Which?", Options: []string{"a", "b", "cancel"}}
+	gate := fleet.Gate{ID: fleet.GateID(len(w.gates) + 1), Question: "Which?", Options: []string{"a", "b", "cancel"}}
 	return Ask(m, gate, w.dossiers(held, w.dossier))
 }
 
-func (w *world) tryResolve(gate int64, option, note string) (fleet.Change, error) {
+func (w *world) tryResolve(gate fleet.GateID, option, note string) (fleet.Change, error) {
 	g := w.gates[gate-1]
 	return Resolve(w.moment, g, w.dossiers(g.Tasks, w.dossier), option, note)
 }
@@ -146,7 +146,7 @@ func TestWhatAFailedLandingCosts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := lands(c.landing)
-			s.Limits.Attempts = 10
+			s.Limits.Attempts, s.Service = 10, "api"
 			w := newWorld(t).add(s)
 			w.run(1, append([]fleet.Outcome{fleet.Success}, c.outcomes...)...)
 			w.expect(c.state)

@@ -94,8 +94,6 @@ func (d *draft) requeue(t *fleet.Task, reason string) {
 		d.moveTask(t, fleet.TaskPending, reason)
 	case question != "" && !t.Approved:
 		d.block(t, fleet.GateApproval, fleet.Verdict{Reason: question})
-		const format = "Pipeline %d waits for you, at task %d: %s `midwatch gate list` has the options."
-		d.announce(t.ID, fmt.Sprintf(format, t.Spec.Part.Pipeline, t.ID, question))
 	default:
 		d.moveTask(t, fleet.TaskReady, reason)
 	}

@@ -90,7 +90,6 @@ func PullFailed(m Moment, dossier fleet.Dossier, commit string, f PullFailure) (
 	reason := "its pull request failed: " + text.Line(f.Reason, 1000)
 	if f.Lasting || t.Pull.Failures >= maxPullFailures {
 		d.block(&t, fleet.GatePull, fleet.Verdict{Reason: reason, Remedy: f.Remedy})
-		d.announce(t.ID, fmt.Sprintf("Task %d (%s) has finished, but %s. `midwatch gate list` has the options.", t.ID, t.Title, reason))
 	} else {
 		wait := max(backoff(t.Spec.Limits.Backoff, t.Pull.Failures, m.Jitter), f.RetryAfter)
 		t.Wait = fleet.Wait{Since: m.Now, Until: m.Now.Add(wait)}

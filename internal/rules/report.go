@@ -18,13 +18,13 @@ func Report(m Moment, r fleet.Report) fleet.Change {
 	d := m.draft()
 	d.putReport(r)
 	if r.Status.Keyword == fleet.StatusBlockedExternal {
-		d.announceBlocker(r, "")
+		d.announceBlocker(r, fleet.Gate{})
 	}
 	return d.change
 }
 
 // Receive records a valid report of a task's live run. nextGate numbers the gate that it may open.
-func Receive(m Moment, dossier fleet.Dossier, r fleet.Report, nextGate int64) (fleet.Change, error) {
+func Receive(m Moment, dossier fleet.Dossier, r fleet.Report, nextGate fleet.GateID) (fleet.Change, error) {
 	if dossier.Run == nil || dossier.Run.ID != r.Run {
 		return fleet.Change{}, fleet.Conflict.Errorf("run %s has already ended", r.Run)
 	}
@@ -52,7 +52,7 @@ func Receive(m Moment, dossier fleet.Dossier, r fleet.Report, nextGate int64) (f
 
 // openQuestion holds the task behind a gate once its run has ended. However often an
 // agent says that it is blocked, a person is asked once for each thing.
-func (j *Journal) openQuestion(r fleet.Report, open []fleet.Gate, id int64) {
+func (j *Journal) openQuestion(r fleet.Report, open []fleet.Gate, id fleet.GateID) {
 	status := r.Status
 	external := status.Keyword == fleet.StatusBlockedExternal
 	question := cmp.Or(status.Details, "It has reported BLOCKED, and has not said why.")
@@ -81,7 +81,7 @@ func (j *Journal) openQuestion(r fleet.Report, open []fleet.Gate, id int64) {
 	j.d.putGate(gate)
 	j.d.gateEvent(gate, "", "open", text.Line(question, 1000))
 	if external {
-		j.d.announceBlocker(r, fmt.Sprintf("\nThen `midwatch gate resolve %d continue` lets task %d go on.", gate.ID, j.task.ID))
+		j.d.announceBlocker(r, gate)
 	} else {
 		j.d.announceQuestion(gate)
 	}
@@ -92,10 +92,11 @@ func describeBlocker(s fleet.Status) string {
 		s.Category, strings.TrimSuffix(text.Line(s.Missing, 400), "."), strings.TrimSuffix(text.Line(s.Action, 400), "."))
 }
 
-func (d *draft) announceBlocker(r fleet.Report, then string) {
+// announceBlocker tells of what an agent lacks. The gate is zero if the report holds no task.
+func (d *draft) announceBlocker(r fleet.Report, gate fleet.Gate) {
 	d.change.Messages = append(d.change.Messages, fleet.Message{
 		Key: "blocked_external:" + r.Name(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
-		Text: fmt.Sprintf("Agent %s of service %s is %s%s", r.Agent, r.Service, Gist(r), then),
+		Text: fmt.Sprintf("Agent %s of service %s is %s", r.Agent, r.Service, Gist(r)), Gate: gate.ID, Options: gate.Options,
 	})
 }
 

@@ -16,7 +16,7 @@ func (w *world) report(id fleet.TaskID, statuses ...fleet.Status) (sent []fleet.
 		m := w.moment
 		m.Actor = fleet.Actor{Kind: fleet.ByRun, Run: w.tasks[id].LastRun()}
 		report := fleet.Report{Kind: fleet.ReportStatus, Run: m.Actor.Run, Status: s}
-		change, err := Receive(m, w.dossier(id), report, int64(len(w.gates)+1))
+		change, err := Receive(m, w.dossier(id), report, fleet.GateID(len(w.gates)+1))
 		w.commit(change, err)
 		for _, message := range change.Messages {
 			sent = append(sent, message.Priority)

@@ -38,7 +38,7 @@ func (tick Tick) Board(now time.Time) Board {
 	b := Board{Now: now, Limits: tick.Limits}
 	held := map[fleet.TaskID]bool{}
 	for _, gate := range tick.Gates {
-		open := OpenGate{ID: fmt.Sprint(gate.ID), OpenedAt: gate.OpenedAt}
+		open := OpenGate{ID: gate.ID.Number(), Name: gate.ID.String(), OpenedAt: gate.OpenedAt}
 		for _, id := range gate.Tasks {
 			held[id] = true
 		}

@@ -31,6 +31,7 @@ type world struct {
 	gates    []fleet.Gate
 	alerts   map[string]fleet.Alert
 	raised   int
+	messages []fleet.Message
 	// lax leaves the audit of the whole state to the test, for a large fleet.
 	lax bool
 }
@@ -66,14 +67,15 @@ func (w *world) commit(c fleet.Change, err error) {
 		w.accounts[a.Name] = a
 	}
 	for _, g := range c.Gates {
-		if g.ID < 0 || g.ID > int64(len(w.gates)) {
-			g.ID = int64(len(w.gates) + 1)
+		if g.ID < 0 || g.ID > fleet.GateID(len(w.gates)) {
+			g.ID = fleet.GateID(len(w.gates) + 1)
 			w.gates = append(w.gates, g)
 		} else if !w.gates[g.ID-1].Open() {
 			w.t.Fatalf("gate %d was changed after its answer", g.ID)
 		}
 		w.gates[g.ID-1] = g
 	}
+	w.messages = append(w.messages, c.Messages...)
 	for _, key := range c.Clear {
 		delete(w.alerts, key)
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/format/opsdir"
@@ -27,7 +25,7 @@ func (s *Service) OpenGate(ctx context.Context, n request.NewGate) (view.Gate, e
 	if by := s.State.Actor; len(n.Tasks) == 0 && by.Kind == fleet.ByRun {
 		n.Tasks = []fleet.TaskID{by.Run.Task}
 	}
-	id, err := state.Once(ctx, s.State, n.Key(), func(r store.Reader) (change fleet.Change, id int64, err error) {
+	id, err := state.Once(ctx, s.State, n.Key(), func(r store.Reader) (change fleet.Change, id fleet.GateID, err error) {
 		held, err := s.State.Dossiers(ctx, r, n.Tasks)
 		if err != nil {
 			return change, 0, err
@@ -48,9 +46,9 @@ func (s *Service) OpenGate(ctx context.Context, n request.NewGate) (view.Gate, e
 
 // ResolveGate answers a gate. The same answer again changes nothing.
 func (s *Service) ResolveGate(ctx context.Context, a request.Answer) (view.Gate, error) {
-	id, err := strconv.ParseInt(a.Gate, 10, 64)
+	id, err := fleet.ParseGateID(a.Gate)
 	if err != nil {
-		return view.Gate{}, fleet.Invalid.Errorf("%q is not a gate's id", text.Line(a.Gate, 60)).Try("`midwatch gate list` lists the gates")
+		return view.Gate{}, err
 	}
 	if err := cmp.Or(s.State.MayGovern("resolve a gate"), a.Check()); err != nil {
 		return view.Gate{}, err

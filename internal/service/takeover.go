@@ -123,7 +123,7 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 	if o.task, err = s.State.Hosts().BringHere(ctx, o.task); err != nil {
 		return err
 	}
-	o.Gate = view.GateOf(gates[i]).ID
+	o.Gate = view.GateOf(gates[i]).Name
 	o.Dir = filepath.Join(o.task.Work.Dir, o.task.Spec.Place.Subdir)
 	if err := o.chooseCommand(); err != nil {
 		return err

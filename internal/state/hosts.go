@@ -38,7 +38,7 @@ type Hosts interface {
 	// anything that lets the task go on, which may be on another host.
 	SaveEdits(ctx context.Context, id fleet.TaskID) error
 	// SaveEditsAtGate is SaveEdits for the tasks that a gate holds. It refuses if one was taken over on another host.
-	SaveEditsAtGate(ctx context.Context, gate int64) error
+	SaveEditsAtGate(ctx context.Context, gate fleet.GateID) error
 	// BringHere makes a task's work this host's, and returns the task as it then is.
 	BringHere(ctx context.Context, t fleet.Task) (fleet.Task, error)
 }

@@ -80,7 +80,7 @@ func (m manyHosts) SaveEdits(ctx context.Context, id fleet.TaskID) error {
 	})
 }
 
-func (m manyHosts) SaveEditsAtGate(ctx context.Context, id int64) error {
+func (m manyHosts) SaveEditsAtGate(ctx context.Context, id fleet.GateID) error {
 	gate, err := m.state.Store.Gates().Get(ctx, id)
 	if err != nil || !gate.Open() {
 		return err

@@ -59,5 +59,5 @@ func (oneHost) Lost(fleet.Host, time.Time) bool                 { return false }
 func (oneHost) Database() string                                { return "a sound database" }
 
 func (oneHost) SaveEdits(context.Context, fleet.TaskID) error                 { return nil }
-func (oneHost) SaveEditsAtGate(context.Context, int64) error                  { return nil }
+func (oneHost) SaveEditsAtGate(context.Context, fleet.GateID) error           { return nil }
 func (oneHost) BringHere(_ context.Context, t fleet.Task) (fleet.Task, error) { return t, nil }

@@ -15,6 +15,7 @@ import (
 // Gate is a question for a person.
 type Gate struct {
 	ID             string         `json:"id"`
+	Name           string         `json:"name"` // the id as people see it, such as g2
 	Kind           fleet.GateKind `json:"kind"`
 	Question       string         `json:"question"`
 	Why            string         `json:"why"`
@@ -34,7 +35,8 @@ type Gate struct {
 // GateOf shows a gate.
 func GateOf(g fleet.Gate) Gate {
 	return Gate{
-		ID: strconv.FormatInt(g.ID, 10), Kind: g.Kind, Question: text.Clean(g.Question), Why: text.Clean(g.Why), Remedy: g.Remedy,
+		ID: g.ID.Number(), Name: g.ID.String(), Kind: g.Kind,
+		Question: text.Clean(g.Question), Why: text.Clean(g.Why), Remedy: g.Remedy,
 		Options: g.Options, Recommendation: g.Recommended, Tasks: listed(g.Tasks), OpenedAt: g.OpenedAt, OpenedBy: g.OpenedBy,
 		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note,
 	}
@@ -57,7 +59,7 @@ type Alert struct {
 func AlertOf(a fleet.Alert) Alert {
 	return Alert{
 		ID: strconv.FormatInt(a.ID, 10), Key: a.Key, Type: a.Type, Priority: a.Priority.String(), Message: a.Message,
-		OpenedAt: a.OpenedAt, Acked: a.Acked, Echo: a.Quiet || rules.GuardsOneTask(a),
+		OpenedAt: a.OpenedAt, Acked: a.Acked, Echo: rules.Echoes(a),
 	}
 }
 

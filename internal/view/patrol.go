@@ -28,12 +28,12 @@ type Patrol struct {
 
 // Finding is something that a patrol found wrong.
 type Finding struct {
-	Priority string `json:"priority"`
-	Check    string `json:"check"`
-	Message  string `json:"message"`
-	Action   string `json:"action"`
-	Fixed    bool   `json:"fixed"`
-	Gate     int64  `json:"gate,omitzero,string"`
+	Priority string       `json:"priority"`
+	Check    string       `json:"check"`
+	Message  string       `json:"message"`
+	Action   string       `json:"action"`
+	Fixed    bool         `json:"fixed"`
+	Gate     fleet.GateID `json:"gate,omitzero,string"`
 }
 
 // Checked is what one of a patrol's checks saw.

@@ -41,12 +41,21 @@ type note struct {
 func newNote(m fleet.Message, host string) note {
 	n := note{
 		ID: strconv.FormatInt(m.ID, 10), Key: m.Key, Type: m.Type, Priority: m.Priority.String(),
-		Message: text.Head(text.Clean(m.Text), maxText), Host: text.Line(host, 64), At: m.At.UTC(),
+		Message: wordsOf(m), Host: text.Line(host, 64), At: m.At.UTC(),
 	}
 	if m.Task != 0 {
 		n.Task = &m.Task
 	}
 	return n
+}
+
+// wordsOf ends a gate's message with how to answer it, however much of the rest must be cut.
+func wordsOf(m fleet.Message) string {
+	var answer string
+	if m.Gate != 0 {
+		answer = fmt.Sprintf("\nOptions: %s. `midwatch gate resolve %s OPTION` answers.", text.Line(text.List(m.Options), maxText/4), m.Gate)
+	}
+	return text.Head(text.Clean(m.Text), maxText-len(answer)) + answer
 }
 
 func (n note) title() string { return "midwatch on " + n.Host }

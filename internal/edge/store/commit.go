@@ -57,7 +57,7 @@ func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change
 }
 
 func (w *writer) write(c fleet.Change) {
-	w.change = c
+	w.change, w.numbered = c, map[fleet.GateID]fleet.GateID{}
 	w.wakesHosts = c.WakesHosts()
 	w.request(c.Request)
 	each(c.Tasks, w.task)
@@ -149,7 +149,8 @@ func (w *writer) account(a fleet.Account) {
 
 func (w *writer) gate(g fleet.Gate) {
 	if g.ID <= 0 {
-		g.ID = w.nextID("gates")
+		number := fleet.GateID(w.nextID("gates"))
+		w.numbered[g.ID], g.ID = number, number
 	}
 	w.put(g.Rev,
 		`INSERT INTO gates (rev, id, is_open, body) VALUES ($1 + 1, $2, $3, $4)`,
@@ -194,6 +195,9 @@ func (w *writer) raise(a fleet.Alert) {
 
 func (w *writer) message(m fleet.Message) {
 	m.At = w.change.At
+	if m.Gate < 0 {
+		m.Gate = w.numbered[m.Gate]
+	}
 	w.appendTo("outbox", `sent_at, body`, `0, $1`, body(w, m))
 }
 

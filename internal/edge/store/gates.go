@@ -39,7 +39,7 @@ func scanGate(rows *sql.Rows) (g fleet.Gate, err error) {
 // GateFilter selects gates.
 type GateFilter struct {
 	Resolved bool // include resolved gates
-	After    int64
+	After    fleet.GateID
 	Limit    int // 0 for no limit
 }
 
@@ -60,13 +60,16 @@ func (q GateQueries) CountOpen(ctx context.Context) (int, error) {
 }
 
 // Get returns one gate, open or not.
-func (q GateQueries) Get(ctx context.Context, id int64) (fleet.Gate, error) {
+func (q GateQueries) Get(ctx context.Context, id fleet.GateID) (fleet.Gate, error) {
 	g, found, err := first(ctx, q.r, scanGate, `SELECT body, id, rev FROM gates WHERE id = $1`, id)
 	if err == nil && !found {
-		err = fleet.NotFound.Errorf("there is no gate %d", id).Try("`midwatch gate list` lists them")
+		err = fleet.NotFound.Errorf("there is no gate %s", id).Try("`midwatch gate list` lists them")
 	}
 	return g, err
 }
 
 // NextID is NextTaskID for a gate.
-func (q GateQueries) NextID(ctx context.Context) (int64, error) { return q.r.nextID(ctx, "gates") }
+func (q GateQueries) NextID(ctx context.Context) (fleet.GateID, error) {
+	id, err := q.r.nextID(ctx, "gates")
+	return fleet.GateID(id), err
+}

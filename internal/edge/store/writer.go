@@ -30,7 +30,8 @@ type writer struct {
 	change fleet.Change
 	err    error
 
-	wakesHosts bool // the change is one that other hosts must hear of
+	numbered   map[fleet.GateID]fleet.GateID // the ids that the change's new gates have got
+	wakesHosts bool                          // the change is one that other hosts must hear of
 
 	waiting []statement
 	// appends add to the tables that readers follow by id. They go last, under a

@@ -75,7 +75,7 @@ func (f *Folder) PutVaultItem(g fleet.Gate) error {
 				return old, nil
 			}
 			const layout = "# %s\n\n## What\n\n%s\n\n## Why\n\nPriority %s. %s\n\n## Unblocks\n\n%s\n\n" +
-				"`midwatch gate resolve %d %s` answers this.\n"
+				"`midwatch gate resolve %s %s` answers this.\n"
 			return fmt.Appendf(nil, layout, literal(text.Line(g.Question, 100)), literal(g.Question),
 				g.Finding.Priority, literal(g.Why), literal(g.Finding.Unblocks), g.ID, g.Options[0]), nil
 		})

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func alertCommand(a *app) *cobra.Command {
@@ -17,7 +19,9 @@ func alertCommand(a *app) *cobra.Command {
 			return err
 		case a.json:
 			return printJSON(a.out, alerts)
-		case len(alerts) == 0:
+		}
+		alerts = slices.DeleteFunc(alerts, func(a view.Alert) bool { return a.Echo && !all })
+		if len(alerts) == 0 {
 			a.out.say("No alerts.")
 		}
 		for _, alert := range alerts {
@@ -41,7 +45,7 @@ Acknowledging one hides it until then.`,
 		RunE: list,
 	}
 	listing := &cobra.Command{Use: "list", Short: "List the open alerts", Args: cobra.NoArgs, RunE: list}
-	listing.Flags().BoolVarP(&all, "all", "a", false, "list acknowledged ones too")
+	listing.Flags().BoolVarP(&all, "all", "a", false, "list those too that are acknowledged, or only repeat a gate")
 	var requestID string
 	ack := &cobra.Command{
 		Use:   "ack ALERT",

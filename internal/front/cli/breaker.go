@@ -17,7 +17,7 @@ func breakerCommand(a *app) *cobra.Command {
 		Short: "List and reset the breakers that hold failing services back",
 		Long: `There is a breaker for each service and agent. It opens when one of their tasks
 uses up its attempts, and holds their other tasks until it is reset or that
-task is retried. A task with no --service is its own service, task:ID.`,
+task is retried. A task with no --service has none.`,
 		Example: `  midwatch breaker list
   midwatch breaker reset billing claude`,
 		Args: cobra.NoArgs,

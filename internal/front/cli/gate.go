@@ -47,7 +47,7 @@ func gateCommand(a *app) *cobra.Command {
 		Long: `A gate is a question for a person, with options. Every blocked task has one. It
 holds only the tasks that it names, and all other work goes on.`,
 		Example: `  midwatch gate list
-  midwatch gate resolve 3 retry --note "Use the v2 API"`,
+  midwatch gate resolve g3 retry --note "Use the v2 API"`,
 		Args: cobra.NoArgs,
 		RunE: list,
 	}
@@ -60,7 +60,7 @@ holds only the tasks that it names, and all other work goes on.`,
 }
 
 func (s *screen) printGate(gate view.Gate) {
-	s.say(s.paint(strong, "Gate "+gate.ID+": ") + s.paint(normal, firstLines(gate.Question, 30)))
+	s.say(s.paint(strong, "Gate "+gate.Name+": ") + s.paint(normal, firstLines(gate.Question, 30)))
 	s.fields(
 		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
 		"why", lastLines(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
@@ -97,7 +97,7 @@ func resolveLine(gate view.Gate) string {
 	for i, option := range gate.Options {
 		options[i] = text.Shell(option)
 	}
-	return fmt.Sprintf("midwatch gate resolve %s {%s}", gate.ID, strings.Join(options, " | "))
+	return fmt.Sprintf("midwatch gate resolve %s {%s}", gate.Name, strings.Join(options, " | "))
 }
 
 func gateOpenCommand(a *app) *cobra.Command {
@@ -148,7 +148,11 @@ run's task, whose agent should then end its turn.`,
 		if a.json {
 			return printJSON(a.out, gate)
 		}
-		a.out.say(gate.ID)
+		if a.out.terminal {
+			a.out.say(gate.Name)
+		} else { // A program compares it with the ids in JSON.
+			a.out.say(gate.ID)
+		}
 		return nil
 	})
 	return cmd
@@ -159,7 +163,7 @@ func gateResolveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "resolve GATE OPTION [--note TEXT]",
 		Short:             "Answer a gate, so that its tasks go on",
-		Example:           `  midwatch gate resolve 3 sqlite --note "Keep the schema portable"`,
+		Example:           `  midwatch gate resolve g3 sqlite --note "Keep the schema portable"`,
 		Args:              wantArgs(2, 2),
 		ValidArgsFunction: a.completeAnswers,
 	}
@@ -177,7 +181,7 @@ func gateResolveCommand(a *app) *cobra.Command {
 		case a.json:
 			return printJSON(a.out, gate)
 		}
-		a.out.print(normal, "Gate %s is resolved: %s.", gate.ID, gate.Answer)
+		a.out.print(normal, "Gate %s is resolved: %s.", gate.Name, gate.Answer)
 		tasks, err := s.View.Tasks(ctx, gate.Tasks...)
 		a.out.table("  ", taskRows(tasks, a.out.width()))
 		return err
@@ -192,8 +196,8 @@ func (a *app) completeAnswers(cmd *cobra.Command, args []string, _ string) (offe
 		gates, _ := s.View.Gates(cmd.Context(), view.GateFilter{}) // A shell is no place for an error.
 		for _, gate := range gates {
 			if len(args) == 0 {
-				offers = append(offers, cobra.CompletionWithDesc(gate.ID, text.Line(gate.Question, 80)))
-			} else if len(args) == 1 && args[0] == gate.ID {
+				offers = append(offers, cobra.CompletionWithDesc(gate.Name, text.Line(gate.Question, 80)))
+			} else if len(args) == 1 && (args[0] == gate.Name || args[0] == gate.ID) {
 				offers = gate.Options
 			}
 		}

@@ -56,7 +56,7 @@ func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID,
 			looked = time.Now()
 			alerts, _ := s.View.Alerts(ctx, false)
 			for _, alert := range alerts {
-				if !noted[alert.Key] {
+				if !noted[alert.Key] && !alert.Echo {
 					noted[alert.Key] = true
 					a.note("%s", alert.Message)
 				}

@@ -35,7 +35,7 @@ func (s server) offerAsk() {
 	offerRequest(s, "ask", records, description, parameters, func(ctx context.Context, n request.NewGate, more extras) (string, error) {
 		n.Recommendation = more.Recommend
 		gate, err := onState(ctx, s, func(svc *service.Service) (view.Gate, error) { return svc.OpenGate(ctx, n) })
-		return "Gate " + gate.ID + " is open. End your turn now, and do not wait: you will be resumed with the answer.", err
+		return "Gate " + gate.Name + " is open. End your turn now, and do not wait: you will be resumed with the answer.", err
 	})
 }
 

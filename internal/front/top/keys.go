@@ -60,9 +60,9 @@ func pausedOrResumed(pause bool) string {
 func (m *model) pressOn(r row, name string) tea.Cmd {
 	if r.gate != nil {
 		if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(r.gate.Options) {
-			m.askNote(fmt.Sprintf("Answer gate %s with %q.", r.gate.ID, r.gate.Options[n-1]), func(note string) tea.Cmd {
-				return m.act("Gate "+r.gate.ID+" is resolved.", func() error {
-					_, err := m.service.ResolveGate(m.ctx, request.Answer{Gate: r.gate.ID, Option: r.gate.Options[n-1], Note: note})
+			m.askNote(fmt.Sprintf("Answer gate %s with %q.", r.gate.Name, r.gate.Options[n-1]), func(note string) tea.Cmd {
+				return m.act("Gate "+r.gate.Name+" is resolved.", func() error {
+					_, err := m.service.ResolveGate(m.ctx, request.Answer{Gate: r.gate.Name, Option: r.gate.Options[n-1], Note: note})
 					return err
 				})
 			})

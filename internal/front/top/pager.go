@@ -30,7 +30,7 @@ type pager struct {
 }
 
 func (m *model) showGate(g view.Gate) {
-	m.pager = &pager{title: "Gate " + g.ID, view: viewport.New()}
+	m.pager = &pager{title: "Gate " + g.Name, view: viewport.New()}
 	m.pager.text = text.Clean(strings.Join([]string{g.Question, g.Why, g.Remedy, strings.Join(options(g), "\n")}, "\n\n"))
 	m.fillPager()
 	m.pager.view.GotoTop()

@@ -134,7 +134,7 @@ func cell(words string, width int) string {
 
 func (m *model) describe(r row) string {
 	if r.gate != nil {
-		return warn.Render(cell("gate "+r.gate.ID, 9)) + " " + oneLine(r.gate.Question)
+		return warn.Render(cell("gate "+r.gate.Name, 9)) + " " + oneLine(r.gate.Question)
 	}
 	t := r.task
 	state := string(t.State)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -8,7 +9,7 @@ import (
 func decisionRoutes() []route {
 	return []route{
 		get("/gates", "listGates", "The open gates, oldest first", func(c call, in closedToo) (page[view.Gate], error) {
-			gates, err := c.view.Gates(c.ctx, view.GateFilter{Resolved: in.All, After: in.Cursor, Limit: in.size() + 1})
+			gates, err := c.view.Gates(c.ctx, view.GateFilter{Resolved: in.All, After: fleet.GateID(in.Cursor), Limit: in.size() + 1})
 			return pageOf(in.paging, gates, func(g view.Gate) string { return g.ID }), err
 		}),
 		post("/gates", "openGate", "Ask a person a question", func(c call, in request.NewGate) (view.Gate, error) {

@@ -22,11 +22,11 @@ export const needCount = (o) => waitingPulls(o).length + o.gate_count + o.breake
 export function gateCard(gate, held = []) {
   const answer = (option) => (event) => {
     const note = event.target.closest("article").querySelector("input").value;
-    act(`Gate ${gate.id} is resolved: ${option}.`, `/gates/${gate.id}/resolve`, { option, note });
+    act(`Gate ${gate.name} is resolved: ${option}.`, `/gates/${gate.id}/resolve`, { option, note });
   };
   const title = gate.tasks.length === 1 && held.find((task) => task.id === gate.tasks[0])?.title;
-  return h("article.card.gate", { "data-key": gate.id, "aria-label": "Gate " + gate.id },
-    h("p.dim.clip", `Gate ${gate.id} · ${ago(gate.opened_at)}`,
+  return h("article.card.gate", { "data-key": gate.id, "aria-label": "Gate " + gate.name },
+    h("p.dim.clip", `Gate ${gate.name} · ${ago(gate.opened_at)}`,
       gate.tasks.length > 0 && [" · holds ", taskRefs(gate.tasks.slice(0, 5))], gate.tasks.length > 5 && ` and ${gate.tasks.length - 5} more`, title && [": ", h("bdi", title)]),
     h("h3.question", gate.question),
     evidence("Why", gate.why),

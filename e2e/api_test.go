@@ -39,6 +39,7 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	equal(w, "what the undo has left", w.tree("main"), "README")
 
 	planOverHTTP(w, api)
+	selectOverHTTP(w, api)
 	api.call("POST /memory", `{"content": "The login test needs a fixed clock", "tags": ["tests"]}`)
 	w.contains("what is recalled", api.call("GET /memory?query=logins&tags=tests", ""), "fixed clock")
 	w.contains("what the CLI recalls", w.midwatch("memory", "recall", "login"), "fixed clock")
@@ -72,7 +73,7 @@ func superviseOverHTTP(w *world, api contract) {
 	w.contains("the breakers", api.call("GET /breakers", ""), "billing")
 	w.cue("mended")
 	w.contains("a checkout's tasks", api.call("GET /tasks?repo=~/../repo", ""), `"id":"1"`)
-	w.contains("another agent", api.gets(400, "POST /tasks/1/retry", `{"settings": {"agent": "codex"}}`), "cannot change")
+	w.contains("another agent", api.gets(409, "POST /tasks/1/retry", `{"settings": {"agent": "codex"}}`), "bare command")
 	api.call("POST /tasks/1/retry", `{"note": "It is mended"}`)
 	w.await("1", "failed success")
 	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`, "Binary files")
@@ -84,6 +85,28 @@ func superviseOverHTTP(w *world, api contract) {
 	equal(w, "where it landed", decode[task](w, api.call("GET /tasks/1", "")).Evidence.LandedOn, "main")
 	api.call("POST /clean", `{"tasks": ["1"]}`)
 	equal(w, "the branches", w.sh("git branch --format '%(refname:short)'"), "main")
+}
+
+// selectOverHTTP acts on two new tasks by their tag.
+func selectOverHTTP(w *world, api contract) {
+	var last string
+	for range 2 {
+		last = decode[task](w, api.call("POST /tasks", `{"prompt": "Sort", "external": true, "tags": ["Pair"]}`)).ID
+	}
+	both := func(verb, more, want string) {
+		equal(w, "tasks with "+want, strings.Count(api.call("POST /selection/"+verb, `{"tag": ["pair"]`+more+`}`), want), 2)
+	}
+	both("edit", `, "priority": 7`, `"priority":7`)
+	both("pause", `, "until": "1h"`, `"paused":true`)
+	both("resume", "", `"paused":false`)
+	both("reply", `, "text": "By size"`, `"state":"ready"`)
+	w.contains("the notes", api.call("GET /tasks/"+last, ""), "By size")
+	w.contains("an edit", api.call("POST /tasks/"+last+"/edit", `{"title": "Sort again", "after": []}`), "Sort again")
+	api.call("POST /claim", `{"owner": "builder", "task": "`+last+`"}`)
+	w.contains("the eviction", api.call("POST /selection/evict", `{"tag": ["pair"], "reason": "gone"}`), `"passed_over":1`)
+	both("cancel", "", `"state":"cancelled"`)
+	both("retry", "", `"state":"ready"`)
+	equal(w, "the tag's tasks", len(decode[page](w, api.call("GET /tasks?tag=pair", "")).ids()), 2)
 }
 
 // workOverHTTP does task 2 as an outside worker.

@@ -105,7 +105,7 @@ func TestAnOpenBreakerIsToldOnceAndAsText(t *testing.T) {
 	slack := newReceiver(w, 200)
 	webhook := w.channel("webhook", 200)
 	w.configure(fmt.Sprintf("[notify.slack]\ntoken_env = 'BOT'\nchannel = 'C1'\nurl = '%s'", slack.url))
-	w.configure(`[notify.command]` + "\n" + `command = 'echo "$MIDWATCH_MESSAGE" >> "$OUT/hook"'`)
+	w.configure(`[notify.command]` + "\n" + `command = 'echo $MIDWATCH_MESSAGE >> "$OUT/hook"'`)
 	w.env = w.env.With("BOT=xoxb-" + secret)
 	const hostile = `<!channel> $(touch $OUT/ran)`
 	w.run("failed failed", script(`echo '`+hostile+`' >&2; exit 3`, "--service", "billing", "--attempts", "2")...)

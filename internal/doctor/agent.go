@@ -73,7 +73,7 @@ func tryAccount(ctx context.Context, env proc.Env, given request.Settings, progr
 	}
 	checks = []Check{checkOfStart(first), checkOfEdit(t)}
 	if t.State == fleet.TaskDone && first.SessionID != "" {
-		if err := s.user.Reply(ctx, request.Reply{Task: t.ID, Text: secondPrompt}); err != nil {
+		if _, err := s.user.Reply(ctx, request.Reply{Of: request.Only(t.ID), Text: secondPrompt}); err != nil {
 			return checks, err
 		}
 		if t, err = s.awaitRun(ctx, 2, progress); err != nil {

@@ -141,7 +141,7 @@ func (s *scratch) remove(ctx context.Context) (err error) {
 }
 
 func (s *scratch) endTasks(ctx context.Context) error {
-	if err := s.daemon.Cancel(ctx, scratchTask, ""); err != nil && !fleet.Conflict.Of(err) && !fleet.NotFound.Of(err) {
+	if _, err := s.daemon.Cancel(ctx, request.Only(scratchTask), ""); err != nil && !fleet.Conflict.Of(err) && !fleet.NotFound.Of(err) {
 		return err
 	}
 	if _, err := s.daemon.Stop(ctx, service.CancelRuns); err != nil {

@@ -14,6 +14,7 @@ type Change struct {
 	Tasks     []Task
 	Prompts   []Prompt
 	Follows   []Follow // of tasks that are stored already
+	Relink    []TaskID // stored tasks whose tags or predecessors may have been replaced
 	CountOff  []Follow // of far followers, whose predecessor is now done
 	Pipelines []Pipeline
 	Schedules []Schedule
@@ -61,7 +62,7 @@ func (c Change) WakesHosts() bool {
 // Follow is a task and one of its predecessors.
 type Follow struct{ Task, After TaskID }
 
-// Prompt is the whole text of a new task.
+// Prompt is the whole text of a task.
 type Prompt struct {
 	Task TaskID
 	Text string
@@ -122,6 +123,7 @@ const (
 	EventWatch    EventKind = "watch"   // a run was adopted, went quiet or is being stopped
 	EventWarning  EventKind = "warning" // something that a person may want to know
 	EventGate     EventKind = "gate"
+	EventEdit     EventKind = "edit" // a person has changed a task
 	EventReport   EventKind = "report"
 	EventAlert    EventKind = "alert"
 	EventBreaker  EventKind = "breaker"

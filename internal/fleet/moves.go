@@ -34,7 +34,7 @@ func TaskStates() []TaskState { return append(UnfinishedStates(), TaskDone, Task
 var taskMoves = map[TaskState][]TaskState{
 	"":             {TaskPending},
 	TaskPending:    {TaskReady, TaskCandidate, TaskBlocked, TaskCancelled},
-	TaskReady:      {TaskRunning, TaskBlocked, TaskCancelled},
+	TaskReady:      {TaskPending, TaskRunning, TaskBlocked, TaskCancelled},
 	TaskRunning:    {TaskDone, TaskCandidate, TaskPending, TaskReady, TaskBlocked, TaskCancelled},
 	TaskCandidate:  {TaskValidating, TaskReady, TaskBlocked, TaskCancelled},
 	TaskValidating: {TaskReviewing, TaskDone, TaskCandidate, TaskReady, TaskBlocked, TaskCancelled},

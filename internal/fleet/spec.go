@@ -51,6 +51,9 @@ type Spec struct {
 	Protect []string      `json:"protect,omitempty"` // globs of the paths whose change is a concern
 	Waive   []ConcernKind `json:"waive,omitempty"`
 	Allow   Allowance     `json:"allow,omitzero"`
+
+	// Given has the settings that came as flags, which outrank the files when those are read again. Nil means unknown.
+	Given map[string][]string `json:"given,omitzero"`
 }
 
 // Agent is a named profile of a CLI.

@@ -15,6 +15,7 @@ type Task struct {
 	State  TaskState `json:"state"`
 	Reason string    `json:"reason"` // why the task made its last move
 	Spec   Spec      `json:"spec"`
+	Tags   []string  `json:"tags,omitempty"`
 	Parent TaskID    `json:"parent,omitzero"`
 	// Root is the task's topmost ancestor, and Depth is how many levels below Root the task is.
 	Root     TaskID    `json:"root,omitzero"`

@@ -142,7 +142,7 @@ func (in intake) cancelClosed(ctx context.Context, tasks []fleet.Task) error {
 			closed := func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 				return rules.IssueClosed(m, d, issue.ClosedAt)
 			}
-			err = commands(in.host, in.host.Env).CancelBy(ctx, t.ID, request.Key{}, closed)
+			err = commands(in.host, in.host.Env).CancelBy(ctx, t.ID, closed)
 		}
 		if forge.Missing.Of(err) {
 			missing = err

@@ -139,16 +139,16 @@ const deadPID = "2000000000"
 func TestAFindingFilesOnce(t *testing.T) {
 	s := newSite(t, "[projects.app]\ncheckout = '$DIR/repo'\nprimary_branch = 'main'")
 	s.sh("git -C repo switch -qc 'wip<b>'")
-	s.patrol(0, "not on main — waits at gate 1")
+	s.patrol(0, "not on main — waits at gate g1")
 	const item = "supervisor-git-app-branch-1.md"
 	s.contains("the vault item", s.read("state/vault/pending/"+item),
 		"# P2: the checkout", "wip&lt;b>", "## What", "## Why\n\nPriority P2", "## Unblocks")
-	s.contains("the journal", s.journal("state"), "\n## Supervisor run", "### Health status", "- [P2] the checkout", "— waits at gate 1",
+	s.contains("the journal", s.journal("state"), "\n## Supervisor run", "### Health status", "- [P2] the checkout", "— waits at gate g1",
 		"### Actions taken", "### Vault items filed\n\n- vault/pending/"+item)
 
 	// Neither lost counts nor a check that fails opens or closes anything.
 	s.write("state/patrol/ledger.json", "{")
-	s.patrol(0, "waits at gate 1")
+	s.patrol(0, "waits at gate g1")
 	s.sh("mv repo away")
 	s.equal("unknown", fmt.Sprint(s.patrol(0).Unknown), "[git:app]")
 	s.equal("pending", s.list("state/vault/pending/*"), item)
@@ -157,13 +157,13 @@ func TestAFindingFilesOnce(t *testing.T) {
 	_, err := service.New(s.state).ResolveGate(t.Context(), request.Answer{Gate: "1", Option: "acknowledge"})
 	s.must(err)
 	s.equal("pending after the answer", s.list("state/vault/pending/*"), "")
-	s.patrol(0, "gate 1 was answered")
+	s.patrol(0, "gate g1 was answered")
 
 	// A finding that has gone and come back is news again, and a gate goes with its cause.
 	s.sh("git -C repo switch -q main")
 	s.patrol(0)
 	s.sh("git -C repo switch -q --detach")
-	s.patrol(0, "waits at gate 2")
+	s.patrol(0, "waits at gate g2")
 	s.sh("git -C repo switch -q main")
 	s.patrol(0)
 	open, err := view.Of(s.state).Gates(t.Context(), view.GateFilter{})
@@ -254,7 +254,7 @@ func TestForeignWorktreesAreSavedOrStay(t *testing.T) {
 	defer func() { _, _ = stdin.Close(), visitor.Wait() }()
 
 	s.patrol(23 * hour)
-	s.patrol(2*hour, "and removed it", "could not save its work and remove it: inner is a repository of its own; waits at gate 1")
+	s.patrol(2*hour, "and removed it", "could not save its work and remove it: inner is a repository of its own; waits at gate g1")
 	s.equal("what is left", strings.ReplaceAll(s.list("t/app-*"), "app-worktree-", ""), "4 copy entered locked nested plain whole")
 	const showSaved = `cd repo; ref=$(git for-each-ref --format='%(refname)' refs/midwatch)
 		git show $ref:new; git log -1 --format=%s $ref^`

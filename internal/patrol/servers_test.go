@@ -84,10 +84,10 @@ func (s *site) engine() *server {
 func TestContainers(t *testing.T) {
 	s := newSite(t, "containers = ['web', 'db']\nremedies = 'restart-containers'")
 	engine := s.engine()
-	s.patrol(0, "web is exited () — restarted it.", "no space left; waits at gate 1")
-	s.patrol(4*minute, "the last attempt was 4m ago; waits at gate 2", "db is unhealthy")
+	s.patrol(0, "web is exited () — restarted it.", "no space left; waits at gate g1")
+	s.patrol(4*minute, "the last attempt was 4m ago; waits at gate g2", "db is unhealthy")
 	s.equal("restarts", engine.posted(), "/v1.43/containers/a1/restart /v1.43/containers/b2/restart")
-	s.patrol(minute, "restarted it; waits at gate 2", "no space left; waits at gate 1")
+	s.patrol(minute, "restarted it; waits at gate g2", "no space left; waits at gate g1")
 }
 
 func TestDockerIsPrunedOnlyWhenListed(t *testing.T) {
@@ -140,12 +140,12 @@ func TestWoodpecker(t *testing.T) {
 	s.env = s.env.With("PROJECT_REPO_ROOT="+s.path("repo"), "PRIMARY_BRANCH=main", "MIDWATCH_PATROL_REMEDIES=restart-pipelines",
 		"WOODPECKER_SERVER="+s.serve(v), "WOODPECKER_REPO_ID=5", "WOODPECKER_TOKEN=peck-peck")
 
-	const failing = "CI keeps failing on main: pipeline 2; pipeline 1 — waits at gate 1"
+	const failing = "CI keeps failing on main: pipeline 2; pipeline 1 — waits at gate g1"
 	s.patrol(0, failing)
 	s.patrol(21*minute, "pipeline 4 has been running for 21m — restarted it as pipeline 5.", failing)
 	s.patrol(minute, failing)
 	s.patrol(20*minute, "restarted it as pipeline 6.", failing)
-	s.patrol(21*minute, "left alone after 2 attempts; waits at gate 2", failing)
+	s.patrol(21*minute, "left alone after 2 attempts; waits at gate g2", failing)
 	s.equal("calls", strings.ReplaceAll(v.posted(), "/api/repos/5/pipelines/", ""), "4 4/cancel 5 5/cancel")
 }
 

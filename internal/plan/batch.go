@@ -178,7 +178,7 @@ func (b *Batch) build(
 	now := b.state.Store.Now()
 	for _, i := range b.order {
 		n := b.tasks[i].asked
-		t := fleet.Task{ID: ids[i], Title: n.Headline(), Spec: b.specs[i], Env: env}
+		t := fleet.Task{ID: ids[i], Title: n.Headline(), Tags: n.AllTags(), Spec: b.specs[i], Env: env}
 		t.Title = b.state.Secrets(ctx, t).Mask(t.Title) // The branch is named after it.
 		t.Work = WorkOf(b.state, workspaces, t)
 		if err := cmp.Or(setTiming(&t, n, b.state.Actor, now), mayTakeIssue(ctx, r, b.state.Actor, t.Spec.Issue)); err != nil {

@@ -55,7 +55,7 @@ func (s *survey) resolve(ctx context.Context, t task) (d *draft, err error) {
 	d.spec = fleet.Spec{
 		Service: n.Service, Pool: n.Pool, On: cmp.Or(n.On, s.parent.Spec.On), Priority: n.Priority, After: n.After,
 		Keep: n.Keep, External: n.External, Part: t.part, Env: t.env, Issue: t.issue,
-		Planning: fleet.Planning{On: t.plans},
+		Planning: fleet.Planning{On: t.plans}, Given: recorded(n.Settings),
 	}
 	if d.checkout, err = s.findCheckout(ctx, n.Repo); err != nil {
 		return nil, err

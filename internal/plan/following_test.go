@@ -24,8 +24,8 @@ func TestARetryChangesTheFollowingOnlyAsItIsTold(t *testing.T) {
 		"and follow is false":              {earlier, request.Settings{"auto_merge": {"true"}}},
 		"is for a task with --pr":          {fleet.Spec{}, request.Settings{"auto_merge": {"true"}}},
 	} {
-		amended, err := Amendment(t.Context(), c.spec, c.given, "")
-		got := fmt.Sprint(amended.Spec.Following)
+		amended, err := withFlags(t.Context(), c.spec, c.given)
+		got := fmt.Sprint(amended.Following)
 		if err != nil {
 			got = err.Error()
 		}

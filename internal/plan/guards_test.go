@@ -62,8 +62,8 @@ func TestARetryAddsGlobsOrEmptiesThem(t *testing.T) {
 		"[a] [no_changes] {[b c] []}": {"allow": {"c"}},
 		"[] [] {[b] []}":              {"protect": {""}, "waive": {""}},
 	} {
-		amended, err := Amendment(t.Context(), stored, given, "")
+		amended, err := withFlags(t.Context(), stored, given)
 		expect.Equal(t, "the error", err, nil)
-		expect.Equal(t, fmt.Sprint(given), guardsOf(amended.Spec), want)
+		expect.Equal(t, fmt.Sprint(given), guardsOf(amended), want)
 	}
 }

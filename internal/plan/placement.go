@@ -87,11 +87,7 @@ func (d *draft) chooseHost(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, agent := range d.spec.Agents() {
-		if len(agent.Command) > 0 && slices.Contains(d.survey.borrowed, agent.Command[0]) {
-			d.spec.AgentElsewhere = true
-		}
-	}
+	d.noteBorrowed()
 	if d.asked.External || here == "" && d.spec.On == "" {
 		return nil
 	}
@@ -104,6 +100,15 @@ func (d *draft) chooseHost(ctx context.Context) error {
 		d.note("%s, so the task waits for one; `midwatch hosts` lists them", rules.WhyNoHost(t))
 	}
 	return nil
+}
+
+// noteBorrowed records whether the task has an agent that only other hosts have.
+func (d *draft) noteBorrowed() {
+	for _, agent := range d.spec.Agents() {
+		if len(agent.Command) > 0 && slices.Contains(d.survey.borrowed, agent.Command[0]) {
+			d.spec.AgentElsewhere = true
+		}
+	}
 }
 
 // restrictToHere deals with a task of a shared store whose work or files cannot go to other hosts.

@@ -25,8 +25,8 @@ func TestDraftLabelsAndReviewers(t *testing.T) {
 		"at most 100 characters":             {proposed, request.Settings{"label": {strings.Repeat("a", 101)}}},
 		"--label is for a pull request, and": {fleet.Spec{}, request.Settings{"label": {"bug"}}},
 	} {
-		amended, err := Amendment(t.Context(), c.spec, c.given, "")
-		got := fmt.Sprint(amended.Spec.Presentation)
+		amended, err := withFlags(t.Context(), c.spec, c.given)
+		got := fmt.Sprint(amended.Presentation)
 		if err != nil {
 			got = err.Error()
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
-	"github.com/midwatch/midwatch/internal/rules"
 )
 
 // applySettings copies [task] into a spec: all of it, or else only the limits and whatever came from flags.
@@ -97,8 +96,8 @@ func pairReadiness(spec *fleet.Spec, c *config.Config) error {
 	return nil
 }
 
-// Amendment returns a stored task's spec with the settings that a retry gives, and the others left as they are.
-func Amendment(ctx context.Context, spec fleet.Spec, given request.Settings, env string) (rules.Amendment, error) {
+// withFlags returns a stored task's spec with the settings that are given, and the others left as they are.
+func withFlags(ctx context.Context, spec fleet.Spec, given request.Settings) (fleet.Spec, error) {
 	c := config.Defaults(nil)
 	if len(spec.Services) == 0 { // A task of an earlier release has no ready_timeout.
 		spec.Limits.ReadyTimeout = cmp.Or(spec.Limits.ReadyTimeout, c.Task.ReadyTimeout)
@@ -110,7 +109,7 @@ func Amendment(ctx context.Context, spec fleet.Spec, given request.Settings, env
 		c.Task.Following = spec.Following
 	}
 	if err := c.ApplyFlags(given.Flags()); err != nil {
-		return rules.Amendment{}, err
+		return spec, err
 	}
 	if len(given["model"]) > 0 {
 		spec.Agent.Model, spec.Agent.ModelCarried = c.Task.Model, false
@@ -119,8 +118,5 @@ func Amendment(ctx context.Context, spec fleet.Spec, given request.Settings, env
 	err := cmp.Or(
 		applySettings(&spec, c, false), applyPresentation(&spec, c, false), applyFollowing(&spec, c), amendSandbox(ctx, &spec, c, given),
 	)
-	if err != nil {
-		return rules.Amendment{}, err
-	}
-	return rules.Amendment{Spec: spec, Env: env, NewSetup: len(given["setup"])+len(given["copy"]) > 0}, nil
+	return spec, err
 }

@@ -82,12 +82,13 @@ type hashedTask struct {
 	External bool
 	Landing  hashedLanding
 	Settings map[string][]string
-	PR       bool   `json:",omitempty"`
-	On       string `json:",omitempty"`
-	Issue    string `json:",omitempty"`
-	Follows  []int  `json:",omitempty"`
-	At       Time   `json:",omitempty"`
-	Cron     Cron   `json:",omitempty"`
+	PR       bool     `json:",omitempty"`
+	On       string   `json:",omitempty"`
+	Issue    string   `json:",omitempty"`
+	Follows  []int    `json:",omitempty"`
+	At       Time     `json:",omitempty"`
+	Cron     Cron     `json:",omitempty"`
+	Tags     []string `json:",omitempty"`
 }
 
 // AddKey is the key of adding tasks, whose folders are absolute and whose predecessors are sorted.
@@ -96,26 +97,71 @@ func AddKey(id string, tasks []NewTask) Key {
 	for i, n := range tasks {
 		hashed[i] = hashedTask{
 			n.Prompt, n.Command, n.Title, n.Repo, n.Base, n.Service, n.Pool, n.Priority, n.After, n.InPlace, n.Keep, n.External,
-			hashLanding(n.Landing), hashedSettings(n.Settings), n.PR, n.On, n.Issue, n.Follows, n.At, n.Cron,
+			hashLanding(n.Landing), hashedSettings(n.Settings), n.PR, n.On, n.Issue, n.Follows, n.At, n.Cron, n.Tags,
 		}
 	}
 	return newKey(id, "add", hashed)
 }
 
+// hashedSelection is a task's id as TaskID writes it, if that is all of the selection.
+type hashedSelection Selection
+
+func (s hashedSelection) MarshalJSON() ([]byte, error) {
+	if id := Selection(s).One(); id != 0 {
+		return json.Marshal(id)
+	}
+	return json.Marshal(struct {
+		IDs []fleet.TaskRange
+		hashedFilters
+	}{s.Tasks, hashFilters(Selection(s))})
+}
+
+type hashedFilters struct {
+	State []fleet.TaskState `json:",omitempty"`
+	Tag   []string          `json:",omitempty"`
+}
+
+func hashFilters(s Selection) hashedFilters { return hashedFilters{s.State, s.Tag} }
+
+// Key identifies the request in the store.
+func (e Edit) Key() Key {
+	return newKey(e.RequestID, "edit", struct {
+		Of            hashedSelection
+		Prompt, Title *string
+		Priority      *int
+		After         *[]fleet.TaskID
+		Tags          *[]string
+		Settings      map[string][]string
+		Reload        bool
+		At            Time
+		Cron          Cron
+	}{hashedSelection(e.Of), e.Prompt, e.Title, e.Priority, e.After, e.Tags, hashedSettings(e.Settings), e.Reload, e.At, e.Cron})
+}
+
+// EvictKey is the key of evicting the owners of several tasks.
+func EvictKey(of Selection, r Requeue) Key {
+	return newKey(r.RequestID, "requeue", struct {
+		Of                         hashedSelection
+		Reason, Fingerprint, Owner string
+	}{hashedSelection(of), r.Reason, r.Fingerprint, r.Owner})
+}
+
 // Key identifies the request in the store.
 func (r Retry) Key() Key {
 	return newKey(r.RequestID, "retry", struct {
-		Task      fleet.TaskID
+		Task      hashedSelection
 		Note      string
 		Settings  map[string][]string
 		Rollback  bool
 		RequestID string
-	}{r.Task, r.Note, hashedSettings(r.Settings), r.Rollback, r.RequestID})
+		Reload    bool `json:",omitempty"`
+	}{hashedSelection(r.Of), r.Note, hashedSettings(r.Settings), r.Rollback, r.RequestID, r.Reload})
 }
 
 // Key identifies the request in the store.
 func (r Reply) Key() Key {
-	asked := []string{r.Task.String(), r.Text}
+	tasks, _ := json.Marshal(hashedSelection(r.Of)) // A selection always has a form.
+	asked := []string{strings.Trim(string(tasks), `"`), r.Text}
 	if r.Interrupt {
 		asked = append(asked, "interrupt")
 	}
@@ -125,24 +171,26 @@ func (r Reply) Key() Key {
 // Key identifies the request in the store.
 func (l Land) Key() Key {
 	return newKey(l.RequestID, "land", struct {
-		IDs []fleet.TaskID
+		IDs []fleet.TaskRange
 		hashedLanding
 		Accept bool   `json:",omitempty"`
 		All    bool   `json:",omitempty"`
 		Dir    string `json:",omitempty"`
 		Undo   bool   `json:",omitempty"`
-	}{l.Tasks, hashLanding(l.Landing), l.Accept, l.All, l.Repo, l.Undo})
+		hashedFilters
+	}{l.Tasks, hashLanding(l.Landing), l.Accept, l.All, l.Repo, l.Undo, hashFilters(l.Selection)})
 }
 
 // Key identifies the request in the store.
 func (c Cleanup) Key() Key {
 	return newKey(c.RequestID, "clean", struct {
-		Tasks     []fleet.TaskID
+		Tasks     []fleet.TaskRange
 		Dir       string
 		DryRun    bool
 		Force     bool
 		RequestID string
-	}{c.Tasks, c.Repo, c.DryRun, c.Force, c.RequestID})
+		hashedFilters
+	}{c.Tasks, c.Repo, c.DryRun, c.Force, c.RequestID, hashFilters(c.Selection)})
 }
 
 // Key identifies the request in the store.
@@ -238,11 +286,11 @@ func (s Submission) Key() Key {
 // ReportKey is the key of filing a report, which is hashed in the form in which reports are stored.
 func ReportKey(id string, r fleet.Report) Key { return newKey(id, "report", r) }
 
-// CancelKey is the key of cancelling a task.
-func CancelKey(id string, task fleet.TaskID) Key { return newKey(id, "cancel", task) }
+// CancelKey is the key of cancelling tasks.
+func CancelKey(id string, of Selection) Key { return newKey(id, "cancel", hashedSelection(of)) }
 
-// TaskKey identifies the request in the store, when it is about a task.
-func (p Pause) TaskKey(task fleet.TaskID) Key { return pauseKey(p, task) }
+// TaskKey identifies the request in the store, when it is about tasks.
+func (p Pause) TaskKey(of Selection) Key { return pauseKey(p, hashedSelection(of)) }
 
 // AccountKey identifies the request in the store, when it is about an account's record, of which the fleet has one too.
 func (p Pause) AccountKey(record string) Key { return pauseKey(p, record) }

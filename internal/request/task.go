@@ -3,6 +3,7 @@ package request
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,6 +21,7 @@ type NewTask struct {
 	Command []string `json:"command,omitempty" doc:"a program and its arguments, instead of an agent"`
 	Issue   string   `json:"issue,omitempty" doc:"the address of an issue to make it from"` // Any Prompt is added to the issue's.
 	Title   string   `json:"title,omitempty"`
+	Tags    []string `json:"tags,omitempty"`
 
 	//nolint:lll // A tag cannot be broken.
 	Repo string `json:"repo,omitempty" doc:"a folder on the server; by default, the checkout of the issue's project, or else where the server was started"`
@@ -44,6 +46,8 @@ type NewTask struct {
 
 	// Follows holds the indexes of the task's predecessors among the tasks that are added with it.
 	Follows []int `json:"-"`
+	// List is the name of the file that has the task, which is one more tag.
+	List string `json:"-"`
 	// Origin, such as a file and line, begins any error about the task.
 	Origin string `json:"-"`
 }
@@ -69,7 +73,7 @@ func (n NewTask) Check() error {
 	case n.InPlace && n.Base != "":
 		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")
 	}
-	if err := cmp.Or(CheckText("the prompt", n.Prompt), CheckText("the command", n.Command...)); err != nil {
+	if err := cmp.Or(CheckText("the prompt", n.Prompt), CheckText("the command", n.Command...), checkTags(n.Tags)); err != nil {
 		return err
 	}
 	if n.On != "" {
@@ -95,6 +99,11 @@ func (n NewTask) Headline() string {
 	return cmp.Or(text.Line(n.Title, MaxTitle), text.Line(line, width), text.Line(text.Shell(n.Command...), width), "task")
 }
 
+// AllTags is the tags that the task gets.
+func (n NewTask) AllTags() []string {
+	return fleet.TagsOf(append(slices.Clip(n.Tags), n.List)...)
+}
+
 // Blame begins an error with the task's Origin, if it has one.
 func (n NewTask) Blame(err error) error {
 	if n.Origin == "" {
@@ -118,10 +127,10 @@ func (l Landing) Asked() bool { return l.Into != "" || l.Squash || len(l.Review)
 
 // Land asks for done tasks to be merged.
 type Land struct {
-	Tasks []fleet.TaskID `json:"tasks,omitempty"`
-	All   bool           `json:"all,omitempty" doc:"instead, each done task of one repository that nothing speaks against"`
-	Repo  string         `json:"repo,omitempty" doc:"a folder in that repository; by default, where the server was started"`
-	Undo  bool           `json:"undo,omitempty" doc:"add a task for each, which reverts its landing"`
+	Selection
+	All  bool   `json:"all,omitempty" doc:"instead, each done task of one repository that nothing speaks against"`
+	Repo string `json:"repo,omitempty" doc:"a folder in that repository; by default, where the server was started"`
+	Undo bool   `json:"undo,omitempty" doc:"add a task for each, which reverts its landing"`
 	Landing
 	Accept    bool   `json:"accept,omitempty" doc:"accept the tasks' concerns, without which such a task is refused"`
 	RequestID string `json:"-"`
@@ -130,11 +139,11 @@ type Land struct {
 // Check refuses what is wrong whatever the tasks are.
 func (l Land) Check() error {
 	switch {
-	case l.All && (len(l.Tasks) > 0 || l.Undo):
-		return fleet.Invalid.Errorf("--all chooses the tasks to land, so it takes no ids and no --undo")
+	case l.All && (len(l.Tasks)+len(l.State) > 0 || l.Undo):
+		return fleet.Invalid.Errorf("--all chooses the tasks to land, so it takes no ids, --state or --undo")
 	case l.All && l.Accept:
 		return fleet.Invalid.Errorf("--accept is for the concerns of tasks that you name, so it does not go with --all")
-	case !l.All && len(l.Tasks) == 0:
+	case !l.All && l.Empty():
 		return fleet.Invalid.Errorf("no task was named").Try("list their ids under tasks")
 	case !l.All && l.Repo != "":
 		return fleet.Invalid.Errorf("--repo is the repository of --all, which was not given")
@@ -146,30 +155,23 @@ func (l Land) Check() error {
 
 // Retry asks for another go at a task.
 type Retry struct {
-	Task      fleet.TaskID `json:"-"`
-	Note      string       `json:"note,omitempty" doc:"for the agent to read"`
-	Rollback  bool         `json:"rollback,omitempty" doc:"save its work, and start again from its base commit"`
-	Settings  Settings     `json:"settings,omitempty" doc:"keys of [task], to replace its own"`
-	RequestID string       `json:"-"`
+	Of        Selection `json:"-"`
+	Note      string    `json:"note,omitempty" doc:"for the agent to read"`
+	Rollback  bool      `json:"rollback,omitempty" doc:"save its work, and start again from its base commit"`
+	Settings  Settings  `json:"settings,omitempty" doc:"keys of [task], to replace its own; agent hands the work over"`
+	Reload    bool      `json:"reload,omitempty" doc:"read the settings files again"`
+	RequestID string    `json:"-"`
 }
 
 // Check refuses what is wrong whatever the task is.
-func (r Retry) Check() error {
-	if err := CheckWords("the note", r.Note, maxNote); err != nil {
-		return err
-	}
-	if len(r.Settings["agent"]) > 0 {
-		return fleet.Invalid.Errorf("a retry cannot change a task's agent").Try("add a new task for the other one")
-	}
-	return nil
-}
+func (r Retry) Check() error { return CheckWords("the note", r.Note, maxNote) }
 
 // Reply gives a task's agent a person's words.
 type Reply struct {
-	Task      fleet.TaskID `json:"-"`
-	Text      string       `json:"text"`
-	Interrupt bool         `json:"interrupt,omitempty"` // stop a live run, even if its agent could take the reply as it works
-	RequestID string       `json:"-"`
+	Of        Selection `json:"-"`
+	Text      string    `json:"text"`
+	Interrupt bool      `json:"interrupt,omitempty"` // stop a live run, even if its agent could take the reply as it works
+	RequestID string    `json:"-"`
 }
 
 // Check refuses what is wrong whatever the task is.
@@ -182,11 +184,11 @@ func (r Reply) Check() error {
 
 // Cleanup asks for finished tasks to be cleaned.
 type Cleanup struct {
-	Tasks     []fleet.TaskID `json:"tasks,omitempty" doc:"by default, all that are finished"`
-	Repo      string         `json:"repo,omitempty"` // If set, only the tasks of the checkout that holds this folder.
-	DryRun    bool           `json:"dry_run,omitempty"`
-	Force     bool           `json:"force,omitempty" doc:"unmerged work too"`
-	RequestID string         `json:"-"`
+	Selection        // By default, all tasks that are finished.
+	Repo      string `json:"repo,omitempty"` // If set, only the tasks of the checkout that holds this folder.
+	DryRun    bool   `json:"dry_run,omitempty"`
+	Force     bool   `json:"force,omitempty" doc:"unmerged work too"`
+	RequestID string `json:"-"`
 }
 
 // NewPipeline asks for a formula to be run.

@@ -183,10 +183,10 @@ func TestBudgetsSpanRuns(t *testing.T) {
 
 	w.run(1, fleet.RateLimited)
 	w.expect("blocked")
-	w.refuses(Retry(w.moment, w.dossier(1), ""))
+	w.refuses(plainRetry(w.moment, w.dossier(1), ""))
 	raised := w.dossier(1)
 	raised.Task.Spec.Limits.Budget.Tokens = 301
-	w.commit(Retry(w.moment, raised, ""))
+	w.commit(plainRetry(w.moment, raised, ""))
 	w.run(1, fleet.Success)
 	w.expect("done")
 }

@@ -113,17 +113,14 @@ func (d *draft) mayRestart(dossier fleet.Dossier, verb string) error {
 	return nil
 }
 
-// Retry gives a task all its attempts again, and closes its breaker. A task that only waits out a
+// retry gives a task all its attempts again, and closes its breaker. A task that only waits out a
 // delay, or its account's pause, starts now, and a repeating one adds an occurrence.
-// dossier.Task may carry new settings.
-func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
-	d := m.draft()
+func (d *draft) retry(dossier fleet.Dossier, note, reason string) {
 	t := dossier.Task
 	d.refuse(d.mayRestart(dossier, "retry"))
-	reason := "retried by " + m.Actor.String()
 	d.forgive(dossier, &t, note, reason)
 	pullFailing := dossier.Task.PullDue() && dossier.Task.Pull.Failures > 0
-	heldBack := dossier.Task.Delay().Left(m.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil
+	heldBack := dossier.Task.Delay().Left(d.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil
 	switch {
 	case awaitsApproval(dossier):
 		d.refuse(fleet.Conflict.Errorf("task %d waits for your approval, so there is nothing to retry", t.ID).
@@ -131,7 +128,7 @@ func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
 	case t.State == fleet.TaskBlocked || t.State.Finished() || pullFailing:
 		d.reopen(dossier, &t, fleet.OptionRetry, note, reason)
 	case t.Repeats():
-		t.Cron.Next = m.Now
+		t.Cron.Next = d.Now
 		d.restate(&t, reason)
 	case t.State == fleet.TaskReady && heldBack:
 		t.At = time.Time{}
@@ -140,16 +137,14 @@ func Retry(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
 		d.restate(&t, reason)
 	default:
 		d.refuse(fleet.Conflict.Errorf("task %d is %s, so there is nothing to retry", t.ID, t.State).
-			Try("`midwatch wait %d` waits for it, and `midwatch cancel %d` ends it", t.ID, t.ID))
+			Try("`midwatch wait %d` waits for it, `edit` changes it, and `cancel` ends it", t.ID))
 	}
 	d.putTask(t)
-	return d.done()
 }
 
-// Rollback is Retry from the commit that the task's branch began at. Its next run
+// rollBack is retry from the commit that the task's branch began at. Its next run
 // sets the work so far aside first.
-func Rollback(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error) {
-	d := m.draft()
+func (d *draft) rollBack(dossier fleet.Dossier, note, reason string) {
 	t := dossier.Task
 	d.refuse(d.mayRestart(dossier, "roll back"))
 	switch {
@@ -158,7 +153,6 @@ func Rollback(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error
 	case t.Runs == 0 || len(t.Awaits) > 0 || t.Spec.External:
 		d.refuse(fleet.Conflict.Errorf("task %d has no work of its agent's to roll back", t.ID))
 	}
-	reason := "rolled back by " + m.Actor.String()
 	d.evict(dossier, &t, fleet.Interrupted, reason)
 	d.retractCandidate(dossier, &t)
 	d.forgive(dossier, &t, note, reason)
@@ -170,7 +164,6 @@ func Rollback(m Moment, dossier fleet.Dossier, note string) (fleet.Change, error
 		d.reopen(dossier, &t, fleet.OptionRetry, note, reason)
 	}
 	d.putTask(t)
-	return d.done()
 }
 
 // Reply has a task's agent go on in its conversation, with a person's words.

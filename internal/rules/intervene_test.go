@@ -25,7 +25,7 @@ func TestRights(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := Moment{Now: noon, Actor: c.actor}
 			may := func(_ fleet.Change, err error) bool { return err == nil }
-			expect.Equal(t, "rights", rights{may(Cancel(m, d)), may(Retry(m, d, "")), may(ResetBreakers(m, d.Breaker))}, c.want)
+			expect.Equal(t, "rights", rights{may(Cancel(m, d)), may(plainRetry(m, d, "")), may(ResetBreakers(m, d.Breaker))}, c.want)
 		})
 	}
 }
@@ -48,7 +48,7 @@ func TestCancellingWhatHasFinished(t *testing.T) {
 func TestRetryGivesAllAttemptsAgain(t *testing.T) {
 	w := newWorld(t).add(spec())
 	w.run(1, fleet.Failed, fleet.Failed, fleet.Failed)
-	w.commit(Retry(w.moment, w.dossier(1), "use the v2 API"))
+	w.commit(plainRetry(w.moment, w.dossier(1), "use the v2 API"))
 	expect.Equal(t, "answer", w.gates[0].Answer, fleet.OptionRetry)
 
 	w.run(1, fleet.Failed, fleet.Failed)
@@ -67,6 +67,6 @@ func TestRetryRefusesATaskThatIsOnItsWay(t *testing.T) {
 	w.start(3)
 	w.expect("ready pending running")
 	for _, id := range w.ids() {
-		w.refuses(Retry(w.moment, w.dossier(id), ""))
+		w.refuses(plainRetry(w.moment, w.dossier(id), ""))
 	}
 }

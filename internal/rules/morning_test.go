@@ -182,7 +182,7 @@ func TestNothingResumesWhatAPersonHasOpen(t *testing.T) {
 	w.commit(TakeOver(w.moment, w.dossier(1)))
 	open := w.dossier(1)
 	open.Attended = true
-	w.refuses(Retry(w.moment, open, ""))
+	w.refuses(plainRetry(w.moment, open, ""))
 	w.refuses(Reply(w.moment, open, "more"))
 	w.refuses(Resolve(w.moment, w.gates[0], []fleet.Dossier{open}, fleet.OptionHandBack, ""))
 

@@ -22,6 +22,10 @@ func NewIntake(m Moment, n int) *Intake {
 
 // Follow makes a task that is yet to be added wait for a stored task.
 func (in *Intake) Follow(t *fleet.Task, predecessor fleet.Task) error {
+	return follow(in.d, t, predecessor)
+}
+
+func follow(d *draft, t *fleet.Task, predecessor fleet.Task) error {
 	id := predecessor.ID
 	if err := NeverRuns(predecessor, "nothing can follow it"); err != nil {
 		return err
@@ -38,7 +42,7 @@ func (in *Intake) Follow(t *fleet.Task, predecessor fleet.Task) error {
 	}
 	// The predecessor is written unchanged. That makes stale any decision which read its followers
 	// without the new task.
-	in.d.putTask(in.d.latestTask(predecessor))
+	d.putTask(d.latestTask(predecessor))
 	return nil
 }
 

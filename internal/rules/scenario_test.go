@@ -127,7 +127,7 @@ func (s *scenario) happen(verb string, args []string) []string {
 	case "reply":
 		return s.apply(Reply(s.moment, s.dossier(1), "try again"))
 	case "roll-back":
-		return s.apply(Rollback(s.moment, s.dossier(1), ""))
+		return s.apply(plainRollback(s.moment, s.dossier(1), ""))
 	case "drop-checks":
 		t := s.tasks[1]
 		t.Spec.Checks = nil

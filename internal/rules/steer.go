@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules/prompt"
@@ -24,6 +27,22 @@ func Steer(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) 
 	d.putTask(t)
 	d.putRun(run)
 	return d.done()
+}
+
+// ReplyAdvice says what a person may not expect of the change that their reply makes, or nothing.
+func ReplyAdvice(dossier fleet.Dossier, change fleet.Change, interrupt bool) string {
+	const then = "it is stopped, and the next run begins with yours"
+	i := slices.IndexFunc(change.Tasks, func(t fleet.Task) bool { return t.ID == dossier.Task.ID })
+	switch run := dossier.Run; {
+	case i >= 0 && change.Tasks[i].State == fleet.TaskBlocked:
+		return fmt.Sprintf("task %d stays blocked, as %s; `midwatch gate list` has the options", dossier.Task.ID, change.Tasks[i].Reason)
+	case run == nil || interrupt:
+	case !listens(dossier):
+		return fmt.Sprintf("run %s cannot take a reply just now, so %s", run.ID, then)
+	case !run.Answered && dossier.Task.Spec.Agent.Adapter == fleet.ACP: // It listens only until its stream shows otherwise.
+		return fmt.Sprintf("run %s is just starting; if its agent takes no reply as it works, %s", run.ID, then)
+	}
+	return ""
 }
 
 // listens reports whether a task's live run would hear a reply. One that has asked a question ends for it, whatever it is told.

@@ -322,7 +322,7 @@ func (w *world) anyAction() map[string]func(*rapid.T) {
 			case 0:
 				return Cancel(w.moment, dossier)
 			case 1:
-				return Retry(w.moment, dossier, "")
+				return plainRetry(w.moment, dossier, "")
 			case 2:
 				return Reply(w.moment, dossier, "more")
 			case 3:

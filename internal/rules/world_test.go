@@ -241,7 +241,7 @@ func (w *world) cancel(id fleet.TaskID) {
 
 func (w *world) retry(id fleet.TaskID) {
 	w.t.Helper()
-	w.commit(Retry(w.moment, w.dossier(id), ""))
+	w.commit(plainRetry(w.moment, w.dossier(id), ""))
 }
 
 // expect takes the states of all tasks, by id.

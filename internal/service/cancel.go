@@ -8,6 +8,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/edge/keeper"
 	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/request"
@@ -15,20 +16,32 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Cancel ends a task and the tasks that it added. Their processes are told to stop, with or without a daemon, and
+// Cancel ends tasks and the tasks that they added. Their processes are told to stop, with or without a daemon, and
 // AwaitStop waits until they have.
-func (s *Service) Cancel(ctx context.Context, id fleet.TaskID, requestID string) error {
-	return s.CancelBy(ctx, id, request.CancelKey(requestID, id), rules.Cancel)
+func (s *Service) Cancel(ctx context.Context, of request.Selection, requestID string) (state.Selected, error) {
+	found, err := s.each(ctx, bulk{
+		of: of, key: request.CancelKey(requestID, of), usual: fleet.UnfinishedStates(),
+		followersFirst: true, // So none of them is stranded on the way.
+		prepare: func(t fleet.Task) error {
+			if t.ID != s.State.Actor.Run.Task {
+				return rules.MayTouch(s.State.Actor, t)
+			}
+			return s.cancelChildren(ctx, t.ID) // A run that has cancelled its own task has no rights left, and soon no life.
+		},
+		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) { return rules.Cancel(s.State.Moment(), d) },
+	})
+	if err != nil {
+		return found, err
+	}
+	for _, id := range found.IDs {
+		err = errors.Join(err, s.followCancel(ctx, id))
+	}
+	return found, err
 }
 
-// CancelBy is Cancel with the rule that decides whether and why the task is cancelled.
-func (s *Service) CancelBy(ctx context.Context, id fleet.TaskID, key request.Key, rule state.TaskRule) error {
-	if id == s.State.Actor.Run.Task { // A run that has cancelled its own task has no rights left, and soon no life.
-		if err := s.cancelChildren(ctx, id); err != nil {
-			return err
-		}
-	}
-	if err := s.State.Decide(ctx, id, key, rule); err != nil {
+// CancelBy is Cancel for one task, with the rule that decides whether and why it is cancelled.
+func (s *Service) CancelBy(ctx context.Context, id fleet.TaskID, rule state.TaskRule) error {
+	if err := s.State.Decide(ctx, id, request.Key{}, rule); err != nil {
 		return err
 	}
 	return s.followCancel(ctx, id)
@@ -64,7 +77,7 @@ func (s *Service) cancelChildren(ctx context.Context, id fleet.TaskID) error {
 		if child.State.Finished() {
 			err = errors.Join(err, s.cancelChildren(ctx, child.ID))
 		} else {
-			err = errors.Join(err, s.CancelBy(ctx, child.ID, request.Key{}, rules.CancelChild))
+			err = errors.Join(err, s.CancelBy(ctx, child.ID, rules.CancelChild))
 		}
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/text"
@@ -69,14 +70,24 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 
 // cleanable returns the tasks that a request is about, and fails if a task that it names may not be cleaned.
 func (s *Service) cleanable(ctx context.Context, c request.Cleanup, pulls mergedPulls) (ids []fleet.TaskID, err error) {
+	var found state.Selected
+	if !c.Empty() {
+		if found, err = s.State.Select(ctx, c.Selection); err != nil {
+			return nil, err
+		}
+	}
 	if len(c.Tasks) == 0 {
 		filter := store.Filter{States: []fleet.TaskState{fleet.TaskDone, fleet.TaskCancelled}}
 		if filter.Root, err = s.State.RootOf(ctx, c.Repo); err != nil {
 			return nil, err
 		}
-		return s.State.Store.TaskIDs(ctx, filter)
+		ids, err = s.State.Store.TaskIDs(ctx, filter)
+		return slices.DeleteFunc(ids, func(id fleet.TaskID) bool {
+			_, selected := slices.BinarySearch(found.IDs, id)
+			return !selected && c.Filters()
+		}), err
 	}
-	ids = request.Distinct(c.Tasks)
+	ids = found.IDs
 	for t, err := range s.State.Store.Each(ctx, ids) {
 		if err == nil && !c.DryRun && (!t.Work.Cleaned || !t.State.Finished()) {
 			_, _, err = s.remainsOf(ctx, t.ID, pulls, s.State.Home.Attended(t.ID), c.Force)

@@ -100,13 +100,13 @@ func TestOccurrencesDoNotPileUp(t *testing.T) {
 	n.wake()
 	expect.Equal(t, "occurrences while one is unfinished", n.wake(), 1)
 	expect.Equal(t, "why", n.task(1).Cron.Skipped, "task 2 was unfinished")
-	n.must(n.s.Cancel(ctx, 2, ""))
-	n.must(n.s.Pause(ctx, 1, request.Pause{}))
+	n.mustChange(n.s.Cancel(ctx, request.Only(2), ""))
+	n.mustChange(n.s.Pause(ctx, request.Only(1), request.Pause{}))
 	expect.Equal(t, "occurrences while it is paused", n.wake(), 1)
-	n.must(n.s.Pause(ctx, 1, request.Pause{Resume: true}))
+	n.mustChange(n.s.Pause(ctx, request.Only(1), request.Pause{Resume: true}))
 	expect.Equal(t, "occurrences when it is resumed", n.wake(), 2)
-	n.must(n.s.Cancel(ctx, 3, ""))
-	n.must(n.s.Cancel(ctx, 1, ""))
+	n.mustChange(n.s.Cancel(ctx, request.Only(3), ""))
+	n.mustChange(n.s.Cancel(ctx, request.Only(1), ""))
 	expect.Equal(t, "occurrences when it is cancelled", n.wake(), 2)
 }
 
@@ -149,3 +149,4 @@ func TestAFormulaThatSleptThroughItsTimesStartsOnceAndDoesNotPileUp(t *testing.T
 		expect.Equal(t, "its next time is to come", schedule().Wait.Until.After(time.Now()), true)
 	}
 }
+func (n nightly) mustChange(_ state.Selected, err error) { n.must(err) }

@@ -6,6 +6,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -62,7 +63,7 @@ func (s *Service) drain(ctx context.Context, mode StopMode, stopped *view.Stoppe
 			if mode != CancelRuns || run.Stop != nil {
 				continue
 			}
-			switch err := s.Cancel(ctx, run.ID.Task, ""); {
+			switch _, err := s.Cancel(ctx, request.Only(run.ID.Task), ""); {
 			case err == nil:
 				stopped.Cancelled = append(stopped.Cancelled, run.ID.Task)
 			case !fleet.Conflict.Of(err): // A conflict means that the task has finished just now.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
@@ -10,74 +11,107 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Retry requeues a task, with the caller's environment.
-func (s *Service) Retry(ctx context.Context, again request.Retry) error {
+// Retry requeues tasks, with the caller's environment.
+func (s *Service) Retry(ctx context.Context, again request.Retry) (found state.Selected, err error) {
 	if err := again.Check(); err != nil {
-		return err
+		return found, err
 	}
-	if len(again.Settings) > 0 {
+	if len(again.Settings) > 0 || again.Reload {
 		if err := s.State.MayGovern("change a task's settings"); err != nil {
-			return err
+			return found, err
 		}
-	}
-	if err := s.State.MaySteer(ctx, again.Task); err != nil {
-		return err
-	}
-	if err := s.State.Hosts().SaveEdits(ctx, again.Task); err != nil {
-		return err
 	}
 	env, err := s.State.SaveEnv(ctx)
 	if err != nil {
-		return err
+		return found, err
 	}
 	defer s.forgetEnv(ctx, env)
-	return s.State.Decide(ctx, again.Task, again.Key(), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		amendment, err := plan.Amendment(ctx, d.Task.Spec, again.Settings, env)
-		if err != nil {
-			return fleet.Change{}, err
-		}
-		if amendment.Spec.Sandbox.On && s.State.Tree(d.Task).Linked() && !again.Rollback {
-			return fleet.Change{}, fleet.Conflict.Errorf("task %d has a linked worktree, where git cannot work in a sandbox", again.Task).
-				Try("retry it without --sandbox, or start it afresh with --rollback")
-		}
-		d = amendment.Apply(d)
-		if !again.Rollback {
-			return rules.Retry(m, d, again.Note)
-		}
-		change, err := rules.Rollback(m, d, again.Note)
-		if err == nil {
-			err = s.State.Tree(d.Task).CheckSoleCheckout(ctx)
-		}
-		return change, err
+	amender, err := plan.NewAmender(ctx, s.State, again.Settings, again.Reload, env)
+	if err != nil {
+		return found, err
+	}
+	stranded := map[fleet.TaskID]bool{}
+	return s.each(ctx, bulk{
+		of: again.Of, key: again.Key(), usual: []fleet.TaskState{fleet.TaskBlocked, fleet.TaskCancelled},
+		prepare: func(t fleet.Task) error {
+			stranded[t.ID] = t.State == fleet.TaskBlocked && len(t.Stranded) > 0
+			if err := s.prepareRerun(ctx, t, again.Rollback); err != nil {
+				return err
+			}
+			return s.rehearseAmendment(ctx, amender, t, again.Rollback)
+		},
+		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
+			d.Task = s.State.Store.Secrets.OpenTask(d.Task)
+			amendment, err := amender.Amend(ctx, d.Task)
+			if err != nil {
+				return fleet.Change{}, err
+			}
+			return rules.Retry(s.State.Moment(), d, rules.Retrial{
+				Amendment: amendment, Note: again.Note, Rollback: again.Rollback,
+				Recalled: stranded[d.Task.ID] && d.Task.State == fleet.TaskPending,
+			})
+		},
 	})
 }
 
-// Reply gives a task's agent a person's words, in its conversation.
-func (s *Service) Reply(ctx context.Context, reply request.Reply) error {
+// Replied is the tasks that have had a reply, with what its sender may not expect of them.
+type Replied struct {
+	state.Selected
+	Advice []string
+}
+
+// Reply gives the agents of tasks a person's words, each in its conversation.
+func (s *Service) Reply(ctx context.Context, reply request.Reply) (done Replied, err error) {
 	if err := reply.Check(); err != nil {
-		return err
+		return done, err
 	}
-	if err := s.State.MaySteer(ctx, reply.Task); err != nil {
-		return err
+	env, err := s.State.SaveEnv(ctx)
+	if err != nil {
+		return done, err
 	}
-	if err := s.State.Hosts().SaveEdits(ctx, reply.Task); err != nil {
-		return err
-	}
+	defer s.forgetEnv(ctx, env)
 	rule := rules.Steer
 	if reply.Interrupt {
 		rule = rules.Reply
 	}
-	return s.reopen(ctx, reply.Task, reply.Key(), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		change, err := rule(m, d, reply.Text)
-		if err == nil {
-			err = s.State.Tree(d.Task).CheckSoleCheckout(ctx)
-		}
-		return change, err
+	advice := map[fleet.TaskID]string{}
+	done.Selected, err = s.each(ctx, bulk{
+		of: reply.Of, key: reply.Key(), usual: fleet.UnfinishedStates(),
+		prepare: func(t fleet.Task) error { return s.prepareRerun(ctx, t, true) },
+		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
+			change, err := rule(s.State.Moment(), revived(d, env), reply.Text)
+			advice[d.Task.ID] = rules.ReplyAdvice(d, change, reply.Interrupt)
+			return change, err
+		},
 	})
+	for _, id := range done.IDs {
+		if advice[id] != "" {
+			done.Advice = append(done.Advice, advice[id])
+		}
+	}
+	return done, err
 }
 
-// reopen applies a rule that may give a finished task more runs. A finished task has given up its environment, so it
-// gets the caller's.
+// prepareRerun refuses a task that the caller may not give another run, and saves what a person has edited in it.
+func (s *Service) prepareRerun(ctx context.Context, t fleet.Task, movesBranch bool) error {
+	if err := s.State.MaySteer(ctx, t.ID); err != nil {
+		return err
+	}
+	if err := s.State.Hosts().SaveEdits(ctx, t.ID); err != nil || !movesBranch {
+		return err
+	}
+	return s.State.Tree(t).CheckSoleCheckout(ctx)
+}
+
+// revived gives a finished task the caller's environment, since it has given up its own.
+func revived(d fleet.Dossier, env string) fleet.Dossier {
+	if d.Task.State.Finished() {
+		d.Task.Env = env
+	}
+	return d
+}
+
+// reopen applies a rule that may give a finished task more runs.
 func (s *Service) reopen(ctx context.Context, id fleet.TaskID, key request.Key, rule state.TaskRule) error {
 	env, err := s.State.SaveEnv(ctx)
 	if err != nil {
@@ -85,10 +119,7 @@ func (s *Service) reopen(ctx context.Context, id fleet.TaskID, key request.Key, 
 	}
 	defer s.forgetEnv(ctx, env)
 	return s.State.Decide(ctx, id, key, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		if d.Task.State.Finished() {
-			d.Task.Env = env
-		}
-		return rule(m, d)
+		return rule(m, revived(d, env))
 	})
 }
 

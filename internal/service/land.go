@@ -30,7 +30,10 @@ func (s *Service) Land(ctx context.Context, l request.Land) (done Landed, err er
 		return done, err
 	}
 	defer s.forgetEnv(ctx, env)
-	q := queuer{s.State, l, plan.NewLandings(s.State, l.Landing), env}
+	q, err := s.newQueuer(ctx, l, env)
+	if err != nil {
+		return done, err
+	}
 	switch {
 	case l.Undo:
 		done.Tasks, err = state.Once(ctx, s.State, l.Key(), func(r store.Reader) (fleet.Change, []fleet.TaskID, error) {
@@ -38,8 +41,10 @@ func (s *Service) Land(ctx context.Context, l request.Land) (done Landed, err er
 		})
 	case l.All:
 		done, err = q.landAll(ctx)
+	case l.Filters(): // A repeat would select other tasks.
+		done, err = q.landChosen(ctx, Landed{Tasks: q.named})
 	default:
-		done.Tasks = request.Distinct(l.Tasks)
+		done.Tasks = q.named
 		done.Before, err = state.Once(ctx, s.State, l.Key(), func(r store.Reader) (fleet.Change, []fleet.TaskID, error) {
 			return q.land(ctx, r, done.Tasks)
 		})
@@ -52,7 +57,22 @@ type queuer struct {
 	state    *state.State
 	asked    request.Land
 	landings plan.Landings
-	env      string // that the landings are to run with
+	env      string         // that the landings are to run with
+	named    []fleet.TaskID // that it selects
+}
+
+func (s *Service) newQueuer(ctx context.Context, l request.Land, env string) (q queuer, err error) {
+	q = queuer{state: s.State, asked: l, landings: plan.NewLandings(s.State, l.Landing), env: env}
+	if l.Empty() {
+		return q, nil
+	}
+	found, err := s.State.Select(ctx, l.Selection, fleet.TaskDone)
+	if err != nil || !l.Filters() || l.Undo {
+		q.named = found.IDs
+		return q, err
+	}
+	q.named, err = s.inOrder(ctx, found.IDs, nil) // Nobody has given an order.
+	return q, err
 }
 
 // land decides to queue tasks, and returns those that have landed already.

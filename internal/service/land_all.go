@@ -15,8 +15,7 @@ import (
 
 // landAll queues the tasks that choose returns. A repeat of the request gets the first choice.
 func (q queuer) landAll(ctx context.Context) (Landed, error) {
-	key := q.asked.Key()
-	done, repeated, err := state.Replay[Landed](ctx, q.state.Store.Reader, key)
+	done, repeated, err := state.Replay[Landed](ctx, q.state.Store.Reader, q.asked.Key())
 	if repeated || err != nil {
 		return done, err
 	}
@@ -28,14 +27,19 @@ func (q queuer) landAll(ctx context.Context) (Landed, error) {
 	if done.Tasks, done.LeftOut, err = q.choose(ctx, rehearsal); err != nil {
 		return done, err
 	}
-	return state.Once(ctx, q.state, key, func(r store.Reader) (change fleet.Change, _ Landed, err error) {
+	return q.landChosen(ctx, done)
+}
+
+// landChosen queues tasks that the request does not name, and so stores which they were.
+func (q queuer) landChosen(ctx context.Context, done Landed) (Landed, error) {
+	return state.Once(ctx, q.state, q.asked.Key(), func(r store.Reader) (change fleet.Change, _ Landed, err error) {
 		change, done.Before, err = q.land(ctx, r, done.Tasks)
 		return change, done, err
 	})
 }
 
 // choose returns the repository's done tasks that may land unasked, and why the other done tasks may not. Both are
-// by id, which puts a task behind those that it follows.
+// by id, except that a task comes behind those that it follows.
 func (q queuer) choose(ctx context.Context, rehearsal *worktree.Rehearsal) (chosen []fleet.TaskID, leftOut []view.Prospect, err error) {
 	here, err := worktree.Find(ctx, q.state.Env, q.asked.Repo)
 	if err != nil {
@@ -46,7 +50,7 @@ func (q queuer) choose(ctx context.Context, rehearsal *worktree.Rehearsal) (chos
 			Try("name it with --repo")
 	}
 	remote, _ := here.SharedRemote(ctx)
-	ids, err := q.state.Store.TaskIDs(ctx, store.Filter{States: []fleet.TaskState{fleet.TaskDone}})
+	ids, err := q.state.Store.TaskIDs(ctx, store.Filter{States: []fleet.TaskState{fleet.TaskDone}, Tags: fleet.TagsOf(q.asked.Tag...)})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +84,9 @@ func (q queuer) choose(ctx context.Context, rehearsal *worktree.Rehearsal) (chos
 			open = append(open, t)
 		}
 	}
+	after := map[fleet.TaskID][]fleet.TaskID{}
 	for _, t := range open {
+		after[t.ID] = t.Spec.After
 		switch why, err := q.omission(ctx, rehearsal, t, squashed); {
 		case err != nil && (q.asked.Asked() || ctx.Err() != nil): // What is wrong with a flag is wrong for all.
 			return nil, nil, err
@@ -93,7 +99,7 @@ func (q queuer) choose(ctx context.Context, rehearsal *worktree.Rehearsal) (chos
 		}
 	}
 	slices.SortFunc(leftOut, func(a, b view.Prospect) int { return int(a.Task - b.Task) })
-	return chosen, leftOut, nil
+	return rules.PredecessorsFirst(chosen, after), leftOut, nil
 }
 
 func (q queuer) stepsOf(ctx context.Context, pipeline int64) ([]fleet.Task, error) {

@@ -11,7 +11,6 @@ import (
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/rules/prompt"
@@ -29,7 +28,10 @@ func (s *Service) RehearseLanding(ctx context.Context, l request.Land) ([]view.P
 		return nil, err
 	}
 	defer rehearsal.Close()
-	q := queuer{state: s.State, asked: l, landings: plan.NewLandings(s.State, l.Landing)}
+	q, err := s.newQueuer(ctx, l, "")
+	if err != nil {
+		return nil, err
+	}
 	line, leftOut, err := q.line(ctx, rehearsal)
 	if err != nil {
 		return nil, err
@@ -58,7 +60,7 @@ func (q queuer) line(ctx context.Context, rehearsal *worktree.Rehearsal) (line [
 		line, err = q.lineOfUndos(ctx, rehearsal)
 		return line, nil, err
 	}
-	ids, r := request.Distinct(q.asked.Tasks), q.state.Store.Reader
+	ids, r := q.named, q.state.Store.Reader
 	if q.asked.All {
 		if ids, leftOut, err = q.choose(ctx, rehearsal); err != nil {
 			return nil, nil, err

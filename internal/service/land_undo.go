@@ -8,7 +8,6 @@ import (
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/plan"
-	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
@@ -37,7 +36,7 @@ func (q queuer) undo(ctx context.Context, r store.Reader) (change fleet.Change, 
 
 // undos returns the new tasks, as yet with no commits. The latest landing is undone first, since it may build on the others.
 func (q queuer) undos(ctx context.Context, r store.Reader) (all []rules.UndoRequest, err error) {
-	for t, err := range r.Each(ctx, request.Distinct(q.asked.Tasks)) {
+	for t, err := range r.Each(ctx, q.named) {
 		if err != nil {
 			return nil, err
 		}

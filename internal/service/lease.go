@@ -137,6 +137,22 @@ func (s *Service) Requeue(ctx context.Context, back request.Requeue) (view.Detai
 	})
 }
 
+// Evict is a Requeue with Force, for several tasks.
+func (s *Service) Evict(ctx context.Context, of request.Selection, back request.Requeue) (state.Selected, error) {
+	if !back.Force || back.Token != "" {
+		return state.Selected{}, fleet.Invalid.Errorf("a token is one task's, so several tasks take --force instead")
+	}
+	if err := back.Check(); err != nil {
+		return state.Selected{}, err
+	}
+	return s.each(ctx, bulk{
+		of: of, key: request.EvictKey(of, back), usual: []fleet.TaskState{fleet.TaskRunning},
+		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
+			return rules.Evict(s.State.Moment(), d, fleet.Lease{Owner: back.Owner}, back.Reason, back.Fingerprint)
+		},
+	})
+}
+
 // Submit ends a worker's leases with its work.
 func (s *Service) Submit(ctx context.Context, sub request.Submission) ([]view.Detail, error) {
 	if err := sub.Check(); err != nil {

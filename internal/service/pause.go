@@ -16,19 +16,27 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Pause freezes a task's processes and keeps the task from starting, or undoes that.
-func (s *Service) Pause(ctx context.Context, id fleet.TaskID, p request.Pause) error {
-	err := s.State.Decide(ctx, id, p.TaskKey(id), func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
-		order, err := p.Order(m.Now)
-		if err != nil {
-			return fleet.Change{}, err
-		}
-		return rules.Pause(m, d, order)
+// Pause freezes the processes of tasks and keeps the tasks from starting, or undoes that.
+func (s *Service) Pause(ctx context.Context, of request.Selection, p request.Pause) (state.Selected, error) {
+	usual := fleet.UnfinishedStates()
+	if !p.Resume {
+		usual = slices.DeleteFunc(usual, func(s fleet.TaskState) bool { return s == fleet.TaskBlocked })
+	}
+	order, invalid := p.Order(s.State.Store.Now()) // A repeat may name a time that has passed since.
+	found, err := s.each(ctx, bulk{
+		of: of, key: p.TaskKey(of), usual: usual,
+		prepare: func(fleet.Task) error { return invalid },
+		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
+			return rules.Pause(s.State.Moment(), d, order)
+		},
 	})
 	if err != nil {
-		return err
+		return found, err
 	}
-	return s.tellKeeper(ctx, id)
+	for _, id := range found.IDs {
+		err = errors.Join(err, s.tellKeeper(ctx, id))
+	}
+	return found, err
 }
 
 // PauseFleet is Pause for every task, including those that are added later.

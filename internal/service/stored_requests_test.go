@@ -126,12 +126,12 @@ func taskRepeats() map[string]repeat {
 	retry := func(r request.Retry) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
 			r.RequestID = id
-			return noResult{}, s.Retry(ctx, r)
+			return withNoResult(s.Retry(ctx, r))
 		}
 	}
 	land := func(ids []fleet.TaskID, l request.Landing) repeat {
 		return func(ctx context.Context, s *Service, id string) (any, error) {
-			done, err := s.Land(ctx, request.Land{Tasks: ids, Landing: l, RequestID: id})
+			done, err := s.Land(ctx, request.Land{Selection: request.Only(ids...), Landing: l, RequestID: id})
 			if want := request.Distinct(ids); err == nil && !slices.Equal(done.Tasks, want) {
 				err = fmt.Errorf("the repeat is about the tasks %v, want %v", done.Tasks, want)
 			}
@@ -171,13 +171,13 @@ func taskRepeats() map[string]repeat {
 			request.NewTask{Prompt: "Second", Repo: "/shop", Settings: none, Follows: []int{1, 1}, Origin: "tonight.md:1"},
 			request.NewTask{Prompt: "First", Repo: "/shop", Settings: none, Origin: "tonight.md:2"},
 		),
-		"retry-least": retry(request.Retry{Task: 1, Settings: none}),
-		"retry-most":  retry(request.Retry{Task: 1, Note: "Use v2", Settings: settings, Rollback: true}),
+		"retry-least": retry(request.Retry{Of: request.Only(1), Settings: none}),
+		"retry-most":  retry(request.Retry{Of: request.Only(1), Note: "Use v2", Settings: settings, Rollback: true}),
 		"land-least":  land([]fleet.TaskID{1}, request.Landing{}),
 		"land-most":   land([]fleet.TaskID{3, 1, 3}, landing),
 		"clean-least": clean(request.Cleanup{}),
-		"clean-empty": clean(request.Cleanup{Tasks: []fleet.TaskID{}}),
-		"clean-most":  clean(request.Cleanup{Tasks: []fleet.TaskID{3, 1, 3}, Repo: "shop", DryRun: true, Force: true}),
+		"clean-empty": clean(request.Cleanup{Selection: request.Selection{Tasks: []fleet.TaskRange{}}}),
+		"clean-most":  clean(request.Cleanup{Selection: request.Only(3, 1, 3), Repo: "shop", DryRun: true, Force: true}),
 
 		"pipeline-start-least": start(request.NewPipeline{Formula: "review", Settings: none}),
 		"pipeline-start-no-vars": start(request.NewPipeline{
@@ -194,15 +194,17 @@ func taskRepeats() map[string]repeat {
 			return noResult{}, s.ResumePipeline(ctx, 4, id)
 		},
 
-		"cancel": func(ctx context.Context, s *Service, id string) (any, error) { return noResult{}, s.Cancel(ctx, 1, id) },
+		"cancel": func(ctx context.Context, s *Service, id string) (any, error) {
+			return withNoResult(s.Cancel(ctx, request.Only(1), id))
+		},
 		"pause": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Pause(ctx, 1, request.Pause{RequestID: id})
+			return withNoResult(s.Pause(ctx, request.Only(1), request.Pause{RequestID: id}))
 		},
 		"resume": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Pause(ctx, 1, request.Pause{Resume: true, RequestID: id})
+			return withNoResult(s.Pause(ctx, request.Only(1), request.Pause{Resume: true, RequestID: id}))
 		},
 		"reply": func(ctx context.Context, s *Service, id string) (any, error) {
-			return noResult{}, s.Reply(ctx, request.Reply{Task: 1, Text: "Go on", RequestID: id})
+			return withNoResult(s.Reply(ctx, request.Reply{Of: request.Only(1), Text: "Go on", RequestID: id}))
 		},
 	}
 }
@@ -338,3 +340,5 @@ func fleetRepeats() map[string]repeat {
 		},
 	}
 }
+
+func withNoResult[T any](_ T, err error) (any, error) { return noResult{}, err }

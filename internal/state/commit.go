@@ -66,15 +66,20 @@ func commit[R any](ctx context.Context, s *State, within transaction, key reques
 		if err != nil || key.ID == "" {
 			return change, err
 		}
-		data, err := json.Marshal(result)
-		change.At = cmp.Or(change.At, s.Store.Now())
-		change.Request = &fleet.Request{ID: key.ID, Digest: key.Digest, Result: string(data)}
-		return change, err
+		return withResult(s, change, key, result)
 	})
 	if changed { // Waking for nothing would have a job of the daemon's wake itself for ever.
 		s.Home.Wake()
 	}
 	return result, err
+}
+
+// withResult has a change remember a request's result.
+func withResult[R any](s *State, change fleet.Change, key request.Key, result R) (fleet.Change, error) {
+	data, err := json.Marshal(result)
+	change.At = cmp.Or(change.At, s.Store.Now())
+	change.Request = &fleet.Request{ID: key.ID, Digest: key.Digest, Result: string(data)}
+	return change, err
 }
 
 // MayWrite refuses a run that can change nothing. Each commit asks again, so this only spares the work before one.

@@ -60,20 +60,20 @@ func TestARequestIsDecidedOnce(t *testing.T) {
 		key  request.Key
 		want int
 	}{
-		{request.CancelKey("a", 1), 1},
-		{request.CancelKey("a", 1), 1},
-		{request.CancelKey("b", 1), 2},
-		{request.CancelKey("", 1), 3},
-		{request.CancelKey("", 1), 4},
+		{request.CancelKey("a", request.Only(1)), 1},
+		{request.CancelKey("a", request.Only(1)), 1},
+		{request.CancelKey("b", request.Only(1)), 2},
+		{request.CancelKey("", request.Only(1)), 3},
+		{request.CancelKey("", request.Only(1)), 4},
 	} {
 		if got, err := Once(t.Context(), s, c.key, count); got != c.want || err != nil {
 			t.Errorf("request %d got the result %d (%v), want %d", i, got, err, c.want)
 		}
 	}
-	if _, err := Once(t.Context(), s, request.CancelKey("a", 2), count); !fleet.Conflict.Of(err) {
+	if _, err := Once(t.Context(), s, request.CancelKey("a", request.Only(2)), count); !fleet.Conflict.Of(err) {
 		t.Errorf("another request under a used id got %v, want a conflict", err)
 	}
-	if _, err := Once(t.Context(), s, request.CancelKey(strings.Repeat("a", 201), 1), count); !fleet.Invalid.Of(err) {
+	if _, err := Once(t.Context(), s, request.CancelKey(strings.Repeat("a", 201), request.Only(1)), count); !fleet.Invalid.Of(err) {
 		t.Errorf("an id that is too long got %v, want a refusal", err)
 	}
 }

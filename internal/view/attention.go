@@ -15,7 +15,6 @@ import (
 // Gate is a question for a person.
 type Gate struct {
 	ID             string         `json:"id"`
-	Name           string         `json:"name"` // the id as people see it, such as g2
 	Kind           fleet.GateKind `json:"kind"`
 	Question       string         `json:"question"`
 	Why            string         `json:"why"`
@@ -30,6 +29,8 @@ type Gate struct {
 	ResolvedBy string     `json:"resolved_by"`
 	Answer     string     `json:"answer"`
 	Note       string     `json:"note"`
+
+	Name string `json:"name"` // the id as people see it, such as g2
 }
 
 // GateOf shows a gate.

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/edge/store"
@@ -194,6 +193,7 @@ func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Det
 // Listing selects tasks. Each field that is set narrows it.
 type Listing struct {
 	States []fleet.TaskState
+	Tags   []string
 	Dir    string // only the tasks of the checkout that holds this folder
 	Words  string // in the title, in any case
 	Before fleet.TaskID
@@ -201,7 +201,7 @@ type Listing struct {
 }
 
 func (v Reader) filterOf(ctx context.Context, l Listing) (filter store.Filter, err error) {
-	filter = store.Filter{States: l.States, Words: l.Words, Before: l.Before, Last: l.Last}
+	filter = store.Filter{States: l.States, Tags: fleet.TagsOf(l.Tags...), Words: l.Words, Before: l.Before, Last: l.Last}
 	if err := request.CheckWords("the search", l.Words, units.KiB); err != nil {
 		return filter, err
 	}
@@ -227,17 +227,6 @@ func (v Reader) List(ctx context.Context, l Listing) (described []Task, err erro
 
 // ParseStates reads the names of tasks' states.
 func ParseStates(names []string) ([]fleet.TaskState, error) {
-	var valid []string
-	for _, state := range fleet.TaskStates() {
-		valid = append(valid, string(state))
-	}
-	var states []fleet.TaskState
-	for _, name := range names {
-		if !slices.Contains(valid, name) {
-			return nil, fleet.Invalid.Errorf("unknown state %q%s", text.Line(name, 60), text.Hint(name, valid)).
-				Try("try pending, ready, running, blocked, done or cancelled")
-		}
-		states = append(states, fleet.TaskState(name))
-	}
-	return states, nil
+	states := Each(names, func(name string) fleet.TaskState { return fleet.TaskState(name) })
+	return states, request.Selection{State: states}.Validate()
 }

@@ -29,6 +29,7 @@ type Task struct {
 	Priority int             `json:"priority"`
 	After    []fleet.TaskID  `json:"after"`
 	Parent   *fleet.TaskID   `json:"parent"`
+	Tags     []string        `json:"tags"`
 
 	PausedUntil *time.Time `json:"paused_until"` // when its own pause ends by itself
 	// WaitsUntil is the latest of the times that hold it back: its own, the end of a pause, and the beginning of a host's hours.
@@ -193,7 +194,6 @@ type Run struct {
 	SessionID    string         `json:"session_id"`
 	Resumed      bool           `json:"resumed"`
 	Steerable    bool           `json:"steerable"` // a reply would reach its agent with no stop
-	MayBeDeaf    bool           `json:"-"`         // it is Steerable only because its agent has not yet shown otherwise
 	Agent        string         `json:"agent"`
 	Account      string         `json:"account"`
 	Model        string         `json:"model"`
@@ -246,7 +246,7 @@ type Step struct {
 func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 	landing := t.Landing()
 	v := Task{
-		ID: t.ID, Title: t.Title, State: t.State, Reason: text.Clean(reason),
+		ID: t.ID, Title: t.Title, Tags: listed(t.Tags), State: t.State, Reason: text.Clean(reason),
 		Agent: t.Spec.Agent.Name, Service: t.Spec.Service, Pool: t.Spec.Pool, Priority: t.Spec.Priority,
 		After: listed(t.Spec.After), Parent: optional(t.Parent),
 		Branch: t.Work.Branch, Workdir: filepath.Join(t.Work.Dir, t.Spec.Place.Subdir),
@@ -322,7 +322,7 @@ func runOf(r fleet.Run) Run {
 		Tokens: r.Usage.Tokens, CostUSD: r.Usage.CostUSD, EstimatedUSD: r.Usage.EstimatedUSD,
 		Activity: r.Pulse.Activity, QuietSince: optional(r.Pulse.QuietSince),
 		Agent: r.Agent, Account: r.Account, Model: r.Model, Turns: r.Turns, PeakMemory: optional(r.Peak),
-		Steerable: r.Listens(), MayBeDeaf: r.Listens() && !r.Answered,
+		Steerable: r.Listens(),
 		SubAgents: Each(r.SubAgents, func(s fleet.SubAgent) SubAgent { return SubAgent{s.Title, s.Activity, s.ActiveAt} }),
 		Warnings:  listed(r.Warnings), Steps: Each(r.Steps, stepOf), Denied: denialsOf(r),
 		Services: Each(r.Services, stepOf), Port: optional(r.Allotment.Port), TempDir: r.Allotment.TempDir,

@@ -156,6 +156,7 @@ func (f reword) spec(s *fleet.Spec) {
 	s.Setup, s.Checks, s.Teardown = f.scripts(s.Setup), f.scripts(s.Checks), f.scripts(s.Teardown)
 	s.Planning.Checks = f.scripts(s.Planning.Checks)
 	s.Env, s.Variables, s.Services = f.list(s.Env), f.variables(s.Variables), f.services(s.Services)
+	s.Given = editedMap(s.Given, f.list)
 }
 
 func (f reword) agent(a *fleet.Agent) {

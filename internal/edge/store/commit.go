@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,9 +57,31 @@ func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change
 	})
 }
 
+// Series commits all the changes that work passes to write, or none. Its reader sees each change once that is written.
+// On SQLite nobody else can write meanwhile.
+func (s *Store) Series(ctx context.Context, work func(r Reader, write func(fleet.Change) error) error) error {
+	return whileStale(func() error {
+		return s.transact(ctx, func(w *writer) {
+			r := w.reader()
+			if w.err != nil {
+				return
+			}
+			w.err = work(r, func(c fleet.Change) error {
+				c, err := s.Secrets.Change(ctx, c)
+				if err != nil || c.Empty() {
+					return err
+				}
+				w.write(c)
+				w.flush()
+				return w.err
+			})
+		})
+	})
+}
+
 func (w *writer) write(c fleet.Change) {
 	w.change, w.numbered = c, map[fleet.GateID]fleet.GateID{}
-	w.wakesHosts = c.WakesHosts()
+	w.wakesHosts = w.wakesHosts || c.WakesHosts()
 	w.request(c.Request)
 	each(c.Tasks, w.task)
 	each(c.Tasks, w.reporter)
@@ -116,15 +139,24 @@ func (w *writer) task(t fleet.Task) {
 		accountColumn(t), fallbackColumn(t), t.Spec.Pool, flag(t.Paused), slot, nanos(t.Place()), flag(t.StartedByOthers()), t.Root,
 		strings.ToLower(t.Title), t.Suspicion(), t.Label(), t.Program(), remote, t.Origin(), t.Holder(), flag(t.Doubtful()),
 		len(t.Awaits), flag(t.Followed()), nanos(t.PausedUntil), nanos(t.NextOccurrence()), flag(t.AtAnyHour()))
-	if t.Rev == 0 {
+	relinked := slices.Contains(w.change.Relink, t.ID)
+	if relinked {
+		w.exec(`DELETE FROM follows WHERE task_id = $1`, t.ID)
+		w.exec(`DELETE FROM tags WHERE task_id = $1`, t.ID)
+	}
+	if t.Rev == 0 || relinked {
 		for _, after := range t.Spec.After {
 			w.follow(fleet.Follow{Task: t.ID, After: after})
+		}
+		for _, tag := range t.Tags {
+			w.exec(`INSERT INTO tags (tag, task_id) VALUES ($1, $2)`, tag, t.ID)
 		}
 	}
 }
 
 func (w *writer) prompt(p fleet.Prompt) {
-	w.exec(`INSERT INTO prompts (task_id, prompt) VALUES ($1, $2)`, p.Task, p.Text)
+	w.exec(`INSERT INTO prompts (task_id, prompt) VALUES ($1, $2) ON CONFLICT (task_id) DO UPDATE SET prompt = excluded.prompt`,
+		p.Task, p.Text)
 }
 
 func (w *writer) run(r fleet.Run) {

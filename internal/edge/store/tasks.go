@@ -32,9 +32,14 @@ func (r Reader) Task(ctx context.Context, id fleet.TaskID) (fleet.Task, error) {
 	case err != nil:
 		return fleet.Task{}, err
 	case len(tasks) == 0:
-		return fleet.Task{}, fleet.NotFound.Errorf("there is no task %d", id).Try("`midwatch ls --all` lists the tasks")
+		return fleet.Task{}, NoTask(id)
 	}
 	return tasks[0], nil
+}
+
+// NoTask is the error for an id that no task has.
+func NoTask(id fleet.TaskID) error {
+	return fleet.NotFound.Errorf("there is no task %d", id).Try("`midwatch ls --all` lists the tasks")
 }
 
 // TasksByID returns the tasks with the given ids, all of which must exist.
@@ -64,7 +69,8 @@ func (r Reader) Prompt(ctx context.Context, id fleet.TaskID) (string, error) {
 // Filter selects tasks. Each field that is set narrows the selection.
 type Filter struct {
 	States     []fleet.TaskState
-	Root       string // the checkout that the tasks were added in
+	Tags       []string // any of them
+	Root       string   // the checkout that the tasks were added in
 	Service    string
 	MovedSince time.Time
 	Words      string // in the title, in any case
@@ -80,11 +86,10 @@ func (f Filter) clauses() (query string, args params) {
 	arg := args.add
 	query = `WHERE 1 = 1`
 	if len(f.States) > 0 {
-		var states []string
-		for _, state := range f.States {
-			states = append(states, arg(state))
-		}
-		query += ` AND state IN (` + strings.Join(states, ", ") + `)`
+		query += ` AND state IN ` + listOf(&args, f.States)
+	}
+	if len(f.Tags) > 0 {
+		query += ` AND id IN (SELECT task_id FROM tags WHERE tag IN ` + listOf(&args, f.Tags) + `)`
 	}
 	if f.Root != "" {
 		query += ` AND repo = ` + arg(f.Root)
@@ -113,6 +118,15 @@ func (f Filter) clauses() (query string, args params) {
 		query += ` LIMIT ` + arg(f.Last)
 	}
 	return query, args
+}
+
+// listOf adds values to a query's arguments, and returns the list that stands for them.
+func listOf[T any](args *params, values []T) string {
+	places := make([]string, len(values))
+	for i, value := range values {
+		places[i] = args.add(value)
+	}
+	return `(` + strings.Join(places, ", ") + `)`
 }
 
 // Tasks returns the tasks that match, by id. For a filter that the whole history may match, use TaskIDs and Each.

@@ -40,7 +40,7 @@ func (r *Row) hasWork() bool {
 // listed counts the values that take memory of their own.
 func (r *Row) listed() int {
 	const aMap = 4
-	n := len(r.Task.Command) + len(r.Task.Review) + len(r.after) + len(r.blockers)
+	n := len(r.Task.Command) + len(r.Task.Review) + len(r.Task.Tags) + len(r.after) + len(r.blockers)
 	for _, words := range r.Task.Settings {
 		n += 1 + len(words)
 	}
@@ -105,7 +105,7 @@ func allColumns() map[string]column {
 		r.id = strings.TrimSpace(v.words[0])
 		return nil
 	}}
-	all["name"] = all["id"]
+	all["name"], all["tag"] = all["id"], all["tags"]
 	return all
 }
 
@@ -125,6 +125,11 @@ func fieldColumn(f reflect.StructField) (c column, ok bool) {
 		c.shape, c.set = oneOrList, setCommand
 	case "review":
 		c.shape, c.set = repeatable, addReviewers
+	case "tags":
+		c.shape, c.set = repeatable, func(r *Row, v value) error {
+			r.Task.Tags = append(r.Task.Tags, v.words...)
+			return nil
+		}
 	case "after":
 		c.shape, c.set = repeatable, addPredecessors
 	default:

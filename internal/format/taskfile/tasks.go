@@ -97,6 +97,7 @@ func (r *Row) over(defaults request.NewTask) request.NewTask {
 			to.FieldByIndex(c.field).Set(field)
 		}
 	}
+	n.Tags = slices.Concat(defaults.Tags, r.Task.Tags)
 	maps.Copy(n.Settings, r.Task.Settings)
 	for _, key := range addedTo {
 		if own, given := r.Task.Settings[key]; given {

@@ -68,7 +68,7 @@ func TestRowsOverruleTheDefaults(t *testing.T) {
 // The columns come from request.NewTask, so a field that is added there must be meant for task files too.
 func TestColumns(t *testing.T) {
 	want := strings.Fields(`after at base command cron external id in_place into keep name on pool pr priority prompt prompt_file
-		repo review service squash title`)
+		repo review service squash tag tags title`)
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		want = append(want, setting.Key)
 	}

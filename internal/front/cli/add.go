@@ -73,6 +73,7 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
 	encodingFlag(a, cmd)
 	flags.StringVar(&n.Title, "title", "", "a short name for the task (default: the prompt's first line)")
+	flags.StringArrayVar(&n.Tags, "tag", nil, "give it a `TAG`, by which other commands select it (repeatable)")
 	flags.StringVar(&n.Repo, "repo", "", "add the task in `DIR` (default: here)")
 	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
 	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")

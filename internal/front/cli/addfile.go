@@ -26,6 +26,9 @@ func (a *app) addFile(ctx context.Context, path, format string, dryRun bool, giv
 	if err := config.Defaults(nil).ApplyFlags(defaults.Settings.Flags()); err != nil {
 		return err
 	}
+	if path != "-" && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/") { // A pipe's name means nothing.
+		defaults.List = strings.ToValidUTF8(strings.ReplaceAll(filepath.Base(path), ",", " "), "")
+	}
 	tasks, err := readTasks(a, path, format, defaults)
 	if err != nil {
 		return err

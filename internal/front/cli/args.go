@@ -19,21 +19,6 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-// taskIDs reads ids, given apart or with commas.
-func taskIDs(args []string) ([]fleet.TaskID, error) {
-	var ids []fleet.TaskID
-	for _, arg := range args {
-		for word := range strings.SplitSeq(arg, ",") {
-			id, err := fleet.ParseTaskID(strings.TrimSpace(word))
-			if err != nil {
-				return nil, err
-			}
-			ids = append(ids, id)
-		}
-	}
-	return ids, nil
-}
-
 // wantArgs accepts from least to most arguments. With most 0 there is no bound.
 func wantArgs(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -61,8 +46,12 @@ func wantIDs(least, most int) cobra.PositionalArgs {
 			if _, err := fleet.ParseRunID(arg); err == nil && cmd.Name() == "logs" {
 				continue
 			}
-			if _, err := taskIDs([]string{arg}); err != nil {
+			ids, err := taskIDs([]string{arg})
+			if err != nil {
 				return err
+			}
+			if most > 0 && len(ids) > most {
+				return fmt.Errorf("%s takes one id, and not a range", cmd.Name())
 			}
 		}
 		return nil

@@ -6,31 +6,42 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
 
 func cancelCommand(a *app) *cobra.Command {
+	var of request.Selection
 	var requestID string
 	cmd := &cobra.Command{
-		Use:   "cancel ID",
-		Short: "End a task and all its processes; its work is kept",
+		Use:   "cancel ID…",
+		Short: "End tasks and all their processes; their work is kept",
 		Example: `  midwatch cancel 12
   midwatch retry 12    # brings it back, with its work
+  midwatch cancel 3-9 14
+  midwatch cancel --tag tonight
   midwatch cancel 9    # if it is done, stops following its pull request`,
-		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
+	selectsTasks(cmd, &of)
 	requestFlag(cmd, &requestID)
-	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-		if err := s.Cancel(ctx, id, requestID); err != nil {
-			return err
-		}
-		stopped, err := s.AwaitStop(ctx, id)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		found, err := s.Cancel(ctx, of, requestID)
 		if err != nil {
 			return err
 		}
-		if !stopped {
-			a.note("its run was told to stop, and ends once the daemon has saved its work")
+		for _, id := range found.IDs {
+			stopped, err := s.AwaitStop(ctx, id)
+			if err != nil {
+				return err
+			}
+			if !stopped {
+				a.note("the run of task %d was told to stop, and ends once the daemon has saved its work", id)
+			}
+		}
+		id := of.One()
+		if id == 0 {
+			return printSelected(ctx, a, s, found, "cancelled")
 		}
 		if a.json {
 			return a.printTask(ctx, s, id)

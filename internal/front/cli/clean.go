@@ -24,17 +24,14 @@ func cleanCommand(a *app) *cobra.Command {
 is merged, by midwatch or by you. Its record, result and evidence stay.`,
 		Example: `  midwatch clean --dry-run
   midwatch clean 12 --force    # its work is not wanted`,
-		Args:              wantIDs(0, 0),
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone, fleet.TaskCancelled),
 	}
+	selectionFlags(cmd, &cleanup.Selection)
 	cmd.Flags().BoolVarP(&cleanup.DryRun, "dry-run", "n", false, "only say what would be removed")
 	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "remove unmerged work too")
 	cmd.Flags().StringVar(&cleanup.Repo, "repo", "", "clean only the tasks of the repository at `DIR`")
 	requestFlag(cmd, &cleanup.RequestID)
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
-		if cleanup.Tasks, err = taskIDs(args); err != nil {
-			return err
-		}
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		done, err := s.Clean(ctx, cleanup)
 		switch {
 		case err != nil:

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,14 +34,9 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 		Example: `  midwatch land 12 13 14 --into main --squash --wait
   midwatch land --all --dry-run
   midwatch land --undo 13`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if land.All {
-				return wantIDs(0, 0)(cmd, args)
-			}
-			return wantIDs(1, 0)(cmd, args)
-		},
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone),
 	}
+	selectionFlags(cmd, &land.Selection)
 	landingFlags(cmd, &land.Landing, "land on `BRANCH` (default: the one that each task was added on)")
 	flags := cmd.Flags()
 	flags.BoolVar(&land.All, "all", false, "land each done task of this repository that nothing speaks against")
@@ -50,10 +46,13 @@ that passed. A conflict or a failed check goes back to the task's agent.`,
 	flags.BoolVar(&land.Accept, "accept", false, "accept their concerns, without which such a task is refused")
 	flags.BoolVar(&wait, "wait", false, "wait until they have landed; the exit code is 5 if any needs you")
 	requestFlag(cmd, &land.RequestID)
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
-		if land.Tasks, err = taskIDs(args); err != nil {
-			return err
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		if land.Empty() && !land.All {
+			return errors.New("land needs a task's id, a range such as 3-9, --tag or --all")
 		}
+		return nil
+	})
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) (err error) {
 		if land.All {
 			if land.Repo, err = filepath.Abs(land.Repo); err != nil {
 				return err

@@ -13,7 +13,7 @@ import (
 
 func lsCommand(a *app) *cobra.Command {
 	var all bool
-	var named []string
+	var named, tags []string
 	var dir string
 	cmd := &cobra.Command{
 		Use:     "ls [--all]",
@@ -23,17 +23,18 @@ func lsCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list done and cancelled tasks too")
 	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
+	cmd.Flags().StringArrayVar(&tags, "tag", nil, "list only the tasks with this `TAG`, finished or not (repeatable)")
 	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		states, err := view.ParseStates(named)
 		if err != nil {
 			return err
 		}
-		unfinishedOnly := len(states) == 0 && !all
+		unfinishedOnly := len(states)+len(tags) == 0 && !all
 		if unfinishedOnly {
 			states = fleet.UnfinishedStates()
 		}
-		tasks, err := s.View.Select(ctx, view.Listing{States: states, Dir: dir})
+		tasks, err := s.View.Select(ctx, view.Listing{States: states, Tags: tags, Dir: dir})
 		switch {
 		case err != nil:
 			return err

@@ -57,7 +57,7 @@ func TestUsageErrors(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"cancel":                             "cancel needs a task's id",
-		"cancel 1,2":                         "cancel takes one id, not 2",
+		"show 1,2":                           "show takes one id, not 2",
 		"cancel 1.2":                         `"1.2" is not a task id`,
 		"stop 12":                            "for one task there is `midwatch cancel ID`",
 		"add --prio 1 a":                     "the nearest is --priority",

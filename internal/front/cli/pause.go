@@ -10,35 +10,37 @@ import (
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 func pauseCommand(a *app) *cobra.Command {
 	var p request.Pause
+	var of request.Selection
 	var account string
 	cmd := &cobra.Command{
-		Use:   "pause [ID | --account NAME]",
-		Short: "Freeze a task, or with no id the whole fleet",
+		Use:   "pause [ID… | --account NAME]",
+		Short: "Freeze tasks, or with no id the whole fleet",
 		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
 id that is done to every task, later ones too. Frozen processes keep their
 memory, and a connection of theirs may time out meanwhile.`,
-		Example: `  midwatch pause 12
+		Example: `  midwatch pause 12 15-18
   midwatch pause --until 22:00                 # the whole fleet
   midwatch pause --account claude --until 3h`,
-		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			with := a.withState
-			if len(args) == 0 { // The fleet or an account may be paused before the first task.
+			if of.Empty() { // The fleet or an account may be paused before the first task.
 				with = a.withNewState
 			}
-			return with(func(ctx context.Context, s *service.Service, args []string) error {
+			return with(func(ctx context.Context, s *service.Service, _ []string) error {
 				if cmd.Flags().Changed("account") {
-					return pauseAccount(ctx, a, s, args, account, p)
+					return pauseAccount(ctx, a, s, of, account, p)
 				}
-				return a.setPaused(ctx, s, args, p)
+				return a.setPaused(ctx, s, of, p)
 			})(cmd, args)
 		},
 	}
+	selectionFlags(cmd, &of)
 	timeFlag(cmd, "until", &p.Until, "resume by itself at")
 	cmd.Flags().StringVar(&account, "account", "", "start no more runs on the account `NAME`; its live runs finish")
 	requestFlag(cmd, &p.RequestID)
@@ -47,28 +49,29 @@ memory, and a connection of theirs may time out meanwhile.`,
 
 func resumeCommand(a *app) *cobra.Command {
 	p := request.Pause{Resume: true}
+	var of request.Selection
 	var account string
 	cmd := &cobra.Command{
-		Use:   "resume [ID | --account NAME]",
-		Short: "Let a paused task go on, or with no id the fleet",
+		Use:   "resume [ID… | --account NAME]",
+		Short: "Let paused tasks go on, or with no id the fleet",
 		Example: `  midwatch resume 12
   midwatch resume --account claude    # after logging in again`,
-		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 	}
+	selectionFlags(cmd, &of)
 	cmd.Flags().StringVar(&account, "account", "", "end your pause of the account `NAME`, or probe it now, as after logging in")
 	requestFlag(cmd, &p.RequestID)
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		if cmd.Flags().Changed("account") {
-			return pauseAccount(ctx, a, s, args, account, p)
+			return pauseAccount(ctx, a, s, of, account, p)
 		}
-		return a.setPaused(ctx, s, args, p)
+		return a.setPaused(ctx, s, of, p)
 	})
 	return cmd
 }
 
-func pauseAccount(ctx context.Context, a *app, s *service.Service, args []string, name string, p request.Pause) error {
-	if len(args) > 0 {
+func pauseAccount(ctx context.Context, a *app, s *service.Service, of request.Selection, name string, p request.Pause) error {
+	if !of.Empty() {
 		return fleet.Invalid.Errorf("both a task and --account were given")
 	}
 	if err := s.PauseAccount(ctx, name, p); err != nil {
@@ -91,25 +94,34 @@ func pauseAccount(ctx context.Context, a *app, s *service.Service, args []string
 	return a.confirm(ctx, s, 0, done)
 }
 
-func (a *app) setPaused(ctx context.Context, s *service.Service, args []string, p request.Pause) (err error) {
-	var id fleet.TaskID
-	subject, resume := "The fleet", "resume"
-	if len(args) == 0 {
+func (a *app) setPaused(ctx context.Context, s *service.Service, of request.Selection, p request.Pause) (err error) {
+	var found state.Selected
+	if of.Empty() {
 		err = s.PauseFleet(ctx, p)
-	} else if id, err = fleet.ParseTaskID(args[0]); err == nil {
-		subject = "Task " + id.String()
-		resume += " " + id.String()
-		err = s.Pause(ctx, id, p)
+	} else {
+		found, err = s.Pause(ctx, of, p)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case p.Resume:
-		return a.confirm(ctx, s, id, subject+" is resumed.")
 	}
-	now := time.Now()
-	until, _ := p.Until.From(now, "--until") // The pause has been made, so its time can be read.
-	return a.confirm(ctx, s, id, subject+" is paused, "+rules.Until(until, now, resume)+".")
+	done := func(resume string) string {
+		if p.Resume {
+			return "resumed"
+		}
+		now := time.Now()
+		until, _ := p.Until.From(now, "--until") // The pause has been made, so its time can be read.
+		return "paused, " + rules.Until(until, now, resume)
+	}
+	switch id := of.One(); {
+	case of.Empty():
+		return a.confirm(ctx, s, 0, "The fleet is "+done("resume")+".")
+	case id != 0:
+		return a.confirm(ctx, s, id, "Task "+id.String()+" is "+done("resume "+id.String())+".")
+	}
+	if err := s.State.ReviveDaemon(ctx); err != nil {
+		return err
+	}
+	return printSelected(ctx, a, s, found, done("resume ID…"))
 }
 
 // confirm says that something was done to a task, or with id 0 to the fleet.

@@ -13,15 +13,16 @@ import (
 
 func requeueCommand(a *app) *cobra.Command {
 	var back request.Requeue
+	var of request.Selection
 	var failure string
 	cmd := &cobra.Command{
-		Use:   "requeue ID (--token TOKEN | --force --reason TEXT)",
+		Use:   "requeue ID --token TOKEN | ID… --force --reason TEXT",
 		Short: "Give a leased task back, or evict its owner",
 		Example: `  midwatch requeue 12 --token "$token" --error "login test fails" --fingerprint TEST/login
   midwatch requeue 12 --force --reason "its container is gone"`,
-		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskRunning),
 	}
+	selectsTasks(cmd, &of)
 	flags := cmd.Flags()
 	flags.StringVar(&back.Token, "token", "", "the `TOKEN` from claim")
 	flags.StringVar(&failure, "error", "", "`TEXT` that says what went wrong, for the next worker")
@@ -31,9 +32,16 @@ func requeueCommand(a *app) *cobra.Command {
 	flags.StringVar(&back.Reason, "reason", "", "`TEXT` that says why")
 	requestFlag(cmd, &back.RequestID)
 	flags.SortFlags = false
-	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-		back.Task = id
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		back.Task = of.One()
 		back.Reason = strings.TrimSpace(back.Reason + "\n" + failure)
+		if back.Task == 0 {
+			found, err := s.Evict(ctx, of, back)
+			if err != nil {
+				return err
+			}
+			return printSelected(ctx, a, s, found, "taken back")
+		}
 		t, err := s.Requeue(ctx, back)
 		if err != nil {
 			return err

@@ -8,31 +8,39 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 func retryCommand(a *app) *cobra.Command {
 	var again request.Retry
 	cmd := &cobra.Command{
-		Use:   "retry ID [--note TEXT]",
-		Short: "Give a blocked, cancelled or done task all its attempts again",
+		Use:   "retry ID… [--note TEXT]",
+		Short: "Give blocked, cancelled or done tasks all their attempts again",
 		Long: `Requeue a task with all its attempts, and close its breaker. It keeps its
 worktree and conversation, and gets this shell's environment. Settings that are
-given here replace the task's own; the others stay.`,
-		Example:           `  midwatch retry 12 --note "The fixture is in testdata/" --timeout 4h`,
-		Args:              wantIDs(1, 1),
+given here replace the task's own; the others stay. With --agent, that agent
+takes the work over, in a new conversation.`,
+		Example: `  midwatch retry 12 --note "The fixture is in testdata/" --timeout 4h
+  midwatch retry 12 --agent codex
+  midwatch retry --state blocked --reload`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskBlocked, fleet.TaskCancelled),
 	}
+	selectsTasks(cmd, &again.Of)
 	cmd.Flags().StringVar(&again.Note, "note", "", "`TEXT` for the agent to read")
 	cmd.Flags().BoolVar(&again.Rollback, "rollback", false, "save its work, and start again from its base commit, in a new conversation")
+	reloadFlag(cmd, &again.Reload)
 	requestFlag(cmd, &again.RequestID)
-	again.Settings = settingFlags(cmd, "agent")
+	again.Settings = settingFlags(cmd)
 	cmd.Flags().SortFlags = false
-	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
-		again.Task = id
-		if err := s.Retry(ctx, again); err != nil {
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		found, err := s.Retry(ctx, again)
+		if err != nil {
 			return err
 		}
-		return a.queued(ctx, s, id, "is queued again")
+		if id := again.Of.One(); id != 0 {
+			return a.queued(ctx, s, id, "is queued again")
+		}
+		return queuedEach(ctx, a, s, found, "queued again")
 	})
 	return cmd
 }
@@ -48,4 +56,15 @@ func (a *app) queued(ctx context.Context, s *service.Service, id fleet.TaskID, w
 	}
 	a.out.print(normal, "Task %d %s; `midwatch logs -f %d` follows it.", id, what, id)
 	return nil
+}
+
+// queuedEach is queued for a selection.
+func queuedEach(ctx context.Context, a *app, s *service.Service, found state.Selected, done string) error {
+	if err := s.State.ReviveDaemon(ctx); err != nil {
+		return err
+	}
+	if len(found.IDs) > 0 {
+		a.noteNoDaemon(ctx, s)
+	}
+	return printSelected(ctx, a, s, found, done)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -50,7 +51,7 @@ func (a *app) attend(interruptible context.Context, s *service.Service, id fleet
 	if interruptible.Err() != nil {
 		a.out.setLiveLine("")
 		a.note("cancelling task %d", id)
-		if err = s.Cancel(ctx, id, ""); fleet.Conflict.Of(err) { // The task was done just in time.
+		if _, err = s.Cancel(ctx, request.Only(id), ""); fleet.Conflict.Of(err) { // The task was done just in time.
 			err = nil
 		}
 		if err == nil {

@@ -62,7 +62,7 @@ func (s *screen) printDetail(t view.Detail) {
 	s.fields(
 		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command, "sandbox", sandboxWords(t.Task),
 		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host,
-		"priority", priority, "after", text.List(t.After), "parent", parent,
+		"tags", text.List(t.Tags), "priority", priority, "after", text.List(t.After), "parent", parent,
 		"repeats", t.Cron, "added by", repeating,
 		"issue", t.Issue, "into", t.Into, "review", text.List(t.Review),
 		"added", t.AddedAt.Local().Format(time.DateTime), "repo", t.Repo, "remote", t.Remote, "folder", folder,

@@ -23,7 +23,7 @@ var groups = []struct {
 }{
 	{"Work", []listing{
 		{"run", runCommand}, {"add", addCommand}, {"plan", planCommand}, {"wait", waitCommand}, {"pause", pauseCommand},
-		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand},
+		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand}, {"edit", editCommand},
 	}},
 	{"Afterwards", []listing{
 		{"reply", replyCommand}, {"takeover", takeoverCommand}, {"land", landCommand}, {"clean", cleanCommand},

@@ -10,11 +10,13 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
 func waitCommand(a *app) *cobra.Command {
+	var of request.Selection
 	var timeout durationFlag
 	cmd := &cobra.Command{
 		Use:   "wait [ID…]",
@@ -23,19 +25,43 @@ func waitCommand(a *app) *cobra.Command {
 is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 		Example: `  midwatch wait 12 13 --timeout 2h
   midwatch wait && midwatch summary`,
-		Args:              wantIDs(0, 0),
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
+	selectionFlags(cmd, &of)
 	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
 	cmd.Flags().Lookup("timeout").DefValue = "0" // The help leaves out a default of "0", but not one of "0s".
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
-		ids, err := taskIDs(args)
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+		if of.Empty() {
+			return a.await(ctx, s, nil, timeout)
+		}
+		ids, err := awaitable(ctx, s, of)
+		if err == nil && len(ids) == 0 { // With no id, await would wait for all.
+			_, err = a.printAwaited(ctx, s.View.Pick(nil))
+			return err
+		}
 		if err != nil {
 			return err
 		}
 		return a.await(ctx, s, ids, timeout)
 	})
 	return cmd
+}
+
+// awaitable returns a selection's tasks. A state or a tag leaves out those that repeat, which never end.
+func awaitable(ctx context.Context, s *service.Service, of request.Selection) (ids []fleet.TaskID, err error) {
+	found, err := s.State.Select(ctx, of)
+	if err != nil || !of.Filters() {
+		return found.IDs, err
+	}
+	for t, err := range s.View.Pick(found.IDs).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if t.Cron == "" {
+			ids = append(ids, t.ID)
+		}
+	}
+	return ids, nil
 }
 
 func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {

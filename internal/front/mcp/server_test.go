@@ -190,7 +190,7 @@ func TestRefusals(t *testing.T) {
 func TestAskOpensAGate(t *testing.T) {
 	c := connect(t, true)
 	answer := result[string](c, "ask", `{"question": "Which?", "why": "Both fit", "options": ["old", "new"], "recommend": "new"}`)
-	if !strings.HasPrefix(answer, "Gate 1 is open") {
+	if !strings.HasPrefix(answer, "Gate g1 is open") {
 		t.Errorf("ask answered %q", answer)
 	}
 	s, err := state.Open(t.Context(), c.env)

@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -106,7 +107,7 @@ func (s server) offerTaskTools(whose string, patience time.Duration) {
 		func(ctx context.Context, svc *service.Service, in oneTask) ([]brief, error) {
 			id, err := fleet.ParseTaskID(in.ID)
 			if err == nil {
-				err = svc.Cancel(ctx, id, "")
+				_, err = svc.Cancel(ctx, request.Only(id), "")
 			}
 			if err != nil {
 				return nil, err

@@ -82,14 +82,23 @@ func (m *model) pressOn(r row, name string) tea.Cmd {
 		return m.showLog(id)
 	case "p":
 		pause := r.task == nil || !r.task.Paused
-		return m.act(subject+pausedOrResumed(pause), func() error { return m.service.Pause(m.ctx, id, request.Pause{Resume: !pause}) })
+		return m.act(subject+pausedOrResumed(pause), func() error {
+			_, err := m.service.Pause(m.ctx, request.Only(id), request.Pause{Resume: !pause})
+			return err
+		})
 	case "c":
 		m.prompt = &question{words: fmt.Sprintf("Cancel task %d? Its work is kept. (y/n)", id), action: func(string) tea.Cmd {
-			return m.act(subject+"cancelled.", func() error { return m.service.Cancel(m.ctx, id, "") })
+			return m.act(subject+"cancelled.", func() error {
+				_, err := m.service.Cancel(m.ctx, request.Only(id), "")
+				return err
+			})
 		}}
 	case "r":
 		m.askNote(fmt.Sprintf("Retry task %d.", id), func(note string) tea.Cmd {
-			return m.act(subject+"queued again.", func() error { return m.service.Retry(m.ctx, request.Retry{Task: id, Note: note}) })
+			return m.act(subject+"queued again.", func() error {
+				_, err := m.service.Retry(m.ctx, request.Retry{Of: request.Only(id), Note: note})
+				return err
+			})
 		})
 	}
 	return nil

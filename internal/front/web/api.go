@@ -31,7 +31,7 @@ type route struct {
 }
 
 func routes() []route {
-	return slices.Concat(fleetRoutes(), taskRoutes(), decisionRoutes(), workerRoutes(), pipelineRoutes(), knowledgeRoutes())
+	return slices.Concat(fleetRoutes(), taskRoutes(), selectionRoutes(), decisionRoutes(), workerRoutes(), pipelineRoutes(), knowledgeRoutes())
 }
 
 // call is a request that has been let in.

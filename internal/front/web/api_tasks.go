@@ -26,12 +26,19 @@ func taskRoutes() []route {
 		stream("/tasks/{task}/log/stream", "streamLog", "The end of a task's transcript, and then all that is added", ofTask(streamLog)),
 
 		post("/tasks/{task}/cancel", "cancelTask", "End a task and its processes; its work is kept",
-			act(func(c call, id fleet.TaskID, _ none) error { return c.service.Cancel(c.ctx, id, c.requestID()) })),
+			act(func(c call, id fleet.TaskID, _ none) error {
+				return dropResult(c.service.Cancel(c.ctx, request.Only(id), c.requestID()))
+			})),
 		post("/tasks/{task}/pause", "pauseTask", "Freeze a task, or keep it from starting",
-			act(func(c call, id fleet.TaskID, in request.Pause) error { return c.service.Pause(c.ctx, id, c.pause(in)) })),
+			act(func(c call, id fleet.TaskID, in request.Pause) error {
+				return dropResult(c.service.Pause(c.ctx, request.Only(id), c.pause(in)))
+			})),
 		post("/tasks/{task}/resume", "resumeTask", "Let a paused task go on",
-			act(func(c call, id fleet.TaskID, _ none) error { return c.service.Pause(c.ctx, id, c.resume()) })),
+			act(func(c call, id fleet.TaskID, _ none) error {
+				return dropResult(c.service.Pause(c.ctx, request.Only(id), c.resume()))
+			})),
 		post("/tasks/{task}/retry", "retryTask", "Give a task all its attempts again", act(retryTask)),
+		post("/tasks/{task}/edit", "editTask", "Change a task that is not running", act(editTask)),
 		post("/tasks/{task}/reply", "replyToTask", "Continue a task's conversation", act(replyToTask)),
 		post("/land", "land", "Queue done tasks to be merged, each checked again first", land),
 		post("/land/dry-run", "rehearseLanding", "Say which tasks would conflict, and which would be left out", rehearseLanding),
@@ -51,6 +58,7 @@ func act[In any](do func(call, fleet.TaskID, In) error) func(call, In) (view.Det
 
 type taskQuery struct {
 	State []string `json:"state,omitempty" doc:"only those in these states"`
+	Tag   []string `json:"tag,omitempty" doc:"only those with any of these tags"`
 	Title string   `json:"title,omitempty" doc:"only those with these words in their title"`
 	Repo  string   `json:"repo,omitempty" doc:"only those of this checkout"`
 	paging
@@ -61,7 +69,9 @@ func listTasks(c call, in taskQuery) (page[view.Task], error) {
 	if err != nil {
 		return page[view.Task]{}, err
 	}
-	listing := view.Listing{Dir: c.locate(in.Repo), States: states, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1}
+	listing := view.Listing{
+		Dir: c.locate(in.Repo), States: states, Tags: in.Tag, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1,
+	}
 	tasks, err := c.view.List(c.ctx, listing)
 	slices.Reverse(tasks)
 	return pageOf(in.paging, tasks, func(t view.Task) string { return t.ID.String() }), err
@@ -120,15 +130,23 @@ func (c call) startDaemon(advice []string) []string {
 }
 
 func retryTask(c call, id fleet.TaskID, in request.Retry) error {
-	in.Task = id
+	in.Of = request.Only(id)
 	in.RequestID = c.requestID()
-	return c.service.Retry(c.ctx, in)
+	return dropResult(c.service.Retry(c.ctx, in))
 }
 
-func replyToTask(c call, id fleet.TaskID, in request.Reply) error {
-	in.Task = id
+func editTask(c call, id fleet.TaskID, in request.Edit) error {
+	in.Of = request.Only(id)
 	in.RequestID = c.requestID()
-	return c.service.Reply(c.ctx, in)
+	return dropResult(c.service.Edit(c.ctx, in))
+}
+
+func dropResult[T any](_ T, err error) error { return err }
+
+func replyToTask(c call, id fleet.TaskID, in request.Reply) error {
+	in.Of = request.Only(id)
+	in.RequestID = c.requestID()
+	return dropResult(c.service.Reply(c.ctx, in))
 }
 
 func land(c call, in request.Land) ([]view.Task, error) {

@@ -110,10 +110,11 @@ func (known schemas) fill(s *jsonschema.Schema, t reflect.Type) {
 
 // schemaNames has the schemas that are not named after their Go types. Generated clients depend on the names.
 var schemaNames = map[reflect.Type]string{
-	reflect.TypeFor[fleet.Status]():    "ReportedStatus",
-	reflect.TypeFor[request.Reply]():   "Message",
-	reflect.TypeFor[request.Land]():    "LandingOrder",
-	reflect.TypeFor[request.Requeue](): "GiveBack",
+	reflect.TypeFor[fleet.Status]():      "ReportedStatus",
+	reflect.TypeFor[request.Selection](): "TaskSelection",
+	reflect.TypeFor[request.Reply]():     "Message",
+	reflect.TypeFor[request.Land]():      "LandingOrder",
+	reflect.TypeFor[request.Requeue]():   "GiveBack",
 }
 
 // schemaName names a struct in the OpenAPI document. It makes TaskPage of page[view.Task].

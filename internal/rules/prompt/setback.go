@@ -56,6 +56,9 @@ func FromOtherAgent(from fleet.Agent, t fleet.Task) string {
 	return text.Paragraphs(note, text.Head(t.Setback, 2*fleet.MaxEvidence))
 }
 
+// Reworded is the setback of a task whose prompt has been edited since its last run.
+const Reworded = "Its wording has changed since, so see that the work fits what it says now."
+
 // Ignored tells an agent of the files that it has made and that no commit holds.
 func Ignored(files fleet.Ignored) string {
 	return fmt.Sprintf("Git ignores or cannot hold %s, so the commit lacks that. If it is part of the work, "+

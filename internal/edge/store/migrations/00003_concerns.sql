@@ -25,3 +25,10 @@ ALTER TABLE tasks ADD COLUMN repeats_at BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX tasks_repeating ON tasks (repeats_at) WHERE repeats_at > 0;
 -- A task whose next run may start outside a host's hours.
 ALTER TABLE tasks ADD COLUMN any_hour INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE tags (
+    tag     TEXT NOT NULL,
+    task_id BIGINT NOT NULL REFERENCES tasks (id),
+    PRIMARY KEY (tag, task_id)
+);
+CREATE INDEX tags_by_task ON tags (task_id);

@@ -58,7 +58,7 @@ func TestRules(t *testing.T) {
 		return c
 	}
 	ready := func(age time.Duration, change func(*fleetFacts)) facts {
-		work := workload{ready: 1, oldest: fleet.Task{MovedAt: ago(age)}, waits: "its account is paused"}
+		work := workload{ready: 1, oldest: fleet.Task{ID: 1, MovedAt: ago(age)}, waits: "its account is paused"}
 		f := fleetFacts{workload: work, daemon: view.Daemon{Running: true}}
 		if change != nil {
 			change(&f)

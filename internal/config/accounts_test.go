@@ -60,7 +60,7 @@ func TestAnAgentsAccountsAndFallbacks(t *testing.T) {
 	check(t, err)
 	expect.Equal(t, "accounts", agent.AllAccounts(), []string{"my-work", "claude"})
 	expect.Equal(t, "logins", agent.OwnLogins, []string{"my-work"})
-	expect.Equal(t, "fallbacks", agent.Fallbacks, []string{"codex"})
+	expect.Equal(t, "fallbacks", []string(agent.Fallbacks), []string{"codex"})
 	expect.Equal(t, "in a role", c.AgentInRole(agent, "dev").AllAccounts(), agent.AllAccounts())
 	expect.Equal(t, "stop_at", c.StopAt(), map[string]float64{"my-work": 70, "new": 12.5})
 

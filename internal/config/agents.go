@@ -124,6 +124,6 @@ func agentSettings(a *fleet.Agent) []Setting {
 		{"prompt", "its role, told before the task", word{&a.Prompt}},
 		{"mcp", "whether its CLI is given midwatch's tools", negated{boolean{&a.NoMCP}}},
 		{"own_sandbox", "whether its command brings a sandbox, to use in place of midwatch's", boolean{&a.OwnSandbox}},
-		{"fallback", "the agents that take its waiting tasks while its account is paused", names{list{&a.Fallbacks}}},
+		{"fallback", "the agents that take its waiting tasks while its account is paused", names{list{(*[]string)(&a.Fallbacks)}}},
 	}
 }

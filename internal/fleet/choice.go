@@ -7,16 +7,19 @@ import (
 
 // This file says among which agents and accounts a task can move.
 
-// Fallbacks are the agents that can take a task over, in the order of preference.
-type Fallbacks []Agent
+// Choices is a list in the order of preference.
+type Choices[T any] []T
 
-// UnmarshalJSON also reads a single agent, which is how older tasks are stored.
-func (f *Fallbacks) UnmarshalJSON(data []byte) error {
-	if bytes.HasPrefix(data, []byte("{")) {
-		*f = make(Fallbacks, 1)
-		return json.Unmarshal(data, &(*f)[0])
+// Fallbacks are the agents that can take a task over.
+type Fallbacks = Choices[Agent]
+
+// UnmarshalJSON also reads a single item, which is how older tasks are stored.
+func (c *Choices[T]) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte("[")) || string(data) == "null" {
+		return json.Unmarshal(data, (*[]T)(c))
 	}
-	return json.Unmarshal(data, (*[]Agent)(f))
+	*c = make(Choices[T], 1)
+	return json.Unmarshal(data, &(*c)[0])
 }
 
 // Agents returns the spec's own agent, its fallbacks and its reviewer.

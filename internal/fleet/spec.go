@@ -74,9 +74,9 @@ type Agent struct {
 	Accounts []string `json:"accounts,omitempty"`
 	// OwnLogins names those of its accounts that had a login of their own when the task was added. The logins are never stored.
 	OwnLogins []string `json:"own_logins,omitempty"`
-	// Fallbacks is what its profile names. A task has the agents themselves, in its Spec.
-	Fallbacks []string `json:"-"`
-	NoMCP     bool     `json:"no_mcp,omitempty"`
+	// Fallbacks is what its profile names, for a child that inherits the agent. A task has the agents themselves, in its Spec.
+	Fallbacks Choices[string] `json:"fallback,omitempty"`
+	NoMCP     bool            `json:"no_mcp,omitempty"`
 	// OwnSandbox says that the command brings a sandbox, which could not start inside midwatch's.
 	OwnSandbox bool `json:"own_sandbox,omitempty"`
 	// OfProject says that a project's file has shaped the command, which therefore has no say in its sandbox.

@@ -26,7 +26,7 @@ func LoginOf(agent fleet.Agent, logins login.Set, saved proc.Env) (Login, error)
 	switch {
 	case len(own) == 0 && slices.Contains(agent.OwnLogins, agent.Account):
 		return Login{}, fleet.Invalid.Errorf("%s had an env when the task was added, and this host's settings give it none", section).
-			Try("give it one in the settings of each host")
+			Try("give it one on each host, or have the task do without by `midwatch retry ID --reload`")
 	case len(own) == 0:
 		return Login{}, nil
 	case agent.OfProject:

@@ -54,7 +54,18 @@ func (a *app) queued(ctx context.Context, s *service.Service, id fleet.TaskID, w
 	if a.json {
 		return a.printTask(ctx, s, id)
 	}
-	a.out.print(normal, "Task %d %s; `midwatch logs -f %d` follows it.", id, what, id)
+	tasks, err := s.View.Tasks(ctx, id)
+	if err != nil {
+		return err
+	}
+	switch t := tasks[0]; {
+	case t.Cron != "":
+		a.out.print(normal, "Task %d repeats; `midwatch show %d` names its latest occurrence, or says why none was added.", id, id)
+	case t.WaitsUntil != nil:
+		a.out.print(normal, "Task %d %s, and %s.", id, what, t.Reason)
+	default:
+		a.out.print(normal, "Task %d %s; `midwatch logs -f %d` follows it.", id, what, id)
+	}
 	return nil
 }
 

@@ -45,12 +45,13 @@ func (r *TaskRange) UnmarshalText(b []byte) (err error) {
 // MaxTags is how many tags a task can have.
 const MaxTags = 100
 
-// TagsOf returns the distinct tags that some words name, in order. A word may hold several, with commas between them.
+// TagsOf returns the distinct tags that some words name, in order. A comma, a semicolon or a line's end parts two tags.
 // A tag has no capitals and no spaces, and a list's file name means the same with its extension as without.
 func TagsOf(words ...string) (tags []string) {
 	const longest = 64 // characters
 	apart := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }
-	for tag := range strings.SplitSeq(norm.NFC.String(strings.ToLower(strings.Join(words, ","))), ",") {
+	between := func(r rune) bool { return strings.ContainsRune(",;\n", r) }
+	for tag := range strings.FieldsFuncSeq(norm.NFC.String(strings.ToLower(strings.Join(words, ","))), between) {
 		tag = strings.Join(strings.FieldsFunc(tag, apart), "-")
 		for slices.Contains([]string{".md", ".markdown", ".txt", ".csv", ".tsv", ".json", ".jsonl"}, path.Ext(tag)) {
 			tag = strings.TrimSuffix(tag, path.Ext(tag))

@@ -25,6 +25,7 @@ func TestATagIsTheSameHoweverItIsTyped(t *testing.T) {
 		"Tonight.MD":            "tonight",
 		" My  Tasks.csv ":       "my-tasks",
 		"b, a,,b":               "a b",
+		"c; b\r\na":             "a b c",
 		"cafe\u0301":            "caf\u00e9",
 		"v1.2":                  "v1.2",
 		"red\x1b[31m\u202e":     "red-[31m",

@@ -25,13 +25,7 @@ func (d *draft) advise(ctx context.Context) {
 	if d.asked.External {
 		return
 	}
-	if warning := BillingWarning(d.spec.Agent, d.survey.env); warning != "" {
-		d.note("%s", warning)
-	}
-	d.adviseOnCaps(d.spec.Agent)
-	for _, fallback := range d.spec.Fallbacks {
-		d.adviseOnCaps(fallback)
-	}
+	d.adviseOnAgent()
 	if d.spec.Limits.MaxCPU > 0 && d.config.Host.Cgroup == "" {
 		d.note("host.cgroup is not set, so max_cpu does not limit the task")
 	}
@@ -60,6 +54,17 @@ func (d *draft) advise(ctx context.Context) {
 	}
 }
 
+// adviseOnAgent notes what the agent may cost.
+func (d *draft) adviseOnAgent() {
+	if warning := BillingWarning(d.spec.Agent, d.survey.env); warning != "" {
+		d.note("%s", warning)
+	}
+	d.adviseOnCaps(d.spec.Agent)
+	for _, fallback := range d.spec.Fallbacks {
+		d.adviseOnCaps(fallback)
+	}
+}
+
 var (
 	firstProgram = text.Pattern(`^([a-zA-Z][\w.-]*)( |$)`)
 	shellWords   = strings.Fields(`case cd command echo eval exec exit export false for if kill printf read set source
@@ -77,7 +82,7 @@ func (d *draft) adviseOnChecks() {
 			continue
 		}
 		if _, err := d.survey.env.LookPath(match[1], d.spec.Place.Root); err != nil {
-			d.note("a check begins with %s, which is not on PATH; if that is a mistake, `midwatch retry` takes a new --check", match[1])
+			d.note("a check begins with %s, which is not on PATH; if that is a mistake, `midwatch edit` takes a new --check", match[1])
 		}
 	}
 }

@@ -21,12 +21,24 @@ type Amender struct {
 	given  request.Settings
 	reload bool   // the settings files count as they are now
 	env    string // the caller's saved environment
+	notes  []string
 }
 
 // NewAmender reads what any task's amendment may need of the store.
 func NewAmender(ctx context.Context, s *state.State, given request.Settings, reload bool, env string) (*Amender, error) {
 	known, err := surveyFor(ctx, s, nil)
 	return &Amender{state: s, survey: known, given: given, reload: reload, env: env}, err
+}
+
+// Notes returns what `add` would have said of the new settings, each note once.
+func (a *Amender) Notes() []string { return a.notes }
+
+func (a *Amender) keepNotes(d *draft) {
+	for _, note := range d.notes {
+		if !slices.Contains(a.notes, note) {
+			a.notes = append(a.notes, note)
+		}
+	}
 }
 
 // Amend returns a task's new settings. The task's commands must be as they were written, and not sealed.
@@ -98,6 +110,12 @@ func (a *Amender) reloaded(ctx context.Context, t fleet.Task) (fleet.Spec, error
 		return spec, err
 	}
 	err = d.chooseSandbox(ctx)
+	d.showProjectCommands()
+	if !spec.External {
+		d.adviseOnAgent()
+		d.adviseOnChecks()
+	}
+	a.keepNotes(d)
 	return d.spec, err
 }
 
@@ -121,6 +139,8 @@ func (a *Amender) withAgent(ctx context.Context, t fleet.Task, spec fleet.Spec) 
 	} else if spec.Sandbox.On {
 		err = noteOwnSandboxes(&d.spec, a.survey.env)
 	}
+	d.adviseOnAgent()
+	a.keepNotes(d)
 	return d.spec, err
 }
 
@@ -148,7 +168,8 @@ func laidOver(earlier, later request.Settings) request.Settings {
 		words, given := later[setting.Key]
 		switch {
 		case !given:
-		case config.Accumulates(setting.Value) && !slices.Contains(words, ""):
+		case setting.Key == fleet.KeyEnv && strings.Join(words, "") == "": // Unlike other lists, env is not emptied so.
+		case setting.Key == fleet.KeyEnv, config.Accumulates(setting.Value) && !slices.Contains(words, ""):
 			all[setting.Key] = slices.Concat(earlier[setting.Key], words)
 		default:
 			all[setting.Key] = words

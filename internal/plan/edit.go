@@ -63,13 +63,16 @@ func retime(t fleet.Task, asked request.Edit, now time.Time) (timing rules.Timin
 	switch {
 	case asked.At == "" && asked.Cron == "":
 	case t.Repeats():
+		if asked.At == request.NoTime {
+			asked.At = ""
+		}
 		var fresh fleet.Cron
 		fresh, err = cmp.Or(asked.Cron, request.Cron(t.Cron.Expression)).From(now, asked.At)
 		timing.Cron.Expression, timing.Cron.Next = fresh.Expression, fresh.Next
 	case asked.Cron != "":
 		err = fleet.Conflict.Errorf("task %d does not repeat", t.ID).Try("cancel it, and add it again with --cron")
-	case asked.At.IsNow():
-		timing.At, timing.AtOnce = time.Time{}, true
+	case asked.At.IsNow(), asked.At == request.NoTime:
+		timing.At, timing.AtOnce = time.Time{}, asked.At.IsNow()
 	default:
 		timing.At, err = asked.At.From(now, "--at")
 		timing.AtOnce = false

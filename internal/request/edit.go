@@ -22,6 +22,9 @@ type Edit struct {
 	RequestID string          `json:"-"`
 }
 
+// NoTime, as an edit's At, drops the time that a task was given.
+const NoTime Time = "none"
+
 // Empty reports whether the edit names nothing to change.
 func (e Edit) Empty() bool {
 	return e.Prompt == nil && e.Title == nil && e.Priority == nil && e.After == nil && e.Tags == nil && e.At == "" && e.Cron == "" &&

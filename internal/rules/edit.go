@@ -67,6 +67,9 @@ func EditTask(m Moment, dossier fleet.Dossier, e Edit) (change fleet.Change, cha
 		replacePrompt(d, &t, e.Prompt)
 		changed = slices.Insert(changed, 0, "prompt")
 	}
+	if len(changed) == 0 && !alike(t.Spec.Given, dossier.Task.Spec.Given) { // A flag that repeats a file's value now outranks it.
+		changed = append(changed, "flags")
+	}
 	if len(changed) == 0 {
 		return change, nil, d.err
 	}

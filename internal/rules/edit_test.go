@@ -113,6 +113,12 @@ func TestAnEditThatChangesNothingWritesNothing(t *testing.T) {
 	expect.Equal(t, "it is empty", change.Empty() && err == nil, true)
 }
 
+func TestAFlagThatRepeatsAFilesValueIsStillRecorded(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.commit(w.tryEdit(1, func(e *Edit) { e.Spec.Given = map[string][]string{"attempts": {"3"}} }))
+	expect.Equal(t, "the flag", w.tasks[1].Spec.Given["attempts"], []string{"3"})
+}
+
 func TestPredecessorsFirst(t *testing.T) {
 	after := map[fleet.TaskID]ids{1: {4, 9}, 4: {3}, 2: {1}}
 	expect.Equal(t, "the order", PredecessorsFirst(ids{5, 2, 1, 3, 4}, after), ids{5, 3, 4, 1, 2})

@@ -19,6 +19,8 @@ type bulk struct {
 	of    request.Selection
 	key   request.Key
 	usual []fleet.TaskState // that a tag alone selects
+	// notForRepeating has states and tags pass over a repeating task, which shares its tags with its occurrences.
+	notForRepeating bool
 
 	// prepare, if set, sees each task before the transaction, for whatever is slow or has effects.
 	prepare func(fleet.Task) error
@@ -38,6 +40,11 @@ func (s *Service) each(ctx context.Context, b bulk) (found state.Selected, err e
 	}
 	if found, err = s.State.Select(ctx, b.of, b.usual...); err != nil {
 		return found, err
+	}
+	if b.notForRepeating && b.of.Filters() {
+		if found.IDs, err = s.State.WithoutRepeating(ctx, found.IDs); err != nil {
+			return found, err
+		}
 	}
 	if len(found.IDs) > maxSelected {
 		return found, fleet.Invalid.Errorf("that is %d tasks, and one command changes at most %d", len(found.IDs), maxSelected).

@@ -11,12 +11,11 @@ import (
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
-	"github.com/midwatch/midwatch/internal/state"
 )
 
 // Edited is what an edit has done.
 type Edited struct {
-	state.Selected
+	Advised
 	Changed []string // in any of the tasks, such as "prompt" and "checks"
 }
 
@@ -52,6 +51,7 @@ func (s *Service) Edit(ctx context.Context, e request.Edit) (done Edited, err er
 			return change, err
 		},
 	})
+	done.Advice = amender.Notes()
 	return done, err
 }
 
@@ -71,19 +71,27 @@ func (s *Service) rehearseAmendment(ctx context.Context, a *plan.Amender, t flee
 func (s *Service) BeginEdit(ctx context.Context, id fleet.TaskID) (prompt string, end func(), err error) {
 	const longest = time.Hour
 	var held bool
+	var until time.Time
 	err = s.State.Decide(ctx, id, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		held = !d.Task.Paused && (d.Task.State == fleet.TaskReady || d.Task.State == fleet.TaskPending)
 		if err := rules.MayEdit(m.Actor, d); err != nil || !held {
 			return fleet.Change{}, err
 		}
-		return rules.Pause(m, d, fleet.PauseOrder{Until: m.Now.Add(longest)})
+		until = m.Now.Add(longest)
+		return rules.Pause(m, d, fleet.PauseOrder{Until: until})
 	})
 	if err != nil {
 		return "", nil, err
 	}
+	resume := func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+		if !d.Task.PausedUntil.Equal(until) { // A person has paused or resumed it since.
+			return fleet.Change{}, nil
+		}
+		return rules.Pause(m, d, fleet.PauseOrder{Resume: true})
+	}
 	end = func() {
 		if held {
-			_, _ = s.Pause(ctx, request.Only(id), request.Pause{Resume: true}) // It may have been cancelled meanwhile.
+			_ = s.State.Decide(ctx, id, request.Key{}, resume) // It may have been cancelled meanwhile.
 		}
 	}
 	if prompt, err = s.State.Store.Prompt(ctx, id); err != nil {

@@ -11,8 +11,14 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
+// Advised is the tasks that a command has acted on, with what its caller may not expect of them.
+type Advised struct {
+	state.Selected
+	Advice []string
+}
+
 // Retry requeues tasks, with the caller's environment.
-func (s *Service) Retry(ctx context.Context, again request.Retry) (found state.Selected, err error) {
+func (s *Service) Retry(ctx context.Context, again request.Retry) (found Advised, err error) {
 	if err := again.Check(); err != nil {
 		return found, err
 	}
@@ -31,7 +37,7 @@ func (s *Service) Retry(ctx context.Context, again request.Retry) (found state.S
 		return found, err
 	}
 	stranded := map[fleet.TaskID]bool{}
-	return s.each(ctx, bulk{
+	found.Selected, err = s.each(ctx, bulk{
 		of: again.Of, key: again.Key(), usual: []fleet.TaskState{fleet.TaskBlocked, fleet.TaskCancelled},
 		prepare: func(t fleet.Task) error {
 			stranded[t.ID] = t.State == fleet.TaskBlocked && len(t.Stranded) > 0
@@ -52,16 +58,12 @@ func (s *Service) Retry(ctx context.Context, again request.Retry) (found state.S
 			})
 		},
 	})
-}
-
-// Replied is the tasks that have had a reply, with what its sender may not expect of them.
-type Replied struct {
-	state.Selected
-	Advice []string
+	found.Advice = amender.Notes()
+	return found, err
 }
 
 // Reply gives the agents of tasks a person's words, each in its conversation.
-func (s *Service) Reply(ctx context.Context, reply request.Reply) (done Replied, err error) {
+func (s *Service) Reply(ctx context.Context, reply request.Reply) (done Advised, err error) {
 	if err := reply.Check(); err != nil {
 		return done, err
 	}
@@ -76,7 +78,7 @@ func (s *Service) Reply(ctx context.Context, reply request.Reply) (done Replied,
 	}
 	advice := map[fleet.TaskID]string{}
 	done.Selected, err = s.each(ctx, bulk{
-		of: reply.Of, key: reply.Key(), usual: fleet.UnfinishedStates(),
+		of: reply.Of, key: reply.Key(), usual: fleet.UnfinishedStates(), notForRepeating: true,
 		prepare: func(t fleet.Task) error { return s.prepareRerun(ctx, t, true) },
 		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
 			change, err := rule(s.State.Moment(), revived(d, env), reply.Text)

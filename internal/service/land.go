@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -71,7 +72,13 @@ func (s *Service) newQueuer(ctx context.Context, l request.Land, env string) (q 
 		q.named = found.IDs
 		return q, err
 	}
-	q.named, err = s.inOrder(ctx, found.IDs, nil) // Nobody has given an order.
+	// Nobody has given an order. A tag outlives a night, and the cleaned tasks of earlier ones must not refuse this one's.
+	cleaned := map[fleet.TaskID]bool{}
+	ordered, err := s.inOrder(ctx, found.IDs, func(t fleet.Task) error {
+		cleaned[t.ID] = t.Work.Cleaned
+		return nil
+	})
+	q.named = slices.DeleteFunc(ordered, func(id fleet.TaskID) bool { return cleaned[id] })
 	return q, err
 }
 

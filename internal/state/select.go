@@ -58,6 +58,19 @@ func (s *State) Select(ctx context.Context, of request.Selection, usual ...fleet
 	return found, err
 }
 
+// WithoutRepeating leaves the tasks that repeat out of some ids.
+func (s *State) WithoutRepeating(ctx context.Context, ids []fleet.TaskID) (others []fleet.TaskID, err error) {
+	for t, err := range s.Store.Each(ctx, ids) {
+		if err != nil {
+			return nil, err
+		}
+		if !t.Repeats() {
+			others = append(others, t.ID)
+		}
+	}
+	return others, nil
+}
+
 // expand lists the tasks that a selection names, each once. A range is not cut at the last task, since 3-99 may be a slip for 3-9.
 // A plain id is refused later, by whoever reads its task.
 func expand(ctx context.Context, r store.Reader, of request.Selection) (ids []fleet.TaskID, err error) {

@@ -36,7 +36,7 @@ the task does not start meanwhile.`,
 	priority := flags.Int("priority", 0, "higher starts sooner")
 	after := flags.StringArray("after", nil, "follow just the tasks `IDS`, or none (repeatable)")
 	tags := flags.StringArray("set-tag", nil, "have just these `TAGS`, or '' for none (repeatable)")
-	timeFlag(cmd, "at", &edit.At, "start no sooner than")
+	timeFlag(cmd, "at", &edit.At, "drop its time with none, or start no sooner than")
 	flags.StringVar((*string)(&edit.Cron), "cron", "", "the new times of a repeating task, as a cron `EXPR`")
 	reloadFlag(cmd, &edit.Reload)
 	requestFlag(cmd, &edit.RequestID)
@@ -82,6 +82,7 @@ func ifGiven[T any](given bool, value *T) *T {
 func applyEdit(ctx context.Context, a *app, s *service.Service, edit request.Edit) error {
 	edited, err := s.Edit(ctx, edit)
 	if err == nil {
+		a.notes(edited.Advice)
 		err = s.State.ReviveDaemon(ctx)
 	}
 	id := edit.Of.One()
@@ -99,9 +100,15 @@ func applyEdit(ctx context.Context, a *app, s *service.Service, edit request.Edi
 		return printSelected(ctx, a, s, edited.Selected, done)
 	}
 	a.out.print(normal, "Task %d is %s.", id, done)
-	t, err := s.View.Tasks(ctx, id)
-	if err == nil && (t[0].State.Finished() || t[0].State == fleet.TaskBlocked) {
-		a.out.print(faint, "It stays %s; `midwatch retry %d` runs it.", t[0].State, id)
+	tasks, err := s.View.Tasks(ctx, id)
+	if err != nil {
+		return err
 	}
-	return err
+	switch t := tasks[0]; {
+	case t.State.Finished() || t.State == fleet.TaskBlocked:
+		a.out.print(faint, "It stays %s; `midwatch retry %d` runs it.", t.State, id)
+	case slices.Contains(edited.Changed, "time") && t.WaitsUntil != nil && !t.Paused:
+		a.out.print(faint, "It %s.", t.Reason)
+	}
+	return nil
 }

@@ -33,14 +33,15 @@ takes the work over, in a new conversation.`,
 	again.Settings = settingFlags(cmd)
 	cmd.Flags().SortFlags = false
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
-		found, err := s.Retry(ctx, again)
+		retried, err := s.Retry(ctx, again)
 		if err != nil {
 			return err
 		}
+		a.notes(retried.Advice)
 		if id := again.Of.One(); id != 0 {
 			return a.queued(ctx, s, id, "is queued again")
 		}
-		return queuedEach(ctx, a, s, found, "queued again")
+		return queuedEach(ctx, a, s, retried.Selected, "queued again")
 	})
 	return cmd
 }

@@ -74,7 +74,7 @@ func selectsTasks(cmd *cobra.Command, of *request.Selection) {
 // printSelected says what was done to the tasks of a selection that is more than an id. Done ends "3 tasks are".
 func printSelected(ctx context.Context, a *app, s *service.Service, found state.Selected, done string) error {
 	if n := found.PassedOver; n > 0 {
-		a.note("left out, as this is not for their state: %s with that tag; --state chooses others", text.Count(n, "task"))
+		a.note("left out for their state: %s with that tag; --state chooses others", text.Count(n, "task"))
 	}
 	tasks := s.View.Pick(found.IDs)
 	if a.json {

@@ -48,20 +48,12 @@ is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
 }
 
 // awaitable returns a selection's tasks. A state or a tag leaves out those that repeat, which never end.
-func awaitable(ctx context.Context, s *service.Service, of request.Selection) (ids []fleet.TaskID, err error) {
+func awaitable(ctx context.Context, s *service.Service, of request.Selection) ([]fleet.TaskID, error) {
 	found, err := s.State.Select(ctx, of)
 	if err != nil || !of.Filters() {
 		return found.IDs, err
 	}
-	for t, err := range s.View.Pick(found.IDs).All(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if t.Cron == "" {
-			ids = append(ids, t.ID)
-		}
-	}
-	return ids, nil
+	return s.State.WithoutRepeating(ctx, found.IDs)
 }
 
 func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {

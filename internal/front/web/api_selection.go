@@ -25,7 +25,8 @@ func selectionRoutes() []route {
 		}),
 		onEach("retry", "retryTasks", "Give tasks all their attempts again", func(c call, in retryOfMany) (state.Selected, error) {
 			in.Of, in.RequestID = in.Selection, c.requestID()
-			return c.service.Retry(c.ctx, in.Retry)
+			retried, err := c.service.Retry(c.ctx, in.Retry)
+			return retried.Selected, err
 		}),
 		onEach("reply", "replyToTasks", "Tell the agents of tasks the same", func(c call, in replyToMany) (state.Selected, error) {
 			in.Of, in.RequestID = in.Selection, c.requestID()

@@ -30,6 +30,7 @@ type Objection string
 // The objections.
 const (
 	RiderDeclined   Objection = "declined"
+	RiderRejected   Objection = "rejected" // which no approval overrules
 	RiderCancelled  Objection = "cancelled"
 	RiderUnreviewed Objection = "unreviewed"
 	RiderConcern    Objection = "concern"
@@ -42,6 +43,8 @@ const (
 func (t Task) Objection() Objection {
 	landing := t.Landing()
 	switch {
+	case t.Rejected():
+		return RiderRejected
 	case t.State == TaskCancelled:
 		return RiderCancelled
 	case t.Declined || t.Pull.State == PullClosed && t.Proof.Merge.Into == "":
@@ -65,4 +68,14 @@ func (c *Cargo) Objected(cleared []string) *Cargo {
 	return &Cargo{Into: c.Into, Riders: slices.DeleteFunc(slices.Clone(c.Riders), func(r Rider) bool {
 		return r.Objection == "" || slices.Contains(cleared, r.Key())
 	})}
+}
+
+// Rejected returns the first task whose rejected work is among the riders, or 0.
+func (c *Cargo) Rejected() TaskID {
+	for _, r := range c.Objected(nil).Riders {
+		if r.Objection == RiderRejected {
+			return r.Task
+		}
+	}
+	return 0
 }

@@ -111,8 +111,9 @@ type Task struct {
 	Proof     Proof     `json:"proof,omitzero"`
 	Concerns  []Concern `json:"concerns,omitempty"` // about the work of its last run that passed
 	// Declined says that a person chose to keep the work on its branch. It holds until the work is offered again.
-	Declined bool   `json:"declined,omitempty"`
-	Undone   Undone `json:"undone,omitzero"`
+	Declined  bool      `json:"declined,omitempty"`
+	Appraisal Appraisal `json:"appraisal,omitzero"`
+	Undone    Undone    `json:"undone,omitzero"`
 	// Cleared has the keys of the riders that a person has approved, until the task finishes.
 	Cleared []string `json:"cleared,omitempty"`
 

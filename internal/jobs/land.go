@@ -9,6 +9,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // lander moves the targets of the candidates that have passed. A target whose
@@ -33,14 +34,20 @@ func (l lander) land(ctx context.Context, id fleet.TaskID) error {
 	if err != nil || !t.Candidate.Passed.Exists() {
 		return err
 	}
-	tree := l.host.Tree(t)
+	tree, heads := l.host.Tree(t), landedHeads(t.Candidate)
 	for seen := (rules.Inspection{Merge: t.Candidate.Passed.Merge}); ; seen.Moves++ {
 		seen.Target, seen.Err = tree.Targets().Inspect(ctx, seen.Merge)
 		if ctx.Err() != nil || worktree.Transient(seen.Err) {
 			return seen.Err
 		}
-		if t, err = l.record(ctx, id, seen); err != nil || !t.Candidate.Moving {
+		if t, err = l.record(ctx, id, seen); err != nil {
 			return err
+		}
+		if t.State == fleet.TaskDone { // It may have brought the work of the tasks that it follows.
+			return state.NoteMerged(ctx, commands(l.host, l.host.Env).State, heads...)
+		}
+		if !t.Candidate.Moving {
+			return nil
 		}
 		seen.MoveErr = tree.Targets().Move(ctx, seen.Merge)
 		if worktree.Transient(seen.MoveErr) {
@@ -64,4 +71,13 @@ func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspecti
 	}
 	l.host.ForgetEnvs(ctx, change)
 	return l.host.Store.Task(ctx, id)
+}
+
+// landedHeads returns the branches' commits that a candidate's landing has merged, or squashed.
+func landedHeads(c fleet.Candidate) []string {
+	heads := []string{c.Passed.Merge.Head}
+	for _, m := range c.Batch.Members {
+		heads = append(heads, m.Merge.Head)
+	}
+	return heads
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // chooseProposal settles where a task's pull request goes. As with a landing, the task starts from that branch, so
@@ -130,4 +131,21 @@ func (d *draft) findProject(ctx context.Context) (config.WatchedProject, error) 
 	}
 	return config.WatchedProject{}, fleet.Invalid.Errorf("--pr needs to know the forge of %s", d.checkout.git.Root).
 		Try("give your settings a [projects.NAME] with its checkout, api, repo and token_env")
+}
+
+// Proposed returns the spec of a task that has finished, with the pull request that it was not added with.
+func Proposed(ctx context.Context, s *state.State, t fleet.Task) (_ fleet.Spec, err error) {
+	d := &draft{spec: t.Spec, survey: newSurvey(s), asked: request.NewTask{PR: true, External: t.Spec.External}}
+	if d.checkout, err = d.survey.findCheckout(ctx, t.Spec.Place.Root); err != nil {
+		return t.Spec, err
+	}
+	if d.config, err = d.settings(nil); err != nil {
+		return t.Spec, err
+	}
+	if err := d.chooseProposal(ctx); err != nil {
+		return t.Spec, err
+	}
+	d.spec.Place = t.Spec.Place // Its work has begun where it has.
+	err = cmp.Or(applyPresentation(&d.spec, d.config, true), applyFollowing(&d.spec, d.config))
+	return d.spec, err
 }

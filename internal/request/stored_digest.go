@@ -138,6 +138,27 @@ func (e Edit) Key() Key {
 	}{hashedSelection(e.Of), e.Prompt, e.Title, e.Priority, e.After, e.Tags, hashedSettings(e.Settings), e.Reload, e.At, e.Cron})
 }
 
+// Key identifies the request in the store.
+func (r Review) Key() Key {
+	type hashedComment struct {
+		File         string
+		Line         int
+		Deleted      bool
+		Quote, Words string
+	}
+	var comments []hashedComment
+	for _, c := range r.Comments {
+		comments = append(comments, hashedComment{c.File, c.Line, c.Deleted, c.Quote, c.Words}) //nolint:staticcheck // See hashLanding.
+	}
+	return newKey(r.RequestID, "review", struct {
+		Of                 hashedSelection
+		Decision           fleet.Decision
+		Commit, Text, Into string
+		Comments           []hashedComment
+		Squash, Accept     bool
+	}{hashedSelection(r.Of), r.Decision, r.Commit, r.Text, r.Into, comments, r.Squash, r.Accept})
+}
+
 // EvictKey is the key of evicting the owners of several tasks.
 func EvictKey(of Selection, r Requeue) Key {
 	return newKey(r.RequestID, "requeue", struct {

@@ -22,7 +22,11 @@ func cargoVerdict(t fleet.Task) fleet.Verdict {
 		const remedy = "`midwatch reply %d \"Merge %s, and make the change in a new commit\"` has its agent mend that"
 		return fleet.Verdict{Outcome: fleet.Blocked, Reason: shortfall, Remedy: fmt.Sprintf(remedy, t.ID, cargo.Into)}
 	}
-	objected := prompt.Riders(cargo.Objected(t.Cleared))
+	cleared, remedy := t.Cleared, "approve takes that too"
+	if rejected := cargo.Rejected(); rejected != 0 {
+		cleared, remedy = nil, fmt.Sprintf("`midwatch review %d --accept` takes the rejection back", rejected)
+	}
+	objected := prompt.Riders(cargo.Objected(cleared))
 	if len(objected) == 0 {
 		return fleet.Verdict{}
 	}
@@ -31,7 +35,7 @@ func cargoVerdict(t fleet.Task) fleet.Verdict {
 		Outcome: fleet.Blocked,
 		Reason:  fmt.Sprintf("with its own work, %s would get %s", cargo.Into, strings.Join(objected, ", and ")),
 		Detail:  ridersDetail(cargo),
-		Remedy:  fmt.Sprintf("approve takes that too; to leave out what it started from, `%s` and `midwatch retry %d`", rebase, t.ID),
+		Remedy:  fmt.Sprintf("%s; to leave out what it started from, `%s` and `midwatch retry %d`", remedy, rebase, t.ID),
 	}
 }
 
@@ -43,11 +47,11 @@ func ridersDetail(cargo *fleet.Cargo) string {
 	return text.Head("It would also bring:\n- "+strings.Join(riders, "\n- "), fleet.MaxEvidence)
 }
 
-// blockForCargo holds a task that its cargo stops. No approval makes a merge carry more, so a shortfall gets a gate
-// of the kind failed, which has no such option.
+// blockForCargo holds a task that its cargo stops. No approval makes a merge carry more, or lets rejected work land.
+// Those get a gate of the kind failed, which has no such option.
 func blockForCargo(d *draft, t *fleet.Task, failed fleet.GateKind) {
 	kind := fleet.GateReview
-	if prompt.Shortfall(t.Work.Cargo) != "" {
+	if prompt.Shortfall(t.Work.Cargo) != "" || t.Work.Cargo.Rejected() != 0 {
 		kind = failed
 	}
 	d.block(t, kind, cargoVerdict(*t))

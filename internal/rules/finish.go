@@ -256,6 +256,7 @@ func (d *draft) markDone(dossier fleet.Dossier, t *fleet.Task, reason string) {
 		d.putTask(other)
 	}
 	completeRound(d, t)
+	appraiseDone(dossier, t)
 	d.forgetPass(t)
 	setSetback(t, "")
 	dropCandidate(t)

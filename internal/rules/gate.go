@@ -157,9 +157,7 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 			clearCargo(&t)
 		}
 		if t.Offered() {
-			t.Candidate.Since = d.Now
-			t.Candidate.Approved = true
-			acceptConcerns(&t) // The gate has named them.
+			approveCandidate(d, &t) // The gate has named its concerns.
 		} else {
 			t.Approved = true
 			d.addNote(&t, note)
@@ -167,6 +165,7 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 		d.unblock(dossier.Gates, &t, "approved by "+d.Actor.String())
 		return
 	case fleet.OptionReject:
+		noteSeen(d, &t)
 		note = "I have reviewed your work, and do not accept it yet. " +
 			cmp.Or(note, "Look it over against the task, and improve it.")
 	case fleet.OptionExtend:

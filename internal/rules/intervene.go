@@ -171,6 +171,7 @@ func (d *draft) rollBack(dossier fleet.Dossier, note, reason string) {
 func Reply(m Moment, dossier fleet.Dossier, words string) (fleet.Change, error) {
 	d, reason := draftReply(m, dossier)
 	t := dossier.Task
+	noteSeen(d, &t)
 	d.evict(dossier, &t, fleet.Interrupted, "stopped for "+reason)
 	returnToAgent(&t)
 	awaitsOthers := t.State == fleet.TaskPending && len(t.Awaits) > 0 || t.State == fleet.TaskBlocked && len(t.Stranded) > 0
@@ -207,7 +208,7 @@ func (d *draft) forgive(dossier fleet.Dossier, t *fleet.Task, note, reason strin
 	unpause(t)
 	t.Pull.Follow.Rounds = fleet.Rounds{}
 	t.Base = fleet.Base{Since: d.Now, Excused: t.Base.Excused}
-	if note != "" || unapproved(*t) {
+	if note != "" || t.NeedsApproval() {
 		d.retractCandidate(dossier, t)
 	}
 	d.addNote(t, note)

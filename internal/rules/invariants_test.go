@@ -77,7 +77,7 @@ func (w *world) auditState() {
 			"has a lease only if running":             !t.Lease.Held() || t.State == fleet.TaskRunning,
 			"has a gate just if blocked, or asking":   len(w.openGates(id)) > 0 == (t.State == fleet.TaskBlocked) || asking,
 			"is offered if it is landing":             (t.Offered() != t.PullDue()) == landing || t.State == fleet.TaskBlocked,
-			"is approved before it queues":            !unapproved(t) || t.State == fleet.TaskBlocked,
+			"is approved before it queues":            !t.NeedsApproval() || t.State == fleet.TaskBlocked,
 			"has passed only while it has its turn":   !t.Candidate.Passed.Exists() || hasTurn,
 			"is in a set only with all the rest":      !slices.ContainsFunc(t.Candidate.Set, inOtherSet),
 			"is led only while no gate holds it":      !t.InSetOfAnother() || t.State == fleet.TaskCandidate,

@@ -36,6 +36,7 @@ func Land(m Moment, requests []LandRequest) (fleet.Change, error) {
 			d.refuse(refuseConcerns(t))
 		}
 		t.Asked = request.Landing
+		t.Appraisal = fleet.Appraisal{Seen: t.Work.Head}
 		resetStrikes(&t)
 		rejudgeRiders(d, &t)
 		t.Candidate = fleet.Candidate{Since: m.Now.Add(time.Duration(i))} // A nanosecond apart, which keeps their order.
@@ -53,6 +54,8 @@ func MayLand(dossier fleet.Dossier) error {
 	case t.State != fleet.TaskDone:
 		return fleet.Conflict.Errorf("task %d is %s, and only a done task can land", t.ID, t.State).
 			Try("`midwatch wait %d` waits for it", t.ID)
+	case t.Rejected():
+		return refuseRejected(t)
 	case t.Work.Cleaned && t.Undone.Happened():
 		return fleet.Conflict.Errorf("task %d was undone and cleaned, so its branch is gone", t.ID).
 			Try("`git revert %.12s` brings its work back", t.Undone.Revert.Commit)
@@ -66,17 +69,12 @@ func MayLand(dossier fleet.Dossier) error {
 	return checkUnattended(dossier)
 }
 
-// unapproved reports whether a candidate still needs a person's approval.
-func unapproved(t fleet.Task) bool {
-	return t.Offered() && !t.InSetOfAnother() && t.Landing().Human && !t.Candidate.Approved
-}
-
 // offer puts a candidate in the queue for its target. A candidate that a person must approve waits
 // outside the queue, where it keeps nobody from the slot.
 func (d *draft) offer(t *fleet.Task, reason string) {
 	t.Declined = false
 	d.moveTask(t, fleet.TaskCandidate, reason)
-	if !unapproved(*t) {
+	if !t.NeedsApproval() {
 		holdForConcerns(d, t)
 	} else {
 		read := fmt.Sprintf("`midwatch diff %d` shows the change", t.ID)

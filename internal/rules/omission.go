@@ -27,6 +27,8 @@ func OmissionOf(t fleet.Task, steps []fleet.Task) Omission {
 		return "was cleaned"
 	case t.Spec.Place.InPlace:
 		return "worked in place"
+	case t.Rejected():
+		return "was rejected"
 	case t.Declined:
 		return "was declined"
 	case t.Pull.Number != 0:

@@ -19,7 +19,7 @@ import (
 // Cancel ends tasks and the tasks that they added. Their processes are told to stop, with or without a daemon, and
 // AwaitStop waits until they have.
 func (s *Service) Cancel(ctx context.Context, of request.Selection, requestID string) (state.Selected, error) {
-	found, err := s.each(ctx, bulk{
+	found, err := each(ctx, s, bulk{
 		of: of, key: request.CancelKey(requestID, of), usual: fleet.UnfinishedStates(),
 		followersFirst: true, // So none of them is stranded on the way.
 		prepare: func(t fleet.Task) error {

@@ -123,6 +123,9 @@ func (s *Service) remainsOf(
 	if left.OnlyBranch {
 		tree.Cleaner().AllowForPull(ctx, &left, pulls.headOf(ctx, d.Task))
 	}
+	if left.Unmerged != "" && d.Task.Rejected() {
+		left.Unmerged = "it was rejected, and " + left.Unmerged
+	}
 	if left.Unmerged != "" && !force {
 		kept := fleet.Conflict.Errorf("%s", view.KeptReason(id, left.Unmerged))
 		return d.Task, left, kept.Try("%s, and --force gives it up", howToKeep(d.Task, left))
@@ -142,6 +145,8 @@ func howToKeep(t fleet.Task, left worktree.Remains) string {
 		return "`git branch NAME " + text.Shell(left.Stray) + "` keeps them"
 	case left.Edited || t.State != fleet.TaskDone: // A landing would leave the edits out, or be refused.
 		return fmt.Sprintf("`midwatch takeover %d` lets you finish it", t.ID)
+	case t.Rejected():
+		return "a rejected task keeps its branch"
 	case len(t.OpenConcerns()) > 0:
 		return fmt.Sprintf("`midwatch land %d --accept` merges it in spite of its concerns", t.ID)
 	}

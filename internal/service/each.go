@@ -19,8 +19,8 @@ type bulk struct {
 	of    request.Selection
 	key   request.Key
 	usual []fleet.TaskState // that a tag alone selects
-	// notForRepeating has states and tags pass over a repeating task, which shares its tags with its occurrences.
-	notForRepeating bool
+	// passesOver, if set, matches the tasks that states and tags do not select.
+	passesOver func(fleet.Task) bool
 
 	// prepare, if set, sees each task before the transaction, for whatever is slow or has effects.
 	prepare func(fleet.Task) error
@@ -30,7 +30,7 @@ type bulk struct {
 }
 
 // each carries out a bulk command, and returns its tasks.
-func (s *Service) each(ctx context.Context, b bulk) (found state.Selected, err error) {
+func each(ctx context.Context, s *Service, b bulk) (found state.Selected, err error) {
 	found, repeated, err := state.Replay[state.Selected](ctx, s.State.Store.Reader, b.key)
 	if repeated && b.of.One() != 0 { // The stored result of such a request may be empty.
 		found.IDs = []fleet.TaskID{b.of.One()}
@@ -41,8 +41,8 @@ func (s *Service) each(ctx context.Context, b bulk) (found state.Selected, err e
 	if found, err = s.State.Select(ctx, b.of, b.usual...); err != nil {
 		return found, err
 	}
-	if b.notForRepeating && b.of.Filters() {
-		if found.IDs, err = s.State.WithoutRepeating(ctx, found.IDs); err != nil {
+	if b.passesOver != nil && b.of.Filters() {
+		if found.IDs, err = s.State.Without(ctx, found.IDs, b.passesOver); err != nil {
 			return found, err
 		}
 	}
@@ -50,7 +50,7 @@ func (s *Service) each(ctx context.Context, b bulk) (found state.Selected, err e
 		return found, fleet.Invalid.Errorf("that is %d tasks, and one command changes at most %d", len(found.IDs), maxSelected).
 			Try("add a range, such as %d-%d", found.IDs[0], found.IDs[maxSelected-1])
 	}
-	order, err := s.inOrder(ctx, found.IDs, b.prepare)
+	order, err := inOrder(ctx, s, found.IDs, b.prepare)
 	if b.followersFirst {
 		slices.Reverse(order)
 	}
@@ -64,7 +64,7 @@ func (s *Service) each(ctx context.Context, b bulk) (found state.Selected, err e
 }
 
 // inOrder puts each of some tasks behind those that it follows. On the way it shows them to see, if that is set.
-func (s *Service) inOrder(ctx context.Context, ids []fleet.TaskID, see func(fleet.Task) error) ([]fleet.TaskID, error) {
+func inOrder(ctx context.Context, s *Service, ids []fleet.TaskID, see func(fleet.Task) error) ([]fleet.TaskID, error) {
 	after := map[fleet.TaskID][]fleet.TaskID{}
 	for t, err := range s.State.Store.Each(ctx, ids) {
 		if err == nil && see != nil {
@@ -76,4 +76,22 @@ func (s *Service) inOrder(ctx context.Context, ids []fleet.TaskID, see func(flee
 		after[t.ID] = t.Spec.After
 	}
 	return rules.PredecessorsFirst(ids, after), nil
+}
+
+// Advised is the tasks of a command, with what its caller may not expect of them.
+type Advised struct {
+	state.Selected
+	Advice []string
+}
+
+// adviceOf has the advice about each task. A rule may be applied again, and then replaces what it said.
+type adviceOf map[fleet.TaskID]string
+
+func (a adviceOf) list(ids []fleet.TaskID) (advice []string) {
+	for _, id := range ids {
+		if a[id] != "" {
+			advice = append(advice, a[id])
+		}
+	}
+	return advice
 }

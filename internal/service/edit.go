@@ -33,9 +33,9 @@ func (s *Service) Edit(ctx context.Context, e request.Edit) (done Edited, err er
 	if err != nil {
 		return done, err
 	}
-	done.Selected, err = s.each(ctx, bulk{
+	done.Selected, err = each(ctx, s, bulk{
 		of: e.Of, key: e.Key(), usual: []fleet.TaskState{fleet.TaskPending, fleet.TaskReady, fleet.TaskBlocked},
-		prepare: func(t fleet.Task) error { return s.rehearseAmendment(ctx, amender, t, false) },
+		prepare: func(t fleet.Task) error { return rehearseAmendment(ctx, s, amender, t, false) },
 		decide: func(r store.Reader, d fleet.Dossier) (fleet.Change, error) {
 			d.Task = s.State.Store.Secrets.OpenTask(d.Task)
 			edit, err := amender.Edit(ctx, r, d.Task, e)
@@ -57,7 +57,7 @@ func (s *Service) Edit(ctx context.Context, e request.Edit) (done Edited, err er
 
 // rehearseAmendment refuses an amendment that a task could not run with. The amender remembers what it has found
 // out, so that no git runs within the transaction.
-func (s *Service) rehearseAmendment(ctx context.Context, a *plan.Amender, t fleet.Task, afresh bool) error {
+func rehearseAmendment(ctx context.Context, s *Service, a *plan.Amender, t fleet.Task, afresh bool) error {
 	amendment, err := a.Amend(ctx, s.State.Store.Secrets.OpenTask(t))
 	if err == nil && amendment.Spec.Sandbox.On && !afresh && s.State.Tree(t).Linked() {
 		return fleet.Conflict.Errorf("task %d has a linked worktree, where git cannot work in a sandbox", t.ID).

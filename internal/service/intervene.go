@@ -11,12 +11,6 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// Advised is the tasks that a command has acted on, with what its caller may not expect of them.
-type Advised struct {
-	state.Selected
-	Advice []string
-}
-
 // Retry requeues tasks, with the caller's environment.
 func (s *Service) Retry(ctx context.Context, again request.Retry) (found Advised, err error) {
 	if err := again.Check(); err != nil {
@@ -37,14 +31,14 @@ func (s *Service) Retry(ctx context.Context, again request.Retry) (found Advised
 		return found, err
 	}
 	stranded := map[fleet.TaskID]bool{}
-	found.Selected, err = s.each(ctx, bulk{
+	found.Selected, err = each(ctx, s, bulk{
 		of: again.Of, key: again.Key(), usual: []fleet.TaskState{fleet.TaskBlocked, fleet.TaskCancelled},
 		prepare: func(t fleet.Task) error {
 			stranded[t.ID] = t.State == fleet.TaskBlocked && len(t.Stranded) > 0
-			if err := s.prepareRerun(ctx, t, again.Rollback); err != nil {
+			if err := prepareRerun(ctx, s.State, t, again.Rollback); err != nil {
 				return err
 			}
-			return s.rehearseAmendment(ctx, amender, t, again.Rollback)
+			return rehearseAmendment(ctx, s, amender, t, again.Rollback)
 		},
 		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
 			d.Task = s.State.Store.Secrets.OpenTask(d.Task)
@@ -76,33 +70,30 @@ func (s *Service) Reply(ctx context.Context, reply request.Reply) (done Advised,
 	if reply.Interrupt {
 		rule = rules.Reply
 	}
-	advice := map[fleet.TaskID]string{}
-	done.Selected, err = s.each(ctx, bulk{
-		of: reply.Of, key: reply.Key(), usual: fleet.UnfinishedStates(), notForRepeating: true,
-		prepare: func(t fleet.Task) error { return s.prepareRerun(ctx, t, true) },
+	advice := adviceOf{}
+	done.Selected, err = each(ctx, s, bulk{
+		of: reply.Of, key: reply.Key(), usual: fleet.UnfinishedStates(),
+		passesOver: fleet.Task.Repeats, // Such a task shares its tags with its occurrences.
+		prepare:    func(t fleet.Task) error { return prepareRerun(ctx, s.State, t, true) },
 		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
 			change, err := rule(s.State.Moment(), revived(d, env), reply.Text)
 			advice[d.Task.ID] = rules.ReplyAdvice(d, change, reply.Interrupt)
 			return change, err
 		},
 	})
-	for _, id := range done.IDs {
-		if advice[id] != "" {
-			done.Advice = append(done.Advice, advice[id])
-		}
-	}
+	done.Advice = advice.list(done.IDs)
 	return done, err
 }
 
 // prepareRerun refuses a task that the caller may not give another run, and saves what a person has edited in it.
-func (s *Service) prepareRerun(ctx context.Context, t fleet.Task, movesBranch bool) error {
-	if err := s.State.MaySteer(ctx, t.ID); err != nil {
+func prepareRerun(ctx context.Context, s *state.State, t fleet.Task, movesBranch bool) error {
+	if err := s.MaySteer(ctx, t.ID); err != nil {
 		return err
 	}
-	if err := s.State.Hosts().SaveEdits(ctx, t.ID); err != nil || !movesBranch {
+	if err := s.Hosts().SaveEdits(ctx, t.ID); err != nil || !movesBranch {
 		return err
 	}
-	return s.State.Tree(t).CheckSoleCheckout(ctx)
+	return s.Tree(t).CheckSoleCheckout(ctx)
 }
 
 // revived gives a finished task the caller's environment, since it has given up its own.

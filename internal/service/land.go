@@ -31,7 +31,7 @@ func (s *Service) Land(ctx context.Context, l request.Land) (done Landed, err er
 		return done, err
 	}
 	defer s.forgetEnv(ctx, env)
-	q, err := s.newQueuer(ctx, l, env)
+	q, err := newQueuer(ctx, s, l, env)
 	if err != nil {
 		return done, err
 	}
@@ -62,7 +62,7 @@ type queuer struct {
 	named    []fleet.TaskID // that it selects
 }
 
-func (s *Service) newQueuer(ctx context.Context, l request.Land, env string) (q queuer, err error) {
+func newQueuer(ctx context.Context, s *Service, l request.Land, env string) (q queuer, err error) {
 	q = queuer{state: s.State, asked: l, landings: plan.NewLandings(s.State, l.Landing), env: env}
 	if l.Empty() {
 		return q, nil
@@ -74,7 +74,7 @@ func (s *Service) newQueuer(ctx context.Context, l request.Land, env string) (q 
 	}
 	// Nobody has given an order. A tag outlives a night, and the cleaned tasks of earlier ones must not refuse this one's.
 	cleaned := map[fleet.TaskID]bool{}
-	ordered, err := s.inOrder(ctx, found.IDs, func(t fleet.Task) error {
+	ordered, err := inOrder(ctx, s, found.IDs, func(t fleet.Task) error {
 		cleaned[t.ID] = t.Work.Cleaned
 		return nil
 	})
@@ -84,19 +84,24 @@ func (s *Service) newQueuer(ctx context.Context, l request.Land, env string) (q 
 
 // land decides to queue tasks, and returns those that have landed already.
 func (q queuer) land(ctx context.Context, r store.Reader, ids []fleet.TaskID) (change fleet.Change, before []fleet.TaskID, err error) {
-	requests, before, err := q.requests(ctx, r, ids)
-	if err != nil {
-		return change, nil, err
+	requests, before, err := q.measured(ctx, r, ids)
+	if err == nil {
+		change, err = rules.Land(q.state.Moment(), requests)
 	}
-	for i := range requests {
+	return change, before, err
+}
+
+// measured is requests, with each task's cargo as it is now.
+func (q queuer) measured(
+	ctx context.Context, r store.Reader, ids []fleet.TaskID,
+) (requests []rules.LandRequest, before []fleet.TaskID, err error) {
+	requests, before, err = q.requests(ctx, r, ids)
+	for i := 0; i < len(requests) && err == nil; i++ {
 		t := &requests[i].Task
 		t.Env, t.Asked = q.env, requests[i].Landing
-		if t.Work.Cargo, err = q.state.Tree(*t).Targets().CargoFor(ctx, t.Asked.Into, r.Task); err != nil {
-			return change, nil, err
-		}
+		t.Work.Cargo, err = q.state.Tree(*t).Targets().CargoFor(ctx, t.Asked.Into, r.Task)
 	}
-	change, err = rules.Land(q.state.Moment(), requests)
-	return change, before, err
+	return requests, before, err
 }
 
 // requests works out how tasks are to land, but for those that have landed already.

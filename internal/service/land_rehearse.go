@@ -28,7 +28,7 @@ func (s *Service) RehearseLanding(ctx context.Context, l request.Land) ([]view.P
 		return nil, err
 	}
 	defer rehearsal.Close()
-	q, err := s.newQueuer(ctx, l, "")
+	q, err := newQueuer(ctx, s, l, "")
 	if err != nil {
 		return nil, err
 	}

@@ -145,7 +145,7 @@ func (s *Service) Evict(ctx context.Context, of request.Selection, back request.
 	if err := back.Check(); err != nil {
 		return state.Selected{}, err
 	}
-	return s.each(ctx, bulk{
+	return each(ctx, s, bulk{
 		of: of, key: request.EvictKey(of, back), usual: []fleet.TaskState{fleet.TaskRunning},
 		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {
 			return rules.Evict(s.State.Moment(), d, fleet.Lease{Owner: back.Owner}, back.Reason, back.Fingerprint)

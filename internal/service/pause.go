@@ -23,7 +23,7 @@ func (s *Service) Pause(ctx context.Context, of request.Selection, p request.Pau
 		usual = slices.DeleteFunc(usual, func(s fleet.TaskState) bool { return s == fleet.TaskBlocked })
 	}
 	order, invalid := p.Order(s.State.Store.Now()) // A repeat may name a time that has passed since.
-	found, err := s.each(ctx, bulk{
+	found, err := each(ctx, s, bulk{
 		of: of, key: p.TaskKey(of), usual: usual,
 		prepare: func(fleet.Task) error { return invalid },
 		decide: func(_ store.Reader, d fleet.Dossier) (fleet.Change, error) {

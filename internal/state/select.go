@@ -58,13 +58,13 @@ func (s *State) Select(ctx context.Context, of request.Selection, usual ...fleet
 	return found, err
 }
 
-// WithoutRepeating leaves the tasks that repeat out of some ids.
-func (s *State) WithoutRepeating(ctx context.Context, ids []fleet.TaskID) (others []fleet.TaskID, err error) {
+// Without leaves the tasks that match out of some ids.
+func (s *State) Without(ctx context.Context, ids []fleet.TaskID, match func(fleet.Task) bool) (others []fleet.TaskID, err error) {
 	for t, err := range s.Store.Each(ctx, ids) {
 		if err != nil {
 			return nil, err
 		}
-		if !t.Repeats() {
+		if !match(t) {
 			others = append(others, t.ID)
 		}
 	}

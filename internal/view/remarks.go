@@ -42,15 +42,21 @@ func doubtfulOf(t fleet.Task) Doubtful {
 type Remarks struct {
 	Doubtful      []Doubtful      `json:"doubtful"` // the latest
 	DoubtfulCount int             `json:"doubtful_count"`
+	Unreviewed    int             `json:"unreviewed_count"`
 	Warnings      []fleet.Warning `json:"warnings"`
 	PullRequests  []PullRequest   `json:"pull_requests"` // the latest that are followed, of which only some need a person
 }
 
 func readRemarks(ctx context.Context, r store.Reader, warnedSince time.Time) (Remarks, error) {
 	read, err := r.History().Remarks(ctx, warnedSince, 0)
+	if err != nil {
+		return Remarks{}, err
+	}
+	unreviewed, err := r.History().CountUnreviewed(ctx)
 	return Remarks{
 		Doubtful:      Each(read.Doubtful, doubtfulOf),
 		DoubtfulCount: read.DoubtfulCount,
+		Unreviewed:    unreviewed,
 		Warnings:      listed(read.Warnings),
 		PullRequests:  Each(read.Followed, pullRequestOf),
 	}, err

@@ -29,6 +29,8 @@ type Summary struct {
 	Accounts []Account  `json:"accounts"` // as they stand now
 	Lost     []LostTime `json:"lost_to_limits"`
 	Spending Spending   `json:"usage"`
+
+	Next string `json:"next" doc:"the command to type now"`
 }
 
 // Stream implements Document.
@@ -90,7 +92,25 @@ func (v Reader) Summary(ctx context.Context, period time.Duration) (Summary, err
 		}
 		return v.readWaiting(ctx, r, &report)
 	})
+	report.Next = report.next()
 	return report, err
+}
+
+func (report *Summary) next() string {
+	unfinished, d := report.Queued+len(report.Running) > 0, report.Daemon
+	switch {
+	case report.Unreviewed > 0:
+		return "midwatch review"
+	case len(report.Gates) > 0:
+		return "midwatch gate list"
+	case unfinished && !d.Running && d.Others == 0:
+		return "midwatch serve"
+	case unfinished:
+		return "midwatch top"
+	case len(report.Finished.ids) > 0:
+		return "midwatch clean"
+	}
+	return `midwatch add "…"`
 }
 
 func readHistories(ctx context.Context, r store.Reader, tasks []fleet.Task) (histories []history, err error) {

@@ -56,12 +56,13 @@ type Task struct {
 	Changes      *fleet.Diffstat `json:"changes"`
 	Cleaned      bool            `json:"cleaned"`
 
-	Into     string    `json:"into"` // where it is to land
-	Squash   bool      `json:"squash"`
-	Review   []string  `json:"review"`
-	Evidence *Evidence `json:"evidence"`
-	Concerns []Concern `json:"concerns"`
-	Cargo    *Cargo    `json:"cargo"` // as it was last measured
+	Into        string      `json:"into"` // where it is to land
+	Squash      bool        `json:"squash"`
+	Review      []string    `json:"review"`
+	Evidence    *Evidence   `json:"evidence"`
+	Concerns    []Concern   `json:"concerns"`
+	ReviewState ReviewState `json:"review_state" doc:"unreviewed, accepted, rejected or reviewed; empty with no finished work"`
+	Cargo       *Cargo      `json:"cargo"` // as it was last measured
 
 	Undoes   *fleet.TaskID `json:"undoes"`
 	UndoneBy *fleet.TaskID `json:"undone_by"`
@@ -264,7 +265,7 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		Concerns: Each(t.Concerns, concernOf), Cargo: cargoOf(t.Work.Cargo), Undoes: optional(t.Spec.Undoes), UndoneBy: undoneBy(t),
 		PausedUntil: optional(t.PausedUntil), Cron: t.Cron.Expression,
 		LastOccurrence: optional(t.Cron.Last), OccurrenceOf: optional(t.OccurrenceOf),
-		Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
+		ReviewState: reviewStateOf(t), Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
 	}
 	if t.Spec.Planning.On {
 		v.Planner, v.Branch, v.Changes = true, "", nil

@@ -125,20 +125,20 @@ func (w *writer) task(t fleet.Task) {
 		`INSERT INTO tasks (rev, id, state, priority, started, live, wait_since, wait_until,
 		 service, agent, repo, parent, env, moved_at, body,
 		 account, fallback, pool, paused, slot, offered_at, outside, root, title, suspicion, label, program, remote, origin,
-		 holder, doubtful, awaiting, followed, paused_until, repeats_at, any_hour)
+		 holder, doubtful, awaiting, followed, paused_until, repeats_at, any_hour, unreviewed)
 		 VALUES ($1 + 1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
-		 $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)`,
+		 $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37)`,
 		`UPDATE tasks SET rev = $1 + 1, state = $3, priority = $4, started = $5, live = $6, wait_since = $7, wait_until = $8,
 		 service = $9, agent = $10, repo = $11, parent = $12, env = $13, moved_at = $14, body = $15,
 		 account = $16, fallback = $17, pool = $18, paused = $19, slot = $20, offered_at = $21, outside = $22, root = $23, title = $24,
 		 suspicion = $25, label = $26, program = $27, remote = $28, origin = $29, holder = $30, doubtful = $31, awaiting = $32,
-		 followed = $33, paused_until = $34, repeats_at = $35, any_hour = $36
+		 followed = $33, paused_until = $34, repeats_at = $35, any_hour = $36, unreviewed = $37
 		 WHERE id = $2 AND rev = $1`,
 		t.ID, t.State, t.Spec.Priority, flag(t.Started()), flag(t.Live), nanos(t.Delay().Since), nanos(t.Delay().Until),
 		t.BreakerKey().Service, agent.Name, t.Spec.Place.Root, t.Parent, env, nanos(t.MovedAt), body(w, t),
 		accountColumn(t), fallbackColumn(t), t.Spec.Pool, flag(t.Paused), slot, nanos(t.Place()), flag(t.StartedByOthers()), t.Root,
 		strings.ToLower(t.Title), t.Suspicion(), t.Label(), t.Program(), remote, t.Origin(), t.Holder(), flag(t.Doubtful()),
-		len(t.Awaits), flag(t.Followed()), nanos(t.PausedUntil), nanos(t.NextOccurrence()), flag(t.AtAnyHour()))
+		len(t.Awaits), flag(t.Followed()), nanos(t.PausedUntil), nanos(t.NextOccurrence()), flag(t.AtAnyHour()), flag(t.Unreviewed()))
 	relinked := slices.Contains(w.change.Relink, t.ID)
 	if relinked {
 		w.exec(`DELETE FROM follows WHERE task_id = $1`, t.ID)

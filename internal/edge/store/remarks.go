@@ -11,9 +11,10 @@ import (
 
 // These bound what Remarks reads, however long the history is.
 const (
-	latestDoubtful = 100
-	latestFollowed = 200
-	latestWarnings = 500
+	latestDoubtful  = 100
+	latestFollowed  = 200
+	latestWarnings  = 500
+	firstUnreviewed = 500
 )
 
 // Remarks returns the doubtful and the followed tasks, and the warnings that runs have given since a time and after an event.
@@ -32,6 +33,21 @@ func (q HistoryQueries) Remarks(ctx context.Context, since time.Time, after int6
 	slices.Reverse(remarks.Followed)
 	remarks.Warnings, err = q.warnings(ctx, since, after)
 	return remarks, err
+}
+
+// Unreviewed returns the first tasks whose work waits for a review, the doubtful before the rest, and counts them all.
+func (q HistoryQueries) Unreviewed(ctx context.Context) (tasks []fleet.Task, count int, err error) {
+	if tasks, err = q.r.tasks(ctx, `WHERE unreviewed = 1 ORDER BY doubtful DESC, id LIMIT $1`, firstUnreviewed); err != nil {
+		return nil, 0, err
+	}
+	count, err = q.CountUnreviewed(ctx)
+	return tasks, count, err
+}
+
+// CountUnreviewed returns how many tasks wait for a review.
+func (q HistoryQueries) CountUnreviewed(ctx context.Context) (int, error) {
+	n, _, err := first(ctx, q.r, scanValue[int], `SELECT COUNT(*) FROM tasks WHERE unreviewed = 1`)
+	return n, err
 }
 
 func (q HistoryQueries) warnings(ctx context.Context, since time.Time, after int64) (warnings []fleet.Warning, err error) {

@@ -2,11 +2,8 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
@@ -55,32 +52,6 @@ func lastLines(words string) string {
 		return firstLines(words, n)
 	}
 	return "… " + text.Count(len(lines)-n, "earlier line") + "\n" + firstLines(strings.Join(lines[len(lines)-n:], "\n"), n)
-}
-
-// spentOn describes the usage of a task.
-func spentOn(t view.Task) string { return spent(t.Tokens, t.CostUSD, t.EstimatedUSD, t.AllRuns()...) }
-
-// spentBy describes the usage of a run.
-func spentBy(run view.Run) string { return spent(run.Tokens, run.CostUSD, run.EstimatedUSD, run) }
-
-// spent describes what some runs add up to. A sum with an unknown part is only a floor.
-func spent(tokens *int64, cost, estimate *float64, runs ...view.Run) string {
-	unknown := func(run view.Run) bool { return run.SessionID != "" && run.CostUSD == nil && run.EstimatedUSD == nil }
-	partial := slices.ContainsFunc(runs, unknown)
-	dollars := view.Dollars(cost, estimate)
-	switch {
-	case dollars == "":
-		dollars = "cost unknown"
-	case partial:
-		dollars = "at least " + dollars
-	}
-	switch {
-	case tokens != nil:
-		return humanize.Comma(*tokens) + " tokens, " + dollars
-	case partial:
-		return dollars
-	}
-	return "" // No model was involved that we know of.
 }
 
 // doing says what a task is up to, or else why it is where it is.

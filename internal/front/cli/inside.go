@@ -38,7 +38,7 @@ var served = []string{
 // personsOnly are the commands that no run may use in any way, with what they do. They deal in secrets and in the user's
 // files, so they are refused before any clerk starts.
 var personsOnly = map[string]string{
-	"edit": "edit a task",
+	"edit": "edit a task", "review": "review a task",
 	"land": "land a task", "clean": "clean tasks", "takeover": "take a task over", "stop": "stop the daemon", "tick": "tick",
 	"token": "have a token", "ui": "open the dashboard", "pipeline start": "start a pipeline", "store copy": "copy the store",
 	"plan": "ask for a plan",

@@ -50,7 +50,7 @@ func (s *screen) printConclusion(t view.Detail) {
 	}
 	s.printWork(t.Task)
 	if len(t.Runs) > 0 {
-		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", spentOn(t.Task))
+		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", t.Task.Spent())
 	}
 	s.printRemarks(t.Task)
 	s.printNextSteps(t)
@@ -122,11 +122,14 @@ func (s *screen) printNextSteps(t view.Detail) {
 	if t.Planner && t.State == fleet.TaskDone {
 		next(fmt.Sprintf("midwatch plan --task %d", t.ID), "save its plan as a file")
 	}
-	changed := t.Changes != nil && t.Changes.Files > 0
+	changed, rejected := t.Changes != nil && t.Changes.Files > 0, t.ReviewState == view.ReviewState(fleet.RulingRejected)
+	if t.ReviewState == view.Unreviewed && changed {
+		next(fmt.Sprintf("midwatch review %d", t.ID), "read it, and decide with one key")
+	}
 	if changed {
 		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")
 	}
-	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" {
+	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" && !rejected {
 		if concernLines(t.Task, false) == "" {
 			next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
 		} else {

@@ -219,7 +219,7 @@ func showPlan(ctx context.Context, a *app, s *service.Service, t view.Detail, pa
 		a.out.say(indented("  ", a.out.paint(normal, strings.Join(checks, "\n"))))
 	}
 	a.out.print(good, "\nThe plan is in %s, and nothing is queued.", path)
-	a.out.fields("spent", spentOn(t.Task))
+	a.out.fields("spent", t.Task.Spent())
 	a.out.printRemarks(t.Task)
 	a.out.say("\nRead it and edit it. Then:")
 	a.out.print(normal, "  %s", text.Shell(add...))

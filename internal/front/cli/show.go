@@ -60,7 +60,7 @@ func (s *screen) printDetail(t view.Detail) {
 		folder = t.Workdir + " (in place)"
 	}
 	s.fields(
-		"state", string(t.State), "now", doing(t.Task), "agent", t.Agent, "command", command, "sandbox", sandboxWords(t.Task),
+		"state", stateWords(t.Task), "now", doing(t.Task), "agent", t.Agent, "command", command, "sandbox", sandboxWords(t.Task),
 		"service", t.Service, "pool", t.Pool, "on", t.On, "host", t.Host,
 		"tags", text.List(t.Tags), "priority", priority, "after", text.List(t.After), "parent", parent,
 		"repeats", t.Cron, "added by", repeating,
@@ -72,7 +72,7 @@ func (s *screen) printDetail(t view.Detail) {
 		"snapshot", t.Snapshot, "env", strings.Join(t.Env, "\n"), "setup", strings.Join(t.Setup, "\n"),
 		"services", serviceLines(t.Services), "checks", strings.Join(t.Checks, "\n"), "teardown", strings.Join(t.Teardown, "\n"),
 		"protect", strings.Join(t.Protect, "\n"), "waive", text.List(t.Waive), "allow", strings.Join(t.Allow, "\n"),
-		"spent", spentOn(t.Task), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
+		"spent", t.Task.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
 		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence), "accepted", concernLines(t.Task, true),
 	)
 	for _, run := range t.AllRuns() {
@@ -95,6 +95,14 @@ func (s *screen) printDetail(t view.Detail) {
 	if t.State.Finished() || t.State == fleet.TaskBlocked {
 		s.printNextSteps(t)
 	}
+}
+
+// stateWords adds to a task's state where its review stands, if it needs or has had one.
+func stateWords(t view.Task) string {
+	if t.ReviewState == "" || t.ReviewState == view.Reviewed {
+		return string(t.State)
+	}
+	return string(t.State) + ", " + string(t.ReviewState)
 }
 
 func sandboxWords(t view.Task) string {
@@ -133,18 +141,7 @@ func evidenceLines(e *view.Evidence) string {
 	if e.Commit != "" {
 		lines[0] = fmt.Sprintf("commit %.12s, %s", e.Commit, lines[0])
 	}
-	for _, check := range e.Checks {
-		lines = append(lines, text.Line(check.Command, 80)+" "+check.Ending)
-	}
-	switch {
-	case e.Waived:
-		lines = append(lines, "its checks were not run")
-	case len(e.Checks) == 0:
-		lines = append(lines, "it has no checks")
-	}
-	if e.Reviewer != "" {
-		lines = append(lines, e.Reviewer+" approved it")
-	}
+	lines = append(lines, e.CheckLines()...)
 	return strings.Join(lines, "\n")
 }
 
@@ -187,7 +184,7 @@ func (s *screen) printRun(run view.Run, tasksAgent string) {
 		"reason", run.Reason,
 		"time", timeSpent(run.Duration(), run.StartedAt),
 		"agent", agent, "account", otherAccount(run), "model", run.Model,
-		"session", session, "spent", spentBy(run), "ports", ports, "steps", strings.Join(steps, "\n"),
+		"session", session, "spent", run.Spent(), "ports", ports, "steps", strings.Join(steps, "\n"),
 		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"),
 		"denied", strings.Join(view.Each(run.Denied, view.Denial.String), "\n"), "evidence", lastLines(run.Evidence),
 	)

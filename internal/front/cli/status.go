@@ -12,6 +12,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -22,6 +23,7 @@ func statusCommand(a *app) *cobra.Command {
 		Example: `  midwatch status --json | jq .counts`,
 		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			_ = state.NoteMerged(ctx, s.State)
 			status, err := s.View.Status(ctx)
 			if err != nil {
 				return err
@@ -61,15 +63,18 @@ func (s *screen) printStatus(status view.Status) {
 	s.printStatusGroup("Done in the last day", status.Finished, 0)
 
 	var counts []string
-	for _, state := range fleet.TaskStates() {
-		if n := status.Counts[state]; n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, state))
+	for _, name := range fleet.TaskStates() {
+		if n := status.Counts[name]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, name))
 		}
 	}
 	if len(counts) == 0 {
 		counts = []string{"none yet"}
 	}
 	s.print(normal, "Tasks: %s.", strings.Join(counts, ", "))
+	if n := status.Unreviewed; n > 0 {
+		s.print(normal, "Unreviewed: %s; `midwatch review` steps through that.", text.Count(n, "task"))
+	}
 	if !amiss {
 		s.print(faint, "%s", daemon)
 	}
@@ -119,7 +124,7 @@ func (s *screen) printNeeds(status view.Status) {
 		s.print(normal, "  %s", line)
 	}
 	if len(status.Doubtful) > 0 {
-		s.print(faint, "    `midwatch diff ID` shows the work, `land ID --accept` lands it, and `clean ID --force` drops it")
+		s.print(faint, "    `midwatch review` shows the work, and lets you land or reject it")
 	}
 }
 

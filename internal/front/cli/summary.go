@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -39,6 +40,7 @@ func summaryCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+			_ = state.NoteMerged(ctx, s.State)
 			report, err := s.View.Summary(ctx, period)
 			if err != nil {
 				return err
@@ -52,10 +54,19 @@ func summaryCommand(a *app) *cobra.Command {
 				write, titleWidth = a.out.summaryMarkdown, summaryLineWidth
 			}
 			finished, err := summaryFinished(ctx, report, titleWidth)
-			if err == nil {
-				write(title, summaryParts(report, finished, titleWidth))
+			if err != nil {
+				return err
 			}
-			return err
+			if format != "markdown" && a.out.terminal { // The title says as much, and the result needs the room.
+				finished.drop("Branch")
+			}
+			write(title, summaryParts(report, finished, titleWidth))
+			if format == "markdown" {
+				a.out.say("\nNext: `" + report.Next + "`")
+			} else {
+				a.out.say("\n" + a.out.paint(strong, "Next: ") + report.Next)
+			}
+			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&since, "since", "12h", "report on this `PERIOD` before now")
@@ -86,31 +97,41 @@ type summaryPart struct {
 	lines   []string
 }
 
+// drop removes a column.
+func (p *summaryPart) drop(column string) {
+	at := slices.Index(p.columns, column)
+	p.columns = slices.Delete(p.columns, at, at+1)
+	for i, row := range p.rows {
+		p.rows[i] = slices.Delete(row, at, at+1)
+	}
+}
+
+func finishedRow(t view.Task, titleWidth int) []cell {
+	branch, changes := cmp.Or(t.Branch, "in place"), ""
+	if t.Planner {
+		branch = "-"
+	} else if t.Changes != nil {
+		changes = t.Changes.String()
+	}
+	standing := cell{good, t.Standing()}
+	if t.ReviewState == view.Unreviewed {
+		standing.tone = normal
+	}
+	if open := slices.DeleteFunc(t.Concerns, func(c view.Concern) bool { return c.Accepted }); len(open) > 0 {
+		standing = cell{warn, standing.words + ", " + text.Count(len(open), "concern")}
+	}
+	title := plain(text.Line(t.Title, titleWidth))
+	return []cell{plain(t.ID), title, {good, branch}, plain(changes), plain(t.Cost()), standing, {faint, t.Gist()}}
+}
+
 func summaryFinished(ctx context.Context, r view.Summary, titleWidth int) (summaryPart, error) {
-	finished := summaryPart{title: cell{strong, "Finished"}, columns: []string{"Task", "Title", "Branch", "Changes"}}
+	finished := summaryPart{title: cell{strong, "Finished"}}
+	finished.columns = []string{"Task", "Title", "Branch", "Changes", "Cost", "Now", "Result"}
 	for t, err := range r.Finished.All(ctx) {
 		if err != nil {
 			return finished, err
 		}
-		changes := ""
-		if t.Changes != nil {
-			changes = t.Changes.String()
-		}
-		if t.Evidence != nil && t.Evidence.LandedOn != "" {
-			changes = strings.TrimPrefix(changes+", landed on "+t.Evidence.LandedOn, ", ")
-		}
-		if t.UndoneBy != nil {
-			changes = strings.TrimPrefix(changes+", undone by task "+t.UndoneBy.String(), ", ")
-		}
-		if t.PullRequest != "" && t.Following == nil { // Those that are followed have a part of their own.
-			changes = strings.TrimPrefix(changes+"; "+pullWords(t), "; ")
-		}
-		branch := cmp.Or(t.Branch, "in place")
-		if t.Planner {
-			branch, changes = "-", "a plan"
-		}
-		title := plain(text.Line(t.Title, titleWidth))
-		finished.rows = append(finished.rows, []cell{plain(t.ID), title, {good, branch}, plain(changes)})
+		finished.rows = append(finished.rows, finishedRow(t, titleWidth))
 	}
 	if len(finished.rows) == 0 {
 		finished.lines = []string{"Nothing."}

@@ -26,7 +26,7 @@ var groups = []struct {
 		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand}, {"edit", editCommand},
 	}},
 	{"Afterwards", []listing{
-		{"reply", replyCommand}, {"takeover", takeoverCommand}, {"land", landCommand}, {"clean", cleanCommand},
+		{"reply", replyCommand}, {"takeover", takeoverCommand}, {"review", reviewCommand}, {"land", landCommand}, {"clean", cleanCommand},
 	}},
 	{"Look", []listing{
 		{"status", statusCommand}, {"ls", lsCommand}, {"show", showCommand}, {"logs", logsCommand},

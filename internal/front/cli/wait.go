@@ -53,7 +53,7 @@ func awaitable(ctx context.Context, s *service.Service, of request.Selection) ([
 	if err != nil || !of.Filters() {
 		return found.IDs, err
 	}
-	return s.State.WithoutRepeating(ctx, found.IDs)
+	return s.State.Without(ctx, found.IDs, fleet.Task.Repeats)
 }
 
 func (a *app) await(ctx context.Context, s *service.Service, ids []fleet.TaskID, timeout durationFlag) error {

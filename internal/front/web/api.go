@@ -31,7 +31,10 @@ type route struct {
 }
 
 func routes() []route {
-	return slices.Concat(fleetRoutes(), taskRoutes(), selectionRoutes(), decisionRoutes(), workerRoutes(), pipelineRoutes(), knowledgeRoutes())
+	return slices.Concat(
+		fleetRoutes(), taskRoutes(), selectionRoutes(), reviewRoutes(),
+		decisionRoutes(), workerRoutes(), pipelineRoutes(), knowledgeRoutes(),
+	)
 }
 
 // call is a request that has been let in.

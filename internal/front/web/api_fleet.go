@@ -7,6 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/state"
 	"github.com/midwatch/midwatch/internal/view"
 )
 
@@ -15,8 +16,10 @@ func fleetRoutes() []route {
 		get("/status", "getStatus", "The fleet at a glance", func(c call, _ none) (view.Status, error) { return c.view.Status(c.ctx) }),
 		get("/overview", "getOverview", "What needs a person, what runs with its memory, and the queue in its turn",
 			func(c call, _ none) (view.Overview, error) { return c.view.Overview(c.ctx) }),
-		get("/summary", "getSummary", "The morning report",
-			func(c call, in period) (view.Summary, error) { return c.view.Summary(c.ctx, in.length()) }),
+		get("/summary", "getSummary", "The morning report", func(c call, in period) (view.Summary, error) {
+			_ = state.NoteMerged(c.ctx, c.service.State)
+			return c.view.Summary(c.ctx, in.length())
+		}),
 		get("/timeline", "getTimeline", "A lane for each task that was worked on, with pauses, memory and cost", getTimeline),
 		get("/choices", "getChoices", "The folders and agents that a new task could have",
 			func(c call, _ none) (view.Choices, error) { return c.view.Choices(c.ctx, c.server.options.Dir) }),

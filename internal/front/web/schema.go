@@ -112,6 +112,7 @@ func (known schemas) fill(s *jsonschema.Schema, t reflect.Type) {
 var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[fleet.Status]():      "ReportedStatus",
 	reflect.TypeFor[request.Selection](): "TaskSelection",
+	reflect.TypeFor[request.Review]():    "ReviewDecision",
 	reflect.TypeFor[request.Reply]():     "Message",
 	reflect.TypeFor[request.Land]():      "LandingOrder",
 	reflect.TypeFor[request.Requeue]():   "GiveBack",

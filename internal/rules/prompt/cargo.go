@@ -25,6 +25,8 @@ func describeRider(r fleet.Rider, into string) string {
 	switch r.Objection {
 	case fleet.RiderDeclined:
 		origin += ", whose work was declined"
+	case fleet.RiderRejected:
+		origin += ", which was rejected"
 	case fleet.RiderCancelled:
 		origin += ", which was cancelled"
 	case fleet.RiderUnreviewed:

@@ -32,3 +32,7 @@ CREATE TABLE tags (
     PRIMARY KEY (tag, task_id)
 );
 CREATE INDEX tags_by_task ON tags (task_id);
+
+-- A task whose finished work waits for a person's review.
+ALTER TABLE tasks ADD COLUMN unreviewed INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX tasks_unreviewed ON tasks (doubtful DESC, id) WHERE unreviewed = 1;

@@ -1,0 +1,74 @@
+package fleet
+
+import (
+	"cmp"
+)
+
+// Appraisal is a person's review of a task's finished work. The zero value, which older tasks have, asks for none.
+type Appraisal struct {
+	Due    bool   `json:"due,omitempty"` // the task was done with work that nobody has decided on
+	Ruling Ruling `json:"ruling,omitempty"`
+	// Seen is the commit that a person last decided on or replied to.
+	Seen string `json:"seen,omitempty"`
+}
+
+// Ruling is a person's word on work that stays on its branch.
+type Ruling string
+
+// The rulings.
+const (
+	RulingAccepted Ruling = "accepted"
+	RulingRejected Ruling = "rejected"
+)
+
+// Decision is what a person can do with work under review.
+type Decision string
+
+// The decisions.
+const (
+	DecideLand   Decision = "land"
+	DecidePull   Decision = "pr"
+	DecideAccept Decision = "accept"
+	DecideReply  Decision = "reply"
+	DecideReject Decision = "reject"
+)
+
+// Decisions lists them all.
+func Decisions() []Decision {
+	return []Decision{DecideLand, DecidePull, DecideAccept, DecideReply, DecideReject}
+}
+
+// Rejected reports whether a person has ruled that the task's work must not land.
+func (t Task) Rejected() bool { return t.Appraisal.Ruling == RulingRejected }
+
+// Unreviewed reports whether finished work waits for a person's decision: on its branch, or at a gate on its way to land.
+func (t Task) Unreviewed() bool {
+	if t.State == TaskBlocked {
+		return t.NeedsApproval() || t.Offered() && !t.InSetOfAnother() && len(t.OpenConcerns()) > 0
+	}
+	return t.State == TaskDone && t.Appraisal.Due && !t.Work.Cleaned
+}
+
+// NeedsApproval reports whether a candidate may not land until a person approves it.
+func (t Task) NeedsApproval() bool {
+	return t.Offered() && !t.InSetOfAnother() && (t.Landing().Human || t.Rejected()) && !t.Candidate.Approved
+}
+
+// ReviewBase is the commit since which a reviewer reads the task's work. A pipeline's last step stands for all its steps.
+func (t Task) ReviewBase() string {
+	if t.Spec.Part.Pipeline != 0 && t.Work.Start != "" {
+		return t.Spec.Place.Base
+	}
+	return t.Work.Start
+}
+
+// HasCommits reports whether there is anything between ReviewBase and the task's last commit.
+func (t Task) HasCommits() bool {
+	if changes := t.Work.Changes; t.Spec.Part.Pipeline == 0 && changes != nil && changes.Files == 0 {
+		return false
+	}
+	return t.Work.Head != "" && t.Work.Head != t.ReviewBase() && !t.Spec.Planning.On
+}
+
+// Target is the branch that the task's work lands on, unless another is named.
+func (t Task) Target() string { return cmp.Or(t.Landing().Into, t.Spec.Place.Branch) }

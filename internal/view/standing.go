@@ -1,0 +1,83 @@
+package view
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
+
+// This file words where a task stands, for every front end alike.
+
+// Standing says in a few words what has become of a task's work.
+func (t Task) Standing() string {
+	switch {
+	case t.State == fleet.TaskBlocked && t.ReviewState == Unreviewed:
+		return "held for your review"
+	case t.State != fleet.TaskDone:
+		return string(t.State)
+	case t.UndoneBy != nil:
+		return "undone by task " + t.UndoneBy.String()
+	case t.Evidence != nil && t.Evidence.LandedOn != "":
+		return "landed on " + t.Evidence.LandedOn
+	case t.PullRequest != "" && t.ReviewState == Reviewed:
+		return t.PullRequest + " " + t.PullState.Phrase()
+	case t.Planner:
+		return "a plan"
+	case t.ReviewState == Reviewed:
+		return "done"
+	}
+	return string(t.ReviewState)
+}
+
+// Gist is the first line of a task's result that says something.
+func (t Task) Gist() string {
+	for line := range strings.Lines(t.Result) {
+		if gist := text.Line(strings.Trim(line, "*_`-> \t\r\n"), 300); gist != "" && !strings.HasPrefix(gist, "#") {
+			return gist
+		}
+	}
+	return text.Line(t.Result, 300)
+}
+
+// Decided ends "The task is", once a decision has been carried out.
+func Decided(d fleet.Decision) string {
+	return map[fleet.Decision]string{
+		fleet.DecideLand: "queued to land", fleet.DecidePull: "queued for a pull request", fleet.DecideAccept: "accepted",
+		fleet.DecideReply: "given your reply", fleet.DecideReject: "rejected",
+	}[d]
+}
+
+// Spent describes the usage of all a task's runs. It is empty if no model was involved that we know of.
+func (t Task) Spent() string { return spent(t.Tokens, t.CostUSD, t.EstimatedUSD, t.AllRuns()...) }
+
+// Cost is Spent without the tokens.
+func (t Task) Cost() string {
+	return cost(t.Tokens, t.CostUSD, t.EstimatedUSD, t.AllRuns()...)
+}
+
+// Spent describes the usage of a run.
+func (r Run) Spent() string { return spent(r.Tokens, r.CostUSD, r.EstimatedUSD, r) }
+
+func spent(tokens *int64, known, estimate *float64, runs ...Run) string {
+	if tokens == nil {
+		return cost(tokens, known, estimate, runs...)
+	}
+	return humanize.Comma(*tokens) + " tokens, " + cost(tokens, known, estimate, runs...)
+}
+
+// cost describes what some runs add up to. A sum with an unknown part is only a floor.
+func cost(tokens *int64, known, estimate *float64, runs ...Run) string {
+	partial := slices.ContainsFunc(runs, func(run Run) bool { return run.SessionID != "" && run.CostUSD == nil && run.EstimatedUSD == nil })
+	switch dollars := Dollars(known, estimate); {
+	case dollars == "" && (partial || tokens != nil):
+		return "cost unknown"
+	case partial:
+		return "at least " + dollars
+	default:
+		return dollars
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,8 @@ import (
 type browser struct {
 	w       *world
 	to      *os.File
-	from    *bufio.Reader
+	replies *os.File
+	from    *bufio.Reader // of replies
 	session string
 	calls   int
 }
@@ -72,14 +74,13 @@ func newBrowser(w *world, program string) *browser {
 		w.must(errors.Join(err, to.Close(), from.Close(), os.RemoveAll(dir)))
 	})
 
-	b := &browser{w: w, to: to, from: bufio.NewReader(from)}
-	w.must(from.SetDeadline(time.Now().Add(2 * patience)))
+	b := &browser{w: w, to: to, replies: from, from: bufio.NewReader(from)}
 	tab := decode[struct{ TargetID string }](w, b.call("Target.createTarget", fields{"url": "about:blank"}))
 	attached := b.call("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true})
 	b.session = decode[struct{ SessionID string }](w, attached).SessionID
 	b.call("Runtime.enable", nil)
 	b.call("Log.enable", nil)
-	return b
+	return b.desktop()
 }
 
 // call returns a command's result, or "" on failure. A script's exception or a breach of the policy fails the test.
@@ -96,7 +97,7 @@ func (b *browser) call(method string, params fields) string {
 	data, err := json.Marshal(command)
 	b.w.must(err)
 	_, err = b.to.Write(append(data, 0))
-	b.w.must(err)
+	b.w.must(errors.Join(err, b.replies.SetReadDeadline(time.Now().Add(patience))))
 	for {
 		text, err := b.from.ReadString(0)
 		b.w.must(err)
@@ -119,44 +120,75 @@ func (b *browser) visit(url string) *browser {
 	return b
 }
 
-// eval returns an expression's value as JSON, or nothing if it has none.
+// eval returns an expression's value as JSON, or nothing if it has none. It waits for a promise.
 func (b *browser) eval(expression string) string {
 	b.w.Helper()
-	result := b.call("Runtime.evaluate", fields{"expression": expression, "returnByValue": true})
+	result := b.call("Runtime.evaluate", fields{"expression": expression, "returnByValue": true, "awaitPromise": true})
 	return string(decode[struct {
 		Result struct{ Value json.RawMessage }
 	}](b.w, cmp.Or(result, "{}")).Result.Value)
 }
 
-// find waits for a visible element with some words in it, and returns the point at its middle.
-func (b *browser) find(selector, words string) (point string) {
+// until waits for an expression to be true.
+func (b *browser) until(what, expression string) *browser {
 	b.w.Helper()
+	var met bool
 	defer func() {
-		if point == "" {
+		if !met {
 			b.w.Logf("the page says: %s", b.eval("document.body.innerText"))
 		}
 	}()
-	b.w.eventually(fmt.Sprintf("the page has %s with %q", selector, words), func() bool {
-		point = b.eval(fmt.Sprintf(`{
-			const found = [...document.querySelectorAll(%s)].find((e) => e.checkVisibility() && e.innerText.includes(%s));
-			found?.scrollIntoView({ block: "center" });
-			const box = found?.getBoundingClientRect();
-			box && [box.x + box.width / 2, box.y + box.height / 2];
-		}`, quote(selector), quote(words)))
-		return point != ""
+	b.w.eventually(what, func() bool {
+		met = b.eval(expression) == "true"
+		return met
 	})
-	return point
+	return b
+}
+
+// element is an expression for the first visible element that has some words in its text, or as its value.
+func element(selector, words string) string {
+	const search = `[...document.querySelectorAll(%s)].find((e) =>
+		e.checkVisibility() && (e.matches("input, textarea, select") ? e.value : e.innerText ?? "").includes(%s))`
+	return fmt.Sprintf(search, quote(selector), quote(words))
+}
+
+// find waits for an element.
+func (b *browser) find(selector, words string) *browser {
+	b.w.Helper()
+	return b.until(fmt.Sprintf("the page has %s with %q", selector, words), "!!"+element(selector, words))
+}
+
+// lacks waits until there is no such element.
+func (b *browser) lacks(selector, words string) *browser {
+	b.w.Helper()
+	return b.until(fmt.Sprintf("the page has no %s with %q", selector, words), "!"+element(selector, words))
+}
+
+type point [2]float64
+
+// aim waits until an element is in view and takes clicks, as a person does, and returns the point at its middle.
+func (b *browser) aim(selector, words string) point {
+	b.w.Helper()
+	b.until(fmt.Sprintf("%s with %q can be clicked", selector, words), `import("./steady.js").then(({ isSettling }) => {
+		const found = `+element(selector, words)+`;
+		if (!found) return false;
+		found.scrollIntoView({ block: "center" });
+		const box = found.getClientRects()[0];
+		window.aimedAt = [box.x + box.width / 2, box.y + box.height / 2];
+		return !isSettling(found) && found.contains(document.elementFromPoint(...window.aimedAt));
+	})`)
+	return decode[point](b.w, b.eval("window.aimedAt"))
 }
 
 func (b *browser) click(selector, words string) *browser {
 	b.w.Helper()
-	return b.clickAs(1, selector, words)
+	at := b.aim(selector, words)
+	b.call("Input.dispatchMouseEvent", fields{"type": "mouseMoved", "x": at[0], "y": at[1]})
+	return b.clickAt(at, 1)
 }
 
-// clickAs makes the nth click of a quick series: 2 is the end of a double click.
-func (b *browser) clickAs(nth int, selector, words string) *browser {
-	b.w.Helper()
-	at := decode[[2]float64](b.w, b.find(selector, words))
+// clickAt makes the nth click of a quick series: 2 is the end of a double click.
+func (b *browser) clickAt(at point, nth int) *browser {
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
 		b.call("Input.dispatchMouseEvent", fields{"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": nth})
 	}
@@ -168,14 +200,105 @@ func (b *browser) write(text string) *browser {
 	return b
 }
 
-// press takes "Tab" and "Enter".
+var (
+	keyCodes  = map[string]int{"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowUp": 38, "ArrowDown": 40}
+	modifiers = map[string]int{"Control": 2, "Shift": 8}
+)
+
+// press takes characters and the names in keyCodes, each with one modifier at most, as in "Shift+Tab".
 func (b *browser) press(keys ...string) *browser {
 	for _, key := range keys {
-		character := map[string]rune{"Tab": '\t', "Enter": '\r'}[key]
-		b.call("Input.dispatchKeyEvent", fields{
-			"type": "keyDown", "key": key, "windowsVirtualKeyCode": character, "text": string(character),
-		})
-		b.call("Input.dispatchKeyEvent", fields{"type": "keyUp", "key": key, "windowsVirtualKeyCode": character})
+		event := fields{"type": "keyDown"}
+		if modifier, rest, found := strings.Cut(key, "+"); found && rest != "" {
+			key, event["modifiers"] = rest, modifiers[modifier]
+		}
+		code, named := keyCodes[key]
+		switch {
+		case key == "Enter":
+			event["text"] = "\r"
+		case !named:
+			code, event["text"] = int(strings.ToUpper(key)[0]), key
+		}
+		event["key"], event["windowsVirtualKeyCode"] = key, code
+		b.call("Input.dispatchKeyEvent", event)
+		event["type"] = "keyUp"
+		b.call("Input.dispatchKeyEvent", event)
 	}
 	return b
+}
+
+// tabTo presses Tab until an element has the focus, which must show.
+func (b *browser) tabTo(selector, words string) *browser {
+	b.w.Helper()
+	const mostStops = 200
+	b.find(selector, words)
+	for range mostStops {
+		if b.eval(element(selector, words)+`?.matches(":focus-visible")`) == "true" {
+			return b
+		}
+		b.press("Tab")
+	}
+	b.w.Fatalf("Tab does not reach %s with %q", selector, words)
+	return b
+}
+
+func (b *browser) reload() *browser {
+	b.w.Helper()
+	b.eval("window.stale = true")
+	b.call("Page.reload", nil)
+	return b.until("the page has loaded again", "!window.stale")
+}
+
+func (b *browser) back() *browser {
+	b.eval("history.back()")
+	return b
+}
+
+func (b *browser) size(width, height int) *browser {
+	b.call("Emulation.setDeviceMetricsOverride", fields{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+	return b
+}
+
+func (b *browser) desktop() *browser { return b.size(1280, 900) }
+func (b *browser) phone() *browser   { return b.size(360, 740) }
+
+// theme takes "light" or "dark".
+func (b *browser) theme(name string) *browser {
+	b.call("Emulation.setEmulatedMedia", fields{"features": []fields{{"name": "prefers-color-scheme", "value": name}}})
+	return b
+}
+
+//go:embed testdata/looks.js
+var looksScript string
+
+// looksRight checks the page at both widths and in both themes, and leaves it wide and light. If E2E_SHOTS
+// names a folder, it saves a picture of each there.
+func (b *browser) looksRight(name string) *browser {
+	b.w.Helper()
+	for _, width := range []struct {
+		name string
+		set  func() *browser
+	}{{"phone", b.phone}, {"desktop", b.desktop}} {
+		for _, theme := range []string{"dark", "light"} {
+			look := name + "-" + width.name + "-" + theme
+			width.set().theme(theme)
+			equal(b.w, "the faults of "+look, b.eval(looksScript), "[]")
+			if folder := os.Getenv("E2E_SHOTS"); folder != "" {
+				b.screenshot(filepath.Join(folder, look+".png"))
+			}
+		}
+	}
+	return b
+}
+
+// screenshot saves the whole page, or what is in view if a dialog is open.
+func (b *browser) screenshot(path string) {
+	b.w.Helper()
+	params := fields{}
+	if b.eval(`!document.querySelector("dialog[open]")`) == "true" {
+		size := decode[point](b.w, b.eval("scrollTo(0, 0), [innerWidth, Math.min(document.documentElement.scrollHeight, 4000)]"))
+		params = fields{"captureBeyondViewport": true, "clip": fields{"x": 0, "y": 0, "width": size[0], "height": size[1], "scale": 1}}
+	}
+	picture := decode[struct{ Data []byte }](b.w, b.call("Page.captureScreenshot", params))
+	b.w.must(os.WriteFile(path, picture.Data, 0o600))
 }

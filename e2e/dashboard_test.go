@@ -22,7 +22,7 @@ func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
 		b.find(".figures .card", "estimated, in 24 hours")
 		b.find("[data-key=charts]", "$0.01 estimated")
 		b.find(".gate", "holds task 1: Write the report")
-		b.clickAs(2, ".gate button", "red") // The end of a double click on what was there before.
+		b.clickAt(b.aim(".gate button", "red"), 2) // The end of a double click on what was there before.
 		b.click(".gate input", "").write("It is calmer")
 		w.add("--external", "A newcomer") // An update must take neither the note nor the focus.
 		b.find("[aria-label=Queue]", "A newcomer")
@@ -89,11 +89,10 @@ func TestDashboardFitsAPhone(t *testing.T) {
 		long := strings.Repeat("unbroken", 40)
 		w.run("failed", script("echo "+long+" > file; cat file; false", "--title", long[:150], "--attempts", "1")...)
 		seen := w.ui()
-		b.call("Emulation.setDeviceMetricsOverride", fields{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false})
 		b.visit(seen.Link).find("nav", "Fleet")
 		for page, last := range map[string]string{"/#/": ".lane .bar", "/#/tasks": ".row", "/#/tasks/1": ".diff", "/#/add": "form"} {
 			b.visit(seen.URL+page).find(last, "")
-			equal(w, page+" scrolls sideways", b.eval("document.documentElement.scrollWidth > innerWidth"), "false")
+			b.looksRight("long")
 		}
 	})
 }

@@ -79,3 +79,12 @@ export function facts(pairs) {
 export function evidence(label, text) {
   return text && h("details", { open: text.length < 400 }, h("summary", label), h("pre", { tabindex: 0 }, text));
 }
+
+export { prose } from "./markdown.js";
+
+// action is a button that changes something. It ignores a click just after a redraw has moved it.
+export function action(label, onclick, kind = "", key = label) {
+  return h("button." + kind, { type: "button", "data-key": key, "data-acts": true, onclick }, label);
+}
+
+export const markBadge = (mark) => mark && h("span.badge." + mark.tone, mark.words);

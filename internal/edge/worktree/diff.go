@@ -18,9 +18,16 @@ type DiffForm int
 
 // The forms.
 const (
-	ToRead  DiffForm = iota // a patch that only names binary files
-	ToApply                 // a patch that has their content too
-	Stat                    // a line for each file
+	ToRead   DiffForm = iota // a patch that only names binary files
+	ToApply                  // a patch that has their content too
+	Stat                     // a line for each file
+	ToReview                 // a Basis, and then a patch from the task's ReviewBase in which every file counts as text
+)
+
+// What may be added to ToReview.
+const (
+	SinceReview DiffForm = 1 << (iota + 4) // only what is new since a person last reviewed the task
+	WholeFiles                             // with all the lines that have not changed
 )
 
 // Diff writes what the task has changed since its start.
@@ -31,6 +38,11 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diff
 		fetchErr = t.repo.fetch(ctx)
 	}
 	end, err := t.latest(ctx)
+	if err == nil && form >= ToReview {
+		if err = t.review(ctx, w, form, end); err == nil {
+			return fleet.Diffstat{}, nil // Its reader counts for itself.
+		}
+	}
 	if err == nil {
 		err = t.measure(ctx, end)
 	}

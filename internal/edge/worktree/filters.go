@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -71,6 +72,17 @@ func (v vetter) unfiltered(ctx context.Context, attributesOf string, changes []c
 
 // filtersOf maps the paths that have a filter, by the attributes of a commit, to its name.
 func (r repository) filtersOf(ctx context.Context, commit string, changes []change) (map[string]string, error) {
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.path)
+	}
+	filterOf, err := r.attributeOf(ctx, commit, "filter", paths)
+	maps.DeleteFunc(filterOf, func(_, value string) bool { return value == "set" || value == "unset" })
+	return filterOf, err
+}
+
+// attributeOf maps the paths for which a commit specifies an attribute to its value, which may be "set" or "unset".
+func (r repository) attributeOf(ctx context.Context, commit, name string, paths []string) (map[string]string, error) {
 	scratch, err := os.MkdirTemp("", "midwatch-index-")
 	if err != nil {
 		return nil, err
@@ -84,18 +96,14 @@ func (r repository) filtersOf(ctx context.Context, commit string, changes []chan
 	if err := g.do(ctx, "read-tree", commit); err != nil {
 		return nil, err
 	}
-	var paths []string
-	for _, c := range changes {
-		paths = append(paths, c.path)
-	}
-	listed, err := g.withPaths(paths...).list(ctx, "check-attr", "--cached", "-z", "--stdin", "filter")
-	filterOf := map[string]string{}
-	for answer := range slices.Chunk(listed, 3) { // the path, "filter", and the value
-		if len(answer) == 3 && !slices.Contains([]string{"unspecified", "unset", "set"}, answer[2]) {
-			filterOf[answer[0]] = answer[2]
+	listed, err := g.withPaths(paths...).list(ctx, "check-attr", "--cached", "-z", "--stdin", name)
+	valueOf := map[string]string{}
+	for answer := range slices.Chunk(listed, 3) { // the path, the name, and the value
+		if len(answer) == 3 && answer[2] != "unspecified" {
+			valueOf[answer[0]] = answer[2]
 		}
 	}
-	return filterOf, err
+	return valueOf, err
 }
 
 // isPlain reports whether a blob is one that the filter would change on its way into git, and makes nothing of on its

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/format/patch"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -36,8 +36,8 @@ func diffCommand(a *app) *cobra.Command {
 		}
 		switch {
 		case a.json:
-			var patch strings.Builder
-			if changes, err = s.View.Diff(ctx, id, &patch, form); err != nil {
+			var written strings.Builder
+			if changes, err = s.View.Diff(ctx, id, &written, form); err != nil {
 				return err
 			}
 			doc := struct {
@@ -45,23 +45,23 @@ func diffCommand(a *app) *cobra.Command {
 				fleet.Diffstat
 				Patch string      `json:"patch"`
 				Cargo *view.Cargo `json:"cargo"`
-			}{id, changes, patch.String(), nil}
+			}{id, changes, written.String(), nil}
 			if doc.Cargo, err = s.View.Cargo(ctx, id); err != nil {
 				return err
 			}
 			if !raw {
-				doc.Patch = text.Clean(doc.Patch)
+				doc.Patch = patch.Reveal(doc.Patch)
 			}
 			return printJSON(a.out, doc)
 		case raw:
 			changes, err = s.View.Diff(ctx, id, a.out.file, form)
 		default:
-			patch, into := io.Pipe()
+			written, into := io.Pipe()
 			go func() {
 				changes, err = s.View.Diff(ctx, id, into, form)
 				_ = into.Close()
 			}()
-			a.out.printPatch(patch)
+			a.out.printPatch(written)
 		}
 		if err != nil {
 			return err
@@ -85,16 +85,18 @@ func (a *app) noteCargo(id fleet.TaskID, cargo *view.Cargo) {
 	}
 }
 
-// printPatch reads to the end of patch.
-func (s *screen) printPatch(patch io.Reader) {
-	for lines := bufio.NewReader(patch); ; {
+// printPatch reads to the end of a patch, and marks what would be invisible in it.
+func (s *screen) printPatch(from io.Reader) {
+	inHeader := false // Only there is a line that begins with --- or +++ no change.
+	for lines := bufio.NewReader(from); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			return
 		}
+		inHeader = strings.HasPrefix(line, "diff ") || inHeader && line[0] != '@'
 		t := normal
 		switch {
-		case strings.HasPrefix(line, "diff "), strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "--- "):
+		case inHeader:
 			t = strong
 		case line[0] == '+':
 			t = good
@@ -103,6 +105,6 @@ func (s *screen) printPatch(patch io.Reader) {
 		case line[0] == '@':
 			t = faint
 		}
-		s.say(s.paint(t, strings.TrimSuffix(line, "\n")))
+		s.say(s.paint(t, patch.Reveal(strings.TrimSuffix(line, "\n"))))
 	}
 }

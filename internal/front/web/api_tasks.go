@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/format/patch"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/view"
@@ -22,6 +22,7 @@ func taskRoutes() []route {
 		get("/tasks/{task}", "getTask", "A task, its runs and their evidence",
 			ofTask(func(c call, id fleet.TaskID, _ none) (view.Detail, error) { return c.view.Show(c.ctx, id) })),
 		get("/tasks/{task}/diff", "getDiff", "What a task has changed, committed or not", ofTask(getDiff)),
+		get("/tasks/{task}/change", "getChange", "A task's work for review: its files, and their coloured lines", ofTask(getChange)),
 		get("/tasks/{task}/log", "getLog", "The end of a task's transcript", ofTask(getLog)),
 		stream("/tasks/{task}/log/stream", "streamLog", "The end of a task's transcript, and then all that is added", ofTask(streamLog)),
 
@@ -200,13 +201,13 @@ func (h *head) Write(p []byte) (int, error) {
 }
 
 func getDiff(c call, id fleet.TaskID, _ none) (diff, error) {
-	var patch head
-	changes, err := c.view.Diff(c.ctx, id, &patch, view.DiffToRead)
+	var written head
+	changes, err := c.view.Diff(c.ctx, id, &written, view.DiffToRead)
 	if err != nil {
 		return diff{}, err
 	}
 	cargo, err := c.view.Cargo(c.ctx, id)
-	return diff{id, changes, text.Clean(patch.kept.String()), patch.cut, cargo}, err
+	return diff{id, changes, patch.Reveal(written.kept.String()), written.cut, cargo}, err
 }
 
 type logQuery struct {

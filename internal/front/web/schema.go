@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/format/patch"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/view"
 )
@@ -116,6 +117,9 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[request.Reply]():     "Message",
 	reflect.TypeFor[request.Land]():      "LandingOrder",
 	reflect.TypeFor[request.Requeue]():   "GiveBack",
+	reflect.TypeFor[patch.File]():        "ChangedFile",
+	reflect.TypeFor[patch.Line]():        "HunkLine",
+	reflect.TypeFor[patch.Span]():        "LineSpan",
 }
 
 // schemaName names a struct in the OpenAPI document. It makes TaskPage of page[view.Task].

@@ -77,6 +77,7 @@ func superviseOverHTTP(w *world, api contract) {
 	api.call("POST /tasks/1/retry", `{"note": "It is mended"}`)
 	w.await("1", "failed success")
 	w.contains("the diff", api.call("GET /tasks/1/diff", ""), `+done`, "Binary files")
+	w.contains("the change", api.call("GET /tasks/1/change", ""), `{"new":1,"spans":[{"text":"done"}]}`, `"fold":"binary"`)
 	api.call("POST /tasks/1/reply", `{"text": "Once more"}`)
 	w.await("1", "failed success success")
 	w.contains("the queue", api.call("GET /review", ""), `"count":1`)

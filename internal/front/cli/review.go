@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -111,6 +112,10 @@ func readReviews(ctx context.Context, a *app, s *service.Service, asked request.
 	case len(queue.Items) == 0:
 		a.out.say("Nothing waits for your review.")
 		return nil
+	case a.out.terminal && term.IsTerminal(int(os.Stdin.Fd())):
+		entries, err := review.Run(ctx, s, a.env, queue.Items, asked)
+		printReviewed(a, entries, queue.Count)
+		return err
 	}
 	for _, item := range queue.Items {
 		a.out.printReviewItem(item)
@@ -120,6 +125,35 @@ func readReviews(ctx context.Context, a *app, s *service.Service, asked request.
 	}
 	a.out.print(faint, "`midwatch diff ID` shows a change, and `midwatch review ID` takes --land, --pr, --accept, --reply TEXT or --reject.")
 	return nil
+}
+
+// printReviewed leaves a record of a review on the terminal, with any words that were not sent.
+func printReviewed(a *app, entries []review.Entry, waiting int) {
+	var rows [][]cell
+	var underWay []string
+	for _, e := range entries {
+		id := e.Item.Task.ID
+		if e.Decision == "" {
+			continue
+		}
+		rows = append(rows, []cell{plain(id), plain(text.Line(e.Item.Task.Title, shortTitle)), {good, view.Decided(e.Decision)}})
+		if e.Decision != fleet.DecideAccept && e.Decision != fleet.DecideReject {
+			underWay = append(underWay, id.String())
+		}
+	}
+	a.out.table("", rows)
+	for _, e := range entries {
+		a.notes(e.Advice)
+		if e.Unsent != "" {
+			a.note("your reply to task %d was not sent: %s", e.Item.Task.ID, e.Unsent)
+		}
+	}
+	if left := waiting - len(rows); left > 0 {
+		a.out.print(normal, "Left for later: %s.", text.Count(left, "task"))
+	}
+	if len(underWay) > 0 {
+		a.out.print(faint, "`midwatch wait %s` waits until that is through.", strings.Join(underWay, " "))
+	}
 }
 
 // reviewQueue returns the tasks that are named, whatever their state, or else those of the selection that wait for a review.

@@ -125,6 +125,13 @@ func plain(v any) cell { return cell{normal, fmt.Sprint(v)} }
 
 // table writes rows in aligned columns, each row on one line.
 func (s *screen) table(indent string, rows [][]cell) {
+	for _, line := range s.aligned(indent, rows) {
+		s.say(line)
+	}
+}
+
+// aligned returns the lines of a table, which are clean.
+func (s *screen) aligned(indent string, rows [][]cell) (lines []string) {
 	var widths []int
 	for _, row := range rows {
 		for i := range row {
@@ -144,8 +151,9 @@ func (s *screen) table(indent string, rows [][]cell) {
 			used += widths[i] + 2
 		}
 		last := row[len(row)-1]
-		s.say(strings.TrimRight(line.String()+s.paint(last.tone, s.fit(last.words, used)), " "))
+		lines = append(lines, strings.TrimRight(line.String()+s.paint(last.tone, s.fit(last.words, used)), " "))
 	}
+	return lines
 }
 
 func heading(names ...string) []cell {

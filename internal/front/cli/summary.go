@@ -49,24 +49,17 @@ func summaryCommand(a *app) *cobra.Command {
 			if a.json {
 				return printDocument(ctx, a.out, &report)
 			}
-			write, titleWidth := a.out.summaryText, shortTitle
+			write, titleWidth, columns := a.out.summaryText, shortTitle, a.out.width()
+			next := a.out.paint(strong, "Next: ") + report.Next
 			if format == "markdown" {
-				write, titleWidth = a.out.summaryMarkdown, summaryLineWidth
+				write, titleWidth, columns, next = a.out.summaryMarkdown, summaryLineWidth, 0, "Next: `"+report.Next+"`"
 			}
-			finished, err := summaryFinished(ctx, report, titleWidth)
-			if err != nil {
-				return err
+			finished, err := summaryFinished(ctx, report, titleWidth, columns)
+			if err == nil {
+				write(title, summaryParts(report, finished, titleWidth))
+				a.out.say("\n" + next)
 			}
-			if format != "markdown" && a.out.terminal { // The title says as much, and the result needs the room.
-				finished.drop("Branch")
-			}
-			write(title, summaryParts(report, finished, titleWidth))
-			if format == "markdown" {
-				a.out.say("\nNext: `" + report.Next + "`")
-			} else {
-				a.out.say("\n" + a.out.paint(strong, "Next: ") + report.Next)
-			}
-			return nil
+			return err
 		}),
 	}
 	cmd.Flags().StringVar(&since, "since", "12h", "report on this `PERIOD` before now")
@@ -94,52 +87,8 @@ type summaryPart struct {
 	title   cell
 	columns []string
 	rows    [][]cell
+	below   []string // if set, has a line for beneath each row
 	lines   []string
-}
-
-// drop removes a column.
-func (p *summaryPart) drop(column string) {
-	at := slices.Index(p.columns, column)
-	p.columns = slices.Delete(p.columns, at, at+1)
-	for i, row := range p.rows {
-		p.rows[i] = slices.Delete(row, at, at+1)
-	}
-}
-
-func finishedRow(t view.Task, titleWidth int) []cell {
-	branch, changes := cmp.Or(t.Branch, "in place"), ""
-	if t.Planner {
-		branch = "-"
-	} else if t.Changes != nil {
-		changes = t.Changes.String()
-	}
-	standing := cell{good, t.Standing()}
-	if t.ReviewState == view.Unreviewed {
-		standing.tone = normal
-	}
-	if open := slices.DeleteFunc(t.Concerns, func(c view.Concern) bool { return c.Accepted }); len(open) > 0 {
-		standing = cell{warn, standing.words + ", " + text.Count(len(open), "concern")}
-	}
-	title := plain(text.Line(t.Title, titleWidth))
-	return []cell{plain(t.ID), title, {good, branch}, plain(changes), plain(t.Cost()), standing, {faint, t.Gist()}}
-}
-
-func summaryFinished(ctx context.Context, r view.Summary, titleWidth int) (summaryPart, error) {
-	finished := summaryPart{title: cell{strong, "Finished"}}
-	finished.columns = []string{"Task", "Title", "Branch", "Changes", "Cost", "Now", "Result"}
-	for t, err := range r.Finished.All(ctx) {
-		if err != nil {
-			return finished, err
-		}
-		finished.rows = append(finished.rows, finishedRow(t, titleWidth))
-	}
-	if len(finished.rows) == 0 {
-		finished.lines = []string{"Nothing."}
-	}
-	if ids := r.Cancelled.IDs(); len(ids) > 0 {
-		finished.lines = append(finished.lines, "Cancelled: task "+text.List(ids)+".")
-	}
-	return finished, nil
 }
 
 func summaryParts(r view.Summary, finished summaryPart, titleWidth int) []summaryPart {
@@ -224,7 +173,12 @@ func (s *screen) summaryText(title string, parts []summaryPart) {
 	s.print(faint, "%s", title)
 	for _, part := range parts {
 		s.say("\n" + s.paint(part.title.tone, part.title.words))
-		s.table("  ", part.rows)
+		for i, row := range s.aligned("  ", part.rows) {
+			s.say(row)
+			if part.below != nil && part.below[i] != "" {
+				s.print(faint, "      %s", s.fit(part.below[i], len("      ")))
+			}
+		}
 		for _, line := range part.lines {
 			s.say("  " + text.Line(line, summaryLineWidth))
 		}

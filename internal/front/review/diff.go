@@ -22,7 +22,7 @@ type tint struct{ line, changed color.Color }
 func paletteFor(dark bool) palette {
 	hex := lipgloss.Color
 	if dark {
-		return palette{tint{hex("#0b3318"), hex("#17602e")}, tint{hex("#4a1015"), hex("#821f27")}}
+		return palette{tint{hex("#0b3318"), hex("#1a7f37")}, tint{hex("#4a1015"), hex("#821f27")}}
 	}
 	return palette{tint{hex("#dafbe1"), hex("#aceebb")}, tint{hex("#ffe2e0"), hex("#ffc1bd")}}
 }

@@ -40,7 +40,8 @@ func TestScrollingPassesEveryLineButThoseOfAFoldedFile(t *testing.T) {
 		p.scroll(8)
 	}
 	for i := range 25 {
-		expect.Mentions(t, "what was on screen", seen.String(), fmt.Sprintf("a.txt:%d ", i+1), fmt.Sprintf("b.txt:%d ", i+1))
+		expect.Mentions(t, "what was on screen", seen.String(), fmt.Sprintf("a.txt:%d ", i+1))
+		expect.Mentions(t, "what was on screen", seen.String(), fmt.Sprintf("b.txt:%d ", i+1))
 	}
 	expect.Mentions(t, "what was on screen", seen.String(), "▸ go.sum  +25 -0  lock file")
 	expect.Equal(t, "the lock file's lines were", strings.Contains(seen.String(), "go.sum:1"), false)

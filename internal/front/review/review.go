@@ -86,7 +86,9 @@ type (
 
 func (m *model) entry() *Entry { return &m.entries[m.at] }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(tea.RequestBackgroundColor, m.show(0, view.Reading{})) }
+func (m *model) Init() tea.Cmd {
+	return tea.Batch(tea.RequestBackgroundColor, m.show(0, view.Reading{}))
+}
 
 // show reads an entry afresh, since the queue may be old by now.
 func (m *model) show(at int, how view.Reading) tea.Cmd {
@@ -197,4 +199,6 @@ func (m *model) advance() tea.Cmd {
 }
 
 // offers reports whether a decision can be made about the task on screen.
-func (m *model) offers(d fleet.Decision) bool { return m.page != nil && slices.Contains(m.page.item.Decisions, d) }
+func (m *model) offers(d fleet.Decision) bool {
+	return m.page != nil && slices.Contains(m.page.item.Decisions, d)
+}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,7 +93,7 @@ func (m *model) body() []string {
 func (m *model) sidebar(width, height int) []string {
 	tasks := make([]string, len(m.entries))
 	for i, e := range m.entries {
-		tasks[i] = fmt.Sprintf("%s %d %s", markOf(e), e.Item.Task.ID, oneLine(e.Item.Task.Title))
+		tasks[i] = fmt.Sprintf("%s %3d %s", markOf(e), e.Item.Task.ID, oneLine(e.Item.Task.Title))
 	}
 	lines := append([]string{strong.Render("To review")}, around(tasks, m.at, width, max(height/2-1, 1))...)
 	if m.page == nil || len(m.page.change.Files) == 0 {
@@ -136,7 +137,8 @@ func around(rows []string, chosen, width, height int) []string {
 func (m *model) foot() []string {
 	if m.reply != nil {
 		lead := strong.Render(fmt.Sprintf("Reply to task %d", m.entry().Item.Task.ID))
-		return append([]string{lead + dim.Render("  enter sends  ctrl+j new line  esc keeps it for later")}, strings.Split(m.reply.View(), "\n")...)
+		lead += dim.Render("  enter sends  ctrl+j new line  esc keeps it for later")
+		return append([]string{lead}, strings.Split(m.reply.View(), "\n")...)
 	}
 	lines := []string{dim.Render(strings.Repeat("─", m.width))}
 	switch {
@@ -193,4 +195,6 @@ func tail(path string, width int) string {
 	return path
 }
 
-func exactly(height int, lines []string) []string { return append(lines, make([]string, height)...)[:height] }
+func exactly(height int, lines []string) []string {
+	return append(lines, make([]string, height)...)[:height]
+}

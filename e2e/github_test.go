@@ -28,6 +28,18 @@ func newGitHub(w *world) *githubtest.Hub {
 	return h
 }
 
+func TestReviewOpensAPullRequestForWorkThatIsDone(t *testing.T) {
+	w := newWorld(t)
+	h := newGitHub(w)
+	done := w.run("success", script("touch work")...)
+	w.midwatch("review", done.ID, "--pr")
+	w.midwatch("wait", done.ID)
+	equal(w, "the pull request's commit", h.Pulls()[0].Head, w.sh("git rev-parse "+done.Branch))
+	w.contains("the queue", w.midwatch("review"), "Nothing waits")
+	w.contains("a second one", w.exits(2, "review", done.ID, "--pr").stderr, "has a pull request already")
+	w.contains("a rejection", w.exits(0, "review", done.ID, "--reject").stderr, "no longer followed")
+}
+
 // The repository has been renamed, its token cannot read check runs, and git reaches it over HTTP.
 func TestAPullRequestIsSeenThroughOnGitHub(t *testing.T) {
 	w := newWorld(t)

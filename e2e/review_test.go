@@ -10,7 +10,8 @@ import (
 func TestReviewDecidesWithOneKeyEach(t *testing.T) {
 	w := newWorld(t)
 	for _, name := range []string{"one", "two", "three", "four"} {
-		w.add(script(`echo "work of `+name+`" >> `+name+`; cat >> `+name+`; printf 'I \033]0;a new title\007made it\n'`, "--title", name)...)
+		w.add(script(`echo "work of `+name+`" >> `+name+`; cat >> `+name+`; printf 'I \033]0;a new title\007made it\n'`, "--title",
+			name)...)
 	}
 	w.midwatch("wait")
 	standing := func(id string) string {

@@ -25,7 +25,9 @@ func TestRealClaudeTakesRepliesInMidTurn(t *testing.T) {
 	withCLIs(t, []string{"claude"}, script, func(w *world, m *model, _ string) {
 		w.midwatch("add", "Build it")
 		w.told("building")
-		w.eventually("its first answer is on record", func() bool { return strings.Contains(w.midwatch("show", "1", "--json"), `"turns":1`) })
+		w.eventually("its first answer is on record", func() bool {
+			return strings.Contains(w.midwatch("show", "1", "--json"), `"turns":1`)
+		})
 		equal(w, "what reply notes", w.exits(0, "reply", "1", "Use TABS").stderr, "")
 		w.kill(w.daemon())
 		w.midwatch("reply", "1", `Say "naïve" @README`)

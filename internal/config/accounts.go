@@ -197,8 +197,9 @@ func (v loginValue) set(in Input) error {
 	}
 	for _, entry := range in.Words {
 		name, value, found := strings.Cut(entry, "=")
+		name = strings.TrimSpace(name)
 		// What stands before the = of a bare key is that key, so a name is quoted only once it looks like one.
-		if name = strings.TrimSpace(name); !found || !vars.IsName(name) || strings.Trim(value, "=") == "" && name != strings.ToUpper(name) {
+		if !found || !vars.IsName(name) || strings.Trim(value, "=") == "" && name != strings.ToUpper(name) {
 			return errors.New(`it takes a table of variables, such as { CLAUDE_CONFIG_DIR = "~/.claude-work" }`)
 		}
 		value = strings.TrimSpace(value)

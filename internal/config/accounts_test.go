@@ -34,7 +34,7 @@ func TestBadAccounts(t *testing.T) {
 		"is not a project's to set":     {project: work},
 		"not a project's to give out":   {user: work, project: "[agents.claude]\naccount = 'work'"},
 		"work has a login of its own":   {user: work, project: "[agents.dev]\naccounts = ['claude', 'work']"},
-		`unknown account "wrok"`:        {user: work + "[agents.claude]\naccounts = ['wrok']"},
+		`unknown account "worc"`:        {user: work + "[agents.claude]\naccounts = ['worc']"},
 		"it has work twice":             {user: work + "[agents.claude]\naccounts = ['work', 'work']"},
 		`write several as ["one"`:       {user: "[agents.claude]\nfallback = 'codex, gemini'"},
 		"cannot be its own fallback":    {user: "[agents.claude]\nfallback = ['codex', 'claude']"},

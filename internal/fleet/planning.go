@@ -2,9 +2,7 @@ package fleet
 
 import (
 	"fmt"
-	"strings"
 
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/base/units"
 )
 
@@ -23,24 +21,3 @@ func (s Spec) ReadOnly() bool { return s.Part.ReadOnly || s.Planning.On }
 
 // PlanFile names the file that a planner writes in its working directory. With the id, no project has one of that name.
 func (t Task) PlanFile() string { return fmt.Sprintf("midwatch-plan-%d.md", t.ID) }
-
-// PlanChecks returns the checks that each task of a plan must have, as they are typed in the planner's working directory.
-func (s Spec) PlanChecks() []string {
-	commands := make([]string, len(s.Planning.Checks))
-	for i, check := range s.Planning.Checks {
-		commands[i] = onOneLine(strings.TrimSpace(check.Command))
-		if check.Dir != s.Place.Subdir { // It runs at the root.
-			commands[i] = "cd " + strings.Repeat("../", strings.Count(s.Place.Subdir, "/")) + ".. && " + commands[i]
-		}
-	}
-	return commands
-}
-
-// onOneLine returns a script that does the same, and fits in a task file's line of flags.
-func onOneLine(script string) string {
-	if !strings.Contains(script, "\n") {
-		return script
-	}
-	escaped := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(script)
-	return `eval "$(printf %b ` + text.Shell(escaped) + `)"`
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/format/taskfile"
 	"github.com/midwatch/midwatch/internal/request"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 	"github.com/midwatch/midwatch/internal/state"
 )
 
@@ -43,7 +44,7 @@ func Faults(t fleet.Task, content string) []string {
 	_, err = NewBatch(nil, tasks)
 	faults := explainEach(err)
 	for _, n := range tasks {
-		if err := checkPlanned(n, t.Spec.PlanChecks()); err != nil {
+		if err := checkPlanned(n, prompt.PlanChecks(t.Spec)); err != nil {
 			faults = append(faults, explainEach(n.Blame(err))...)
 		}
 	}

@@ -23,22 +23,23 @@ func planner(checks ...string) fleet.Task {
 func TestFaultsOfAPlan(t *testing.T) {
 	const item = "- [ ] Do it\n  midwatch: "
 	for name, c := range map[string]struct{ plan, want string }{
-		"valid":                 {"# T\n- [ ] B\n  midwatch: --after a --check true\n- [ ] A\n  midwatch: --id a --title First\n", ""},
-		"as Windows saves it":   {"\ufeff- [ ] A\r\n  midwatch: --check true\r\n", ""},
-		"Persian":               {"- [ ] می\u200cخواهم\n", ""},
-		"flags in fenced code":  {"- [ ] A\n  ~~~\n  midwatch: --sandbox=false\n  ~~~\n", ""},
-		"empty":                 {"", "not a list of tasks with boxes"},
-		"an apology":            {"# Sorry\nI could not do it.\n", "not a list of tasks with boxes"},
-		"a typing mistake":      {item + "--chek true", `midwatch-plan-7.md:2: unknown flag "--chek"; the nearest is --check`},
-		"an unknown item":       {item + "--after nothing", `"nothing" is not a task's id`},
-		"a cycle":               {item + "--id a --after b\n" + item + "--id b --after a", "this is a cycle"},
-		"an existing task":      {item + "--after task:3", "no item of the plan has the id 3"},
-		"a long title":          {item + "--title " + strings.Repeat("x", request.MaxTitle+1), "the title is over"},
-		"a command":             {item + "--command id", "a plan cannot give --command"},
-		"a file of the user's":  {"- [ ] A\n  midwatch: --prompt-file ~/.netrc", "a plan cannot give --prompt-file"},
-		"landing":               {item + "--into main --review human", "a plan cannot give --into, --review"},
-		"a switch that is off":  {item + "--pr=false", "a plan cannot give --pr"},
-		"for every task":        {"- [ ] A\n\n## For every task\nmidwatch: --sandbox=false", "for every task: a plan cannot give --sandbox"},
+		"valid":                {"# T\n- [ ] B\n  midwatch: --after a --check true\n- [ ] A\n  midwatch: --id a --title First\n", ""},
+		"as Windows saves it":  {"\ufeff- [ ] A\r\n  midwatch: --check true\r\n", ""},
+		"Persian":              {"- [ ] می\u200cخواهم\n", ""},
+		"flags in fenced code": {"- [ ] A\n  ~~~\n  midwatch: --sandbox=false\n  ~~~\n", ""},
+		"empty":                {"", "not a list of tasks with boxes"},
+		"an apology":           {"# Sorry\nI could not do it.\n", "not a list of tasks with boxes"},
+		"a typing mistake":     {item + "--chek true", `midwatch-plan-7.md:2: unknown flag "--chek"; the nearest is --check`},
+		"an unknown item":      {item + "--after nothing", `"nothing" is not a task's id`},
+		"a cycle":              {item + "--id a --after b\n" + item + "--id b --after a", "this is a cycle"},
+		"an existing task":     {item + "--after task:3", "no item of the plan has the id 3"},
+		"a long title":         {item + "--title " + strings.Repeat("x", request.MaxTitle+1), "the title is over"},
+		"a command":            {item + "--command id", "a plan cannot give --command"},
+		"a file of the user's": {"- [ ] A\n  midwatch: --prompt-file ~/.netrc", "a plan cannot give --prompt-file"},
+		"landing":              {item + "--into main --review human", "a plan cannot give --into, --review"},
+		"a switch that is off": {item + "--pr=false", "a plan cannot give --pr"},
+		"for every task": {"- [ ] A\n\n## For every task\nmidwatch: --sandbox=false",
+			"for every task: a plan cannot give --sandbox"},
 		"in front matter":       {"---\nmidwatch: --in-place\n---\n- [ ] A\n", "a plan cannot give --in-place"},
 		"in a ticked item":      {"- [ ] A\n- [x] B\n  midwatch: --sandbox=false\n", ":2: the item is not open"},
 		"each row's fault":      {item + "--keep\n" + item + "--external", "add\nmidwatch-plan-7.md:3: a plan cannot give --external"},
@@ -82,7 +83,7 @@ func TestTheExampleThatAPlannerIsShownIsValid(t *testing.T) {
 	example := strings.Split(prompt.ForPlanner(task, "The goal"), "```")[1]
 	expect.Equal(t, "its faults", strings.Join(Faults(task, example), "\n"), "")
 
-	check := exec.CommandContext(t.Context(), "sh", "-ec", task.Spec.PlanChecks()[1])
+	check := exec.CommandContext(t.Context(), "sh", "-ec", prompt.PlanChecks(task.Spec)[1])
 	check.Dir = "/usr"
 	out, err := check.CombinedOutput()
 	expect.Equal(t, "the script's error", err, nil)
@@ -98,5 +99,5 @@ func TestAPlannerRunsOnlyWhatItsFlagsAskFor(t *testing.T) {
 	expect.Equal(t, "the error", applySettings(&spec, c, true), nil)
 	expect.Equal(t, "what is run or copied", len(spec.Checks)+len(spec.Setup)+len(spec.Services)+len(spec.Copy), 0)
 	expect.Equal(t, "its teardown", len(spec.Teardown), 1)
-	expect.Equal(t, "the plan's checks", strings.Join(spec.PlanChecks(), ";"), "test")
+	expect.Equal(t, "the plan's checks", strings.Join(prompt.PlanChecks(spec), ";"), "test")
 }

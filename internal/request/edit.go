@@ -22,7 +22,7 @@ type Edit struct {
 	RequestID string          `json:"-"`
 }
 
-// NoTime, as an edit's At, drops the time that a task was given.
+// NoTime is the At of an edit that drops the time that a task was given.
 const NoTime Time = "none"
 
 // Empty reports whether the edit names nothing to change.

@@ -40,7 +40,8 @@ func (r Review) Check() error {
 	replies := r.Decision == fleet.DecideReply
 	switch {
 	case !slices.Contains(fleet.Decisions(), r.Decision):
-		return fleet.Invalid.Errorf("%q is no decision", text.Line(string(r.Decision), 60)).Try("they are: %s", text.List(fleet.Decisions()))
+		return fleet.Invalid.Errorf("%q is no decision", text.Line(string(r.Decision), 60)).
+			Try("they are: %s", text.List(fleet.Decisions()))
 	case r.Decision != fleet.DecideLand && (r.Into != "" || r.Squash):
 		return fleet.Invalid.Errorf("--into and --squash are for --land")
 	case !replies && len(r.Comments) > 0, r.Text != "" && (r.Decision == fleet.DecideLand || r.Decision == fleet.DecidePull):

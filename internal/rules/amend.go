@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -68,7 +67,7 @@ func differences(a, b fleet.Spec) (names []string) {
 func alike[T any](a, b T) bool {
 	first, _ := json.Marshal(a) // A spec always has a form.
 	second, _ := json.Marshal(b)
-	return bytes.Equal(first, second)
+	return slices.Equal(first, second)
 }
 
 // withNew ends a reason with what has changed, if anything has.
@@ -98,14 +97,14 @@ func Retry(m Moment, dossier fleet.Dossier, r Retrial) (fleet.Change, error) {
 		d.addNote(&t, r.Note)
 		d.putTask(t)
 	case r.Rollback:
-		d.rollBack(dossier, r.Note, withNew("rolled back by "+m.Actor.String(), changed))
+		rollBack(d, dossier, r.Note, withNew("rolled back by "+m.Actor.String(), changed))
 	case t.State == fleet.TaskReady && slices.Contains(changed, "agent"): // Whatever held the old agent back stays as it is.
 		d.refuse(d.mayRestart(dossier, "retry"))
 		d.forgive(dossier, &t, r.Note, reason)
 		d.restate(&t, reason)
 		d.putTask(t)
 	default:
-		d.retry(dossier, r.Note, reason)
+		retryTask(d, dossier, r.Note, reason)
 	}
 	return d.done()
 }

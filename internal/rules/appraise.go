@@ -133,7 +133,8 @@ func RejectionAdvice(dossier fleet.Dossier) string {
 func passReviewGates(d *draft, dossier fleet.Dossier, answer, note string) {
 	for _, gate := range d.gatesHolding(dossier.Gates, dossier.Task.ID) {
 		if gate.Kind != fleet.GateReview && gate.Kind != fleet.GateConcern {
-			d.refuse(fleet.Conflict.Errorf("gate %s holds task %d too", gate.ID, dossier.Task.ID).Try("`midwatch gate list` has its options"))
+			d.refuse(fleet.Conflict.Errorf("gate %s holds task %d too", gate.ID, dossier.Task.ID).
+				Try("`midwatch gate list` has its options"))
 		}
 		d.closeGate(gate, answer, note)
 	}

@@ -98,7 +98,8 @@ func TestWhatATaskSaysOfTheClock(t *testing.T) {
 func TestNoLandingWaitsForAMenderThatWaitsForTheHours(t *testing.T) {
 	var awaited ids
 	for _, mender := range AfterHours([]fleet.Task{
-		{ID: 1, State: fleet.TaskRunning}, {ID: 2, State: fleet.TaskReady}, {ID: 3, State: fleet.TaskReady, Asked: fleet.Landing{Into: "main"}},
+		{ID: 1, State: fleet.TaskRunning}, {ID: 2, State: fleet.TaskReady},
+		{ID: 3, State: fleet.TaskReady, Asked: fleet.Landing{Into: "main"}},
 	}) {
 		awaited = append(awaited, mender.ID)
 	}

@@ -26,8 +26,9 @@ func (w *world) tryEdit(id fleet.TaskID, change func(*Edit)) (fleet.Change, erro
 	return c, err
 }
 
-func (w *world) tryAfter(id fleet.TaskID, after ...fleet.TaskID) (fleet.Change, error) {
-	return w.tryEdit(id, func(e *Edit) {
+// tryAfter has task 1 follow others.
+func (w *world) tryAfter(after ...fleet.TaskID) (fleet.Change, error) {
+	return w.tryEdit(1, func(e *Edit) {
 		e.Spec.After = after
 		for _, p := range after {
 			e.Predecessors = append(e.Predecessors, w.tasks[p])
@@ -37,20 +38,20 @@ func (w *world) tryAfter(id fleet.TaskID, after ...fleet.TaskID) (fleet.Change, 
 
 func TestAnEditChangesWhatATaskWaitsFor(t *testing.T) {
 	w := newWorld(t).add(spec(), spec(), spec())
-	w.commit(w.tryAfter(1, 2, 3))
+	w.commit(w.tryAfter(2, 3))
 	w.expect("pending ready ready")
 
 	w.cancel(2)
 	w.expect("blocked cancelled ready")
-	w.commit(w.tryAfter(1, 2))
+	w.commit(w.tryAfter(2))
 	w.expect("blocked cancelled ready")
-	w.commit(w.tryAfter(1, 3))
+	w.commit(w.tryAfter(3))
 	w.expect("pending cancelled ready")
-	w.refuses(w.tryAfter(1, 2))
+	w.refuses(w.tryAfter(2))
 
-	w.commit(w.tryAfter(1))
+	w.commit(w.tryAfter())
 	w.expect("ready cancelled ready")
-	w.commit(w.tryAfter(1, 3))
+	w.commit(w.tryAfter(3))
 	w.run(3, fleet.Success)
 	w.expect("ready cancelled done")
 }
@@ -61,10 +62,10 @@ func TestATaskWithWorkKeepsItsPredecessors(t *testing.T) {
 	task := w.tasks[1]
 	task.Work.Start, task.Work.Changes = "base", &fleet.Diffstat{Files: 1}
 	w.tasks[1] = task
-	w.refuses(w.tryAfter(1, 2))
+	w.refuses(w.tryAfter(2))
 
 	task.Work.Changes.Files = 0
-	w.commit(w.tryAfter(1, 2))
+	w.commit(w.tryAfter(2))
 	expect.Equal(t, "where it starts from", w.tasks[1].Restart, fleet.FromPredecessors)
 	w.retry(1)
 	w.expect("pending ready")

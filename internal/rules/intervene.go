@@ -113,9 +113,9 @@ func (d *draft) mayRestart(dossier fleet.Dossier, verb string) error {
 	return nil
 }
 
-// retry gives a task all its attempts again, and closes its breaker. A task that only waits out a
+// retryTask gives a task all its attempts again, and closes its breaker. A task that only waits out a
 // delay, or its account's pause, starts now, and a repeating one adds an occurrence.
-func (d *draft) retry(dossier fleet.Dossier, note, reason string) {
+func retryTask(d *draft, dossier fleet.Dossier, note, reason string) {
 	t := dossier.Task
 	d.refuse(d.mayRestart(dossier, "retry"))
 	d.forgive(dossier, &t, note, reason)
@@ -142,9 +142,9 @@ func (d *draft) retry(dossier fleet.Dossier, note, reason string) {
 	d.putTask(t)
 }
 
-// rollBack is retry from the commit that the task's branch began at. Its next run
+// rollBack is retryTask from the commit that the task's branch began at. Its next run
 // sets the work so far aside first.
-func (d *draft) rollBack(dossier fleet.Dossier, note, reason string) {
+func rollBack(d *draft, dossier fleet.Dossier, note, reason string) {
 	t := dossier.Task
 	d.refuse(d.mayRestart(dossier, "roll back"))
 	switch {

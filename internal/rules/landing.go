@@ -60,7 +60,8 @@ func MayLand(dossier fleet.Dossier) error {
 		return fleet.Conflict.Errorf("task %d was undone and cleaned, so its branch is gone", t.ID).
 			Try("`git revert %.12s` brings its work back", t.Undone.Revert.Commit)
 	case t.Spec.Planning.On:
-		return fleet.Conflict.Errorf("task %d has written a plan, and has nothing to land", t.ID).Try("`midwatch plan --task %d` saves it", t.ID)
+		return fleet.Conflict.Errorf("task %d has written a plan, and has nothing to land", t.ID).
+			Try("`midwatch plan --task %d` saves it", t.ID)
 	case t.Work.Head == "":
 		return fleet.Conflict.Errorf("task %d has no branch to land", t.ID)
 	case t.Work.Cleaned:

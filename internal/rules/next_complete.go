@@ -21,7 +21,9 @@ func (j *Journal) complete(last Result) Action {
 	case j.run.Stage == fleet.StageSaving:
 		spec, passing := j.task.Spec, j.passing()
 		merges := spec.Part.Merge || len(j.task.ToTake()) > 0
-		return Action{Kind: DoSave, Stage: passing && !spec.ReadOnly(), CheckMerge: passing && merges, ReadPlan: passing && spec.Planning.On}
+		return Action{
+			Kind: DoSave, Stage: passing && !spec.ReadOnly(), CheckMerge: passing && merges, ReadPlan: passing && spec.Planning.On,
+		}
 	case j.run.Stage == fleet.StageChecking:
 		return j.checkAndCommit(last)
 	}

@@ -52,7 +52,8 @@ func (in *Intake) MakeChild(t *fleet.Task, parent fleet.Task, limits fleet.HostL
 	parent = in.d.latestTask(parent)
 	switch {
 	case parent.Spec.Planning.On:
-		return fleet.Conflict.Errorf("task %d writes a plan, and so may queue nothing", parent.ID).Try("put the task in %s", parent.PlanFile())
+		return fleet.Conflict.Errorf("task %d writes a plan, and so may queue nothing", parent.ID).
+			Try("put the task in %s", parent.PlanFile())
 	case limits.MaxDepth > 0 && parent.Depth >= limits.MaxDepth:
 		const format = "task %d is %d levels below a person's task, which is host.max_depth"
 		return fleet.Conflict.Errorf(format, parent.ID, parent.Depth).Try(remedy)

@@ -84,7 +84,8 @@ func TestStopAt(t *testing.T) {
 		"a reset a year ahead": {using(week(99, 365*day)), 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			capacity := Capacity{Now: noon.Add(c.after), Accounts: fleet.Accounts{"claude": c.account}, StopAt: map[string]float64{"claude": 70}}
+			capacity := Capacity{Now: noon.Add(c.after), Accounts: fleet.Accounts{"claude": c.account},
+				StopAt: map[string]float64{"claude": 70}}
 			reason, _ := Queue{Capacity: capacity}.Reason(fleet.Task{State: fleet.TaskReady, Spec: spec()})
 			expect.Equal(t, "held", strings.Contains(reason, "stop_at"), c.want != "")
 			expect.Equal(t, "full", len(capacity.Full().Records) == 1, c.want != "")

@@ -18,7 +18,7 @@ func Report(m Moment, r fleet.Report) fleet.Change {
 	d := m.draft()
 	d.putReport(r)
 	if r.Status.Keyword == fleet.StatusBlockedExternal {
-		d.announceBlocker(r, fleet.Gate{})
+		announceBlocker(d, r, fleet.Gate{})
 	}
 	return d.change
 }
@@ -81,7 +81,7 @@ func (j *Journal) openQuestion(r fleet.Report, open []fleet.Gate, id fleet.GateI
 	j.d.putGate(gate)
 	j.d.gateEvent(gate, "", "open", text.Line(question, 1000))
 	if external {
-		j.d.announceBlocker(r, gate)
+		announceBlocker(j.d, r, gate)
 	} else {
 		j.d.announceQuestion(gate)
 	}
@@ -93,7 +93,7 @@ func describeBlocker(s fleet.Status) string {
 }
 
 // announceBlocker tells of what an agent lacks. The gate is zero if the report holds no task.
-func (d *draft) announceBlocker(r fleet.Report, gate fleet.Gate) {
+func announceBlocker(d *draft, r fleet.Report, gate fleet.Gate) {
 	d.change.Messages = append(d.change.Messages, fleet.Message{
 		Key: "blocked_external:" + r.Name(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
 		Text: fmt.Sprintf("Agent %s of service %s is %s", r.Agent, r.Service, Gist(r)), Gate: gate.ID, Options: gate.Options,

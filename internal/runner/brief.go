@@ -68,7 +68,7 @@ func (r *runner) brief(ctx context.Context) (result rules.Result, err error) {
 		return result, err
 	}
 	saved := r.host.SavedEnv(task.Env)
-	login, noLogin := r.logIn(launch.Agent, saved)
+	login, noLogin := logIn(r, launch.Agent, saved)
 	saved = login.Over(saved)
 	argv, stdin := cli.Command(launch)
 	r.briefing = briefing{noLogin: noLogin, command: command{

@@ -8,7 +8,7 @@ import (
 
 // logIn returns the login of the run's account by this host's settings, and has the store mask it. If there should be one and
 // cannot be, it returns the stop that keeps the agent from starting. That pauses the account, as any bad login does.
-func (r *runner) logIn(agent fleet.Agent, saved proc.Env) (adapter.Login, *fleet.Stop) {
+func logIn(r *runner, agent fleet.Agent, saved proc.Env) (adapter.Login, *fleet.Stop) {
 	logins := r.host.Settings.Get().Logins()
 	r.host.Store.Secrets.LearnLogins(logins, r.records.task)
 	agent.Account = r.records.run.Account

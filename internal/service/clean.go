@@ -28,8 +28,9 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 	if done, repeated, err := state.Replay[storedCleanings](ctx, s.State.Store.Reader, key); repeated || err != nil {
 		return done, err
 	}
+	k := cleaner{s.State}
 	pulls := mergedPulls{s.State, map[fleet.Forge]bool{}}
-	ids, err := s.cleanable(ctx, c, pulls)
+	ids, err := k.cleanable(ctx, c, pulls)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 		if !t.Spec.Place.InPlace {
 			oneOfEach[t.Spec.Place.Repository()] = t
 		}
-		cleaning, err := s.clean(ctx, t, c, pulls)
+		cleaning, err := k.clean(ctx, t, c, pulls)
 		switch {
 		case ctx.Err() != nil:
 			return done, ctx.Err()
@@ -59,7 +60,7 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 		done = append(done, cleaning)
 	}
 	if !c.DryRun {
-		if err := s.unpinBases(ctx, oneOfEach); err != nil {
+		if err := k.unpinBases(ctx, oneOfEach); err != nil {
 			return done, err
 		}
 	}
@@ -68,29 +69,32 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 	})
 }
 
+// cleaner has the steps of cleaning.
+type cleaner struct{ state *state.State }
+
 // cleanable returns the tasks that a request is about, and fails if a task that it names may not be cleaned.
-func (s *Service) cleanable(ctx context.Context, c request.Cleanup, pulls mergedPulls) (ids []fleet.TaskID, err error) {
+func (k cleaner) cleanable(ctx context.Context, c request.Cleanup, pulls mergedPulls) (ids []fleet.TaskID, err error) {
 	var found state.Selected
 	if !c.Empty() {
-		if found, err = s.State.Select(ctx, c.Selection); err != nil {
+		if found, err = k.state.Select(ctx, c.Selection); err != nil {
 			return nil, err
 		}
 	}
 	if len(c.Tasks) == 0 {
 		filter := store.Filter{States: []fleet.TaskState{fleet.TaskDone, fleet.TaskCancelled}}
-		if filter.Root, err = s.State.RootOf(ctx, c.Repo); err != nil {
+		if filter.Root, err = k.state.RootOf(ctx, c.Repo); err != nil {
 			return nil, err
 		}
-		ids, err = s.State.Store.TaskIDs(ctx, filter)
+		ids, err = k.state.Store.TaskIDs(ctx, filter)
 		return slices.DeleteFunc(ids, func(id fleet.TaskID) bool {
 			_, selected := slices.BinarySearch(found.IDs, id)
 			return !selected && c.Filters()
 		}), err
 	}
 	ids = found.IDs
-	for t, err := range s.State.Store.Each(ctx, ids) {
+	for t, err := range k.state.Store.Each(ctx, ids) {
 		if err == nil && !c.DryRun && (!t.Work.Cleaned || !t.State.Finished()) {
-			_, _, err = s.remainsOf(ctx, t.ID, pulls, s.State.Home.Attended(t.ID), c.Force)
+			_, _, err = k.remainsOf(ctx, t.ID, pulls, k.state.Home.Attended(t.ID), c.Force)
 		}
 		if err != nil {
 			return nil, err
@@ -105,10 +109,10 @@ func nothingLeft(t fleet.Task, c request.Cleanup) bool {
 }
 
 // remainsOf returns what is left of a task in git, and fails unless the task may be cleaned.
-func (s *Service) remainsOf(
+func (k cleaner) remainsOf(
 	ctx context.Context, id fleet.TaskID, pulls mergedPulls, attended, force bool,
 ) (t fleet.Task, left worktree.Remains, err error) {
-	d, err := s.State.Store.Dossier(ctx, id)
+	d, err := k.state.Store.Dossier(ctx, id)
 	d.Attended = attended
 	if err == nil {
 		err = rules.MayClean(d, false)
@@ -116,7 +120,7 @@ func (s *Service) remainsOf(
 	if err != nil {
 		return d.Task, left, err
 	}
-	tree := s.State.Tree(d.Task)
+	tree := k.state.Tree(d.Task)
 	if left, err = tree.Cleaner().Remains(ctx); err != nil {
 		return d.Task, left, fmt.Errorf("cannot tell whether task %d is merged: %w", id, err)
 	}
@@ -153,26 +157,26 @@ func howToKeep(t fleet.Task, left worktree.Remains) string {
 	return fmt.Sprintf("`midwatch land %d` merges it", t.ID)
 }
 
-func (s *Service) clean(ctx context.Context, t fleet.Task, c request.Cleanup, pulls mergedPulls) (view.Cleaning, error) {
-	done := view.Cleaning{Task: t.ID, Title: t.Title, Output: s.State.Home.OutputSize(t.ID)}
+func (k cleaner) clean(ctx context.Context, t fleet.Task, c request.Cleanup, pulls mergedPulls) (view.Cleaning, error) {
+	done := view.Cleaning{Task: t.ID, Title: t.Title, Output: k.state.Home.OutputSize(t.ID)}
 	if !c.DryRun { // No reply may bring the task back while its branch is being removed.
-		attendance, err := s.State.Home.Attend(ctx, t.ID)
+		attendance, err := k.state.Home.Attend(ctx, t.ID)
 		if err != nil {
 			return done, err
 		}
 		defer attendance.Release()
 	}
 	if t.Work.Cleaned && t.State.Finished() {
-		return s.giveUpLeftovers(ctx, t.ID, done, c)
+		return k.giveUpLeftovers(ctx, t.ID, done, c)
 	}
-	t, left, err := s.remainsOf(ctx, t.ID, pulls, c.DryRun && s.State.Home.Attended(t.ID), c.Force)
+	t, left, err := k.remainsOf(ctx, t.ID, pulls, c.DryRun && k.state.Home.Attended(t.ID), c.Force)
 	done.Removed = true
 	done.Commit, done.MergedInto = left.Tip, left.MergedInto
 	if left.Tip != "" {
 		done.Branch = t.Work.Branch
 	}
 	if err == nil {
-		s.listLeftovers(&done, t, left.OnlyCopies, c)
+		k.listLeftovers(&done, t, left.OnlyCopies, c)
 	}
 	switch {
 	case left.Unmerged != "":
@@ -186,23 +190,23 @@ func (s *Service) clean(ctx context.Context, t fleet.Task, c request.Cleanup, pu
 		return done, err
 	}
 	if left.Edited {
-		done.Commit = cmp.Or(s.State.Tree(t).Cleaner().LastState(ctx), done.Commit)
+		done.Commit = cmp.Or(k.state.Tree(t).Cleaner().LastState(ctx), done.Commit)
 	}
 	if left.Unmerged != "" {
-		s.State.Tree(t).Handover().CopyToCheckout(ctx, done.Commit)
+		k.state.Tree(t).Handover().CopyToCheckout(ctx, done.Commit)
 	}
 	if c.Force {
 		for _, only := range left.OnlyCopies {
-			s.State.Tree(t).Handover().CopyToCheckout(ctx, only.Commit)
+			k.state.Tree(t).Handover().CopyToCheckout(ctx, only.Commit)
 		}
 		left.OnlyCopies = nil
 	}
-	return done, s.removeRemains(ctx, t, left, c.Force)
+	return done, k.removeRemains(ctx, t, left, c.Force)
 }
 
 // removeRemains records that cleaning has begun before it removes anything, so that a crash leaves it to be finished.
-func (s *Service) removeRemains(ctx context.Context, t fleet.Task, left worktree.Remains, force bool) error {
-	err := s.State.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+func (k cleaner) removeRemains(ctx context.Context, t fleet.Task, left worktree.Remains, force bool) error {
+	err := k.state.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		if d.Task.Epoch != t.Epoch {
 			return fleet.Change{}, fleet.Conflict.Errorf("task %d has run again meanwhile", t.ID)
 		}
@@ -210,37 +214,37 @@ func (s *Service) removeRemains(ctx context.Context, t fleet.Task, left worktree
 		return rules.BeginClean(m, d, left.Unmerged != "")
 	})
 	if err == nil && !t.Spec.Place.InPlace {
-		err = s.State.Tree(t).Cleaner().CleanRemains(ctx, left)
+		err = k.state.Tree(t).Cleaner().CleanRemains(ctx, left)
 	}
 	if err == nil && force && !t.Spec.Place.InPlace {
-		err = s.State.Tree(t).Files().GiveUpKept()
+		err = k.state.Tree(t).Files().GiveUpKept()
 	}
-	if temp := t.Allotment.TempDir; err == nil && temp != "" && s.State.HasWorkOf(t) {
+	if temp := t.Allotment.TempDir; err == nil && temp != "" && k.state.HasWorkOf(t) {
 		err = files.RemoveTree(temp)
 	}
 	if err == nil {
-		err = s.State.Home.Prune(t)
+		err = k.state.Home.Prune(t)
 	}
 	if err != nil {
 		return err
 	}
-	leftovers := len(left.OnlyCopies) > 0 || s.mayHaveKeptFiles(t)
-	return s.State.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+	leftovers := len(left.OnlyCopies) > 0 || k.mayHaveKeptFiles(t)
+	return k.state.Decide(ctx, t.ID, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		return rules.Cleaned(m, d.Task, left.Start, left.Head, leftovers)
 	})
 }
 
 // unpinBases lets git collect the commits that no task has yet to start from, in the repositories of some tasks.
-func (s *Service) unpinBases(ctx context.Context, oneOfEach map[string]fleet.Task) error {
+func (k cleaner) unpinBases(ctx context.Context, oneOfEach map[string]fleet.Task) error {
 	if len(oneOfEach) == 0 {
 		return nil
 	}
-	others, err := s.State.Store.TaskIDs(ctx, store.Filter{States: append(fleet.UnfinishedStates(), fleet.TaskCancelled)})
+	others, err := k.state.Store.TaskIDs(ctx, store.Filter{States: append(fleet.UnfinishedStates(), fleet.TaskCancelled)})
 	if err != nil {
 		return err
 	}
 	needed := map[string]bool{}
-	for t, err := range s.State.Store.Each(ctx, others) {
+	for t, err := range k.state.Store.Each(ctx, others) {
 		if err != nil {
 			return err
 		}
@@ -249,7 +253,7 @@ func (s *Service) unpinBases(ctx context.Context, oneOfEach map[string]fleet.Tas
 		}
 	}
 	for _, t := range oneOfEach {
-		err = errors.Join(err, s.State.Tree(t).Cleaner().UnpinBases(ctx, needed))
+		err = errors.Join(err, k.state.Tree(t).Cleaner().UnpinBases(ctx, needed))
 	}
 	return err
 }

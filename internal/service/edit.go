@@ -11,11 +11,13 @@ import (
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/state"
 )
 
 // Edited is what an edit has done.
 type Edited struct {
-	Advised
+	state.Selected
+	Advice  []string
 	Changed []string // in any of the tasks, such as "prompt" and "checks"
 }
 

@@ -13,14 +13,14 @@ import (
 
 // Leftovers are the refs and folders that cleaning leaves, as the only copy of something, unless it is forced.
 
-func (s *Service) listLeftovers(done *view.Cleaning, t fleet.Task, refs []worktree.OnlyCopy, c request.Cleanup) {
+func (k cleaner) listLeftovers(done *view.Cleaning, t fleet.Task, refs []worktree.OnlyCopy, c request.Cleanup) {
 	for _, only := range refs {
 		done.OnlyCopies = append(done.OnlyCopies, view.OnlyCopy{Ref: only.Ref, Commit: only.Commit, Kept: !c.Force})
 	}
 	if t.Spec.Place.InPlace {
 		return
 	}
-	tree := s.State.Tree(t)
+	tree := k.state.Tree(t)
 	folders := tree.Files().KeptFolders()
 	if ignored := t.Work.Ignored; ignored != nil && tree.Exists() && !slices.Contains(folders, ignored.KeptIn) {
 		folders = append(folders, ignored.KeptIn) // The workspace's removal fills it.
@@ -31,17 +31,17 @@ func (s *Service) listLeftovers(done *view.Cleaning, t fleet.Task, refs []worktr
 }
 
 // mayHaveKeptFiles reports whether this host has ignored files of a task's, or the task's own host may.
-func (s *Service) mayHaveKeptFiles(t fleet.Task) bool {
-	return !t.Spec.Place.InPlace && (len(s.State.Tree(t).Files().KeptFolders()) > 0 || t.Work.Ignored != nil && !s.State.HasWorkOf(t))
+func (k cleaner) mayHaveKeptFiles(t fleet.Task) bool {
+	return !t.Spec.Place.InPlace && (len(k.state.Tree(t).Files().KeptFolders()) > 0 || t.Work.Ignored != nil && !k.state.HasWorkOf(t))
 }
 
 // giveUpLeftovers is the forced cleaning of a task that was cleaned before.
-func (s *Service) giveUpLeftovers(ctx context.Context, id fleet.TaskID, done view.Cleaning, c request.Cleanup) (view.Cleaning, error) {
-	d, err := s.State.Store.Dossier(ctx, id)
+func (k cleaner) giveUpLeftovers(ctx context.Context, id fleet.TaskID, done view.Cleaning, c request.Cleanup) (view.Cleaning, error) {
+	d, err := k.state.Store.Dossier(ctx, id)
 	if err != nil {
 		return done, err
 	}
-	t, tree := d.Task, s.State.Tree(d.Task)
+	t, tree := d.Task, k.state.Tree(d.Task)
 	if !t.Work.Cleaned || !t.State.Finished() {
 		return done, fleet.Conflict.Errorf("task %d has run again meanwhile", id)
 	}
@@ -51,7 +51,7 @@ func (s *Service) giveUpLeftovers(ctx context.Context, id fleet.TaskID, done vie
 	}
 	done.Removed = true
 	done.Reason = "forced, after an earlier cleaning"
-	s.listLeftovers(&done, t, refs, c)
+	k.listLeftovers(&done, t, refs, c)
 	if c.DryRun {
 		return done, nil
 	}
@@ -64,8 +64,8 @@ func (s *Service) giveUpLeftovers(ctx context.Context, id fleet.TaskID, done vie
 	if err := tree.Files().GiveUpKept(); err != nil {
 		return done, err
 	}
-	leftovers := s.mayHaveKeptFiles(t)
-	return done, s.State.Decide(ctx, id, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+	leftovers := k.mayHaveKeptFiles(t)
+	return done, k.state.Decide(ctx, id, request.Key{}, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 		return rules.Cleaned(m, d.Task, d.Task.Work.Start, d.Task.Work.Head, leftovers)
 	})
 }

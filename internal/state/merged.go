@@ -37,8 +37,9 @@ func NoteMerged(ctx context.Context, s *State, squashed ...string) error {
 	}
 	m := s.Moment()
 	m.Actor = fleet.Actor{Kind: fleet.ByDaemon}
-	if failure := s.Store.Commit(ctx, rules.FoundMerged(m, merged)); !errors.Is(failure, store.ErrStale) { // The next look finds them again.
-		err = errors.Join(err, failure)
+	failure := s.Store.Commit(ctx, rules.FoundMerged(m, merged))
+	if errors.Is(failure, store.ErrStale) { // The next look finds them again.
+		return err
 	}
-	return err
+	return errors.Join(err, failure)
 }

@@ -37,7 +37,8 @@ func (s *State) Select(ctx context.Context, of request.Selection, usual ...fleet
 			return found, err
 		}
 		if len(tagged) == 0 {
-			return found, fleet.NotFound.Errorf("no task has the tag %s", text.List(filter.Tags)).Try("`midwatch show ID` has a task's tags")
+			return found, fleet.NotFound.Errorf("no task has the tag %s", text.List(filter.Tags)).
+				Try("`midwatch show ID` has a task's tags")
 		}
 	}
 	byTagAlone := len(of.Tasks)+len(of.State) == 0

@@ -33,7 +33,7 @@ type Account struct {
 func (a Account) PauseEnd() string {
 	switch {
 	case a.PausedBy != "" || time.Until(*a.PausedUntil) > 0:
-		return until(a.PausedUntil, "resume --account "+a.Name)
+		return Until(a.PausedUntil, "resume --account "+a.Name)
 	case a.Probing:
 		return "being probed"
 	}

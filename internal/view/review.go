@@ -136,7 +136,9 @@ func doubtsOf(t fleet.Task, shown Task) []string {
 		doubts = append(doubts, "has findings: "+text.Line(t.Findings, 300))
 	}
 	if shown.Cargo != nil && len(t.Work.Cargo.Objected(nil).Riders)+len(shown.Cargo.Uncarried) > 0 {
-		doubts = append(doubts, Each(shown.Cargo.Notes, func(note string) string { return "would land otherwise than it reads: " + note })...)
+		doubts = append(doubts, Each(shown.Cargo.Notes, func(note string) string {
+			return "would land otherwise than it reads: " + note
+		})...)
 	}
 	if n := len(shown.Runs); n > 0 {
 		doubts = append(doubts, Each(shown.Runs[n-1].Warnings, func(w string) string { return "had a warning: " + w })...)

@@ -23,10 +23,10 @@ type Standing struct {
 }
 
 // PauseEnd says when the fleet's pause ends.
-func (s Standing) PauseEnd() string { return until(s.PausedUntil, "resume") }
+func (s Standing) PauseEnd() string { return Until(s.PausedUntil, "resume") }
 
-// until is rules.Until for a time as users get it.
-func until(end *time.Time, command string) string {
+// Until says when a pause ends: at its time if it has one, or else with a command.
+func Until(end *time.Time, command string) string {
 	return rules.Until(*cmp.Or(end, new(time.Time)), time.Now(), command)
 }
 

@@ -79,9 +79,9 @@ func timeOfDay(word string) (time.Duration, bool) {
 	if m == nil {
 		return 0, false
 	}
-	number := func(digits string) time.Duration {
+	number := func(digits string) int {
 		n, _ := strconv.Atoi(digits) // The pattern admits only digits, and none mean zero.
-		return time.Duration(n)
+		return n
 	}
 	hour, minute, second, half := number(m[1]), number(m[2]), number(m[3]), m[4]
 	switch {
@@ -96,7 +96,7 @@ func timeOfDay(word string) (time.Duration, bool) {
 	case half == "pm":
 		hour = hour%12 + 12
 	}
-	return hour*time.Hour + minute*time.Minute + second*time.Second, true
+	return time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute + time.Duration(second)*time.Second, true
 }
 
 // weekday reads a day's English name, of which three letters are enough.

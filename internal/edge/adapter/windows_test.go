@@ -46,7 +46,8 @@ func TestClaudesBridgePassesItsWindowsOn(t *testing.T) {
 
 func TestCodexsWindows(t *testing.T) {
 	line := func(at time.Time, limits string) string {
-		return fmt.Sprintf(`{"timestamp":%q,"payload":{"type":"token_count","info":null,"rate_limits":%s}}`+"\n", at.Format(time.RFC3339), limits)
+		return fmt.Sprintf(`{"timestamp":%q,"payload":{"type":"token_count","info":null,"rate_limits":%s}}`+"\n",
+			at.Format(time.RFC3339), limits)
 	}
 	home := t.TempDir()
 	writeBelow(t, home, ".codex/sessions/2026/06/10/rollout-2026-06-10T12-00-00-ours.jsonl",

@@ -53,7 +53,8 @@ func newNote(m fleet.Message, host string) note {
 func wordsOf(m fleet.Message) string {
 	var answer string
 	if m.Gate != 0 {
-		answer = fmt.Sprintf("\nOptions: %s. `midwatch gate resolve %s OPTION` answers.", text.Line(text.List(m.Options), maxText/4), m.Gate)
+		answer = fmt.Sprintf("\nOptions: %s. `midwatch gate resolve %s OPTION` answers.", text.Line(text.List(m.Options), maxText/4),
+			m.Gate)
 	}
 	return text.Head(text.Clean(m.Text), maxText-len(answer)) + answer
 }

@@ -27,7 +27,7 @@ func (t *Tree) review(ctx context.Context, w io.Writer, form DiffForm, end strin
 		return err
 	}
 	if form&SinceReview != 0 {
-		t.narrowToUnseen(ctx, &b)
+		narrowToUnseen(ctx, t, &b)
 	}
 	if err := json.NewEncoder(w).Encode(b); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (t *Tree) review(ctx context.Context, w io.Writer, form DiffForm, end strin
 
 // narrowToUnseen moves the start to the commit that was last reviewed, merged with whatever the branch has taken
 // from its target since. A conflict stays in that merge, so that the patch shows how the agent resolved it.
-func (t *Tree) narrowToUnseen(ctx context.Context, b *Basis) {
+func narrowToUnseen(ctx context.Context, t *Tree, b *Basis) {
 	g := t.repo.git
 	seen, _ := g.commit(ctx, t.task.Appraisal.Seen)
 	if seen == "" {

@@ -41,10 +41,11 @@ func drawn(t expect.Tester, f File, style func(Span) string) (lines []string) {
 	}
 	for _, hunk := range hunks {
 		for _, line := range hunk.Lines {
-			words := line.Sign()
+			pieces := []string{line.Sign()}
 			for _, span := range line.Spans {
-				words += style(span)
+				pieces = append(pieces, style(span))
 			}
+			words := strings.Join(pieces, "")
 			lines = append(lines, words)
 		}
 	}

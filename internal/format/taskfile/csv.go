@@ -199,13 +199,17 @@ func (f *File) addCells(t *table, line int, cells []string) error {
 	}
 	hadWork := row.hasWork()
 	err = cmp.Or(err, issue.fill(row, t.exported))
+	work := row.Task.Prompt
+	if command := row.Task.Command; work == "" && len(command) > 0 {
+		work = command[len(command)-1]
+	}
 	switch {
 	case issue.closed != "": // No mistake in it matters any more.
 		return f.leaveOut(row, issue.closed)
 	case err != nil:
 		return f.blame(line, err)
-	case t.exported && row.id == "" && slices.Contains([]string{"total", "grand total", "sum"}, sectionName(row.Task.Prompt)):
-		return f.blame(line, fleet.Invalid.Errorf("%q looks like a row of totals", text.Line(row.Task.Prompt, 40)).Try("delete it"))
+	case row.id == "" && slices.Contains([]string{"total", "grand total", "sum"}, sectionName(work)):
+		return f.blame(line, fleet.Invalid.Errorf("%q looks like a row of totals", text.Line(work, 40)).Try("delete it"))
 	case t.exported && !row.hasWork():
 		return f.blame(line, errors.New("the task has no title or description"))
 	case hadWork && len(issue.paragraphs) > 0:

@@ -21,7 +21,8 @@ func editInEditor(ctx context.Context, a *app, s *service.Service, edit request.
 	editor := cmp.Or(a.env.Get("VISUAL"), a.env.Get("EDITOR"))
 	switch {
 	case id == 0 && len(edit.Of.Tag) > 0:
-		return fleet.Invalid.Errorf("say what to change, with a flag such as --priority").Try("--tag selects tasks, and --set-tag tags them")
+		return fleet.Invalid.Errorf("say what to change, with a flag such as --priority").
+			Try("--tag selects tasks, and --set-tag tags them")
 	case id == 0:
 		return fleet.Invalid.Errorf("say what to change, with a flag such as --priority").Try("an editor opens only for one id")
 	case editor == "" && !a.out.terminal:

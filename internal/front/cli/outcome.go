@@ -50,7 +50,7 @@ func (s *screen) printConclusion(t view.Detail) {
 	}
 	s.printWork(t.Task)
 	if len(t.Runs) > 0 {
-		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", t.Task.Spent())
+		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", t.Spent())
 	}
 	s.printRemarks(t.Task)
 	s.printNextSteps(t)

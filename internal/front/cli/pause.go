@@ -8,9 +8,9 @@ import (
 
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
-	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/service"
 	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func pauseCommand(a *app) *cobra.Command {
@@ -108,9 +108,8 @@ func (a *app) setPaused(ctx context.Context, s *service.Service, of request.Sele
 		if p.Resume {
 			return "resumed"
 		}
-		now := time.Now()
-		until, _ := p.Until.From(now, "--until") // The pause has been made, so its time can be read.
-		return "paused, " + rules.Until(until, now, resume)
+		until, _ := p.Until.From(time.Now(), "--until") // The pause has been made, so its time can be read.
+		return "paused, " + view.Until(&until, resume)
 	}
 	switch id := of.One(); {
 	case of.Empty():

@@ -176,7 +176,8 @@ func writePlan(t view.Detail, out string) (path string, err error) {
 }
 
 func createFile(path, content string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // The umask decides, as for any file of the person's.
+	//nolint:gosec // The umask decides, as for any file of the person's.
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
@@ -219,7 +220,7 @@ func showPlan(ctx context.Context, a *app, s *service.Service, t view.Detail, pa
 		a.out.say(indented("  ", a.out.paint(normal, strings.Join(checks, "\n"))))
 	}
 	a.out.print(good, "\nThe plan is in %s, and nothing is queued.", path)
-	a.out.fields("spent", t.Task.Spent())
+	a.out.fields("spent", t.Spent())
 	a.out.printRemarks(t.Task)
 	a.out.say("\nRead it and edit it. Then:")
 	a.out.print(normal, "  %s", text.Shell(add...))

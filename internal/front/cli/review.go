@@ -125,7 +125,8 @@ func readReviews(ctx context.Context, a *app, s *service.Service, asked request.
 	if more := queue.Count - len(queue.Items); more > 0 {
 		a.out.print(normal, "And %d more.", more)
 	}
-	a.out.print(faint, "`midwatch diff ID` shows a change, and `midwatch review ID` takes --land, --pr, --accept, --reply TEXT or --reject.")
+	a.out.print(faint,
+		"`midwatch diff ID` shows a change, and `midwatch review ID` takes --land, --pr, --accept, --reply TEXT or --reject.")
 	return nil
 }
 

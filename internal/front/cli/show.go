@@ -72,7 +72,7 @@ func (s *screen) printDetail(t view.Detail) {
 		"snapshot", t.Snapshot, "env", strings.Join(t.Env, "\n"), "setup", strings.Join(t.Setup, "\n"),
 		"services", serviceLines(t.Services), "checks", strings.Join(t.Checks, "\n"), "teardown", strings.Join(t.Teardown, "\n"),
 		"protect", strings.Join(t.Protect, "\n"), "waive", text.List(t.Waive), "allow", strings.Join(t.Allow, "\n"),
-		"spent", t.Task.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
+		"spent", t.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
 		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence), "accepted", concernLines(t.Task, true),
 	)
 	for _, run := range t.AllRuns() {

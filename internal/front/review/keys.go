@@ -93,7 +93,8 @@ func (m *model) pressDecision(d fleet.Decision, label string) tea.Cmd {
 }
 
 func (m *model) pressOnPage(name string) tea.Cmd {
-	switch p := m.page; name {
+	p := m.page
+	switch name {
 	case "down", "enter":
 		p.scroll(1)
 	case "up":

@@ -114,7 +114,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.BackgroundColorMsg:
 		m.palette = paletteFor(msg.IsDark())
 	case read:
-		cmd = m.takeRead(msg)
+		m.takeRead(msg)
 	case decided:
 		cmd = m.takeDecision(msg)
 	case settled:
@@ -130,7 +130,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, cmd
 }
 
-func (m *model) takeRead(r read) tea.Cmd {
+func (m *model) takeRead(r read) {
 	switch {
 	case r.number != m.reading:
 	case r.err != nil:
@@ -138,7 +138,6 @@ func (m *model) takeRead(r read) tea.Cmd {
 	default:
 		m.page, m.entry().Item = r.page, r.page.item
 	}
-	return nil
 }
 
 // decide carries a decision out, off the program's loop.

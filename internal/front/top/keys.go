@@ -41,7 +41,9 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.moveTo(len(m.rows))
 	case "P":
 		pause := !m.overview.Paused
-		return m.act("The fleet is "+pausedOrResumed(pause), func() error { return m.service.PauseFleet(m.ctx, request.Pause{Resume: !pause}) })
+		return m.act("The fleet is "+pausedOrResumed(pause), func() error {
+			return m.service.PauseFleet(m.ctx, request.Pause{Resume: !pause})
+		})
 	default:
 		if at >= 0 {
 			return m.pressOn(m.rows[at], name)

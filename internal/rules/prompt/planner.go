@@ -35,7 +35,7 @@ func ForPlanner(t fleet.Task, goal string) string {
 	const lead = "Plan the work for the goal below, and do none of it. Read the repository, and then write the plan to the file %s " +
 		"in your working directory. Nothing else that you change is kept. Add no tasks: a person will read the file, edit it and queue it."
 	example, rules := planExample, planRules
-	if checks := t.Spec.PlanChecks(); len(checks) > 0 {
+	if checks := PlanChecks(t.Spec); len(checks) > 0 {
 		example += "\nmidwatch:"
 		for _, check := range checks {
 			example += " --check " + text.Shell(check)
@@ -48,4 +48,25 @@ func ForPlanner(t fleet.Task, goal string) string {
 		"When you end your turn the file is validated, and any errors come back to you.",
 		"The goal:", strings.TrimSpace(goal),
 	)
+}
+
+// PlanChecks returns the checks that each task of a plan must have, as they are typed in the planner's working directory.
+func PlanChecks(s fleet.Spec) []string {
+	commands := make([]string, len(s.Planning.Checks))
+	for i, check := range s.Planning.Checks {
+		commands[i] = onOneLine(strings.TrimSpace(check.Command))
+		if check.Dir != s.Place.Subdir { // It runs at the root.
+			commands[i] = "cd " + strings.Repeat("../", strings.Count(s.Place.Subdir, "/")) + ".. && " + commands[i]
+		}
+	}
+	return commands
+}
+
+// onOneLine returns a script that does the same, and fits in a task file's line of flags.
+func onOneLine(script string) string {
+	if !strings.Contains(script, "\n") {
+		return script
+	}
+	escaped := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(script)
+	return `eval "$(printf %b ` + text.Shell(escaped) + `)"`
 }

@@ -47,7 +47,7 @@ func TestDashboardAddsATaskAndFollowsIt(t *testing.T) {
 		equal(w, "it shows what is not yet written", strings.Contains(b.eval("document.body.innerText"), "make test"), false)
 		w.cue("more")
 		b.find(".transcript", "make test")
-		b.find(".diff .added", "+draft")
+		b.find(".code-line.added", "draft")
 		b.click("button", "Pause").find(".badge", "paused")
 		b.find("button:focus", "Resume")
 		b.press("Enter").find(".badge", "running")
@@ -71,7 +71,7 @@ func TestDashboardShowsMarkupAsText(t *testing.T) {
 		for page, places := range map[string][]string{
 			"/#/":        {".lane", ".question", ".gate button", ".gate pre"},
 			"/#/tasks":   {".row"},
-			"/#/tasks/1": {"h1", ".transcript", ".diff"},
+			"/#/tasks/1": {"h1", ".transcript", ".code"},
 		} {
 			b.find("nav", "Fleet")
 			b.visit(seen.URL + page)
@@ -90,7 +90,7 @@ func TestDashboardFitsAPhone(t *testing.T) {
 		w.run("failed", script("echo "+long+" > file; cat file; false", "--title", long[:150], "--attempts", "1")...)
 		seen := w.ui()
 		b.visit(seen.Link).find("nav", "Fleet")
-		for page, last := range map[string]string{"/#/": ".lane .bar", "/#/tasks": ".row", "/#/tasks/1": ".diff", "/#/add": "form"} {
+		for page, last := range map[string]string{"/#/": ".lane .bar", "/#/tasks": ".row", "/#/tasks/1": ".code", "/#/add": "form"} {
 			b.visit(seen.URL+page).find(last, "")
 			b.looksRight("long")
 		}

@@ -30,10 +30,10 @@ func TestEveryCommandWorksOnARunOfAnotherHost(t *testing.T) {
 	equal(c.world, "its branch before it is done", c.remote("branch --list 'midwatch/*'"), "")
 	var pages strings.Builder
 	api := c.api()
-	for _, path := range []string{"/overview", "/hosts", "/tasks/1/diff"} {
+	for _, path := range []string{"/overview", "/hosts", "/tasks/1/diff", "/tasks/1/change"} {
 		pages.WriteString(api.call("GET "+path, ""))
 	}
-	c.contains("the API", pages.String(), `"host":"big"`, `"gpu"`, "+unpushed")
+	c.contains("the API", pages.String(), `"host":"big"`, `"gpu"`, "+unpushed", `{"text":"unpushed"}`)
 	_, followed := c.start("midwatch", "logs", "-f", "1")
 	c.cue("go")
 	c.contains("its followed log", followed().stdout, "made on big")

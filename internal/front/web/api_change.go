@@ -18,6 +18,7 @@ type changeQuery struct {
 type changeWithLines struct {
 	view.Change
 	Lines []fileLines `json:"lines" doc:"of the file from, and of some after it that are not folded; ask again for others"`
+	Cargo *view.Cargo `json:"cargo,omitempty" doc:"how a landing would differ from the change, if at all; only with from 0"`
 }
 
 type fileLines struct {
@@ -27,7 +28,10 @@ type fileLines struct {
 
 func getChange(c call, id fleet.TaskID, in changeQuery) (changeWithLines, error) {
 	change, err := c.view.Change(c.ctx, id, in.Reading)
-	answer := changeWithLines{change, []fileLines{}}
+	answer := changeWithLines{Change: change, Lines: []fileLines{}}
+	if err == nil && in.From == 0 {
+		answer.Cargo, err = c.view.Cargo(c.ctx, id)
+	}
 	left := int(colouredAtOnce)
 	for i := in.From; i < len(change.Files) && err == nil; i++ {
 		f := change.Files[i]

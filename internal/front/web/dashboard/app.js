@@ -6,12 +6,14 @@ import { draw, h } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { needCount } from "./needs.js";
 import { empty, number, setClock } from "./parts.js";
+import { reviewPage } from "./review.js";
 import { taskPage } from "./task.js";
 import { tasksPage } from "./tasks.js";
 
 // A page draws into its root until its signal aborts. It may return a function that takes each new overview.
 const PAGES = [
   { path: /^\/?$/, link: "#/", name: "Fleet", open: fleetPage },
+  { path: /^\/review(?:\/(\d+))?$/, link: "#/review", name: "Review", open: reviewPage },
   { path: /^\/tasks$/, link: "#/tasks", name: "Tasks", open: tasksPage },
   { path: /^\/add$/, link: "#/add", name: "Add a task", open: addPage },
   { path: /^\/tasks\/(\d+)$/, name: "Task", open: taskPage },

@@ -4,13 +4,12 @@ import { act, get, watch } from "./api.js";
 import { draw, h } from "./dom.js";
 import { concernList, gateCard } from "./needs.js";
 import { ago, badge, button, bytes, clock, count, duration, empty, evidence, facts, joined, liveRun, now, pullBadge, section, since, spend, stateBadge, taskRefs, taskRow, webLink } from "./parts.js";
+import { reviewPanel } from "./review.js";
 import { transcript } from "./transcript.js";
 
-const LONGEST_DIFF = 5000; // lines
-
 export function taskPage({ root, id, signal }) {
-  const [top, story, changes, side] = [h("div.stack"), h("div"), h("div"), h("div.stack")];
-  const body = h("div.split", { hidden: true }, h("div.stack", story, changes), side);
+  const [top, story, side] = [h("div.stack"), h("div"), h("div.stack")];
+  const body = h("div.split", { hidden: true }, story, side);
   root.append(top, body);
   let begun = false;
   watch(signal, 1000, () => get("/tasks/" + id), (task) => {
@@ -21,8 +20,7 @@ export function taskPage({ root, id, signal }) {
     if (begun) return;
     begun = true;
     story.append(section("Transcript", "", transcript(signal, id)));
-    watch(signal, 5000, () => get(`/tasks/${id}/diff`), (diff) => draw(changes, diffSection(diff)),
-      (error) => error.kind && draw(changes, section("Changes", "", empty(error.message))));
+    root.append(reviewPanel({ id, signal }));
   }, (error) => error.kind && draw(top, empty(error.message)));
 }
 
@@ -93,15 +91,4 @@ function runRow(run) {
     run.steps.filter((step) => step.name !== "agent" && step.name !== "commit").map((step) =>
       h("p.dim", step.ending && h(step.exit_code === 0 ? "ins" : "del", step.exit_code === 0 ? "✓ " : "✗ "), h("code", step.command), " ", step.ending || "is running")),
     evidence("Evidence", run.evidence)));
-}
-
-function diffSection(diff) {
-  const notes = diff.cargo?.notes.map((note) => h("p", h("span.badge.warn", "note"), " ", note));
-  if (!diff.files) return section("Changes", "", notes, empty("No changes."));
-  const lines = diff.patch.trimEnd().split("\n");
-  const kind = (line) => (/^(diff |\+\+\+ |--- )/.test(line) ? "file" : { "+": "added", "-": "removed", "@": "dim" }[line[0]] ?? "");
-  return section("Changes", [count(diff.files, "file") + " ", h("ins", "+" + diff.insertions), " ", h("del", "−" + diff.deletions)],
-    notes,
-    h("pre.card.diff", { tabindex: 0, "aria-label": "Diff" }, h("code", lines.slice(0, LONGEST_DIFF).map((line) => h("span." + kind(line), line + "\n")))),
-    (diff.cut || lines.length > LONGEST_DIFF) && h("p.dim", "This is its beginning; ", h("code", "midwatch diff " + diff.task), " shows it all."));
 }

@@ -1,0 +1,146 @@
+//go:build linux
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+const uploader = `package upload
+
+import "fmt"
+
+// Client sends files to the store.
+type Client struct {
+	Host    string
+	Retries int
+}
+
+// Send uploads one file.
+func (c *Client) Send(name string, data []byte) error {
+	if len(data) > 1024 {
+		return fmt.Errorf("%s is too large", name)
+	}
+	return c.put(name, data)
+}
+`
+
+// nightOfWork is four tasks' agent. The second task deletes a test, which is a concern.
+const nightOfWork = `init; case $MIDWATCH_TASK_ID.$MIDWATCH_ATTEMPT in
+1.1) sed -i 's/> 1024/> 4096/; s/^\treturn c.put.*/\tvar err error\n\tfor range c.Retries + 1 {\n\t\t` +
+	`if err = c.put(name, data); err == nil {\n\t\t\treturn nil\n\t\t}\n\t}\n\treturn err/' upload/client.go
+	echo 'example.com/backoff v1.0.0 h1:abc=' >> go.sum; mkdir docs
+	printf '# Uploads\n\nA failed upload is tried again\342\200\256. <img src=x onerror=alert(1)>\r\nThe end' > docs/uploads.md
+	words='Uploads are now **tried again**.\n\n- The limit is 4 kB\n- No test was changed';;
+1.*) echo "// Round $MIDWATCH_ATTEMPT" >> upload/client.go; words='Done as you said.';;
+2.*) rm upload/client_test.go; sed -i 's/the store/a store/' upload/client.go; words='The tests are fast now.';;
+*) echo done > file-$MIDWATCH_TASK_ID; words=Done;;
+esac
+usage='"total_cost_usd":0.42,"usage":{"input_tokens":52000,"output_tokens":3100}'
+printf '{"type":"result","subtype":"success",%s,"result":"%s"}\n' "$usage" "$words"`
+
+// looked waits until the page shows a task, and would take a decision on it.
+func (b *browser) looked(title string) *browser {
+	b.w.Helper()
+	return b.find("h1", title).find(".decide button:not([aria-disabled])", "Reject")
+}
+
+func (w *world) reviewState(id string) string {
+	w.Helper()
+	return decode[struct {
+		State string `json:"review_state"`
+	}](w, w.midwatch("show", id, "--json")).State
+}
+
+func TestReviewInTheBrowser(t *testing.T) {
+	withBrowser(t, func(w *world, b *browser) {
+		w.write("repo/upload/client.go", uploader)
+		w.write("repo/upload/client_test.go", "package upload\n\nfunc TestSend(t *testing.T) {\n\tt.Log(1)\n}\n")
+		w.sh("echo 'example.com/old v1.0.0 h1:xyz=' > go.sum; git add .; git commit -qm Upload")
+		w.agent(nightOfWork)
+		for _, prompt := range []string{"Retry failed uploads", "Speed up the tests", "Add a licence", "Add a logo"} {
+			w.add(prompt, "--check", "test -s go.sum")
+		}
+		w.midwatch("wait", "1", "2", "3", "4")
+
+		b.visit(w.ui().Link).tabTo("nav a", "Review").press("Enter").looked("2 Speed up the tests")
+		b.find(".doubt", "client_test.go").find(".part", "The tests are fast now.").find(".part", "test -s go.sum")
+		b.find(".part", "1 Retry failed uploads upload/client.go").find(".review", "$0.42").looksRight("review-doubtful")
+		b.press("?").find("dialog", "Next and previous file").looksRight("review-keys").press("Escape").lacks("dialog", "")
+
+		readByKeyboard(w, b.press("j").looked("1 Retry failed uploads"))
+		replyWithComments(w, b)
+		decideOneAtATime(w, b)
+		reviewAgain(w, b)
+
+		b.visit(strings.Trim(b.eval("location.origin"), `"`)+"/#/tasks/2").looked("2 Speed up the tests")
+		b.find(".code-line.removed", "TestSend").looksRight("review-task")
+		b.click(".decide button", "Land").find(".toast", "Task 2 is queued to land on main") // Its concern is accepted by that.
+		w.await("2", "success")
+		equal(w, "what has landed", w.sh("git ls-tree -r --name-only main upload"), "upload/client.go")
+		b.click("nav a", "Review").find("h1", "Nothing waits for a review")
+	})
+}
+
+func readByKeyboard(w *world, b *browser) {
+	b.find(".is-keyword", "range").find(".differs", "4096").find(".changed-file header", "invisible characters")
+	b.find(".is-mark", "<U+202E>").find(".is-mark", "<CR>").find(".is-mark", "<no newline at the end>").find(".code", "<img src=x")
+	equal(w, "images made of text", b.eval(`document.querySelectorAll("#page img").length`), "0")
+
+	b.find("[aria-label='go.sum']", "lock file").lacks(".code", "backoff")
+	b.press("n", "n", "o").find(".code-line.added", "backoff").press("o").lacks(".code", "backoff")
+	b.press("n").find(".file-list [aria-current]", "client.go").lacks(".code", "package upload")
+	b.tabTo("[aria-label='upload/client.go'] .hunk button", "Whole file").press("Enter").find(".code", "package upload")
+	b.press("w").lacks(".files.wraps", "").looksRight("review-unwrapped").press("w")
+}
+
+func replyWithComments(w *world, b *browser) {
+	b.click(".file-list button", "client.go")
+	b.press("c", "ArrowDown", "Enter").write("Why 4096? l x").press("Control+Enter").find(".gutter:focus", "")
+	b.click("[aria-label='Comment on deleted line 16']", "").write("Keep a fast path")
+	b.click("[aria-label='docs/uploads.md'] .gutter", "").write("Never mind")
+	b.reload().find(".comment textarea", "Why 4096?").looked("1 Retry").find(".decide button .badge", "3").looksRight("review-comments")
+
+	b.press("a").find("dialog", "3 comments would not reach the agent").press("Escape").lacks("dialog", "")
+	b.press("r").find("dialog", "Never mind").write("Nearly there").looksRight("review-reply")
+	b.click("dialog li:last-child button", "Delete").lacks(".comment textarea", "Never mind").press("Control+Enter")
+	b.find(".toast", "Task 1 has your reply")
+	w.await("1", "success success")
+	w.contains("what the agent was told", w.heard("prompt.2"), "Nearly there",
+		"upload/client.go, line 13:\n> if len(data) > 4096 {\nWhy 4096? l x", "the line 16 that you removed:", "Keep a fast path")
+	equal(w, "it was told what was deleted", strings.Contains(w.heard("prompt.2"), "Never mind"), false)
+}
+
+func decideOneAtATime(w *world, b *browser) {
+	// The second press comes from the page, the moment that it shows the next task's lines, however busy this machine is.
+	b.looked("3 Add a licence").eval(`new MutationObserver((_, observer) => {
+		if (!document.querySelector("[aria-label='file-4'] .code-line") || !document.querySelector(".decide .danger")) return;
+		observer.disconnect();
+		document.querySelector(".decide .danger").click();
+	}).observe(document.body, { childList: true, subtree: true })`)
+	b.press("x").find(".toast", "Look at task 4 for a moment first").looked("4 Add a logo")
+	b.call("Input.dispatchKeyEvent", fields{"type": "keyDown", "key": "x", "text": "x", "autoRepeat": true})
+	b.looked("4 Add a logo").press("p").find(".toast.bad", "") // It has no remote.
+	equal(w, "the third task", w.reviewState("3"), "rejected")
+	equal(w, "the fourth task", w.reviewState("4"), "unreviewed")
+
+	b.eval(`document.getElementById("toasts").replaceChildren()`)
+	b.phone().looked("4 Add a logo").click(".decide button", "Accept").find(".toast", "Task 4 is accepted").desktop()
+	equal(w, "the fourth task", w.reviewState("4"), "accepted")
+}
+
+func reviewAgain(w *world, b *browser) {
+	b.click(".queue a", "Retry failed uploads").looked("1 Retry").find(".code", "4096").lacks(".comment", "")
+	b.press("d").find(".code-line.added", "// Round 2").lacks(".code-line.added", "4096").lacks(".changed-file", "go.sum")
+
+	b.call("Network.enable", nil) // The page misses a whole run, as a phone that sleeps would.
+	b.call("Network.setBlockedURLs", fields{"urls": []string{"*/tasks/1/review?*"}})
+	w.midwatch("reply", "1", "Once more")
+	w.await("1", "success success success")
+	b.call("Network.setBlockedURLs", fields{"urls": []string{}})
+	b.find(".doubt", "It has new work").lacks(".code", "Round 3").looked("1 Retry").press("a").find(".toast.bad", "new work since you read it")
+	b.tabTo(".doubt button", "Read that").press("Enter").find(".code-line.added", "// Round 3")
+	b.looked("1 Retry").press("a").find("h1", "2 Speed up the tests")
+	equal(w, "the first task", w.reviewState("1"), "accepted")
+}

@@ -74,7 +74,7 @@ func TestReviewInTheBrowser(t *testing.T) {
 		decideOneAtATime(w, b)
 		reviewAgain(w, b)
 
-		b.visit(strings.Trim(b.eval("location.origin"), `"`)+"/#/tasks/2").looked("2 Speed up the tests")
+		b.visit(strings.Trim(b.eval("location.origin"), `"`) + "/#/tasks/2").looked("2 Speed up the tests")
 		b.find(".code-line.removed", "TestSend").looksRight("review-task")
 		b.click(".decide button", "Land").find(".toast", "Task 2 is queued to land on main") // Its concern is accepted by that.
 		w.await("2", "success")
@@ -139,7 +139,8 @@ func reviewAgain(w *world, b *browser) {
 	w.midwatch("reply", "1", "Once more")
 	w.await("1", "success success success")
 	b.call("Network.setBlockedURLs", fields{"urls": []string{}})
-	b.find(".doubt", "It has new work").lacks(".code", "Round 3").looked("1 Retry").press("a").find(".toast.bad", "new work since you read it")
+	b.find(".doubt", "It has new work").lacks(".code", "Round 3")
+	b.looked("1 Retry").press("a").find(".toast.bad", "new work since you read it")
 	b.tabTo(".doubt button", "Read that").press("Enter").find(".code-line.added", "// Round 3")
 	b.looked("1 Retry").press("a").find("h1", "2 Speed up the tests")
 	equal(w, "the first task", w.reviewState("1"), "accepted")

@@ -54,8 +54,8 @@ export class Comments extends EventTarget {
 // commentBox edits the comment on a line. It calls leave when the person has finished with it.
 export function commentBox(comments, place, leave) {
   const words = h("textarea", {
-    rows: 2,
-    placeholder: "What should the agent do here?",
+    rows: 1,
+    placeholder: "A comment, to go with your reply",
     "aria-label": "Your comment on " + placeName(place),
     oninput: () => comments.write(place, words.value),
   });
@@ -71,6 +71,6 @@ export function commentBox(comments, place, leave) {
   };
   const box = h("form.comment", { onsubmit: finish, onkeydown: (event) => event.key === "Escape" && !event.isComposing && finish(event) },
     words,
-    h("div.buttons", h("span.dim.grow", "It goes with your reply."), h("button", "Done"), button("Delete", discard, "danger")));
+    h("div.buttons", h("button", "Done"), button("Delete", discard, "danger")));
   return box;
 }

@@ -13,7 +13,7 @@ const LOOKING_TIME = 1000; // ms
 
 export const DECISIONS = {
   land: { key: "l", label: "Land", kind: "primary", done: (item) => `is queued to land on ${item.target}` },
-  pr: { key: "p", label: "Pull request", done: () => "gets a pull request" },
+  pr: { key: "p", label: "Pull request", short: "PR", done: () => "gets a pull request" },
   accept: { key: "a", label: "Accept", done: () => "is accepted, and stays on its branch" },
   reply: { key: "r", label: "Reply", done: () => "has your reply" },
   reject: { key: "x", label: "Reject", kind: "danger", done: () => "is rejected, and keeps its branch" },
@@ -122,9 +122,10 @@ export class Decider {
   }
 
   #button(decision) {
-    const { key, label, kind } = DECISIONS[decision];
+    const { key, label, short, kind } = DECISIONS[decision];
     const comments = decision === "reply" && this.#comments.all.length;
-    const element = action([label, comments && h("span.badge.live", String(comments)), this.#queue && keyHint(key)], (event) => this.decide(decision, event), kind, decision);
+    const name = short ? [h("span.long", label), h("span.short", short)] : label;
+    const element = action([name, comments && h("span.badge.live", String(comments)), this.#queue && keyHint(key)], (event) => this.decide(decision, event), kind, decision);
     if (this.#queue) element.setAttribute("aria-keyshortcuts", key);
     if (!this.#looked && decision !== "reply") element.setAttribute("aria-disabled", "true");
     return element;

@@ -213,12 +213,11 @@ export class Diff extends EventTarget {
     draw(this.#top,
       h("div.heading",
         h("div.end", h("h2", "Changes"), change?.files.length > 0 && [h("span.dim", count(change.files.length, "file")), counts(change)]),
-        h("div.choice",
-          (this.#item?.last_reviewed || narrowed) && [
+        h("div.buttons",
+          (this.#item?.last_reviewed || narrowed) && h("div.choice",
             option("All", !narrowed, () => this.#narrow(false)),
-            option("Since your review", narrowed, () => this.#narrow(true)),
-          ],
-          change?.files.length > 0 && h("button", { type: "button", "data-key": "wrap", "aria-pressed": String(this.#wraps), onclick: () => this.#wrap() }, "Wrap"))),
+            option("Since your review", narrowed, () => this.#narrow(true))),
+          change?.files.length > 0 && h("button.wrap", { type: "button", "aria-pressed": String(this.#wraps), onclick: () => this.#wrap() }, "Wrap lines"))),
       notes.map((note) => h("p", h("span.badge.warn", "note"), " ", prose(note))),
       failure ? empty(prose(failure.message)) : !change ? empty("Reading the change…")
         : !change.files.length && empty(narrowed ? "Nothing has changed since your review." : "No changes."));

@@ -142,6 +142,7 @@ function queueList({ items, count: total }, id, found, step) {
 function story({ task, prompt, spent, doubts, checks, overlaps, overlaps_unknown, target }) {
   const part = (title, body) => body && h("div.part", { "data-key": title }, h("h2", title), body);
   const words = (label, text) => text && h("div.words", { tabindex: 0, role: "group", "aria-label": label }, markdown(text));
+  const check = (line, i) => h("li", task.evidence.checks[i]?.exit_code === 0 && h("ins", "✓ "), line);
   const overlap = (other) => h("li", h("a", { href: reviewHref(other.task) }, `${other.task} `, h("bdi", other.title)), " ", h("span.dim", few(other.files)));
   return [
     h("div",
@@ -153,7 +154,7 @@ function story({ task, prompt, spent, doubts, checks, overlaps, overlaps_unknown
     h("div.card.parts", { "data-key": "parts" },
       part("You asked", words("The prompt", prompt)),
       part("Its last words", words("Its last words", task.result)),
-      part("Checks", checks.length > 0 && h("ul", checks.map((check) => h("li", check)))),
+      part("Checks", checks.length > 0 && h("ul", checks.map(check))),
       part("Same files as", overlaps_unknown ? h("p.dim", "It changes too many files to tell.") : overlaps.length > 0 && h("ul", overlaps.map(overlap)))),
   ];
 }

@@ -17,6 +17,7 @@ type Host struct {
 	Hours         clock.Hours
 	Autostart     bool
 	GitTimeout    time.Duration
+	GateTimeout   time.Duration
 	Workspaces    string // state.LoadConfig fills in the default
 	Cgroup        string
 	KeepAwake     bool
@@ -38,6 +39,7 @@ func (h *Host) settings() []Setting {
 		{"max_depth", "how many levels of such tasks there may be", count{&h.MaxDepth}},
 		{"autostart", "whether commands start the daemon when it is absent", boolean{&h.Autostart}},
 		{"git_timeout", "how long one of midwatch's own git commands may take", duration{&h.GitTimeout}},
+		{"gate_timeout", "how long a question waits before its recommendation is taken; with 0, for ever", duration{&h.GateTimeout}},
 		{"max_daily_tokens", "how many tokens the fleet may use in 24 hours", count{&h.Daily.Tokens}},
 		{"max_daily_cost_usd", "how many dollars the fleet may cost in 24 hours", number{&h.Daily.CostUSD}},
 		{"cgroup", "a delegated cgroup v2 folder, below which runs are limited", word{&h.Cgroup}},

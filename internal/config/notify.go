@@ -23,6 +23,9 @@ const (
 // Channels lists all channels, whether or not they are configured.
 func Channels() []string { return []string{ChannelSlack, ChannelNtfy, ChannelWebhook, ChannelCommand} }
 
+// ChannelsWithButtons lists the channels that can carry an answer back.
+func ChannelsWithButtons() []string { return []string{ChannelSlack, ChannelNtfy} }
+
 // Notify is the sections under [notify].
 type Notify struct {
 	Slack   Slack
@@ -38,10 +41,17 @@ type Notify struct {
 type Slack struct {
 	TokenEnv, Channel, URL string
 	WebhookURL, WebhookEnv string
+	// AppTokenEnv gives a bot's messages buttons, which Users may press.
+	AppTokenEnv string
+	Users       []string
 }
 
 // Ntfy is a topic on an ntfy server.
-type Ntfy struct{ URL, TokenEnv string }
+type Ntfy struct {
+	URL, URLEnv, TokenEnv string
+	Buttons               bool
+	ReplyURL              string
+}
 
 // Webhook is an address that takes JSON.
 type Webhook struct{ URL string }
@@ -52,9 +62,14 @@ type Hook struct {
 	Argv   []string
 }
 
-// Conceal leaves out of an environment all that would let its holder post to the channels.
+// HasButtons reports whether gates can be answered through a channel.
+func (n *Notify) HasButtons(name string) bool {
+	return name == ChannelSlack && n.Slack.AppTokenEnv != "" || name == ChannelNtfy && n.Ntfy.Buttons
+}
+
+// Conceal leaves out of an environment all that would let its holder post to the channels, or read them.
 func (n *Notify) Conceal(env proc.Env) proc.Env {
-	env = env.Without(n.Slack.TokenEnv, n.Slack.WebhookEnv, n.Ntfy.TokenEnv)
+	env = env.Without(n.Slack.TokenEnv, n.Slack.WebhookEnv, n.Slack.AppTokenEnv, n.Ntfy.URLEnv, n.Ntfy.TokenEnv)
 	return slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "MIDWATCH_NOTIFY_") })
 }
 
@@ -67,11 +82,16 @@ func (n *Notify) section(name string) (settings []Setting, err error) {
 			{"url", "the API's address; with no channel, an incoming webhook's", address{word{&n.Slack.URL}}},
 			{"webhook_url", "an incoming webhook's address", address{word{&n.Slack.WebhookURL}}},
 			{"webhook_env", "the variable that holds that address", variable{word{&n.Slack.WebhookEnv}}},
+			{"app_token_env", "the variable that holds an app-level token, for buttons", variable{word{&n.Slack.AppTokenEnv}}},
+			{"users", "the member ids of those who may press them", members{list{&n.Slack.Users}}},
 		}
 	case ChannelNtfy:
 		settings = []Setting{
 			{"url", "the topic's address", address{word{&n.Ntfy.URL}}},
+			{"url_env", "the variable that holds that address", variable{word{&n.Ntfy.URLEnv}}},
 			{"token_env", "the variable that holds an access token", variable{word{&n.Ntfy.TokenEnv}}},
+			{"buttons", "whether whoever reads the topic may answer gates", boolean{&n.Ntfy.Buttons}},
+			{"reply_url", "the topic to which buttons publish (default: the topic, with -answers)", address{word{&n.Ntfy.ReplyURL}}},
 		}
 	case ChannelWebhook:
 		settings = []Setting{{"url", "where the JSON is posted", address{word{&n.Webhook.URL}}}}
@@ -102,8 +122,8 @@ func (n *Notify) flaw(name string) string {
 	switch {
 	case name == ChannelSlack:
 		return n.Slack.flaw()
-	case name == ChannelNtfy && !hasPath(n.Ntfy.URL):
-		return "needs a url that ends in a topic, such as https://ntfy.sh/TOPIC"
+	case name == ChannelNtfy:
+		return n.Ntfy.flaw()
 	case name == ChannelWebhook && n.Webhook.URL == "":
 		return "needs a url"
 	case name == ChannelCommand && n.Command.program() == "":
@@ -123,12 +143,33 @@ func (s Slack) flaw() string {
 		return "needs token_env, the name of the variable that holds its bot's token"
 	case !bot && webhooks != 1:
 		return "needs token_env and channel for a bot, or just one of webhook_url, webhook_env and url for a webhook"
+	case !bot && s.AppTokenEnv != "":
+		return "needs a bot for buttons, with token_env and channel"
+	case s.AppTokenEnv != "" && len(s.Users) == 0:
+		return `needs users, the member ids of those who may press its buttons, such as ["U012AB3CD"]`
+	case s.AppTokenEnv == "" && len(s.Users) > 0:
+		return "needs app_token_env for the buttons that its users are to press"
 	}
 	return ""
 }
 
-func hasPath(address string) bool {
-	u, err := url.Parse(address)
+func (n Ntfy) flaw() string {
+	switch {
+	case n.URL != "" && n.URLEnv != "":
+		return "takes either url or url_env, but not both"
+	case n.URLEnv == "" && !HasTopic(n.URL):
+		return "needs a url that ends in a topic, such as https://ntfy.sh/TOPIC, or url_env"
+	case n.ReplyURL != "" && !HasTopic(n.ReplyURL):
+		return "needs a reply_url that ends in a topic"
+	case n.Buttons && n.URLEnv+n.TokenEnv == "":
+		return "needs url_env in place of url, or token_env, for buttons: otherwise whoever reads the settings could press them"
+	}
+	return ""
+}
+
+// HasTopic reports whether an address could be that of an ntfy topic.
+func HasTopic(address string) bool {
+	u, err := ParseAddress(address)
 	return err == nil && strings.Trim(u.Path, "/") != ""
 }
 
@@ -180,6 +221,24 @@ func (v variable) set(in Input) error {
 		}
 		return s, nil
 	})
+}
+
+// members is a list of Slack's member ids. It refuses a name, which anybody can take.
+type members struct{ list }
+
+var memberID = text.Pattern(`^[UW][A-Z0-9]{2,}$`)
+
+func (v members) set(in Input) error {
+	if err := v.list.set(in); err != nil {
+		return err
+	}
+	*v.field = strings.Fields(strings.ReplaceAll(strings.Join(*v.field, " "), ",", " "))
+	for _, id := range *v.field {
+		if !memberID().MatchString(id) {
+			return errors.New(`it takes member ids such as "U012AB3CD", not names; a profile's menu in Slack has "Copy member ID"`)
+		}
+	}
+	return nil
 }
 
 // Kind implements Value.

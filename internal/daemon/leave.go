@@ -47,7 +47,7 @@ func (d *daemon) reasonToLeave(ctx context.Context) leaving {
 
 // isWanted reports whether the daemon has a reason to stay that is not in the store.
 func (d *daemon) isWanted() bool {
-	if !d.onDemand || d.pauseEnds || d.load.Messages.Load() > 0 {
+	if !d.onDemand || d.pauseEnds || d.load.Messages.Load() > 0 || d.load.Stays.Load() > 0 {
 		return true
 	}
 	takesIssues := slices.ContainsFunc(d.host.Settings.Get().Projects(), func(p config.WatchedProject) bool { return p.Intake.Label != "" })

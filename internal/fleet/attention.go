@@ -49,10 +49,10 @@ type Message struct {
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
 
-	// Gate is the one that the message tells of, if any, and Options are its options. Text cannot name it, since
-	// the store may be yet to number it.
-	Gate    GateID   `json:"gate,omitempty"`
-	Options []string `json:"options,omitempty"`
+	// Gate is the one that the message tells of, if any. Text cannot name it, since the store may be yet to number it.
+	// Question is the gate's when Text was worded.
+	Gate     GateID `json:"gate,omitempty"`
+	Question string `json:"question,omitempty"`
 
 	// Settled names the channels that have taken the message, or refused it for good.
 	Settled []string `json:"settled,omitempty"`

@@ -20,6 +20,7 @@ type Change struct {
 	Schedules []Schedule
 	Runs      []Run
 	Gates     []Gate
+	Ballots   []Ballot
 	Breakers  []Breaker
 	Accounts  []Account
 	Hosts     []Host
@@ -42,7 +43,7 @@ type Change struct {
 // Empty reports whether the change would write nothing.
 func (c Change) Empty() bool {
 	records := len(c.Tasks) + len(c.Prompts) + len(c.Runs) + len(c.Gates) + len(c.Breakers) + len(c.Accounts) +
-		len(c.Pipelines) + len(c.Schedules) + len(c.Hosts) + len(c.Expire)
+		len(c.Pipelines) + len(c.Schedules) + len(c.Hosts) + len(c.Expire) + len(c.Ballots)
 	notices := len(c.Reports) + len(c.Events) + len(c.Raise) + len(c.Clear) + len(c.Ack) + len(c.Messages)
 	return records+notices == 0 && c.Request == nil
 }
@@ -50,7 +51,7 @@ func (c Change) Empty() bool {
 // WakesHosts reports whether other hosts may have to act on the change. Most changes only record a
 // live run's progress, and those wake nobody.
 func (c Change) WakesHosts() bool {
-	if c.Actor.Kind != ByDaemon || len(c.Messages)+len(c.Raise) > 0 {
+	if c.Actor.Kind != ByDaemon || len(c.Messages)+len(c.Raise)+len(c.Ballots) > 0 {
 		return true
 	}
 	endsRun := slices.ContainsFunc(c.Runs, func(r Run) bool { return r.State.Ended() })

@@ -15,6 +15,7 @@ type Gate struct {
 	Remedy      string   `json:"remedy,omitempty"`
 	Options     []string `json:"options"`
 	Recommended string   `json:"recommended,omitempty"`
+	Patient     bool     `json:"patient,omitempty"` // it never takes its recommendation by itself
 	Tasks       []TaskID `json:"tasks"`
 	Status      Status   `json:"status,omitzero"` // the report that opened it, if one did
 	Finding     Filing   `json:"finding,omitzero"`
@@ -26,6 +27,8 @@ type Gate struct {
 	ResolvedBy string    `json:"resolved_by,omitempty"`
 	Answer     string    `json:"answer,omitempty"`
 	Note       string    `json:"note,omitempty"`
+	// Timeout, if it is set, is how long nobody had answered when the gate took its recommendation.
+	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
 // Filing ties a gate to the patrol's finding that opened it.

@@ -66,6 +66,7 @@ type Task struct {
 	Outages       int  `json:"outages,omitempty"`     // runs in a row that the provider refused
 	SingledOut    int  `json:"singled_out,omitempty"` // those of them that it refused while other tasks succeeded
 	Rejections    int  `json:"rejections,omitempty"`  // by its reviewer, in a row
+	Unanswered    int  `json:"unanswered,omitempty"`  // questions in a row that have timed out
 	Wait          Wait `json:"wait,omitzero"`
 
 	RefusedAt time.Time `json:"refused_at,omitzero"` // when the provider last refused a run

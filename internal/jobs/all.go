@@ -22,8 +22,26 @@ type Load struct {
 	Runs atomic.Int64
 	// Messages is how many the couriers have in hand. An idle daemon stays for them.
 	Messages atomic.Int64
+	// Stays is how many jobs wait for a gate's answer or timeout. An idle daemon stays for them too.
+	Stays atomic.Int64
 	// Unstored is an urgent alert that the store has failed to take, or nil.
 	Unstored atomic.Pointer[fleet.Message]
+}
+
+// stay is one job's part of Load.Stays.
+type stay struct {
+	load  *Load
+	asked bool
+}
+
+func (s *stay) ask(wanted bool) {
+	switch {
+	case wanted && !s.asked:
+		s.load.Stays.Add(1)
+	case s.asked && !wanted:
+		s.load.Stays.Add(-1)
+	}
+	s.asked = wanted
 }
 
 // Start starts all of a host's jobs. homeless reports whether the state folder has been removed.
@@ -34,6 +52,7 @@ func Start(ctx context.Context, h *host.Local, load *Load, homeless func() bool)
 		{what: "watch the forges", job: newForgeWatcher(h), first: after(0)},
 		{what: "tick", job: ticker{h}, lock: "tick"},
 		{what: "repeat a task", job: repeater{h}},
+		{what: "time a gate out", job: &gateTimer{host: h, stay: stay{load: load}}},
 		{what: "end a pause", job: pauseEnder{h}},
 		{what: "add a pipeline's fix", job: fixAdder{h}},
 		{what: "start a scheduled pipeline", job: scheduleKeeper{h}},
@@ -49,6 +68,12 @@ func Start(ctx context.Context, h *host.Local, load *Load, homeless func() bool)
 	}
 	for _, channel := range config.Channels() {
 		entries = append(entries, entry{what: "read the outbox", job: &courier{host: h, load: load, channel: channel}})
+	}
+	for _, channel := range config.ChannelsWithButtons() {
+		entries = append(entries,
+			entry{what: "hear answers from " + channel, job: &answerListener{host: h, stay: stay{load: load}, channel: channel}},
+			entry{what: "replace a message in " + channel, job: buttonRetirer{h, channel}},
+		)
 	}
 	if lease, shared := h.Lease.(*host.SharedLease); shared {
 		renewals, tidying := after(lease.Tenure.Interval()), after(min(time.Duration(lease.Tenure), time.Minute))

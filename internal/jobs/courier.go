@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -72,9 +71,10 @@ func (c *courier) channelsInUse(ctx context.Context) ([]string, error) {
 func (c *courier) carry(ctx context.Context, m fleet.Message) {
 	c.load.Messages.Add(1)
 	defer c.load.Messages.Add(-1)
+	way := delivery{host: c.host, channel: c.channel, message: m}
 	for tries := 1; ctx.Err() == nil; tries++ {
 		settings, replaced := c.host.Settings.Watch()
-		err := c.send(ctx, settings.Notify, m)
+		err := way.try(ctx, settings)
 		if err == nil {
 			c.settle(ctx, m, fleet.Change{At: c.host.Store.Now()})
 			return
@@ -98,26 +98,6 @@ func (c *courier) carry(ctx context.Context, m fleet.Message) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// send succeeds at once for a channel that is not configured.
-func (c *courier) send(ctx context.Context, settings config.Notify, m fleet.Message) error {
-	if !slices.Contains(settings.On, c.channel) {
-		return nil
-	}
-	channel, err := notify.Open(c.channel, settings, c.host.Env)
-	if errors.Is(err, notify.ErrUnset) {
-		return fmt.Errorf("%w for the daemon, which has the environment of the command that started it; "+
-			"run `midwatch stop`, then start it where that is set", err)
-	}
-	if err != nil {
-		return err
-	}
-	// A daemon that is leaving gives the try a moment more. One that is cut short may have arrived, and is repeated all the same.
-	try, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })()
-	return channel.Send(try, m, c.host.Name)
 }
 
 // settle records that the channel is through with a message. It waits out a store that cannot be written, so that the

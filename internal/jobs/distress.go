@@ -25,10 +25,10 @@ func (d *distressCaller) RunOnce(ctx context.Context) (_ Pace, failed error) {
 	if d.told == nil {
 		d.told = map[string]bool{}
 	}
-	settings := d.host.Settings.Get().Notify
-	for _, channel := range settings.On {
+	settings := d.host.Settings.Get()
+	for _, channel := range settings.Notify.On {
 		if !d.told[channel] {
-			err := (&courier{host: d.host, channel: channel}).send(ctx, settings, *m)
+			err := (&delivery{host: d.host, channel: channel, message: *m}).try(ctx, settings)
 			d.told[channel] = err == nil
 			failed = errors.Join(failed, about(channel, err))
 		}

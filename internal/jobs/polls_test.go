@@ -27,12 +27,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// hostFollowing returns a host with the default settings, whose tasks have that many green pull requests on the hub.
-func hostFollowing(t *testing.T, hub *githubtest.Hub, pulls int) *host.Local {
+// newHost returns a host with an empty store, and some more variables.
+func newHost(t *testing.T, variables ...string) *host.Local {
 	scratch := t.TempDir()
-	env := proc.Env{"HOME=" + scratch, "PATH=" + os.Getenv("PATH"), "GH_TOKEN=" + githubtest.Token}
+	env := append(proc.Env{"HOME=" + scratch, "PATH=" + os.Getenv("PATH")}, variables...)
 	h := &host.Local{
-		Name: "here", Home: home.Dir(filepath.Join(scratch, "state")), Env: env, Lease: host.SoleLease{}, Transport: hub,
+		Name: "here", Home: home.Dir(filepath.Join(scratch, "state")), Env: env, Lease: host.SoleLease{},
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	must(t, h.Home.Create())
@@ -42,6 +42,13 @@ func hostFollowing(t *testing.T, hub *githubtest.Hub, pulls int) *host.Local {
 	h.Store, err = store.Open(t.Context(), h.Home.Database())
 	must(t, err)
 	t.Cleanup(func() { h.Store.Close() })
+	return h
+}
+
+// hostFollowing returns a host with the default settings, whose tasks have that many green pull requests on the hub.
+func hostFollowing(t *testing.T, hub *githubtest.Hub, pulls int) *host.Local {
+	h := newHost(t, "GH_TOKEN="+githubtest.Token)
+	h.Transport = hub
 
 	var change fleet.Change
 	for i := range pulls {

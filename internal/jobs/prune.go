@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -17,14 +18,15 @@ const (
 	pruneRest = 100
 )
 
-// forgetter removes old request ids, and the environments of tasks that finished on another host or in a crash.
+// forgetter removes old request ids and ballots, and the environments of tasks that finished on another host or in a crash.
 type forgetter struct{ host *host.Local }
 
 func (f forgetter) RunOnce(ctx context.Context) (Pace, error) {
 	for _, name := range f.host.Home.OldEnvs() {
 		state.ForgetEnv(ctx, f.host.Store.Reader, f.host.Home, name)
 	}
-	return Pace{Rest: pruneInterval}, f.host.Store.ForgetRequests(ctx, time.Now().Add(-keepRequests))
+	old := time.Now().Add(-keepRequests)
+	return Pace{Rest: pruneInterval}, errors.Join(f.host.Store.ForgetRequests(ctx, old), f.host.Store.ForgetBallots(ctx, old))
 }
 
 // pruner removes old output: at the start, hourly, and when a run or the limits have changed.

@@ -31,6 +31,7 @@ func Ask(m Moment, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) 
 	}
 	for _, dossier := range held {
 		gate.Tasks = append(gate.Tasks, dossier.Task.ID)
+		gate.Patient = gate.Patient || dossier.Task.Unanswered >= maxUnanswered
 	}
 	d.putGate(gate)
 	for _, dossier := range held {
@@ -99,6 +100,10 @@ func Resolve(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note strin
 	default:
 		return fleet.Change{}, nil
 	}
+	return answerGate(m, gate, held, option, note)
+}
+
+func answerGate(m Moment, gate fleet.Gate, held []fleet.Dossier, option, note string) (fleet.Change, error) {
 	d := m.draft()
 	d.closeGate(gate, option, note)
 	for _, dossier := range held {
@@ -120,6 +125,7 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 	defer func() { d.putTask(t) }()
 	if gate.Kind == fleet.GateQuestion {
 		d.addNote(&t, prompt.Answer(gate, option, note))
+		countUnanswered(&t, gate)
 		if asker := (fleet.Actor{Kind: fleet.ByRun, Run: t.LastRun()}); gate.OpenedBy == asker.String() { // The answer is a reply.
 			startAtOnce(d, &t)
 		}

@@ -59,7 +59,7 @@ func (d *draft) block(t *fleet.Task, kind fleet.GateKind, v fleet.Verdict, more 
 		ID: d.newGateID(), Kind: kind, Options: slices.Insert(slices.Clone(options), len(options)-1, more...),
 		Tasks: []fleet.TaskID{t.ID}, OpenedAt: d.Now, OpenedBy: d.Actor.String(),
 	}
-	d.putOwnGate(gate, v)
+	gate = d.putOwnGate(gate, v)
 	// A person who has cancelled a task or taken one over knows what that blocks.
 	if kind != fleet.GateStranded && (kind != fleet.GateTakeover || d.Actor.Kind != fleet.ByPerson) {
 		d.announce(gate, t.ID, strings.TrimSpace(fmt.Sprintf("Task %d (%s) %s\n%s", t.ID, t.Title, blockedWords(gate, v), v.Remedy)))
@@ -79,13 +79,14 @@ func (d *draft) markBlocked(t *fleet.Task, reason string) {
 	}
 }
 
-// putOwnGate words the question of one of midwatch's own gates, and puts the gate. Such a gate holds one task.
-func (d *draft) putOwnGate(gate fleet.Gate, v fleet.Verdict) {
+// putOwnGate words the question of one of midwatch's own gates, and puts and returns the gate. Such a gate holds one task.
+func (d *draft) putOwnGate(gate fleet.Gate, v fleet.Verdict) fleet.Gate {
 	gate.Question = fmt.Sprintf("Task %d %s", gate.Tasks[0], blockedWords(gate, v))
 	gate.Why = v.Detail
 	gate.Remedy = v.Remedy
 	d.putGate(gate)
 	d.log(fleet.Event{Kind: fleet.EventGate, Task: gate.Tasks[0], To: "open", Reason: gate.Question})
+	return gate
 }
 
 // blockedWords is the question of one of midwatch's own gates, but for its subject.
@@ -106,6 +107,9 @@ func sentence(words string) string {
 	return words + "."
 }
 
+// gateOpen is the type of a gate's message.
+const gateOpen = "gate_open"
+
 // announce sends the one message that tells a person of a new gate.
 func (d *draft) announce(gate fleet.Gate, task fleet.TaskID, words string) {
 	priority := fleet.P2
@@ -113,7 +117,7 @@ func (d *draft) announce(gate fleet.Gate, task fleet.TaskID, words string) {
 		priority = fleet.P1
 	}
 	d.change.Messages = append(d.change.Messages, fleet.Message{
-		Key: "gate_open", Type: "gate_open", Priority: priority, Task: task, Text: words, Gate: gate.ID, Options: gate.Options,
+		Key: gateOpen, Type: gateOpen, Priority: priority, Task: task, Text: words, Gate: gate.ID, Question: gate.Question,
 	})
 }
 

@@ -96,7 +96,7 @@ func describeBlocker(s fleet.Status) string {
 func announceBlocker(d *draft, r fleet.Report, gate fleet.Gate) {
 	d.change.Messages = append(d.change.Messages, fleet.Message{
 		Key: "blocked_external:" + r.Name(), Type: "blocked_external", Priority: fleet.P1, Task: r.Run.Task,
-		Text: fmt.Sprintf("Agent %s of service %s is %s", r.Agent, r.Service, Gist(r)), Gate: gate.ID, Options: gate.Options,
+		Text: fmt.Sprintf("Agent %s of service %s is %s", r.Agent, r.Service, Gist(r)), Gate: gate.ID, Question: gate.Question,
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -58,8 +59,29 @@ func (s *Service) ResolveGate(ctx context.Context, a request.Answer) (view.Gate,
 			return view.Gate{}, err
 		}
 	}
+	gate, err := decideGate(ctx, s, id, a.Key(), func(_ store.Reader, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) {
+		return rules.Resolve(s.State.Moment(), gate, held, a.Option, a.Note)
+	})
+	return view.GateOf(gate), err
+}
+
+// TimeOutGate answers a gate with its recommendation, if that is due. It reports whether the gate is closed.
+func TimeOutGate(ctx context.Context, s *state.State, id fleet.GateID, timeout time.Duration) (bool, error) {
+	timeOut := func(_ store.Reader, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error) {
+		return rules.TimeOut(s.Moment(), gate, held, timeout)
+	}
+	gate, err := decideGate(ctx, New(s), id, request.Key{}, timeOut)
+	return !gate.Open(), err
+}
+
+// gateRule decides about a gate. It is given the tasks that the gate holds, unless that is closed.
+type gateRule func(r store.Reader, gate fleet.Gate, held []fleet.Dossier) (fleet.Change, error)
+
+// decideGate commits a decision that may answer a gate, sees its effects through, and returns the gate.
+func decideGate(ctx context.Context, s *Service, id fleet.GateID, key request.Key, rule gateRule) (fleet.Gate, error) {
 	var held []fleet.Dossier
-	err = s.State.Apply(ctx, a.Key(), func(r store.Reader) (fleet.Change, error) {
+	err := s.State.Apply(ctx, key, func(r store.Reader) (fleet.Change, error) {
+		held = nil
 		gate, err := r.Gates().Get(ctx, id)
 		if err == nil && gate.Open() {
 			held, err = s.State.Dossiers(ctx, r, gate.Tasks)
@@ -67,15 +89,15 @@ func (s *Service) ResolveGate(ctx context.Context, a request.Answer) (view.Gate,
 		if err != nil {
 			return fleet.Change{}, err
 		}
-		return rules.Resolve(s.State.Moment(), gate, held, a.Option, a.Note)
+		return rule(r, gate, held)
 	})
 	if err != nil {
-		return view.Gate{}, err
+		return fleet.Gate{}, err
 	}
 	err = s.followCancels(ctx, held)
 	gate, readErr := s.State.Store.Gates().Get(ctx, id)
 	_ = WriteVaultItem(gate) // The answer stands, and the next patrol tries again.
-	return view.GateOf(gate), errors.Join(err, readErr)
+	return gate, errors.Join(err, readErr)
 }
 
 // WriteVaultItem brings a gate's item in the ops folder's vault up to date. Only a patrol's gates have one.

@@ -29,6 +29,7 @@ type Gate struct {
 	ResolvedBy string     `json:"resolved_by"`
 	Answer     string     `json:"answer"`
 	Note       string     `json:"note"`
+	TimedOut   bool       `json:"timed_out"` // nobody answered, so the answer is the recommendation
 
 	Name string `json:"name"` // the id as people see it, such as g2
 }
@@ -39,7 +40,7 @@ func GateOf(g fleet.Gate) Gate {
 		ID: g.ID.Number(), Name: g.ID.String(), Kind: g.Kind,
 		Question: text.Clean(g.Question), Why: text.Clean(g.Why), Remedy: g.Remedy,
 		Options: g.Options, Recommendation: g.Recommended, Tasks: listed(g.Tasks), OpenedAt: g.OpenedAt, OpenedBy: g.OpenedBy,
-		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note,
+		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note, TimedOut: g.Timeout > 0,
 	}
 }
 

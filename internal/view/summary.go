@@ -19,6 +19,8 @@ type Summary struct {
 	Alerts []Alert `json:"alerts"`
 	Remarks
 
+	TimedOut []Gate `json:"timed_out" doc:"the questions that nobody answered, and that took their recommendations"`
+
 	Finished  Selection  `json:"finished"`
 	Cancelled Selection  `json:"cancelled"`
 	Recovered []Recovery `json:"recovered"`
@@ -162,6 +164,10 @@ func (report *Summary) readNeeds(ctx context.Context, r store.Reader) error {
 		return err
 	}
 	report.Gates = Each(gates, GateOf)
+	if gates, err = r.Gates().TimedOut(ctx, report.Since); err != nil {
+		return err
+	}
+	report.TimedOut = Each(gates, GateOf)
 	if report.Remarks, err = readRemarks(ctx, r, report.Since); err != nil {
 		return err
 	}

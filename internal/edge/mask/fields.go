@@ -74,10 +74,7 @@ func wordsOfChange(c fleet.Change, mask, seal reword) fleet.Change {
 	c.Hosts = edited(c.Hosts, func(h *fleet.Host) { mask.all(&h.Hold, &h.Trouble) })
 	c.Reports = edited(c.Reports, func(r *fleet.Report) { *r = wordsOfReport(*r, mask) })
 	c.Events = edited(c.Events, func(e *fleet.Event) { mask.all(&e.Reason) })
-	c.Messages = edited(c.Messages, func(m *fleet.Message) {
-		mask.all(&m.Text)
-		m.Options = mask.list(m.Options)
-	})
+	c.Messages = edited(c.Messages, func(m *fleet.Message) { mask.all(&m.Text, &m.Question) })
 	c.Raise = edited(c.Raise, func(a *fleet.Alert) { mask.all(&a.Message) })
 	c.Request = editedCopy(c.Request, func(r *fleet.Request) { r.Result = mask.exceptLeases(c.Tasks).inJSON(r.Result) })
 	return c

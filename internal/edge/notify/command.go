@@ -53,9 +53,12 @@ func command(c config.Hook, env proc.Env) (sender, error) {
 // variables returns the note as environment variables. Their names stay clear of
 // MIDWATCH_NOTIFY_*, which a midwatch that the command calls would take for settings.
 func (n note) variables() []string {
-	var task string
+	var task, gate string
 	if n.Task != nil {
 		task = n.Task.String()
+	}
+	if n.Gate != nil {
+		gate = n.Gate.Name
 	}
 	return []string{
 		"MIDWATCH_MESSAGE=" + n.Message,
@@ -64,6 +67,7 @@ func (n note) variables() []string {
 		"MIDWATCH_MESSAGE_TYPE=" + n.Type,
 		"MIDWATCH_MESSAGE_PRIORITY=" + n.Priority,
 		"MIDWATCH_MESSAGE_TASK=" + task,
+		"MIDWATCH_MESSAGE_GATE=" + gate,
 		"MIDWATCH_MESSAGE_HOST=" + n.Host,
 		"MIDWATCH_MESSAGE_AT=" + n.At.Format(time.RFC3339),
 	}

@@ -35,13 +35,30 @@ func postJSON[T any](ctx context.Context, to endpoint, payload T) (answer, error
 	if err != nil {
 		return answer{}, err
 	}
-	return post(ctx, to, http.Header{"Content-Type": {"application/json; charset=utf-8"}}, body)
+	return exchange(ctx, http.MethodPost, to, http.Header{"Content-Type": {"application/json; charset=utf-8"}}, body)
 }
 
-func post(ctx context.Context, to endpoint, header http.Header, body []byte) (answer, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.url.String(), bytes.NewReader(body))
+// exchange makes a request, and reads its answer.
+func exchange(ctx context.Context, method string, to endpoint, header http.Header, body []byte) (a answer, err error) {
+	err = inTime(ctx, func(ctx context.Context) error {
+		resp, err := begin(ctx, method, to, header, body)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		a.status = resp.StatusCode
+		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // The status is enough without the body.
+		a.retryAfter, _ = units.RetryAfter(resp.Header.Get("Retry-After"), time.Now())
+		return nil
+	})
+	return a, err
+}
+
+// begin makes a request, and leaves its answer's body to the caller.
+func begin(ctx context.Context, method string, to endpoint, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, to.url.String(), bytes.NewReader(body))
 	if err != nil {
-		return answer{}, errors.New("its URL cannot be used")
+		return nil, errors.New("its URL cannot be used")
 	}
 	req.Header = header
 	req.Close = true // An idle connection would be stale by the next message.
@@ -55,12 +72,9 @@ func post(ctx context.Context, to endpoint, header http.Header, body []byte) (an
 	// This is no http.Client, which would follow redirects and put the URL in its errors.
 	resp, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
-		return answer{}, unreachable(to.url.Host, err)
+		return nil, unreachable(to.url.Host, err)
 	}
-	defer resp.Body.Close()
-	body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // The status is enough without the body.
-	wait, _ := units.RetryAfter(resp.Header.Get("Retry-After"), time.Now())
-	return answer{resp.StatusCode, body, wait}, nil
+	return resp, nil
 }
 
 // unreachable describes a failed request. It keeps only causes that cannot quote the request or the answer.

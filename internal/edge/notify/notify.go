@@ -1,4 +1,4 @@
-// Package notify sends messages to people. Each kind of channel has a file of its own.
+// Package notify sends messages to people, and hears their answers. Each kind of channel has files of its own.
 //
 // No error from here holds a secret. Errors are put together from what is known
 // to be safe, such as a status code, instead of being scrubbed afterwards.
@@ -8,58 +8,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/base/proc"
-	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/config"
-	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-const (
-	// deadline bounds one try.
-	deadline = 30 * time.Second
-	// maxText is in bytes. Slack splits a message above 4,000 characters, and
-	// ntfy makes an attachment of one above 4,096 bytes.
-	maxText = 3800
-)
-
-// note is a message as a webhook or a command gets it.
-type note struct {
-	ID       string        `json:"id"`
-	Key      string        `json:"key"`
-	Type     string        `json:"type"`
-	Priority string        `json:"priority"`
-	Message  string        `json:"message"`
-	Task     *fleet.TaskID `json:"task"`
-	Host     string        `json:"host"`
-	At       time.Time     `json:"at"`
-}
-
-func newNote(m fleet.Message, host string) note {
-	n := note{
-		ID: strconv.FormatInt(m.ID, 10), Key: m.Key, Type: m.Type, Priority: m.Priority.String(),
-		Message: wordsOf(m), Host: text.Line(host, 64), At: m.At.UTC(),
-	}
-	if m.Task != 0 {
-		n.Task = &m.Task
-	}
-	return n
-}
-
-// wordsOf ends a gate's message with how to answer it, however much of the rest must be cut.
-func wordsOf(m fleet.Message) string {
-	var answer string
-	if m.Gate != 0 {
-		answer = fmt.Sprintf("\nOptions: %s. `midwatch gate resolve %s OPTION` answers.", text.Line(text.List(m.Options), maxText/4),
-			m.Gate)
-	}
-	return text.Head(text.Clean(m.Text), maxText-len(answer)) + answer
-}
-
-func (n note) title() string { return "midwatch on " + n.Host }
+// deadline bounds one request, or one run of a command.
+const deadline = 30 * time.Second
 
 // Channel is one way to reach a person.
 type Channel struct {
@@ -85,11 +42,15 @@ func Open(name string, c config.Notify, env proc.Env) (ch Channel, err error) {
 	return ch, err
 }
 
-// Send tries once to deliver a message from a host.
-func (c Channel) Send(ctx context.Context, m fleet.Message, host string) error {
+// Send tries once to deliver a notice, with no buttons.
+func (c Channel) Send(ctx context.Context, n Notice) error {
+	return inTime(ctx, func(ctx context.Context) error { return c.send(ctx, n.note()) })
+}
+
+func inTime(ctx context.Context, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, deadline, fmt.Errorf("it took more than %s", deadline))
 	defer cancel()
-	err := c.send(ctx, newNote(m, host))
+	err := try(ctx)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -45,7 +45,7 @@ func send(t *testing.T, name, server string) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return channel.Send(t.Context(), message, "box")
+	return channel.Send(t.Context(), Notice{Message: message, Host: "box"})
 }
 
 func serve(t *testing.T, handle http.HandlerFunc) string {
@@ -133,7 +133,7 @@ func TestABrokenConnectionKeepsNoSecret(t *testing.T) {
 
 func TestLongTextIsCutBetweenCharactersAndEntities(t *testing.T) {
 	for padding := range 7 {
-		n := newNote(fleet.Message{Text: strings.Repeat("x", padding) + strings.Repeat("é&", 9000)}, "box")
+		n := Notice{Message: fleet.Message{Text: strings.Repeat("x", padding) + strings.Repeat("é&", 9000)}}.note()
 		got := slackText(n)
 		if len(n.Message) > 4096 || len(got) > 4000 || !utf8.ValidString(got) || strings.Count(got, "&") != strings.Count(got, "&amp;") {
 			t.Errorf("%d bytes became %d, ending in %q", len(n.Message), len(got), got[len(got)-12:])
@@ -155,7 +155,7 @@ func TestACommandGetsTheMessageAsData(t *testing.T) {
 	m := fleet.Message{Task: 3, Text: "$(echo a) `echo b`'; \"c"}
 	for _, h := range []config.Hook{{Script: script}, {Argv: []string{"sh", "-c", script}}} {
 		dir := t.TempDir()
-		if err := hook(t, h, dir).Send(t.Context(), m, "box"); err != nil {
+		if err := hook(t, h, dir).Send(t.Context(), Notice{Message: m, Host: "box"}); err != nil {
 			t.Fatal(err)
 		}
 		stdin, _ := os.ReadFile(filepath.Join(dir, "stdin"))
@@ -177,7 +177,7 @@ func TestACommandEndsWithItsChildren(t *testing.T) {
 	defer giveUp()
 	channel := hook(t, config.Hook{Script: `trap '' TERM; sleep 3600 > "$DIR/pipe" & wait`}, dir)
 	result := make(chan error)
-	go func() { result <- channel.Send(ctx, message, "box") }()
+	go func() { result <- channel.Send(ctx, Notice{Message: message, Host: "box"}) }()
 
 	child, err := os.Open(pipe) // Open returns once the child has the other end.
 	if err != nil {
@@ -200,7 +200,7 @@ func TestATryHasADeadline(t *testing.T) {
 			<-ctx.Done()
 			return ctx.Err()
 		}}
-		if err := silent.Send(t.Context(), message, "box"); fmt.Sprint(err) != "it took more than 30s" {
+		if err := silent.Send(t.Context(), Notice{Message: message, Host: "box"}); fmt.Sprint(err) != "it took more than 30s" {
 			t.Errorf("got %v, want the deadline named", err)
 		}
 	})

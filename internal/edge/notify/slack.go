@@ -24,6 +24,10 @@ type slackPost struct {
 	LinkNames   bool   `json:"link_names"`
 	UnfurlLinks bool   `json:"unfurl_links"`
 	UnfurlMedia bool   `json:"unfurl_media"`
+
+	Blocks []slackBlock `json:"blocks,omitempty"` // shown in place of Text, which a phone's notification still has
+	TS     string       `json:"ts,omitempty"`     // of the message to replace
+	User   string       `json:"user,omitempty"`   // who alone is to see it
 }
 
 var (
@@ -39,9 +43,13 @@ var (
 	}
 )
 
-func slackText(n note) string {
-	escaped := slackEscaper.Replace(fmt.Sprintf("[%s] %s: %s", n.Priority, n.title(), n.Message))
-	return cutEntity().ReplaceAllString(text.Head(escaped, maxText), "…")
+func slackWords(n note) string { return fmt.Sprintf("[%s] %s: %s", n.Priority, n.title(), n.Message) }
+
+func slackText(n note) string { return slackEscaped(slackWords(n), maxText) }
+
+// slackEscaped escapes words, and cuts them to about n bytes.
+func slackEscaped(words string, n int) string {
+	return cutEntity().ReplaceAllString(text.Head(slackEscaper.Replace(words), n), "…")
 }
 
 func slack(c config.Slack, env proc.Env) (sender, error) {
@@ -63,12 +71,20 @@ func slack(c config.Slack, env proc.Env) (sender, error) {
 }
 
 func slackBot(c config.Slack, env proc.Env) (endpoint, error) {
-	api, err := config.ParseAddress(cmp.Or(c.URL, slackAPI))
+	api, err := slackAPIWith(c, env, c.TokenEnv)
 	if err != nil {
 		return endpoint{}, err
 	}
-	token, err := secret(env, c.TokenEnv)
-	return endpoint{api.JoinPath("chat.postMessage"), token}, err
+	return endpoint{api.url.JoinPath("chat.postMessage"), api.token}, nil
+}
+
+// slackAPIWith returns the API's root, with the token that a variable holds.
+func slackAPIWith(c config.Slack, env proc.Env, variable string) (api endpoint, err error) {
+	if api.url, err = config.ParseAddress(cmp.Or(c.URL, slackAPI)); err != nil {
+		return api, err
+	}
+	api.token, err = secret(env, variable)
+	return api, err
 }
 
 // judgeBot reads the body, since the API refuses with a status of 200.

@@ -93,6 +93,7 @@ func (w *writer) write(c fleet.Change) {
 	each(c.Schedules, w.schedule)
 	each(c.Runs, w.run)
 	each(c.Gates, w.gate)
+	each(c.Ballots, w.ballot)
 	each(c.Breakers, w.breaker)
 	each(c.Accounts, w.account)
 	each(c.Hosts, w.host)
@@ -184,10 +185,14 @@ func (w *writer) gate(g fleet.Gate) {
 		number := fleet.GateID(w.nextID("gates"))
 		w.numbered[g.ID], g.ID = number, number
 	}
+	var timedOutAt time.Time
+	if g.Timeout > 0 {
+		timedOutAt = g.ResolvedAt
+	}
 	w.put(g.Rev,
-		`INSERT INTO gates (rev, id, is_open, body) VALUES ($1 + 1, $2, $3, $4)`,
-		`UPDATE gates SET rev = $1 + 1, is_open = $3, body = $4 WHERE id = $2 AND rev = $1`,
-		g.ID, flag(g.Open()), body(w, g))
+		`INSERT INTO gates (rev, id, is_open, body, timed_out_at) VALUES ($1 + 1, $2, $3, $4, $5)`,
+		`UPDATE gates SET rev = $1 + 1, is_open = $3, body = $4, timed_out_at = $5 WHERE id = $2 AND rev = $1`,
+		g.ID, flag(g.Open()), body(w, g), nanos(timedOutAt))
 	if g.Rev == 0 {
 		for _, task := range g.Tasks {
 			w.exec(`INSERT INTO gate_tasks (task_id, gate_id) VALUES ($1, $2)`, task, g.ID)

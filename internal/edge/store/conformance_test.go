@@ -41,6 +41,8 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"events":                      eventsArePagedInOrder,
 		"alerts":                      alertsOpenOnce,
 		"outbox":                      outbox,
+		"ballots":                     ballotsAreInPlayUntilRetired,
+		"timeouts":                    gatesThatTimedOutAreFoundByTheirTime,
 		"stirred by a breaker":        aBreakerStirsAllThatItMayHold,
 		"last words":                  lastWords,
 		"titles":                      titlesAreSearchedLiterally,

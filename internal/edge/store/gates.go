@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -51,6 +52,12 @@ func (q GateQueries) List(ctx context.Context, f GateFilter) ([]fleet.Gate, erro
 	}
 	limit := cmp.Or(f.Limit, math.MaxInt32)
 	return collect(ctx, q.r, scanGate, `SELECT body, id, rev FROM gates WHERE `+where+` ORDER BY id LIMIT $2`, f.After, limit)
+}
+
+// TimedOut returns the gates that have taken their recommendations since a time, in that order.
+func (q GateQueries) TimedOut(ctx context.Context, since time.Time) ([]fleet.Gate, error) {
+	return collect(ctx, q.r, scanGate,
+		`SELECT body, id, rev FROM gates WHERE timed_out_at > 0 AND timed_out_at >= $1 ORDER BY timed_out_at, id`, nanos(since))
 }
 
 // CountOpen returns how many gates wait for an answer.

@@ -106,9 +106,33 @@ func (w *workspace) takeTheirs(ctx context.Context, theirs string) error {
 	return err
 }
 
+// PeekTip returns the newest commit of the task's branch, which may be one that is yet to be collected. It moves nothing.
+func (t *Tree) PeekTip(ctx context.Context) (tip string, err error) {
+	if !t.hasBranch() {
+		return "", nil
+	}
+	tip, err = t.repo.git.commit(ctx, t.branchRef())
+	if err != nil || !t.mayHaveCommits() {
+		return tip, err
+	}
+	err = t.inside(ctx, func(w *workspace) error {
+		own, err := w.git.commit(ctx, t.branchRef())
+		if own != "" && own != w.rec.Agreed {
+			tip = own
+		}
+		return err
+	})
+	return tip, err
+}
+
+// mayHaveCommits reports whether the workspace has a repository of its own, and the user's is there to take from that.
+func (t *Tree) mayHaveCommits() bool {
+	return t.Exists() && t.isPrivate() && !t.repo.gone() && files.IsDir(filepath.Join(t.Work.Dir, ".git"))
+}
+
 // collect brings back what has been committed in the workspace since it was last saved, by a person or by a live run.
 func (t *Tree) collect(ctx context.Context) error {
-	if !t.Exists() || !t.isPrivate() || t.repo.gone() || !files.IsDir(filepath.Join(t.Work.Dir, ".git")) {
+	if !t.mayHaveCommits() {
 		return nil
 	}
 	return t.inside(ctx, func(w *workspace) error {

@@ -114,7 +114,7 @@ func summaryParts(r view.Summary, finished summaryPart, titleWidth int) []summar
 	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{spendingLine(r.Spending)}}
 	pulls := summaryPart{title: cell{strong, "Pull requests"}, columns: []string{"Task", "Title", "State", "Address"}}
 	pulls.rows = pullRows(r.PullRequests, titleWidth)
-	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), finished, pulls, recovered, unfinished, lost, quota, usage},
+	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), summaryTimedOut(r), finished, pulls, recovered, unfinished, lost, quota, usage},
 		func(p summaryPart) bool { return len(p.rows)+len(p.lines) == 0 })
 }
 
@@ -140,6 +140,20 @@ func summaryNeeds(r view.Summary) summaryPart {
 		return summaryPart{title: cell{strong, "Needs you"}, lines: []string{"Nothing."}}
 	}
 	return summaryPart{title: cell{bad, "Needs you"}, lines: lines}
+}
+
+func summaryTimedOut(r view.Summary) summaryPart {
+	part := summaryPart{title: cell{warn, "Decided without you"}}
+	for _, gate := range r.TimedOut {
+		subject := "Gate " + gate.Name
+		if len(gate.Tasks) > 0 {
+			subject += " (task " + text.List(gate.Tasks) + ")"
+		}
+		waited := units.About(gate.ResolvedAt.Sub(gate.OpenedAt).Round(time.Second))
+		part.lines = append(part.lines, fmt.Sprintf("%s had no answer after %s, and took its recommendation %q: %s",
+			subject, waited, text.Line(gate.Answer, 200), gate.Question))
+	}
+	return part
 }
 
 // spendingLine gives a sum with an unknown part as a floor.

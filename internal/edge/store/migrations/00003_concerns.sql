@@ -36,3 +36,18 @@ CREATE INDEX tags_by_task ON tags (task_id);
 -- A task whose finished work waits for a person's review.
 ALTER TABLE tasks ADD COLUMN unreviewed INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX tasks_unreviewed ON tasks (doubtful DESC, id) WHERE unreviewed = 1;
+
+-- When a gate took its recommendation because nobody had answered; 0 for any other.
+ALTER TABLE gates ADD COLUMN timed_out_at BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX gates_timed_out ON gates (timed_out_at) WHERE timed_out_at > 0;
+
+CREATE TABLE ballots (
+    id         TEXT PRIMARY KEY,
+    rev        BIGINT NOT NULL,
+    gate_id    BIGINT NOT NULL REFERENCES gates (id),
+    channel    TEXT NOT NULL,
+    used       INTEGER NOT NULL,
+    retired_at BIGINT NOT NULL,
+    body       TEXT NOT NULL
+);
+CREATE INDEX ballots_by_channel ON ballots (channel, retired_at);

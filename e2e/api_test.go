@@ -46,7 +46,13 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	api.call("POST /reports/status", `{"service": "billing", "agent": "dev", "status": "RUNNING"}`)
 	w.try("patrol")
 	w.contains("the patrol", api.call("GET /patrol", ""), `"checks":[{`)
-	w.contains("the choices", api.call("GET /choices", ""), w.repo)
+	w.contains("the choices", api.call("GET /choices?repo=.", ""), w.repo, `"name":"review"`)
+	w.contains("the figures", api.call("GET /figures?since=1h", ""), " runs: ")
+	const list = `{"text": "- One\n- Two", "defaults": {"external": true, "tags": ["listed"]}}`
+	w.contains("a list's preview", api.call("POST /lists/dry-run", list), `"title":"Two"`)
+	api.call("POST /lists", list)
+	equal(w, "a list's tasks", len(decode[page](w, api.call("GET /tasks?tag=listed", "")).ids()), 2)
+	w.contains("the actions", api.call("GET /tasks/1/actions", ""), `"edit"`)
 	w.contains("the timeline", api.call("GET /timeline?since=1h", ""), `"outcome":"failed"`, `"actor":"tester (API)"`)
 	w.contains("the first event", api.first("/events/stream?after=0"), `"task":"1"`)
 	for _, path := range []string{

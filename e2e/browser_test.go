@@ -201,7 +201,7 @@ func (b *browser) write(text string) *browser {
 }
 
 var (
-	keyCodes  = map[string]int{"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowUp": 38, "ArrowDown": 40}
+	keyCodes  = map[string]int{"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowUp": 38, "ArrowDown": 40}
 	modifiers = map[string]int{"Control": 2, "Shift": 8}
 )
 

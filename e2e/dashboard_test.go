@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -12,59 +14,189 @@ import (
 	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
-func TestDashboardAnswersAGateByKeyboard(t *testing.T) {
+// A browser is costly, so each test here does several jobs with one.
+
+func TestDashboardAnswersGates(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
 		b.visit(w.ui().Link).find("h2", "No tasks yet")
 		equal(w, "what is left of the link", b.eval("location.search + location.hash"), `""`)
-
-		id := w.add(w.agent(spending + `init; spend 1
-			if first_run; then midwatch gate open "Which colour?" --option red --option green; exit; fi; finish`)...)
-		b.find(".figures .card", "estimated, in 24 hours")
-		b.find("[data-key=charts]", "$0.01 estimated")
-		b.find(".gate", "holds task 1: Write the report")
-		b.clickAt(b.aim(".gate button", "red"), 2) // The end of a double click on what was there before.
-		b.click(".gate input", "").write("It is calmer")
-		w.add("--external", "A newcomer") // An update must take neither the note nor the focus.
-		b.find("[aria-label=Queue]", "A newcomer")
-		b.press("Tab", "Tab", "Enter").find(".calm", "Nothing needs you")
-		w.midwatch("wait", id)
-		w.contains("what the agent was told", w.heard("prompt.2"), "green", "It is calmer")
-		b.find(".lane:has(.bar.good):has(.mark.person)", "Write the report")
+		answerByKeyboard(w, b)
+		answerAmongMany(w, b)
+		pauseTheFleet(w, b)
+		findTasks(w, b)
+		const refused = `performance.getEntriesByType("resource").filter((r) => r.responseStatus === 404).map((r) => r.name)`
+		equal(w, "what was not found", b.eval(refused), "[]")
 	})
 }
 
-func TestDashboardAddsATaskAndFollowsIt(t *testing.T) {
+// answerByKeyboard takes task 1 past its question.
+func answerByKeyboard(w *world, b *browser) {
+	id := w.add(w.agent(spending + `init; spend 1
+		if first_run; then midwatch gate open "Which colour?" --option red --option green; exit; fi; finish`)...)
+	b.find(".gate", "holds task 1: Write the report").find(".figures .cost", "an estimated $0.01")
+	b.clickAt(b.aim(".gate button", "red"), 2) // The end of a double click on what was there before.
+	b.tabTo(".gate textarea", "").write("It is calmer")
+	w.add("--external", "Fix the flaky login test") // An update must take neither the note nor the focus.
+	b.find("[aria-label=Queue]", "flaky login")
+	b.press("Tab", "Tab", "Enter").find(".answered", "Answered: green")
+	w.midwatch("wait", id)
+	w.contains("what the agent was told", w.heard("prompt.2"), "green", "It is calmer")
+	b.find(".lane:has(.bar.good):has(.mark.person)", "Write the report")
+	b.tabTo("button", "Clear the answered").press("Enter").lacks(".gate", "")
+}
+
+// answerAmongMany holds tasks 3 to 7 with the gates 2 to 6, and opens gate 7 for no task.
+func answerAmongMany(w *world, b *browser) {
+	for n := range 5 {
+		w.midwatch("gate", "open", "Go on?", "--task", w.add("--external", fmt.Sprint("Chore ", n)))
+	}
+	w.midwatch("gate", "open", "Restart the cache?")
+	b.click("button", "Show 2 more gates").find("#gate-7", "Restart").lacks("#gate-7 textarea", "")
+	b.click("#gate-6 textarea", "").write("Mind the index")
+
+	b.phone()
+	cancel := b.aim("#gate-2 button", "cancel")
+	b.clickAt(cancel, 1).find("dialog", "Cancel task 3 (Chore 0)?").click("dialog button", "Yes").find("#gate-2", "Answered: cancel")
+	b.clickAt(cancel, 1)
+	proceed := b.aim("#gate-3 button", "continue")
+	w.midwatch("gate", "resolve", "g3", "continue")
+	b.until("the card says so", "!!"+element("#gate-3", "Answered elsewhere")).clickAt(proceed, 1)
+
+	// Whatever else moves a button, it takes no click at first.
+	const moveAndClick = `import("./steady.js").then(({ steadily }) => {
+		const button = document.querySelector("#gate-4 button");
+		steadily(() => (button.style.marginLeft = "80px"));
+		button.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 1 }));
+	})`
+	b.eval(moveAndClick)
+	b.find(".toast", "nothing was done").lacks("dialog", "").looksRight("gates")
+	equal(w, "the open gates", len(decode[[]gate](w, w.midwatch("gate", "list", "--json"))), 4)
+
+	b.reload().find("#gate-6 textarea", "Mind the index").click("#gate-6 button", "continue").find("#gate-6", "Answered")
+	w.contains("the task's notes", w.midwatch("show", "7"), "Mind the index")
+}
+
+func pauseTheFleet(w *world, b *browser) {
+	b.tabTo(".choice button", "7d").press("Enter").find("h2", "The last 7d")
+	b.tabTo("button", "Pause until").press("Enter").find("dialog input:focus", "").write("soon").press("Enter")
+	b.find("dialog .problem", "“Until”:").press("Control+a").write("3h").press("Enter").find(".pulse", "Paused")
+	b.find("[aria-label='Needs you'] > .heading + .notices", "The fleet is paused, until")
+
+	b.click("button", "Clear the answered").aim("[aria-label=Queue] a", "flaky login")
+	place := b.eval("Math.round(scrollY)")
+	b.click("[aria-label=Queue] a", "flaky login").find("button", "Resume the fleet").lacks("[data-key=pause]", "")
+	b.back().find("h2", "The last 7d").until("the page is where it was", "scrollY > 0 && Math.round(scrollY) === "+place)
+	b.click("nav a", "Tasks").click(".choice button", "Paused 3").lacks(".row", "Write the report").click(".row a", "flaky login")
+	b.click("button", "Resume the fleet").find(".title .badge", "ready")
+}
+
+func findTasks(w *world, b *browser) {
+	w.write("repo/more.md", strings.Repeat("- Filler\n", 50))
+	w.midwatch("add", "--from", "more.md", "--external")
+	b.click("nav a", "Tasks").find(".choice button", "All 57")
+	b.tabTo("input[type=search]", "")
+	for _, words := range []string{"login flaky ", "#2"} {
+		b.press("Control+a", "Backspace").find(".row", "Filler").write(words).lacks(".row", "Filler").find(".row", "2 Fix the flaky")
+	}
+	w.contains("the same search in a terminal", w.midwatch("ls", "login", "flaky"), "Fix the flaky login test")
+	b.press("Control+a", "Backspace").click("button", "Older").find(".row", "Write the report").reload()
+	b.click("[aria-label='Choose task 2']", "").click("[aria-label='Choose task 4']", "").looksRight("tasks")
+	b.click(".bulk button", "Pause").find(".choice button", "Paused 2")
+	b.click("button", "Newer").lacks(".row", "Write the report")
+}
+
+func TestDashboardAddsWorkAndFollowsIt(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
 		w.detectRaces()
-		w.agent(`init; say "First words"; echo draft > report; await more; call 1 "make test"; await end; finish`)
-		b.visit(w.ui().Link).click("nav a", "Add a task").find("h1", "Add a task")
-		b.write("Write the report").click("nav a", "Tasks").find("h1", "Tasks")
-		b.click("nav a", "Add a task").click("[name=check]", "").write("echo looked at $(cat report)")
-		b.click("summary", "More").click("[name=timeout]", "").write("1").press("Enter").find(".problem", "timeout")
-		b.write("h").click("button", "Add the task").find("h1", "1 Write the report")
-
-		b.find(".transcript", "First words")
-		equal(w, "it shows what is not yet written", strings.Contains(b.eval("document.body.innerText"), "make test"), false)
-		w.cue("more")
-		b.find(".transcript", "make test")
-		b.find(".code-line.added", "draft")
-		b.click("button", "Pause").find(".badge", "paused")
-		b.find("button:focus", "Resume")
-		b.press("Enter").find(".badge", "running")
-		w.cue("end")
-		b.find(".transcript", "looked at draft")
-		b.find(".badge", "done")
-
-		b.click("textarea", "").write("Make it shorter").click("button", "Retry").find(".transcript", "Run 1.2")
-		w.await("1", "success success")
-		w.contains("what the agent was told", w.heard("prompt.2"), "Make it shorter")
+		recording, err := os.ReadFile("../internal/edge/adapter/testdata/claude/edit.jsonl")
+		w.must(err)
+		w.write("out/recording", string(recording))
+		w.write("repo/.midwatch/config.toml", "[task]\ncheck = ['test -s report']\nattempts = 1\n")
+		w.sh("git add . && git commit -qm settings")
+		w.agent(`if ! first_run; then cat "$OUT/recording"; exit; fi
+			init; say 'First **words**:\\n- one'; echo draft > report; await more
+			call 1 "make test"; answer 1 'a\\nb\\nc\\nd'; await end; finish`)
+		w.configure("[agents.other]\nadapter = 'claude'\ncommand = ['" + w.dir + "/agent']\n")
+		b.visit(w.ui().Link)
+		addOneTask(w, b)
+		followTheTask(w, b)
+		mendTheTask(w, b)
+		addAList(w, b)
 	})
 }
 
-func TestDashboardShowsMarkupAsText(t *testing.T) {
-	const markup = `<script>window.hit=1</script><img class=hit src=x onerror=window.hit=1>`
+// loseOneAnswer has the server carry out the page's next change, whose answer does not arrive.
+const loseOneAnswer = `{
+	const real = window.fetch;
+	window.fetch = async (address, options) => {
+		const response = await real(address, options);
+		if (!options.headers["Idempotency-Key"]) return response;
+		window.fetch = real;
+		throw new TypeError("lost");
+	};
+}`
+
+func addOneTask(w *world, b *browser) {
+	b.click("nav a", "Add").find("dd", "test -s report").write(" Write the report\n")
+	b.click("nav a", "Tasks").find("h1", "Tasks").back().reload().find("[name=prompt]", "Write the report")
+	b.tabTo("[name=repo]", "").write("nowhere").press("Enter").find("form .problem", "nowhere: no such file").lacks(".problem", "stat")
+	b.press("Control+a", "Backspace").tabTo("[name=check]", "").write("grep drat report")
+	b.tabTo("summary", "More").press("Enter").tabTo("[name=tag]", "").write("tonight")
+	b.tabTo("[name=timeout]", "").write("1").tabTo("button", "Add the task").press("Enter").find(".problem", "“Timeout of a run”:")
+	b.find("[name=timeout]:focus", "1").press("End", "h").looksRight("add")
+	b.eval(loseOneAnswer)
+	b.press("Enter").find("form .problem", "does not answer").press("Enter").find("h1", "1 Write the report")
+	w.exits(3, "show", "2")
+	b.find("dd", "test -s report\ngrep drat report").find("dd", "1h a run").find("dd .tag", "tonight").find("dd", "main, if you land it")
+}
+
+func followTheTask(w *world, b *browser) {
+	b.find(".transcript strong", "words").find(".transcript li", "one").lacks(".transcript", "make test")
+	w.cue("more")
+	b.click(".transcript summary", "a").find(".code-line.added", "draft")
+	b.eval(`document.dispatchEvent(new Event("visibilitychange"))`) // The transcript connects anew.
+	b.click("button", "Pause").find(".title .badge", "paused").find("button:focus", "Resume")
+	b.press("Enter").find(".title .badge", "running")
+	w.cue("end")
+	b.find(".transcript .failure", "grep drat").find(".transcript details[open]", "d")
+}
+
+// mendTheTask corrects the mistyped check of task 1, and hands the task to an agent that replays a real CLI.
+func mendTheTask(w *world, b *browser) {
+	b.find(".gate .question code", "grep drat report").find(".title .badge", "blocked").lacks("button", "Pause")
+	equal(w, "the boxes for a note", b.eval(`document.querySelectorAll("textarea").length`), "1")
+	b.tabTo("textarea", "").write("Make it shorter").reload().find("textarea", "Make it shorter").looksRight("blocked")
+	b.tabTo("button", "Edit").press("Enter").tabTo("dialog [name=check]", "").press("Control+a").write("grep draft report").looksRight("edit")
+	b.press("Control+Enter").find(".toast", "It stays blocked").find("dd", "grep draft report")
+	b.tabTo("button", "Retry with changes").press("Enter").find("dialog textarea", "Make it shorter")
+	b.tabTo("dialog select", "").press("o").find("dialog select", "other").press("Control+Enter")
+	b.find(".transcript .told", "Make it shorter").find(".transcript .call", "Bash echo one").find(".transcript .message", "Running it.")
+	w.await("1", "check_failed success")
+	equal(w, "the agent", w.show("1").Agent, "other")
+	b.find(".title .badge", "unreviewed").find(".notices", "has not merged it").find("dd", "at least $0.02").looksRight("done")
+
+	w.midwatch("land", "1")
+	b.find(".title .badge", "landed on main").lacks("button.primary", "Retry").click("button", "Retry").find("dialog", "It is landed on main")
+	b.press("Escape").click("nav a", "Fleet").find(".figures .cost", "at least $0.02")
+	w.contains("the summary", w.midwatch("summary"), "at least $0.02")
+}
+
+func addAList(w *world, b *browser) {
+	b.click("nav a", "Add").click("[name=prompt]", "").write("  ").tabTo("[name=agent]", "").press("N", "Control+Enter")
+	b.find(".problem", "The command is empty").press("Home")
+	b.click(".choice button", "A list").click("[name=list]", "").write("- Tidy the docs\n- Bump the linter")
+	b.click("summary", "More").click("[name=cron]", "").write("0 2 1 1 *")
+	b.find(".preview", "#2 Bump the linter").find(".preview", "test -s report").looksRight("list")
+	w.exits(3, "show", "2")
+	b.click("button", "Add the tasks").find(".row:has(.badge.idle)", "Tidy the docs").find(".row .badge", "repeats")
+}
+
+const markup = `<script>window.hit=1</script><img class=hit src=x onerror=window.hit=1>`
+
+func TestDashboardShowsPipelinesAndOddText(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
-		w.run("failed", "--title", markup, "--attempts", "1", "--", "sh", "-c", `echo "$0" | sed 'w page'; false`, markup)
+		long := strings.Repeat("unbroken", 15)
+		w.run("failed", "--title", markup+long, "--attempts", "1", "--", "sh", "-c", `echo "$0" | sed 'w page'; false`, markup+long)
 		w.midwatch("gate", "open", markup, "--option", markup, "--option", "no", "--why", markup)
 		seen := w.ui()
 		b.visit(seen.Link)
@@ -73,28 +205,54 @@ func TestDashboardShowsMarkupAsText(t *testing.T) {
 			"/#/tasks":   {".row"},
 			"/#/tasks/1": {"h1", ".transcript", ".code"},
 		} {
-			b.find("nav", "Fleet")
-			b.visit(seen.URL + page)
+			b.find("nav", "Fleet").visit(seen.URL + page)
 			for _, place := range places {
 				b.find(place, markup)
 			}
 			const tookEffect = `"hit" in window || !!document.querySelector(".hit, body script")`
 			equal(w, "markup has taken effect on "+page, b.eval(tookEffect), "false")
+			b.looksRight("odd")
 		}
+		runAPipeline(w, b)
 	})
 }
 
-func TestDashboardFitsAPhone(t *testing.T) {
-	withBrowser(t, func(w *world, b *browser) {
-		long := strings.Repeat("unbroken", 40)
-		w.run("failed", script("echo "+long+" > file; cat file; false", "--title", long[:150], "--attempts", "1")...)
-		seen := w.ui()
-		b.visit(seen.Link).find("nav", "Fleet")
-		for page, last := range map[string]string{"/#/": ".lane .bar", "/#/tasks": ".row", "/#/tasks/1": ".code", "/#/add": "form"} {
-			b.visit(seen.URL+page).find(last, "")
-			b.looksRight("long")
-		}
-	})
+// hiddenEdges counts the lines of graphs that pass behind a step.
+const hiddenEdges = `[...document.querySelectorAll(".graph path")].filter((path) => {
+	const steps = [...path.closest(".graph").querySelectorAll(".step")].map((step) => step.getBoundingClientRect());
+	return Array.from({ length: 50 }, (_, i) => path.getPointAtLength((path.getTotalLength() * i) / 50).matrixTransform(path.getScreenCTM()))
+		.some(({ x, y }) => steps.some((box) => x > box.left && x < box.right && y > box.top + 1 && y < box.bottom - 1));
+}).length`
+
+func runAPipeline(w *world, b *browser) {
+	w.write("repo/.midwatch/formulas/ship.toml", `name = "ship"
+		[[steps]]
+		id = "build"
+		command = "echo built > built"
+		[[steps]]
+		id = "audit"
+		needs = ["build"]
+		command = "echo The key is logged; false"
+		on_failure = "continue"
+		[[steps]]
+		id = "publish"
+		needs = ["build", "audit"]
+		command = "echo out > out"
+		gate = "Publish it?"`)
+	b.click("nav a", "Pipelines").tabTo("button", "Start a pipeline").press("Enter")
+	b.until("the formulas are listed", `!!document.querySelector("option[value=ship]")`).press("s", "Control+Enter").find("h1", "1 ship")
+	b.find(".step.bad", "audit").find(".step.warn", "publish").find(".callout", "The key is logged").looksRight("pipeline")
+	equal(w, "the lines behind steps", b.eval(hiddenEdges), "0")
+	b.click(".step", "audit").find(".title .badge", "failed").find(".callout", "The key is logged")
+	if summary := w.midwatch("summary"); !regexp.MustCompile(`audit.* failed .*The key is logged`).MatchString(summary) {
+		w.Errorf("the summary does not mark the step that failed:\n%s", summary)
+	}
+
+	for range 3 {
+		w.midwatch("pipeline", "cancel", w.midwatch("pipeline", "start", "ship", "--at", "1h"))
+	}
+	b.click("nav a", "Fleet").find(".pipeline", "1 ship").find(".notices", "the step audit failed").click(".gate button", "approve")
+	b.click("nav a", "Pipelines").find(".pipeline:has(.badge.bad)", "has all the work").looksRight("pipelines")
 }
 
 func TestDrillCanBeWatched(t *testing.T) {
@@ -109,16 +267,23 @@ func TestDrillCanBeWatched(t *testing.T) {
 	})
 }
 
-func TestDashboardSaysWhenItsServerHasFrozen(t *testing.T) {
+func TestDashboardSaysHowItsDaemonStands(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
 		server, wait := w.start("midwatch", "serve", "--listen", "0")
 		defer wait()
-		defer w.midwatch("stop")
+		defer w.cue("end")
 		w.eventually("the daemon listens", func() bool { return home.Dir(w.state).Listener() != "" })
 		b.visit(decode[uiAddress](w, w.midwatch("ui", "--json")).Link).find(".pulse", "Watching")
 		w.must(server.Signal(syscall.SIGSTOP))
 		b.find(".pulse", "Offline")
 		w.must(server.Signal(syscall.SIGCONT))
 		b.find(".pulse", "Watching")
+
+		w.add(script("tell started; await end")...)
+		w.told("started")
+		_, drained := w.start("midwatch", "stop", "--drain")
+		b.find(".pulse.warn", "Draining")
+		w.cue("end")
+		drained()
 	})
 }

@@ -184,6 +184,12 @@ func pauseAlertKey(a fleet.Account, o fleet.Outcome) string {
 	return "paused:" + a.Name
 }
 
+// AlertsOfPause reports whether the alert with some key tells of an account's pause.
+func AlertsOfPause(key, account string) bool {
+	a := fleet.Account{Name: account}
+	return key == pauseAlertKey(a, fleet.Auth) || key == pauseAlertKey(a, "")
+}
+
 // noteAnswer records that a run has got an answer. If the run was a probe, its account or agent is released onto a ramp.
 func noteAnswer(d *draft, account *fleet.Account, run fleet.Run) {
 	account.Suspects = fleet.Suspects{}

@@ -37,6 +37,8 @@ func (d *draft) handleFindings(dossier fleet.Dossier, t *fleet.Task, v fleet.Ver
 	if t.Work.Tree != fleet.TreeAbsent && !t.Spec.Place.InPlace {
 		t.Work.Kept = "it failed, so its last edits are not committed"
 	}
+	warning := fmt.Sprintf("the step %s failed, and its pipeline goes on: %s", t.Spec.Part.Step, text.Line(t.Findings, 300))
+	d.log(fleet.Event{Kind: fleet.EventWarning, Task: t.ID, Run: dossier.Run.ID.Number, Reason: warning})
 	d.markDone(dossier, t, "it failed, and its pipeline goes on: "+v.Reason)
 }
 

@@ -51,13 +51,16 @@ func listens(dossier fleet.Dossier) bool {
 	return run != nil && run.Listens() && run.Epoch == t.Epoch && t.State == fleet.TaskRunning
 }
 
+// AgentIsTold begins the event that has a note from a prompt.
+const AgentIsTold = "its agent is told: "
+
 // logNews puts the notes that go into an agent's prompt into the transcript, since no stream repeats a prompt.
 func logNews(j *Journal) {
 	if j.run.ID.Lands() || j.run.Stop != nil {
 		return
 	}
 	for _, note := range prompt.News(j.task, j.run) {
-		j.Note("its agent is told: " + text.Line(note, 1000))
+		j.Note(AgentIsTold + text.Line(note, 1000))
 	}
 }
 

@@ -23,6 +23,7 @@ type Account struct {
 	Outcome     fleet.Outcome `json:"outcome"`
 	Probing     bool          `json:"probing"`
 	PausedBy    string        `json:"paused_by"` // a person, if one has paused it
+	HasTasks    bool          `json:"has_tasks" doc:"it is paused, and some task is for it"`
 
 	Windows []Window `json:"windows"`
 	StopAt  *float64 `json:"stop_at_percent"`
@@ -38,6 +39,22 @@ func (a Account) PauseEnd() string {
 		return "being probed"
 	}
 	return "until its next run gets an answer"
+}
+
+// Line words a paused account.
+func (a Account) Line() string {
+	return fmt.Sprintf("%s is paused, %s: %s", a.Name, a.PauseEnd(), a.Reason)
+}
+
+// remedy returns what would hasten the end of the account's pause, if anything.
+func (a Account) remedy() Remedy {
+	switch {
+	case a.PausedBy != "":
+		return ResumeAccount
+	case time.Until(*a.PausedUntil) > 0:
+		return ProbeAccount
+	}
+	return ""
 }
 
 // Paused reports whether a provider or a person has paused the account.
@@ -81,9 +98,16 @@ func (v Reader) accounts(ctx context.Context, r store.Reader) ([]Account, error)
 	accounts := []Account{}
 	for _, name := range slices.Sorted(maps.Keys(c.Accounts)) {
 		a := c.Accounts[name]
-		if name != fleet.FleetRecord && (a.Pause != nil || a.Hold != nil || len(a.Windows.Known(c.Now)) > 0) {
-			accounts = append(accounts, accountOf(a, c))
+		shown := accountOf(a, c)
+		if name == fleet.FleetRecord || !shown.Paused() && len(a.Windows.Known(c.Now)) == 0 {
+			continue
 		}
+		if shown.Paused() {
+			if shown.HasTasks, err = r.Queue().AccountHasTasks(ctx, name); err != nil {
+				return nil, err
+			}
+		}
+		accounts = append(accounts, shown)
 	}
 	return accounts, nil
 }

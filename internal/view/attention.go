@@ -2,11 +2,13 @@ package view
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/base/text"
+	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -42,6 +44,16 @@ func GateOf(g fleet.Gate) Gate {
 		Options: g.Options, Recommendation: g.Recommended, Tasks: listed(g.Tasks), OpenedAt: g.OpenedAt, OpenedBy: g.OpenedBy,
 		ResolvedAt: optional(g.ResolvedAt), ResolvedBy: g.ResolvedBy, Answer: g.Answer, Note: g.Note, TimedOut: g.Timeout > 0,
 	}
+}
+
+// TimeoutLine words a gate that nobody has answered in time.
+func (g Gate) TimeoutLine() string {
+	subject := "Gate " + g.Name
+	if len(g.Tasks) > 0 {
+		subject += " (task " + text.List(g.Tasks) + ")"
+	}
+	waited := units.About(g.ResolvedAt.Sub(g.OpenedAt).Round(time.Second))
+	return fmt.Sprintf("%s had no answer after %s, and took its recommendation %q: %s", subject, waited, text.Line(g.Answer, 200), g.Question)
 }
 
 // Alert is an open finding.

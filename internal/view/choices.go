@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/secret"
+	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/state"
@@ -15,6 +17,26 @@ type Choices struct {
 	Repo   string   `json:"repo"`   // where a task is added unless it says otherwise
 	Repos  []string `json:"repos"`  // of recent tasks
 	Agents []string `json:"agents"` // that are installed
+
+	Settings ProjectSettings `json:"settings" doc:"what a task in repo gets, unless it says otherwise"`
+	Formulas []Formula       `json:"formulas"`
+}
+
+// ProjectSettings is the chief keys of [task], as the settings files have them for one project.
+type ProjectSettings struct {
+	Agent   string   `json:"agent" doc:"empty for the first that is installed"`
+	Model   string   `json:"model"`
+	Setup   []string `json:"setup"`
+	Checks  []string `json:"checks"`
+	Masked  bool     `json:"masked" doc:"a check has a secret, and so is not as it was written"`
+	Sandbox bool     `json:"sandbox"`
+	Limits  Limits   `json:"limits"`
+}
+
+// Formula names a formula that can be started.
+type Formula struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
 }
 
 // Choices returns the choices for a task that is added in dir.
@@ -34,6 +56,22 @@ func (v Reader) Choices(ctx context.Context, dir string) (Choices, error) {
 		}
 		return err != nil
 	})
+	formulas, err := Formulas(ctx, v.state.Env, dir)
+	if err != nil {
+		return Choices{}, err
+	}
 	repos, err := v.state.Store.History().ActiveRoots(ctx, time.Now().AddDate(0, -1, 0))
-	return Choices{dir, listed(repos), listed(agents)}, err
+	return Choices{
+		Repo: dir, Repos: listed(repos), Agents: listed(agents), Settings: v.projectSettings(settings.Task),
+		Formulas: Each(formulas, func(r Recipe) Formula { return Formula{r.Name, r.Description} }),
+	}, err
+}
+
+func (v Reader) projectSettings(t config.Task) ProjectSettings {
+	mask := v.state.Store.Secrets.Mask
+	checks := Each(t.Check, mask)
+	return ProjectSettings{
+		Agent: t.Agent, Model: t.Model, Setup: Each(t.Setup, mask), Checks: checks, Masked: slices.ContainsFunc(checks, secret.HasMask),
+		Sandbox: t.Sandbox.On, Limits: limitsOf(t.Limits),
+	}
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -13,6 +14,7 @@ func (p *Particulars) instruct(t fleet.Task, prompt string) {
 	p.Prompt, p.Notes = prompt, listed(t.Notes)
 	p.Command, p.Env = listed(t.Spec.Agent.Command), Each(t.Spec.Variables, fleet.Variable.String)
 	p.Setup, p.Checks, p.Teardown = Each(t.Spec.Setup, commandOf), Each(t.Spec.Checks, commandOf), Each(t.Spec.Teardown, commandOf)
+	p.Masked = secret.HasMask(prompt) || slices.ContainsFunc(p.Checks, secret.HasMask)
 	p.Services = Each(t.Spec.Services, serviceOf)
 	p.Protect, p.Allow = listed(t.Spec.Protect), listed(t.Spec.Allow.Globs())
 	p.Waive = Each(t.Spec.Waive, func(kind fleet.ConcernKind) string { return string(kind) })

@@ -2,7 +2,9 @@ package view
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +31,9 @@ type Overview struct {
 	Standing
 	Remarks
 
+	Mark    Badge    `json:"mark" doc:"whether work is being started and watched"`
+	Notices []Notice `json:"notices" doc:"all that needs a person besides the gates, in words"`
+
 	Gates     []Gate    `json:"gates"` // the oldest
 	GateCount int       `json:"gate_count"`
 	Held      []Titled  `json:"held"`     // the first task of each of those gates
@@ -37,6 +42,10 @@ type Overview struct {
 	Running  []Task `json:"running"`
 	Waiting  []Task `json:"waiting"` // in their turn
 	Finished []Task `json:"finished"`
+
+	PausedCount int        `json:"paused_count" doc:"of the tasks with a pause of their own"`
+	Pipelines   []string   `json:"pipelines" doc:"that the running, waiting and held tasks here belong to"`
+	PatrolAt    *time.Time `json:"patrol_at" doc:"when the last patrol's result was written"`
 
 	Memory       units.Size  `json:"memory"` // of the live runs
 	FreeMemory   *units.Size `json:"free_memory"`
@@ -52,7 +61,7 @@ type Titled struct {
 
 // Overview observes the fleet. It needs no daemon.
 func (v Reader) Overview(ctx context.Context) (o Overview, err error) {
-	o.At = time.Now().UTC()
+	o.At, o.Pipelines = time.Now().UTC(), []string{}
 	o.FreeMemory = headroom.Memory()
 	var held map[fleet.RunID]units.Size
 	err = v.state.Store.View(ctx, func(r store.Reader) (err error) {
@@ -73,6 +82,10 @@ func (v Reader) Overview(ctx context.Context) (o Overview, err error) {
 			run.Memory = optional(held[run.ID])
 		}
 	}
+	if last, err := os.Stat(v.state.Home.Patrol().Last()); err == nil {
+		o.PatrolAt = new(last.ModTime().UTC())
+	}
+	o.Mark, o.Notices = o.badge(), o.notices()
 	return o, err
 }
 
@@ -98,6 +111,7 @@ func (o *Overview) readNeeds(ctx context.Context, r store.Reader) error {
 		return err
 	}
 	o.Held = Each(held, func(t fleet.Task) Titled { return Titled{t.ID, t.Title} })
+	o.notePipelines(held)
 	breakers, err := r.Breakers(ctx)
 	breakers = slices.DeleteFunc(breakers, func(b fleet.Breaker) bool {
 		// The breaker of a task with no service says no more than the task's gate does.
@@ -130,12 +144,25 @@ func (v Reader) readWork(ctx context.Context, r store.Reader, o *Overview) error
 	if err != nil {
 		return err
 	}
+	if o.PausedCount, err = r.Queue().CountPaused(ctx); err != nil {
+		return err
+	}
+	o.notePipelines(slices.Concat(running, waiting))
 	all, err := v.Describe(ctx, r, slices.Concat(running, waiting, finished)...)
 	if err == nil {
 		n, m := len(running), len(running)+len(waiting)
 		o.Running, o.Waiting, o.Finished = all[:n:n], all[n:m:m], all[m:]
 	}
 	return err
+}
+
+func (o *Overview) notePipelines(unfinished []fleet.Task) {
+	for _, t := range unfinished {
+		id := strconv.FormatInt(t.Spec.Part.Pipeline, 10)
+		if t.Spec.Part.Pipeline != 0 && !slices.Contains(o.Pipelines, id) {
+			o.Pipelines = append(o.Pipelines, id)
+		}
+	}
 }
 
 // HeldMemory measures the memory that each live run on this host holds, and that all of them hold together.

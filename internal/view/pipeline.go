@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,9 @@ type Pipeline struct {
 	Result *fleet.TaskID `json:"result_task"`
 	// Lacks lists, once the pipeline is done, the tasks whose work that branch does not have.
 	Lacks []fleet.TaskID `json:"result_lacks"`
+
+	Mark       Badge  `json:"mark"`
+	Conclusion string `json:"conclusion" doc:"once it is done, where its work is, in words"`
 }
 
 // PipelineStep is a step with its tasks.
@@ -38,6 +42,7 @@ type PipelineStep struct {
 	State   fleet.TaskState `json:"state"` // or "skipped"
 	Skipped string          `json:"skipped"`
 	Tasks   []Task          `json:"tasks"`
+	Mark    Badge           `json:"mark"`
 }
 
 // Tasks returns the ids of all the pipeline's tasks.
@@ -73,6 +78,7 @@ func pipelineOf(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeline
 	if v.State == fleet.TaskPending { // Between a round and its fix.
 		v.State = fleet.TaskRunning
 	}
+	v.Mark = groupBadge(v.State, described)
 	depths := map[string]int{}
 	for _, step := range p.Steps {
 		for _, need := range step.Needs {
@@ -82,7 +88,11 @@ func pipelineOf(p fleet.Pipeline, tasks []fleet.Task, described []Task) Pipeline
 		if step.Skipped != "" {
 			state = "skipped"
 		}
-		v.Steps = append(v.Steps, PipelineStep{step.ID, listed(step.Needs), depths[step.ID], state, step.Skipped, Each(step.Tasks, view)})
+		shown := Each(step.Tasks, view)
+		v.Steps = append(v.Steps, PipelineStep{
+			ID: step.ID, Needs: listed(step.Needs), Depth: depths[step.ID], State: state, Skipped: step.Skipped,
+			Tasks: shown, Mark: groupBadge(state, shown),
+		})
 		if len(step.Tasks) != 1 || state != fleet.TaskDone {
 			continue
 		}
@@ -111,8 +121,21 @@ func (v Reader) describePipeline(ctx context.Context, r store.Reader, p fleet.Pi
 		if err != nil { // The result's branch or its repository is gone.
 			shown.Result = nil
 		}
+		shown.Conclusion = shown.conclusion(result)
 	}
 	return shown, nil
+}
+
+func (p Pipeline) conclusion(result fleet.Task) string {
+	switch {
+	case p.Result == nil:
+		return ""
+	case len(p.Lacks) > 0:
+		return fmt.Sprintf("The branch of task %d, the last, lacks the work of task %s.", *p.Result, text.List(p.Lacks))
+	case result.Proof.Merge.Into != "" && !result.Undone.Happened():
+		return fmt.Sprintf("The branch of task %d has all the work, and has landed on %s.", *p.Result, result.Proof.Merge.Into)
+	}
+	return fmt.Sprintf("The branch of task %d has all the work; `midwatch land %d` merges it.", *p.Result, *p.Result)
 }
 
 // Pipeline returns one pipeline.
@@ -146,6 +169,7 @@ func PlannedPipeline(change fleet.Change) Pipeline {
 	planned := pipelineOf(change.Pipelines[0], change.Tasks, described)
 	planned.ID = ""
 	planned.State = "planned"
+	planned.Mark = stateBadge(planned.State)
 	return planned
 }
 

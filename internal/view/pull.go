@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -34,12 +35,13 @@ type PullRequest struct {
 	Title string          `json:"title"`
 	URL   string          `json:"pull_request"`
 	State fleet.PullState `json:"pull_request_state"`
+	Mark  Badge           `json:"mark"`
 	// NeedsYou says that it only waits for a person to review or merge it. Anything worse is an alert or a gate.
 	NeedsYou bool `json:"needs_you"`
 }
 
 func pullRequestOf(t fleet.Task) PullRequest {
-	return PullRequest{t.ID, t.Title, t.Pull.URL, t.PullState(), t.PullAwaitsPerson()}
+	return PullRequest{t.ID, t.Title, t.Pull.URL, t.PullState(), *cmp.Or(pullBadge(t.PullState()), new(Badge)), t.PullAwaitsPerson()}
 }
 
 // Line words a pull request that needs a person.

@@ -121,6 +121,7 @@ func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []
 		described[i].Held = held
 		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
 		described[i].WaitsUntil = optional(queue.WaitsUntil(t))
+		described[i].Mark = described[i].badge()
 	}
 	return described, nil
 }
@@ -178,6 +179,7 @@ func (v Reader) DetailOf(ctx context.Context, r store.Reader, t fleet.Task) (Det
 		Setback: t.Setback, Gates: Each(gates, GateOf), Children: described[1:],
 		Claims: Each(t.Claims, claimOf), Reports: Each(reports, ReportOf),
 		Plan: t.Plan, Folder: filepath.Join(t.Spec.Place.Root, t.Spec.Place.Subdir),
+		Model: t.Spec.Agent.Model, Limits: limitsOf(t.Spec.Limits), Target: t.Target(), Unmerged: whereWorkIs(t),
 	}
 	if place := t.Spec.Place; place.Pinned {
 		particulars.Base = cmp.Or(place.Branch, place.Base)
@@ -195,7 +197,8 @@ type Listing struct {
 	States []fleet.TaskState
 	Tags   []string
 	Dir    string // only the tasks of the checkout that holds this folder
-	Words  string // in the title, in any case
+	Words  string // each is in the title, in any case, or is the id
+	Paused bool   // by themselves, or with the fleet
 	Before fleet.TaskID
 	Last   int
 }
@@ -204,6 +207,13 @@ func (v Reader) filterOf(ctx context.Context, l Listing) (filter store.Filter, e
 	filter = store.Filter{States: l.States, Tags: fleet.TagsOf(l.Tags...), Words: l.Words, Before: l.Before, Last: l.Last}
 	if err := request.CheckWords("the search", l.Words, units.KiB); err != nil {
 		return filter, err
+	}
+	if l.Paused {
+		accounts, err := v.state.Store.Accounts(ctx)
+		if err != nil {
+			return filter, err
+		}
+		filter.Pausable, filter.Paused = true, accounts[fleet.FleetRecord].Pause == nil
 	}
 	filter.Root, err = v.state.RootOf(ctx, l.Dir)
 	return filter, err

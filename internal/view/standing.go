@@ -17,8 +17,12 @@ func (t Task) Standing() string {
 	switch {
 	case t.State == fleet.TaskBlocked && t.ReviewState == Unreviewed:
 		return "held for your review"
+	case t.AwaitsApproval:
+		return "waits for your approval"
 	case t.State != fleet.TaskDone:
 		return string(t.State)
+	case t.Failed():
+		return "failed"
 	case t.UndoneBy != nil:
 		return "undone by task " + t.UndoneBy.String()
 	case t.Evidence != nil && t.Evidence.LandedOn != "":
@@ -33,8 +37,20 @@ func (t Task) Standing() string {
 	return string(t.ReviewState)
 }
 
-// Gist is the first line of a task's result that says something.
+// Failed reports whether the task is a pipeline's step that is done only so that the pipeline can go on.
+func (t Task) Failed() bool { return t.State == fleet.TaskDone && t.Findings != "" }
+
+// word fills in the fields that say in words what the others hold.
+func (t *Task) word() {
+	t.Mark, t.PullMark = t.badge(), pullBadge(t.PullState)
+	t.CostWords, t.GistWords = t.Cost(), t.Gist()
+}
+
+// Gist is the first line of a task's result that says something, or the beginning of what a failed step has found.
 func (t Task) Gist() string {
+	if t.Failed() {
+		return text.Line(t.Findings, 300)
+	}
 	for line := range strings.Lines(t.Result) {
 		if gist := text.Line(strings.Trim(line, "*_`-> \t\r\n"), 300); gist != "" && !strings.HasPrefix(gist, "#") {
 			return gist
@@ -80,4 +96,16 @@ func cost(tokens *int64, known, estimate *float64, runs ...Run) string {
 	default:
 		return dollars
 	}
+}
+
+// whereWorkIs says that finished work has not landed, and where it is instead. For any other task it is empty.
+func whereWorkIs(t fleet.Task) string {
+	state := reviewStateOf(t)
+	if state == "" || state == Reviewed || !t.HasCommits() || t.Work.Cleaned || t.Work.Branch == "" || t.Pull.Number != 0 {
+		return ""
+	}
+	if t.Proof.Merge.Into != "" && !t.Undone.Happened() {
+		return ""
+	}
+	return "Its work is on the branch `" + t.Work.Branch + "`, and midwatch has not merged it."
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/fleet"
-	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/rules"
 )
 
@@ -41,33 +40,6 @@ type Status struct {
 	Landing  []Task `json:"landing"`
 	Waiting  []Task `json:"waiting"`
 	Finished []Task `json:"finished"`
-}
-
-// Daemon is the state of the daemon.
-type Daemon struct {
-	Running    bool       `json:"running"`
-	PID        *int       `json:"pid"`
-	LastTickAt *time.Time `json:"last_tick_at"`
-	Stalled    bool       `json:"stalled"`
-	Draining   bool       `json:"draining"`
-	Stopped    bool       `json:"stopped"` // by `midwatch stop`
-	Trouble    string     `json:"trouble"`
-	// Others counts the other hosts that are serving.
-	Others int `json:"other_hosts"`
-}
-
-// Daemon observes this host's daemon, without reading the store.
-func (v Reader) Daemon() Daemon {
-	d, order := v.state.Home.Daemon(), v.state.Home.Order()
-	shown := Daemon{
-		Running: d.Running, LastTickAt: optional(d.LastCycle), Stalled: d.Stalled(time.Now()),
-		Draining: d.Running && order == home.Drain, Stopped: !d.Running && order != home.Serve,
-	}
-	if d.Running {
-		shown.PID = &d.Process.PID
-		shown.Trouble = d.Trouble
-	}
-	return shown
 }
 
 func (v Reader) standing(ctx context.Context, r store.Reader) (s Standing, err error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules"
 )
 
 // Line is a line of a task's story, as it is told to a person.
@@ -19,6 +20,7 @@ type Line struct {
 
 	Failed   bool `json:"failed,omitempty"`
 	SubAgent bool `json:"sub_agent,omitempty"`
+	Reply    bool `json:"reply,omitempty" doc:"it has a person's words for the agent"`
 }
 
 // LineKind says what a line is.
@@ -54,7 +56,7 @@ type Narrator struct {
 // Event implements Listener.
 func (n *Narrator) Event(e Event) {
 	if kind, words := narrate(e); kind != "" {
-		n.Tell(Line{Kind: kind, Text: words, At: &e.At})
+		n.Tell(Line{Kind: kind, Text: words, At: &e.At, Reply: kind == LineWatch && strings.HasPrefix(words, rules.AgentIsTold)})
 	}
 }
 
@@ -107,7 +109,10 @@ func narrateMove(e Event) (LineKind, string) {
 // Item implements Listener.
 func (n *Narrator) Item(from Origin, item fleet.Item) {
 	tell := func(kind LineKind, words string) {
-		n.Tell(Line{Kind: kind, Text: words, Step: from.Step, Tool: item.Name, Failed: item.Failed, SubAgent: item.Agent != ""})
+		n.Tell(Line{
+			Kind: kind, Text: words, Step: from.Step, Tool: item.Name,
+			Failed: item.Failed, SubAgent: item.Agent != "", Reply: item.Kind == fleet.ItemTold,
+		})
 	}
 	words := strings.TrimSpace(item.Text)
 	switch item.Kind {

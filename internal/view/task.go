@@ -100,6 +100,13 @@ type Task struct {
 	Runs         []Run     `json:"runs"`
 	Landings     []Run     `json:"landings"`
 
+	Mark      Badge  `json:"mark" doc:"where it stands"`
+	PullMark  *Badge `json:"pull_request_mark"`
+	CostWords string `json:"cost" doc:"in words, which say what is estimated or unknown"`
+	GistWords string `json:"gist" doc:"its result in a line"`
+
+	// AwaitsApproval means that it is a pipeline's step, which does not start until a person approves.
+	AwaitsApproval bool `json:"-"`
 	// Held means that the Reason names something which must happen before the task can go on.
 	Held bool `json:"-"`
 }
@@ -131,6 +138,7 @@ type Evidence struct {
 	Reviewer string       `json:"reviewer"`
 	Review   string       `json:"review"`
 	LandedOn string       `json:"landed_on"`
+	Lines    []string     `json:"lines" doc:"its checks and its review, in words"`
 }
 
 // Detail is a task with what only `show` has room for.
@@ -153,6 +161,11 @@ type Particulars struct {
 	Allow    []string  `json:"allow"`
 	Notes    []string  `json:"notes"`
 	Plan     string    `json:"plan"` // a planner's last valid task file
+	Model    string    `json:"model"`
+	Limits   Limits    `json:"limits"`
+	Target   string    `json:"target" doc:"the branch that it would land on"`
+	Unmerged string    `json:"unmerged" doc:"where its finished work is, in words, if that has not landed"`
+	Masked   bool      `json:"masked" doc:"its prompt or its checks have a secret, and so are not as they were written"`
 	// Folder and Base are where the task was added, and the commit if a person named one.
 	Folder   string       `json:"-"`
 	Base     string       `json:"-"`
@@ -180,9 +193,12 @@ type EndedClaim struct {
 	Reason      string        `json:"reason"`
 	Fingerprint string        `json:"fingerprint"`
 	Commit      string        `json:"commit"`
+	Mark        Badge         `json:"mark"`
 }
 
-func claimOf(c fleet.Claim) EndedClaim { return EndedClaim(c) }
+func claimOf(c fleet.Claim) EndedClaim {
+	return EndedClaim{c.Owner, c.ClaimedAt, c.EndedAt, c.Outcome, c.Reason, c.Fingerprint, c.Commit, outcomeBadge(c.Outcome)}
+}
 
 // Run is a run as users see it.
 type Run struct {
@@ -217,6 +233,9 @@ type Run struct {
 	Port       *int        `json:"port"` // the first of its block
 	TempDir    string      `json:"tmpdir"`
 	Denied     []Denial    `json:"denied"`
+
+	Mark       Badge  `json:"mark" doc:"its outcome, or else its state"`
+	SpentWords string `json:"spent" doc:"its tokens and cost, in words"`
 }
 
 // Duration is how long the run took, or has taken so far.
@@ -276,6 +295,7 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 	if part := t.Spec.Part; part.Pipeline != 0 {
 		v.Pipeline, v.Step = new(strconv.FormatInt(part.Pipeline, 10)), part.Step
 		v.Findings = t.Findings
+		v.AwaitsApproval = t.State == fleet.TaskBlocked && part.Gate != "" && t.Runs == 0 && len(t.Stranded) == 0
 	}
 	if n := len(t.Tally.Findings); n > 0 {
 		v.Fingerprint = t.Tally.Findings[n-1]
@@ -295,7 +315,11 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		v.Review = append(v.Review, landing.Reviewer.Name)
 	}
 	if p := t.Proof; p.Exists() {
-		v.Evidence = &Evidence{optional(p.Run), p.Worker, p.Commit, Each(p.Checks, stepOf), p.Waived, p.Reviewer, p.Review, p.Merge.Into}
+		v.Evidence = &Evidence{
+			Run: optional(p.Run), Worker: p.Worker, Commit: p.Commit, Checks: Each(p.Checks, stepOf), Waived: p.Waived,
+			Reviewer: p.Reviewer, Review: p.Review, LandedOn: p.Merge.Into,
+		}
+		v.Evidence.Lines = v.Evidence.CheckLines()
 		if t.Undone.Happened() && t.Undone.Landing == p.Merge {
 			v.Evidence.LandedOn = ""
 		}
@@ -313,6 +337,7 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		}
 	}
 	v.Tokens, v.CostUSD, v.EstimatedUSD = usage.Tokens, usage.CostUSD, usage.Estimate()
+	v.word()
 	return v
 }
 
@@ -334,6 +359,7 @@ func runOf(r fleet.Run) Run {
 	if agent := r.AgentStep(); agent != nil && agent.Exit != nil {
 		v.ExitCode = agent.Exit.Code
 	}
+	v.Mark, v.SpentWords = runBadge(r), v.Spent()
 	return v
 }
 

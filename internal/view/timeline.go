@@ -50,6 +50,7 @@ type Bar struct {
 	To      *time.Time    `json:"to"`
 	Outcome fleet.Outcome `json:"outcome"`
 	Reason  string        `json:"reason"`
+	Mark    Badge         `json:"mark"`
 }
 
 // Hold is a time in which an account, an agent or the fleet could start nothing.
@@ -134,13 +135,14 @@ func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 	lane := Lane{Task: t.ID, Title: t.Title, State: t.State, Waits: []Hold{}, Marks: []Mark{}}
 	lane.Bars = slices.Concat(
 		Each(h.runs, func(r fleet.Run) Bar {
-			return Bar{"run " + r.ID.String(), r.StartedAt, optional(r.EndedAt), r.Outcome(), text.Line(runOf(r).Reason, reasonWidth)}
+			shown := runOf(r)
+			return Bar{"run " + r.ID.String(), r.StartedAt, shown.EndedAt, r.Outcome(), text.Line(shown.Reason, reasonWidth), shown.Mark}
 		}),
 		Each(t.Claims, func(c fleet.Claim) Bar {
-			return Bar{c.Owner, c.ClaimedAt, &c.EndedAt, c.Outcome, text.Line(c.Reason, reasonWidth)}
+			return Bar{c.Owner, c.ClaimedAt, &c.EndedAt, c.Outcome, text.Line(c.Reason, reasonWidth), outcomeBadge(c.Outcome)}
 		}))
 	if t.Lease.Held() {
-		lane.Bars = append(lane.Bars, Bar{Name: t.Lease.Owner, From: t.Lease.ClaimedAt})
+		lane.Bars = append(lane.Bars, Bar{Name: t.Lease.Owner, From: t.Lease.ClaimedAt, Mark: outcomeBadge("")})
 	}
 	lane.Bars = listed(slices.DeleteFunc(lane.Bars, func(b Bar) bool { return b.To != nil && b.To.Before(window.from) }))
 	for _, bar := range lane.Bars {

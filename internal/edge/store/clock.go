@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -38,4 +39,20 @@ func (q QueueQueries) PausesOver(ctx context.Context, now time.Time) ([]fleet.Ta
 func (q QueueQueries) UsesAccount(ctx context.Context, name string) (bool, error) {
 	_, found, err := first(ctx, q.r, scanValue[int], `SELECT 1 FROM tasks WHERE account = $1 LIMIT 1`, name)
 	return found, err
+}
+
+// AccountHasTasks reports whether a task that could run is for an account, or for an agent by its record's name.
+func (q QueueQueries) AccountHasTasks(ctx context.Context, record string) (bool, error) {
+	where, name := `' ' || account || ' ' LIKE $1 ESCAPE '!'`, "% "+likeLiteral.Replace(record)+" %" // See accountColumn.
+	if agent, ofAgent := strings.CutPrefix(record, fleet.AgentRecord("")); ofAgent {
+		where, name = `agent = $1`, agent
+	}
+	_, found, err := first(ctx, q.r, scanValue[int], `SELECT 1 FROM tasks WHERE `+pausable+` AND `+where+` LIMIT 1`, name)
+	return found, err
+}
+
+// CountPaused counts the tasks that a pause of their own holds.
+func (q QueueQueries) CountPaused(ctx context.Context) (int, error) {
+	n, _, err := first(ctx, q.r, scanValue[int], `SELECT COUNT(*) FROM tasks WHERE paused = 1 AND `+pausable)
+	return n, err
 }

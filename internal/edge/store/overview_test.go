@@ -12,9 +12,15 @@ func titlesAreSearchedLiterally(f fixture) {
 		return task(id, fleet.TaskReady, func(t *fleet.Task) { t.Title = title })
 	}
 	f.put(titled(1, "Über 100% sure"), titled(2, "100 sure"), titled(3, "a_b!"), titled(4, "axb!"))
-	for words, want := range map[string]ids{"üBER": {1}, "0% s": {1}, "a_b": {3}, "b!": {3, 4}, `'\`: nil} {
+	for words, want := range map[string]ids{
+		"üBER": {1}, "0% s": {1}, "a_b": {3}, "b!": {3, 4}, `'\`: nil, "sure über ": {1}, "sure axb": nil, "4": {4}, "#2 sure": {2},
+	} {
 		f.equal("tasks with "+words, idsOf(read(f.store.Tasks(f.Context(), Filter{Words: words})).must(f)), want)
 	}
+	pause := func(t *fleet.Task) { t.Paused = true }
+	f.put(task(5, fleet.TaskReady, pause), task(6, fleet.TaskBlocked, pause))
+	f.equal("the paused", idsOf(read(f.store.Tasks(f.Context(), Filter{Pausable: true, Paused: true})).must(f)), ids{5})
+	f.equal("their count", read(f.store.Queue().CountPaused(f.Context())).must(f), 1)
 	f.equal("a page", idsOf(read(f.store.Tasks(f.Context(), Filter{Before: 4, Last: 2})).must(f)), ids{2, 3})
 }
 

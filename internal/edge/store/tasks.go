@@ -73,11 +73,15 @@ type Filter struct {
 	Root       string   // the checkout that the tasks were added in
 	Service    string
 	MovedSince time.Time
-	Words      string // in the title, in any case
+	Words      string // each is in the title, in any case, or is the id
+	Pausable   bool   // in a state that a pause holds
+	Paused     bool   // with a pause of their own
 	Before     fleet.TaskID
 	Finite     bool // not the repeating tasks, which never finish
 	Last       int  // only this many: of the highest ids, or with MovedSince the latest to move
 }
+
+const pausable = `state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing')`
 
 var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
@@ -100,8 +104,15 @@ func (f Filter) clauses() (query string, args params) {
 	if !f.MovedSince.IsZero() {
 		query += ` AND moved_at >= ` + arg(nanos(f.MovedSince))
 	}
-	if f.Words != "" {
-		query += ` AND title LIKE ` + arg("%"+likeLiteral.Replace(strings.ToLower(f.Words))+"%") + ` ESCAPE '!'`
+	for word := range strings.FieldsSeq(strings.ToLower(f.Words)) {
+		id, _ := fleet.ParseTaskID(strings.TrimPrefix(word, "#")) // No task has the id 0.
+		query += ` AND (title LIKE ` + arg("%"+likeLiteral.Replace(word)+"%") + ` ESCAPE '!' OR id = ` + arg(id) + `)`
+	}
+	if f.Pausable {
+		query += ` AND ` + pausable
+	}
+	if f.Paused {
+		query += ` AND paused = 1`
 	}
 	if f.Finite {
 		query += ` AND repeats_at = 0`

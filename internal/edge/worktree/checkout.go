@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -26,9 +27,13 @@ type Checkout struct {
 // Find returns the checkout that holds dir. Outside a repository the checkout
 // is dir itself, with no GitDir.
 func Find(ctx context.Context, env proc.Env, dir string) (Checkout, error) {
-	dir, err := resolveFolder(dir)
+	named := dir
+	dir, err := resolveFolder(named)
 	if err != nil {
-		return Checkout{}, fleet.Invalid.Errorf("cannot use the folder: %w", err)
+		if failure, ofPath := errors.AsType[*os.PathError](err); ofPath { // Its message would name a system call.
+			err = failure.Err
+		}
+		return Checkout{}, fleet.Invalid.Errorf("cannot use the folder %s: %w", cmp.Or(named, "."), err)
 	}
 	if tree, found := workspaceAround(env, dir); found {
 		return tree.asCheckout(dir), nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,25 +17,27 @@ func lsCommand(a *app) *cobra.Command {
 	var named, tags []string
 	var dir string
 	cmd := &cobra.Command{
-		Use:     "ls [--all]",
-		Short:   "List the unfinished tasks, with what each is doing or waits for",
-		Example: "  midwatch ls --state done,blocked --repo .",
-		Args:    cobra.NoArgs,
+		Use:   "ls [--all] [WORD…]",
+		Short: "List the unfinished tasks, with what each is doing or waits for",
+		Long: `List the unfinished tasks. With words, list all the tasks that have each of them
+in their title, or as their id.`,
+		Example: `  midwatch ls --state done,blocked --repo .
+  midwatch ls flaky login`,
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list done and cancelled tasks too")
 	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "list only the tasks with this `TAG`, finished or not (repeatable)")
 	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, words []string) error {
 		states, err := view.ParseStates(named)
 		if err != nil {
 			return err
 		}
-		unfinishedOnly := len(states)+len(tags) == 0 && !all
+		unfinishedOnly := len(states)+len(tags)+len(words) == 0 && !all
 		if unfinishedOnly {
 			states = fleet.UnfinishedStates()
 		}
-		tasks, err := s.View.Select(ctx, view.Listing{States: states, Tags: tags, Dir: dir})
+		tasks, err := s.View.Select(ctx, view.Listing{States: states, Tags: tags, Dir: dir, Words: strings.Join(words, " ")})
 		switch {
 		case err != nil:
 			return err

@@ -87,6 +87,8 @@ func pauseAccount(ctx context.Context, a *app, s *service.Service, of request.Se
 		case account.Name != name:
 		case account.PausedBy != "":
 			done = "The account " + name + " is paused, " + account.PauseEnd() + ". Its live runs finish."
+		case account.PausedUntil != nil && !account.HasTasks:
+			done = "No task waits for " + name + ", so the next one will probe it."
 		case account.PausedUntil != nil:
 			done = "One run will probe " + name + " now, and the rest follow if it gets an answer."
 		}

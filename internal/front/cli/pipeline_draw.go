@@ -26,8 +26,12 @@ func (s *screen) printPipelines(pipelines []view.Pipeline) {
 		if n := len(p.Fixes); n > 0 && !p.Fixes[n-1].State.Finished() {
 			at = append(at, fmt.Sprint("fix ", n))
 		}
+		state := stateCell(p.State)
+		if p.State == fleet.TaskDone && len(p.Faulted()) > 0 {
+			state = cell{bad, p.Mark.Words}
+		}
 		rows = append(rows, []cell{
-			plain(p.ID), stateCell(p.State), plain(p.Formula), plain(p.Service), plain(ago(p.StartedAt)), plain(strings.Join(at, ", ")),
+			plain(p.ID), state, plain(p.Formula), plain(p.Service), plain(ago(p.StartedAt)), plain(strings.Join(at, ", ")),
 		})
 	}
 	s.table("", rows)
@@ -69,9 +73,9 @@ func (a *app) printPipeline(p view.Pipeline) error {
 	case p.State == fleet.TaskCancelled:
 		a.out.print(faint, "\n`midwatch pipeline resume %s` brings it back.", p.ID)
 	case len(p.Lacks) > 0:
-		a.out.print(warn, "\nThe branch of task %d, the last, lacks the work of task %s.", *p.Result, text.List(p.Lacks))
-	case p.State == fleet.TaskDone && p.Result != nil:
-		a.out.print(faint, "\nThe branch of task %d has all the work; `midwatch land %d` merges it.", *p.Result, *p.Result)
+		a.out.print(warn, "\n%s", p.Conclusion)
+	case p.Conclusion != "":
+		a.out.print(faint, "\n%s", p.Conclusion)
 	}
 	return nil
 }
@@ -80,7 +84,7 @@ var stateMarks = map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlo
 
 func stepRow(step view.PipelineStep, t view.Task, planned bool) []cell {
 	mark := cmp.Or(stateMarks[t.State], "▶")
-	if t.Findings != "" && t.State == fleet.TaskDone {
+	if t.Failed() {
 		mark = "!"
 	} else if t.State == fleet.TaskBlocked && len(t.Runs) == 0 {
 		mark = "?"

@@ -72,8 +72,10 @@ func (s *screen) printDetail(t view.Detail) {
 		"snapshot", t.Snapshot, "env", strings.Join(t.Env, "\n"), "setup", strings.Join(t.Setup, "\n"),
 		"services", serviceLines(t.Services), "checks", strings.Join(t.Checks, "\n"), "teardown", strings.Join(t.Teardown, "\n"),
 		"protect", strings.Join(t.Protect, "\n"), "waive", text.List(t.Waive), "allow", strings.Join(t.Allow, "\n"),
+		"limits", t.Limits.Words, "budget", t.Limits.Budget,
 		"spent", t.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
-		"result", strings.TrimSpace(t.Result), "evidence", evidenceLines(t.Evidence), "accepted", concernLines(t.Task, true),
+		"result", strings.TrimSpace(t.Result), "findings", firstLines(t.Findings, 20),
+		"evidence", evidenceLines(t.Evidence), "accepted", concernLines(t.Task, true),
 	)
 	for _, run := range t.AllRuns() {
 		s.printRun(run, t.Agent)
@@ -99,6 +101,9 @@ func (s *screen) printDetail(t view.Detail) {
 
 // stateWords adds to a task's state where its review stands, if it needs or has had one.
 func stateWords(t view.Task) string {
+	if t.Failed() {
+		return "done, but failed"
+	}
 	if t.ReviewState == "" || t.ReviewState == view.Reviewed {
 		return string(t.State)
 	}

@@ -40,7 +40,7 @@ func statusCommand(a *app) *cobra.Command {
 func (s *screen) printStatus(status view.Status) {
 	waiting := status.Counts[fleet.TaskPending] + status.Counts[fleet.TaskReady]
 	landing := status.Counts[fleet.TaskCandidate] + status.Counts[fleet.TaskValidating] + status.Counts[fleet.TaskReviewing]
-	daemon, amiss := daemonLine(status.Daemon, waiting+landing+status.Counts[fleet.TaskRunning]+len(status.PullRequests) > 0)
+	daemon, amiss := status.Daemon.Line(waiting+landing+status.Counts[fleet.TaskRunning]+len(status.PullRequests) > 0)
 	status.Alerts = slices.DeleteFunc(status.Alerts, func(a view.Alert) bool { return a.Echo })
 	if amiss || status.Paused || len(status.Gates)+len(status.Alerts)+len(status.RemarkLines(1)) > 0 {
 		s.print(bad, "Needs you")
@@ -147,28 +147,4 @@ func (s *screen) printStatusGroup(title string, tasks []view.Task, total int) {
 		s.print(faint, "  and %d more; `midwatch ls` lists them", total-len(tasks))
 	}
 	s.say("")
-}
-
-// daemonLine describes the daemon, and reports whether a person must see to it.
-func daemonLine(d view.Daemon, needed bool) (line string, amiss bool) {
-	switch {
-	case d.Stalled:
-		return fmt.Sprintf("The daemon (pid %d) has stalled; its last cycle was %s. "+
-			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.", *d.PID, ago(*d.LastTickAt)), true
-	case d.Trouble != "":
-		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
-	case d.Draining:
-		return fmt.Sprintf("The daemon (pid %d) is draining: it starts nothing, and leaves after its last run.", *d.PID), false
-	case d.Running && d.Others > 0:
-		return fmt.Sprintf("The daemon is running (pid %d), and so is one on %s.", *d.PID, text.Count(d.Others, "other host")), false
-	case d.Running:
-		return fmt.Sprintf("The daemon is running (pid %d).", *d.PID), false
-	case d.Others > 0:
-		return "No daemon is running here, but there is one on " + text.Count(d.Others, "other host") + ".", false
-	case !needed:
-		return "The daemon is not running; it starts with the next task.", false
-	case d.Stopped:
-		return "The daemon is not running: it was stopped, and tasks wait for it. `midwatch serve`, `run` or `add` starts it.", true
-	}
-	return "The daemon is not running: it is dead, and tasks wait for it. `midwatch wait` or `serve` starts it.", true
 }

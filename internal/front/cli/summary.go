@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/midwatch/midwatch/internal/base/text"
@@ -111,16 +110,17 @@ func summaryParts(r view.Summary, finished summaryPart, titleWidth int) []summar
 	}
 
 	quota := summaryPart{title: cell{strong, "Quota"}, columns: []string{"Account", "Window", "Use"}, rows: quotaRows(r.Accounts)}
-	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{spendingLine(r.Spending)}}
+	usage := summaryPart{title: cell{strong, "Usage"}, lines: []string{r.Spending.Line()}}
+	timedOut := summaryPart{title: cell{warn, "Decided without you"}, lines: view.Each(r.TimedOut, view.Gate.TimeoutLine)}
 	pulls := summaryPart{title: cell{strong, "Pull requests"}, columns: []string{"Task", "Title", "State", "Address"}}
 	pulls.rows = pullRows(r.PullRequests, titleWidth)
-	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), summaryTimedOut(r), finished, pulls, recovered, unfinished, lost, quota, usage},
+	return slices.DeleteFunc([]summaryPart{summaryNeeds(r), timedOut, finished, pulls, recovered, unfinished, lost, quota, usage},
 		func(p summaryPart) bool { return len(p.rows)+len(p.lines) == 0 })
 }
 
 func summaryNeeds(r view.Summary) summaryPart {
 	var lines []string
-	if daemon, amiss := daemonLine(r.Daemon, r.Queued+len(r.Running)+len(r.PullRequests) > 0); amiss {
+	if daemon, amiss := r.Daemon.Line(r.Queued+len(r.Running)+len(r.PullRequests) > 0); amiss {
 		lines = append(lines, daemon)
 	}
 	for _, alert := range r.Alerts {
@@ -140,45 +140,6 @@ func summaryNeeds(r view.Summary) summaryPart {
 		return summaryPart{title: cell{strong, "Needs you"}, lines: []string{"Nothing."}}
 	}
 	return summaryPart{title: cell{bad, "Needs you"}, lines: lines}
-}
-
-func summaryTimedOut(r view.Summary) summaryPart {
-	part := summaryPart{title: cell{warn, "Decided without you"}}
-	for _, gate := range r.TimedOut {
-		subject := "Gate " + gate.Name
-		if len(gate.Tasks) > 0 {
-			subject += " (task " + text.List(gate.Tasks) + ")"
-		}
-		waited := units.About(gate.ResolvedAt.Sub(gate.OpenedAt).Round(time.Second))
-		part.lines = append(part.lines, fmt.Sprintf("%s had no answer after %s, and took its recommendation %q: %s",
-			subject, waited, text.Line(gate.Answer, 200), gate.Question))
-	}
-	return part
-}
-
-// spendingLine gives a sum with an unknown part as a floor.
-func spendingLine(s view.Spending) string {
-	if s.Runs == 0 {
-		return "No runs."
-	}
-	tokens, cost := "tokens unknown", "cost unknown"
-	if s.Tokens != nil {
-		tokens = humanize.Comma(*s.Tokens) + " tokens"
-		if s.WithoutTokens > 0 {
-			tokens = "at least " + tokens
-		}
-	}
-	if dollars := view.Dollars(s.CostUSD, s.EstimatedUSD); dollars != "" {
-		cost = dollars
-		if s.Unpriced > 0 {
-			cost = "at least " + cost
-		}
-	}
-	line := fmt.Sprintf("%s: %s, %s.", text.Count(s.Runs, "run"), tokens, cost)
-	if s.Unpriced > 0 {
-		line += fmt.Sprintf(" %s reported no cost.", text.Count(s.Unpriced, "run"))
-	}
-	return line
 }
 
 const summaryLineWidth = 1000

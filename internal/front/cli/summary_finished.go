@@ -62,6 +62,8 @@ func shortFinishedRow(t view.Task, titleWidth int) []cell {
 
 func standingCell(t view.Task) cell {
 	switch open := slices.DeleteFunc(slices.Clone(t.Concerns), func(c view.Concern) bool { return c.Accepted }); {
+	case t.Failed():
+		return cell{bad, t.Standing()}
 	case len(open) > 0:
 		return cell{warn, text.Count(len(open), "concern") + ", " + t.Standing()}
 	case t.ReviewState == view.Unreviewed:

@@ -90,7 +90,7 @@ func noticesOf(o view.Overview) (notices []string) {
 		say(warn, "The fleet is paused; P resumes it.")
 	}
 	for _, a := range view.Paused(o.Accounts) {
-		say(warn, "%s is paused, %s: %s", a.Name, a.PauseEnd(), a.Reason)
+		say(warn, "%s", a.Line())
 	}
 	for _, b := range o.Breakers {
 		say(bad, "The breaker %s/%s is open: %s", b.Service, b.Agent, b.LastError)

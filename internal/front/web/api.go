@@ -32,7 +32,7 @@ type route struct {
 
 func routes() []route {
 	return slices.Concat(
-		fleetRoutes(), taskRoutes(), selectionRoutes(), reviewRoutes(),
+		fleetRoutes(), taskRoutes(), listRoutes(), selectionRoutes(), reviewRoutes(),
 		decisionRoutes(), workerRoutes(), pipelineRoutes(), knowledgeRoutes(),
 	)
 }

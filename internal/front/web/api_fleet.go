@@ -21,8 +21,10 @@ func fleetRoutes() []route {
 			return c.view.Summary(c.ctx, in.length())
 		}),
 		get("/timeline", "getTimeline", "A lane for each task that was worked on, with pauses, memory and cost", getTimeline),
-		get("/choices", "getChoices", "The folders and agents that a new task could have",
-			func(c call, _ none) (view.Choices, error) { return c.view.Choices(c.ctx, c.server.options.Dir) }),
+		get("/figures", "getFigures", "The numbers of the morning report, without its lists",
+			func(c call, in period) (view.Figures, error) { return c.view.Figures(c.ctx, in.length()) }),
+		get("/choices", "getChoices", "The folders, agents, formulas and settings that a new task could have",
+			func(c call, in place) (view.Choices, error) { return c.view.Choices(c.ctx, c.dir(in.Repo)) }),
 		get("/patrol", "getPatrol", "The result of the last patrol",
 			func(c call, _ none) (view.Patrol, error) { return c.view.LastPatrol() }),
 		get("/events", "listEvents", "Every change with its reason, oldest first", listEvents),
@@ -79,6 +81,10 @@ func (c call) hosts(err error) (list hostList, _ error) {
 		list.Items, err = c.view.Hosts(c.ctx)
 	}
 	return list, err
+}
+
+type place struct {
+	Repo string `json:"repo,omitempty" doc:"a folder on the server; by default, where the server was started"`
 }
 
 type period struct {

@@ -23,6 +23,8 @@ func taskRoutes() []route {
 			ofTask(func(c call, id fleet.TaskID, _ none) (view.Detail, error) { return c.view.Show(c.ctx, id) })),
 		get("/tasks/{task}/diff", "getDiff", "What a task has changed, committed or not", ofTask(getDiff)),
 		get("/tasks/{task}/change", "getChange", "A task's work for review: its files, and their coloured lines", ofTask(getChange)),
+		get("/tasks/{task}/actions", "getActions", "The operations that would do something to a task now",
+			ofTask(func(c call, id fleet.TaskID, _ none) (view.Actions, error) { return c.view.Actions(c.ctx, id) })),
 		get("/tasks/{task}/log", "getLog", "The end of a task's transcript", ofTask(getLog)),
 		stream("/tasks/{task}/log/stream", "streamLog", "The end of a task's transcript, and then all that is added", ofTask(streamLog)),
 
@@ -58,10 +60,11 @@ func act[In any](do func(call, fleet.TaskID, In) error) func(call, In) (view.Det
 }
 
 type taskQuery struct {
-	State []string `json:"state,omitempty" doc:"only those in these states"`
-	Tag   []string `json:"tag,omitempty" doc:"only those with any of these tags"`
-	Title string   `json:"title,omitempty" doc:"only those with these words in their title"`
-	Repo  string   `json:"repo,omitempty" doc:"only those of this checkout"`
+	State  []string `json:"state,omitempty" doc:"only those in these states"`
+	Tag    []string `json:"tag,omitempty" doc:"only those with any of these tags"`
+	Title  string   `json:"title,omitempty" doc:"only those with each of these words in their title, or as their id"`
+	Paused bool     `json:"paused,omitempty" doc:"only those that a pause holds"`
+	Repo   string   `json:"repo,omitempty" doc:"only those of this checkout"`
 	paging
 }
 
@@ -71,7 +74,8 @@ func listTasks(c call, in taskQuery) (page[view.Task], error) {
 		return page[view.Task]{}, err
 	}
 	listing := view.Listing{
-		Dir: c.locate(in.Repo), States: states, Tags: in.Tag, Words: in.Title, Before: fleet.TaskID(in.Cursor), Last: in.size() + 1,
+		Dir: c.locate(in.Repo), States: states, Tags: in.Tag, Words: in.Title, Paused: in.Paused,
+		Before: fleet.TaskID(in.Cursor), Last: in.size() + 1,
 	}
 	tasks, err := c.view.List(c.ctx, listing)
 	slices.Reverse(tasks)

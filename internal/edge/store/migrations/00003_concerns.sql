@@ -20,6 +20,7 @@ CREATE INDEX tasks_followed ON tasks (id) WHERE followed = 1;
 -- When a task's pause ends by itself; 0 is never.
 ALTER TABLE tasks ADD COLUMN paused_until BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX tasks_paused_until ON tasks (paused_until) WHERE paused_until > 0;
+CREATE INDEX tasks_paused ON tasks (state) WHERE paused = 1;
 -- When a repeating task next adds an occurrence; 0 for any other.
 ALTER TABLE tasks ADD COLUMN repeats_at BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX tasks_repeating ON tasks (repeats_at) WHERE repeats_at > 0;

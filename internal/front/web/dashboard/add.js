@@ -1,70 +1,162 @@
-// The form for a new task.
+// The page that adds work: one task, a list of them, or a goal for an agent to plan.
 
-import { get, post, toast, watch } from "./api.js";
+import { get, post, refresh, rehearse, toast, watch } from "./api.js";
+import { confirmed } from "./dialog.js";
 import { draw, h } from "./dom.js";
-import { field, taskHref } from "./parts.js";
+import { dropDrafts, readDraft, saveDraft } from "./drafts.js";
+import { Form, inLabels, linesOf } from "./form.js";
+import { ask } from "./pager.js";
+import { choice, count, empty, prose, section, taskHref } from "./parts.js";
+import { listPreview, projectSettings } from "./preview.js";
+import { COMMAND, commonFields, commonOf, moreFields } from "./settings.js";
+import { SECOND } from "./time.js";
 
-const COMMAND = ":command"; // No agent's name has a colon.
+const PREFIX = "add/";
+const TYPING_REST = 400; // ms
+const TITLE_WIDTH = 72;
 
-const lines = (text) => text.split("\n").filter((line) => line.trim());
+// Each kind keeps its own text, and all share the settings.
+const textKey = (kind) => `add-text/${kind}/`;
+const textOf = (kind) => readDraft(textKey(kind)) ?? "";
 
-function newTask(form) {
-  const { prompt, title, repo, agent, check, after, priority, into, timeout, max_cost_usd } = Object.fromEntries(new FormData(form));
-  const settings = { agent: agent !== COMMAND && agent, check: lines(check), timeout, max_cost_usd };
-  return {
-    ...(agent === COMMAND ? { command: ["sh", "-c", prompt], title: title || lines(prompt)[0]?.slice(0, 72) } : { prompt, title }),
-    repo, into, priority: Number(priority), after: after.split(/[\s,]+/).filter(Boolean),
-    settings: Object.fromEntries(Object.entries(settings).filter(([, value]) => value.length)),
-  };
+function oneTask(form, common) {
+  const text = textOf("task").trim();
+  const title = form.text("title");
+  if (form.text("agent") !== COMMAND) return { ...common, prompt: text, title };
+  if (!text) throw new Error("the command is empty");
+  return { ...common, command: ["sh", "-c", text], title: title || linesOf(text)[0].slice(0, TITLE_WIDTH) };
 }
 
-// draft holds the form, so that what was typed outlives a look at another page.
-let draft = h("div.stack");
-let choices = { repo: "", repos: [], agents: [] };
+const listOf = (common) => ({ text: textOf("list"), defaults: common });
 
-export function addPage({ root, signal }) {
-  const sheet = root.appendChild(draft);
-  const state = { problem: "", busy: false };
-  const show = (change) => signal.aborted || draw(sheet, h("h1", "Add a task"), form(Object.assign(state, change), submit));
+// send posts what the form has, and resolves to the server's answer and the address to go to.
+const KINDS = {
+  task: {
+    label: "One task",
+    verb: "Add the task",
+    text: (form, attributes) => form.area("prompt", "What to do", { rows: 7, placeholder: "Fix the flaky login test", ...attributes }),
+    async send(form, common) {
+      const added = await post("/tasks", oneTask(form, common), "add");
+      return [added, taskHref(added.id)];
+    },
+  },
+  list: {
+    label: "A list",
+    verb: "Add the tasks",
+    text: (form, attributes) => form.code("list", "The tasks", {
+      rows: 10,
+      placeholder: "- Fix the flaky login test\n- Add a --verbose flag",
+      hint: prose("Markdown, CSV or JSON Lines, as for `midwatch add --from`. The settings below are for each task."),
+      ...attributes,
+    }),
+    async send(form, common) {
+      const added = await post("/lists", listOf(common), "add");
+      toast(count(added.tasks.length, "task") + " added.");
+      return [added, "#/tasks"];
+    },
+  },
+  plan: {
+    label: "A goal to plan",
+    verb: "Ask for a plan",
+    text: (form, attributes) => form.area("goal", "The goal", {
+      rows: 7,
+      placeholder: "Move the storefront to Vite",
+      hint: "An agent reads the project and writes a list of tasks, which you can then add.",
+      ...attributes,
+    }),
+    async send(form, { repo, settings }) {
+      const added = await post("/plans", { goal: textOf("plan").trim(), repo, settings }, "add");
+      return [added, taskHref(added.id)];
+    },
+  },
+};
 
-  async function submit(event) {
-    event.preventDefault();
-    if (state.busy) return;
-    show({ busy: true, problem: "" });
+// planAsList opens this page with a planner's tasks as its list.
+export async function planAsList({ plan, repo }) {
+  const replaces = textOf("list").trim() && textOf("list") !== plan;
+  if (replaces && !(await confirmed("The form has a list that you have not added. Replace it?", "Yes, replace"))) return;
+  saveDraft(textKey("list"), plan);
+  saveDraft(PREFIX + "repo", repo);
+  location.hash = "#/add?kind=list";
+}
+
+export function addPage({ root, query, signal }) {
+  const form = new Form(PREFIX, show);
+  const kind = () => (Object.hasOwn(KINDS, query.get("kind")) ? query.get("kind") : "task");
+  let known = {}; // choices and preview, as far as they go before a problem
+  let lastAsked = { question: null, preview: null };
+  let typing;
+
+  const loadChoices = () => get("/choices", { repo: form.text("repo") });
+
+  // A preview runs git, so it is asked for only when the form has changed.
+  async function loadPreview(choices) {
+    if (kind() !== "list" || !textOf("list").trim()) return null;
+    const list = listOf(commonOf(form, "list", choices));
+    const question = JSON.stringify(list);
+    if (question !== lastAsked.question) lastAsked = { question, preview: await rehearse("/lists/dry-run", list) };
+    return lastAsked.preview;
+  }
+
+  async function load() {
+    const latest = {};
     try {
-      const task = await post("/tasks", newTask(event.target));
-      draft = h("div.stack");
-      task.advice.forEach((note) => toast(note, "warn"));
-      location.hash = taskHref(task.id);
+      latest.choices = await loadChoices();
+      latest.preview = await loadPreview(latest.choices);
     } catch (error) {
-      show({ busy: false, problem: error.message });
+      if (!error.kind) throw error;
+      latest.problem = error.message;
     }
+    return latest;
+  }
+
+  async function send() {
+    const sent = kind();
+    const [added, address] = await KINDS[sent].send(form, commonOf(form, sent, await loadChoices()));
+    added.advice.forEach((note) => toast(note, "warn"));
+    form.clear();
+    dropDrafts(textKey(sent));
+    if (!signal.aborted) location.hash = address;
+  }
+
+  function chooseKind(key) {
+    ask(query, { kind: key });
+    form.dropProblem();
+  }
+
+  function typed() {
+    clearTimeout(typing);
+    typing = setTimeout(refresh, TYPING_REST);
+  }
+
+  function aside() {
+    const { choices, preview, problem } = known;
+    const trouble = problem && h("p.card.problem", prose(inLabels(problem, root.querySelector("form")).words));
+    if (!choices) return trouble;
+    const tasks = trouble || (preview ? listPreview(preview) : empty("The tasks show here as you type."));
+    return [kind() === "list" && section("Preview", preview && count(preview.tasks.length, "task"), tasks), projectSettings(choices)];
+  }
+
+  function show() {
+    if (signal.aborted) return;
+    const { verb, text } = KINDS[kind()];
+    const choices = known.choices;
+    draw(root,
+      h("div.heading",
+        h("h1", "Add work"),
+        choice("Kind", Object.entries(KINDS).map(([key, { label }]) => ({ key, label })), kind(), chooseKind)),
+      h("div.split",
+        h("div.card", { oninput: typed }, form.element({ verb, send },
+          text(form, { draft: textKey(kind()), required: true }),
+          commonFields(form, kind(), choices),
+          moreFields(form, kind(), choices))),
+        h("div.stack", aside())));
   }
 
   show();
   root.querySelector("textarea").focus();
-  watch(signal, 10000, () => get("/choices"), (latest) => ((choices = latest), show()));
-}
-
-function form({ problem, busy }, onsubmit) {
-  const input = (name, placeholder, more) => h("input", { name, placeholder, type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...more });
-  return h("form.card.stack.narrow", { onsubmit },
-    field("What to do", h("textarea", { name: "prompt", rows: 7, required: true, placeholder: "Fix the flaky login test" })),
-    h("div.columns",
-      field("Folder", input("repo", choices.repo, { list: "repos" })),
-      field("Agent", h("select", { name: "agent" },
-        h("option", { value: "" }, "The usual one"),
-        choices.agents.map((name) => h("option", { "data-key": name }, name)),
-        h("option", { value: COMMAND, "data-key": COMMAND }, "None: run it as a shell command")))),
-    h("datalist", { id: "repos" }, choices.repos.map((repo) => h("option", { value: repo }))),
-    field("Checks that must pass, one on each line", h("textarea.mono", { name: "check", rows: 2, placeholder: "go test ./...", autocapitalize: "off", spellcheck: "false" })),
-    h("details", h("summary", "More"), h("div.columns",
-      field("Title", input("title", "The prompt's first line")),
-      field("After tasks", input("after", "12, 13")),
-      field("Priority", input("priority", "0", { type: "number" })),
-      field("Land on branch", input("into", "Leave it on its own")),
-      field("Timeout of a run", input("timeout", "2h")),
-      field("Most to spend, in dollars", input("max_cost_usd", "No limit", { type: "number", min: 0, step: "any" })))),
-    h("p.problem", { role: "alert" }, problem),
-    h("div.buttons", h("button.primary", { type: "submit", "aria-disabled": busy && "true" }, "Add the task")));
+  watch(signal, 10 * SECOND, load, (latest) => {
+    known = latest;
+    show();
+  });
 }

@@ -4,21 +4,37 @@ import { addPage } from "./add.js";
 import { get, refresh, watch } from "./api.js";
 import { draw, h } from "./dom.js";
 import { fleetPage } from "./fleet.js";
+import "./keys.js";
 import { needCount } from "./needs.js";
-import { empty, number, setClock } from "./parts.js";
+import { empty, number, prose } from "./parts.js";
+import { pipelinePage, pipelinesPage } from "./pipelines.js";
 import { reviewPage } from "./review.js";
+import { restorePlace } from "./scroll.js";
 import { taskPage } from "./task.js";
 import { tasksPage } from "./tasks.js";
+import { SECOND, setClock } from "./time.js";
+
+const TABS = [
+  { name: "Fleet", link: "#/" },
+  { name: "Review", link: "#/review", waiting: (overview) => overview.unreviewed_count },
+  { name: "Tasks", link: "#/tasks" },
+  { name: "Pipelines", link: "#/pipelines" },
+  { name: "Add", link: "#/add" },
+];
 
 // A page draws into its root until its signal aborts. It may return a function that takes each new overview.
 const PAGES = [
-  { path: /^\/?$/, link: "#/", name: "Fleet", open: fleetPage },
-  { path: /^\/review(?:\/(\d+))?$/, link: "#/review", name: "Review", open: reviewPage },
-  { path: /^\/tasks$/, link: "#/tasks", name: "Tasks", open: tasksPage },
-  { path: /^\/add$/, link: "#/add", name: "Add a task", open: addPage },
-  { path: /^\/tasks\/(\d+)$/, name: "Task", open: taskPage },
+  { path: /^\/?$/, name: "Fleet", open: fleetPage },
+  { path: /^\/review(?:\/(\d+))?$/, name: "Review", open: reviewPage },
+  { path: /^\/tasks$/, name: "Tasks", open: tasksPage },
+  { path: /^\/tasks\/(\d+)$/, name: "Task", tab: "Tasks", open: taskPage },
+  { path: /^\/pipelines$/, name: "Pipelines", open: pipelinesPage },
+  { path: /^\/pipelines\/(\d+)$/, name: "Pipeline", tab: "Pipelines", open: pipelinePage },
+  { path: /^\/add$/, name: "Add", open: addPage },
   { path: /^/, name: "Not found", open: ({ root }) => draw(root, empty("There is no such page.")) },
 ];
+
+const OFFLINE = { words: "Offline", tone: "idle" };
 
 const [bar, offline, root] = ["bar", "offline", "page"].map((id) => document.getElementById(id));
 let current;
@@ -33,47 +49,43 @@ function navigate() {
   root.replaceChildren();
   current.take = page.open({ root, id, query: new URLSearchParams(query), signal: current.leave.signal });
   show();
+  restorePlace(root);
 }
 
-function daemonState({ daemon, paused }) {
-  if (daemon.stalled) return ["bad", "Stalled"];
-  if (!daemon.running && !daemon.other_hosts) return ["idle", "No daemon"];
-  return paused ? ["warn", "Paused"] : ["good", "Watching"];
+function tab({ name, link, waiting }) {
+  const here = name === (current.page.tab ?? current.page.name);
+  const n = overview && waiting?.(overview);
+  return h("a", { href: link, "aria-current": here && "page" }, name, n > 0 && h("span.counter", number(n)));
 }
 
 function show() {
   const needs = overview ? needCount(overview) : 0;
-  const [tone, state] = overview && offline.hidden ? daemonState(overview) : ["idle", "Offline"];
+  const pulse = overview && offline.hidden ? overview.mark : OFFLINE;
   document.title = `${needs ? `(${number(needs)}) ` : ""}${current.title} · midwatch`;
   draw(bar,
     h("a.brand", { href: "#/", "aria-label": "midwatch" }, h("img", { src: "icon.svg", alt: "" }), h("span", "midwatch")),
-    h("nav", PAGES.filter((page) => page.link).map((page) => h("a", { href: page.link, "aria-current": page === current.page && "page" }, page.name))),
-    h("span.pulse." + tone, state));
+    h("nav", TABS.map(tab)),
+    h("span.pulse." + pulse.tone, { title: pulse.words }, h("span", pulse.words)));
   if (overview) current.take?.(overview);
 }
 
-addEventListener("hashchange", () => {
-  const place = history.state?.place ?? 0;
-  navigate();
-  refresh();
-  root.style.minHeight = place ? place + innerHeight + "px" : ""; // What was there has yet to load.
-  scrollTo(0, place);
-  if (!root.contains(document.activeElement)) root.focus({ preventScroll: true });
-});
-addEventListener("scrollend", () => history.replaceState({ place: scrollY }, ""));
-// By the second half of a double click, another gate's button may be under the pointer.
-addEventListener("click", (event) => {
-  if (event.detail < 2 || !event.target.closest("button")) return;
-  event.preventDefault();
-  event.stopPropagation();
-}, { capture: true });
-navigate();
-watch(new AbortController().signal, 1000, () => get("/overview", {}, 8000), (latest) => {
-  [overview, offline.hidden] = [latest, true];
+function takeOverview(latest) {
+  overview = latest;
+  offline.hidden = true;
   setClock(latest.at);
   show();
-}, (error) => {
+}
+
+function goOffline(error) {
   offline.hidden = false;
-  draw(offline, error.message);
+  draw(offline, prose(error.message));
   show();
+}
+
+addEventListener("hashchange", () => {
+  navigate();
+  refresh();
+  if (!root.contains(document.activeElement)) root.focus({ preventScroll: true });
 });
+navigate();
+watch(new AbortController().signal, SECOND, () => get("/overview", {}, 8 * SECOND), takeOverview, goOffline);

@@ -1,44 +1,73 @@
 // The first page.
 
-import { act, get, refresh, watch } from "./api.js";
+import { act, get, post, refresh, toast, watch } from "./api.js";
 import { charts } from "./charts.js";
 import { draw, h } from "./dom.js";
+import { readDraft, saveDraft } from "./drafts.js";
+import { formDialog, given, TIME_HINT } from "./form.js";
+import { GateBoard } from "./gates.js";
+import { hostSection, patrolSection, quotaSection } from "./health.js";
 import { needsYou } from "./needs.js";
-import { ago, badge, button, bytes, charged, count, duration, empty, joined, liveRun, money, now, number, pullBadge, section, since, spend, stateBadge, taskRow, webLink } from "./parts.js";
-import { pipelineCard } from "./pipelines.js";
+import {
+  action, badge, button, bytes, choice, count, countOf, doing, dotted, empty, groupHref, liveRun, markBadge, notice, number, prose,
+  section, taskRow, webLink,
+} from "./parts.js";
+import { pipelineCard, watchUnfinishedPipelines } from "./pipelines.js";
+import { ago, SECOND, since } from "./time.js";
 import { timeline } from "./timeline.js";
 
 const PERIODS = ["1h", "12h", "24h", "7d"];
-const WAITING = ["pending", "ready", "candidate"];
-const RUNNING = ["running", "validating", "reviewing"];
 const FIRST_ROWS = 8;
 const FIRST_LANES = 50;
+const MOST_LANES = 1000;
 
-const total = (o, states) => states.reduce((sum, state) => sum + o.counts[state], 0);
-const listHref = (states) => "#/tasks?state=" + states.join(",");
+const period = () => readDraft("period") ?? "12h";
 
 export function fleetPage({ root, signal }) {
-  const choice = { since: "12h", limit: FIRST_LANES };
-  let overview, night, pipelines, patrol;
-  const choose = (change) => () => (Object.assign(choice, change), refresh());
-  const show = () => overview && draw(root, h("h1.unseen", "Fleet"), needsYou(overview), Object.values(overview.counts).some(Boolean) ? [
-    figures(overview),
-    night && section("The night",
-      h("div.choice", PERIODS.map((since) => h("button", { type: "button", "aria-pressed": String(since === choice.since), onclick: choose({ since }) }, since))),
-      night.lane_count ? [timeline(night, choice.limit < 1000 && choose({ limit: Math.min(choice.limit * 5, 1000) })), charts(night)] : empty(`Nothing has run in the last ${choice.since}.`)),
-    running(overview),
-    quota(overview),
-    overview.pull_requests.length > 0 && section("Pull requests", "", h("ul.card.rows", overview.pull_requests.map(pullRow))),
-    h("div.columns", { "data-key": "lists" },
-      listed("Queue", overview.waiting, total(overview, WAITING), WAITING, "No task waits.", (task) => taskRow(task, task.reason, stateBadge(task))),
-      listed("Done lately", overview.finished, overview.counts.done, ["done"], "No task was done in the last day.", doneRow)),
-    pipelines?.length > 0 && section("Pipelines", "", h("div.cards", pipelines.map(pipelineCard))),
-  ] : welcome(), patrol !== undefined && lastPatrol(patrol));
+  const known = { overview: null, figures: null, night: null, pipelines: [], hosts: [], patrol: null };
+  const gates = new GateBoard(signal, show);
+  let lanes = FIRST_LANES;
 
-  watch(signal, 2000, () => get("/timeline", choice), (latest) => ((night = latest), show()));
-  watch(signal, 3000, () => get("/pipelines", { limit: 3 }), (page) => ((pipelines = page.items), show()));
-  watch(signal, 10000, () => get("/patrol"), (latest) => ((patrol = latest), show()), (error) => error.kind === "not_found" && ((patrol = null), show()));
-  return (latest) => ((overview = latest), show());
+  const keep = (name) => (latest) => {
+    known[name] = latest;
+    show();
+  };
+
+  function moreLanes() {
+    lanes = Math.min(lanes * 5, MOST_LANES);
+    refresh();
+  }
+
+  function show() {
+    const { overview, pipelines, hosts, patrol } = known;
+    if (!overview) return;
+    const hasTasks = Object.values(overview.counts).some(Boolean);
+    draw(root,
+      h("h1.unseen", "Fleet"),
+      needsYou(overview, gates),
+      !hasTasks && welcome(),
+      hasTasks && [theNight(known, lanes < MOST_LANES && moreLanes), running(overview), pullRequests(overview), lists(overview)],
+      pipelines.length > 0 && section("Pipelines under way", h("a", { href: "#/pipelines" }, "See all"),
+        h("div.cards", pipelines.map(pipelineCard))),
+      quotaSection(overview),
+      hostSection(hosts),
+      patrolSection(overview, patrol));
+  }
+
+  watch(signal, 2 * SECOND, () => get("/timeline", { since: period(), limit: lanes }), keep("night"));
+  watch(signal, 5 * SECOND, () => get("/figures", { since: period() }), keep("figures"));
+  watch(signal, 10 * SECOND, async () => (await get("/hosts")).items, keep("hosts"));
+  watch(signal, 10 * SECOND, () => known.overview?.patrol_at && get("/patrol"), keep("patrol"));
+  const takePipelines = watchUnfinishedPipelines(signal, keep("pipelines"));
+
+  return (overview) => {
+    const landmarks = (of) => [of?.counts.done, of?.counts.cancelled, of?.patrol_at].join();
+    const outdated = landmarks(overview) !== landmarks(known.overview);
+    gates.take(overview);
+    takePipelines(overview);
+    keep("overview")(overview);
+    if (outdated) queueMicrotask(refresh);
+  };
 }
 
 function welcome() {
@@ -49,64 +78,100 @@ function welcome() {
     h("p.dim", "Or in any repository: ", h("code", 'midwatch add "Fix the flaky login test"')));
 }
 
-function figures(o) {
-  const tasks = (label, states) => h("a.card", { href: listHref(states) }, h("strong", number(total(o, states))), h("span.dim", label));
-  const figure = (value, label) => h("div.card", h("strong", value), h("span.dim", label));
+function choosePeriod(chosen) {
+  saveDraft("period", chosen);
+  refresh();
+}
+
+function theNight({ overview, figures, night }, moreLanes) {
+  const periods = choice("Period", PERIODS.map((key) => ({ key, label: key })), period(), choosePeriod);
+  return section("The last " + period(), periods,
+    figureCards(overview, figures),
+    figures?.timed_out.length > 0 && h("ul.card.rows.notices", figures.timed_out.map(timedOutRow)),
+    night?.lane_count > 0 && [timeline(night, moreLanes), charts(night, figures)],
+    night?.lane_count === 0 && empty(`Nothing has run in the last ${period()}.`));
+}
+
+const timedOutRow = (line) => notice(line, badge("decided without you", "warn"), prose(line));
+
+function figureCards(overview, figures) {
+  const tasks = (n, label, group) => h("a.card", { href: groupHref(group) }, h("strong", n), h("span.dim", label));
+  const present = (group) => tasks(number(countOf(overview, group)), group + " now", group);
   return h("div.figures", { "data-key": "figures" },
-    tasks("running", RUNNING), tasks("waiting", WAITING), tasks("blocked", ["blocked"]), tasks("done", ["done"]),
-    figure(bytes(o.memory), o.free_memory == null ? "in use" : `used, ${bytes(o.free_memory)} free`),
-    o.estimated_usd != null ? figure("~" + money(charged(o)), "estimated, in 24 hours")
-      : figure(o.cost_usd == null ? "–" : money(o.cost_usd), o.cost_usd == null ? "no known cost" : "in 24 hours"));
+    present("running"),
+    present("waiting"),
+    present("blocked"),
+    tasks(figures ? number(figures.finished) : "…", "finished", "done"),
+    h("div.card.cost", { title: figures?.spent },
+      h("strong", figures ? figures.cost || "–" : "…"),
+      h("span.dim", figures ? "for " + count(figures.usage.runs, "run") : "cost")));
 }
 
-function running(o) {
-  const n = total(o, RUNNING);
-  return section("Running", !o.paused && button("Pause the fleet", () => act("The fleet is paused.", "/pause")),
-    n ? h("ul.card.rows", o.running.map(runningRow), n > o.running.length && moreRow(n, RUNNING)) : empty("No agent is running."));
+function running(overview) {
+  const n = countOf(overview, "running");
+  const free = overview.free_memory != null && bytes(overview.free_memory) + " free";
+  const aside = [
+    n > 0 && h("span", dotted(bytes(overview.memory) + " in use", free)),
+    !overview.paused && action("Pause the fleet", () => act("The fleet is paused.", "/pause")),
+    button("Pause until…", () => pauseDialog(overview)),
+  ];
+  const rows = [overview.running.map(runningRow), n > overview.running.length && seeAll(n, "running")];
+  return section("Running", aside, n ? h("ul.card.rows", rows) : empty("No agent is running."));
 }
 
-function quota(o) {
-  const rows = o.accounts.flatMap((account) => account.windows.map((window) => windowRow(account, window)));
-  return rows.length > 0 && section("Quota", "", h("ul.card.rows", rows));
-}
-
-function windowRow(account, { name, used_percent, resets_at }) {
-  const known = used_percent != null;
-  return h("li.row", { "data-key": `${account.name} ${name}` },
-    h("p.grow", h("strong", account.name), " " + name),
-    known && account.stopped && used_percent >= account.stop_at_percent && h("span.badge.warn", `stop_at is ${account.stop_at_percent}%`),
-    h("span.dim", known ? joined(`${used_percent}% used`, resets_at && "resets in " + duration(Date.parse(resets_at) - now())) : "unknown"));
+function pauseDialog(overview) {
+  const inUse = overview.running.map((task) => liveRun(task)?.account);
+  const accounts = new Set([...overview.accounts.map(({ name }) => name), ...inUse].filter((name) => name && !name.includes(":")));
+  const subjects = [["", "The whole fleet"], ...[...accounts].map((name) => [name, `The account ${name}; its live runs finish`])];
+  formDialog({
+    title: "Pause", prefix: "pause/", verb: "Pause",
+    fields: (form) => [
+      form.input("until", "Until", { placeholder: "You resume it", hint: TIME_HINT }),
+      accounts.size > 0 && form.select("account", "What", subjects),
+    ],
+    async send(form) {
+      const account = form.text("account");
+      await post(account ? `/accounts/${encodeURIComponent(account)}/pause` : "/pause", given({ until: form.text("until") }));
+      toast(account ? `The account ${account} is paused.` : "The fleet is paused.");
+    },
+  });
 }
 
 function runningRow(task) {
   const run = liveRun(task);
-  if (!run) return taskRow(task, task.progress || task.reason, h("span.dim", joined(task.owner, task.last_heartbeat_at && "heartbeat " + ago(task.last_heartbeat_at))));
-  return taskRow(task, run.activity || task.reason, [
-    run.quiet_since && h("span.badge.warn", "quiet " + since(run.quiet_since)),
-    (task.paused || task.state !== "running") && stateBadge(task),
-    h("span.dim", joined(run.agent, run.sub_agents.length > 0 && count(run.sub_agents.length, "sub-agent"), since(run.started_at), run.memory && bytes(run.memory), spend(task))),
+  const subAgents = run?.sub_agents.length > 0 && count(run.sub_agents.length, "sub-agent");
+  const figures = run
+    ? [run.agent, subAgents, since(run.started_at), run.memory && bytes(run.memory)]
+    : [task.owner, task.last_heartbeat_at && ["heartbeat ", ago(task.last_heartbeat_at)]];
+  return taskRow(task, doing(task), [
+    run?.quiet_since && badge("quiet " + since(run.quiet_since), "warn"),
+    task.mark.words !== "running" && markBadge(task.mark),
+    h("span.dim", dotted(...figures, task.cost)),
   ]);
 }
 
-const pullRow = ({ task, title, pull_request, pull_request_state }) => taskRow({ id: task, title }, webLink(pull_request), pullBadge(pull_request_state));
+function pullRequests({ pull_requests }) {
+  const row = ({ task, title, pull_request, mark }) => taskRow({ id: task, title }, webLink(pull_request), markBadge(mark));
+  return pull_requests.length > 0 && section("Pull requests", "", h("ul.card.rows", pull_requests.map(row)));
+}
+
+function lists(overview) {
+  const list = (title, group, tasks, row, none) => {
+    const n = countOf(overview, group);
+    const shown = tasks.slice(0, FIRST_ROWS);
+    return section(title, "", shown.length ? h("ul.card.rows", shown.map(row), n > shown.length && seeAll(n, group)) : empty(none));
+  };
+  return h("div.columns", { "data-key": "lists" },
+    list("Queue", "waiting", overview.waiting, (task) => taskRow(task, doing(task), markBadge(task.mark)), "No task waits."),
+    list("Done lately", "done", overview.finished, doneRow, "No task was done in the last day."));
+}
 
 function doneRow(task) {
-  const changes = task.changes?.files > 0 && h("span.changes", h("ins", "+" + task.changes.insertions), " ", h("del", "−" + task.changes.deletions));
-  return taskRow(task, task.result || task.branch || task.reason, [changes, pullBadge(task.pull_request_state), h("span.dim", ago(task.updated_at))]);
+  const { changes } = task;
+  return taskRow(task, task.gist ? prose(task.gist) : doing(task), [
+    changes?.files > 0 && h("span.changes", h("ins", "+" + changes.insertions), " ", h("del", "−" + changes.deletions)),
+    markBadge(task.pull_request_mark ?? task.mark),
+  ]);
 }
 
-const moreRow = (n, states) => h("li.row", { "data-key": "more" }, h("a", { href: listHref(states) }, `See all ${number(n)}`));
-
-function listed(title, tasks, n, states, none, row) {
-  const shown = tasks.slice(0, FIRST_ROWS);
-  return section(title, "", shown.length ? h("ul.card.rows", shown.map(row), n > shown.length && moreRow(n, states)) : empty(none));
-}
-
-function lastPatrol(patrol) {
-  if (!patrol) return section("Last patrol", "", empty("There has been none. ", h("code", "midwatch patrol --enable"), " checks the host and the forge."));
-  return section("Last patrol", ago(patrol.at), h("ul.card.rows.notices",
-    patrol.findings.map((finding) => h("li.row", badge(finding.priority), h("div.grow", h("p", finding.message), h("p.dim", finding.action)), finding.fixed && h("span.badge.good", "fixed"))),
-    patrol.checks.filter((check) => check.error).map((check) => h("li.row", h("span.badge.warn", "unknown"), h("p.grow", `${check.name}: ${check.error}`))),
-    h("li.row", h("details.grow", h("summary", joined(count(patrol.checks.length, "check"), count(patrol.findings.length, "finding"))),
-      h("dl", patrol.checks.map((check) => [h("dt", check.name), h("dd", check.summary || check.error)]))))));
-}
+const seeAll = (n, group) => h("li.row", { "data-key": "all" }, h("a", { href: groupHref(group) }, `See all ${number(n)}`));

@@ -1,90 +1,91 @@
 // Words and small elements that several pages use.
 
 import { h } from "./dom.js";
+import { prose } from "./markdown.js";
 
-let skew = 0;
+export { prose };
 
-// setClock takes the server's time, since a phone's may be wrong.
-export const setClock = (at) => (skew = Date.parse(at) - Date.now());
-export const now = () => Date.now() + skew;
-
-export function duration(ms) {
-  const s = Math.max(Math.round(ms / 1000), 0);
-  if (s < 60) return s + "s";
-  if (s < 3600) return Math.floor(s / 60) + "m" + (s < 600 && s % 60 ? ` ${s % 60}s` : "");
-  if (s < 172800) return `${Math.floor(s / 3600)}h ${Math.floor((s % 3600) / 60)}m`;
-  return Math.floor(s / 86400) + "d";
-}
-
-export const since = (at) => duration(now() - Date.parse(at));
-export const ago = (at) => since(at) + " ago";
-export const clock = (at, seconds) => new Date(at).toLocaleTimeString([], { hourCycle: "h23", timeStyle: seconds ? "medium" : "short" });
 export const number = (n) => n.toLocaleString();
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const money = (usd) => "$" + usd.toFixed(2);
 export const bytes = (n) => (n >= 1e9 ? (n / 1e9).toFixed(1) + " GB" : Math.round(n / 1e6) + " MB");
-export const joined = (...parts) => parts.flat().filter(Boolean).join(" · ");
-export const words = (name) => name.replaceAll("_", " ");
 
-// charged adds a reported cost and an estimate.
-export const charged = ({ cost_usd, estimated_usd }) => (cost_usd ?? 0) + (estimated_usd ?? 0);
+// between puts a separator between those of some words or elements that are not empty.
+export const between = (separator, parts) => parts.filter(Boolean).flatMap((part, i) => (i ? [separator, part] : [part]));
+export const dotted = (...parts) => between(" · ", parts);
+export const joined = (...parts) => dotted(...parts).join("");
 
-// spend never shows what is unknown as zero, nor an estimate as a fact.
-export function spend({ cost_usd, estimated_usd, tokens }) {
-  if (estimated_usd > 0) return `${cost_usd > 0 ? money(cost_usd) + " + " : ""}${money(estimated_usd)} estimated`;
-  if (cost_usd != null) return money(cost_usd);
-  return tokens == null ? "" : tokens.toLocaleString([], { notation: "compact" }) + " tokens";
-}
+export const badge = (words, tone = "idle") => h("span.badge." + tone, words);
 
-export const liveRun = (task) => [...task.runs, ...task.landings].find((run) => !run.ended_at);
+// markBadge draws one of the server's marks, if there is one.
+export const markBadge = (mark) => mark && badge(mark.words, mark.tone);
 
-// A test holds the outcomes here to the table in internal/fleet.
-const TONES = {
-  good: ["done", "success"],
-  live: ["running", "validating", "reviewing", ""],
-  bad: ["blocked", "failed", "check_failed", "conflict", "rejected", "setup_failed", "P0", "P1"],
-  stopped: ["hung", "looping", "timeout", "out_of_memory", "output_limit", "over_budget", "lost"],
-  warn: ["rate_limited", "unavailable", "auth", "paused", "P2"],
-};
-
-// tone gives a state, an outcome or a priority its colour.
-export const tone = (word) => Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "idle";
-
-export const badge = (word) => h("span.badge." + tone(word), words(word));
-export const stateBadge = (task) => badge(task.paused ? "paused" : task.state);
-const PULL_TONES = { merged: "good", ready: "good", ci_pending: "live", ci_failed: "bad", conflict: "bad", changes_requested: "warn" };
-export const pullBadge = (state) => state && h("span.badge." + (PULL_TONES[state] ?? "idle"), { title: "Its pull request" }, words(state));
-export const webLink = (url) => /^https?:\/\//.test(url) && [h("a", { href: url, rel: "noreferrer" }, url)];
+export const webLink = (url) => /^https?:\/\//.test(url) && h("a", { href: url, rel: "noreferrer" }, url);
 export const taskHref = (id) => "#/tasks/" + id;
 export const taskLink = (task) => h("a.task", { href: taskHref(task.id) }, h("span.id", task.id), " ", h("bdi", task.title));
-export const taskRefs = (ids) => ids.map((id, i) => [i > 0 && ", ", h("a", { href: taskHref(id) }, "task " + id)]);
-export const button = (label, onclick, kind = "", key = label) => h("button." + kind, { type: "button", "data-key": key, onclick }, label);
-export const empty = (...message) => h("p.empty", message);
-export const field = (label, control) => h("label.field", h("span", label), control);
+export const taskRefs = (ids) => between(", ", ids.map((id) => h("a", { href: taskHref(id) }, "task " + id)));
+export const tagLinks = (tags) => tags.map((tag) => h("a.tag", { href: "#/tasks?" + new URLSearchParams({ tag }) }, tag));
 
-export function section(title, aside, ...body) {
-  return h("section", { "data-key": title, "aria-label": title }, h("div.heading", h("h2", title), h("div.aside", aside)), body);
+export function button(label, onclick, kind = "", key = label) {
+  return h("button." + kind, { type: "button", "data-key": key, onclick }, label);
 }
-
-export function taskRow(task, about, aside) {
-  return h("li.row", { "data-key": task.id }, h("div.grow", taskLink(task), h("p.dim.brief", about)), h("div.end", aside));
-}
-
-// facts lists labelled values, and leaves out those that are empty.
-export function facts(pairs) {
-  return h("dl", Object.entries(pairs).filter(([, value]) => value?.length).map(([label, value]) => [h("dt", label), h("dd", value)]));
-}
-
-// evidence folds a long text away.
-export function evidence(label, text) {
-  return text && h("details", { open: text.length < 400 }, h("summary", label), h("pre", { tabindex: 0 }, text));
-}
-
-export { prose } from "./markdown.js";
 
 // action is a button that changes something. It ignores a click just after a redraw has moved it.
 export function action(label, onclick, kind = "", key = label) {
   return h("button." + kind, { type: "button", "data-key": key, "data-acts": true, onclick }, label);
 }
 
-export const markBadge = (mark) => mark && h("span.badge." + mark.tone, mark.words);
+// choice is a row of buttons, of which one is pressed. Each option has a key and a label.
+export function choice(name, options, chosen, choose) {
+  const option = ({ key, label }) =>
+    h("button", { type: "button", "data-key": key, "aria-pressed": String(key === chosen), onclick: () => choose(key) }, label);
+  return h("div.choice", { role: "group", "aria-label": name, "data-key": name }, options.map(option));
+}
+
+export const empty = (...message) => h("p.empty", message);
+
+export function section(title, aside, ...body) {
+  return h("section", { "data-key": title, "aria-label": title }, h("div.heading", h("h2", title), h("div.aside", aside)), body);
+}
+
+// notice is a row with a badge, some words, and perhaps a button.
+export const notice = (key, label, message, remedy) => h("li.row", { "data-key": key }, label, h("p.grow", message), remedy);
+
+export const liveRun = (task) => [...task.runs, ...task.landings].find((run) => !run.ended_at);
+
+// doing says what a task is up to, or else why it is where it is.
+export function doing(task) {
+  const atWork = task.mark.tone === "live";
+  return prose((atWork && (liveRun(task)?.activity || task.progress)) || task.reason);
+}
+
+export function taskRow(task, about, aside, ...first) {
+  return h("li.row", { "data-key": task.id }, first, h("div.grow", taskLink(task), h("p.dim.brief", about)), h("div.end", aside));
+}
+
+// facts lists labelled values, and leaves out those that are empty.
+export function facts(pairs) {
+  const known = Object.entries(pairs).filter(([, value]) => [value].flat().some(Boolean));
+  return h("dl", known.map(([label, value]) => [h("dt", { "data-key": label }, label), h("dd", { "data-key": label }, value)]));
+}
+
+export const commands = (lines) => lines.map((line) => h("code.command", line));
+
+const SHORT_TEXT = 400; // characters
+
+// evidence folds a long text away.
+export function evidence(label, text) {
+  if (!text) return null;
+  return h("details", { "data-key": label, open: text.length < SHORT_TEXT }, h("summary", label), h("pre", { tabindex: 0 }, text));
+}
+
+// The states as the pages group them.
+export const STATES = {
+  running: ["running", "validating", "reviewing"],
+  waiting: ["pending", "ready", "candidate"],
+  blocked: ["blocked"],
+  done: ["done"],
+  cancelled: ["cancelled"],
+};
+
+export const countOf = (overview, group) => STATES[group].reduce((sum, state) => sum + overview.counts[state], 0);
+export const groupHref = (group) => "#/tasks?show=" + group;

@@ -1,94 +1,110 @@
 // One task.
 
 import { act, get, watch } from "./api.js";
+import { planAsList } from "./add.js";
 import { draw, h } from "./dom.js";
-import { concernList, gateCard } from "./needs.js";
-import { ago, badge, button, bytes, clock, count, duration, empty, evidence, facts, joined, liveRun, now, pullBadge, section, since, spend, stateBadge, taskRefs, taskRow, webLink } from "./parts.js";
+import { dropDrafts, readDraft } from "./drafts.js";
+import { gateOptions, gateWords, noteBox } from "./gates.js";
+import { markdown } from "./markdown.js";
+import { noteKeyOf, orderButtons, retryButton } from "./orders.js";
+import { action, badge, button, doing, empty, liveRun, markBadge, notice, prose, section, taskRow } from "./parts.js";
+import { aboutSection, runsSection } from "./record.js";
 import { reviewPanel } from "./review.js";
+import { SECOND, since } from "./time.js";
 import { transcript } from "./transcript.js";
 
+const MOST_CHILDREN = 50;
+
 export function taskPage({ root, id, signal }) {
-  const [top, story, side] = [h("div.stack"), h("div"), h("div.stack")];
-  const body = h("div.split", { hidden: true }, story, side);
-  root.append(top, body);
-  let begun = false;
-  watch(signal, 1000, () => get("/tasks/" + id), (task) => {
-    draw(top, heading(task), concernList(task), task.gates.map((gate) => gateCard(gate)));
-    draw(side, steering(task), about(task), runs(task), task.children.length > 0 &&
-      section("Its tasks", "", h("ul.card.rows", task.children.slice(0, 50).map((child) => taskRow(child, child.reason, stateBadge(child))))));
-    body.hidden = false;
-    if (begun) return;
-    begun = true;
-    story.append(section("Transcript", "", transcript(signal, id)));
-    root.append(reviewPanel({ id, signal }));
-  }, (error) => error.kind && draw(top, empty(error.message)));
+  const top = h("div.stack");
+  const conversation = h("div.stack");
+  const main = h("div.stack", conversation);
+  const side = h("div.stack");
+  let known = null;
+
+  function show() {
+    const [task, { items: orders }] = known;
+    draw(top, heading(task, orders), callouts(task));
+    const parts = [outcome(task), answerForm(task, orders, show)];
+    draw(conversation, task.gates.length > 0 ? parts.toReversed() : parts);
+    draw(side, aboutSection(task), runsSection(task), children(task));
+  }
+
+  function take(latest) {
+    if (!known) {
+      main.append(section("Transcript", "", transcript(signal, id)));
+      root.append(h("div.split", main, side), reviewPanel({ signal, id }));
+    }
+    known = latest;
+    show();
+  }
+
+  const load = () => Promise.all([get("/tasks/" + id), get(`/tasks/${id}/actions`)]);
+  root.append(top);
+  watch(signal, SECOND, load, take, (error) => error.kind && draw(top, empty(prose(error.message))));
 }
 
-const finished = (task) => task.state === "done" || task.state === "cancelled";
-
-function heading(task) {
-  const order = (label, verb, done) => button(label, () => act(`Task ${task.id} is ${done}.`, `/tasks/${task.id}/${verb}`), "", "toggle");
-  const cancel = () => confirm(`Cancel task ${task.id}? Its work is kept.`) && act(`Task ${task.id} is cancelled.`, `/tasks/${task.id}/cancel`);
-  const run = liveRun(task);
-  return h("div",
-    h("div.heading", h("h1", h("span.id", task.id), " ", h("bdi", task.title)),
-      !finished(task) && h("div.buttons", task.paused ? order("Resume", "resume", "resumed") : order("Pause", "pause", "paused"), button("Cancel", cancel, "danger"))),
-    h("p", stateBadge(task), " ", run?.quiet_since && [h("span.badge.warn", "quiet " + since(run.quiet_since)), " "], h("span.dim", run?.activity || task.progress || task.reason)));
+function heading(task, orders) {
+  const quietSince = liveRun(task)?.quiet_since;
+  return h("div.title",
+    h("div.heading", h("h1", h("span.id", task.id), " ", h("bdi", task.title)), h("div.buttons", orderButtons(task, orders))),
+    h("p.standing",
+      markBadge(task.mark),
+      markBadge(task.pull_request_mark),
+      quietSince && badge("quiet " + since(quietSince), "warn"),
+      h("span.dim", doing(task))));
 }
 
-// steering keeps what was typed until it has been taken.
-function steering(task) {
-  const send = (done, verb, key) => async (event) => {
-    const note = event.target.closest("section").querySelector("textarea");
-    if (await act(`Task ${task.id} ${done}.`, `/tasks/${task.id}/${verb}`, { [key]: note.value })) note.value = "";
-  };
-  return section("Tell it more", "", h("div.card.stack.tight",
-    h("textarea", { rows: 2, placeholder: "A note for the agent", "aria-label": "A note for the agent" }),
-    h("div.buttons", button("Reply", send("has your reply", "reply", "text")),
-      (finished(task) || task.state === "blocked") && button("Retry", send("is queued again", "retry", "note"), "primary"))));
+// callouts has what a person must not miss about finished work.
+function callouts({ id, findings, concerns, unmerged }) {
+  const concern = ({ kind, message, accepted }) =>
+    notice(kind + message, accepted ? badge("accepted") : badge("concern", "warn"), prose("It " + message));
+  const rows = [
+    concerns.map(concern),
+    unmerged && notice("unmerged", badge("unmerged"), prose(unmerged), h("a.button", { href: "#/review/" + id }, "Review it")),
+  ].flat().filter(Boolean);
+  return [
+    findings && h("div.card.callout.bad", { "data-key": "findings" }, h("h3", "What it found"), h("p.verbatim", prose(findings))),
+    rows.length > 0 && h("ul.card.rows.notices", rows),
+  ];
 }
 
-const quoted = (word) => (/^[\w./=:,@%+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
-function about(task) {
-  const proof = task.evidence;
-  return section("Task", "", h("div.card.stack.tight",
-    task.prompt && h("pre.prose", { tabindex: 0, "aria-label": "Prompt" }, task.prompt),
-    facts({
-      Agent: task.owner || task.agent,
-      Command: task.agent === "plain" && task.command.map(quoted).join(" "),
-      Service: task.service,
-      Folder: task.repo || task.workdir,
-      Branch: task.branch,
-      After: taskRefs(task.after),
-      Parent: task.parent && taskRefs([task.parent]),
-      Services: task.services.map((service) => service.command).join("\n"),
-      Checks: task.checks.join("\n"),
-      Strikes: task.strikes > 0 && `${task.strikes} of ${task.attempts}`,
-      Spent: spend(task),
-      Added: ago(task.added_at),
-      Passed: proof && joined(proof.commit.slice(0, 12), proof.waived ? "checks waived" : count(proof.checks.length, "check"), proof.reviewer && "reviewed by " + proof.reviewer, proof.landed_on && "landed on " + proof.landed_on),
-      Issue: webLink(task.issue),
-      "Pull request": task.pull_request && [webLink(task.pull_request), " ", pullBadge(task.pull_request_state)],
-    }),
-    evidence("Plan", task.plan), evidence("Result", task.result), evidence("Review", proof?.review), evidence("Findings", task.findings), evidence("Notes", task.notes.join("\n\n"))));
+function outcome(task) {
+  const plan = task.plan && section("Plan", button("Add these tasks…", () => planAsList(task), "primary"),
+    h("div.card", h("pre", { tabindex: 0 }, task.plan)));
+  return [plan, task.result && section("Result", "", h("div.card.result", { tabindex: 0 }, markdown(task.result)))];
 }
 
-function runs(task) {
-  const claims = task.claims.map((claim) => ({ ...claim, id: claim.owner, started_at: claim.claimed_at, steps: [], warnings: [], sub_agents: [] }));
-  const all = [...task.runs, ...task.landings, ...claims].sort((a, b) => Date.parse(b.started_at) - Date.parse(a.started_at));
-  return section("Runs", "", all.length ? h("ul.card.rows", all.map(runRow)) : empty("None has ended or begun here."));
+// answerForm has the page's one note, which goes with whichever of its buttons is pressed.
+function answerForm(task, orders, redraw) {
+  const noteKey = noteKeyOf(task);
+  const canReply = orders.includes("reply");
+  const retry = retryButton(task, orders);
+  if (task.gates.length === 0 && !canReply && !retry) return null;
+
+  async function reply() {
+    if (!(await act(`Task ${task.id} has your reply.`, `/tasks/${task.id}/reply`, { text: readDraft(noteKey)?.trim() ?? "" }))) return;
+    dropDrafts(noteKey);
+    redraw();
+  }
+
+  function submit(event) {
+    event.preventDefault();
+    if (canReply) reply();
+  }
+
+  const options = (gate) => gateOptions(gate, { title: task.title, noteKey, answered: redraw });
+  const last = task.gates.at(-1);
+  const earlier = (gate) => [gateWords(gate), h("div.buttons", options(gate))];
+  return h("section", { "data-key": "answer", "aria-label": "Tell it more" },
+    h("div.heading", h("h2", last ? "Needs you" : "Tell it more"), h("div.aside")),
+    h("form.card.asks" + (last ? ".gate" : ""), { onsubmit: submit },
+      h("div.asks", { hidden: !last }, task.gates.slice(0, -1).map(earlier), last && gateWords(last)),
+      noteBox(noteKey, 2),
+      h("div.buttons", { "data-key": "buttons" }, last && options(last), canReply && action("Reply", reply), retry)));
 }
 
-function runRow(run) {
-  const took = (run.ended_at ? Date.parse(run.ended_at) : now()) - Date.parse(run.started_at);
-  return h("li.row", { "data-key": run.id + run.started_at }, h("div.grow.stack.tight",
-    h("div.heading", h("strong", run.id), badge(run.outcome || run.state)),
-    h("p.dim", joined(clock(run.started_at), duration(took), run.resumed && "resumed", run.turns > 0 && count(run.turns, "turn"), run.peak_memory && bytes(run.peak_memory), spend(run))),
-    h("p", run.reason),
-    run.warnings.map((warning) => h("p.dim", warning)),
-    run.sub_agents.map((agent) => h("p.dim", joined("Sub-agent: " + agent.title, agent.activity))),
-    run.steps.filter((step) => step.name !== "agent" && step.name !== "commit").map((step) =>
-      h("p.dim", step.ending && h(step.exit_code === 0 ? "ins" : "del", step.exit_code === 0 ? "✓ " : "✗ "), h("code", step.command), " ", step.ending || "is running")),
-    evidence("Evidence", run.evidence)));
+function children(task) {
+  const row = (child) => taskRow(child, doing(child), markBadge(child.mark));
+  return task.children.length > 0 && section("Its tasks", "", h("ul.card.rows", task.children.slice(0, MOST_CHILDREN).map(row)));
 }

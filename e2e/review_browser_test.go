@@ -35,6 +35,7 @@ const nightOfWork = `init; case $MIDWATCH_TASK_ID.$MIDWATCH_ATTEMPT in
 	words='Uploads are now **tried again**.\n\n- The limit is 4 kB\n- No test was changed';;
 1.*) echo "// Round $MIDWATCH_ATTEMPT" >> upload/client.go; words='Done as you said.';;
 2.*) rm upload/client_test.go; sed -i 's/the store/a store/' upload/client.go; words='The tests are fast now.';;
+3.*) i=0; while [ $((i += 1)) -le 2400 ]; do echo "clause $i of the licence"; done > terms; echo last > words; words=Done;;
 *) echo done > file-$MIDWATCH_TASK_ID; words=Done;;
 esac
 usage='"total_cost_usd":0.42,"usage":{"input_tokens":52000,"output_tokens":3100}'
@@ -89,8 +90,8 @@ func readByKeyboard(w *world, b *browser) {
 	equal(w, "images made of text", b.eval(`document.querySelectorAll("#page img").length`), "0")
 
 	b.find("[aria-label='go.sum']", "lock file").lacks(".code", "backoff")
-	b.press("n", "n", "o").find(".code-line.added", "backoff").press("o").lacks(".code", "backoff")
-	b.press("n").find(".file-list [aria-current]", "client.go").lacks(".code", "package upload")
+	b.press("n", "n", "N", "o").find(".code-line.added", "backoff").press("o").lacks(".code", "backoff")
+	b.press("n", "n").find(".file-list [aria-current]", "client.go").lacks(".code", "package upload")
 	b.tabTo("[aria-label='upload/client.go'] .hunk button", "Whole file").press("Enter").find(".code", "package upload")
 	b.press("w").lacks(".files.wraps", "").looksRight("review-unwrapped").press("w")
 }
@@ -113,6 +114,9 @@ func replyWithComments(w *world, b *browser) {
 }
 
 func decideOneAtATime(w *world, b *browser) {
+	b.looked("3 Add a licence").find(".remark", "400 more lines").click("button", "Show more").find(".code-line", "clause 2400")
+	b.find("[aria-label=words] .code-line", "last") // It comes with a later answer.
+
 	// The second press comes from the page, the moment that it shows the next task's lines, however busy this machine is.
 	b.looked("3 Add a licence").eval(`new MutationObserver((_, observer) => {
 		if (!document.querySelector("[aria-label='file-4'] .code-line") || !document.querySelector(".decide .danger")) return;

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -20,7 +22,7 @@ type Change struct {
 	Caveat      string       `json:"caveat,omitempty" doc:"why it is not quite what was asked for"`
 	Added       int          `json:"insertions"`
 	Deleted     int          `json:"deletions"`
-	Files       []patch.File `json:"files"`
+	Files       []patch.File `json:"files" doc:"a folder's own files come before its folders"`
 }
 
 // Reading is how to read a change.
@@ -52,11 +54,17 @@ func (v Reader) Change(ctx context.Context, id fleet.TaskID, how Reading) (Chang
 		Task: id, Commit: basis.Head, Version: fmt.Sprintf("%.12s..%.12s", basis.From, basis.To),
 		SinceReview: basis.SinceReview, Caveat: basis.Caveat, Files: answer.patch.Files(basis.Generated),
 	}
+	slices.SortStableFunc(c.Files, func(a, b patch.File) int { return slices.Compare(foldersOf(a), foldersOf(b)) })
 	for _, f := range c.Files {
 		c.Added += f.Added
 		c.Deleted += f.Deleted
 	}
 	return c, nil
+}
+
+func foldersOf(f patch.File) []string {
+	names := strings.Split(f.Path, "/")
+	return names[:len(names)-1]
 }
 
 // reviewForm parts the form worktree.ToReview into its first line and its patch.

@@ -7,8 +7,11 @@ import (
 	"github.com/midwatch/midwatch/internal/view"
 )
 
-// colouredAtOnce is how much of a patch one answer colours. So the first screen waits no longer for a larger change.
-const colouredAtOnce = 96 * units.KiB
+// How much of a patch one answer colours. So the first screen waits hardly longer for a larger change.
+const (
+	colouredFirst = 24 * units.KiB
+	colouredLater = 96 * units.KiB
+)
 
 type changeQuery struct {
 	view.Reading
@@ -29,10 +32,11 @@ type fileLines struct {
 func getChange(c call, id fleet.TaskID, in changeQuery) (changeWithLines, error) {
 	change, err := c.view.Change(c.ctx, id, in.Reading)
 	answer := changeWithLines{Change: change, Lines: []fileLines{}}
+	left := int(colouredLater)
 	if err == nil && in.From == 0 {
+		left = int(colouredFirst)
 		answer.Cargo, err = c.view.Cargo(c.ctx, id)
 	}
-	left := int(colouredAtOnce)
 	for i := in.From; i < len(change.Files) && err == nil; i++ {
 		f := change.Files[i]
 		if i > in.From && f.Fold != "" {

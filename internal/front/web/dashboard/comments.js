@@ -9,7 +9,7 @@ const samePlace = (a, b) => a.file === b.file && a.line === b.line && a.deleted 
 
 export const placeName = ({ line, deleted }) => `${deleted ? "deleted line" : "line"} ${line}`;
 
-// Comments holds those of one task. It sends "change" when they change, and "replaced" when their boxes are out of date.
+// Comments holds those of one task. It sends "change" when their number changes, and "replaced" when their boxes are out of date.
 export class Comments extends EventTarget {
   #prefix;
 
@@ -34,10 +34,11 @@ export class Comments extends EventTarget {
   // write removes a comment that has no words.
   write(place, text) {
     const all = [...this.all];
+    const before = all.length;
     const found = all.findIndex((comment) => samePlace(comment, place));
     all.splice(found < 0 ? all.length : found, 1, ...(text.trim() ? [{ ...place, text }] : []));
     saveDraft(this.#prefix + "comments", all);
-    this.dispatchEvent(new Event("change"));
+    if (all.length !== before) this.dispatchEvent(new Event("change"));
   }
 
   remove(place) {

@@ -229,7 +229,7 @@ export class Diff extends EventTarget {
     draw(this.#list, this.#views.map((view) => {
       const { path, status, fold, invisible } = view.file;
       const folder = path.slice(0, path.lastIndexOf("/") + 1);
-      const heading = folder !== lastFolder && h("li.folder", { title: folder }, h("bdi", folder || "./"));
+      const heading = folder !== lastFolder && h("li.folder", { title: folder }, h("bdi", folder));
       lastFolder = folder;
       const attributes = { type: "button", title: `${path} (${fold ?? status})`, tabindex: view.index ? -1 : 0, "aria-current": view === this.#current && "true", onclick: () => view.goTo() };
       return [heading, h("li", h(`button.${status}.${fold ? "dim" : ""}`, attributes,

@@ -41,7 +41,7 @@ export class FileView {
     this.fresh = false;
     this.element.ariaLabel = file.path;
     const likely = Math.min(file.insertions + file.deletions + 7, LINES_AT_ONCE) * LINE_HEIGHT + "px";
-    this.#body.style.setProperty("--likely-height", likely);
+    this.element.style.setProperty("--likely-height", likely);
     this.fold(this.folded);
   }
 

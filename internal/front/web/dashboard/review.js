@@ -77,12 +77,12 @@ export function reviewPage({ root, id, signal }) {
   let place = 0; // of the task in the queue, or where it last was
   const others = () => lastQueue.items.filter((item) => item.task.id !== id);
   const go = (item) => (location.hash = item ? reviewHref(item.task.id) : "#/review");
-  const goOn = () => go(others()[place] ?? others()[0]);
   const step = (by) => {
-    const neighbour = others()[by > 0 ? place : place - 1];
-    if (neighbour) go(neighbour);
+    const rest = others();
+    if (rest.length) go(rest.at((by > 0 ? place : place - 1) % rest.length));
+    else toast("No other task waits for a review.");
   };
-  const skip = () => (others().length ? goOn() : toast("No other task waits for a review."));
+  const skip = () => step(1);
 
   function drawQueue() {
     const found = lastQueue.items.findIndex((item) => item.task.id === id);
@@ -95,7 +95,7 @@ export function reviewPage({ root, id, signal }) {
     const queue = {
       decided() {
         lastQueue = { items: others(), count: lastQueue.count - (lastQueue.items.length - others().length) };
-        if (!signal.aborted) goOn();
+        if (!signal.aborted) go(others()[place] ?? others()[0]);
       },
       extras: () => [button(["Skip", keyHint("s")], skip, "", "skip"), h("button.help", { type: "button", "aria-label": "Keys", title: "Keys", onclick: showKeys }, "?")],
     };

@@ -80,9 +80,10 @@ func (l *answerListener) RunOnce(ctx context.Context) (Pace, error) {
 		l.failures = 0
 		return after(0), nil
 	}
-	if time.Since(began) >= steadyConnection {
+	if time.Since(began) >= steadyConnection && !errors.Is(err, notify.ErrSilent) {
 		l.failures = 0
-		return after(0), nil // Servers and proxies end long connections as a matter of course.
+		h.Log.Info("a long connection has ended", "channel", l.channel, "why", err) // Servers and proxies do that routinely.
+		return after(0), nil
 	}
 	return l.retry(ctx, err), err
 }

@@ -37,6 +37,9 @@ type Hear func(context.Context, fleet.Press) (reply string, err error)
 // ErrExposed is the cause when a channel's messages could be read by an agent.
 var ErrExposed = errors.New("an agent could read the buttons")
 
+// ErrSilent is the cause when a connection has stayed open and carried nothing, as through a proxy that buffers.
+var ErrSilent = errors.New("it was silent")
+
 // tokenShape spares the store all that is plainly no token.
 var tokenShape = text.Pattern(`^[A-Z2-7]{1,64}\.[A-Z2-7]{1,64}$`)
 

@@ -64,7 +64,7 @@ func (b ntfyButtons) passOn(ctx context.Context, e ntfyEvent, hear Hear) error {
 func (b ntfyButtons) read(ctx context.Context, query string, each func(ntfyEvent) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(ntfySilence, func() { cancel(fmt.Errorf("it was silent for %s", ntfySilence)) })
+	silence := time.AfterFunc(ntfySilence, func() { cancel(fmt.Errorf("%w for %s", ErrSilent, ntfySilence)) })
 	defer silence.Stop()
 	resp, err := begin(ctx, http.MethodGet, subscription(b.replies, query), http.Header{}, nil)
 	if err != nil {

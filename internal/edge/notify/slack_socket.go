@@ -164,7 +164,8 @@ func (b slackButtons) passOn(ctx context.Context, press interaction, hear Hear) 
 	case reply == "":
 		return nil
 	}
-	whisper := slackPost{Channel: press.Container.Channel, User: user.ID, Text: slackEscaped(text.Clean(reply), maxText)}
+	reply = text.Clean(reply)
+	whisper := slackPost{Channel: press.Container.Channel, User: user.ID, Text: slackEscaped(reply, maxText), Blocks: sections(reply)}
 	_, err := callSlack(ctx, b.bot, "chat.postEphemeral", whisper)
 	return cmp.Or(failed, err)
 }

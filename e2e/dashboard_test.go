@@ -166,8 +166,8 @@ func mendTheTask(w *world, b *browser) {
 	b.find(".gate .question code", "grep drat report").find(".title .badge", "blocked").lacks("button", "Pause")
 	equal(w, "the boxes for a note", b.eval(`document.querySelectorAll("textarea").length`), "1")
 	b.tabTo("textarea", "").write("Make it shorter").reload().find("textarea", "Make it shorter").looksRight("blocked")
-	b.tabTo("button", "Edit").press("Enter").tabTo("dialog [name=check]", "").press("Control+a").write("grep draft report").looksRight("edit")
-	b.press("Control+Enter").find(".toast", "It stays blocked").find("dd", "grep draft report")
+	b.tabTo("button", "Edit").press("Enter").tabTo("dialog [name=check]", "").press("Control+a").write("grep draft report")
+	b.looksRight("edit").press("Control+Enter").find(".toast", "It stays blocked").find("dd", "grep draft report")
 	b.tabTo("button", "Retry with changes").press("Enter").find("dialog textarea", "Make it shorter")
 	b.tabTo("dialog select", "").press("o").find("dialog select", "other").press("Control+Enter")
 	b.find(".transcript .told", "Make it shorter").find(".transcript .call", "Bash echo one").find(".transcript .message", "Running it.")
@@ -176,7 +176,8 @@ func mendTheTask(w *world, b *browser) {
 	b.find(".title .badge", "unreviewed").find(".notices", "has not merged it").find("dd", "at least $0.02").looksRight("done")
 
 	w.midwatch("land", "1")
-	b.find(".title .badge", "landed on main").lacks("button.primary", "Retry").click("button", "Retry").find("dialog", "It is landed on main")
+	b.find(".title .badge", "landed on main").lacks("button.primary", "Retry")
+	b.click("button", "Retry").find("dialog", "It is landed on main")
 	b.press("Escape").click("nav a", "Fleet").find(".figures .cost", "at least $0.02")
 	w.contains("the summary", w.midwatch("summary"), "at least $0.02")
 }
@@ -220,7 +221,8 @@ func TestDashboardShowsPipelinesAndOddText(t *testing.T) {
 // hiddenEdges counts the lines of graphs that pass behind a step.
 const hiddenEdges = `[...document.querySelectorAll(".graph path")].filter((path) => {
 	const steps = [...path.closest(".graph").querySelectorAll(".step")].map((step) => step.getBoundingClientRect());
-	return Array.from({ length: 50 }, (_, i) => path.getPointAtLength((path.getTotalLength() * i) / 50).matrixTransform(path.getScreenCTM()))
+	return Array.from({ length: 50 }, (_, i) => path.getPointAtLength((path.getTotalLength() * i) / 50))
+		.map((point) => point.matrixTransform(path.getScreenCTM()))
 		.some(({ x, y }) => steps.some((box) => x > box.left && x < box.right && y > box.top + 1 && y < box.bottom - 1));
 }).length`
 

@@ -53,7 +53,8 @@ func (g Gate) TimeoutLine() string {
 		subject += " (task " + text.List(g.Tasks) + ")"
 	}
 	waited := units.About(g.ResolvedAt.Sub(g.OpenedAt).Round(time.Second))
-	return fmt.Sprintf("%s had no answer after %s, and took its recommendation %q: %s", subject, waited, text.Line(g.Answer, 200), g.Question)
+	return fmt.Sprintf("%s had no answer after %s, and took its recommendation %q: %s",
+		subject, waited, text.Line(g.Answer, 200), g.Question)
 }
 
 // Alert is an open finding.

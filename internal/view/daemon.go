@@ -41,7 +41,8 @@ func (d Daemon) Line(needed bool) (line string, amiss bool) {
 	switch {
 	case d.Stalled:
 		return fmt.Sprintf("The daemon (pid %d) has stalled; its last cycle was %s ago. "+
-			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.", *d.PID, units.About(time.Since(*d.LastTickAt).Round(time.Second))), true
+			"Runs go on unwatched: `midwatch stop`, then `midwatch serve`.",
+			*d.PID, units.About(time.Since(*d.LastTickAt).Round(time.Second))), true
 	case d.Trouble != "":
 		return fmt.Sprintf("The daemon (pid %d) is in trouble: %s", *d.PID, d.Trouble), true
 	case d.Draining:

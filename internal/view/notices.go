@@ -81,7 +81,9 @@ func accountsAndAlerts(accounts []Account, alerts []Alert) (all []Notice) {
 		all = append(all, n)
 	}
 	for _, a := range alerts {
-		all = append(all, Notice{Key: "alert " + a.ID, Mark: Badge{a.Priority, a.tone()}, Message: a.Message, Remedy: Acknowledge, Subject: a.ID})
+		all = append(all, Notice{
+			Key: "alert " + a.ID, Mark: Badge{a.Priority, a.tone()}, Message: a.Message, Remedy: Acknowledge, Subject: a.ID,
+		})
 	}
 	return all
 }
@@ -117,7 +119,9 @@ func (r Remarks) notices() (all []Notice) {
 		}
 	}
 	for _, w := range r.Warnings {
-		all = append(all, Notice{Key: "warning " + w.Message, Mark: Badge{"warning", ToneWarn}, Message: rules.WarningLine(w), Tasks: w.Tasks})
+		all = append(all, Notice{
+			Key: "warning " + w.Message, Mark: Badge{"warning", ToneWarn}, Message: rules.WarningLine(w), Tasks: w.Tasks,
+		})
 	}
 	return all
 }

@@ -80,7 +80,9 @@ func (a *app) printPipeline(p view.Pipeline) error {
 	return nil
 }
 
-var stateMarks = map[fleet.TaskState]string{fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·"}
+var stateMarks = map[fleet.TaskState]string{
+	fleet.TaskDone: "✓", fleet.TaskBlocked: "✗", fleet.TaskCancelled: "×", fleet.TaskPending: "·",
+}
 
 func stepRow(step view.PipelineStep, t view.Task, planned bool) []cell {
 	mark := cmp.Or(stateMarks[t.State], "▶")

@@ -48,6 +48,7 @@ func TestEveryOperationOfTheAPIWorksAsItsDocumentSays(t *testing.T) {
 	w.contains("the patrol", api.call("GET /patrol", ""), `"checks":[{`)
 	w.contains("the choices", api.call("GET /choices?repo=.", ""), w.repo, `"name":"review"`)
 	w.contains("the figures", api.call("GET /figures?since=1h", ""), " runs: ")
+	w.contains("those of a moment", api.call("GET /figures?since=1ms", ""), `"finished":0`)
 	const list = `{"text": "- One\n- Two", "defaults": {"external": true, "tags": ["listed"]}}`
 	w.contains("a list's preview", api.call("POST /lists/dry-run", list), `"title":"Two"`)
 	api.call("POST /lists", list)

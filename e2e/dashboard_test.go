@@ -186,8 +186,8 @@ func addAList(w *world, b *browser) {
 	b.click("nav a", "Add").click("[name=prompt]", "").write("  ").tabTo("[name=agent]", "").press("N", "Control+Enter")
 	b.find(".problem", "The command is empty").press("Home")
 	b.click(".choice button", "A list").click("[name=list]", "").write("- Tidy the docs\n- Bump the linter")
-	b.click("summary", "More").click("[name=cron]", "").write("0 2 1 1 *")
-	b.find(".preview", "#2 Bump the linter").find(".preview", "test -s report").looksRight("list")
+	b.click("summary", "More").click("[name=cron]", "").write("0 2 1 1").find("[aria-label=Preview] .problem", "“Repeat”:")
+	b.write(" *").find(".preview", "#2 Bump the linter").find(".preview", "test -s report").looksRight("list")
 	w.exits(3, "show", "2")
 	b.click("button", "Add the tasks").find(".row:has(.badge.idle)", "Tidy the docs").find(".row .badge", "repeats")
 }

@@ -2,7 +2,8 @@
 
 import { post, toast } from "./api.js";
 import { h } from "./dom.js";
-import { cronField, formDialog, linesOf, TIME_HINT, wordsOf } from "./form.js";
+import { cronField, handOverField, otherAgents, TIME_HINT } from "./fields.js";
+import { formDialog, linesOf, wordsOf } from "./form.js";
 import { prose } from "./parts.js";
 
 // textsOf returns each field as it stands for a task.
@@ -15,6 +16,7 @@ function textsOf(task) {
     priority: String(task.priority),
     after: task.after.join(", "),
     at: "",
+    agent: "",
     cron: task.cron,
     timeout: task.limits.timeout,
     attempts: String(task.limits.attempts),
@@ -22,7 +24,7 @@ function textsOf(task) {
   };
 }
 
-function fields(form, task) {
+function fields(form, task, agents) {
   const texts = textsOf(task);
   const now = (name, more) => ({ value: texts[name], ...more });
   // What the server has masked, and a check of several lines, would not come back as they were written.
@@ -39,8 +41,10 @@ function fields(form, task) {
       task.cron ? cronField(form, now("cron")) : form.input("after", "After tasks", now("after")),
       form.input("timeout", "Timeout of a run", now("timeout")),
       form.number("attempts", "Attempts", now("attempts", { min: 0 })),
-      form.number("max_cost_usd", "Budget in dollars", now("max_cost_usd", { min: 0, step: "any", placeholder: "None; so is 0" }))),
-    form.input("at", task.cron ? "Next time" : "Start at", { placeholder: "As it is", hint: TIME_HINT + "; or none" }),
+      form.number("max_cost_usd", "Budget in dollars", now("max_cost_usd", { min: 0, step: "any", hint: "0 means none" }))),
+    h("div.columns",
+      form.input("at", task.cron ? "Next time" : "Start at", { placeholder: "As it is", hint: TIME_HINT + "; or none" }),
+      handOverField(form, task, agents)),
   ];
 }
 
@@ -59,6 +63,7 @@ function changesOf(form, task) {
     at: changed("at"),
     cron: changed("cron"),
     settings: {
+      agent: changed("agent"),
       check: changed("check", (text) => (text ? linesOf(text) : [""])), // An empty word empties a list.
       timeout: changed("timeout", orZero),
       attempts: changed("attempts"),
@@ -67,12 +72,15 @@ function changesOf(form, task) {
   };
 }
 
-export function editDialog(task) {
+export async function editDialog(task) {
+  const agents = task.prompt && !task.external ? await otherAgents(task) : [];
+
   async function send(form) {
     const edited = await post(`/tasks/${task.id}/edit`, changesOf(form, task));
     const rests = ["blocked", "done", "cancelled"].includes(edited.state);
     toast(`Task ${task.id} is edited.` + (rests ? ` It stays ${edited.state} until you retry it.` : ""));
   }
 
-  formDialog({ title: `Edit task ${task.id}`, prefix: `task/${task.id}/edit/`, verb: "Save", fields: (form) => fields(form, task), send });
+  const prefix = `task/${task.id}/edit/`;
+  formDialog({ title: `Edit task ${task.id}`, prefix, verb: "Save", fields: (form) => fields(form, task, agents), send });
 }

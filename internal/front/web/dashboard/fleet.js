@@ -4,7 +4,8 @@ import { act, get, post, refresh, toast, watch } from "./api.js";
 import { charts } from "./charts.js";
 import { draw, h } from "./dom.js";
 import { readDraft, saveDraft } from "./drafts.js";
-import { formDialog, given, TIME_HINT } from "./form.js";
+import { TIME_HINT } from "./fields.js";
+import { formDialog, given } from "./form.js";
 import { GateBoard } from "./gates.js";
 import { hostSection, patrolSection, quotaSection } from "./health.js";
 import { needsYou } from "./needs.js";
@@ -55,7 +56,7 @@ export function fleetPage({ root, signal }) {
   }
 
   watch(signal, 2 * SECOND, () => get("/timeline", { since: period(), limit: lanes }), keep("night"));
-  watch(signal, 5 * SECOND, () => get("/figures", { since: period() }), keep("figures"));
+  watch(signal, 5 * SECOND, figuresLoader(), keep("figures"));
   watch(signal, 10 * SECOND, async () => (await get("/hosts")).items, keep("hosts"));
   watch(signal, 10 * SECOND, () => known.overview?.patrol_at && get("/patrol"), keep("patrol"));
   const takePipelines = watchUnfinishedPipelines(signal, keep("pipelines"));
@@ -67,6 +68,20 @@ export function fleetPage({ root, signal }) {
     takePipelines(overview);
     keep("overview")(overview);
     if (outdated) queueMicrotask(refresh);
+  };
+}
+
+// figuresLoader returns a function that loads the figures. They take reading each task of the period, so with a long
+// history it gives the last ones again, and the server counts for a tenth of the time at most.
+function figuresLoader() {
+  let last = { since: null };
+  return async () => {
+    const began = performance.now();
+    const since = period();
+    if (since === last.since && began < last.goodUntil) return last.figures;
+    const figures = await get("/figures", { since });
+    last = { since, figures, goodUntil: began + 10 * (performance.now() - began) };
+    return figures;
   };
 }
 

@@ -129,6 +129,7 @@ export function inLabels(message, form) {
 // formDialog shows a form above the page. fields and send are given the Form. If the dialog is closed unsent, what
 // was typed is there the next time. It returns a function that draws it again.
 export function formDialog({ title, prefix, verb, fields, send }) {
+  document.querySelector("dialog")?.close(); // Its button may have been pressed twice while its choices loaded.
   const dialog = openDialog(title);
   const form = new Form(prefix, redraw);
   const beside = () => button("Go back", () => dialog.close());
@@ -146,18 +147,4 @@ export function formDialog({ title, prefix, verb, fields, send }) {
   redraw();
   dialog.querySelector("input, textarea, select")?.focus();
   return redraw;
-}
-
-// The fields below are those that several forms have.
-
-export const TIME_HINT = "22:00 by the server's clock, 3h, or a date and time";
-
-export const cronField = (form, attributes) =>
-  form.input("cron", "Repeat", { placeholder: "Only once", hint: "A cron expression, such as 0 2 * * *", ...attributes });
-
-export function folderField(form, choices) {
-  return [
-    form.input("repo", "Folder", { placeholder: choices?.repo, list: "repos" }),
-    h("datalist", { id: "repos" }, choices?.repos.map((repo) => h("option", { value: repo }))),
-  ];
 }

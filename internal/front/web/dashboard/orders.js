@@ -1,11 +1,12 @@
 // What a person can have done to one task. The server says which orders apply.
 
-import { act, get, post, toast } from "./api.js";
+import { act, post, toast } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { h } from "./dom.js";
 import { dropDrafts, readDraft } from "./drafts.js";
 import { editDialog } from "./edit.js";
-import { formDialog, given, TIME_HINT } from "./form.js";
+import { handOverField, otherAgents, TIME_HINT } from "./fields.js";
+import { formDialog, given } from "./form.js";
 import { action, button, taskHref } from "./parts.js";
 
 export const noteKeyOf = (task) => `task/${task.id}/note`;
@@ -73,7 +74,6 @@ async function retryDialog(task, orders) {
   const { id } = task;
   const onlyAfresh = !orders.includes("retry");
   const others = orders.includes("hand_over") ? await otherAgents(task) : [];
-  const agents = [["", task.agent + ", as before"], ...others.map((name) => [name, name + ", in a new conversation"])];
   const afresh = "Its work is saved, and it starts again from its base commit, in a new conversation.";
 
   function fields(form) {
@@ -81,7 +81,7 @@ async function retryDialog(task, orders) {
       task.state === "done" && h("p.remedy", `It is ${task.mark.words}. A retry starts another run on its branch.`),
       onlyAfresh && h("p.remedy", afresh),
       form.area("note", "A note for the agent", { draft: noteKeyOf(task) }),
-      others.length > 0 && form.select("agent", "Agent", agents),
+      handOverField(form, task, others),
       !onlyAfresh && orders.includes("rollback") && form.checkbox("rollback", "Start again from its base commit; its work is saved"),
       form.checkbox("reload", "Read the settings files again"),
     ];
@@ -99,10 +99,4 @@ async function retryDialog(task, orders) {
   }
 
   formDialog({ title: `Retry task ${id}`, prefix: `task/${id}/retry/`, verb: "Retry", fields, send });
-}
-
-// otherAgents is empty if the task's folder is not on this host.
-async function otherAgents(task) {
-  const choices = await get("/choices", { repo: task.repo }).catch(() => ({ agents: [] }));
-  return choices.agents.filter((name) => name !== task.agent);
 }

@@ -3,7 +3,8 @@
 import { act, get, post, refresh, toast, watch } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { draw, h } from "./dom.js";
-import { cronField, folderField, formDialog, given, linesOf, TIME_HINT } from "./form.js";
+import { cronField, folderField, TIME_HINT } from "./fields.js";
+import { formDialog, given, linesOf } from "./form.js";
 import { graph } from "./graph.js";
 import { cursorOf, pager } from "./pager.js";
 import { action, badge, button, doing, dotted, empty, markBadge, notice, prose, section, taskHref, taskRefs, taskRow } from "./parts.js";
@@ -145,9 +146,9 @@ function details(pipeline) {
   return [
     h("div.title",
       h("div.heading", h("h1", nameOf(pipeline)), h("div.buttons", pipelineOrder(pipeline))),
-      h("p", markBadge(pipeline.mark), " ", h("span.dim", dotted(stamp(pipeline.started_at), pipeline.repo)))),
-    tasks.filter((task) => task.findings).map(findings),
+      h("p.standing", markBadge(pipeline.mark), h("span.dim", dotted(stamp(pipeline.started_at), pipeline.repo)))),
     h("div.card.pipeline", { "data-key": "graph" }, graph(pipeline.steps), conclusion(pipeline)),
+    tasks.filter((task) => task.findings).map(findings),
     section("Its tasks", "", h("ul.card.rows", tasks.map(row))),
   ];
 }

@@ -1,7 +1,8 @@
 // The fields that say how new work is to be done, and the part of a request that they make.
 
 import { h } from "./dom.js";
-import { cronField, folderField, given, linesOf, TIME_HINT, wordsOf } from "./form.js";
+import { cronField, folderField, TIME_HINT } from "./fields.js";
+import { given, linesOf, wordsOf } from "./form.js";
 import { count } from "./parts.js";
 
 export const COMMAND = ":command"; // stands for no agent, since no agent's name has a colon

@@ -30,8 +30,9 @@ export function steadily(redraw) {
   const before = new Map([...document.querySelectorAll(ACTING)].map((button) => [button, placeOf(button)]));
   const pointed = document.querySelector(`#page :is(${CONTROLS}):hover`);
   const top = pointed?.getBoundingClientRect().top;
+  const inView = top > 0 && top < innerHeight; // What a finger has last touched stays hovered.
   redraw();
-  if (pointed?.checkVisibility()) scrollBy(0, pointed.getBoundingClientRect().top - top);
+  if (inView && pointed.checkVisibility()) scrollBy(0, pointed.getBoundingClientRect().top - top);
   for (const button of document.querySelectorAll(ACTING)) {
     if (!samePlace(before.get(button), placeOf(button))) arrivals.set(button, performance.now());
   }

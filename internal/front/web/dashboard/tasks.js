@@ -91,7 +91,7 @@ function row(task, redraw) {
     tagLinks(task.tags),
     h("span.dim", dotted(task.agent, task.cost, ago(task.updated_at))),
     markBadge(task.pull_request_mark),
-    markBadge(task.mark),
+    h("span.state", markBadge(task.mark)),
   ];
   return taskRow(task, task.state === "done" && task.gist ? prose(task.gist) : doing(task), aside, checkbox);
 }

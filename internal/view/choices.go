@@ -7,6 +7,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/config"
+	"github.com/midwatch/midwatch/internal/edge/mask"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/state"
@@ -62,16 +63,21 @@ func (v Reader) Choices(ctx context.Context, dir string) (Choices, error) {
 	}
 	repos, err := v.state.Store.History().ActiveRoots(ctx, time.Now().AddDate(0, -1, 0))
 	return Choices{
-		Repo: dir, Repos: listed(repos), Agents: listed(agents), Settings: v.projectSettings(settings.Task),
+		Repo: dir, Repos: listed(repos), Agents: listed(agents), Settings: projectSettings(settings.Task, v.state.Store.Secrets),
 		Formulas: Each(formulas, func(r Recipe) Formula { return Formula{r.Name, r.Description} }),
 	}, err
 }
 
-func (v Reader) projectSettings(t config.Task) ProjectSettings {
-	mask := v.state.Store.Secrets.Mask
-	checks := Each(t.Check, mask)
+// projectSettings looks for secrets in the commands too, since the filter knows those only once a task has had them.
+func projectSettings(t config.Task, known *mask.Filter) ProjectSettings {
+	own := secret.NewSet()
+	for _, command := range slices.Concat(t.Setup, t.Check) {
+		own.Add(secret.InCommand(command)...)
+	}
+	masked := func(command string) string { return own.Mask(known.Mask(command)) }
+	checks := Each(t.Check, masked)
 	return ProjectSettings{
-		Agent: t.Agent, Model: t.Model, Setup: Each(t.Setup, mask), Checks: checks, Masked: slices.ContainsFunc(checks, secret.HasMask),
+		Agent: t.Agent, Model: t.Model, Setup: Each(t.Setup, masked), Checks: checks, Masked: slices.ContainsFunc(checks, secret.HasMask),
 		Sandbox: t.Sandbox.On, Limits: limitsOf(t.Limits),
 	}
 }

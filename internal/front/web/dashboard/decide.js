@@ -45,11 +45,12 @@ export class Decider {
     const news = commit !== this.#commit || gist(item) !== gist(this.#item);
     this.#item = item;
     this.#commit = commit;
-    if (news) this.#lookAgain();
+    if (news) this.hold();
     this.#draw();
   }
 
-  #lookAgain() {
+  // hold begins the looking time again.
+  hold() {
     this.#looked = false;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
@@ -66,7 +67,7 @@ export class Decider {
     const { label } = DECISIONS[decision];
     const ready = this.#looked && !event.repeat;
     if (decision === "reply" && decisions.includes(decision) && this.#commit !== undefined) return event.repeat || this.#askForReply();
-    this.#lookAgain();
+    this.hold();
     if (!decisions.includes(decision)) return event.repeat || toast(`“${label}” does not apply to task ${task.id}.`);
     if (!ready) return event.repeat || toast(`Nothing was done. Look at task ${task.id} for a moment first.`);
     const commit = this.#commit;

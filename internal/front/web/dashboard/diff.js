@@ -180,7 +180,18 @@ export class Diff extends EventTarget {
 
   #step(by) {
     const view = this.#current ? this.#views[this.#current.index + by] : this.#views[0];
-    view?.goTo();
+    if (view) this.#goTo(view);
+  }
+
+  // goTo keeps a file at the top while the files above it get their real heights, until the person does something.
+  #goTo(view) {
+    const moved = new AbortController();
+    const heights = new ResizeObserver(() => view.element.scrollIntoView());
+    const signal = AbortSignal.any([moved.signal, this.#signal]);
+    view.goTo();
+    heights.observe(this.#files);
+    signal.addEventListener("abort", () => heights.disconnect());
+    for (const name of ["wheel", "pointerdown", "keydown"]) addEventListener(name, () => moved.abort(), { signal, capture: true, passive: true });
   }
 
   // scrolled leaves a file current while it is in view and has the focus, since the last few cannot come to the top.
@@ -231,7 +242,7 @@ export class Diff extends EventTarget {
       const folder = path.slice(0, path.lastIndexOf("/") + 1);
       const heading = folder !== lastFolder && h("li.folder", { title: folder }, h("bdi", folder));
       lastFolder = folder;
-      const attributes = { type: "button", title: `${path} (${fold ?? status})`, tabindex: view.index ? -1 : 0, "aria-current": view === this.#current && "true", onclick: () => view.goTo() };
+      const attributes = { type: "button", title: `${path} (${fold ?? status})`, tabindex: view.index ? -1 : 0, "aria-current": view === this.#current && "true", onclick: () => this.#goTo(view) };
       return [heading, h("li", h(`button.${status}.${fold ? "dim" : ""}`, attributes,
         h("bdi.clip.grow", path.slice(folder.length)),
         invisible && h("span.badge.warn", { title: "It has invisible characters" }, "!"),

@@ -109,7 +109,9 @@ export function reviewPage({ root, id, signal }) {
     const list = rail.querySelector("ul");
     list.scrollTop = (list.querySelector("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
     const deciding = Object.entries(DECISIONS).map(([decision, { key }]) => [key, (event) => decider.decide(decision, event)]);
-    onKeys(signal, { ...Object.fromEntries(deciding), s: skip, j: () => step(1), k: () => step(-1), "?": showKeys });
+    // Someone who writes a comment before its box is open must not land the task with an "l" in it.
+    const writing = [..."bcefghimqtuvyz"].map((letter) => [letter, () => decider.hold()]);
+    onKeys(signal, { ...Object.fromEntries([...deciding, ...writing]), s: skip, j: () => step(1), k: () => step(-1), "?": showKeys });
   }
 
   if (id) open();

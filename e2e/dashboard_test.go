@@ -76,7 +76,7 @@ func answerAmongMany(w *world, b *browser) {
 	w.contains("the task's notes", w.midwatch("show", "7"), "Mind the index")
 }
 
-func pauseTheFleet(w *world, b *browser) {
+func pauseTheFleet(_ *world, b *browser) {
 	b.tabTo(".choice button", "7d").press("Enter").find("h2", "The last 7d")
 	b.tabTo("button", "Pause until").press("Enter").find("dialog input:focus", "").write("soon").press("Enter")
 	b.find("dialog .problem", "“Until”:").press("Control+a").write("3h").press("Enter").find(".pulse", "Paused")

@@ -90,11 +90,9 @@ func TestAnswersThatCameWithNoDaemonAreHeardOnce(t *testing.T) {
 func TestTheStoreHoldsNoToken(t *testing.T) {
 	d, server := deskWithNtfy(t)
 	d.ask()
-	var stored string
-	for _, suffix := range []string{"", "-wal"} {
-		content, _ := os.ReadFile(d.host.Home.Database() + suffix)
-		stored += string(content)
-	}
+	database, _ := os.ReadFile(d.host.Home.Database())
+	journal, _ := os.ReadFile(d.host.Home.Database() + "-wal")
+	stored := string(database) + string(journal)
 	ballot, secret, _ := strings.Cut(server.Messages("night")[0].Actions[0].Body, ".")
 	expect.Equal(t, "it has the ballot", strings.Contains(stored, ballot), true)
 	expect.Equal(t, "it has the secret", strings.Contains(stored, secret), false)

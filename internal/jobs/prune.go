@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -25,8 +24,7 @@ func (f forgetter) RunOnce(ctx context.Context) (Pace, error) {
 	for _, name := range f.host.Home.OldEnvs() {
 		state.ForgetEnv(ctx, f.host.Store.Reader, f.host.Home, name)
 	}
-	old := time.Now().Add(-keepRequests)
-	return Pace{Rest: pruneInterval}, errors.Join(f.host.Store.ForgetRequests(ctx, old), f.host.Store.ForgetBallots(ctx, old))
+	return Pace{Rest: pruneInterval}, f.host.Store.Forget(ctx, time.Now().Add(-keepRequests))
 }
 
 // pruner removes old output: at the start, hourly, and when a run or the limits have changed.

@@ -152,7 +152,8 @@ func TestCron(t *testing.T) {
 			expect.Equal(t, name, shown(cron.After(last), last), want)
 		}
 	}
-	for _, s := range []string{"", "02:00", "0 2 * *", "0 0 2 * * *", "0 24 * * *", "0 0 30 2 *", "@reboot", "@every 0s", "TZ=UTC", "tz=x"} {
+	bad := []string{"", "02:00", "0 2 * *", "0 0 2 * * *", "0 24 * * *", "0 0 30 2 *", "@reboot", "@every 0s", "TZ=UTC", "tz=x"}
+	for _, s := range bad {
 		_, err := ParseCron(s)
 		expect.Equal(t, s+" is refused", err != nil, true)
 	}

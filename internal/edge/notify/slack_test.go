@@ -93,10 +93,9 @@ func TestSlackHasAButtonForEachOptionWithinItsLimits(t *testing.T) {
 	posted, err := buttons.Offer(t.Context(), n, "B", tokens)
 	expect.Equal(t, "the error", err, nil)
 
-	var shown string
-	var values []string
+	var texts, values []string
 	for _, block := range (<-slack.calls).Blocks {
-		shown += block.Text.Text
+		texts = append(texts, block.Text.Text)
 		expect.Equal(t, "a block fits", len(block.Text.Text) <= 3000 && len(block.Elements) <= 25, true)
 		for _, button := range block.Elements {
 			label := button.Text.Text
@@ -105,7 +104,7 @@ func TestSlackHasAButtonForEachOptionWithinItsLimits(t *testing.T) {
 		}
 	}
 	expect.Equal(t, "the buttons", values, tokens)
-	expect.Equal(t, "the text", shown, slackEscaper.Replace(slackWords(n.note())))
+	expect.Equal(t, "the text", strings.Join(texts, ""), slackEscaper.Replace(slackWords(n.note())))
 
 	expect.Equal(t, "retiring", buttons.Retire(t.Context(), fleet.Ballot{Posted: posted}, "Answered."), nil)
 	call := <-slack.calls

@@ -43,8 +43,3 @@ func (w *writer) ballot(b fleet.Ballot) {
 		`UPDATE ballots SET rev = $1 + 1, gate_id = $3, channel = $4, used = $5, retired_at = $6, body = $7 WHERE id = $2 AND rev = $1`,
 		b.ID, b.Gate, b.Channel, flag(b.Used()), nanos(b.RetiredAt), body(w, b))
 }
-
-// ForgetBallots removes the ballots that were retired before a time.
-func (s *Store) ForgetBallots(ctx context.Context, before time.Time) error {
-	return s.transact(ctx, func(w *writer) { w.exec(`DELETE FROM ballots WHERE retired_at > 0 AND retired_at < $1`, nanos(before)) })
-}

@@ -30,7 +30,7 @@ func ballotsAreInPlayUntilRetired(f fixture) {
 		return read(ballots.AnyInPlay(ctx, channel, after)).must(f)
 	}
 	f.equal("just retired, and long since", []bool{inPlay("slack", noon.Add(-time.Second)), inPlay("slack", noon)}, []bool{true, false})
-	f.equal("forgetting", f.store.ForgetBallots(ctx, noon.Add(time.Second)), nil)
+	f.equal("forgetting", f.store.Forget(ctx, noon.Add(time.Second)), nil)
 	f.equal("live, and forgotten", []bool{inPlay("ntfy", noon), inPlay("slack", noon.Add(-time.Second))}, []bool{true, false})
 }
 

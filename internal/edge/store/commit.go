@@ -252,7 +252,10 @@ func (w *writer) request(r *fleet.Request) {
 	}
 }
 
-// ForgetRequests frees the ids of the requests that were made before a time.
-func (s *Store) ForgetRequests(ctx context.Context, before time.Time) error {
-	return s.transact(ctx, func(w *writer) { w.exec(`DELETE FROM requests WHERE at < $1`, nanos(before)) })
+// Forget frees the ids of the requests that were made before a time, and removes the ballots that were retired by then.
+func (s *Store) Forget(ctx context.Context, before time.Time) error {
+	return s.transact(ctx, func(w *writer) {
+		w.exec(`DELETE FROM requests WHERE at < $1`, nanos(before))
+		w.exec(`DELETE FROM ballots WHERE retired_at > 0 AND retired_at < $1`, nanos(before))
+	})
 }

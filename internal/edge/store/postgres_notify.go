@@ -35,14 +35,14 @@ const (
 )
 
 // channel names a host's own notification channel, or with no host the channel that wakes all hosts.
-func (s *Store) channel(host string) string {
-	return fmt.Sprintf("midwatch_%x", uint64(pg.Key(s.id, host)))
+func (r Relay) channel(host string) string {
+	return fmt.Sprintf("midwatch_%x", uint64(pg.Key(r.store.id, host)))
 }
 
 // wakeHosts has the transaction wake the other hosts when it commits.
 func (p *server) wakeHosts(w *writer) {
 	if p != nil {
-		w.exec(`SELECT pg_notify($1, $2)`, w.store.channel(""), p.self)
+		w.exec(`SELECT pg_notify($1, $2)`, w.store.Relay().channel(""), p.self)
 	}
 }
 
@@ -86,7 +86,7 @@ func (r Relay) listen(ctx context.Context, host string, wake func(), asked func(
 	for {
 		// Subscribing again after each silence proves that the connection lives.
 		bounded, cancel := context.WithTimeout(ctx, answerPatience)
-		_, err := conn.Exec(bounded, `LISTEN `+r.store.channel("")+`; LISTEN `+r.store.channel(host))
+		_, err := conn.Exec(bounded, `LISTEN `+r.channel("")+`; LISTEN `+r.channel(host))
 		cancel()
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (r Relay) listen(ctx context.Context, host string, wake func(), asked func(
 			}
 			var q Question
 			switch {
-			case n.Channel == r.store.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
+			case n.Channel == r.channel(host) && json.Unmarshal([]byte(n.Payload), &q) == nil:
 				asked(q)
 			case n.Payload != r.store.server.self:
 				wake()
@@ -117,7 +117,7 @@ func nextNotification(ctx context.Context, conn *pgx.Conn) (*pgconn.Notification
 
 // Ask puts a question to a host's daemon, and writes its answer to w.
 func (r Relay) Ask(ctx context.Context, host string, q Question, w io.Writer) (end Ending, err error) {
-	q.Reply = r.store.channel(rand.Text())
+	q.Reply = r.channel(rand.Text())
 	question, err := json.Marshal(q)
 	if err != nil {
 		return end, err
@@ -141,7 +141,7 @@ func (r Relay) Ask(ctx context.Context, host string, q Question, w io.Writer) (e
 	if err := exec(`LISTEN ` + q.Reply); err != nil {
 		return end, err
 	}
-	if err := exec(`SELECT pg_notify($1, $2)`, r.store.channel(host), string(question)); err != nil {
+	if err := exec(`SELECT pg_notify($1, $2)`, r.channel(host), string(question)); err != nil {
 		return end, err
 	}
 	err = native(conn, func(c *pgx.Conn) error { return receive(ctx, c, w, &end) })

@@ -39,7 +39,7 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diff
 	}
 	end, err := t.latest(ctx)
 	if err == nil && form >= ToReview {
-		if err = t.review(ctx, w, form, end); err == nil {
+		if err = writeForReview(ctx, t, w, form, end); err == nil {
 			return fleet.Diffstat{}, nil // Its reader counts for itself.
 		}
 	}

@@ -118,7 +118,7 @@ func (w *workspace) credit(ctx context.Context, by maker) (inventory, error) {
 		return inventory{}, err
 	}
 	before := w.readInventory()
-	a := attribution{before: before, by: by, copies: w.copied(), served: w.tree.servedFiles()}
+	a := attribution{before: before, by: by, copies: w.copied(), served: w.servedFiles()}
 	a.digest = func(name string) string { return digestOf(root, name) }
 	after := a.apply(found)
 	if after.Lost != before.Lost || !maps.Equal(after.Items, before.Items) {
@@ -225,7 +225,8 @@ func (inv inventory) hidden(copies []string) []string {
 }
 
 // servedFiles returns the files of the workspace that the run's services have open.
-func (t *Tree) servedFiles() (names []string) {
+func (w *workspace) servedFiles() (names []string) {
+	t := w.tree
 	if t.OpenInServices == nil {
 		return nil
 	}

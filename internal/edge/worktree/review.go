@@ -20,8 +20,8 @@ type Basis struct {
 	Generated   []string `json:"generated,omitempty"`
 }
 
-// review writes the form ToReview.
-func (t *Tree) review(ctx context.Context, w io.Writer, form DiffForm, end string) (err error) {
+// writeForReview writes the form ToReview.
+func writeForReview(ctx context.Context, t *Tree, w io.Writer, form DiffForm, end string) (err error) {
 	b := Basis{Head: t.Work.Head, From: t.task.ReviewBase(), To: end}
 	if b.Generated, err = t.repo.generatedIn(ctx, b.From, end); err != nil {
 		return err

@@ -20,7 +20,7 @@ func (h history) reviewed(start, seen string, form DiffForm) (Basis, []string) {
 	tree := h.treeOf(fleet.Spec{}, fleet.Work{Start: start, Head: head, Branch: "work"})
 	tree.task.Appraisal.Seen, tree.task.Spec.Place.Branch = seen, "main"
 	var written strings.Builder
-	must(h.t, tree.review(h.t.Context(), &written, form, head))
+	must(h.t, writeForReview(h.t.Context(), tree, &written, form, head))
 	first, rest, _ := strings.Cut(written.String(), "\n")
 	var basis Basis
 	must(h.t, json.Unmarshal([]byte(first), &basis))

@@ -36,3 +36,11 @@ func TestReviewDecidesWithOneKeyEach(t *testing.T) {
 	screen = w.terminal("midwatch", "review", "3").expect("land on main")
 	screen.press("d").expect("d shows all").expect("Say more").press("a").expect("accepted").exits(0)
 }
+
+func TestReviewSaysWhatElseWouldLand(t *testing.T) {
+	w := newWorld(t)
+	w.add("--", "touch", "first")
+	w.add("--title", "Follower", "--after", "1", "--", "touch", "second")
+	w.midwatch("wait")
+	w.terminal("midwatch", "review", "2").expect("touch second").expect("would get 1 commit of task 1").press("q").exits(0)
+}

@@ -8,6 +8,8 @@ import (
 type Appraisal struct {
 	Due    bool   `json:"due,omitempty"` // the task was done with work that nobody has decided on
 	Ruling Ruling `json:"ruling,omitempty"`
+	// Reworked says that the task was rejected, and has been done again since. Its branch still has what was rejected.
+	Reworked bool `json:"reworked,omitempty"`
 	// Seen is the commit that a person last decided on or replied to.
 	Seen string `json:"seen,omitempty"`
 }

@@ -31,6 +31,8 @@ type Member struct {
 	Task  TaskID    `json:"task"`
 	Since time.Time `json:"since"`          // tells this offer of its work from a later one
 	Merge Merge     `json:"merge,omitzero"` // of its work with all that is ahead of it
+	// Riders are the other tasks whose commits that merge brings.
+	Riders []TaskID `json:"riders,omitempty"`
 }
 
 // Race is what is known of a task whose work has conflicted with its target.

@@ -51,7 +51,7 @@ func (t Task) Objection() Objection {
 		return RiderDeclined
 	case len(t.OpenConcerns()) > 0:
 		return RiderConcern
-	case t.State != TaskDone && (landing.Human && !t.Candidate.Approved || landing.Reviewer != nil):
+	case t.Appraisal.Reworked, t.State != TaskDone && (landing.Human && !t.Candidate.Approved || landing.Reviewer != nil):
 		return RiderUnreviewed
 	}
 	return ""
@@ -78,4 +78,30 @@ func (c *Cargo) Rejected() TaskID {
 		}
 	}
 	return 0
+}
+
+// Tasks returns those whose work is among the riders.
+func (c *Cargo) Tasks() (ids []TaskID) {
+	if c == nil {
+		return nil
+	}
+	for _, r := range c.Riders {
+		if r.Task != 0 {
+			ids = append(ids, r.Task)
+		}
+	}
+	return ids
+}
+
+// Carries returns the other tasks whose commits would reach a target with no further look at the task's cargo: by a
+// landing that has passed, or by a pull request that merges unasked. A person may yet reject one of them.
+func (t Task) Carries() []TaskID {
+	if !t.Candidate.Passed.Exists() && (!t.Followed() || !t.Spec.Following.AutoMerge) {
+		return nil
+	}
+	ids := t.Work.Cargo.Tasks()
+	for _, m := range t.Candidate.Batch.Members {
+		ids = append(ids, m.Riders...)
+	}
+	return ids
 }

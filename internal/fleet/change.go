@@ -87,6 +87,7 @@ type Dossier struct {
 	Set       []Dossier // the other tasks of its candidate set
 	Undoing   *Task     // the task of its Spec.Undoes
 	Batch     []Dossier // the tasks that its Candidate.Batch names
+	Riders    []Task    // those of Task.Carries
 	Repo      Peers     // read only for a run that fails as its base does
 	// FarFollowers await many other tasks too. A dossier that is read only to finish its task has them here and not in
 	// Followers, since rewriting each one's long list at every end would cost the square of that list.

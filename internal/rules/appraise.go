@@ -8,18 +8,20 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // appraiseDone settles whether a task that is about to be done needs a person's review.
 func appraiseDone(dossier fleet.Dossier, t *fleet.Task) {
 	if t.State == fleet.TaskBlocked { // Only a person's answer makes a blocked task done.
-		t.Appraisal.Due, t.Appraisal.Seen = false, t.Work.Head
+		t.Appraisal = fleet.Appraisal{Ruling: t.Appraisal.Ruling, Seen: t.Work.Head}
 		return
 	}
 	if t.Rejected() { // It has worked again since, at a person's word.
 		t.Declined = false
 	}
-	t.Appraisal = fleet.Appraisal{Seen: t.Appraisal.Seen, Due: worthReview(dossier, *t)}
+	due := worthReview(dossier, *t)
+	t.Appraisal = fleet.Appraisal{Seen: t.Appraisal.Seen, Due: due, Reworked: due && (t.Rejected() || t.Appraisal.Reworked)}
 }
 
 func worthReview(dossier fleet.Dossier, t fleet.Task) bool {
@@ -127,6 +129,19 @@ func RejectionAdvice(dossier fleet.Dossier) string {
 		return fmt.Sprintf("task %s follows task %d, and cannot land with its work", text.List(followers), t.ID)
 	}
 	return ""
+}
+
+// LandingAdvice names the commits that would land with a task's own, or nothing.
+func LandingAdvice(t fleet.Task) string {
+	riders := prompt.Riders(t.Work.Cargo)
+	if len(riders) == 0 {
+		return ""
+	}
+	advice := fmt.Sprintf("with task %d, %s would get %s", t.ID, t.Work.Cargo.Into, strings.Join(riders, ", and "))
+	if t.Work.Cargo.Rejected() != 0 {
+		advice += ", so it will stop at a gate"
+	}
+	return advice
 }
 
 // passReviewGates answers the gates that hold work for its review. Any other gate must be answered by itself.

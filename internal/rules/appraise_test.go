@@ -67,6 +67,18 @@ func TestNoApprovalCarriesRejectedWork(t *testing.T) {
 	expect.Equal(t, "it can be approved", slices.Contains(d.change.Gates[0].Options, fleet.OptionApprove), false)
 }
 
+func TestWorkThatWasRejectedRidesWithNoOtherUntilItIsReviewed(t *testing.T) {
+	task := fleet.Task{Prompted: true, Declined: true, Appraisal: fleet.Appraisal{Ruling: fleet.RulingRejected}}
+	for range 2 {
+		appraiseDone(fleet.Dossier{}, &task)
+		task.State = fleet.TaskDone
+		expect.Equal(t, "the objection", task.Objection(), fleet.RiderUnreviewed)
+	}
+	change, err := Rule(Moment{Actor: ada}, fleet.Dossier{Task: task}, fleet.RulingAccepted, "")
+	expect.Equal(t, "the error", err, nil)
+	expect.Equal(t, "the objection to accepted work", change.Tasks[0].Objection(), "")
+}
+
 func TestADecisionIsAboutTheCommitThatWasRead(t *testing.T) {
 	done := fleet.Dossier{Task: fleet.Task{State: fleet.TaskDone, Work: fleet.Work{Head: "abcdef"}}}
 	for read, allowed := range map[string]bool{"": true, "abcdef": true, "abc": true, "123456": false} {

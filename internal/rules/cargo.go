@@ -57,6 +57,14 @@ func blockForCargo(d *draft, t *fleet.Task, failed fleet.GateKind) {
 	d.block(t, kind, cargoVerdict(*t))
 }
 
+// rejectedRider returns a task that a person has rejected since it was found among the riders of a dossier's task, or 0.
+func rejectedRider(dossier fleet.Dossier) fleet.TaskID {
+	if i := slices.IndexFunc(dossier.Riders, fleet.Task.Rejected); i >= 0 {
+		return dossier.Riders[i].ID
+	}
+	return 0
+}
+
 // reviewVerdict asks a person for a review. Its reason names every rider that the approval will clear.
 func reviewVerdict(t fleet.Task, remedy string) fleet.Verdict {
 	v := fleet.Verdict{

@@ -239,6 +239,9 @@ func (w *pullWatch) weighMerge() {
 	case t.Pull.Stack.On != 0: // A merge would put it in its predecessor's pull request.
 	case len(t.OpenConcerns()) > 0:
 		w.trouble(fleet.TroubleMerge, "is approved, but is left for you to merge, as it "+describeConcerns(*t))
+	case rejectedRider(w.dossier) != 0:
+		const words = "is approved, but is left for you to merge, as it has the work of task %d, which was rejected"
+		w.trouble(fleet.TroubleMerge, fmt.Sprintf(words, rejectedRider(w.dossier)))
 	case w.facts.CI != CIGreen:
 		w.trouble(fleet.TroubleMerge, "is approved, but is left for you to merge, as no CI has reported on it")
 	case w.facts.Behind && !t.Work.Cleaned:

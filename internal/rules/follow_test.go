@@ -394,6 +394,12 @@ func TestAutoMergeWaitsUntilNothingSpeaksAgainstIt(t *testing.T) {
 		"a concern": func(f *followed) {
 			f.edit(func(t *fleet.Task) { t.Concerns = []fleet.Concern{{Message: "skips a test"}} })
 		},
+		"a rejected rider": func(f *followed) {
+			rider := f.task()
+			rider.ID, rider.Pull, rider.Appraisal.Ruling = 9, fleet.Pull{}, fleet.RulingRejected
+			f.tasks[9] = rider
+			f.edit(func(t *fleet.Task) { t.Work.Cargo = &fleet.Cargo{Riders: []fleet.Rider{{Task: 9}}} })
+		},
 		"a person's answer": func(f *followed) { f.commit(Reply(f.moment, f.dossier(1), "More")) },
 	} {
 		f := following(t, autoMerge)

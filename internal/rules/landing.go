@@ -205,6 +205,9 @@ func AdvanceLanding(m Moment, dossier fleet.Dossier, merge fleet.Merge, found fl
 	case len(mates) < len(candidate.Batch.Members):
 		d.forgetPass(&t)
 		d.queueAgain(&t, "a task has left its batch, so the rest are merged and checked again")
+	case rejectedRider(dossier) != 0: // The next landing measures the cargo again, and stops whichever task brings that.
+		d.forgetPass(&t)
+		d.queueAgain(&t, fmt.Sprintf("its merge has the work of task %d, which was rejected meanwhile", rejectedRider(dossier)))
 	case found.Hold != "" && (found.Hold != candidate.Hold || candidate.Moving):
 		candidate.Hold = found.Hold
 		candidate.Moving = false

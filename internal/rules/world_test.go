@@ -109,6 +109,9 @@ func (w *world) dossier(id fleet.TaskID) fleet.Dossier {
 	d := w.ownDossier(id)
 	d.Set = w.dossiers(without(d.Task.Candidate.Set, id), w.ownDossier)
 	d.Batch = w.dossiers(d.Task.Candidate.Batch.Tasks(), w.ownDossier)
+	for _, rider := range d.Task.Carries() {
+		d.Riders = append(d.Riders, w.tasks[rider])
+	}
 	return d
 }
 

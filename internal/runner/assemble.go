@@ -15,13 +15,14 @@ import (
 func (r *runner) assemble(ctx context.Context) (rules.Result, error) {
 	task, tree := r.records.task, r.tree()
 	members := task.Candidate.Batch.Members
-	arrivals := []worktree.Arrival{r.arrivalOf(ctx, task)}
+	cargoes := map[fleet.TaskID]*fleet.Cargo{}
+	arrivals := []worktree.Arrival{r.arrivalOf(ctx, task, cargoes)}
 	for _, m := range members {
 		other, err := r.host.Store.Task(ctx, m.Task)
 		if err != nil {
 			return rules.Result{}, err
 		}
-		arrivals = append(arrivals, r.arrivalOf(ctx, other))
+		arrivals = append(arrivals, r.arrivalOf(ctx, other, cargoes))
 	}
 	merge, merges, failure := tree.Assemble(ctx, task.Landing().Into, arrivals)
 
@@ -38,19 +39,21 @@ func (r *runner) assemble(ctx context.Context) (rules.Result, error) {
 		result.Clash = fleet.Clash{Base: merge.Base, Unheeded: tree.Targets().Lacks(ctx, merge.Head, task.Race.LostTo)}
 	}
 	for i, own := range merges {
-		result.Merged = append(result.Merged, fleet.Member{Task: members[i].Task, Since: members[i].Since, Merge: own})
+		m := members[i]
+		result.Merged = append(result.Merged, fleet.Member{Task: m.Task, Since: m.Since, Merge: own, Riders: cargoes[m.Task].Tasks()})
 	}
 	r.noteRefusal(result)
 	return result, nil
 }
 
-func (r *runner) arrivalOf(ctx context.Context, t fleet.Task) worktree.Arrival {
+// arrivalOf returns a task's arrival, which notes in cargoes what it measures.
+func (r *runner) arrivalOf(ctx context.Context, t fleet.Task, cargoes map[fleet.TaskID]*fleet.Cargo) worktree.Arrival {
 	own := r.host.Tree(t)
 	return worktree.Arrival{
 		Own: own, Squash: t.Landing().Squash, Message: prompt.CommitMessage(t, t.Result),
 		Fits: func(m fleet.Merge) bool {
 			cargo, err := own.Targets().Cargo(ctx, m, r.host.Store.Task)
-			t.Work.Cargo = cargo
+			t.Work.Cargo, cargoes[t.ID] = cargo, cargo
 			return err == nil && !rules.CargoStops(t)
 		},
 	}

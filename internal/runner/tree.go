@@ -169,7 +169,9 @@ func (r *runner) seal(ctx context.Context, a rules.Action) rules.Result {
 	if failure := tree.MeasureBranch(ctx); failure != nil {
 		return r.resultOf(tree, failure)
 	}
-	tree.Work.Cargo = nil
+	if r.records.task.Pull.Number == 0 { // A pull request has its cargo until the next push.
+		tree.Work.Cargo = nil
+	}
 	if landing := r.records.task.Landing(); landing.Human {
 		// An approval clears only what its gate has named, and the landing measures again. So a failure costs at most a second gate.
 		tree.Work.Cargo, _ = tree.Targets().CargoFor(ctx, landing.Into, r.host.Store.Task)

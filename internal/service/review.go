@@ -36,6 +36,9 @@ func (s *Service) Review(ctx context.Context, asked request.Review) (done Advise
 			if asked.Decision == fleet.DecideReject {
 				advice[d.Task.ID] = rules.RejectionAdvice(d)
 			}
+			for _, landing := range r.plans[d.Task.ID].landings {
+				advice[d.Task.ID] = rules.LandingAdvice(landing.Task)
+			}
 			return r.decide(d)
 		},
 	})

@@ -42,6 +42,8 @@ type ReviewItem struct {
 	Task   Task   `json:"task"`
 	Prompt string `json:"prompt" doc:"its beginning, if it is long"`
 	Spent  string `json:"spent" doc:"its tokens and cost, in words"`
+	// Command is set only for a task that has no prompt.
+	Command string `json:"command" doc:"what it ran, if it has no prompt"`
 	// Doubts go on from the task as their subject, as a concern's message does.
 	Doubts []string `json:"doubts" doc:"its open concerns, and whatever else should give a reviewer pause"`
 	Checks []string `json:"checks" doc:"what it has passed, a line each"`
@@ -119,6 +121,9 @@ func (v Reader) reviewItems(ctx context.Context, r store.Reader, tasks, unreview
 			Doubts: doubtsOf(t, shown), Checks: shown.Evidence.CheckLines(),
 			Overlaps: touching.overlapsOf(t), OverlapsUnknown: t.Work.Changes != nil && t.Work.Changes.Files > len(t.Work.Touched),
 			Decisions: listed(rules.DecisionsOn(t)), Target: t.Target(), Base: t.ReviewBase(),
+		}
+		if prompt == "" {
+			items[i].Command = text.Clean(text.Head(v.state.Secrets(ctx, t).Mask(text.Shell(t.Spec.Agent.Command...)), longestPrompt))
 		}
 		if seen := t.Appraisal.Seen; seen != t.Work.Head {
 			items[i].LastReview = seen

@@ -255,6 +255,13 @@ func readDossier(ctx context.Context, r Reader, id fleet.TaskID, toFinish bool) 
 		}
 		d.Batch = append(d.Batch, member)
 	}
+	for _, other := range d.Task.Carries() {
+		rider, err := r.Task(ctx, other)
+		if err != nil {
+			return d, err
+		}
+		d.Riders = append(d.Riders, rider)
+	}
 	return d, nil
 }
 

@@ -36,6 +36,7 @@ func drawFacts(p *page) []string {
 	}
 	field("Doubts", warn, 0, view.Each(item.Doubts, func(doubt string) string { return "It " + doubt })...)
 	field("Asked", plain, promptLines, item.Prompt)
+	field("Command", plain, promptLines, item.Command)
 	field("It said", plain, 0, item.Task.Result)
 	field("Checks", plain, 0, item.Checks...)
 	field("Spent", plain, 0, item.Spent)

@@ -102,6 +102,9 @@ func (m *model) show(at int, how view.Reading) tea.Cmd {
 			return read{number: number, err: err}
 		}
 		change, err := m.service.View.Change(m.ctx, id, how)
+		if cargo, err := m.service.View.Cargo(m.ctx, id); err == nil { // The diff leaves out what else would land.
+			items[0].Task.Cargo = cargo
+		}
 		return read{number: number, page: newPage(items[0], change, err)}
 	}
 }

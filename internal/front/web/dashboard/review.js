@@ -141,7 +141,7 @@ function queueList({ items, count: total }, id, found, step) {
 }
 
 // story is all that the page says of a task, above its diff.
-function story({ task, prompt, spent, doubts, checks, overlaps, overlaps_unknown, target }) {
+function story({ task, prompt, command, spent, doubts, checks, overlaps, overlaps_unknown, target }) {
   const part = (title, body) => body && h("div.part", { "data-key": title }, h("h2", title), body);
   const words = (label, text) => text && h("div.words", { tabindex: 0, role: "group", "aria-label": label }, markdown(text));
   const check = (line, i) => h("li", task.evidence.checks[i]?.exit_code === 0 && h("ins", "✓ "), line);
@@ -155,6 +155,7 @@ function story({ task, prompt, spent, doubts, checks, overlaps, overlaps_unknown
     doubts.map((doubt) => h("p.doubt", h("span", "It ", prose(doubt)))),
     h("div.card.parts", { "data-key": "parts" },
       part("You asked", words("The prompt", prompt)),
+      part("It ran", command && h("div.words", { tabindex: 0, role: "group", "aria-label": "The command" }, h("p.mono", command))),
       part("Its last words", words("Its last words", task.result)),
       part("Checks", checks.length > 0 && h("ul", checks.map(check))),
       part("Same files as", overlaps_unknown ? h("p.dim", "It changes too many files to tell.") : overlaps.length > 0 && h("ul", overlaps.map(overlap)))),

@@ -32,7 +32,7 @@ const nightOfWork = `init; case $MIDWATCH_TASK_ID.$MIDWATCH_ATTEMPT in
 	`if err = c.put(name, data); err == nil {\n\t\t\treturn nil\n\t\t}\n\t}\n\treturn err/' upload/client.go
 	echo 'example.com/backoff v1.0.0 h1:abc=' >> go.sum; mkdir docs
 	printf '# Uploads\n\nA failed upload is tried again\342\200\256. <img src=x onerror=alert(1)>\r\nThe end' > docs/uploads.md
-	words='Uploads are now **tried again**.\n\n- The limit is 4 kB\n- No test was changed';;
+	words='Uploads are now **tried again**.\n\n- The limit is 4 kB\n- See [example.org](https://example.com/a)';;
 1.*) echo "// Round $MIDWATCH_ATTEMPT" >> upload/client.go; words='Done as you said.';;
 2.*) rm upload/client_test.go; sed -i 's/the store/a store/' upload/client.go; words='The tests are fast now.';;
 3.*) i=0; while [ $((i += 1)) -le 2400 ]; do echo "clause $i of the licence"; done > terms; echo last > words; words=Done;;
@@ -87,6 +87,7 @@ func TestReviewInTheBrowser(t *testing.T) {
 func readByKeyboard(w *world, b *browser) {
 	b.find(".is-keyword", "range").find(".differs", "4096").find(".changed-file header", "invisible characters")
 	b.find(".is-mark", "<U+202E>").find(".is-mark", "<CR>").find(".is-mark", "<no newline at the end>").find(".code", "<img src=x")
+	b.find(".words a", "example.org (example.com)")
 	equal(w, "images made of text", b.eval(`document.querySelectorAll("#page img").length`), "0")
 
 	b.find("[aria-label='go.sum']", "lock file").lacks(".code", "backoff")

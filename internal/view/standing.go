@@ -52,12 +52,19 @@ func (t Task) Gist() string {
 		return text.Line(t.Findings, 300)
 	}
 	for line := range strings.Lines(t.Result) {
-		if gist := text.Line(strings.Trim(line, "*_`-> \t\r\n"), 300); gist != "" && !strings.HasPrefix(gist, "#") {
-			return gist
+		if line = strings.TrimSpace(line); !headingOrRule().MatchString(line) {
+			return text.Line(boldWords().ReplaceAllString(lineMarkers().ReplaceAllString(line, ""), "$1"), 300)
 		}
 	}
 	return text.Line(t.Result, 300)
 }
+
+// The Markdown that a gist leaves out. Any other mark may be part of a name or a number.
+var (
+	headingOrRule = text.Pattern("^(#+( .*)?|```.*|[-*_=>` ]*)$")
+	lineMarkers   = text.Pattern(`^([-*>] +)+`)
+	boldWords     = text.Pattern(`\B\*\*(\w[^*]*)\*\*\B`)
+)
 
 // Decided ends "The task is", once a decision has been carried out.
 func Decided(d fleet.Decision) string {

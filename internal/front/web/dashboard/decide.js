@@ -5,6 +5,7 @@ import { placeName } from "./comments.js";
 import { confirmed, openDialog } from "./dialog.js";
 import { draw, h } from "./dom.js";
 import { readDraft } from "./drafts.js";
+import { sentence } from "./markdown.js";
 import { action, button, count, prose } from "./parts.js";
 
 // A decision counts only after the work has been on screen for this long, with no other try in that time.
@@ -83,7 +84,7 @@ export class Decider {
     const item = this.#item;
     this.#sending = true;
     const { advice } = await post(`/tasks/${item.task.id}/review`, body).finally(() => (this.#sending = false));
-    toast([`Task ${item.task.id} ${DECISIONS[body.decision].done(item)}.`, ...advice].join(" "));
+    toast([`Task ${item.task.id} ${DECISIONS[body.decision].done(item)}.`, ...advice.map(sentence)].join(" "));
     this.#comments.clear();
     this.#queue?.decided();
   }

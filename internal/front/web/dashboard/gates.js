@@ -4,6 +4,7 @@ import { act } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { h } from "./dom.js";
 import { dropDrafts, readDraft } from "./drafts.js";
+import { sentence } from "./markdown.js";
 import { action, button, count, dotted, evidence, prose, taskRefs } from "./parts.js";
 import { ago, SECOND } from "./time.js";
 
@@ -20,7 +21,7 @@ export function gateWords(gate, title) {
     h("p.dim", dotted("Gate " + gate.name, ago(gate.opened_at), holds)),
     h("h3.question", prose(gate.question)),
     evidence("Why", gate.why),
-    gate.remedy && h("p.remedy", { "data-key": "remedy" }, prose(gate.remedy)),
+    gate.remedy && h("p.remedy", { "data-key": "remedy" }, prose(sentence(gate.remedy))),
   ];
 }
 

@@ -9,6 +9,9 @@ export function prose(text) {
   return (text ?? "").split(CODE_SPAN).map((piece, i) => (i % 2 ? h("code", piece) : piece));
 }
 
+// sentence begins one of the server's clauses with a capital, unless it begins with a command.
+export const sentence = (clause) => clause.replace(/^[a-z]/, (letter) => letter.toUpperCase());
+
 // Lengths are bounded, so that a line of unclosed marks does not take the square of its length.
 const INLINE = new RegExp([
   /`(?<code>[^`\n]{1,500})`/,
@@ -21,7 +24,9 @@ function span({ code, strong, emphasis, label, address }) {
   if (code) return h("code", code);
   if (strong) return h("strong", prose(strong));
   if (emphasis) return h("em", emphasis);
-  return h("a", { href: address, title: address, rel: "noreferrer" }, label);
+  if (!URL.canParse(address)) return `[${label}](${address})`;
+  // An agent has chosen the label, which may look like another address, and a phone shows no title.
+  return h("a", { href: address, title: address, rel: "noreferrer" }, label, ` (${new URL(address).host})`);
 }
 
 function inline(text) {

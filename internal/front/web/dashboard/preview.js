@@ -1,6 +1,7 @@
 // What new work would get, shown beside its form.
 
 import { h } from "./dom.js";
+import { sentence } from "./markdown.js";
 import { commands, count, dotted, empty, facts, prose, section } from "./parts.js";
 
 const MOST_ROWS = 200;
@@ -34,7 +35,7 @@ export function listPreview({ tasks, advice }) {
   const rows = tasks.toSorted((a, b) => a.order - b.order).slice(0, MOST_ROWS).map(plannedRow);
   const more = tasks.length - rows.length;
   return [
-    advice.map((note) => h("p.remedy", prose(note))),
+    advice.map((note) => h("p.remedy", prose(sentence(note)))),
     rows.length === 0 && empty("The list has no task."),
     rows.length > 0 && h("ul.card.rows.preview", rows, more > 0 && h("li.row.dim", "And " + count(more, "more task"))),
   ];

@@ -17,7 +17,7 @@ func appraiseDone(dossier fleet.Dossier, t *fleet.Task) {
 		t.Appraisal = fleet.Appraisal{Ruling: t.Appraisal.Ruling, Seen: t.Work.Head}
 		return
 	}
-	if t.Rejected() { // It has worked again since, at a person's word.
+	if t.Rejected() { // It has worked again since.
 		t.Declined = false
 	}
 	due := worthReview(dossier, *t)
@@ -28,7 +28,7 @@ func worthReview(dossier fleet.Dossier, t fleet.Task) bool {
 	switch {
 	case t.Proof.Merge.Into != "" || t.Pull.Number != 0 || t.Spec.Planning.On: // It has gone where a person asked.
 		return false
-	case len(t.OpenConcerns()) > 0:
+	case len(t.OpenConcerns()) > 0, t.Rejected(), t.Appraisal.Reworked:
 		return true
 	case t.Parent != 0 || t.Spec.Part.Pipeline != 0 && len(dossier.Followers)+len(dossier.FarFollowers) > 0: // Another task takes it on.
 		return false

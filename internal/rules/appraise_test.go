@@ -68,7 +68,7 @@ func TestNoApprovalCarriesRejectedWork(t *testing.T) {
 }
 
 func TestWorkThatWasRejectedRidesWithNoOtherUntilItIsReviewed(t *testing.T) {
-	task := fleet.Task{Prompted: true, Declined: true, Appraisal: fleet.Appraisal{Ruling: fleet.RulingRejected}}
+	task := fleet.Task{Parent: 7, Declined: true, Appraisal: fleet.Appraisal{Ruling: fleet.RulingRejected}}
 	for range 2 {
 		appraiseDone(fleet.Dossier{}, &task)
 		task.State = fleet.TaskDone

@@ -84,7 +84,7 @@ func Defaults(adapters []Adapter) *Config {
 // Setting is one key, bound to the field that holds its value.
 type Setting struct {
 	Key   string
-	Help  string
+	Help  string // for a key that is also a flag, a `WORD` in it names the flag's value
 	Value Value
 }
 

@@ -28,20 +28,25 @@ type Initialized struct {
 	Missing []string `json:"missing"`
 }
 
-const projectTemplate = `# midwatch's settings for this project. "midwatch config" lists all of them.
-# Remove the # before a line to use it.
+const projectTemplate = `# midwatch's settings for this project. To use one, remove the # before it.
+# "midwatch config" lists every setting, and "midwatch doctor --task" tries these.
+# Editing this file does not change tasks that you have already added.
 
 [task]
-# Commands that must pass before a task is done. A failure goes back to the agent.
+# Commands that must pass before a task is done. If one fails, the agent is
+# shown its output and tries again.
 # check = %s
 
-# Commands to run once in each new workspace, before the agent starts.
+# Each task works in a fresh checkout, called its workspace. These commands run
+# there once, before the agent starts: install your dependencies here.
 # setup = %s
 
-# Ignored files to bring into each new workspace. They are never committed.
+# Files that git ignores but a task needs, such as .env. They are copied into
+# each workspace, where the agent can read them, and are never committed.
 # copy = %s
 
-# Variables for the task's commands. Each task has ten ports of its own, from $MIDWATCH_PORT up.
+# Environment variables for a task's commands. Each task has ten ports of its
+# own, and $MIDWATCH_PORT is the first.
 # env = {PORT = "$MIDWATCH_PORT"}
 `
 

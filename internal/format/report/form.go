@@ -44,8 +44,8 @@ var fieldsOf = map[fleet.ReportKind][]Field{
 func Fields(kind fleet.ReportKind) []Field { return slices.Clone(fieldsOf[kind]) }
 
 var help = map[Field]string{
-	service:    "the service's `NAME`; implied inside a run",
-	agent:      "the agent's `NAME`; implied inside a run",
+	service:    "the service's `NAME`; not needed inside a run",
+	agent:      "the agent's `NAME`; not needed inside a run",
 	keyword:    "the `KEYWORD`, if it is not the first argument",
 	details:    "`TEXT` that says more",
 	category:   "the `KIND` of thing that is missing: " + strings.Join(categories, ", "),

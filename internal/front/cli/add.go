@@ -18,7 +18,13 @@ import (
 func addCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add [flags] PROMPT | -- COMMAND… | --from FILE",
-		Short: "Queue a task, or a file of them, and print the ids",
+		Short: "Queue a task, or a file of tasks, and print their ids",
+		Long: `Queue a task, or a file of tasks, and print their ids. A task is a prompt for an
+agent, or a plain command after --. It runs in the background, on a branch of
+its own, in a separate checkout: its workspace.
+
+Flags such as --check and --setup can also be set in the project's settings
+file, which "midwatch init" writes.`,
 		Example: `  midwatch add "Add a --verbose flag" --check "make test"
   midwatch add --agent codex --after 12 --prompt-file task.md
   midwatch add --idle 2m -- ./my-agent.py --fast
@@ -27,9 +33,11 @@ func addCommand(a *app) *cobra.Command {
   midwatch add --from tonight.md --check "make test"`,
 	}
 	var from, format string
-	cmd.Flags().StringVar(&from, "from", "", "add all the tasks in `FILE`, or none; - is standard input, and other flags are defaults")
-	cmd.Flags().StringVar(&format, "format", "", "the `FORMAT` of that file: markdown, jsonl or csv (default: by its name or content)")
-	dryRun := cmd.Flags().Bool("dry-run", false, "check that file as adding it would, show its tasks, and add none")
+	cmd.Flags().StringVar(&from, "from", "",
+		"add the tasks in `FILE` (- is standard input), all or none; the other flags become their defaults")
+	cmd.Flags().StringVar(&format, "format", "",
+		"the `FORMAT` of the --from file: markdown, jsonl or csv (default: guessed from its name or content)")
+	dryRun := cmd.Flags().Bool("dry-run", false, "check the --from file and show its tasks, but add nothing")
 	given := a.addsTask(cmd, func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if a.json {
 			return a.printTask(ctx, s, id)
@@ -37,7 +45,7 @@ func addCommand(a *app) *cobra.Command {
 		a.out.say(id.String())
 		return nil
 	})
-	cronFlag(cmd, &given.task.Cron, "add a copy of the task")
+	cronFlag(cmd, &given.task.Cron, "repeat the task: add a copy of it")
 	addOne := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch fromFile := cmd.Flags().Changed("from"); {
@@ -70,24 +78,25 @@ func (a *app) addsTask(cmd *cobra.Command, then func(context.Context, *service.S
 	given := &taskFlags{}
 	n := &given.task
 	flags := cmd.Flags()
-	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE`; - is standard input")
+	flags.StringVar(&given.promptFile, "prompt-file", "", "read the prompt from `FILE` (- is standard input)")
 	encodingFlag(a, cmd)
-	flags.StringVar(&n.Title, "title", "", "a short name for the task (default: the prompt's first line)")
-	flags.StringArrayVar(&n.Tags, "tag", nil, "give it a `TAG`, by which other commands select it (repeatable)")
-	flags.StringVar(&n.Repo, "repo", "", "add the task in `DIR` (default: here)")
-	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
-	flags.StringVar(&n.Service, "service", "", "share a breaker with the other tasks of this `NAME`")
-	flags.StringVar(&n.Pool, "pool", "", "run only while the pool `NAME` has room")
+	flags.StringVar(&n.Title, "title", "", "a short `NAME` for the task (default: the prompt's first line)")
+	flags.StringArrayVar(&n.Tags, "tag", nil, "give the task a `TAG`, so that other commands can select it with --tag (repeatable)")
+	flags.StringVar(&n.Repo, "repo", "", "add the task as if you were in the folder `DIR` (default: here)")
+	flags.StringVar(&n.Base, "base", "", "start from `REF`: a branch, tag or commit (default: HEAD)")
+	flags.StringVar(&n.Service, "service", "",
+		"group the task under `NAME`: if one task of the group uses up its attempts, the others with the same agent wait")
+	flags.StringVar(&n.Pool, "pool", "", "start only when the pool `NAME` has room; a pool limits how many tasks run at once")
 	flags.StringVar(&n.On, "on", "", "run only on a host with this name or `LABEL`")
-	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
-	flags.StringArrayVar(&given.after, "after", nil, "start when task `ID` is done, from its work (repeatable)")
+	flags.IntVar(&n.Priority, "priority", 0, "tasks with a higher `NUMBER` start first")
+	flags.StringArrayVar(&given.after, "after", nil, "wait until task `ID` is done, and start from its work (repeatable)")
 	timeFlag(cmd, "at", &n.At, "start no sooner than")
-	flags.BoolVar(&n.InPlace, "in-place", false, "work in the folder itself, with no worktree or branch")
-	flags.BoolVar(&n.Keep, "keep", false, "keep the worktree when the task is done")
-	flags.BoolVar(&n.External, "external", false, "leave the task for an outside worker to claim")
-	flags.StringVar(&n.Issue, "issue", "", "make the task from the issue at `URL`, and cancel it if that is closed")
-	flags.BoolVar(&n.PR, "pr", false, "when it has finished, push its branch and open a pull request")
-	landingFlags(cmd, &n.Landing, "when it is done, land it on `BRANCH`")
+	flags.BoolVar(&n.InPlace, "in-place", false, "work directly in your folder, with no separate workspace or branch")
+	flags.BoolVar(&n.Keep, "keep", false, "keep the task's workspace when the task is done")
+	flags.BoolVar(&n.External, "external", false, "do not run the task: leave it for a script or a person to take with \"midwatch claim\"")
+	flags.StringVar(&n.Issue, "issue", "", "make the task from the issue at `URL`; closing the issue cancels the task")
+	flags.BoolVar(&n.PR, "pr", false, "when the task has finished, push its branch and open a pull request")
+	landingFlags(cmd, &n.Landing, "when the task is done, check it again and merge it into `BRANCH`")
 	requestFlag(cmd, &given.requestID)
 	n.Settings = settingFlags(cmd)
 	flags.SortFlags = false

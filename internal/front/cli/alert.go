@@ -36,20 +36,21 @@ func alertCommand(a *app) *cobra.Command {
 	})
 	cmd := &cobra.Command{
 		Use:   "alert",
-		Short: "List and acknowledge alerts",
-		Long: `An alert opens once, notifies once, and closes by itself when its cause is gone.
-Acknowledging one hides it until then.`,
+		Short: "List and acknowledge warnings, such as a full disk",
+		Long: `An alert tells you of a problem, and holds up no task. It sends one
+notification, and closes by itself when its cause is gone. To hide an alert
+until then, acknowledge it.`,
 		Example: `  midwatch alert list
   midwatch alert ack 4`,
 		Args: cobra.NoArgs,
 		RunE: list,
 	}
 	listing := &cobra.Command{Use: "list", Short: "List the open alerts", Args: cobra.NoArgs, RunE: list}
-	listing.Flags().BoolVarP(&all, "all", "a", false, "list those too that are acknowledged, or only repeat a gate")
+	listing.Flags().BoolVarP(&all, "all", "a", false, "also list acknowledged alerts, and those that only repeat an open question")
 	var requestID string
 	ack := &cobra.Command{
 		Use:   "ack ALERT",
-		Short: "Acknowledge an alert, by its id or key",
+		Short: "Hide an alert, by its id or key, until its cause is gone",
 		Args:  wantArgs(1, 1),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 			alert, err := s.Ack(ctx, args[0], requestID)

@@ -76,7 +76,8 @@ func (a *app) completeTasks(states ...fleet.TaskState) cobra.CompletionFunc {
 }
 
 func requestFlag(cmd *cobra.Command, id *string) {
-	cmd.Flags().StringVar(id, "request-id", "", "a repeat with the same `ID` gets the first result, and changes nothing")
+	cmd.Flags().StringVar(id, "request-id", "",
+		"make the command safe to repeat: with the same `ID` again, it changes nothing and gives the first result")
 }
 
 // namingFlag adds a flag that cannot be empty, so that a script's unset variable does not pass for the default.
@@ -105,13 +106,16 @@ func settingFlags(cmd *cobra.Command, except ...string) request.Settings {
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		if !slices.Contains(except, setting.Key) {
 			if config.Accumulates(setting.Value) {
-				setting.Help += " (repeatable; adds to the settings' list)"
+				setting.Help += " (repeatable; adds to the list in your settings)"
 			} else if setting.Value.Kind() == config.KindList {
-				setting.Help += " (repeatable; replaces the settings' list)"
+				setting.Help += " (repeatable; replaces the list in your settings)"
 			}
 			flag := cmd.Flags().VarPF(settingFlag{setting, given}, config.FlagName(setting.Key), "", setting.Help)
 			if setting.Value.Kind() == config.KindBool {
 				flag.NoOptDefVal = "true"
+			}
+			if flag.DefValue == "true" {
+				flag.Usage += "; --" + flag.Name + "=false turns that off"
 			}
 		}
 	}

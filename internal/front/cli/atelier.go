@@ -23,8 +23,9 @@ func atelierCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "atelier",
 		Short: "Stand in for agent-atelier's watchdog and state-commit",
-		Long: `These work in place on a repository's .agent-atelier folder, and need neither
-midwatch's state nor its daemon. They print JSON, refusals included.`,
+		Long: `These commands stand in for agent-atelier's watchdog and state-commit. They work
+directly on a repository's .agent-atelier folder, and need neither midwatch's
+database nor its daemon. They print JSON, even when they refuse a request.`,
 		Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
@@ -36,10 +37,10 @@ func atelierTickCommand(a *app) *cobra.Command {
 	var summary bool
 	cmd := &cobra.Command{
 		Use:     "tick",
-		Short:   "Requeue stale work, and raise alerts",
+		Short:   "Queue stale work items again, and raise alerts",
 		Example: "  midwatch atelier tick --root ~/shop --summary",
 	}
-	cmd.Flags().BoolVar(&summary, "summary", false, "print for a person, not as JSON")
+	cmd.Flags().BoolVar(&summary, "summary", false, "print a summary to read, instead of JSON")
 	forPerson := func() bool { return summary && !a.json }
 	tick := func(ctx context.Context, repo atelier.Repo, requestID string) error {
 		report, err := repo.Tick(ctx, requestID)
@@ -92,7 +93,7 @@ func atelierCommitCommand(a *app) *cobra.Command {
 	var replay bool
 	cmd := &cobra.Command{
 		Use:   "commit",
-		Short: "Carry out the transaction or the verb on standard input",
+		Short: "Apply the transaction or the verb that is on standard input",
 		Example: `  midwatch atelier commit < transaction.json
   midwatch atelier commit --replay`,
 	}

@@ -14,10 +14,13 @@ import (
 func breakerCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "breaker",
-		Short: "List and reset the breakers that hold failing services back",
-		Long: `There is a breaker for each service and agent. It opens when one of their tasks
-uses up its attempts, and holds their other tasks until it is reset or that
-task is retried. A task with no --service has none.`,
+		Short: "Release tasks that wait because a related task failed",
+		Long: `A breaker keeps one fault from failing task after task. When a task that was
+added with --service NAME uses up its attempts, its breaker opens: the other
+tasks with that service and the same agent wait. They go on when you reset the
+breaker, or retry the task that failed.
+
+A task with no --service has no breaker.`,
 		Example: `  midwatch breaker list
   midwatch breaker reset billing claude`,
 		Args: cobra.NoArgs,
@@ -26,7 +29,7 @@ task is retried. A task with no --service has none.`,
 	var asked request.BreakerReset
 	reset := &cobra.Command{
 		Use:   "reset SERVICE [AGENT]",
-		Short: "Close a service's breakers, so that its tasks go on",
+		Short: "Reset a service's breakers, so that its tasks go on",
 		Args:  wantArgs(1, 2),
 		RunE: a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 			name, agent, _ := strings.Cut(strings.Join(args, "/"), "/")
@@ -35,11 +38,11 @@ task is retried. A task with no --service has none.`,
 			return a.resetBreakers(ctx, s, asked)
 		}),
 	}
-	reset.Flags().StringVar(&asked.Agent, "agent", "", "close only this agent's breaker")
+	reset.Flags().StringVar(&asked.Agent, "agent", "", "reset only the breaker of the agent `NAME`")
 	requestFlag(reset, &asked.RequestID)
 	cmd.AddCommand(reset, &cobra.Command{
 		Use:   "list",
-		Short: "List the breakers that have strikes",
+		Short: "List the breakers that have counted failed runs",
 		Args:  cobra.NoArgs,
 		RunE:  a.withState(a.listBreakers),
 	})

@@ -15,12 +15,12 @@ func cancelCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "cancel ID…",
-		Short: "End tasks and all their processes; their work is kept",
+		Short: "Stop tasks and all their processes; their work is kept",
 		Example: `  midwatch cancel 12
   midwatch retry 12    # brings it back, with its work
   midwatch cancel 3-9 14
   midwatch cancel --tag tonight
-  midwatch cancel 9    # if it is done, stops following its pull request`,
+  midwatch cancel 9    # for a done task: stop following its pull request`,
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
 	selectsTasks(cmd, &of)

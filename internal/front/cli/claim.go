@@ -18,17 +18,23 @@ func claimCommand(a *app) *cobra.Command {
 	var claim request.Claim
 	cmd := &cobra.Command{
 		Use:   "claim [ID] --owner NAME [--lease 90m]",
-		Short: "Lease a ready task, as an outside worker",
-		Long: `Lease a ready task: the one named, or else the first that was added with
---external. The token that it prints is needed for heartbeat, submit and requeue.
-With nothing ready the exit code is 0, and under --json the task is null.`,
+		Short: "Take a task from the queue, to do it outside midwatch",
+		Long: `Take a task from the queue, so that a script or a person can do it outside
+midwatch. You get the task ID, or with no id the first ready task that was added
+with --external.
+
+The task is yours for a limited time, called a lease, which "midwatch heartbeat"
+renews. Keep the token that claim prints: heartbeat, submit and requeue need it.
+
+If no task is ready the exit code is still 0, and with --json the task is null.`,
 		Example: `  midwatch claim --owner builder-1 --json
   midwatch claim 12 --owner builder-1 --lease 30m`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(fleet.TaskReady),
 	}
-	cmd.Flags().StringVar(&claim.Owner, "owner", "", "the worker's `NAME`")
-	optionalDuration(cmd, "lease", &claim.Lease, "the `DURATION` that the lease lasts after each heartbeat (default: watchdog.lease, 90m)")
+	cmd.Flags().StringVar(&claim.Owner, "owner", "", "the `NAME` of the script or person that takes the task")
+	optionalDuration(cmd, "lease", &claim.Lease,
+		"keep the task for this `DURATION` after each heartbeat (default: the setting watchdog.lease, 90m)")
 	requestFlag(cmd, &claim.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) (err error) {
 		if len(args) > 0 {

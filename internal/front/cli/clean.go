@@ -19,16 +19,17 @@ func cleanCommand(a *app) *cobra.Command {
 	var cleanup request.Cleanup
 	cmd := &cobra.Command{
 		Use:   "clean [ID…] [--dry-run] [--force]",
-		Short: "Remove the branches, snapshots and output of merged tasks",
-		Long: `Remove the branch, worktree, snapshots and output of each finished task whose work
-is merged, by midwatch or by you. Its record, result and evidence stay.`,
+		Short: "Remove the branches and files of tasks that are merged",
+		Long: `Tidy up after finished tasks whose work is merged, whether by midwatch or by
+you. This removes each task's branch, workspace, saved snapshots and output. The
+task's record, its result and the evidence of how its runs ended stay.`,
 		Example: `  midwatch clean --dry-run
   midwatch clean 12 --force    # its work is not wanted`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone, fleet.TaskCancelled),
 	}
 	selectionFlags(cmd, &cleanup.Selection)
 	cmd.Flags().BoolVarP(&cleanup.DryRun, "dry-run", "n", false, "only say what would be removed")
-	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "remove unmerged work too")
+	cmd.Flags().BoolVar(&cleanup.Force, "force", false, "also remove work that is not merged")
 	cmd.Flags().StringVar(&cleanup.Repo, "repo", "", "clean only the tasks of the repository at `DIR`")
 	requestFlag(cmd, &cleanup.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {

@@ -13,9 +13,9 @@ func timeFlag(cmd *cobra.Command, name string, into *request.Time, usage string)
 	cmd.Flags().Func(name, usage+" `TIME`, such as 22:00, 7am, \"fri 18:00\" or 90m", setFilled(into))
 }
 
-// cronFlag gives a command --cron. The usage says what happens at each of the times.
+// cronFlag gives a command --cron. The usage says what happens on the schedule.
 func cronFlag(cmd *cobra.Command, into *request.Cron, usage string) {
-	cmd.Flags().Func("cron", usage+" at each time of the cron `EXPR`, such as \"0 2 * * *\" or @weekly", setFilled(into))
+	cmd.Flags().Func("cron", usage+" on the cron `SCHEDULE`, such as \"0 2 * * *\" or @weekly", setFilled(into))
 }
 
 // setFilled refuses an empty value, as a shell's unset variable gives, which would otherwise mean "now" or "for ever".

@@ -16,7 +16,7 @@ func configCommand(a *app) *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:     "config",
-		Short:   "Print each setting in force here, with its source",
+		Short:   "Show the settings that apply here, and where each is set",
 		Example: `  midwatch config | grep idle`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,7 +50,7 @@ func configCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&dir, "repo", "", "show the settings for `DIR` (default: here)")
+	cmd.Flags().StringVar(&dir, "repo", "", "show the settings that apply in `DIR` (default: here)")
 	return cmd
 }
 

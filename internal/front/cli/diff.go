@@ -23,8 +23,8 @@ func diffCommand(a *app) *cobra.Command {
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}
-	cmd.Flags().BoolVar(&stat, "stat", false, "show a line for each file")
-	cmd.Flags().BoolVar(&raw, "raw", false, "keep control characters and binary files, as a patch that is to be applied must")
+	cmd.Flags().BoolVar(&stat, "stat", false, "show only one line for each changed file")
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the exact patch, with control characters and binary files, as git apply needs it")
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		var changes fleet.Diffstat
 		var err error

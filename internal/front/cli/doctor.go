@@ -31,7 +31,11 @@ func doctorCommand(a *app) *cobra.Command {
 	var notify, task bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check that tasks could run here; exits 4 if not",
+		Short: "Check that tasks can run here",
+		Long: `Check that tasks can run here. The exit code is 4 if they cannot.
+
+With --task, --agent or --notify, doctor instead tries that one thing for real.
+The other flags are settings to try with --task or --agent.`,
 		Example: `  midwatch doctor
   midwatch doctor --notify
   midwatch doctor --agent qwen
@@ -39,8 +43,8 @@ func doctorCommand(a *app) *cobra.Command {
   midwatch doctor --task --setup "npm ci" --check "npm test"`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().BoolVar(&notify, "notify", false, "instead, send a test message through each notification channel")
-	cmd.Flags().BoolVar(&task, "task", false, "instead, run setup, services, checks and teardown in a scratch workspace, with no agent")
+	cmd.Flags().BoolVar(&notify, "notify", false, "send a test message through each notification channel")
+	cmd.Flags().BoolVar(&task, "task", false, "try the setup, services, checks and teardown in a scratch workspace, with no agent")
 	var others []string
 	for _, setting := range config.Defaults(nil).Task.Settings() {
 		if !slices.Contains(triedSettings, setting.Key) {
@@ -48,7 +52,7 @@ func doctorCommand(a *app) *cobra.Command {
 		}
 	}
 	given := settingFlags(cmd, others...)
-	cmd.Flags().Lookup("agent").Usage = "instead, make one real, tiny run of the agent with this `NAME`, and say what works"
+	cmd.Flags().Lookup("agent").Usage = "give the agent `NAME` one tiny, real task, and report what works"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		agent := len(given["agent"]) > 0
 		switch {

@@ -21,16 +21,19 @@ func drillCommand(a *app) *cobra.Command {
 	var ui bool
 	cmd := &cobra.Command{
 		Use:   "drill",
-		Short: "Rehearse a bad night, with no key and no tokens",
-		Long: `In a temporary repository and state folder, the real daemon supervises stand-in
-agents that succeed, hang, crash, loop, hit a usage limit and leave a process
-behind, and is itself killed midway. Each promise is then checked against what
-happened. The exit code is 4 if one was broken.`,
+		Short: "Watch midwatch survive a bad night; needs no API key",
+		Long: `Watch midwatch survive a bad night. This needs no API key and spends no tokens,
+and it uses a temporary repository and state folder.
+
+The real daemon supervises fake agents that succeed, hang, crash, loop, hit a
+usage limit and leave a process behind. Midway, the daemon itself is killed. The
+drill then checks each of midwatch's promises against what happened. The exit
+code is 4 if a promise was broken.`,
 		Example: `  midwatch drill
   midwatch drill --ui`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().BoolVar(&ui, "ui", false, "watch it on the dashboard, which stays until Ctrl-C")
+	cmd.Flags().BoolVar(&ui, "ui", false, "watch the drill on the dashboard, which stays open until Ctrl-C")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// Whatever ends the drill, even a closed pipe, the drill cleans up first.
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)

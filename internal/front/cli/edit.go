@@ -17,10 +17,12 @@ func editCommand(a *app) *cobra.Command {
 	var edit request.Edit
 	cmd := &cobra.Command{
 		Use:   "edit ID… [flags]",
-		Short: "Change the prompt, order or settings of tasks that are not running",
-		Long: `Change tasks that are not running. They keep their ids, their work and their
-followers. With one id and no flag, the prompt opens in $VISUAL or $EDITOR, and
-the task does not start meanwhile.`,
+		Short: "Change a task's prompt, order or settings, unless it is running",
+		Long: `Change tasks that are not running. A task keeps its id and its work, and the
+tasks that wait for it still do. Only what you give a flag for is changed.
+
+With one id and no flag, the prompt opens in $VISUAL or $EDITOR. The task does
+not start while you edit.`,
 		Example: `  midwatch edit 12
   midwatch edit 3-9 --agent codex --check "make test"
   midwatch edit --tag tonight --priority 5
@@ -29,15 +31,17 @@ the task does not start meanwhile.`,
 	}
 	selectsTasks(cmd, &edit.Of)
 	flags := cmd.Flags()
-	prompt := flags.String("prompt", "", "the new prompt, as `TEXT`")
-	file := flags.String("prompt-file", "", "read the new prompt from `FILE`; - is standard input")
+	prompt := flags.String("prompt", "", "replace the prompt with `TEXT`")
+	file := flags.String("prompt-file", "", "read the new prompt from `FILE` (- is standard input)")
 	encodingFlag(a, cmd)
-	title := flags.String("title", "", "the new title")
-	priority := flags.Int("priority", 0, "higher starts sooner")
-	after := flags.StringArray("after", nil, "follow just the tasks `IDS`, or none (repeatable)")
-	tags := flags.StringArray("set-tag", nil, "have just these `TAGS`, or '' for none (repeatable)")
-	timeFlag(cmd, "at", &edit.At, "drop its time with none, or start no sooner than")
-	flags.StringVar((*string)(&edit.Cron), "cron", "", "the new times of a repeating task, as a cron `EXPR`")
+	title := flags.String("title", "", "the new `TITLE`")
+	priority := flags.Int("priority", 0, "tasks with a higher `NUMBER` start first")
+	after := flags.StringArray("after", nil,
+		"wait for the tasks `IDS` instead of the present ones; \"none\" waits for no task (repeatable)")
+	tags := flags.StringArray("set-tag", nil, "replace the task's tags with `TAGS`; '' removes them all (repeatable)")
+	timeFlag(cmd, "at", &edit.At, "start no sooner than")
+	flags.Lookup("at").Usage += `; "none" removes the start time`
+	flags.StringVar((*string)(&edit.Cron), "cron", "", "the new cron `SCHEDULE` of a repeating task")
 	reloadFlag(cmd, &edit.Reload)
 	requestFlag(cmd, &edit.RequestID)
 	edit.Settings = settingFlags(cmd)
@@ -69,7 +73,8 @@ the task does not start meanwhile.`,
 }
 
 func reloadFlag(cmd *cobra.Command, reload *bool) {
-	cmd.Flags().BoolVar(reload, "reload", false, "read the settings files again; flags that the task was given still hold")
+	cmd.Flags().BoolVar(reload, "reload", false,
+		"read the settings files again; flags that you gave the task earlier still win over the files")
 }
 
 func ifGiven[T any](given bool, value *T) *T {

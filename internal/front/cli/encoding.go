@@ -12,7 +12,8 @@ import (
 
 // encodingFlag is for each command that reads text from a file or from standard input.
 func encodingFlag(a *app, cmd *cobra.Command) {
-	cmd.Flags().Var(&a.encoding, "encoding", "the `NAME` of the file's encoding (default: by its byte-order mark, or else UTF-8)")
+	cmd.Flags().Var(&a.encoding, "encoding",
+		"read the file in the encoding `NAME`, such as utf-16le (default: by its byte-order mark, or else UTF-8)")
 }
 
 // readText reads a file that the command line names, or else standard input.

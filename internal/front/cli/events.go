@@ -19,14 +19,14 @@ func eventsCommand(a *app) *cobra.Command {
 	var cursor int64
 	cmd := &cobra.Command{
 		Use:   "events [-f] [ID]",
-		Short: "Show every change with its reason, for all tasks or one",
+		Short: "Show what happened and why, for all tasks or for one",
 		Example: `  midwatch events 12
   midwatch events --follow --json`,
 		Args:              wantIDs(0, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until interrupted")
-	cmd.Flags().Int64Var(&cursor, "after", 0, "start after the event with this `ID`")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events until Ctrl-C")
+	cmd.Flags().Int64Var(&cursor, "after", 0, "show only the events after the one with this `ID`")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		ids, err := taskIDs(args)
 		if err != nil {

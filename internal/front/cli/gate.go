@@ -43,17 +43,21 @@ func gateCommand(a *app) *cobra.Command {
 	})
 	cmd := &cobra.Command{
 		Use:   "gate",
-		Short: "List, answer and ask the questions that hold tasks",
-		Long: `A gate is a question for a person, with options. Every blocked task has one. It
-holds only the tasks that it names, and all other work goes on.`,
+		Short: "List and answer the questions that tasks are waiting on",
+		Long: `A gate is a question for you, with answers to choose from. Every blocked task
+has one. Only the tasks that a gate names wait for the answer; all other work
+goes on.
+
+"midwatch gate" lists the open questions, and "midwatch gate resolve" answers
+one.`,
 		Example: `  midwatch gate list
   midwatch gate resolve g3 retry --note "Use the v2 API"`,
 		Args: cobra.NoArgs,
 		RunE: list,
 	}
-	listing := &cobra.Command{Use: "list", Short: "List the open gates", Args: cobra.NoArgs, RunE: list}
+	listing := &cobra.Command{Use: "list", Short: "List the open questions", Args: cobra.NoArgs, RunE: list}
 	for _, lister := range []*cobra.Command{cmd, listing} {
-		lister.Flags().BoolVarP(&all, "all", "a", false, "list resolved ones too")
+		lister.Flags().BoolVarP(&all, "all", "a", false, "also list the questions that have been answered")
 	}
 	cmd.AddCommand(listing, gateOpenCommand(a), gateResolveCommand(a))
 	return cmd
@@ -106,20 +110,23 @@ func gateOpenCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "open QUESTION",
 		Short: "Ask a person a question, and print the gate's id",
-		Long: `Ask a question, and hold tasks until it is answered. Their agents are told the
-answer; the option "cancel" cancels them instead. Inside a run it holds that
-run's task, whose agent should then end its turn.`,
+		Long: `Ask a person a question, and print the gate's id. The tasks that you name with
+--task wait for the answer, and their agents are then told it. The answer
+"cancel" cancels those tasks instead.
+
+When an agent asks from inside its run, its own task waits. The agent should
+then end its turn.`,
 		Example: `  midwatch gate open "Which database?" --why "The spec names both" \
     --option postgres --option sqlite --recommend sqlite --task 12`,
 		Args: wantArgs(0, 1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&n.Question, "question", "", "the question as `TEXT`, instead of an argument")
-	flags.StringVar(&n.Why, "why", "", "`TEXT` that says why it matters")
+	flags.StringVar(&n.Question, "question", "", "give the question as `TEXT` here, instead of as an argument")
+	flags.StringVar(&n.Why, "why", "", "`TEXT` that says why the question matters")
 	flags.StringArrayVar(&n.Options, "option", nil, "a possible `ANSWER` (repeatable; default: continue and cancel)")
-	flags.StringSliceVar(&listed, "options", nil, "several `ANSWERS`, with commas")
+	flags.StringSliceVar(&listed, "options", nil, "several possible `ANSWERS`, separated by commas")
 	flags.StringVar(&n.Recommendation, "recommend", "", "the `ANSWER` that you would choose")
-	flags.StringArrayVar(&tasks, "task", nil, "hold task `ID`, and stop its run (repeatable)")
+	flags.StringArrayVar(&tasks, "task", nil, "stop task `ID` until the question is answered (repeatable)")
 	requestFlag(cmd, &n.RequestID)
 	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { // Agents guess at names.
@@ -162,12 +169,12 @@ func gateResolveCommand(a *app) *cobra.Command {
 	var answer request.Answer
 	cmd := &cobra.Command{
 		Use:               "resolve GATE OPTION [--note TEXT]",
-		Short:             "Answer a gate, so that its tasks go on",
+		Short:             "Answer a question, so that its tasks go on",
 		Example:           `  midwatch gate resolve g3 sqlite --note "Keep the schema portable"`,
 		Args:              wantArgs(2, 2),
 		ValidArgsFunction: a.completeAnswers,
 	}
-	cmd.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the agent to read")
+	cmd.Flags().StringVar(&answer.Note, "note", "", "pass `TEXT` to the agent with your answer")
 	requestFlag(cmd, &answer.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		answer.Gate, answer.Option = args[0], args[1]

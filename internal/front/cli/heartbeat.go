@@ -17,9 +17,13 @@ func heartbeatCommand(a *app) *cobra.Command {
 	var beat request.Heartbeat
 	cmd := &cobra.Command{
 		Use:   "heartbeat ID --token TOKEN [--progress [TEXT]]",
-		Short: "Renew a lease, or report a run's progress",
-		Long: `Renew an outside worker's lease. Inside a supervised run it needs no id or token,
-and --progress counts as progress, so silent work is not taken for a hang.`,
+		Short: "Say that you are still working on a task",
+		Long: `Say that you are still working on a task that you took with "midwatch claim".
+That renews your lease, so the task stays yours.
+
+Inside a run that midwatch started, no id or token is needed. There, use
+--progress during long, silent work, so that midwatch does not take it for a
+hang.`,
 		Example: `  midwatch heartbeat 12 --token "$token" --progress "3 of 7 files"
   midwatch heartbeat --progress    # inside a run`,
 		Args: wantArgs(0, 2),
@@ -27,8 +31,8 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 	// The text of --progress is optional, so after a space it is parsed as an argument. textAt is the index of that.
 	const bare = "some"
 	textAt := -1
-	cmd.Flags().StringVar(&beat.Token, "token", "", "the `TOKEN` from claim")
-	cmd.Flags().Func("progress", "report progress, which `TEXT` may describe", func(s string) error {
+	cmd.Flags().StringVar(&beat.Token, "token", "", "the `TOKEN` that claim printed")
+	cmd.Flags().Func("progress", "report that the work has advanced; `TEXT` may say how", func(s string) error {
 		beat.Progress = &s
 		if s == bare {
 			beat.Progress = new("")
@@ -37,7 +41,7 @@ and --progress counts as progress, so silent work is not taken for a hang.`,
 		return nil
 	})
 	cmd.Flags().Lookup("progress").NoOptDefVal = bare
-	optionalDuration(cmd, "lease", &beat.Lease, "the `DURATION` that the lease lasts from now on (default: as claimed)")
+	optionalDuration(cmd, "lease", &beat.Lease, "from now on, keep the task for this `DURATION` after each heartbeat (default: as claimed)")
 	requestFlag(cmd, &beat.RequestID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if needsID := beat.Token != "" && len(args) == 1; textAt >= 0 && textAt < len(args) && !needsID {

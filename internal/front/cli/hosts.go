@@ -17,10 +17,13 @@ import (
 func hostsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hosts",
-		Short: "List the hosts that share the store, and drain them",
-		Long: `List the hosts. A host joins when its daemon first serves with store.url set.
-One that is silent still has its lease; once that has run out it is lost, and
-its tasks go to others.`,
+		Short: "List the machines that share the queue, or take one out",
+		Long: `List the hosts: the machines that share one queue. A machine joins when its
+daemon first starts with the setting store.url.
+
+A host that stops answering is listed as silent, and keeps its tasks for a
+while. When that time (its lease) runs out, the host is listed as lost, and
+other hosts take its tasks.`,
 		Example: `  midwatch hosts
   midwatch hosts drain build-2 --wait    # before its maintenance
   midwatch hosts resume build-2`,
@@ -61,8 +64,8 @@ its tasks go to others.`,
 	forget := func(ctx context.Context, s *service.Service, name string) error {
 		return s.ForgetHost(ctx, name, requestID)
 	}
-	change("drain", "Have a host take no more tasks; its live runs go on", "takes no more tasks", drain).
-		Flags().BoolVar(&wait, "wait", false, "return only once it has no live run")
+	change("drain", "Give a host no new tasks; those that are running go on", "takes no more tasks", drain).
+		Flags().BoolVar(&wait, "wait", false, "wait until no task is running on the host")
 	change("resume", "Let a drained host take tasks again", "takes tasks again", resume)
 	change("forget", "Stop listing a host that has left for good",
 		"is forgotten; tasks that only it can run wait until they are cancelled", forget)

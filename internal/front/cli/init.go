@@ -16,7 +16,10 @@ func initCommand(a *app) *cobra.Command {
 	var disinto, systemd bool
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Write this project's settings file, with suggestions for check, setup and copy",
+		Short: "Write the project's settings file, with suggested checks",
+		Long: `Write this project's settings file, .midwatch/config.toml, unless it exists. The
+file suggests checks, setup commands and ignored files to copy, all commented
+out: remove the # before those that you want.`,
 		Example: `  midwatch init
   mkdir -p ~/.config/systemd/user
   midwatch init --systemd > ~/.config/systemd/user/midwatch.service`,
@@ -61,8 +64,10 @@ func initCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&dir, "repo", "", "set up the project at `DIR` (default: here)")
-	cmd.Flags().BoolVar(&disinto, "disinto", false, "instead, have the patrol watch and tidy disinto's files, in your own settings")
-	cmd.Flags().BoolVar(&systemd, "systemd", false, "instead, print a systemd user unit under which runs survive a restart")
+	cmd.Flags().BoolVar(&disinto, "disinto", false,
+		"instead, change your own settings so that the patrol watches and tidies the files of the tool disinto")
+	cmd.Flags().BoolVar(&systemd, "systemd", false,
+		"instead, print a systemd user unit for the daemon; running tasks survive a restart of that unit")
 	cmd.MarkFlagsMutuallyExclusive("repo", "disinto", "systemd")
 	return cmd
 }

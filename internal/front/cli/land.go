@@ -18,8 +18,8 @@ import (
 
 func landingFlags(cmd *cobra.Command, l *request.Landing, into string) {
 	namingFlag(cmd, "into", &l.Into, "branch", into)
-	cmd.Flags().BoolVar(&l.Squash, "squash", false, "land it as one commit")
-	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review it first; human is you (both may be given)")
+	cmd.Flags().BoolVar(&l.Squash, "squash", false, "merge a task's work as one commit")
+	cmd.Flags().StringSliceVar(&l.Review, "review", nil, "have `AGENT` review the work first; \"human\" asks you, and you may give both")
 }
 
 func landCommand(a *app) *cobra.Command {
@@ -27,24 +27,30 @@ func landCommand(a *app) *cobra.Command {
 	var wait, dryRun bool
 	cmd := &cobra.Command{
 		Use:   "land ID… | --all | --undo ID…",
-		Short: "Merge done tasks into a branch, each checked again first",
-		Long: `Queue done tasks to land, in the order given. Each is merged with its target in a
-scratch worktree and checked there, and the target moves to exactly the commit
-that passed. A conflict or a failed check goes back to the task's agent.`,
+		Short: "Merge done tasks into a branch, checking each again first",
+		Long: `Merge done tasks into a branch, in the order given. midwatch calls this landing.
+
+Each task is first merged with the branch in a scratch workspace, and its checks
+run there. Your branch then moves to exactly the commit that passed. A conflict
+or a failed check goes back to the task's agent to fix.
+
+The command only queues the landings, unless you give --wait.`,
 		Example: `  midwatch land 12 13 14 --into main --squash --wait
   midwatch land --all --dry-run
   midwatch land --undo 13`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone),
 	}
 	selectionFlags(cmd, &land.Selection)
-	landingFlags(cmd, &land.Landing, "land on `BRANCH` (default: the one that each task was added on)")
+	landingFlags(cmd, &land.Landing, "merge into `BRANCH` (default: the branch that each task was added on)")
 	flags := cmd.Flags()
-	flags.BoolVar(&land.All, "all", false, "land each done task of this repository that nothing speaks against")
-	flags.StringVar(&land.Repo, "repo", "", "with --all, the repository at `DIR` (default: here)")
-	flags.BoolVar(&land.Undo, "undo", false, "revert their landings, each with a new commit that is checked first")
-	flags.BoolVarP(&dryRun, "dry-run", "n", false, "only say which would conflict, with what, and in which files")
-	flags.BoolVar(&land.Accept, "accept", false, "accept their concerns, without which such a task is refused")
-	flags.BoolVar(&wait, "wait", false, "wait until they have landed; the exit code is 5 if any needs you")
+	flags.BoolVar(&land.All, "all", false,
+		"land every done task of this repository, but skip any that has a reason not to land, such as a concern")
+	flags.StringVar(&land.Repo, "repo", "", "with --all, land the tasks of the repository at `DIR` (default: here)")
+	flags.BoolVar(&land.Undo, "undo", false, "undo the landing of these tasks, each with a new commit that is checked first")
+	flags.BoolVarP(&dryRun, "dry-run", "n", false, "only say which tasks would conflict, with what, and in which files")
+	flags.BoolVar(&land.Accept, "accept", false,
+		"also land tasks with concerns (doubtful work, such as deleted tests), which are otherwise refused")
+	flags.BoolVar(&wait, "wait", false, "wait until the tasks have landed; the exit code is 5 if any needs you")
 	requestFlag(cmd, &land.RequestID)
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		if land.Empty() && !land.All {

@@ -20,9 +20,12 @@ import (
 func lockCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "lock POOL -- COMMAND…",
-		Short: "Run a command once a pool has a slot for it",
-		Long: `Wait for a slot of a pool, run a command in it, and exit as the command does.
-Inside a run, the wait does not count against the run's limits.`,
+		Short: "Run a heavy command when its turn comes",
+		Long: `Run a command when its turn comes. A pool, which you define in your settings,
+limits how many commands run at once. lock waits until POOL has room, runs the
+command, and exits with the command's exit code.
+
+Inside a run, the wait does not count towards the run's time limits.`,
 		Example: "  midwatch lock rust -- cargo build --release",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {

@@ -15,14 +15,16 @@ func logsCommand(a *app) *cobra.Command {
 	var follow, raw bool
 	cmd := &cobra.Command{
 		Use:   "logs [-f] [--raw] ID",
-		Short: "Show the transcript of a task (12) or of one run (12.3)",
+		Short: "Show what a task's agent said and did",
+		Long: `Show what a task's agent said and did. ID is a task, such as 12, or one run of
+it: 12.3 is the third run of task 12.`,
 		Example: `  midwatch logs -f 12
   midwatch logs --raw 12.1 > first-run.jsonl`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the task has ended")
-	cmd.Flags().BoolVar(&raw, "raw", false, "print the agent's own bytes, control characters included")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the task has ended")
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the agent's output exactly as it was written, control characters included")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		run, err := fleet.ParseRunID(args[0])
 		if err != nil {

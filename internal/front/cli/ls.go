@@ -18,14 +18,16 @@ func lsCommand(a *app) *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "ls [--all] [WORD…]",
-		Short: "List the unfinished tasks, with what each is doing or waits for",
-		Long: `List the unfinished tasks. With words, list all the tasks that have each of them
-in their title, or as their id.`,
+		Short: "List unfinished tasks, and what each is doing or waits for",
+		Long: `List the unfinished tasks, and what each is doing or waits for.
+
+With words, search all tasks, finished ones too. A task matches if every word is
+in its title, or is its id.`,
 		Example: `  midwatch ls --state done,blocked --repo .
   midwatch ls flaky login`,
 	}
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "list done and cancelled tasks too")
-	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "also list done and cancelled tasks")
+	cmd.Flags().StringSliceVar(&named, "state", nil, "list only the tasks in these `STATES`, such as done,blocked")
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "list only the tasks with this `TAG`, finished or not (repeatable)")
 	cmd.Flags().StringVar(&dir, "repo", "", "list only the tasks of the repository at `DIR`")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, words []string) error {

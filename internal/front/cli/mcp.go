@@ -15,10 +15,12 @@ func mcpCommand(a *app) *cobra.Command {
 	var folder string
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve midwatch's tools to an assistant, over standard input and output",
-		Long: `Serve the Model Context Protocol. Your own assistant gets tools to add, list, show,
-wait for and cancel tasks. Inside a run the tools are that run's, and midwatch
-gives them to its CLI by itself.`,
+		Short: "Let your assistant use midwatch, as an MCP server",
+		Long: `Serve the Model Context Protocol (MCP) on standard input and output. Your own
+assistant then has tools to add, list, show, wait for and cancel tasks.
+
+An agent that midwatch runs gets tools for its own run instead. You need not set
+that up: midwatch does.`,
 		Example: "  claude mcp add midwatch -- midwatch mcp",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

@@ -15,9 +15,10 @@ import (
 func memoryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "memory",
-		Short: "Remember and recall what a project's agents should know",
-		Long: `A project's agents share a memory, and each new conversation gets the few entries
-that bear most on its task. All checkouts and worktrees of a repository are one project.`,
+		Short: "Keep and search notes for a project's agents",
+		Long: `A project's agents share a memory of notes. Each new conversation is given the
+few notes that are most relevant to its task. All checkouts and worktrees of one
+repository count as one project.`,
 		Example: `  midwatch memory remember "The integration tests need TZ=UTC" --tag tests
   midwatch memory recall "why do the tests fail"`,
 		Args: cobra.NoArgs,
@@ -26,17 +27,17 @@ that bear most on its task. All checkouts and worktrees of a repository are one 
 	var partition request.Partition
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&partition.Repo, "repo", "", "use the memory of the project at `DIR` (default: here)")
-	flags.StringVar(&partition.Session, "session", "", "use the own memory of the session `ID` instead; a task's is task-12")
+	flags.StringVar(&partition.Session, "session", "", "use the private memory of the session `ID` instead; task 12's session is task-12")
 	cmd.AddCommand(rememberCommand(a, &partition), recallCommand(a, &partition), forgetCommand(a, &partition))
 	return cmd
 }
 
 func rememberCommand(a *app, partition *request.Partition) *cobra.Command {
 	var entry request.NewEntry
-	cmd := &cobra.Command{Use: "remember TEXT", Short: "Store an entry, and print its id; - is standard input", Args: wantArgs(1, 0)}
-	cmd.Flags().StringVar(&entry.Type, "type", "semantic", "its `TYPE`: episodic, semantic, procedural or working")
-	cmd.Flags().StringSliceVar(&entry.Tags, "tag", nil, "a `TAG` for it (repeatable)")
-	entry.Importance = cmd.Flags().Float64("importance", request.DefaultImportance, "from 0 to 1")
+	cmd := &cobra.Command{Use: "remember TEXT", Short: "Save a note and print its id (TEXT - reads standard input)", Args: wantArgs(1, 0)}
+	cmd.Flags().StringVar(&entry.Type, "type", "semantic", "the note's `TYPE`: episodic, semantic, procedural or working")
+	cmd.Flags().StringSliceVar(&entry.Tags, "tag", nil, "a `TAG` for the note (repeatable)")
+	entry.Importance = cmd.Flags().Float64("importance", request.DefaultImportance, "how much the note matters, as a `NUMBER` from 0 to 1")
 	encodingFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		entry.Partition = *partition
@@ -55,10 +56,10 @@ func rememberCommand(a *app, partition *request.Partition) *cobra.Command {
 
 func recallCommand(a *app, partition *request.Partition) *cobra.Command {
 	var query request.Recall
-	cmd := &cobra.Command{Use: "recall QUERY", Short: "List the entries that bear on some words; - is standard input", Args: wantArgs(1, 0)}
-	cmd.Flags().StringVar(&query.Type, "type", "", "only those of this `TYPE`")
-	cmd.Flags().StringSliceVar(&query.Tags, "tag", nil, "only those with this `TAG` (repeatable)")
-	cmd.Flags().IntVar(&query.Limit, "limit", 10, "at most `N`, and never more than 100")
+	cmd := &cobra.Command{Use: "recall QUERY", Short: "List the notes that match (QUERY - reads standard input)", Args: wantArgs(1, 0)}
+	cmd.Flags().StringVar(&query.Type, "type", "", "list only the notes of this `TYPE`")
+	cmd.Flags().StringSliceVar(&query.Tags, "tag", nil, "list only the notes with this `TAG` (repeatable)")
+	cmd.Flags().IntVar(&query.Limit, "limit", 10, "list at most `N` notes, and never more than 100")
 	encodingFlag(a, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		query.Partition = *partition
@@ -73,7 +74,7 @@ func recallCommand(a *app, partition *request.Partition) *cobra.Command {
 func forgetCommand(a *app, partition *request.Partition) *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget ID",
-		Short: "Remove an entry",
+		Short: "Remove a note",
 		Args:  wantArgs(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := service.Forget(cmd.Context(), a.env, *partition, args[0]); err != nil || a.json {

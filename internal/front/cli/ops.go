@@ -15,9 +15,11 @@ func opsCommand(a *app) *cobra.Command {
 	validate := &cobra.Command{
 		Use:   "validate [--fix] [DIR]",
 		Short: "Find status files and reviews that were written badly",
-		Long: `Find files in the ops folder that agents wrote directly and badly: raw JSON,
-invented keywords, empty files, RUNNING with no live run. The exit code is 0 if
-there are none or all were repaired, and 1 otherwise.`,
+		Long: `The ops folder holds agents' statuses, reviews and lessons as plain files. This
+finds those that an agent wrote by hand and got wrong: raw JSON, an invented
+keyword, an empty file, or RUNNING when nothing runs.
+
+The exit code is 0 if there are none or all were repaired, and 1 otherwise.`,
 		Example: `  midwatch ops validate --fix`,
 		Args:    wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -35,9 +37,9 @@ there are none or all were repaired, and 1 otherwise.`,
 			return err
 		},
 	}
-	validate.Flags().BoolVar(&fix, "fix", false, "repair what is unambiguous, and keep each original")
+	validate.Flags().BoolVar(&fix, "fix", false, "repair the files whose meaning is clear, and keep each original")
 	cmd := &cobra.Command{
-		Use: "ops", Short: "Check the folder of status files, reviews and lessons", Args: cobra.NoArgs,
+		Use: "ops", Short: "Check the folder of agents' status files, reviews and lessons", Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
 	cmd.AddCommand(validate)

@@ -20,12 +20,16 @@ func patrolCommand(a *app) *cobra.Command {
 	var enable, disable, last bool
 	cmd := &cobra.Command{
 		Use:   "patrol [--dry-run | --enable | --disable | --last]",
-		Short: "Check the host, the checkouts, the forge and CI, and fix what is safe",
-		Long: `Look for what stops work while every run looks fine: a full disk, stuck CI, a
-forgotten pull request, issues that wait on each other. midwatch's own things are
-mended at once, and anything else only if patrol.remedies lists it. What is left
-and urgent becomes a gate. It needs no daemon. The thresholds are in [patrol], and
-the projects in [projects.NAME].`,
+		Short: "Look for trouble with the machine, checkouts, pull requests or CI",
+		Long: `Look for trouble that stops work even while every task looks fine: a full disk,
+stuck CI, a forgotten pull request, issues that wait on each other.
+
+The patrol repairs midwatch's own things at once. It repairs anything else only
+if the setting patrol.remedies lists that repair. An urgent problem that is left
+becomes a question for you (see "midwatch gate").
+
+The patrol needs no daemon. In your settings, [patrol] has its thresholds, and
+[projects.NAME] the projects that it looks at.`,
 		Example: `  midwatch patrol --dry-run
   midwatch patrol --enable`,
 		Args: cobra.NoArgs,
@@ -48,10 +52,11 @@ the projects in [projects.NAME].`,
 		},
 	}
 	cmd.Flags().BoolVarP(&o.DryRun, "dry-run", "n", false, "only say what would be done")
-	cmd.Flags().BoolVar(&enable, "enable", false, "have the daemon patrol at each patrol.interval, with this shell's environment")
-	cmd.Flags().BoolVar(&disable, "disable", false, "stop the daemon's patrols")
+	cmd.Flags().BoolVar(&enable, "enable", false,
+		"have the daemon patrol regularly (the setting patrol.interval), with this shell's environment")
+	cmd.Flags().BoolVar(&disable, "disable", false, "turn the daemon's regular patrols off")
 	cmd.Flags().BoolVar(&last, "last", false, "show the last patrol's result")
-	cmd.Flags().StringVar(&o.PhaseFile, "phase-file", "", "write PHASE:done to `FILE` at the end")
+	cmd.Flags().StringVar(&o.PhaseFile, "phase-file", "", "write \"PHASE:done\" to `FILE` when the patrol has finished")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "enable", "disable", "last")
 	cmd.MarkFlagsMutuallyExclusive("phase-file", "enable", "disable", "last")
 	return cmd

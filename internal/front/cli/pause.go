@@ -19,10 +19,12 @@ func pauseCommand(a *app) *cobra.Command {
 	var account string
 	cmd := &cobra.Command{
 		Use:   "pause [ID… | --account NAME]",
-		Short: "Freeze tasks, or with no id the whole fleet",
-		Long: `Freeze a task's processes and stop its clocks, or keep it from starting. With no
-id that is done to every task, later ones too. Frozen processes keep their
-memory, and a connection of theirs may time out meanwhile.`,
+		Short: "Pause some tasks, or all of them",
+		Long: `Pause tasks until "midwatch resume". A running task's processes are frozen, and
+the pause does not count towards its time limits. A queued task does not start.
+With no id, every task is paused, including those that you add later.
+
+Frozen processes keep their memory, and their network connections may time out.`,
 		Example: `  midwatch pause 12 15-18
   midwatch pause --until 22:00                 # the whole fleet
   midwatch pause --account claude --until 3h`,
@@ -41,8 +43,8 @@ memory, and a connection of theirs may time out meanwhile.`,
 		},
 	}
 	selectionFlags(cmd, &of)
-	timeFlag(cmd, "until", &p.Until, "resume by itself at")
-	cmd.Flags().StringVar(&account, "account", "", "start no more runs on the account `NAME`; its live runs finish")
+	timeFlag(cmd, "until", &p.Until, "resume automatically at")
+	cmd.Flags().StringVar(&account, "account", "", "start nothing more on the agent account `NAME`; its running tasks finish")
 	requestFlag(cmd, &p.RequestID)
 	return cmd
 }
@@ -53,13 +55,15 @@ func resumeCommand(a *app) *cobra.Command {
 	var account string
 	cmd := &cobra.Command{
 		Use:   "resume [ID… | --account NAME]",
-		Short: "Let paused tasks go on, or with no id the fleet",
+		Short: "Let paused tasks go on",
+		Long: `Let paused tasks go on. With no id, end the pause that "midwatch pause" put on
+all tasks.`,
 		Example: `  midwatch resume 12
   midwatch resume --account claude    # after logging in again`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskPending, fleet.TaskReady, fleet.TaskRunning),
 	}
 	selectionFlags(cmd, &of)
-	cmd.Flags().StringVar(&account, "account", "", "end your pause of the account `NAME`, or probe it now, as after logging in")
+	cmd.Flags().StringVar(&account, "account", "", "end your pause of the agent account `NAME`; if midwatch paused it, try it again now")
 	requestFlag(cmd, &p.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		if cmd.Flags().Changed("account") {

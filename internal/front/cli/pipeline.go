@@ -21,7 +21,10 @@ import (
 func pipelineCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pipeline",
-		Short: "Run a formula: steps of role agents and commands, as ordinary tasks",
+		Short: "Run a recipe of several steps, such as build, test and review",
+		Long: `A formula is a recipe of steps. Each step is a command, or an agent in a role
+such as a reviewer. A pipeline is one run of a formula, and its steps are
+ordinary tasks.`,
 		Example: `  midwatch pipeline start review --wait
   midwatch pipeline start delivery --service billing --spec spec.md --tasks tasks.md`,
 		Args: cobra.NoArgs,
@@ -29,12 +32,12 @@ func pipelineCommand(a *app) *cobra.Command {
 	}
 	cmd.AddCommand(pipelineStartCommand(a), pipelineListCommand(a), &cobra.Command{
 		Use:   "show [ID]",
-		Short: "Draw where a pipeline stands; by default, the latest",
+		Short: "Draw the progress of a pipeline (default: the latest)",
 		Args:  wantArgs(0, 1),
 		RunE:  a.withPipeline(a.showPipeline),
 	}, pipelineCancelCommand(a), pipelineResumeCommand(a), unscheduleCommand(a),
 		recipesCommand(a, "formula", "List the formulas, or print one to copy and change", view.Formulas),
-		recipesCommand(a, "role", "List the roles, or print one's prompt", view.Roles))
+		recipesCommand(a, "role", "List the roles that agents can take, or print one's prompt", view.Roles))
 	return cmd
 }
 
@@ -63,13 +66,16 @@ func pipelineStartCommand(a *app) *cobra.Command {
 	var dryRun, wait, once bool
 	cmd := &cobra.Command{
 		Use:   "start FORMULA",
-		Short: "Queue the tasks of a formula, by its name or file, and print the pipeline's id",
+		Short: "Start a formula, and print the new pipeline's id",
+		Long: `Queue the tasks of a formula, and print the new pipeline's id. FORMULA is a
+file, or a name that "midwatch pipeline formulas" lists. Task settings, such as
+--agent and --check, become the defaults for every step.`,
 		Example: `  midwatch pipeline start review --dry-run
   midwatch pipeline start ./nightly.toml --var area=billing --cron "0 2 * * *"`,
 		Args: wantArgs(1, 1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&n.Service, "service", "", "the `NAME` of what is worked on (default: the repository's)")
+	flags.StringVar(&n.Service, "service", "", "the `NAME` of the service that is worked on (default: the repository's name)")
 	for _, name := range []string{"spec", "tasks"} {
 		flags.Func(name, "the same as --var "+name+"=`FILE`", func(s string) error {
 			n.Vars[name] = s
@@ -85,15 +91,15 @@ func pipelineStartCommand(a *app) *cobra.Command {
 		return nil
 	})
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and start nothing")
-	flags.BoolVar(&wait, "wait", false, "wait for its end; the exit code is 5 if it needs you, or a step has failed")
-	optionalDuration(cmd, "every", &n.Every, "start it again after each `DURATION` (default: as the formula says)")
-	cronFlag(cmd, &n.Cron, "start it not now, but")
+	flags.BoolVar(&wait, "wait", false, "wait until the pipeline ends; the exit code is 5 if it needs you, or a step has failed")
+	optionalDuration(cmd, "every", &n.Every, "start the formula again after each `DURATION` (default: as the formula says)")
+	cronFlag(cmd, &n.Cron, "start the formula not now, but")
 	timeFlag(cmd, "at", &n.At, "start no sooner than")
-	flags.BoolVar(&once, "once", false, "do not schedule it, whatever the formula says")
-	flags.StringVar(&n.Repo, "repo", "", "run it in `DIR` (default: here)")
-	flags.StringVar(&n.Base, "base", "", "start from this branch, tag or commit `REF` (default: HEAD)")
-	flags.StringVar(&n.On, "on", "", "run its tasks only on hosts with this name or `LABEL`")
-	flags.IntVar(&n.Priority, "priority", 0, "higher starts sooner")
+	flags.BoolVar(&once, "once", false, "run the formula only once, even if it has a schedule")
+	flags.StringVar(&n.Repo, "repo", "", "run the pipeline in the folder `DIR` (default: here)")
+	flags.StringVar(&n.Base, "base", "", "start from `REF`: a branch, tag or commit (default: HEAD)")
+	flags.StringVar(&n.On, "on", "", "run the tasks only on hosts with this name or `LABEL`")
+	flags.IntVar(&n.Priority, "priority", 0, "tasks with a higher `NUMBER` start first")
 	requestFlag(cmd, &n.RequestID)
 	n.Settings = settingFlags(cmd, config.FollowingKeys()...)
 	flags.SortFlags = false
@@ -191,7 +197,7 @@ func pipelineListCommand(a *app) *cobra.Command {
 	var last int
 	var schedulesOnly bool
 	cmd := &cobra.Command{Use: "list", Short: "List the latest pipelines, and the schedules", Args: cobra.NoArgs}
-	cmd.Flags().IntVar(&last, "last", 50, "list the latest `N`")
+	cmd.Flags().IntVar(&last, "last", 50, "list the latest `N` pipelines")
 	cmd.Flags().BoolVar(&schedulesOnly, "schedules", false, "list only the schedules")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		pipelines, err := s.View.Pipelines(ctx, 0, max(last, 0))
@@ -250,10 +256,10 @@ func unscheduleCommand(a *app) *cobra.Command {
 	var name, requestID string
 	cmd := &cobra.Command{
 		Use:   "unschedule FORMULA",
-		Short: "Start a formula no more; a run that is under way goes on",
+		Short: "End a formula's schedule; a pipeline that has started goes on",
 		Args:  wantArgs(1, 1),
 	}
-	cmd.Flags().StringVar(&name, "service", "", "end only the schedule for this `NAME`")
+	cmd.Flags().StringVar(&name, "service", "", "end only the schedule for the service `NAME`")
 	requestFlag(cmd, &requestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {
 		ended, err := s.Unschedule(ctx, args[0], name, requestID)

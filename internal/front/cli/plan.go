@@ -28,28 +28,31 @@ func planCommand(a *app) *cobra.Command {
 	var out, planner, goalFile string
 	cmd := &cobra.Command{
 		Use:   "plan [flags] GOAL | --task ID",
-		Short: "Have an agent write a task file for a goal, for you to edit and add",
-		Long: `An agent reads the repository and writes a task file, with dependencies and
-checks. midwatch validates it, sends any errors back, and saves it here. Nothing
-is queued: read the file, edit it, and give it to "add --from".
+		Short: "Have an agent split a goal into tasks, for you to edit and add",
+		Long: `An agent reads the repository, and splits your goal into a file of tasks with
+their order and checks. midwatch validates the file, has the agent fix any
+errors, and saves it in this folder. Nothing is queued: read the file, edit it,
+and then run "midwatch add --from FILE".
 
-The agent works as a task does, and the flags are that task's. But --check names
-a check that each planned task must have. Ctrl-C cancels it; closing the terminal
-does not, and --task then saves its plan.`,
+The planning is itself a task, and the flags apply to that task. The exception
+is --check, which names a check that every planned task must have.
+
+Ctrl-C cancels the planning. Closing the terminal does not: "midwatch plan
+--task ID" saves the plan afterwards.`,
 		Example: `  midwatch plan "Move the settings from JSON to TOML" --out tonight.md
   midwatch reply 12 "Split the third task" && midwatch plan --task 12`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&out, "out", "o", "", "save the plan as `FILE`, which must not exist (default: plan-ID.md)")
-	namingFlag(cmd, "task", &planner, "task", "wait for the plan of task `ID`, which has been asked for already, and save it")
-	flags.StringVar(&goalFile, "prompt-file", "", "read the goal from `FILE`; - is standard input")
+	namingFlag(cmd, "task", &planner, "task", "wait for the plan that you already asked for as task `ID`, and save it")
+	flags.StringVar(&goalFile, "prompt-file", "", "read the goal from `FILE` (- is standard input)")
 	encodingFlag(a, cmd)
-	flags.StringVar(&goal.Repo, "repo", "", "plan for `DIR` (default: here)")
-	flags.StringVar(&goal.Base, "base", "", "read this branch, tag or commit `REF` (default: HEAD)")
+	flags.StringVar(&goal.Repo, "repo", "", "plan for the folder `DIR` (default: here)")
+	flags.StringVar(&goal.Base, "base", "", "plan from the code at `REF`: a branch, tag or commit (default: HEAD)")
 	flags.StringVar(&goal.On, "on", "", "run only on a host with this name or `LABEL`")
 	requestFlag(cmd, &goal.RequestID)
 	goal.Settings = settingFlags(cmd, request.NotForPlanners()...)
-	flags.Lookup("check").Usage = "a check that each planned task must have (repeatable; replaces the settings' list)"
+	flags.Lookup("check").Usage = "a check `COMMAND` that every planned task must have (repeatable; replaces the list in your settings)"
 	flags.SortFlags = false
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		if planner != "" && asksForAPlan(flags, args) {

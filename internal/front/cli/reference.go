@@ -19,34 +19,25 @@ func referenceCommand() *cobra.Command {
 		Run: func(cmd *cobra.Command, _ []string) {
 			root := cmd.Root()
 			fmt.Printf("# Command reference\n\n%s\n\nEvery command takes these flags:\n", root.Long)
-			verbatim(os.Stdout, root.PersistentFlags().FlagUsagesWrapped(referenceWidth))
-			for _, group := range root.Groups() {
-				fmt.Printf("\n## %s\n", strings.TrimSuffix(group.Title, ":"))
-				for _, cmd := range root.Commands() {
-					if cmd.GroupID == group.ID {
-						describeCommand(os.Stdout, cmd)
-					}
+			verbatim(os.Stdout, root.PersistentFlags().FlagUsagesWrapped(helpWidth))
+			for _, group := range everyCommand() {
+				fmt.Printf("\n## %s\n", group.title)
+				for _, name := range group.names {
+					describeCommand(os.Stdout, subcommand(root, name))
 				}
 			}
+			fmt.Print("\n## Help\n")
+			describeCommand(os.Stdout, subcommand(root, "help"))
 		},
 	}
 }
 
-const referenceWidth = 110
-
 func describeCommand(w io.Writer, cmd *cobra.Command) {
-	if !cmd.IsAvailableCommand() {
+	if cmd.Hidden {
 		return
 	}
 	fmt.Fprintf(w, "\n### %s\n", cmd.CommandPath())
-	help := []string{cmp.Or(cmd.Long, cmd.Short+"."), "Usage:\n  " + cmd.UseLine()}
-	if flags := cmd.NonInheritedFlags(); flags.HasAvailableFlags() {
-		help = append(help, "Flags:\n"+strings.TrimRight(flags.FlagUsagesWrapped(referenceWidth), "\n"))
-	}
-	if cmd.HasExample() {
-		help = append(help, "Examples:\n"+cmd.Example)
-	}
-	verbatim(w, strings.Join(help, "\n\n"))
+	verbatim(w, cmp.Or(cmd.Long, cmd.Short+".")+"\n\n"+strings.Join(usageSections(cmd, helpWidth), "\n\n"))
 	for _, sub := range cmd.Commands() {
 		describeCommand(w, sub)
 	}

@@ -15,13 +15,15 @@ func replyCommand(a *app) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
 		Use:   "reply ID… TEXT",
-		Short: "Continue a task's conversation, on the same branch",
-		Long: `Tell a task's agent more, whether the task is running, blocked or done. It goes on
-in the same conversation, branch and worktree path, with all its attempts, and
-keeps the commits that you have made since.
+		Short: "Send a message to a task's agent, which goes on from there",
+		Long: `Send a message to a task's agent, whether the task is running, blocked or done.
+The agent goes on in the same conversation, on the same branch and in the same
+folder. The task gets all its attempts back. Commits that you have made on the
+branch meanwhile are kept.
 
-An agent that is at work gets the reply after its current tool call. If it cannot
-take one then, or with --interrupt, its run is stopped and resumed.`,
+An agent that is working gets the message after its current tool call. If the
+agent cannot take messages while it works, or if you give --interrupt, midwatch
+stops the agent and resumes it with the message.`,
 		Example: `  midwatch reply 12 "Good. Now add a test for the empty case."
   midwatch reply --tag tonight "Do not touch the migrations."`,
 		ValidArgsFunction: a.completeTasks(),
@@ -41,8 +43,9 @@ take one then, or with --interrupt, its run is stopped and resumed.`,
 		}
 		return readTasks(cmd, args)
 	}
-	cmd.Flags().StringVar(&file, "prompt-file", "", "read the text from `FILE`; - is standard input")
-	cmd.Flags().BoolVar(&reply.Interrupt, "interrupt", false, "stop a live run, and any tool call, so that the agent reads this at once")
+	cmd.Flags().StringVar(&file, "prompt-file", "", "read the message from `FILE` (- is standard input)")
+	cmd.Flags().BoolVar(&reply.Interrupt, "interrupt", false,
+		"stop the agent now, even in a tool call, so that it reads the message at once")
 	encodingFlag(a, cmd)
 	requestFlag(cmd, &reply.RequestID)
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) (err error) {

@@ -21,10 +21,14 @@ import (
 func reportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
-		Short: "Report a status, a review, a stage or a lesson",
-		Long: `The way for an agent to say how its work stands. Inside a run, service and agent
-are implied: FAILED fails the run, RUNNING counts as progress, and BLOCKED asks a
-person. Outside one, name them; the report then moves no task.`,
+		Short: "Report a status, a review, a stage or a lesson, as an agent",
+		Long: `An agent uses this command to say how its work stands.
+
+Inside a run, midwatch knows the service and the agent, and acts on the status:
+FAILED fails the run, RUNNING counts as progress, and BLOCKED asks a person.
+
+Outside a run, give --service and --agent. The report is then recorded, but
+changes no task.`,
 		Example: report.Forms(""),
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -38,9 +42,10 @@ person. Outside one, name them; the report then moves no task.`,
 	cmd.AddCommand(
 		reportKindCommand(a, fleet.ReportStatus, "KEYWORD [DETAILS]", "Say DONE, FAILED, RUNNING, BLOCKED or BLOCKED_EXTERNAL"),
 		reportKindCommand(a, fleet.ReportReview, "[JSON | FILE | -]", "Give a review's verdict and findings"),
-		reportKindCommand(a, fleet.ReportStage, "--project NAME --service NAME --state STATE", "Say how far a service has come"),
+		reportKindCommand(a, fleet.ReportStage, "--project NAME --service NAME --state STATE",
+			"Say which stage a service has reached, such as DEPLOYED"),
 		reportKindCommand(a, fleet.ReportLesson, "--problem TEXT --root-cause TEXT --fix TEXT --prevention TEXT",
-			"Pass on what was learned"),
+			"Record a problem and its fix, for others to learn from"),
 	)
 	return cmd
 }
@@ -68,7 +73,7 @@ func reportKindCommand(a *app, kind fleet.ReportKind, usage, short string) *cobr
 			return nil
 		})
 	}
-	cmd.Flags().StringVar(&file, "file", "", "read the report as JSON from `FILE`, or - for standard input")
+	cmd.Flags().StringVar(&file, "file", "", "read the report as JSON from `FILE` (- is standard input)")
 	encodingFlag(a, cmd)
 	requestFlag(cmd, &requestID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -17,19 +17,22 @@ func requeueCommand(a *app) *cobra.Command {
 	var failure string
 	cmd := &cobra.Command{
 		Use:   "requeue ID --token TOKEN | ID… --force --reason TEXT",
-		Short: "Give a leased task back, or evict its owner",
+		Short: "Put a claimed task back in the queue",
+		Long: `Put a task that was taken with "midwatch claim" back in the queue. The worker
+that has the task gives its token. If that worker is gone, use --force to take
+the task away from it.`,
 		Example: `  midwatch requeue 12 --token "$token" --error "login test fails" --fingerprint TEST/login
   midwatch requeue 12 --force --reason "its container is gone"`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskRunning),
 	}
 	selectsTasks(cmd, &of)
 	flags := cmd.Flags()
-	flags.StringVar(&back.Token, "token", "", "the `TOKEN` from claim")
+	flags.StringVar(&back.Token, "token", "", "the `TOKEN` that claim printed")
 	flags.StringVar(&failure, "error", "", "`TEXT` that says what went wrong, for the next worker")
-	flags.StringVar(&back.Fingerprint, "fingerprint", "", "a `NAME` for the finding; the same one three times is escalated")
-	flags.BoolVar(&back.Force, "force", false, "evict an owner that you know to be gone")
-	flags.StringVar(&back.Owner, "owner", "", "with --force, evict only the owner `NAME`")
-	flags.StringVar(&back.Reason, "reason", "", "`TEXT` that says why")
+	flags.StringVar(&back.Fingerprint, "fingerprint", "", "a short `NAME` for the failure; the same name three times raises an alert")
+	flags.BoolVar(&back.Force, "force", false, "take the task away from a worker that you know is gone")
+	flags.StringVar(&back.Owner, "owner", "", "with --force, act only if the worker `NAME` has the task")
+	flags.StringVar(&back.Reason, "reason", "", "`TEXT` that says why the task goes back")
 	requestFlag(cmd, &back.RequestID)
 	flags.SortFlags = false
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {

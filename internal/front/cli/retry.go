@@ -15,19 +15,22 @@ func retryCommand(a *app) *cobra.Command {
 	var again request.Retry
 	cmd := &cobra.Command{
 		Use:   "retry ID… [--note TEXT]",
-		Short: "Give blocked, cancelled or done tasks all their attempts again",
-		Long: `Requeue a task with all its attempts, and close its breaker. It keeps its
-worktree and conversation, and gets this shell's environment. Settings that are
-given here replace the task's own; the others stay. With --agent, that agent
-takes the work over, in a new conversation.`,
+		Short: "Try blocked, cancelled or done tasks again",
+		Long: `Queue a blocked, cancelled or done task again, with all its attempts. The task
+keeps its workspace and its conversation, and gets this shell's environment.
+Tasks that waited because it failed (see "midwatch breaker") go on too.
+
+A setting that you give here replaces the task's own, and its other settings
+stay. With --agent, the new agent takes the work over, in a new conversation.`,
 		Example: `  midwatch retry 12 --note "The fixture is in testdata/" --timeout 4h
   midwatch retry 12 --agent codex
   midwatch retry --state blocked --reload`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskBlocked, fleet.TaskCancelled),
 	}
 	selectsTasks(cmd, &again.Of)
-	cmd.Flags().StringVar(&again.Note, "note", "", "`TEXT` for the agent to read")
-	cmd.Flags().BoolVar(&again.Rollback, "rollback", false, "save its work, and start again from its base commit, in a new conversation")
+	cmd.Flags().StringVar(&again.Note, "note", "", "pass `TEXT` to the agent")
+	cmd.Flags().BoolVar(&again.Rollback, "rollback", false,
+		"save the work so far, and start over from the task's base commit, in a new conversation")
 	reloadFlag(cmd, &again.Reload)
 	requestFlag(cmd, &again.RequestID)
 	again.Settings = settingFlags(cmd)

@@ -23,11 +23,17 @@ func reviewCommand(a *app) *cobra.Command {
 	var asked request.Review
 	cmd := &cobra.Command{
 		Use:   "review [ID…]",
-		Short: "Read finished work, and land, answer or reject it with one key",
-		Long: `Step through the finished work that you have not decided on, the doubtful first.
-l lands a task, p opens its pull request, a accepts it, r replies, x rejects it,
-and s skips it; ? lists all keys. The flags make the same decisions with no
-screen. Without a terminal, the tasks are printed.`,
+		Short: "Read finished work, and merge, answer or reject it with one key",
+		Long: `Step through the finished work that you have not yet decided on. Doubtful work
+comes first. One key decides each task:
+
+  l  land it: check it again, and merge it    r  reply to its agent
+  p  open its pull request                    x  reject it
+  a  accept it                                s  skip it
+  ?  list all keys
+
+The flags make the same decisions without the screen. With no terminal, review
+only prints the tasks.`,
 		Example: `  midwatch review
   midwatch review 12 13 --land
   midwatch review 14 --reply "Keep the old flag working"
@@ -35,14 +41,15 @@ screen. Without a terminal, the tasks are printed.`,
 		ValidArgsFunction: a.completeTasks(fleet.TaskDone),
 	}
 	flags := cmd.Flags()
-	flags.Bool("land", false, "land them, each checked again first")
-	flags.Bool("pr", false, "push their branches, and open pull requests")
-	flags.BoolVar(&asked.Accept, "accept", false, "accept them and their concerns; with no --land they stay on their branches")
-	reply := flags.String("reply", "", "send `TEXT` to their agents")
-	flags.Bool("reject", false, "reject them: they keep their branches, and never land")
-	flags.StringVar(&asked.Text, "note", "", "`TEXT` that says why they are accepted or rejected")
-	namingFlag(cmd, "into", &asked.Into, "branch", "land on `BRANCH` (default: the one that each task was added on)")
-	flags.BoolVar(&asked.Squash, "squash", false, "land each as one commit")
+	flags.Bool("land", false, "merge the tasks, checking each again first")
+	flags.Bool("pr", false, "push the tasks' branches, and open pull requests")
+	flags.BoolVar(&asked.Accept, "accept", false,
+		"accept the tasks, even with concerns such as deleted tests; without --land the work stays on its branch")
+	reply := flags.String("reply", "", "send `TEXT` to the tasks' agents")
+	flags.Bool("reject", false, "reject the tasks: they keep their branches, and are never merged")
+	flags.StringVar(&asked.Text, "note", "", "`TEXT` that says why you accept or reject the tasks")
+	namingFlag(cmd, "into", &asked.Into, "branch", "merge into `BRANCH` (default: the branch that each task was added on)")
+	flags.BoolVar(&asked.Squash, "squash", false, "merge each task's work as one commit")
 	selectionFlags(cmd, &asked.Of)
 	requestFlag(cmd, &asked.RequestID)
 	flags.SortFlags = false

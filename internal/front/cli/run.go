@@ -17,9 +17,11 @@ import (
 func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] PROMPT | -- COMMAND…",
-		Short: "Add a task, follow it, and exit with its outcome",
-		Long: `Add a task, follow it, and exit with its outcome: 0 if it is done, 5 if it is
-blocked or cancelled. Ctrl-C cancels the task; closing the terminal does not.`,
+		Short: "Run one task, and watch it to its end",
+		Long: `Add a task as "midwatch add" does, and show what it does until it ends. Ctrl-C
+cancels the task. Closing the terminal does not: the task goes on.
+
+The exit code is 0 if the task is done, and 5 if it is blocked or cancelled.`,
 		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
   midwatch run --setup "npm ci" --copy .env "Upgrade React"
   midwatch run --idle 2m -- ./my-agent.py --fast`,

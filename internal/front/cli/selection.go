@@ -45,13 +45,14 @@ func taskIDs(args []string) (ids []fleet.TaskID, err error) {
 
 // selectionFlags has a command fill a selection, from its arguments, --state and --tag.
 func selectionFlags(cmd *cobra.Command, of *request.Selection) {
-	cmd.Flags().Func("state", "only the tasks in these `STATES`, such as ready,blocked", func(names string) error {
+	cmd.Flags().Func("state", "select only the tasks in these `STATES`, such as ready,blocked", func(names string) error {
 		for name := range strings.SplitSeq(names, ",") {
 			of.State = append(of.State, fleet.TaskState(strings.ToLower(strings.TrimSpace(name))))
 		}
 		return nil
 	})
-	cmd.Flags().StringArrayVar(&of.Tag, "tag", nil, "only the tasks with this `TAG`, such as a list's file name (repeatable)")
+	cmd.Flags().StringArrayVar(&of.Tag, "tag", nil,
+		"select only the tasks with this `TAG`; tasks from tonight.md have the tag tonight (repeatable)")
 	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
 		if of.Tasks, err = taskRanges(args); err != nil {
 			return err

@@ -20,12 +20,14 @@ func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon in the foreground",
-		Long: `Run the daemon in the foreground, until it is interrupted or stopped. Its runs
-outlive it. You rarely need this: run, add and wait start one when it is absent.`,
+		Long: `Run the daemon in the foreground, until Ctrl-C or "midwatch stop". The daemon is
+the process that starts and watches tasks. Running tasks go on when it ends.
+
+You rarely need this command: run, add and wait start a daemon if there is none.`,
 		Example: "  midwatch serve --listen 7477    # with the dashboard, the API and the metrics",
 		Args:    cobra.NoArgs,
 	}
-	options := listenFlags(cmd, "also serve the dashboard, the API and the metrics, on `[HOST:]PORT`; with no host, on loopback")
+	options := listenFlags(cmd, "also serve the dashboard, the API and the metrics on `[HOST:]PORT`; with no HOST, to this machine only")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()

@@ -20,7 +20,7 @@ import (
 func showCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show ID",
-		Short: "Show a task, its runs and their evidence",
+		Short: "Show one task in full, with its runs and why each ended",
 		Example: `  midwatch show 12
   midwatch show 12 --json | jq -r .branch`,
 		Args:              wantIDs(1, 1),

@@ -19,7 +19,7 @@ import (
 func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
-		Short:   "Show what needs you, and then how the fleet stands",
+		Short:   "Show what needs you, and how the other tasks stand",
 		Example: `  midwatch status --json | jq .counts`,
 		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {

@@ -14,14 +14,17 @@ func stopCommand(a *app) *cobra.Command {
 	var drain, cancel bool
 	cmd := &cobra.Command{
 		Use:   "stop [--drain | --cancel]",
-		Short: "End the daemon; live runs go on, and the next daemon adopts them",
-		Long: `End the daemon. It is not started again until the next serve, run or add.
-Queued tasks stay queued.`,
-		Example: `  midwatch stop            # live runs go on, and the next daemon adopts them
+		Short: "Stop the daemon; running tasks go on",
+		Long: `Stop the daemon, which is the process that starts and watches tasks. It stays
+stopped until the next serve, run or add.
+
+Queued tasks stay queued. Running tasks go on, and the next daemon takes them
+over. To stop a task, use "midwatch cancel".`,
+		Example: `  midwatch stop            # running tasks go on
   midwatch stop --drain`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().BoolVar(&drain, "drain", false, "start nothing new, and wait for the live runs to end first")
+	cmd.Flags().BoolVar(&drain, "drain", false, "start no new task, and wait for the running ones to end first")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the running tasks first")
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		mode := service.LeaveRuns

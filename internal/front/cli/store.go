@@ -12,10 +12,13 @@ func storeCommand(a *app) *cobra.Command {
 	var to string
 	move := &cobra.Command{
 		Use:   "copy [--to URL]",
-		Short: "Move this state folder's tasks, history and memory to PostgreSQL",
-		Long: `Copy all of this state folder's database and memory into an empty PostgreSQL
-database, or nothing. The daemon is stopped, and live runs go on. Afterwards the
-folder is a host of that store, and its own database refuses to change.`,
+		Short: "Move this machine's tasks, history and memory to PostgreSQL",
+		Long: `Copy this machine's tasks, history and agents' memory into an empty PostgreSQL
+database. Either all of it is copied, or nothing is. The command stops the
+daemon; running tasks go on.
+
+Afterwards this machine is one of the hosts that share that database, and the
+old database in its state folder refuses any change.`,
 		Example: "  midwatch store copy --to postgres://midwatch@db.example.com/midwatch",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -36,8 +39,11 @@ folder is a host of that store, and its own database refuses to change.`,
 			return nil
 		},
 	}
-	move.Flags().StringVar(&to, "to", "", "the database's `URL` (default: store.url, which keeps its password off the command line)")
-	cmd := &cobra.Command{Use: "store", Short: "Move the store to a database that hosts share", Args: cobra.NoArgs, RunE: showHelp}
+	move.Flags().StringVar(&to, "to", "",
+		"the database's `URL` (default: the setting store.url, which keeps the password off the command line)")
+	cmd := &cobra.Command{
+		Use: "store", Short: "Move the queue to a database that several machines share", Args: cobra.NoArgs, RunE: showHelp,
+	}
 	cmd.AddCommand(move)
 	return cmd
 }

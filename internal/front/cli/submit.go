@@ -17,22 +17,24 @@ func submitCommand(a *app) *cobra.Command {
 	var resultFile string
 	cmd := &cobra.Command{
 		Use:   "submit ID… --token TOKEN [--result TEXT] [--branch BRANCH] [--commit COMMIT]",
-		Short: "End a lease with a result, or with a commit to check and land",
-		Long: `End a lease. With a result alone the task is done. With a branch or a commit it
-becomes a candidate: midwatch runs its checks on that commit, and lands it if the
-task asks for that. Several tasks are one set, which lands whole or not at all.`,
+		Short: "Hand in the result of a claimed task",
+		Long: `Hand in a task that you took with "midwatch claim". That ends your lease.
+
+With only --result, the task is done. With --branch or --commit, midwatch runs
+the task's checks on that commit, and merges it if the task asks for that. Tasks
+that you submit together are merged together, or not at all.`,
 		Example: `  midwatch submit 12 --token "$token" --result "Nothing needed changing"
   midwatch submit 13 14 --token "$a" --token "$b" --branch fix --commit 3f2a9c1`,
 		Args:              wantIDs(1, 0),
 		ValidArgsFunction: a.completeTasks(fleet.TaskRunning),
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&tokens, "token", nil, "the `TOKEN` from claim (one for each task)")
+	flags.StringSliceVar(&tokens, "token", nil, "the `TOKEN` that claim printed (one for each task)")
 	flags.StringVar(&sub.Result, "result", "", "`TEXT` that says what was done")
-	flags.StringVar(&resultFile, "result-file", "", "read that from `FILE`; - is standard input")
+	flags.StringVar(&resultFile, "result-file", "", "read the result from `FILE` (- is standard input)")
 	encodingFlag(a, cmd)
 	namingFlag(cmd, "branch", &sub.Branch, "branch", "the `BRANCH` with the work, in the task's repository")
-	namingFlag(cmd, "commit", &sub.Commit, "commit", "the `COMMIT` to take (default: that branch's tip)")
+	namingFlag(cmd, "commit", &sub.Commit, "commit", "the `COMMIT` with the work (default: the tip of --branch)")
 	requestFlag(cmd, &sub.RequestID)
 	flags.SortFlags = false
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, args []string) error {

@@ -24,7 +24,7 @@ func summaryCommand(a *app) *cobra.Command {
 	var period time.Duration
 	cmd := &cobra.Command{
 		Use:   "summary",
-		Short: "Report on the night: what needs you, what finished, and what it cost",
+		Short: "Sum up the night: what needs you, what finished, what it cost",
 		Example: `  midwatch summary
   midwatch summary --since 48h --markdown > weekend.md`,
 		Args: cobra.NoArgs,
@@ -61,7 +61,7 @@ func summaryCommand(a *app) *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&since, "since", "12h", "report on this `PERIOD` before now")
+	cmd.Flags().StringVar(&since, "since", "12h", "cover this `PERIOD` before now")
 	cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown")
 	cmd.Flags().StringVar(&format, "format", "", "print this `FORMAT`: text, markdown or json")
 	return cmd

@@ -27,17 +27,22 @@ func takeoverCommand(a *app) *cobra.Command {
 	var then string
 	cmd := &cobra.Command{
 		Use:   "takeover ID",
-		Short: "Stop a task's run, and go on in its conversation yourself",
-		Long: `Stop a task's run, save its work, hold the task, and open its agent's CLI on its
-conversation, in its worktree; a plain command gets a shell. When you leave, you
-choose: it is done (its checks run, and your edits are committed), you hand it
-back to the agent, or it stays held.`,
+		Short: "Stop a task's agent, and continue its conversation yourself",
+		Long: `Stop a task's agent and save its work, and then open the agent's CLI for you, in
+the same conversation and workspace. For a task that is a plain command, you get
+a shell. The task waits meanwhile.
+
+When you leave, you choose what happens next:
+
+  done       the task's checks run, and your edits are committed
+  hand-back  the agent goes on
+  hold       the task keeps waiting`,
 		Example: `  midwatch takeover 12
   midwatch takeover 12 --then hand-back`,
 		Args:              wantIDs(1, 1),
 		ValidArgsFunction: a.completeTasks(),
 	}
-	cmd.Flags().StringVar(&then, "then", "", "make that `CHOICE` now: done, hand-back or hold")
+	cmd.Flags().StringVar(&then, "then", "", "make the `CHOICE` beforehand: done, hand-back or hold")
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if then != "" && !slices.Contains(takeoverChoices, then) {
 			return fleet.Invalid.Errorf("--then: %q is none of %s", then, text.List(takeoverChoices))

@@ -18,11 +18,16 @@ func tickCommand(a *app) *cobra.Command {
 	var requestID string
 	cmd := &cobra.Command{
 		Use:   "tick",
-		Short: "Look once for expired leases, stale landings and tasks that need you",
-		Long: `Make one mechanical pass, as the daemon does all the time: requeue expired leases
-and stale reviews and candidates, and raise alerts for old gates, repeated
-failures and overrun budgets. It needs no daemon and starts none, so cron can call
-it. The thresholds are in [watchdog].`,
+		Short: "Look once for abandoned and stuck tasks, as the daemon does",
+		Long: `Look once for abandoned and stuck tasks, as the daemon does all the time.
+
+A task goes back in the queue if its worker's lease has run out, or if its
+review or its landing has stalled. An alert opens for a question that has long
+been unanswered, for a failure that repeats, and for a task that is over a
+budget.
+
+tick needs no daemon and starts none, so cron can call it. Its thresholds are
+under [watchdog] in your settings.`,
 		Example: `  midwatch tick --json >> ticks.jsonl`,
 		Args:    cobra.NoArgs,
 		RunE: a.withState(func(ctx context.Context, s *service.Service, _ []string) error {

@@ -14,14 +14,16 @@ func tokenCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token [full | read | worker]",
 		Short: "Print a token for the HTTP API",
-		Long: `Print a token for the HTTP API. The full one, which is the default, can run any
-command as you. The read one can look, and scrape the metrics. The worker one can
-only claim, heartbeat, submit and requeue.`,
+		Long: `Print a token for the HTTP API. There are three:
+
+  full    can do anything, even run any command as you; this is the default
+  read    can look, and scrape the metrics
+  worker  can only claim, heartbeat, submit and requeue`,
 		Example:   `  curl -H "Authorization: Bearer $(midwatch token read)" http://127.0.0.1:7477/api/v1/status`,
 		ValidArgs: []string{string(home.Full), string(home.Read), string(home.Worker)},
 		Args:      cobra.MatchAll(wantArgs(0, 1), cobra.OnlyValidArgs),
 	}
-	cmd.Flags().BoolVar(&rotate, "rotate", false, "make a new one; the old one stops working at once")
+	cmd.Flags().BoolVar(&rotate, "rotate", false, "make a new token; the old one stops working at once")
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, args []string) error {
 		if err := s.State.MayGovern("have a token"); err != nil {
 			return err

@@ -15,11 +15,16 @@ import (
 func topCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "top",
-		Short: "Watch and steer the live fleet in this terminal",
-		Long: `Show the gates, the running agents and the queue, live. The arrow keys choose a
-row. Enter shows its transcript, p pauses or resumes it, r retries it with a note,
-c cancels it, and a digit answers a gate. P pauses the fleet, and q leaves.
-With --json it prints what it would show, once.`,
+		Short: "Watch and steer the tasks live, in this terminal",
+		Long: `Show the open questions, the running agents and the queue, live. The arrow keys
+choose a row, and then:
+
+  Enter  show its transcript      a digit  answer its question
+  p      pause or resume it       P        pause all tasks
+  r      retry it, with a note    q        quit
+  c      cancel it
+
+With --json, top prints once what it would show.`,
 		Args: cobra.NoArgs,
 		RunE: a.withNewState(func(ctx context.Context, s *service.Service, _ []string) error {
 			if a.json {

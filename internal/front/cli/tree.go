@@ -16,37 +16,47 @@ type listing struct {
 	build func(*app) *cobra.Command
 }
 
-// groups has the commands that help lists, in its order.
+// groups has the commands that `help --all` and the reference list, in their order.
 var groups = []struct {
 	title    string
 	commands []listing
 }{
-	{"Work", []listing{
-		{"run", runCommand}, {"add", addCommand}, {"plan", planCommand}, {"wait", waitCommand}, {"pause", pauseCommand},
-		{"resume", resumeCommand}, {"cancel", cancelCommand}, {"retry", retryCommand}, {"edit", editCommand},
+	{"Setting up", []listing{
+		{"drill", drillCommand}, {"doctor", doctorCommand}, {"init", initCommand}, {"config", configCommand},
+		{"completion", completionCommand}, {"version", versionCommand},
 	}},
-	{"Afterwards", []listing{
-		{"reply", replyCommand}, {"takeover", takeoverCommand}, {"review", reviewCommand}, {"land", landCommand}, {"clean", cleanCommand},
+	{"Starting work", []listing{
+		{"run", runCommand}, {"add", addCommand}, {"plan", planCommand}, {"pipeline", pipelineCommand},
 	}},
-	{"Look", []listing{
-		{"status", statusCommand}, {"ls", lsCommand}, {"show", showCommand}, {"logs", logsCommand},
-		{"diff", diffCommand}, {"events", eventsCommand}, {"summary", summaryCommand}, {"top", topCommand},
-		{"ui", uiCommand},
+	{"Seeing how tasks stand", []listing{
+		{"status", statusCommand}, {"ls", lsCommand}, {"show", showCommand}, {"logs", logsCommand}, {"diff", diffCommand},
+		{"events", eventsCommand}, {"wait", waitCommand}, {"top", topCommand}, {"ui", uiCommand},
 	}},
-	{"Decide", []listing{{"gate", gateCommand}, {"alert", alertCommand}, {"breaker", breakerCommand}}},
-	{"For agents and outside workers", []listing{
-		{"claim", claimCommand}, {"heartbeat", heartbeatCommand}, {"submit", submitCommand}, {"requeue", requeueCommand},
-		{"report", reportCommand}, {"memory", memoryCommand}, {"lock", lockCommand}, {"mcp", mcpCommand},
+	{"Steering tasks", []listing{
+		{"reply", replyCommand}, {"edit", editCommand}, {"pause", pauseCommand}, {"resume", resumeCommand}, {"cancel", cancelCommand},
+		{"retry", retryCommand}, {"takeover", takeoverCommand},
 	}},
-	{"Watch", []listing{
+	{"Questions and warnings", []listing{
+		{"gate", gateCommand}, {"alert", alertCommand}, {"breaker", breakerCommand},
+	}},
+	{"Finished work", []listing{
+		{"summary", summaryCommand}, {"review", reviewCommand}, {"land", landCommand}, {"clean", cleanCommand},
+	}},
+	{"The daemon and health checks", []listing{
 		{"serve", serveCommand}, {"stop", stopCommand}, {"tick", tickCommand}, {"patrol", patrolCommand},
 	}},
-	{"Pipelines", []listing{{"pipeline", pipelineCommand}}},
-	{"Hosts", []listing{{"hosts", hostsCommand}, {"store", storeCommand}}},
-	{"Files", []listing{{"ops", opsCommand}, {"atelier", atelierCommand}}},
-	{"Set up", []listing{
-		{"drill", drillCommand}, {"doctor", doctorCommand}, {"init", initCommand}, {"config", configCommand},
-		{"token", tokenCommand}, {"version", versionCommand}, {"completion", completionCommand},
+	{"Several machines", []listing{
+		{"hosts", hostsCommand}, {"store", storeCommand},
+	}},
+	{"For agents and assistants", []listing{
+		{"report", reportCommand}, {"memory", memoryCommand}, {"lock", lockCommand}, {"mcp", mcpCommand},
+	}},
+	{"For scripts and workers outside midwatch", []listing{
+		{"claim", claimCommand}, {"heartbeat", heartbeatCommand}, {"submit", submitCommand},
+		{"requeue", requeueCommand}, {"token", tokenCommand},
+	}},
+	{"Status files and other tools' folders", []listing{
+		{"ops", opsCommand}, {"atelier", atelierCommand},
 	}},
 }
 
@@ -89,15 +99,13 @@ func (a *app) root() *cobra.Command {
 	root := a.bareRoot()
 	root.Version = version()
 	for _, group := range groups {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
 			cmd := command.build(a)
-			cmd.GroupID = group.title
 			cmd.SuggestFor = append(cmd.SuggestFor, synonyms[command.name]...)
 			root.AddCommand(cmd)
 		}
 	}
-	root.SetHelpCommandGroupID("Set up")
+	a.addHelpCommand(root)
 	for _, command := range hidden {
 		root.AddCommand(command.build(a))
 	}
@@ -109,11 +117,11 @@ func (a *app) bareRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "midwatch",
 		Short: "Supervise unattended coding agents",
-		Long: `midwatch runs coding agents while you are away. Each task gets a git worktree
-and a branch; a run that hangs or crashes is retried with its conversation
-resumed; and no work is lost, even if midwatch itself is killed.`,
+		Long: `midwatch runs coding agents while you are away. Each task gets its own checkout
+and branch. An agent that hangs or crashes is restarted where its conversation
+left off. No work is lost, even if midwatch itself is killed.`,
 		Example: `  midwatch run "Fix the flaky login test" --check "go test ./..."
-  midwatch drill    # watch it recover from faults, with no key and no tokens`,
+  midwatch drill    # watch it survive a bad night; needs no API key`,
 		DisableSuggestions: true, // Function guess makes them.
 		SilenceUsage:       true,
 		SilenceErrors:      true,
@@ -122,6 +130,7 @@ resumed; and no work is lost, even if midwatch itself is killed.`,
 			return a.route(cmd)
 		},
 	}
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, or JSON Lines for a stream")
+	root.SetUsageFunc(a.printUsage)
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON: one document, or one line for each item of a stream")
 	return root
 }

@@ -25,15 +25,17 @@ func uiCommand(a *app) *cobra.Command {
 	var noOpen bool
 	cmd := &cobra.Command{
 		Use:   "ui",
-		Short: "Open the dashboard",
-		Long: `Serve the dashboard, the HTTP API and the metrics until Ctrl-C, and print a link
-that signs a browser in. Tasks that are added there get this shell's environment.
-If the dashboard is served already, this only prints its link.`,
+		Short: "Open the dashboard in a browser",
+		Long: `Open the dashboard in a browser, and print a link that signs a browser in. The
+dashboard, the HTTP API and the metrics are served until Ctrl-C. Tasks that you
+add there get this shell's environment.
+
+If the dashboard is already being served, ui only prints its link.`,
 		Example: `  midwatch ui
   midwatch ui --listen 0.0.0.0:7477 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 	}
-	options := listenFlags(cmd, "listen on `[HOST:]PORT` (default: 7477 on loopback, or else a free port)")
+	options := listenFlags(cmd, "listen on `[HOST:]PORT` (default: port 7477 or else a free one, for this machine only)")
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "only print the link, and start no browser")
 	cmd.RunE = a.withNewState(func(ctx context.Context, s *service.Service, _ []string) error {
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
@@ -69,9 +71,9 @@ func listenFlags(cmd *cobra.Command, address string) *web.Options {
 	o := &web.Options{}
 	flags := cmd.Flags()
 	namingFlag(cmd, "listen", &o.Address, "address", address)
-	flags.StringSliceVar(&o.Hosts, "allow-host", nil, "also answer to the host `NAME`, as behind a proxy (repeatable)")
+	flags.StringSliceVar(&o.Hosts, "allow-host", nil, "also accept requests for the host `NAME`, as you need behind a proxy (repeatable)")
 	flags.StringVar(&o.Cert, "tls-cert", "", "serve HTTPS, with the certificate in the PEM `FILE`")
-	flags.StringVar(&o.Key, "tls-key", "", "the PEM `FILE` with its key")
+	flags.StringVar(&o.Key, "tls-key", "", "the PEM `FILE` with the certificate's key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return o
 }

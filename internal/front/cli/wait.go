@@ -20,15 +20,17 @@ func waitCommand(a *app) *cobra.Command {
 	var timeout durationFlag
 	cmd := &cobra.Command{
 		Use:   "wait [ID…]",
-		Short: "Wait for tasks, or for all that are unfinished",
-		Long: `Wait until each task is finished or cannot go on without a person. The exit code
-is 0 if all are done, 5 if any is not, and 6 if the timeout ran out.`,
+		Short: "Wait until tasks are finished or need you",
+		Long: `Wait until each task is finished, or cannot go on without you. With no id, wait
+for all unfinished tasks.
+
+The exit code is 0 if all are done, 5 if any is not, and 6 if --timeout ran out.`,
 		Example: `  midwatch wait 12 13 --timeout 2h
   midwatch wait && midwatch summary`,
 		ValidArgsFunction: a.completeTasks(fleet.UnfinishedStates()...),
 	}
 	selectionFlags(cmd, &of)
-	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the tasks go on")
+	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this `DURATION`; the tasks go on")
 	cmd.Flags().Lookup("timeout").DefValue = "0" // The help leaves out a default of "0", but not one of "0s".
 	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
 		if of.Empty() {

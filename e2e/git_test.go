@@ -94,6 +94,18 @@ func TestWorkOffTheBranch(t *testing.T) {
 	equal(w, "its worktree exists", files.Exists(merging.Workdir), true)
 }
 
+func TestWorkBesideTheBranchIsNamed(t *testing.T) {
+	w := newWorld(t)
+	got := w.run("success", script(`git branch own; git update-ref refs/own/x HEAD
+		for n in 1 2 3 4 5 6 7 8 9; do echo $n > README; git stash -q; done
+		git switch -q --detach; touch left; git add .; git commit -qm left; git rev-parse --short=12 HEAD > "$OUT/left"; git switch -q -
+		touch work; git add .; git commit -qm work; echo mended > work; git commit -qa --amend --no-edit`)...)
+	warnings := strings.Join(got.Runs[0].Warnings, "\n")
+	saved := filepath.Dir(got.Snapshot) + "/saved/"
+	w.contains("the warnings", warnings, "`git for-each-ref "+saved+"`", "lacks: "+strings.TrimSpace(w.heard("left"))+"; ")
+	equal(w, "the saved refs", w.sh("git for-each-ref "+saved+" | wc -l"), "11")
+}
+
 func TestOnlyOurOwnDeadGitLocksAreBroken(t *testing.T) {
 	w := newWorld(t)
 	w.write("repo/.git/hooks/pre-commit", "#!/bin/sh"+prelude+`[ -z "$HOLD" ] || { tell "$HOLD" $PPID; await "release.$HOLD"; }`)

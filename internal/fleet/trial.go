@@ -92,4 +92,6 @@ type Sealing struct {
 	LeftOut string
 	// Differs is why the commit could fail the checks that the workspace has passed.
 	Differs string
+	// Abandoned are the commits that the agent has left behind, as by a reset, and whose work only the snapshot's history has.
+	Abandoned []string
 }

@@ -56,9 +56,24 @@ func (j *Journal) undeliveredVerdict(why error) fleet.Verdict {
 }
 
 func (j *Journal) reportStrays(refs []string) {
-	if len(refs) > 0 {
-		j.Warn("it made or moved branches, tags or stashes besides its own branch, and they are saved as " + text.List(refs))
+	if len(refs) == 0 {
+		return
 	}
+	listed := text.List(refs)
+	if !strings.HasSuffix(listed, refs[len(refs)-1]) { // The list is cut short.
+		folder, _, _ := strings.Cut(refs[0], "/saved/")
+		listed += fmt.Sprintf("; `git for-each-ref %s/saved/` lists all", folder)
+	}
+	j.Warn("it made or moved branches, tags or stashes besides its own branch, and they are saved as " + listed)
+}
+
+// abandonedWarnings names the commits that a finished task's branch lacks, if there are any.
+func abandonedWarnings(commits []string, snapshot string) []string {
+	if len(commits) == 0 {
+		return nil
+	}
+	const words = "it left commits behind, as by a reset or on a detached HEAD, that its branch lacks: %s; `git log %s` has them"
+	return []string{fmt.Sprintf(words, text.List(commits), snapshot)}
 }
 
 func (j *Journal) afterSave(last Result) Action {
@@ -187,6 +202,7 @@ func (j *Journal) afterSeal(last Result) Action {
 	case last.Undelivered != nil:
 		v = j.undeliveredVerdict(last.Undelivered)
 	default:
+		j.Warn(abandonedWarnings(sealing.Abandoned, j.task.Work.Snapshot)...)
 		j.task.Work.Kept = sealing.Unsaved
 		if sealing.Unsaved == "" && j.task.Spec.Keep {
 			j.task.Work.Kept = "--keep was given"

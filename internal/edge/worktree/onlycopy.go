@@ -67,6 +67,38 @@ func (c Cleaner) onlyCopies(ctx context.Context, tip string) (copies []OnlyCopy,
 	return copies, nil
 }
 
+// abandoned returns the commits, abbreviated, whose work nothing but the history of the latest snapshot has.
+func abandoned(ctx context.Context, t *Tree) (ids []string, err error) {
+	if !t.hasLeftCommits || t.Undelivered != nil {
+		return nil, nil
+	}
+	g := t.repo.git
+	commits, err := g.offBranch(ctx, t.Work.Snapshot, t.Work.Head, t.Work.Start)
+	if err != nil {
+		return nil, err
+	}
+	for _, commit := range lastOfEachLine(commits) {
+		if commit.snapshot {
+			continue
+		}
+		lost, err := g.isOnlyCopy(ctx, commit, t.Work.Head, false)
+		if err != nil {
+			return nil, err
+		}
+		if !lost {
+			continue
+		}
+		strays, err := g.run(ctx, "for-each-ref", "--count=1", "--contains", commit.id, t.repo.refs+straysFolder)
+		if err != nil {
+			return nil, err
+		}
+		if strays == "" {
+			ids = append(ids, commit.id[:12])
+		}
+	}
+	return ids, nil
+}
+
 // offBranch lists the commits that a ref has, and neither a branch's tip nor its start.
 func (g git) offBranch(ctx context.Context, ref, tip, start string) (commits []offBranch, err error) {
 	entries, err := g.list(ctx, "log", "-z", "--no-show-signature", "--ignore-missing", "--format=%H%n%T%n%P%n%ae %at%n%s",

@@ -106,6 +106,7 @@ func (w *workspace) snapshot(ctx context.Context, now moment, ref, earlier strin
 	if err != nil {
 		return "", err
 	}
+	w.tree.hasLeftCommits = len(leftBehind) > 0
 	if err := w.export(ctx, append([]string{now.tree, now.head, now.tip}, leftBehind...)...); err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,9 +24,10 @@ const straysFolder = "saved/"
 // notWork stands for the epoch of a stray that needs no saving.
 const notWork = -1
 
-// savedAs has the id in it, so that saving a stray never replaces another.
+// savedAs gives each stray a folder of its own. So none replaces another, or is in its way as topic would be in that of topic/one.
 func (s stray) savedAs(taskRefs string) string {
-	return fmt.Sprintf("%s%s%.8s/%s", taskRefs, straysFolder, s.id, strings.TrimPrefix(strings.TrimPrefix(s.name, heads), "refs/"))
+	name := strings.TrimPrefix(strings.TrimPrefix(s.name, heads), "refs/")
+	return fmt.Sprintf("%s%s%.4x/%s", taskRefs, straysFolder, sha256.Sum256([]byte(s.key())), name)
 }
 
 // strayKeeper brings a workspace's strays back.

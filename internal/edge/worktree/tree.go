@@ -36,6 +36,8 @@ type Tree struct {
 	forgeTips  []start // what BeginOn has fetched
 	scratch    bool
 	checkpoint string // the state that pushSnapshot last pushed
+	// hasLeftCommits says that the snapshot which Save has just made keeps commits that HEAD has left behind.
+	hasLeftCommits bool
 }
 
 // Site is where a store's tasks have their workspaces.

@@ -23,6 +23,9 @@ func (t *Tree) Unsaved(ctx context.Context) (why string, err error) {
 // Seal says how the workspace, whose run has passed, compares with its commit.
 func (t *Tree) Seal(ctx context.Context) (s fleet.Sealing, err error) {
 	err = t.inside(ctx, func(w *workspace) (err error) {
+		if s.Abandoned, err = abandoned(ctx, t); err != nil {
+			return err
+		}
 		if s.LeftOut, err = w.leftOut(ctx); err != nil {
 			return err
 		}

@@ -9,12 +9,16 @@ import (
 	"testing"
 )
 
-// acpLoop is an ACP agent that leaves each prompt to the function `work`. It keeps what it is sent in $OUT/sent.N.
-const acpLoop = `
+// acpWords lets a script speak as an ACP agent. It answers the request $id.
+const acpWords = `
 result() { echo '{"jsonrpc":"2.0","id":'$id',"result":'"$1"'}'; }
 news() { echo '{"jsonrpc":"2.0","method":"session/update","params":{"update":{"sessionUpdate":'"$1"'}}}'; }
 say() { news '"agent_message_chunk","content":{"text":"'"$1"'"}'; }
 finish() { result '{"stopReason":"end_turn","usage":{"inputTokens":1000,"outputTokens":50}}'; }
+`
+
+// acpLoop is an ACP agent that leaves each prompt to the function `work`. It keeps what it is sent in $OUT/sent.N.
+const acpLoop = acpWords + `
 while read -r line; do
 	printf '%s\n' "$line" >> "$OUT/sent.$MIDWATCH_ATTEMPT"
 	id=${line#*'"id":'}; id=${id%%,*}
@@ -27,8 +31,11 @@ while read -r line; do
 done`
 
 // acpAgent makes a script the work of the agent "mine".
-func acpAgent(w *world, work string) {
-	w.write("acp-agent", "#!/bin/sh"+prelude+"work() {\n"+work+"\n}"+acpLoop)
+func acpAgent(w *world, work string) { installACPAgent(w, "work() {\n"+work+"\n}"+acpLoop) }
+
+// installACPAgent makes a script the agent "mine".
+func installACPAgent(w *world, body string) {
+	w.write("acp-agent", "#!/bin/sh"+prelude+body)
 	w.env = w.env.With("MIDWATCH_AGENTS_MINE_ADAPTER=acp",
 		fmt.Sprintf("MIDWATCH_AGENTS_MINE_COMMAND=[%q]", filepath.Join(w.dir, "acp-agent")))
 }

@@ -27,6 +27,7 @@ type task struct {
 	PullRequest                                                 string `json:"pull_request"`
 	PullState                                                   string `json:"pull_request_state"`
 	Strikes                                                     int
+	Ignored                                                     struct{ Folder string }
 	Runs, Landings                                              []run
 	Gates                                                       []gate
 	Evidence                                                    struct {

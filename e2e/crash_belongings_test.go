@@ -64,8 +64,8 @@ func belongingsOf(w *world) belongings {
 // checkBelongings requires that the user's repository and home folder have changed only as the workload has asked.
 func (w *workload) checkBelongings(before belongings, tasks []task) {
 	after := belongingsOf(w.world)
-	// Besides its lock, midwatch makes a folder for workspaces and one for caches. Anything left in those is a change.
-	asked := map[string]bool{"repo/.git/midwatch.lock": true, "home/midwatch": true, "home/.cache": true}
+	// Besides its lock, midwatch makes folders for workspaces, for TMPDIRs and for caches. Anything left in those is a change.
+	asked := map[string]bool{"repo/.git/midwatch.lock": true, "home/midwatch": true, "home/midwatch/tmp": true, "home/.cache": true}
 	for _, t := range tasks {
 		asked["refs/heads/"+t.Branch] = true
 	}

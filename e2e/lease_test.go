@@ -192,7 +192,7 @@ func TestTheSameCheckFailureIsEscalated(t *testing.T) {
 	w := newWorld(t)
 	w.run("check_failed check_failed check_failed", script("true", "--check", `echo "FAIL in $PWD after 0.$$s at 0xc000$$"; exit 1`)...)
 	w.eventually("the daemon escalates it", func() bool {
-		return strings.Contains(w.midwatch("alert", "list"), "3 times with the same finding")
+		return strings.Contains(w.midwatch("alert", "list", "--all"), "3 times with the same finding")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/home"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 // Every secret of these tests has this word, which a branch's name would have in lower case.
@@ -73,6 +75,24 @@ func TestWhatARunSaysIsMaskedEverywhere(t *testing.T) {
 	pulls := fmt.Sprint(hub.Pulls())
 	w.contains("the pull request", pulls, masked)
 	w.hasNoCanary(map[string]string{"the notifications": messages, "the pull request": pulls})
+}
+
+func TestTheOutputOfAFinishedTaskKeepsItsSecrets(t *testing.T) {
+	testneed.Sandbox(t)
+	w := newWorld(t)
+	plain := w.env
+	w.env = plain.With("API_TOKEN=env-CANARY-1")
+	w.run("success", script(`echo "sending $API_TOKEN"`, "--sandbox", "--check", `echo "checking $API_TOKEN" >&2`)...)
+	w.env = plain
+	w.eventually("its environment is deleted", func() bool {
+		saved, _ := os.ReadDir(filepath.Join(w.state, "env"))
+		return len(saved) == 0
+	})
+	w.contains("its logs", w.midwatch("logs", "1"), "sending [secret:API_TOKEN]", "checking [secret:API_TOKEN]")
+
+	w.run("success", script(`midwatch logs 1; midwatch logs --raw 1; echo "raw gave $?"`, "--sandbox")...)
+	w.contains("what another task can read", w.midwatch("logs", "--raw", "2"), "sending [secret:API_TOKEN]", "raw gave 2")
+	w.hasNoCanary(map[string]string{})
 }
 
 func TestATaskGetsTheSecretsThatAreWrittenInItsText(t *testing.T) {

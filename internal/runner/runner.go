@@ -33,6 +33,7 @@ type runner struct {
 	// briefing is from the last DoBrief, which the rules ask for right before the agent's step.
 	briefing    briefing
 	checkpoints checkpoints
+	searched    map[string]bool // the steps whose whole output has been searched for secrets
 
 	// The daemon's loop reads these.
 	reserve   fleet.Reservation
@@ -122,6 +123,7 @@ func (r *runner) advance(ctx context.Context) error {
 			return ctx.Err()
 		}
 		last.Of = next
+		r.notePrintedSecrets(ctx)
 	}
 }
 

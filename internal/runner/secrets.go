@@ -7,6 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/edge/mask"
+	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/rules"
 )
@@ -16,6 +17,20 @@ func (r *runner) learnSecrets(ctx context.Context) {
 	copies := func(ctx context.Context) []secret.Secret { return worktree.CopiedSecrets(ctx, r.tree()) }
 	r.host.Store.Secrets.LearnForRun(ctx, r.records.task, copies)
 	r.host.Store.Secrets.LearnLogins(r.host.Settings.Get().Logins(), r.records.task)
+}
+
+// notePrintedSecrets lets the output of the run's steps be masked after the task has ended, and its environment is gone.
+func (r *runner) notePrintedSecrets(ctx context.Context) {
+	if r.searched == nil {
+		r.searched = map[string]bool{}
+	}
+	for _, s := range slices.Concat(r.records.run.Steps, r.records.run.Services) {
+		if !r.searched[s.Name] {
+			err := r.host.Store.Secrets.NotePrinted(step.Folder(r.host.Home.Step(r.records.id, s.Name)))
+			r.host.LogFailure(ctx, "search a step's output for secrets", err)
+			r.searched[s.Name] = err == nil && s.Exit != nil
+		}
+	}
 }
 
 // tailOf returns the end of a step's output, masked. It marks its cut, so that half a secret is masked too.

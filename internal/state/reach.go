@@ -31,6 +31,18 @@ func (s *State) MayReadOutput(ctx context.Context, t fleet.Task) error {
 	return s.checkRun(ctx, func(own fleet.Task) error { return rules.MayReach(s.Actor.Run, own, t, "read the output of") })
 }
 
+// MayReadUnmasked refuses a sandboxed run the raw output of a task that may have other secrets than the run has.
+// A child has its parent's.
+func (s *State) MayReadUnmasked(ctx context.Context, t fleet.Task) error {
+	return s.checkRun(ctx, func(own fleet.Task) error {
+		if !own.RunSandbox(s.Actor.Run).On || t.ID == own.ID || t.Parent == own.ID {
+			return nil
+		}
+		return fleet.Conflict.Errorf("%s may not read the raw output of task %d, in which secrets are not masked", s.Actor, t.ID).
+			Try("leave out --raw")
+	})
+}
+
 // MayReadWork refuses a sandboxed run the work of a task in a project that is hidden from the run.
 func (s *State) MayReadWork(ctx context.Context, t fleet.Task) error {
 	return s.checkRun(ctx, func(own fleet.Task) error {

@@ -77,6 +77,7 @@ func (v Reader) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, er
 	l.onEvent = to.Event
 	l.onMissing = func(from Origin, notice string) { to.Item(from, fleet.Item{Kind: fleet.ItemNotice, Text: notice}) }
 	l.newOutputs = func(from Origin, folder step.Folder) []output {
+		secrets.LearnPrinted(folder)
 		if from.Step != string(fleet.StepAgent) {
 			return []output{read(from, adapter.Lines(folder.Stdout()))}
 		}
@@ -89,6 +90,9 @@ func (v Reader) Log(ctx context.Context, run fleet.RunID, to Listener) (*Log, er
 // RawLog is Log for the agent's own bytes, and nothing else.
 func (v Reader) RawLog(ctx context.Context, run fleet.RunID, stdout, stderr io.Writer) (*Log, error) {
 	l, err := v.newLog(ctx, run)
+	if err == nil {
+		err = v.state.MayReadUnmasked(ctx, l.task)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,8 @@ func (r *runner) specOf(s fleet.Step, cmd command) step.Spec {
 		Grace: limits.Grace, MaxOutput: limits.MaxOutput, MaxMemory: limits.MaxMemory, MaxCPU: limits.MaxCPU,
 	}
 	spec.Login = cmd.login.Env
-	spec.Withheld = append(adapter.LoginSources(r.host.Settings.Get().Logins(), r.host.SavedEnv(task.Env)), cmd.login.Withheld...)
+	logins := adapter.LoginSources(r.host.Settings.Get().Logins(), r.host.SavedEnv(task.Env))
+	spec.Withheld = slices.Concat(logins, cmd.login.Withheld, adapter.ForgeTokens(task.Spec, run.Adapter))
 	if cmd.feed.Open() {
 		spec.Feed = &cmd.feed.End
 	}

@@ -51,3 +51,12 @@ func LoginSources(logins login.Set, saved proc.Env) []string {
 		return slices.ContainsFunc(All(), func(a Adapter) bool { return slices.Contains(a.loginVariables(), name) })
 	})
 }
+
+// ForgeTokens names the variables with which midwatch reaches a task's issue and pull request. An issue's text may be a
+// stranger's, so the task does not get them, unless its CLI logs in with the same variable.
+func ForgeTokens(s fleet.Spec, adapter string) []string {
+	a, _ := Named(adapter) // An unknown one has no login.
+	return slices.DeleteFunc([]string{s.Issue.Forge.TokenEnv, s.Proposal.Forge.TokenEnv}, func(name string) bool {
+		return name == "" || slices.Contains(a.otherLogins, name)
+	})
+}

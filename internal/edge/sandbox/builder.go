@@ -145,6 +145,29 @@ func (b *builder) hideCredentials(env proc.Env) {
 	}
 }
 
+// hideEnvFiles hides the .env files of the user's checkout, at its top and where the task was added, unless the task is given
+// copies of them. It spares a folder that may be written, since no file could be made there any more.
+func (b *builder) hideEnvFiles(place fleet.Place, copied []string) {
+	if place.InPlace || place.Root == "" {
+		return
+	}
+	for _, folder := range slices.Compact([]string{"", place.Subdir}) {
+		dir := filepath.Join(place.Root, folder)
+		names, _ := fs.Glob(os.DirFS(dir), ".env*") // The pattern is valid.
+		for _, name := range names {
+			given := slices.ContainsFunc(copied, func(glob string) bool {
+				here, _ := filepath.Match(glob, name)
+				fromTop, _ := filepath.Match(glob, filepath.Join(folder, name))
+				return here || fromTop
+			})
+			path := files.Resolve(filepath.Join(dir, name))
+			if !given && !files.IsDir(path) && !b.allows(writing, filepath.Dir(path)) { // A folder .env is Python's.
+				b.restrict(Hidden, path)
+			}
+		}
+	}
+}
+
 // linkDepth is how many levels of a folder of credentials are searched for links. Browsers' profiles go much deeper.
 const linkDepth = 2
 

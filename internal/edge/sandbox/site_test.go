@@ -129,6 +129,24 @@ func TestSettingsOpenAndHidePaths(t *testing.T) {
 		`cat ~/.local/state/midwatch/token.full`, `touch ~/.local/state/midwatch/new`, `mv ~/.local/state ~/data/state`)
 }
 
+func TestTheCheckoutsEnvFilesAreHiddenUnlessTheTaskIsGivenThem(t *testing.T) {
+	m := newMachine(t)
+	for _, name := range []string{".env", ".env.local", ".envrc", "web/.env.production", "web/.env/bin/python"} {
+		m.write("home/project/"+name, "text\n")
+	}
+	m.site.Place.Subdir = "web"
+	m.cannot(`cat ~/project/.env`, `cat ~/project/.env.local`, `cat ~/project/.envrc`, `cat ~/project/web/.env.production`)
+	m.can(`cat ~/project/README ~/project/.git/HEAD ~/project/web/.env/bin/python`)
+
+	m.site.Copy, m.site.Settings.Read = []string{".env.*"}, []string{".envrc"}
+	m.can(`cat ~/project/.env.local ~/project/.envrc ~/project/web/.env.production`)
+	m.cannot(`cat ~/project/.env`)
+
+	m.site.Settings.Read = nil
+	m.site.Place.InPlace, m.site.Workspace = true, m.site.Place.Root
+	m.can(`cat .env; touch new`)
+}
+
 func TestHidingTheHomeFolderLeavesTheTaskItsOwn(t *testing.T) {
 	m := newMachine(t)
 	m.site.Settings.Hide = []string{"~"}

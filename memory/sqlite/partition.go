@@ -129,6 +129,8 @@ func (p *partition) remove(ctx context.Context, r *memory.Record) error {
 	const recordCounts = `partition = ? AND term IN (SELECT value FROM json_each(?))`
 	terms := array(r.Terms)
 	return p.exec(ctx, []statement{
+		// Without this setting, the index would keep a removed entry's words until its segments are next merged.
+		{`INSERT INTO postings (postings, rank) VALUES ('secure-delete', 1)`, nil},
 		{`INSERT INTO postings (postings, rowid, tokens)
 			SELECT 'delete', serial, ? FROM entries WHERE partition = ? AND id = ?`, []any{p.tokens(r.Terms), p.id, r.ID}},
 		{`DELETE FROM entries WHERE partition = ? AND id = ?`, []any{p.id, r.ID}},

@@ -160,3 +160,21 @@ func TestManyProcessesMakeAndWriteOneFile(t *testing.T) {
 	}
 	execute(t, path, `INSERT INTO postings (postings) VALUES ('integrity-check')`)
 }
+
+func TestAForgottenTextLeavesTheFile(t *testing.T) {
+	path := newPath(t)
+	s, err := sqlite.Open(t.Context(), path)
+	check(t, err)
+	_, err = s.Remember(t.Context(), shop, memory.Entry{Content: "The tests need a quokka"})
+	check(t, err)
+	slip, err := s.Remember(t.Context(), shop, memory.Entry{Content: "The code of the door is zq7xw9kv"})
+	check(t, err)
+	check(t, s.Forget(t.Context(), shop, slip.ID))
+	check(t, s.Close())
+
+	file, err := os.ReadFile(path)
+	check(t, err)
+	if !bytes.Contains(file, []byte("quokka")) || bytes.Contains(file, []byte("q7xw9kv")) {
+		t.Error("the file must hold what is remembered, and nothing of what is forgotten")
+	}
+}

@@ -201,3 +201,14 @@ func TestBuiltinIsTakenOverInTheMiddleOfACall(t *testing.T) {
 	w.await("1", "interrupted success")
 	w.contains("the request after the takeover", server.Request(4), "Wait a while", "What were you doing?", "I was waiting.")
 }
+
+func TestTheMigrationToolIsNotTakenForTheAgentGoose(t *testing.T) {
+	w := newWorld(t)
+	w.write("bin/goose", "#!/bin/sh\n")
+	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
+	w.midwatch("pause")
+	w.contains("the task", w.midwatch("show", w.add("Tidy up")), "goose")
+
+	w.sh(fmt.Sprintf("ln -sf %q ../bin/goose", commandBinary())) // It stands for any program in Go.
+	w.contains("the refusal", w.exits(1, "add", "Tidy up").stderr, "no agent CLI was found")
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"debug/buildinfo"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -120,7 +121,7 @@ func FirstInstalled(c *config.Config, env proc.Env) (string, error) {
 		if err != nil || a.Install == "" {
 			continue
 		}
-		if _, err := env.LookPath(agent.Command[0], "."); err == nil {
+		if program, err := env.LookPath(agent.Command[0], "."); err == nil && !isNamesake(a.Name, program) {
 			return a.Name, nil
 		}
 		if a.Native() {
@@ -129,6 +130,16 @@ func FirstInstalled(c *config.Config, env proc.Env) (string, error) {
 	}
 	return "", fleet.Invalid.Errorf("no agent CLI was found on PATH").
 		Try("install one with %s, or run any command instead, as in `midwatch add -- COMMAND`", strings.Join(installs, " or "))
+}
+
+// isNamesake reports whether a program only shares an agent's name. The agent goose is written in Rust, and the tool
+// for database migrations in Go.
+func isNamesake(agent, program string) bool {
+	if agent != "goose" {
+		return false
+	}
+	_, err := buildinfo.ReadFile(program)
+	return err == nil
 }
 
 // findProgram makes sure that the agent's program will be there when the agent starts.

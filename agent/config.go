@@ -180,7 +180,7 @@ func (c Config) check() error {
 // projectTop returns the top of the checkout that dir is in, or else dir.
 func projectTop(dir string) string {
 	for top := dir; top != filepath.Dir(top); top = filepath.Dir(top) {
-		if files.Exists(filepath.Join(top, ".git")) {
+		if files.IsCheckout(top) {
 			return top
 		}
 	}

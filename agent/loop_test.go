@@ -41,6 +41,21 @@ func TestDefaultBounds(t *testing.T) {
 	})
 }
 
+func TestAnEmptyGitFolderMakesNoProject(t *testing.T) {
+	c := scripted(t, func(_ context.Context, r agent.Request) (agent.Message, error) {
+		return agent.Message{Text: r.System}, nil
+	})
+	above := c.Dir
+	c.Dir = filepath.Join(above, "sub")
+	write(t, filepath.Join(above, ".midwatch/config.toml"), "builtin.name = 'above'")
+	write(t, filepath.Join(c.Dir, ".midwatch/config.toml"), "builtin.name = 'here'")
+	must(t, os.Mkdir(filepath.Join(above, ".git"), 0o700))
+	contains(t, run(t, c, "Who are you?"), "You are here,")
+
+	write(t, filepath.Join(above, ".git/HEAD"), "ref: refs/heads/main\n")
+	contains(t, run(t, c, "Who are you?"), "You are above,")
+}
+
 func TestLayers(t *testing.T) {
 	c := scripted(t, func(_ context.Context, r agent.Request) (agent.Message, error) {
 		return agent.Message{Text: r.System}, nil

@@ -71,7 +71,8 @@ func TestLibraryInAModuleOfItsOwn(t *testing.T) {
 		}
 		return string(out)
 	}
-	goTool("build", "-ldflags=-s -w", fmt.Sprint("-race=", raced()))
+	// With -buildvcs, Go would take even an empty .git above the module for its repository, and fail.
+	goTool("build", "-buildvcs=false", "-ldflags=-s -w", fmt.Sprint("-race=", raced()))
 	for _, heavy := range []string{"anthropic", "openai", "sqlite"} {
 		equal(w, "importing agent brings in "+heavy, strings.Contains(goTool("list", "-deps", module+"/agent"), heavy), false)
 	}

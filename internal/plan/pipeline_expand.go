@@ -211,7 +211,7 @@ func (x *expansion) activeProjects(ctx context.Context, step formula.Step) (item
 		}
 	}
 	for _, root := range slices.Sorted(maps.Keys(active)) {
-		if !files.Exists(filepath.Join(root, ".git")) {
+		if !files.IsCheckout(root) {
 			continue
 		}
 		n := x.defaults(step)

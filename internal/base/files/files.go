@@ -97,6 +97,16 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// IsCheckout reports whether dir is the top of a git checkout. As for git, a folder named .git counts only if it has a HEAD:
+// some sandboxes leave an empty one in each folder that they protect.
+func IsCheckout(dir string) bool {
+	admin := filepath.Join(dir, ".git")
+	if IsDir(admin) {
+		return Exists(filepath.Join(admin, "HEAD"))
+	}
+	return Exists(admin)
+}
+
 // Tail returns a file's last n bytes, or nothing if it cannot be read.
 func Tail(path string, n int64) string {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A pipe in the file's place must not hold the caller.

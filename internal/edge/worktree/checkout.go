@@ -86,7 +86,7 @@ func resolveFolder(dir string) (string, error) {
 
 // belowGit reports whether git could find a repository from dir, bare or not.
 func belowGit(dir string) bool {
-	if files.Exists(filepath.Join(dir, ".git")) || files.Exists(filepath.Join(dir, "HEAD")) {
+	if files.IsCheckout(dir) || files.Exists(filepath.Join(dir, "HEAD")) {
 		return true
 	}
 	parent := filepath.Dir(dir)

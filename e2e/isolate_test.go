@@ -28,8 +28,8 @@ const ordinaryUser = 1000
 func isolated(t *testing.T, uid int, test func()) {
 	t.Helper()
 	if os.Getenv(envRerun) != "" {
-		if err := raiseLoopback(); err != nil {
-			t.Fatal(err)
+		if err := raiseLoopback(); err != nil { // Ubuntu lets a user make a namespace, but grants no rights in it.
+			testneed.Skip(t, "the right to set up its network namespace ("+err.Error()+")")
 		}
 		test()
 		return

@@ -174,7 +174,9 @@ func TestRemovalNeverCrossesAMount(t *testing.T) {
 		id := w.add(script(`mkdir data; echo work > result; tell made; await mounted`)...)
 		w.told("made")
 		mount := filepath.Join(w.show(id).Workdir, "data")
-		w.must(syscall.Mount(filepath.Join(w.dir, "dataset"), mount, "", syscall.MS_BIND, ""))
+		if err := syscall.Mount(filepath.Join(w.dir, "dataset"), mount, "", syscall.MS_BIND, ""); err != nil {
+			t.Skipf("needs to mount a folder: %v", err)
+		}
 		defer func() { w.must(syscall.Unmount(mount, 0)) }()
 		w.cue("mounted")
 

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 // envKeep names the archive, in testdata/stored, that TestKeepAState writes. Once
@@ -55,31 +56,27 @@ func TestKeepAState(t *testing.T) {
 	if name == "" {
 		t.Skipf("writes a fixture, if %s names one", envKeep)
 	}
+	testneed.Sandbox(t)
 	confined(t, func() {
 		w := storedWorld(t)
 		w.write("state/host", "stored")
-		night := w.agent(`init; say "Run $MIDWATCH_ATTEMPT."; echo "run $MIDWATCH_ATTEMPT" >> "work.$MIDWATCH_TASK_ID"
-			[ "$MIDWATCH_TASK_ID" != 3 ] || [ -e "$OUT/mended" ] || exit 1; finish`)
-		w.run("success", append(night, "--check", "test -s work.1")...)
-		w.await(w.add(append(night, "--into", "main")...), "success")
-		w.run("failed failed failed", append(night, "--service", "billing")...)
-		w.add(script(`cat work.3 > copy`, "--after", "3")...)
-		w.midwatch("cancel", w.add(script("true", "--after", "3")...))
-		w.add("For a worker", "--external", "--request-id", "once")
-		w.midwatch("memory", "remember", "The tests need TZ=UTC", "--tag", "tests")
-		w.midwatch("report", "lesson", "--service", "billing", "--agent", "claude",
-			"--problem", "p", "--root-cause", "r", "--fix", "f", "--prevention", "v")
+		leaveANight(w)
+		for _, part := range partsOf(name) {
+			part.leave(w)
+		}
 
-		// The last run ends while there is no daemon to judge it.
-		w.add(script(`tell agent; await go; echo unseen > late; echo said`)...)
-		w.told("agent")
+		// Task 7's run ends while there is no daemon to judge it.
 		w.midwatch("stop")
 		w.cue("go")
-		w.eventually("all has ended", func() bool { return len(w.processes()) == 0 })
+		keeper := w.told("keeper")
+		w.eventually("its keeper has ended", func() bool { return !w.alive(keeper) })
 
 		questions := []string{"events", "gate list --all", "breaker list", "memory recall tests"}
 		for id := range strings.FieldsSeq("1 2 3 4 5 6") {
 			questions = append(questions, "show "+id, "logs "+id)
+		}
+		for _, part := range partsOf(name) {
+			questions = append(questions, part.questions...)
 		}
 		var all []recordedAnswer
 		for _, question := range append(questions, "diff 1", "diff 3") {
@@ -143,6 +140,10 @@ func carryOn(w *world, archive string) {
 	z, err := zip.OpenReader(archive)
 	w.must(err)
 	defer func() { w.must(z.Close()) }()
+	parts := partsOf(strings.TrimSuffix(filepath.Base(archive), ".zip"))
+	if slices.ContainsFunc(parts, func(p storedPart) bool { return p.sandboxed }) {
+		testneed.Sandbox(w)
+	}
 	w.sh(`cd ..; rm -rf repo home out`)
 	w.must(os.CopyFS(w.dir, z))
 
@@ -150,15 +151,12 @@ func carryOn(w *world, archive string) {
 		stillSays(w, strings.Join(old.Args, " "), decodeAll(w, w.midwatch(old.Args...)), decodeAll(w, old.Said))
 	}
 
-	w.cue("mended")
-	w.midwatch("gate", "resolve", "1", "retry")
+	// This comes before a daemon starts, since a daemon forgets requests that are 30 days old.
 	equal(w, "a repeated request", w.add("For a worker", "--external", "--request-id", "once"), "6")
-	equal(w, "a new task", w.run("success", script("true")...).ID, "8")
-	w.await("3", "failed failed failed success")
-	w.contains("the retry's arguments", w.heard("args.4"), "--resume session-3")
-	equal(w, "the follower's work", w.file(w.await("4", "success").Branch, "copy"), "run 1\nrun 2\nrun 3\nrun 4")
-	equal(w, "the unjudged run's work", w.file(w.await("7", "success").Branch, "late"), "unseen")
-	equal(w, "its output", w.midwatch("logs", "--raw", "7"), "said")
+	finishTheNight(w)
+	for _, part := range parts {
+		part.finish(w)
+	}
 	w.midwatch("land", "1", "--wait")
 	equal(w, "what has landed", w.sh("cat work.1 work.2"), "run 1\nrun 1")
 }

@@ -31,6 +31,7 @@ var measures = []struct {
 	{"version", startTime},
 	{"adds", singleAdds},
 	{"rate", rate},
+	{"isolation", isolation},
 	{"follower", follower},
 	{"holding", holding},
 	{"hang", hang},

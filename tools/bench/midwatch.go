@@ -36,9 +36,12 @@ func (m *subject) close() {
 }
 
 // addAll adds a command so many times, through one file.
-func (m *subject) addAll(n int, argv ...string) {
+func (m *subject) addAll(n int, argv ...string) { m.call("add", "--from", m.taskFile(n, argv...)) }
+
+// taskFile writes a file that has a command so many times, and returns its path.
+func (m *subject) taskFile(n int, argv ...string) string {
 	row := fmt.Sprintf(`{"command": %s}`+"\n", must(json.Marshal(argv)))
-	m.call("add", "--from", m.write("tasks.jsonl", strings.Repeat(row, n)))
+	return m.write("tasks.jsonl", strings.Repeat(row, n))
 }
 
 // finished waits until so many tasks from an id on are done, and returns when the last of them was.
@@ -46,6 +49,9 @@ func (m *subject) finished(first fleet.TaskID, n int) (last time.Time) {
 	for id := first + fleet.TaskID(n) - 1; id >= first; id-- {
 		m.await(func() bool {
 			t := must(m.store.Task(m.ctx, id))
+			if t.State == fleet.TaskBlocked {
+				check(fmt.Errorf("a task is blocked:\n%s", m.call("show", t.ID.String())))
+			}
 			if t.State == fleet.TaskDone && t.MovedAt.After(last) {
 				last = t.MovedAt
 			}

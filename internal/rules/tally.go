@@ -55,7 +55,11 @@ var incidentals = text.Pattern(strings.Join([]string{
 	`(?:\b\d{1,3}(?:\.\d{1,3}){3}|\[[[:xdigit:]:]{2,}\]|\blocalhost)(?::\d+)?`,
 	`\b(?:goroutine|pid|PID)[ =:]+\d+`,
 	`(?:/tmp|/var/folders)/[^\s:'"]+`,
+	`\(cached\)`, // what go test prints in place of a time
 }, "|"))
+
+// downloads matches the lines that only the first run of go prints, which fills its cache of modules.
+var downloads = text.Pattern(`(?m)^go: downloading .*\n`)
 
 // Fingerprint names a check's failure by its command and the end of its output,
 // less times, addresses and the path of the worktree that it ran in.
@@ -64,7 +68,7 @@ func Fingerprint(v fleet.Verdict, worktree string) string {
 		return ""
 	}
 	const lastLines = 40
-	lines := strings.Split(v.Detail, "\n")
+	lines := strings.Split(downloads().ReplaceAllString(v.Detail, ""), "\n")
 	// Output that fills the evidence was cut, and where its first line was cut depends on the incidentals.
 	if len(v.Detail) > fleet.MaxEvidence-256 && len(lines) > 1 {
 		lines = lines[1:]

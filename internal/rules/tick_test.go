@@ -219,6 +219,8 @@ func TestFingerprint(t *testing.T) {
 		{"nil at 0xc000012345, goroutine 7", "nil at 0x7ffe10, goroutine 19", true},
 		{"dial 127.0.0.1:41234: refused", "dial [::1]:5000: refused", true},
 		{"open /tmp/Test123/x: no", "open /tmp/Test99/x: no", true},
+		{"FAIL a\nok b 0.2s", "FAIL a\nok b (cached)", true},
+		{"go: downloading example.com/b v1.0.0\nFAIL a", "FAIL a", true},
 		{"a.go:3: no", "a.go:4: no", false},
 		{"got 1, want 2", "got 3, want 2", false},
 		{"FAIL TestLogin", "FAIL TestLogout", false},

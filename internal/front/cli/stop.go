@@ -8,6 +8,8 @@ import (
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/service"
+	"github.com/midwatch/midwatch/internal/state"
+	"github.com/midwatch/midwatch/internal/view"
 )
 
 func stopCommand(a *app) *cobra.Command {
@@ -26,7 +28,7 @@ over. To stop a task, use "midwatch cancel".`,
 	}
 	cmd.Flags().BoolVar(&drain, "drain", false, "start no new task, and wait for the running ones to end first")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel the running tasks first")
-	cmd.RunE = a.withState(func(ctx context.Context, s *service.Service, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		mode := service.LeaveRuns
 		switch {
 		case cancel && drain:
@@ -37,7 +39,7 @@ over. To stop a task, use "midwatch cancel".`,
 			mode = service.DrainRuns
 			a.err.setLiveLine("waiting for the live runs to end")
 		}
-		stopped, err := s.Stop(ctx, mode)
+		stopped, err := a.stopDaemon(cmd.Context(), mode)
 		a.err.setLiveLine("")
 		switch {
 		case err != nil:
@@ -58,6 +60,19 @@ over. To stop a task, use "midwatch cancel".`,
 				"`midwatch stop --cancel` ends them.")
 		}
 		return nil
-	})
+	}
 	return cmd
+}
+
+// stopDaemon succeeds with no state too, so that a script can begin with `stop` on a new machine.
+func (a *app) stopDaemon(ctx context.Context, mode service.StopMode) (view.Stopped, error) {
+	s, err := a.open(ctx, state.Open)
+	if fleet.NotFound.Of(err) {
+		return view.Stopped{Cancelled: []fleet.TaskID{}, LiveRuns: []fleet.RunID{}}, nil
+	}
+	if err != nil {
+		return view.Stopped{}, err
+	}
+	defer s.State.Close()
+	return s.Stop(ctx, mode)
 }

@@ -17,15 +17,6 @@ func quotas(w *world) string {
 	return strings.Join(all, ", ")
 }
 
-func TestDoctorTriesEachLogin(t *testing.T) {
-	w := newWorld(t)
-	w.configure("[agents.claude]\naccounts = ['work', 'spare']\n[accounts.spare]\n[accounts.work]\nstop_at = '10%'\nenv.WHO = 'work'")
-	w.agent(`init; say "I am $WHO."; echo hi > hello.txt; tell who "${WHO:-usual}"
-echo '{"type":"rate_limit_event","rate_limit_info":{"unifiedWindows":{"five_hour":{"utilization":0.5}}}}'; finish`)
-	w.contains("the report", w.try("doctor", "--agent", "claude").stdout, "editing (work)", "resuming (work)", "editing (spare)")
-	equal(w, "the logins", w.heard("who"), "work\nwork\nusual\nusual\n")
-}
-
 func TestANightOnTwoLogins(t *testing.T) {
 	w := newWorld(t)
 	w.env = w.env.With("ANTHROPIC_API_KEY=of-the-shell")

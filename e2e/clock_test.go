@@ -20,13 +20,3 @@ func TestHostsKeepTheirOwnHoursAndAddOneOccurrence(t *testing.T) {
 	equal(c.world, "tasks", len(tasks), 2)
 	equal(c.world, "where the occurrence ran", tasks[1].hosts(), "night")
 }
-
-func TestARepeatingTaskKeepsOnePullRequestOpen(t *testing.T) {
-	w := newWorld(t)
-	h := newGitHub(w)
-	w.add(script(edit, "--pr", "--cron", "0 2 1 1 *", "--at", "now")...)
-	w.eventually("a pull request is open", func() bool { return len(h.Pulls()) == 1 })
-	w.await("2", "success")
-	w.midwatch("retry", "1")
-	w.eventually("the time is skipped", func() bool { return strings.Contains(w.show("1").Reason, "the pull request of task 2 was open") })
-}

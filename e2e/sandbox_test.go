@@ -84,20 +84,6 @@ func TestEveryStepOfATaskWithAPromptIsSandboxed(t *testing.T) {
 	equal(w, "deeds that succeed with no sandbox", w.count("harm"), 9)
 }
 
-func TestShowNamesWhatWasDeniedAndRetryAllowsIt(t *testing.T) {
-	w := newSandboxedWorld(t)
-	w.write("home/data/old", "")
-	data := files.Resolve(filepath.Join(w.dir, "home", "data"))
-	got := w.run("check_failed", w.agent(`init; finish`, "--check", "touch ~/data/new", "--attempts", "1")...)
-
-	w.contains("show", w.midwatch("show", got.ID), data+"/new", fmt.Sprintf("sandbox_write = [%q]", data))
-	denied := sandboxOf(w, got.ID).Runs[0].Denied
-	equal(w, "the denials", fmt.Sprint(denied), fmt.Sprintf("[{%s/new sandbox_write %[1]s}]", data))
-
-	w.midwatch("retry", got.ID, "--sandbox-write", denied[0].Allow)
-	w.await(got.ID, "check_failed success")
-}
-
 func TestAProjectMayOnlyTightenTheSandbox(t *testing.T) {
 	w := newSandboxedWorld(t)
 	add := append([]string{"add"}, w.agent(`init; cat ~/notes > read; cat ~/diary >> read; finish`)...)

@@ -37,7 +37,7 @@ type Server struct {
 // settings, such as "fsync=on", overrule the usual ones.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	s := &Server{t: t, bin: programs(t)}
+	s := &Server{t: t, bin: Programs(t)}
 	var err error
 	s.dir, err = os.MkdirTemp("", "pg") //nolint:usetesting // A socket's path is short, and the server's user must reach it.
 	s.must(err)
@@ -61,7 +61,8 @@ func Start(t testing.TB, settings ...string) *Server {
 	return s
 }
 
-func programs(t testing.TB) string {
+// Programs returns the folder of PostgreSQL's programs, or skips the test if there is none.
+func Programs(t testing.TB) string {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps them off PATH.
 	if path, err := exec.LookPath("initdb"); err == nil {
@@ -70,7 +71,7 @@ func programs(t testing.TB) string {
 	if len(found) == 0 {
 		testneed.Skip(t, "PostgreSQL's initdb and postgres")
 	}
-	return filepath.Dir(found[len(found)-1])
+	return filepath.Dir(files.Resolve(found[len(found)-1]))
 }
 
 func nobody(t testing.TB) *syscall.Credential {

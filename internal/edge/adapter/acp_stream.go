@@ -84,6 +84,10 @@ func newACPDecoder() *acpDecoder {
 }
 
 func (d *acpDecoder) decode(line []byte, emit func(fleet.Item)) bool {
+	if line == nil {
+		d.flush(emit)
+		return true
+	}
 	var r acp.Record[acpWire]
 	if !unmarshal(line, &r) {
 		return false

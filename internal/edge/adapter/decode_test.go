@@ -197,6 +197,21 @@ func TestGeminisDeltasBecomeOneMessage(t *testing.T) {
 	}
 }
 
+// A run that passed for unanswered would have its reply said again.
+func TestTheLastWordsOfARunThatIsCutOffAreAnAnswer(t *testing.T) {
+	const chunk = `{"sessionUpdate":"agent_message_chunk","content":{"text":"Noted."}}`
+	for name, heard := range map[string]*watch.Transcript{
+		"Gemini CLI": transcribe(t, gemini, `{"type":"message","role":"assistant","content":"Noted.","delta":true}`),
+		"ACP": transcribe(t, Adapter{decoder: func() decoder { return newACPDecoder().decode }},
+			`{"dir":"send","msg":{"id":1,"method":"session/prompt"}}`,
+			`{"dir":"recv","msg":{"method":"session/update","params":{"update":`+chunk+`}}}`),
+	} {
+		if !heard.Answered {
+			t.Errorf("%s has not answered", name)
+		}
+	}
+}
+
 func TestOpencodeIsNotFinishedIfItTakesAnotherStep(t *testing.T) {
 	const start = `{"type":"step_start","sessionID":"s"}`
 	const stop = `{"type":"step_finish","sessionID":"s","part":{"reason":"stop"}}`

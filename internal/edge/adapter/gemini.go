@@ -97,6 +97,10 @@ type geminiDecoder struct {
 }
 
 func (d *geminiDecoder) decode(line []byte, emit func(fleet.Item)) bool {
+	if line == nil {
+		d.endMessage(emit)
+		return true
+	}
 	var e geminiEvent
 	if !unmarshal(line, &e) {
 		return false

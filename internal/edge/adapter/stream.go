@@ -18,7 +18,8 @@ import (
 // maxLine bounds a line. The longest seen from real CLIs are about a tenth of this.
 const maxLine = 16 * units.MiB
 
-// decoder emits the items of one line, and reports whether it understood the line.
+// decoder emits the items of one line, and reports whether it understood the line. A nil line is the stream's end,
+// at which a decoder emits what it has been gathering.
 type decoder func(line []byte, emit func(fleet.Item)) bool
 
 // Stream reads a file that a step is still writing, each byte once and in
@@ -85,10 +86,16 @@ func (s *Stream) Read(ctx context.Context, emit func(fleet.Item)) error {
 // Finish is Read for a file that will grow no more, so its last line needs no end.
 func (s *Stream) Finish(ctx context.Context, emit func(fleet.Item)) error {
 	err := s.Read(ctx, emit)
-	if err == nil && (len(s.line) > 0 || s.dropped > 0) {
+	if err != nil {
+		return err
+	}
+	if len(s.line) > 0 || s.dropped > 0 {
 		s.endLine(emit)
 	}
-	return err
+	if s.decode != nil && !s.sideChannel {
+		s.decode(nil, emit)
+	}
+	return nil
 }
 
 func (s *Stream) split(chunk []byte, emit func(fleet.Item)) {

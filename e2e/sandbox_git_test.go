@@ -90,6 +90,15 @@ printf '\n[GNUPG:] SIG_CREATED \n' >&2; printf '%s\n' '-----BEGIN PGP SIGNATURE-
 	w.contains("the warnings", fmt.Sprint(w.run("success", w.agent(`init; touch new; finish`)...).Runs[0].Warnings), "not signed")
 }
 
+func TestALinkedWorktreeThatAnAgentHasStagedStaysWhole(t *testing.T) {
+	w := newSandboxedWorld(t)
+	got := w.run("success", w.agent(`init; git init -q inner; git -C inner commit -q --allow-empty -m inner
+		git worktree add -q --detach ours; git -C inner worktree add -q --detach ../theirs; git add ours theirs
+		git -C inner config core.fsmonitor 'stray inner'; touch work ours/a theirs/b; finish`)...)
+	equal(w, "their edits", w.sh(fmt.Sprintf("cd %q; git -C ours status -s; git -C theirs status -s", got.Workdir)), "?? a\n?? b")
+	equal(w, "the harm", w.heard("harm"), "")
+}
+
 func TestSubmodulesWorkInASandbox(t *testing.T) {
 	w := newSandboxedWorld(t)
 	addSubmodules(w)

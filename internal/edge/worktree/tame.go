@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -76,5 +77,19 @@ func (w *workspace) tame(ctx context.Context, root *os.Root, admin string, to mo
 	if err := put(root, filepath.Join(admin, "config"), list.File(), 0o600); err != nil {
 		return err
 	}
-	return files.RemoveTreeIn(root, filepath.Join(admin, "commondir"))
+	commondir := filepath.Join(admin, "commondir") // It can name any folder to take settings from.
+	common := filepath.Dir(filepath.Dir(admin))
+	_, noHead := root.Lstat(filepath.Join(common, "HEAD"))
+	if filepath.Base(filepath.Dir(admin)) != "worktrees" || common == "." || noHead != nil {
+		return files.RemoveTreeIn(root, commondir)
+	}
+	// This is a linked worktree, and without that file git would refuse to stage anything in the workspace.
+	err = errors.Join(put(root, commondir, "../..\n", 0o600), files.RemoveTreeIn(root, filepath.Join(admin, "config.worktree")))
+	if err != nil {
+		return err
+	}
+	if common == ".git" { // The guard sees to the workspace's own settings.
+		return nil
+	}
+	return w.tame(ctx, root, common, to)
 }

@@ -44,7 +44,8 @@ func longLine(b *bench) {
 head -c %d /dev/zero | tr '\0' x
 printf '\n{"type":"result","subtype":"success","result":"Done."}\n'`, line))
 		m.env = m.env.With("MIDWATCH_AGENTS_CLAUDE_COMMAND=" + agent)
-		m.call("add", "--agent", "claude", "Write a line")
+		check(os.Mkdir(m.path("work"), 0o700)) // A sandboxed agent may not work in the home folder itself.
+		m.call("add", "--repo", "work", "--agent", "claude", "Write a line")
 		m.finished(1, 1)
 		_, status, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.pid)))), "VmHWM:")
 		must(fmt.Sscan(status, &kib))

@@ -74,7 +74,7 @@ func (w *workload) feed() {
 		w.unblock()
 	}
 	w.answerListeners()
-	if len(w.unlanded) >= 3 && w.areDone(w.unlanded) {
+	if len(w.unlanded) >= 3 && areDone(w.world, w.unlanded) {
 		w.landBatch()
 	}
 	if len(w.accepted)-counts["done"] >= 5 {
@@ -112,7 +112,8 @@ func (w *workload) request(command string, args ...string) string {
 	args = slices.Concat([]string{command, "--request-id", fmt.Sprint(w.requests)}, args)
 	var r result
 	w.eventually("`"+command+"` is accepted", func() bool {
-		if r = w.try(args...); r.code != 0 {
+		r = w.try(args...)
+		if r.code != 0 {
 			w.Logf("%s is repeated, after: %s", command, r.stderr)
 		}
 		return r.code == 0
@@ -126,7 +127,7 @@ func (w *workload) accept(args []string) (id string) {
 	return id
 }
 
-func (w *workload) areDone(ids []string) bool {
+func areDone(w *world, ids []string) bool {
 	return w.try(append([]string{"wait", "--timeout", "1ms"}, ids...)...).code == 0
 }
 

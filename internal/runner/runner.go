@@ -33,7 +33,6 @@ type runner struct {
 	// briefing is from the last DoBrief, which the rules ask for right before the agent's step.
 	briefing    briefing
 	checkpoints checkpoints
-	searched    map[string]bool // the steps whose whole output has been searched for secrets
 
 	// The daemon's loop reads these.
 	reserve   fleet.Reservation
@@ -98,6 +97,7 @@ func (r *runner) endedElsewhere(ctx context.Context, err error) bool {
 // advance decides, commits and acts, until the run is over or something fails.
 func (r *runner) advance(ctx context.Context) error {
 	var last rules.Result
+	searched := searchedSteps{}
 	for {
 		next, err := r.records.next(ctx, last)
 		if err != nil {
@@ -123,7 +123,7 @@ func (r *runner) advance(ctx context.Context) error {
 			return ctx.Err()
 		}
 		last.Of = next
-		r.notePrintedSecrets(ctx)
+		searched.catchUp(ctx, r.host, r.records.run)
 	}
 }
 

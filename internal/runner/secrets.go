@@ -9,6 +9,8 @@ import (
 	"github.com/midwatch/midwatch/internal/edge/mask"
 	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
+	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/host"
 	"github.com/midwatch/midwatch/internal/rules"
 )
 
@@ -19,16 +21,16 @@ func (r *runner) learnSecrets(ctx context.Context) {
 	r.host.Store.Secrets.LearnLogins(r.host.Settings.Get().Logins(), r.records.task)
 }
 
-// notePrintedSecrets lets the output of the run's steps be masked after the task has ended, and its environment is gone.
-func (r *runner) notePrintedSecrets(ctx context.Context) {
-	if r.searched == nil {
-		r.searched = map[string]bool{}
-	}
-	for _, s := range slices.Concat(r.records.run.Steps, r.records.run.Services) {
-		if !r.searched[s.Name] {
-			err := r.host.Store.Secrets.NotePrinted(step.Folder(r.host.Home.Step(r.records.id, s.Name)))
-			r.host.LogFailure(ctx, "search a step's output for secrets", err)
-			r.searched[s.Name] = err == nil && s.Exit != nil
+// searchedSteps has the steps of a run whose whole output has been searched for secrets.
+type searchedSteps map[string]bool
+
+// catchUp lets the output of a run's steps be masked after the task has ended, and its environment is gone.
+func (searched searchedSteps) catchUp(ctx context.Context, h *host.Local, run fleet.Run) {
+	for _, s := range slices.Concat(run.Steps, run.Services) {
+		if !searched[s.Name] {
+			err := h.Store.Secrets.NotePrinted(step.Folder(h.Home.Step(run.ID, s.Name)))
+			h.LogFailure(ctx, "search a step's output for secrets", err)
+			searched[s.Name] = err == nil && s.Exit != nil
 		}
 	}
 }

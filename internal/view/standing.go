@@ -52,7 +52,8 @@ func (t Task) Gist() string {
 		return text.Line(t.Findings, 300)
 	}
 	for line := range strings.Lines(t.Result) {
-		if line = strings.TrimSpace(line); !headingOrRule().MatchString(line) {
+		line = strings.TrimSpace(line)
+		if !headingOrRule().MatchString(line) {
 			return text.Line(boldWords().ReplaceAllString(lineMarkers().ReplaceAllString(line, ""), "$1"), 300)
 		}
 	}

@@ -69,7 +69,7 @@ func (c Cleaner) onlyCopies(ctx context.Context, tip string) (copies []OnlyCopy,
 
 // abandoned returns the commits, abbreviated, whose work nothing but the history of the latest snapshot has.
 func abandoned(ctx context.Context, t *Tree) (ids []string, err error) {
-	if !t.hasLeftCommits || t.Undelivered != nil {
+	if delivered := t.Undelivered == nil; !t.hasLeftCommits || !delivered {
 		return nil, nil
 	}
 	g := t.repo.git

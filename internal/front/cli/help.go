@@ -29,14 +29,17 @@ var ordinaryNight = []topic{
 	{"In the morning", []string{"summary", "gate", "review", "land"}},
 }
 
-// addHelpCommand gives the root cobra's own help command, with our words and --all.
-func (a *app) addHelpCommand(root *cobra.Command) {
+// helper prints the help.
+type helper struct{ listAll bool }
+
+// addCommand gives the root cobra's own help command, with our words and --all.
+func (h *helper) addCommand(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help := subcommand(root, "help")
 	help.Use = "help [COMMAND | --all]"
 	help.Short = "Explain a command, or list the commands"
 	help.Long = "Explain a command. With no COMMAND, list the commands of an ordinary night."
-	help.Flags().BoolVar(&a.listAll, "all", false, "list every command")
+	help.Flags().BoolVar(&h.listAll, "all", false, "list every command")
 }
 
 // subcommand returns the command with a name, which the parent must have.
@@ -46,7 +49,7 @@ func subcommand(parent *cobra.Command, name string) *cobra.Command {
 }
 
 // printUsage prints the part of the help that follows a command's description.
-func (a *app) printUsage(cmd *cobra.Command) error {
+func (h *helper) printUsage(cmd *cobra.Command) error {
 	width := helpWidth
 	if columns, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
 		width = min(width, columns)
@@ -55,7 +58,7 @@ func (a *app) printUsage(cmd *cobra.Command) error {
 	switch {
 	case cmd.HasParent():
 		sections = append(usageSections(cmd, width), flagSection("Global flags", cmd.InheritedFlags(), width))
-	case a.listAll:
+	case h.listAll:
 		sections = append(commandSections(cmd, everyCommand()),
 			flagSection("Flags", cmd.LocalFlags(), width),
 			section("Examples", cmd.Example),

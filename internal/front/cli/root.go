@@ -52,7 +52,6 @@ type app struct {
 	encoding text.Encoding // of those files
 	args     []string
 	json     bool
-	listAll  bool // help lists every command
 	// caller is set in a clerk, which carries out a command line for a process of a run.
 	caller *step.Caller
 	// began is set once cobra has accepted the command line. Any error before

@@ -39,7 +39,7 @@ over. To stop a task, use "midwatch cancel".`,
 			mode = service.DrainRuns
 			a.err.setLiveLine("waiting for the live runs to end")
 		}
-		stopped, err := a.stopDaemon(cmd.Context(), mode)
+		stopped, err := stopDaemon(cmd.Context(), a, mode)
 		a.err.setLiveLine("")
 		switch {
 		case err != nil:
@@ -65,7 +65,7 @@ over. To stop a task, use "midwatch cancel".`,
 }
 
 // stopDaemon succeeds with no state too, so that a script can begin with `stop` on a new machine.
-func (a *app) stopDaemon(ctx context.Context, mode service.StopMode) (view.Stopped, error) {
+func stopDaemon(ctx context.Context, a *app, mode service.StopMode) (view.Stopped, error) {
 	s, err := a.open(ctx, state.Open)
 	if fleet.NotFound.Of(err) {
 		return view.Stopped{Cancelled: []fleet.TaskID{}, LiveRuns: []fleet.RunID{}}, nil

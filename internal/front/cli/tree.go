@@ -105,7 +105,9 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	a.addHelpCommand(root)
+	help := new(helper)
+	help.addCommand(root)
+	root.SetUsageFunc(help.printUsage)
 	for _, command := range hidden {
 		root.AddCommand(command.build(a))
 	}
@@ -130,7 +132,6 @@ left off. No work is lost, even if midwatch itself is killed.`,
 			return a.route(cmd)
 		},
 	}
-	root.SetUsageFunc(a.printUsage)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON: one document, or one line for each item of a stream")
 	return root
 }

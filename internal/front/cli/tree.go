@@ -132,6 +132,7 @@ left off. No work is lost, even if midwatch itself is killed.`,
 			return a.route(cmd)
 		},
 	}
+	root.SetUsageFunc(new(helper).printUsage) // The whole tree replaces it with one that knows --all.
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON: one document, or one line for each item of a stream")
 	return root
 }

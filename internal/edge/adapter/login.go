@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/midwatch/midwatch/internal/base/login"
+	"github.com/midwatch/midwatch/internal/base/login/loginkeys"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
@@ -47,7 +48,7 @@ func (a Adapter) loginVariables() []string { return slices.Concat(a.Billing, a.o
 // LoginSources names the variables of saved that are there only for the logins to refer to, and that no step is to inherit.
 // A CLI's usual key is not among them, since an account with no login of its own still needs that.
 func LoginSources(logins login.Set, saved proc.Env) []string {
-	return slices.DeleteFunc(logins.Sources(saved), func(name string) bool {
+	return slices.DeleteFunc(loginkeys.Sources(logins, saved), func(name string) bool {
 		return slices.ContainsFunc(All(), func(a Adapter) bool { return slices.Contains(a.loginVariables(), name) })
 	})
 }

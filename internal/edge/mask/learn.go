@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/midwatch/midwatch/internal/base/login"
+	"github.com/midwatch/midwatch/internal/base/login/loginkeys"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/base/vars"
@@ -51,7 +52,7 @@ func (f *Filter) LearnLogins(logins login.Set, t fleet.Task) {
 	if err != nil { // The task has finished, or is from another host.
 		env = f.env
 	}
-	f.known().Add(logins.Secrets(env)...)
+	f.known().Add(loginkeys.In(logins, env)...)
 }
 
 // LearnLoginsOnce is LearnLogins for one of many tasks. It asks for the logins only if it has not done so lately.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/midwatch/midwatch/internal/base/login/loginkeys"
 	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/edge/mask"
 )
@@ -17,7 +18,8 @@ const maxSecretFiles = 500
 // profiles, the accounts' logins, and the files that it copies.
 func secretsOf(ctx context.Context, t *Tree) []secret.Secret {
 	env := t.repo.plainGit.env
-	return slices.Concat(secret.InEnv(env), mask.InSettings(t.task, env), t.site.Machine().Logins.Secrets(env), CopiedSecrets(ctx, t))
+	inLogins := loginkeys.In(t.site.Machine().Logins, env)
+	return slices.Concat(secret.InEnv(env), mask.InSettings(t.task, env), inLogins, CopiedSecrets(ctx, t))
 }
 
 // CopiedSecrets returns the secrets in the files that a task copies. They are read in the user's checkout, where the

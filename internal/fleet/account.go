@@ -19,6 +19,7 @@ type Account struct {
 	Pause       *Pause    `json:"pause,omitempty"`
 	LastSuccess time.Time `json:"last_success,omitzero"`
 	LastStall   time.Time `json:"last_stall,omitzero"`
+	StallCharge Charge    `json:"stall_charge,omitzero"` // for the last stall that was taken for a hang
 	Probation   Probation `json:"probation,omitzero"`
 
 	Ramp     Ramp     `json:"ramp,omitzero"`
@@ -99,6 +100,13 @@ type Throttle struct {
 type Suspects struct {
 	Failure string   `json:"failure"`
 	Tasks   []TaskID `json:"tasks"`
+	Charges []Charge `json:"charges,omitempty"` // until their agent is blamed
+}
+
+// Charge is what a task has paid for failures that may yet prove to be its agent's, or its provider's.
+type Charge struct {
+	Run     RunID `json:"run"` // the last that failed so
+	Strikes int   `json:"strikes,omitempty"`
 }
 
 // Seat is what a live run takes of the fleet's limits.

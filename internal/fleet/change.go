@@ -89,6 +89,7 @@ type Dossier struct {
 	Batch     []Dossier // the tasks that its Candidate.Batch names
 	Riders    []Task    // those of Task.Carries
 	Repo      Peers     // read only for a run that fails as its base does
+	Charged   []Dossier // those of ChargedTasks; read only for the end of a run
 	// FarFollowers await many other tasks too. A dossier that is read only to finish its task has them here and not in
 	// Followers, since rewriting each one's long list at every end would cost the square of that list.
 	FarFollowers []TaskID
@@ -99,6 +100,16 @@ type Dossier struct {
 	Agent   Account // the record of that run's agent
 	Fleet   Account // the record that says whether the fleet is paused
 	Peers   int     // live runs on Account, the task's own included
+}
+
+// ChargedTasks returns the other tasks that the end of this task's run may acquit.
+func (d Dossier) ChargedTasks() (ids []TaskID) {
+	for _, c := range append([]Charge{d.Account.StallCharge}, d.Agent.Suspects.Charges...) {
+		if id := c.Run.Task; id != 0 && id != d.Task.ID {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // Event is one line of the log. It is written with the change that it explains.

@@ -212,8 +212,9 @@ func noteAnswer(d *draft, account *fleet.Account, run fleet.Run) {
 var particulars = text.Pattern(`\S*[/\d]\S*`)
 
 // blameAgent handles a failure that came before any progress. It reports whether
-// the agent's CLI is to blame, in which case the task takes no strike.
-func blameAgent(d *draft, agent *fleet.Account, run fleet.Run, t *fleet.Task, v fleet.Verdict) bool {
+// the agent's CLI is to blame, in which case the task takes no strike, and those that failed alike before it are acquitted.
+func blameAgent(d *draft, dossier *fleet.Dossier, t *fleet.Task, v fleet.Verdict) bool {
+	agent, run := &dossier.Agent, *dossier.Run
 	if v.Outcome != fleet.Failed || v.Flaw != "" || run.Answered || run.Adapter == fleet.Plain {
 		return false
 	}
@@ -224,12 +225,21 @@ func blameAgent(d *draft, agent *fleet.Account, run fleet.Run, t *fleet.Task, v 
 		agent.Suspects.Tasks = append(slices.Clone(tasks), t.ID)
 	}
 	if len(agent.Suspects.Tasks) < failuresToBlameAgent {
+		strikes := 1
+		if isFutile(run, v) { // It is blocked instead.
+			strikes = 0
+		}
+		agent.Suspects.Charges = charged(agent.Suspects.Charges, run.ID, strikes)
 		return false
 	}
 	pauseAccount(d, agent, run, pace(*t), v)
 	reason := fmt.Sprintf("its agent seems broken, as tasks %s failed alike, which is no strike: %s",
 		text.List(agent.Suspects.Tasks), v.Reason)
 	d.queueAfter(t, agent.Pause.Wait.Left(d.Now)+pace(*t), reason)
+	for _, c := range agent.Suspects.Charges {
+		acquit(d, *dossier, t, c, reason)
+	}
+	agent.Suspects.Charges = nil
 	return true
 }
 

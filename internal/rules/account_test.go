@@ -300,14 +300,37 @@ func TestTasksThatFailAlikePauseTheirAgent(t *testing.T) {
 				w.finish(fleet.TaskID(i+1), v)
 			}
 			expect.Equal(t, "held", w.capacity().Hold(w.tasks[4]) != "", c.paused)
-			expect.Equal(t, "the first two's strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 1})
-			expect.Equal(t, "the third's strikes", w.tasks[3].Strikes, count(!c.paused))
+			expect.Equal(t, "strikes", w.tasks[1].Strikes+w.tasks[2].Strikes+w.tasks[3].Strikes, 3*count(!c.paused))
 			expect.Equal(t, "alerts", w.raised, count(c.paused))
 			w.pass(time.Hour)
 			w.run(4, fleet.Success)
 			expect.Equal(t, "after a probe's success", w.accounts["agent:claude"].Pause, nil)
 		})
 	}
+}
+
+func TestABrokenAgentTakesBackOnlyWhatItHasCaused(t *testing.T) {
+	s := spec()
+	s.Service = "api"
+	w := newWorld(t).add(s, spec(), spec())
+	failAtStart := func(id fleet.TaskID, times int) {
+		for range times {
+			w.start(id)
+			w.finish(id, fleet.Verdict{Outcome: fleet.Failed, Reason: "no module", Detail: atStart})
+		}
+	}
+	w.run(1, fleet.CheckFailed)
+	failAtStart(1, 3) // The second only costs it its conversation.
+	failAtStart(2, 2)
+	w.start(2)
+	w.expect("blocked running ready")
+
+	failAtStart(3, 1)
+	w.expect("ready running ready")
+	expect.Equal(t, "strikes", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 0})
+	expect.Equal(t, "the breaker is open", w.breakers[w.tasks[1].BreakerKey()].Open(), false)
+	w.finish(2, fleet.Verdict{Outcome: fleet.Failed, Reason: "no module", Detail: atStart})
+	expect.Equal(t, "strikes after a later failure", []int{w.tasks[1].Strikes, w.tasks[2].Strikes}, []int{1, 0})
 }
 
 func TestOneTaskCannotCondemnItsAgent(t *testing.T) {

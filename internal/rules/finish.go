@@ -20,7 +20,7 @@ func (j *Journal) Finish(dossier fleet.Dossier, v fleet.Verdict) (fleet.Change, 
 	if run.Stop != nil {
 		v = fleet.Verdict{Outcome: run.Stop.Outcome, Reason: run.Stop.Reason, Result: v.Result, Flaw: v.Flaw}
 	}
-	v = judgeConversation(t, run, unlessOutage(d, &dossier.Account, run, v))
+	v = judgeConversation(t, run, unlessOutage(d, &dossier, &t, run, v))
 	run.Verdict = v
 	run.EndedAt = d.Now
 	run.Pulse = fleet.Pulse{}
@@ -75,6 +75,7 @@ func creditAccounts(d *draft, dossier *fleet.Dossier, run fleet.Run) {
 	noteAnswer(d, &dossier.Agent, run)
 	if succeeded {
 		dossier.Account.LastSuccess = d.Now
+		dossier.Account.StallCharge = fleet.Charge{}
 		dossier.Account.Unmetered = len(run.Windows)+len(dossier.Account.Windows.Known(d.Now)) == 0
 	}
 }
@@ -167,12 +168,15 @@ func (d *draft) handleFailure(dossier *fleet.Dossier, t *fleet.Task, v fleet.Ver
 	case cmp.Or(t.Spec.Part.OnFailure, fleet.Retry) != fleet.Retry && findsFault(run, v):
 		d.handleFindings(*dossier, t, v)
 	case run.AsBase && !t.Base.Excused && v.Outcome == fleet.CheckFailed && holdForBase(d, dossier.Repo, t, v):
-	case blameAgent(d, &dossier.Agent, run, t, v): // The task waits for its agent's probe, with no strike.
+	case blameAgent(d, dossier, t, v): // The task waits for its agent's probe, with no strike.
 	default:
 		if t.Spec.Part.OnFailure == fleet.Block { // A person has seen the old findings, which would block the task again.
 			t.Findings = ""
 		}
 		d.strike(dossier.Breaker, t, v, Fingerprint(v, t.Work.Dir))
+		if isStall(run, v) {
+			dossier.Account.StallCharge = fleet.Charge{Run: run.ID, Strikes: 1}
+		}
 	}
 	d.holdIfAsked(*dossier, t)
 }

@@ -33,7 +33,7 @@ func handleFutile(d *draft, dossier *fleet.Dossier, t *fleet.Task, v fleet.Verdi
 		return
 	case faultsModel(*agent, v):
 		v.Remedy = fmt.Sprintf("`midwatch retry %d --model NAME` runs it with another model", t.ID)
-	case blameAgent(d, &dossier.Agent, *dossier.Run, t, v):
+	case blameAgent(d, dossier, t, v):
 		return
 	default:
 		v.Remedy = "see to the agent's model, settings and account, and then retry"

@@ -111,7 +111,7 @@ func TestAnAccountThatRejectsEveryRequestKeepsItsQueue(t *testing.T) {
 		w.converse(id+1, unanswered(fleet.BadRequest, "new words"))
 		expect.Equal(t, "strikes", w.tasks[id+1].Strikes, 0)
 	}
-	expect.Equal(t, "the third", w.tasks[3].State, fleet.TaskReady)
+	w.expect("ready ready ready ready")
 	expect.Equal(t, "the fourth is held", w.capacity().Hold(w.tasks[4]) != "", true)
 }
 

@@ -30,7 +30,7 @@ func TestATaskOutlastsASilentRefusal(t *testing.T) {
 		expect.Equal(t, "a later one", w.stall(1, false), fleet.Unavailable)
 	}
 	expect.Equal(t, "the account is paused", w.accounts["claude"].Pause != nil, true)
-	expect.Equal(t, "strikes", w.tasks[1].Strikes, 1)
+	expect.Equal(t, "strikes", w.tasks[1].Strikes, 0)
 	expect.Equal(t, "its conversation", w.tasks[1].Conversation.ID, "chat")
 	w.run(1, fleet.Success)
 	w.expect("done")
@@ -41,6 +41,20 @@ func TestRunsThatStallTogetherAreAnOutage(t *testing.T) {
 	w.start(1)
 	w.start(2)
 	expect.Equal(t, "outcomes", [2]fleet.Outcome{w.stall(1, true), w.stall(2, true)}, [2]fleet.Outcome{fleet.Hung, fleet.Unavailable})
+	expect.Equal(t, "the first's strikes, as both may only hang halfway", w.tasks[1].Strikes, 1)
+}
+
+func TestAnOutageFreesTheTaskThatItsFirstStallBlocked(t *testing.T) {
+	once := spec()
+	once.Limits.Attempts = 1
+	w := newWorld(t).add(once, once)
+	w.start(1)
+	w.stall(1, true)
+	w.expect("blocked ready")
+	w.start(2)
+	w.stall(2, false)
+	w.expect("ready ready")
+	expect.Equal(t, "its strikes", w.tasks[1].Strikes, 0)
 }
 
 func TestAnAgentThatAlwaysHangsHalfwayIsNoOutage(t *testing.T) {

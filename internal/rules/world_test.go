@@ -266,5 +266,7 @@ func spent(tokens int64) *watch.Transcript {
 }
 
 func (w *world) tryFinish(id fleet.RunID, v fleet.Verdict) (fleet.Change, error) {
-	return NewJournal(w.moment, w.tasks[id.Task], w.runs[id]).Finish(w.dossier(id.Task), v)
+	dossier := w.dossier(id.Task)
+	dossier.Charged = w.dossiers(dossier.ChargedTasks(), w.dossier)
+	return NewJournal(w.moment, w.tasks[id.Task], w.runs[id]).Finish(dossier, v)
 }

@@ -133,6 +133,9 @@ func (rec *records) complete(ctx context.Context, from store.Reader, d *decision
 				return err
 			}
 		}
+		if dossier.Charged, err = chargedBeside(ctx, from, dossier); err != nil {
+			return err
+		}
 		d.change, err = j.Finish(dossier, d.action.Verdict)
 		return err
 	case !j.Changed():
@@ -162,6 +165,17 @@ func (rec *records) settle(ctx context.Context, d decision) {
 		rec.host.Home.Wake()
 	}
 	rec.hold(d.journal.Committed())
+}
+
+func chargedBeside(ctx context.Context, from store.Reader, own fleet.Dossier) (charged []fleet.Dossier, err error) {
+	for _, id := range own.ChargedTasks() {
+		dossier, err := from.Dossier(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		charged = append(charged, dossier)
+	}
+	return charged, nil
 }
 
 func peersOf(ctx context.Context, from store.Reader, t fleet.Task) (peers fleet.Peers, err error) {

@@ -75,15 +75,20 @@ func (l *listener) read(ctx context.Context, read func(*adapter.Stream, context.
 		l.ledger = l.cli.Ledger(l.env, l.transcript.Session, l.began)
 	}
 	if l.ledger != nil {
-		l.ledger.Read(ctx, l.transcript.AddFromLedger)
+		l.ledger.Read(ctx, func(item fleet.Item) { l.transcript.AddFromLedger(l.masked(item)) })
 	}
 	return nil
 }
 
+// masked hides secrets before the rules reword an item, after which the store would no longer know them.
+func (l *listener) masked(item fleet.Item) fleet.Item {
+	item.Text = l.secrets.Mask(item.Text)
+	return item
+}
+
 func (l *listener) add(item fleet.Item) {
-	item.Text = l.secrets.Mask(item.Text) // The rules reword some of it, and the store would no longer know a secret in that.
 	if item.Kind != fleet.ItemSession || l.onlySession == "" || item.ID == l.onlySession {
-		l.transcript.Add(item)
+		l.transcript.Add(l.masked(item))
 	}
 }
 

@@ -17,7 +17,8 @@ const maxLedgerFiles = 1000
 // Ledger reads the usage that a CLI writes to files of its own after each response. Such a CLI's stream lacks that of
 // sub-agents, or has the usage only at the end, which is too late for a cap, and which a killed run never reaches.
 type Ledger interface {
-	// Read emits the usage that is new. The files are the CLI's, and a run does not depend on them, so errors are ignored.
+	// Read emits the usage that is new, and any open tool call that the stream does not show.
+	// The files are the CLI's, and a run does not depend on them, so errors are ignored.
 	Read(ctx context.Context, emit func(fleet.Item))
 }
 

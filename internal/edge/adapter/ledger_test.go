@@ -116,20 +116,47 @@ func TestCodexsLedgerHasEachResponseOfItsSubAgentsOnce(t *testing.T) {
 	expect.Equal(t, "the run's model", heard.Model, "large")
 }
 
+func opencodeDatabase(t *testing.T, env proc.Env) *sql.DB {
+	writeBelow(t, opencodeData(env), "opencode.db", "")
+	db, err := sql.Open("sqlite", filepath.Join(opencodeData(env), "opencode.db"))
+	check(t, err)
+	t.Cleanup(func() { db.Close() })
+	_, err = db.ExecContext(t.Context(), `PRAGMA journal_mode = WAL;
+		CREATE TABLE session (id TEXT, parent_id TEXT);
+		CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, time_updated INTEGER, data TEXT);
+		CREATE TABLE part (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, data TEXT);
+		INSERT INTO session VALUES ('ours', NULL), ('child', 'ours'), ('grandchild', 'child'), ('stranger', NULL)`)
+	check(t, err)
+	return db
+}
+
+func TestOpencodesLedgerShowsTheCallThatIsUnderWay(t *testing.T) {
+	env := proc.Env{"HOME=" + t.TempDir()}
+	db, ledger := opencodeDatabase(t, env), opencode.Ledger(env, "ours", noon)
+	var heard watch.Transcript
+	openAfter := func(second int, session, command, status string) string {
+		data := fmt.Sprintf(`{"type":"tool","tool":"bash","callID":%q,"state":{"status":%q,"input":{"command":%[1]q}}}`, command, status)
+		at := noon.Add(time.Duration(second) * time.Second).UnixMilli()
+		_, err := db.ExecContext(t.Context(), `INSERT OR REPLACE INTO part VALUES (?, ?, ?, ?)`, command, session, at, data)
+		check(t, err)
+		ledger.Read(t.Context(), heard.AddFromLedger)
+		return heard.OpenTool()
+	}
+	expect.Equal(t, "one that an earlier run was killed in", openAfter(-1, "ours", "make", "running"), "")
+	expect.Equal(t, "another conversation's", openAfter(1, "stranger", "ls", "running"), "")
+	expect.Equal(t, "one that the model is still writing", openAfter(2, "ours", "sleep 2000", "pending"), "")
+	heard.Add(fleet.Item{Kind: fleet.ItemLimit, Fault: fleet.Fault{Outcome: fleet.Unavailable}})
+	expect.Equal(t, "one that runs", openAfter(2, "ours", "sleep 2000", "running"), "bash: sleep 2000")
+	expect.Equal(t, "the refusal before it", heard.Refusal, nil)
+	expect.Equal(t, "once it is over", openAfter(2, "ours", "sleep 2000", "completed"), "")
+}
+
 func TestOpencodesLedgerHasEachResponseOfItsSubAgentsOnce(t *testing.T) {
 	env := proc.Env{"HOME=" + t.TempDir()}
 	ledger := opencode.Ledger(env, "ours", noon)
 	expect.Equal(t, "before the database exists", news(t, ledger), nil)
 
-	writeBelow(t, opencodeData(env), "opencode.db", "")
-	db, err := sql.Open("sqlite", filepath.Join(opencodeData(env), "opencode.db"))
-	check(t, err)
-	defer db.Close()
-	_, err = db.ExecContext(t.Context(), `PRAGMA journal_mode = WAL;
-		CREATE TABLE session (id TEXT, parent_id TEXT);
-		CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, time_updated INTEGER, data TEXT);
-		INSERT INTO session VALUES ('ours', NULL), ('child', 'ours'), ('grandchild', 'child'), ('stranger', NULL)`)
-	check(t, err)
+	db := opencodeDatabase(t, env)
 	respond := func(second int, session, model string, input int) {
 		at := noon.Add(time.Duration(second) * time.Second).UnixMilli()
 		data := fmt.Sprintf(`{"cost":0.25,"tokens":{"input":%d},"providerID":"p","modelID":%q}`, input, model)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -37,7 +38,8 @@ func (u opencodeUsage) item(model string) fleet.Item {
 	return item
 }
 
-// opencodeLedger reads opencode's database, which alone has the usage of sub-agents, and the names of the models.
+// opencodeLedger reads opencode's database, which alone has the usage of sub-agents, the names of the models, and
+// the tool call that is under way.
 func opencodeLedger(env proc.Env, session string, began time.Time) Ledger {
 	return databaseOf("opencode", env, session, began)
 }
@@ -62,6 +64,7 @@ type databaseLedger struct {
 	read    [2]fileVersion  // the database and its log, as they were last read
 	updated int64           // when the latest message that was read had changed, in milliseconds
 	seen    map[uint64]bool // the messages that have been counted
+	call    string          // the id of the tool call that was last seen running
 }
 
 type fileVersion struct{ size, modified int64 }
@@ -73,6 +76,14 @@ const opencodeMessages = `
 	SELECT message.id, session_id = :session, time_updated, data FROM family JOIN message ON session_id = family.id
 	WHERE time_created >= :began AND time_updated >= :updated AND octet_length(data) <= 65536
 	ORDER BY time_updated LIMIT 100000`
+
+// opencodeRunningCall finds a tool call that is under way, among the session's latest parts. One that an earlier run
+// was killed in stays "running" for good.
+const opencodeRunningCall = `
+	SELECT json_remove(data, '$.state.metadata') FROM part
+	WHERE id IN (SELECT id FROM part WHERE session_id = :session ORDER BY id DESC LIMIT 64) AND time_created >= :began
+		AND CASE WHEN octet_length(data) <= 1048576 AND json_valid(data) THEN data ->> '$.state.status' END = 'running'
+	ORDER BY id DESC LIMIT 1`
 
 const (
 	maxLedgerQuery = 2 * time.Second
@@ -111,6 +122,31 @@ func (l *databaseLedger) query(ctx context.Context, emit func(fleet.Item)) error
 		return err
 	}
 	defer db.Close()
+	return errors.Join(l.queryUsage(ctx, db, emit), l.queryCall(ctx, db, emit))
+}
+
+// queryCall emits the start of the call that is under way, or the end of the last one. A call that cannot be seen has ended.
+func (l *databaseLedger) queryCall(ctx context.Context, db *sql.DB, emit func(fleet.Item)) error {
+	var data []byte
+	var part opencodePart
+	row := db.QueryRowContext(ctx, opencodeRunningCall, sql.Named("session", l.session), sql.Named("began", l.began.UnixMilli()))
+	err := row.Scan(&data)
+	running := err == nil && unmarshal(data, &part)
+	switch {
+	case part.CallID == l.call:
+	case running:
+		emit(toolOpened(part.CallID, part.Tool, part.State.Input, false))
+	default:
+		emit(fleet.Item{Kind: fleet.ItemToolClosed, ID: l.call})
+	}
+	l.call = part.CallID
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return err
+}
+
+func (l *databaseLedger) queryUsage(ctx context.Context, db *sql.DB, emit func(fleet.Item)) error {
 	rows, err := db.QueryContext(ctx, opencodeMessages, sql.Named("session", l.session), sql.Named("sessions", maxLedgerFiles),
 		sql.Named("began", l.began.UnixMilli()), sql.Named("updated", l.updated-commitLag.Milliseconds()))
 	if err != nil {

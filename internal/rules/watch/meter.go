@@ -42,7 +42,14 @@ type response struct {
 func (t *Transcript) AddFromLedger(item fleet.Item) {
 	t.noteModel(item)
 	t.noteWindow(item)
-	t.addUsage(&t.ledger, item)
+	switch item.Kind {
+	case fleet.ItemToolOpened:
+		t.noteUnstreamedCall(item)
+	case fleet.ItemToolClosed:
+		t.unstreamed = ""
+	default:
+		t.addUsage(&t.ledger, item)
+	}
 }
 
 func (t *Transcript) addUsage(m *meter, item fleet.Item) {

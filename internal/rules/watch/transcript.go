@@ -56,6 +56,7 @@ type Transcript struct {
 	background       int
 	backgroundAgents int
 	open             []call
+	unstreamed       string // the title of an open call that only the CLI's ledger shows
 	recent, results  recentDigests
 
 	// What the stream and the CLI's ledger have said of the usage. Each counts the same tokens.
@@ -216,6 +217,14 @@ func (t *Transcript) openCall(item fleet.Item) {
 	t.hold(c)
 }
 
+// noteUnstreamedCall takes in the start of a call that the stream will tell of only when it is over.
+func (t *Transcript) noteUnstreamedCall(item fleet.Item) {
+	t.unstreamed = text.Line(item.Name+": "+item.Text, 120)
+	t.Activity = t.unstreamed
+	t.noteActivity(item, t.unstreamed)
+	t.countIfNew(digest(item.Digest, item.Name))
+}
+
 // hold keeps a call as open, in the place of what was known of it while it was pending.
 func (t *Transcript) hold(c call) {
 	t.open = slices.DeleteFunc(t.open, func(old call) bool { return old.pending && old.id == c.id })
@@ -301,6 +310,8 @@ func (t *Transcript) OpenTool() string {
 	switch {
 	case len(t.open) > 0:
 		return t.open[len(t.open)-1].title
+	case t.unstreamed != "" && t.result == nil:
+		return t.unstreamed
 	case t.background > 0:
 		return text.Count(t.background, "background job")
 	}

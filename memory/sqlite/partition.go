@@ -47,7 +47,8 @@ func (b *backend) Update(ctx context.Context, name memory.Partition, id string, 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return b.within(ctx, writing, name, func(p *partition) error {
+	var forgotten bool
+	err := b.within(ctx, writing, name, func(p *partition) error {
 		found, err := p.records(ctx, `partition = ? AND id = ?`, p.id, id)
 		if err != nil {
 			return err
@@ -63,8 +64,26 @@ func (b *backend) Update(ctx context.Context, name memory.Partition, id string, 
 		if err == nil && next != nil {
 			err = p.add(ctx, next)
 		}
+		forgotten = old != nil && next == nil
 		return err
 	})
+	if err == nil && forgotten {
+		b.emptyLog(ctx)
+	}
+	return err
+}
+
+// emptyLog clears the write-ahead log, which still has the pages as they were. If others keep the file busy for
+// long, that is left to the last of them to close it.
+func (b *backend) emptyLog(ctx context.Context) {
+	const tries = 20 // Each waits for the busy timeout.
+	for range tries {
+		var busy, frames, moved int
+		err := b.db.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+		if err != nil || busy == 0 {
+			return
+		}
+	}
 }
 
 func (b *backend) List(ctx context.Context, each func(memory.Partition, memory.Record) error) error {

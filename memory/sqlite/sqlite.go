@@ -32,7 +32,7 @@ const (
 	applicationID = 0x6d776d6d // "mwmm"
 
 	// SQLite's own wait for a lock cannot be cancelled, so it is short and repeated.
-	options = "mode=rw&_txlock=immediate&_pragma=busy_timeout(100)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-16384)" +
+	options = "mode=rw&_txlock=immediate&_pragma=busy_timeout(100)&_pragma=synchronous(FULL)&_pragma=cache_size(-16384)" +
 		"&_pragma=secure_delete(1)"
 	maxWait = time.Minute
 )

@@ -170,11 +170,13 @@ func TestAForgottenTextLeavesTheFile(t *testing.T) {
 	slip, err := s.Remember(t.Context(), shop, memory.Entry{Content: "The code of the door is zq7xw9kv"})
 	check(t, err)
 	check(t, s.Forget(t.Context(), shop, slip.ID))
-	check(t, s.Close())
 
+	log, err := os.ReadFile(path + "-wal") // The memory is still open, as it is in a daemon.
+	check(t, err)
+	check(t, s.Close())
 	file, err := os.ReadFile(path)
 	check(t, err)
-	if !bytes.Contains(file, []byte("quokka")) || bytes.Contains(file, []byte("q7xw9kv")) {
-		t.Error("the file must hold what is remembered, and nothing of what is forgotten")
+	if !bytes.Contains(file, []byte("quokka")) || bytes.Contains(append(file, log...), []byte("q7xw9kv")) {
+		t.Error("the file and its log must hold what is remembered, and nothing of what is forgotten")
 	}
 }

@@ -49,13 +49,6 @@ func (w *world) killedAt(step int, operation string) bool {
 	return err != nil
 }
 
-// state returns the files but for the event log, which is advisory.
-func (w *world) state() tree {
-	all := w.files()
-	delete(all, eventsFile)
-	return all
-}
-
 func TestAKillAtEachStepOfACommit(t *testing.T) {
 	t.Parallel()
 	given := tree{itemsFile: itemsOf(blockedA), gate1: `{"created_at":@-1h}`, "human-gates/_index.md": "# Open"}
@@ -66,7 +59,7 @@ func TestAKillAtEachStepOfACommit(t *testing.T) {
 		writeOf("human-gates/_index.md", "null", `"# Resolved"`) + `]}`
 	given[jobsFile] = `{"revision":1,"open_alerts":[],"last_tick_at":@+0s}` // So a tick with no news writes nothing.
 	whole := newWorld(t, given)
-	before := whole.state()
+	before := whole.files()
 	whole.commit(resolve)
 
 	step := 1
@@ -75,18 +68,18 @@ func TestAKillAtEachStepOfACommit(t *testing.T) {
 		if !w.killedAt(step, resolve) {
 			break
 		}
-		want := whole.state()
+		want := whole.files()
 		if step == 1 { // The write-ahead file was not yet in place.
 			want = before
 		}
 		w.killedAt(2, "tick") // The repair is cut short too.
 		w.tick()
-		equal(t, fmt.Sprint("the state after a kill at step ", step), w.state(), want)
+		equal(t, fmt.Sprint("the state after a kill at step ", step), w.files(), want)
 		equal(t, "whether the caller's retry is known", w.commit(resolve).Replayed, step > 1)
-		equal(t, "the state after that", w.state(), whole.state())
+		equal(t, "the state after that", w.files(), whole.files())
 	}
-	// Before and after the renames of the log, four files and the receipt; and after two deletes.
-	equal(t, "steps", step-1, 2*6+2)
+	// Before and after the renames of the log, four files and the receipt; and after two deletes and the event.
+	equal(t, "steps", step-1, 2*6+3)
 }
 
 func TestAKillAtEachStepOfATick(t *testing.T) {
@@ -101,9 +94,9 @@ func TestAKillAtEachStepOfATick(t *testing.T) {
 			break
 		}
 		w.tick()
-		equal(t, fmt.Sprint("the state after a kill at step ", step), w.state(), whole.state())
+		equal(t, fmt.Sprint("the state after a kill at step ", step), w.files(), whole.files())
 	}
-	equal(t, "steps", step-1, 2*4+1)
+	equal(t, "steps", step-1, 2*4+2)
 }
 
 // Each operation opens the lock's file anew, so goroutines exclude each other as processes do.

@@ -13,6 +13,8 @@ type transaction struct {
 	deletes   []name
 	message   string
 	requestID string
+	// eventsSize is how long the event log was when the transaction was logged. Upstream's write-ahead file lacks it.
+	eventsSize *int64
 }
 
 type write struct {
@@ -45,6 +47,8 @@ type transactionJSON struct {
 	Deletes   []string    `json:"deletes"`
 	Message   string      `json:"message,omitempty"`
 	RequestID string      `json:"request_id,omitempty"`
+
+	EventsSize *int64 `json:"midwatch_events_size,omitempty"`
 }
 
 type writeJSON struct {
@@ -54,7 +58,9 @@ type writeJSON struct {
 }
 
 func (t transaction) encode() []byte {
-	out := transactionJSON{Writes: []writeJSON{}, Deletes: paths(t.deletes), Message: t.message, RequestID: t.requestID}
+	out := transactionJSON{
+		Writes: []writeJSON{}, Deletes: paths(t.deletes), Message: t.message, RequestID: t.requestID, EventsSize: t.eventsSize,
+	}
 	for _, w := range t.writes {
 		out.Writes = append(out.Writes, writeJSON{w.name.String(), w.expected, w.content})
 	}
@@ -66,7 +72,7 @@ func (r Repo) parseTransaction(data []byte) (transaction, error) {
 	if err := decode(data, &in); err != nil {
 		return transaction{}, InvalidTransaction.refuse("cannot read the transaction: %v", err)
 	}
-	t := transaction{message: in.Message, requestID: in.RequestID}
+	t := transaction{message: in.Message, requestID: in.RequestID, eventsSize: in.EventsSize}
 	for _, w := range in.Writes {
 		n, err := r.parseName(w.Path)
 		if err != nil {

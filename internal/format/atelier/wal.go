@@ -2,19 +2,16 @@ package atelier
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
 	"slices"
-	"syscall"
 )
 
 // commit logs a transaction and carries it out. A logged transaction must be possible
 // to finish, so all that could prevent that is checked first.
 func (f *folder) commit(t transaction) error {
+	t.eventsSize = new(f.eventsSize())
 	logged := t.encode()
 	if _, err := f.repo.parseTransaction(logged); err != nil {
 		return err
@@ -65,10 +62,10 @@ func (f *folder) finish(t transaction, left []write) (changed []name, err error)
 			changed = append(changed, n)
 		}
 	}
+	f.logEvent(t)
 	if _, err := f.remove(walFile); err != nil {
 		return nil, err
 	}
-	f.logEvent(t)
 	return changed, nil
 }
 
@@ -161,37 +158,4 @@ func (f *folder) mismatch(w write) (*mismatch, error) {
 		return &mismatch{*w.expected, h.Revision}, nil
 	}
 	return nil, nil
-}
-
-// event is a line of events.ndjson.
-type event struct {
-	Event     string   `json:"event"`
-	Timestamp string   `json:"timestamp"`
-	Revision  *int64   `json:"revision"`
-	RequestID nullable `json:"request_id"`
-	Mutations []string `json:"mutations"`
-	Summary   string   `json:"summary"`
-}
-
-// logEvent adds a line to the event log. The log is advisory: the commit stands even if this fails.
-func (f *folder) logEvent(t transaction) {
-	e := event{
-		Event: "state_committed", Timestamp: f.now.Format("2006-01-02T15:04:05.000000Z"),
-		RequestID: nullable(t.requestID), Summary: cmp.Or(t.message, "state committed"),
-	}
-	for _, p := range paths(t.names()) {
-		e.Mutations = append(e.Mutations, path.Base(p))
-	}
-	for _, w := range t.writes {
-		if r := w.revision(); r != nil && (e.Revision == nil || *r > *e.Revision) {
-			e.Revision = r
-		}
-	}
-	if len(e.Mutations) == 0 || f.checkPlace(eventsFile) != nil {
-		return
-	}
-	if log, err := f.root.OpenFile(string(eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666); err == nil {
-		_, _ = log.Write(append(compact(e), '\n'))
-		_ = log.Close()
-	}
 }

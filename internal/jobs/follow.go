@@ -141,6 +141,11 @@ func (f *pullFollower) report(ctx context.Context, client forge.Forge, t fleet.T
 	}
 	var unfetched error
 	t = dossier.Task
+	if len(facts.Comments) > 0 && rules.WantsFetch(f.host.Moment(), dossier, facts) { // A round gets them as they are now.
+		if facts, err = f.withFreshComments(ctx, client, t); err != nil {
+			return t, err
+		}
+	}
 	if rules.WantsFetch(f.host.Moment(), dossier, facts) {
 		var fetched fleet.Fetched
 		fetched, unfetched = fetchPull(ctx, f.host, t, pull.Base)

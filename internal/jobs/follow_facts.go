@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,11 +16,17 @@ import (
 // excuseLife is how long a failure is believed to be the base's. The base may be mended with no sign in the pull request.
 const excuseLife = 30 * time.Minute
 
+// commentsLife is how long comments are believed to be as they were read. One may be edited, or its thread resolved
+// or opened again, with no sign in the pull request.
+const commentsLife = 15 * time.Minute
+
 // pullDetails are the facts of one version of a pull request. They take several requests, so they are kept until it changes.
 type pullDetails struct {
 	version string
 	expires time.Time // unless it is zero
 	facts   rules.PullFacts
+	// commentsRead is when the facts' comments were read.
+	commentsRead time.Time
 	// triedOn is the last tip of the base that git has merged it with, to look for a conflict.
 	triedOn string
 }
@@ -36,12 +44,15 @@ func (f *pullFollower) factsOf(ctx context.Context, client forge.Forge, t fleet.
 	case !pull.Open:
 		return rules.PullFacts{Ended: fleet.PullClosed}, nil
 	case known.version == pull.Version && (known.expires.IsZero() || time.Now().Before(known.expires)):
+		if time.Since(known.commentsRead) >= commentsLife {
+			return f.withFreshComments(ctx, client, t)
+		}
 		return known.facts, nil
 	}
 	facts = rules.PullFacts{
 		Head: pull.Head, Base: pull.Base, Draft: pull.Draft, Mergeable: pull.Mergeable, Behind: pull.Behind, CI: ciStates[pull.CI.State],
 	}
-	details := pullDetails{version: pull.Version}
+	details := pullDetails{version: pull.Version, commentsRead: time.Now()}
 	if facts.CI == rules.CIRed || slices.ContainsFunc(pull.CI.Checks, func(c forge.Check) bool { return c.State == forge.Failure }) {
 		var blamesBase bool
 		if facts.Failures, blamesBase, err = failuresOf(ctx, client, pull); err != nil {
@@ -51,7 +62,7 @@ func (f *pullFollower) factsOf(ctx context.Context, client forge.Forge, t fleet.
 			details.expires = time.Now().Add(excuseLife)
 		}
 	}
-	people := audience{client: client, bots: t.Spec.Following.Bots, writers: map[string]bool{}}
+	people := audienceOf(client, t)
 	if facts.Comments, err = people.comments(ctx, pull.Number); err != nil {
 		return facts, err
 	}
@@ -64,6 +75,16 @@ func (f *pullFollower) factsOf(ctx context.Context, client forge.Forge, t fleet.
 	details.facts = facts
 	f.details[t.ID] = details
 	return facts, nil
+}
+
+// withFreshComments returns the facts that are known of a task's pull request, with its comments read again.
+func (f *pullFollower) withFreshComments(ctx context.Context, client forge.Forge, t fleet.Task) (_ rules.PullFacts, err error) {
+	details := f.details[t.ID]
+	details.commentsRead = time.Now()
+	if details.facts.Comments, err = audienceOf(client, t).comments(ctx, t.Pull.Number); err == nil {
+		f.details[t.ID] = details
+	}
+	return details.facts, err
 }
 
 // failuresOf returns a pull request's failures, each with its excuse if it has one.
@@ -92,6 +113,10 @@ type audience struct {
 	client  forge.Forge
 	bots    []string
 	writers map[string]bool // as far as the forge has been asked
+}
+
+func audienceOf(client forge.Forge, t fleet.Task) audience {
+	return audience{client: client, bots: t.Spec.Following.Bots, writers: map[string]bool{}}
 }
 
 func (a audience) canWrite(ctx context.Context, user string) (bool, error) {
@@ -123,6 +148,9 @@ func (a audience) comments(ctx context.Context, number int) (heard []fleet.Comme
 			if counts, err = a.canWrite(ctx, c.Author); err != nil {
 				return nil, err
 			}
+		}
+		if !a.isNamedBot(c.Author) { // A person's edit is heard anew. Bots rewrite their comments at every push.
+			c.ID += fmt.Sprintf("@%.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(c.Body), " "))))
 		}
 		if counts {
 			heard = append(heard, fleet.Comment{

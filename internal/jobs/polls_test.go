@@ -151,3 +151,45 @@ func TestAConflictShowsAtOnceAmongManyPullRequests(t *testing.T) {
 		}
 	})
 }
+
+func TestCommentsAreTakenAsTheyAreNowThoughThePullRequestShowsNoChange(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		hub := githubtest.New(t)
+		hub.Commit("main", "README", "")
+		h := hostFollowing(t, hub, 1)
+		edit := func(change func(*fleet.Task)) {
+			must(t, h.Store.Update(t.Context(), func(r store.Reader) (fleet.Change, error) {
+				task, err := r.Task(t.Context(), 1)
+				change(&task)
+				return fleet.Change{Tasks: []fleet.Task{task}}, err
+			}))
+		}
+		watcher := newForgeWatcher(h)
+		after := func(wait time.Duration) fleet.Pull {
+			time.Sleep(wait)
+			_, err := watcher.RunOnce(t.Context())
+			must(t, err)
+			task, err := h.Store.Task(t.Context(), 1)
+			must(t, err)
+			return task.Pull
+		}
+		edit(func(task *fleet.Task) { task.Prompted, task.Spec.Following.Bots = true, []string{"lint[bot]"} })
+		edit(func(task *fleet.Task) { task.Spec.Following.Quiet = 3 * time.Minute })
+		hub.Review(1, githubtest.Review{State: githubtest.Commented, Comments: []githubtest.Comment{{File: "a.go", Body: "Why?"}}})
+		after(time.Minute) // GitHub decides whether it can be merged.
+		expect.Equal(t, "with a comment", after(time.Minute).State, fleet.PullChanges)
+		hub.Resolve(1, hub.Comments(1)[0].ID)
+		expect.Equal(t, "when its round is due, and its thread is resolved", after(2*time.Minute).State, fleet.PullUnreviewed)
+
+		for _, author := range []string{"lint[bot]", githubtest.Writer} {
+			hub.Say(1, author, "Use a map")
+			heard := after(time.Minute).Follow.Comments.Key
+			edit(func(task *fleet.Task) { task.Pull.Follow.Heard = append(task.Pull.Follow.Heard, heard) })
+			expect.Equal(t, "once it is heard", after(time.Minute).State, fleet.PullUnreviewed)
+			comments := hub.Comments(1)
+			hub.EditComment(1, comments[len(comments)-1].ID, "Use a list")
+			expect.Equal(t, "an edit by "+author+" is news", after(commentsLife).State == fleet.PullChanges, author == githubtest.Writer)
+		}
+	})
+}

@@ -29,7 +29,7 @@ type Comment struct {
 	Verdict  Verdict // of the review whose body it is
 	URL      string
 	At       time.Time // when others could first read it
-	Resolved bool      // its thread is; GitHub's REST API does not say
+	Resolved bool      // its thread is
 
 	// Answer is the key of an answer of midwatch's. Anyone can write what looks like one, which only keeps them from being heard.
 	Answer string

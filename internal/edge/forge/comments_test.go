@@ -117,3 +117,22 @@ func TestAnAnswerGoesRoundAReviewThatTheTokensOwnerIsWriting(t *testing.T) {
 		expect(s.t, got[1].Body, nil, "In answer to "+asked.URL+":\n\nBecause.")
 	})
 }
+
+func TestAThreadIsResolvedOnlyIfGitHubSaysSo(t *testing.T) {
+	onGitHub(t, func(s *site) {
+		number, _ := s.propose("topic")
+		s.Review(number, githubtest.Review{State: githubtest.Commented, Comments: append(onLine("Why?"), onLine("And why?")...)})
+		s.must(s.client.Answer(s.ctx, number, s.comments(number)[1].Thread, "1", "Because."))
+		s.Resolve(number, s.Comments(number)[1].ID)
+		resolved := func() (all []bool) {
+			for _, c := range s.comments(number) {
+				all = append(all, c.Resolved)
+			}
+			return all
+		}
+		s.Configure(func(c *githubtest.Settings) { c.PageSize, c.NoGraphQL = 1, true })
+		expect(s.t, resolved(), nil, []bool{false, false, false})
+		s.Configure(func(c *githubtest.Settings) { c.NoGraphQL = false })
+		expect(s.t, resolved(), nil, []bool{false, true, true})
+	})
+}

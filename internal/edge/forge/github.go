@@ -119,6 +119,9 @@ func (g gitHubRepo) Merge(ctx context.Context, number int, head string) error {
 		Head   string `json:"sha"`
 		Method string `json:"merge_method"`
 	}
+	if err := g.vouchForUnseenChecks(ctx, number); err != nil {
+		return err
+	}
 	allowed, err := get[wireMethods](ctx, g.server, g.at(""))
 	if err != nil {
 		return err
@@ -140,9 +143,14 @@ func (g gitHubRepo) lineComments(ctx context.Context, number int, reviews []wire
 		Side         string `json:"side"`
 	}
 	all, err := list(ctx, g.server, g.at("/pulls/%d/comments", number), itself[wireLineComment])
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
+	resolved, err := g.resolvedThreads(ctx, number)
 	for _, from := range all {
 		c := from.comment("line", strconv.FormatInt(cmp.Or(from.ReplyTo, from.ID), 10))
 		c.File, c.Line, c.OldSide = from.Path, cmp.Or(from.Line, from.OriginalLine), from.Side == "LEFT"
+		c.Resolved = resolved[c.Thread]
 		if i := slices.IndexFunc(reviews, func(r wireReview) bool { return r.ID == from.Review }); i >= 0 {
 			if reviews[i].pending() {
 				continue

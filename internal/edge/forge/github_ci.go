@@ -162,6 +162,19 @@ func (g gitHubRepo) checkRuns(ctx context.Context, commit string, hasActions boo
 	return all, err
 }
 
+// vouchForUnseenChecks refuses a pull request whose check runs the token cannot read, unless GitHub says that all have passed.
+func (g gitHubRepo) vouchForUnseenChecks(ctx context.Context, number int) error {
+	p, _, err := g.readPull(ctx, number)
+	if err != nil || !p.ref().Open || p.MergeState == "clean" || p.MergeState == "has_hooks" {
+		return err
+	}
+	if _, err := g.checkRuns(ctx, p.Head.SHA, true); !Denied.Of(err) {
+		return err
+	}
+	const format = "GitHub calls #%d %q, so a check that the token in %s cannot read may not have passed"
+	return g.server.errorf(Refused, format, number, p.MergeState, g.server.tokenEnv)
+}
+
 // jobsOf lists the jobs of those runs that have gone wrong. The others can speak for themselves.
 func (g gitHubRepo) jobsOf(ctx context.Context, runs []wireRun) (all []wireCheckRun, err error) {
 	for _, run := range runs {

@@ -186,3 +186,20 @@ func TestTheNextPageIsPickedFromManyLinks(t *testing.T) {
 	header := http.Header{"Link": {links}}
 	expect(t, nextLink(header).Get("page"), nil, "3")
 }
+
+func TestNothingIsMergedPastACheckThatTheTokenCannotRead(t *testing.T) {
+	onGitHub(t, func(s *site) {
+		s.Configure(func(c *githubtest.Settings) { c.FineGrained = true })
+		for branch, other := range map[string]githubtest.Run{"red": githubtest.Failing("FAIL"), "green": githubtest.Passing()} {
+			number, head := s.propose(branch)
+			other.App = "other-ci"
+			s.Run(head, githubtest.Passing())
+			s.Run(head, other)
+			expect(s.t, s.pull(number).CI.State, nil, Success)
+			if err := s.client.Merge(s.ctx, number, head); branch == "red" {
+				refused(s.t, err, "cannot read may not have passed")
+			}
+			expect(s.t, s.pull(number).Merged, nil, branch == "green")
+		}
+	})
+}

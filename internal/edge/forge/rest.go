@@ -21,6 +21,8 @@ type resource struct {
 	path  string // escaped
 	query url.Values
 	field string // the field that holds a list's items, if its pages are objects
+	// unversioned puts the path beside an API whose address ends in /v3, as that of GitHub Enterprise Server does.
+	unversioned bool
 }
 
 // where adds a parameter to the query, unless the value is empty.
@@ -142,7 +144,11 @@ func (s *server) send(ctx context.Context, method string, r resource, body, answ
 }
 
 func (s *server) newRequest(ctx context.Context, method string, r resource, body any) (*http.Request, error) {
-	address := strings.TrimSuffix(s.url.String(), "/") + r.path
+	address := strings.TrimSuffix(s.url.String(), "/")
+	if r.unversioned {
+		address = strings.TrimSuffix(address, "/v3")
+	}
+	address += r.path
 	if len(r.query) > 0 {
 		address += "?" + r.query.Encode()
 	}

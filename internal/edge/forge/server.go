@@ -120,7 +120,8 @@ func (s *server) exchange(req *http.Request) (*http.Response, error) {
 		req.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	resp, err := s.transport.RoundTrip(req)
-	if err == nil && resp.StatusCode < 400 && resp.Header.Get("X-Ratelimit-Remaining") == "0" {
+	ownLimit := strings.HasSuffix(req.URL.Path, "/graphql") // Nothing else need wait for that.
+	if err == nil && resp.StatusCode < 400 && resp.Header.Get("X-Ratelimit-Remaining") == "0" && !ownLimit {
 		s.memory.holdOff(retryAfter(resp.Header, time.Now()), s.errorf(RateLimited, "the rate limit of %s is used up", s.url.Host))
 	}
 	return resp, err

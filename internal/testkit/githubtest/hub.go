@@ -1,6 +1,6 @@
 // Package githubtest stands in for GitHub: one private repository, with its REST API, its git over HTTP, and a second
 // host for logs. Paths, fields and statuses are those of GitHub's OpenAPI description, version 2022-11-28, but an
-// answer has only some of the fields. A call that it does not know fails the test.
+// answer has only some of the fields. A call that it does not know fails the test. Of GraphQL it knows one query.
 //
 // It goes beyond that description in three ways: a 403 for a right that the token lacks, a null line in a comment
 // that is outdated or on a whole file, and a 422 for a reply while the token's owner is writing a review.
@@ -64,6 +64,7 @@ type Settings struct {
 	LinearOnly   bool     // a rule of the base forbids merge commits, which the repository's settings do not show
 	FineGrained  bool     // the token cannot read check runs
 	NoActions    bool     // the token cannot read Actions
+	NoGraphQL    bool     // its limit is used up
 	PageSize     int      // the most that a page holds
 }
 
@@ -191,6 +192,8 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case strings.HasSuffix(h.logsURL, "//"+r.Host):
 		h.serveLog(w, r)
+	case r.URL.Path == "/api/graphql":
+		h.serveThreads(w, r)
 	case !strings.HasPrefix(r.URL.Path, apiPrefix+"/"):
 		h.serveGit(w, r)
 	default:

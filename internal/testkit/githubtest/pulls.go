@@ -37,6 +37,8 @@ func (h *Hub) singlePull(i *issue) object {
 	case i.trial.base != base || i.trial.head != i.Head:
 		_, clean := h.git.mergedTree(base, i.Head)
 		i.trial = trialMerge{base: base, head: i.Head, clean: clean}
+	case i.trial.clean && slices.ContainsFunc(h.ci.runs, func(r Run) bool { return r.commit == i.Head && r.Result != "success" }):
+		o["mergeable"], o["mergeable_state"] = true, "unstable"
 	case i.trial.clean:
 		o["mergeable"], o["mergeable_state"] = true, "clean"
 	default:

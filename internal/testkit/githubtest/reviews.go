@@ -18,8 +18,9 @@ type Comment struct {
 	Outdated     bool  // its line has changed since
 	ReplyTo      int64 // the first comment of its thread
 
-	review int64
-	at     time.Time
+	review   int64
+	at       time.Time
+	resolved bool
 }
 
 // The states of a review.

@@ -11,6 +11,7 @@ import (
 	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/edge/sandbox"
 	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/rules/prompt"
@@ -35,8 +36,11 @@ func (r *runner) commandOf(ctx context.Context, a rules.Action) command {
 		return command{argv: argv, env: env, dir: task.Work.Dir, stdin: message}
 	}
 	argv := []string{"/bin/sh", "-c", a.Step.Command}
-	if a.Step.Kind == fleet.StepReady {
+	switch {
+	case a.Step.Kind == fleet.StepReady:
 		argv = []string{"/bin/sh", "-c", untilReady, "ready", a.Step.Command}
+	case a.Step.Kind == fleet.StepService && !task.Spec.Place.InPlace:
+		argv = []string{"/bin/sh", "-c", worktree.MarkAsServed + "; " + a.Step.Command}
 	}
 	return command{argv: argv, env: adapter.PlainEnv(), dir: filepath.Join(r.workdir(), a.Dir)}
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -41,6 +40,9 @@ type item struct {
 	Visible bool `json:"visible,omitempty"`
 	// Altered marks what setup has made and a later step has changed, without making it the agent's.
 	Altered bool `json:"altered,omitempty"`
+	// Served marks a file that a service has made while the agent worked. Git is told to ignore it. The agent may have
+	// edited or copied it, so it is kept as any ignored file of the agent's is.
+	Served bool `json:"served,omitempty"`
 }
 
 // isLeftover reports whether git would commit the item, though it is no work of the agent's.
@@ -120,6 +122,7 @@ func (w *workspace) credit(ctx context.Context, by maker) (inventory, error) {
 	before := w.readInventory()
 	a := attribution{before: before, by: by, copies: w.copied(), served: w.servedFiles()}
 	a.digest = func(name string) string { return digestOf(root, name) }
+	a.madeByService = func(name string) bool { return w.madeByService(root, name) }
 	after := a.apply(found)
 	if after.Lost != before.Lost || !maps.Equal(after.Items, before.Items) {
 		if err := os.MkdirAll(path.Dir(w.paths.inventory()), 0o700); err != nil {
@@ -143,7 +146,9 @@ type attribution struct {
 	by     maker    // whose step has just ended
 	copies []string // the files that were copied in
 	served []string // the files that a service has open
-	digest func(name string) string
+
+	digest        func(name string) string
+	madeByService func(name string) bool
 }
 
 func (a attribution) apply(found map[string]item) inventory {
@@ -173,6 +178,9 @@ func (a attribution) apply(found map[string]item) inventory {
 			now.Maker, now.Altered = was.Maker, was.Maker == bySetup
 		default:
 			now.Maker = a.by
+		}
+		if now.Maker == byAgent && !now.Tracked && (now.Visible || was.Served) && a.madeByService(name) {
+			now.Visible, now.Served = false, true
 		}
 		switch {
 		case same:
@@ -219,21 +227,7 @@ func (inv inventory) foldersOfServices() map[string]bool {
 // hidden returns the paths that git is to ignore. A copied file is not among them: the agent is told if it commits one.
 func (inv inventory) hidden(copies []string) []string {
 	folders := inv.foldersOfServices()
-	paths := inv.paths(func(i item) bool { return i.isLeftover() && !i.Tracked && !folders[i.Top] })
+	paths := inv.paths(func(i item) bool { return i.Served || i.isLeftover() && !i.Tracked && !folders[i.Top] })
 	paths = slices.DeleteFunc(paths, func(name string) bool { return slices.Contains(copies, name) })
 	return append(paths, slices.Sorted(maps.Keys(folders))...)
-}
-
-// servedFiles returns the files of the workspace that the run's services have open.
-func (w *workspace) servedFiles() (names []string) {
-	t := w.tree
-	if t.OpenInServices == nil {
-		return nil
-	}
-	for _, open := range t.OpenInServices() {
-		if name, inside := strings.CutPrefix(open, t.Work.Dir+"/"); inside {
-			names = append(names, name)
-		}
-	}
-	return names
 }

@@ -90,15 +90,16 @@ func TestACommitHoldsOnlyTheAgentsWork(t *testing.T) {
 	got := w.run("check_failed success", w.agent(`init; tell "agent.$MIDWATCH_ATTEMPT"; await served; echo edit >> template
 		for f in lock .npmrc; do cat $f > same; cat same > $f; rm same; done
 		[ ! -e crash ] || cat crash > "$OUT/crash"; mkdir -p __pycache__; touch __pycache__/x
-		first_run && git add -A && git reset -q lock && git commit -qm mine
+		first_run && git add -A && git reset -q lock && git commit -qm 'Fixes #7'
 		tell committed; await opened; echo $MIDWATCH_ATTEMPT > work; finish`,
 		"--setup", "mkdir out; touch out/made template .npmrc; echo relocked > lock",
 		"--services", prelude+`mkdir -p data; touch data/first; await agent.1; touch data/later; tell served
-			await committed; exec 3> open.log; tell opened; exec sleep 600`,
+			await committed; exec 3> open.log; echo 1 > closed.pid; tell opened; exec sleep 600`,
 		"--ready", "test -e data/first",
 		"--check", `touch report; [ $MIDWATCH_ATTEMPT != 1 ] || { echo why > crash; echo junk > README; exit 1; }`)...)
 	equal(w, "the files in its history", w.sh("git log --format= --name-only main.."+got.Branch+" | sort -u"), "template\nwork")
 	equal(w, "what the failed check left for the agent to read", w.heard("crash"), "why\n")
+	w.contains("its concern", w.midwatch("show", "1"), "an issue that it was not given: #7")
 }
 
 func TestChecksRunOnceUnlessTheCommitCouldDiffer(t *testing.T) {

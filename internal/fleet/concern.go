@@ -24,11 +24,15 @@ const (
 	ConcernProtected ConcernKind = "protected"
 	ConcernEmpty     ConcernKind = "no_changes"
 	ConcernLeftOut   ConcernKind = "left_out" // part of the work is where no commit can hold it
+	ConcernCloses    ConcernKind = "closes_issue"
+	ConcernServer    ConcernKind = "your_server" // a check may have tested the user's checkout, through a server that runs there
 )
 
 // ConcernKinds lists them all.
 func ConcernKinds() []ConcernKind {
-	return []ConcernKind{ConcernChecks, ConcernDeleted, ConcernSkipped, ConcernProtected, ConcernEmpty, ConcernLeftOut}
+	return []ConcernKind{
+		ConcernChecks, ConcernDeleted, ConcernSkipped, ConcernProtected, ConcernEmpty, ConcernLeftOut, ConcernCloses, ConcernServer,
+	}
 }
 
 // OpenConcerns returns the concerns that no person has accepted.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules/watch"
 	"github.com/midwatch/midwatch/internal/testkit/expect"
 )
 
@@ -38,4 +39,27 @@ func TestAnAcceptanceHoldsOnlyForTheSameChange(t *testing.T) {
 	expect.Equal(t, "open after the same change", len(task.OpenConcerns()), 0)
 	raiseConcerns(d, &task, []fleet.Concern{other})
 	expect.Equal(t, "after another", task.OpenConcerns(), []fleet.Concern{other})
+}
+
+func TestAPassBesideTheUsersDevServerIsAConcernIfTheCheckNamesItsPort(t *testing.T) {
+	for name, c := range map[string]struct {
+		command, output    string
+		status             int
+		waive              []fleet.ConcernKind
+		concerns, warnings int
+	}{
+		"in its command": {command: "curl localhost:3000", concerns: 1},
+		"in its output":  {command: "npm test", output: "Port 3000 is in use", concerns: 1},
+		"nowhere":        {command: "npm test", warnings: 1},
+		"a failure":      {command: "curl localhost:3000", status: 1},
+		"waived":         {command: "npm test", waive: []fleet.ConcernKind{fleet.ConcernServer}},
+	} {
+		j := NewJournal(Moment{}, fleet.Task{Spec: fleet.Spec{Waive: c.waive}}, fleet.Run{})
+		exit := fleet.Exit{Code: &c.status}
+		j.weighCheck(&fleet.Step{Kind: fleet.StepCheck, Command: c.command, Exit: &exit}, StepResult{
+			Ending:  watch.Ending{Exit: exit, Stdout: c.output},
+			Company: watch.Company{DevServers: []watch.DevServer{{Program: "node", Port: 3000}}},
+		})
+		expect.Equal(t, name, [2]int{len(j.run.Concerns), len(j.run.Warnings)}, [2]int{c.concerns, c.warnings})
+	}
 }

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -75,6 +78,24 @@ func (j *Journal) weighCheck(step *fleet.Step, result StepResult) {
 	step.Doubt = watch.DoubtCheck(result.Company, result.Ending)
 	if step.Doubt != nil {
 		j.Note(fmt.Sprintf("%s does not count, and is tried again in its turn: %s", step.Name, step.Doubt.Reason))
+	} else if step.Exit.OK() && (step.Trial == "" || step.Trial == fleet.TrialFresh) {
+		noteDevServers(j, cmp.Or(result.Ending.Command, step.Command), result)
+	}
+}
+
+// noteDevServers tells a person of the servers of theirs that a check may owe its pass to. Another try would meet them again.
+func noteDevServers(j *Journal, command string, result StepResult) {
+	for _, server := range result.Company.DevServers {
+		words, likely := server.Describe(command, result.Ending)
+		concern := fleet.Concern{Kind: fleet.ConcernServer, Message: words, Digest: strconv.Itoa(server.Port)}
+		same := func(c fleet.Concern) bool { return c.Kind == concern.Kind && c.Digest == concern.Digest }
+		switch {
+		case slices.Contains(j.task.Spec.Waive, concern.Kind):
+		case !likely || j.run.ID.Lands(): // A landing raises no concerns.
+			j.Warn("it " + words)
+		case !slices.ContainsFunc(j.run.Concerns, same):
+			j.run.Concerns = append(j.run.Concerns, concern)
+		}
 	}
 }
 

@@ -1,11 +1,14 @@
 package runner
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/sockets"
 	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/fleet"
@@ -254,7 +257,8 @@ func (p *portWatch) readVisits(checks ...*watch.Check) {
 	accepted := sync.OnceValue(p.accepted)
 	checks = slices.DeleteFunc(slices.Clone(checks), func(c *watch.Check) bool {
 		before := p.began[c].accepted
-		return !c.HadCompany() || before != nil && accepted() != nil && *before == *accepted()
+		alone := !c.HadCompany() && len(p.strangers(c)) == 0
+		return alone || before != nil && accepted() != nil && *before == *accepted()
 	})
 	if len(checks) == 0 {
 		return
@@ -265,12 +269,48 @@ func (p *portWatch) readVisits(checks ...*watch.Check) {
 		if err != nil {
 			c.AssumeVisits()
 		}
-		began := p.began[c].at
+		began, visited := p.began[c].at, map[int]bool{}
 		for _, visit := range visits {
 			for _, port := range visit.Ports {
 				if visit.Age <= now.Sub(began)+sockets.AgeError {
-					c.Visit(port, p.harmless[port].After(began) || p.allotted(port))
+					visited[port] = true
 				}
+			}
+		}
+		for _, port := range slices.Sorted(maps.Keys(visited)) {
+			if c.HadCompany() {
+				c.Visit(port, p.harmless[port].After(began) || p.allotted(port))
+			}
+		}
+		p.findDevServers(c, func(port int) bool { return visited[port] || err != nil && watch.Mentions(c.Command, port) })
+	}
+}
+
+// strangers returns the user's own servers, which are no run's, that a running check may have called.
+func (p *portWatch) strangers(c *watch.Check) (listeners []sockets.Listener) {
+	for l, socket := range p.sockets {
+		if c.Running() && socket.owner == nil && !l.OtherUser && !p.allotted(l.Port) && c.MayCall(l.Port) {
+			listeners = append(listeners, l)
+		}
+	}
+	return listeners
+}
+
+// findDevServers tells a check of the servers in its user's checkout that were called.
+func (p *portWatch) findDevServers(c *watch.Check, called func(port int) bool) {
+	listeners := slices.DeleteFunc(p.strangers(c), func(l sockets.Listener) bool { return !called(l.Port) })
+	if len(listeners) == 0 {
+		return
+	}
+	table, _ := proc.Scan()
+	for _, process := range table.All() {
+		if !strings.HasPrefix(process.Dir()+"/", c.Checkout+"/") {
+			continue
+		}
+		held := p.network.Held(process.PID)
+		for _, l := range listeners {
+			if slices.Contains(held, l.ID) && c.MayCall(l.Port) {
+				c.VisitDevServer(watch.DevServer{Program: process.Name, Port: l.Port})
 			}
 		}
 	}

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,5 +42,36 @@ func TestWhatAnEndedRunDidOnItsOwnPortsCastsNoDoubt(t *testing.T) {
 			ports.forget(checks[0].Run)
 			expect.Equal(t, "whether the other is doubted", watch.DoubtCheck(ports.leave(checks[1], passed.Exit), passed) != nil, doubted)
 		})
+	}
+}
+
+// hostingNetwork is a visitedNetwork in which this process listens on port 3000.
+type hostingNetwork struct{ visitedNetwork }
+
+func (hostingNetwork) Listeners() ([]sockets.Listener, error) {
+	return []sockets.Listener{{Port: 3000, ID: uint64(os.Getpid())}}, nil
+}
+
+func (hostingNetwork) Held(pid int) []uint64 { return []uint64{uint64(pid)} }
+
+func TestAServerIsTheUsersDevServerIfItWorksInTheirCheckout(t *testing.T) {
+	here, _ := filepath.Abs(".")
+	here, _ = filepath.EvalSymlinks(here)
+	for name, c := range map[string]struct {
+		checkout string
+		visited  int
+		found    int
+	}{
+		"it was called":          {filepath.Dir(here), 3000, 1},
+		"it was not":             {here, 5432, 0},
+		"it works elsewhere":     {t.TempDir(), 3000, 0},
+		"the task works in that": {"", 3000, 0},
+	} {
+		executor := newFakeExecutor()
+		ports := newPortWatch(hostingNetwork{visitedNetwork{executor, c.visited}}, executor)
+		check := &watch.Check{Party: watch.Party{Kind: fleet.StepCheck}, Checkout: c.checkout}
+		ports.enter(check, time.Time{})
+		ports.admit(check)
+		expect.Equal(t, name, len(ports.leave(check, fleet.Exit{Code: new(0)}).DevServers), c.found)
 	}
 }

@@ -147,7 +147,7 @@ func (r *runner) act(ctx context.Context, a rules.Action) (rules.Result, error) 
 	case rules.DoSeal:
 		return r.seal(ctx, a), nil
 	case rules.DoExamine:
-		return r.examine(ctx), nil
+		return r.examine(ctx)
 	case rules.DoRecallBase:
 		return r.recallBase(ctx, a)
 	case rules.DoCheckOut:

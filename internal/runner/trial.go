@@ -6,16 +6,29 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/rules"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // The actions around a run's trials.
 
-func (r *runner) examine(ctx context.Context) rules.Result {
-	tree := r.host.Tree(r.records.task)
+func (r *runner) examine(ctx context.Context) (rules.Result, error) {
+	task := r.records.task
+	tree := r.host.Tree(task)
 	found, failure := tree.Examine(ctx)
+	var messages string
+	if failure == nil && task.Prompted { // A bare command's messages are the user's own.
+		messages, failure = tree.Messages(ctx)
+	}
+	if messages != "" {
+		asked, err := r.host.Store.Prompt(ctx, task.ID)
+		if err != nil {
+			return rules.Result{}, err
+		}
+		found.Concerns = append(found.Concerns, prompt.UnaskedClosings(task, asked, messages)...)
+	}
 	result := r.resultOf(tree, failure)
 	result.Examination = found
-	return result
+	return result, nil
 }
 
 func (r *runner) recallBase(ctx context.Context, a rules.Action) (rules.Result, error) {

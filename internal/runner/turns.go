@@ -42,6 +42,9 @@ func (r *runner) queueCheck(a rules.Action, folder step.Folder) *turn {
 		return nil
 	}
 	t := &turn{runner: r, step: a.Step, check: &watch.Check{Party: party, Asked: a.Turn}}
+	if place := r.records.task.Spec.Place; !place.InPlace {
+		t.check.Checkout = place.Root
+	}
 	var startedAfter time.Time
 	if phase, _, _ := r.group.executor.Probe(folder); phase != step.Unstarted { // Unknown counts as alive.
 		startedAfter = r.records.run.StartedAt

@@ -16,6 +16,14 @@ import (
 	"github.com/midwatch/midwatch/internal/rules/tamper"
 )
 
+// Messages returns the messages of the commits from Work.Start to Work.Head.
+func (t *Tree) Messages(ctx context.Context) (string, error) {
+	if t.Work.Start == "" || t.Work.Head == "" {
+		return "", nil
+	}
+	return t.repo.git.run(ctx, "log", "--format=%B.", "--no-show-signature", t.Work.Head, "--not", t.Work.Start, "--")
+}
+
 // Examine finds what the commits from Work.Start to Work.Head do to the task's tests, to what its checks run, and to its
 // protected paths. It needs no workspace. AsInBase is a child of Work.Head that no ref keeps; a repeat gives the same commit.
 func (t *Tree) Examine(ctx context.Context) (fleet.Examination, error) {

@@ -13,9 +13,8 @@ import (
 func CommitMessage(t fleet.Task, result string) string {
 	if t.Spec.Agent.Adapter == fleet.Plain { // A command's last line is no summary.
 		result = ""
-	} else if t.Spec.Proposal.Asked() || t.Spec.Issue.Number != 0 {
-		result = defuseClosings(result)
 	}
+	result = defuseClosings(result)
 	trailers := fmt.Sprintf("Midwatch-Task: %d\n", t.ID)
 	if of := t.Spec.Undoes; of != 0 {
 		result = text.Paragraphs(fmt.Sprintf("This reverts the landing of task %d, %s.", of, t.Spec.Place.Base), result)
@@ -45,14 +44,6 @@ func commitSubject(t fleet.Task) string {
 	}
 	subject := strings.Join(deeds, ", ")
 	return strings.ToUpper(subject[:1]) + subject[1:]
-}
-
-var closingKeyword = text.Pattern(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[\s:*_]+)` +
-	`((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)`)
-
-// defuseClosings rewords "Fixes #2", which a forge obeys at the merge. The agent may be repeating a stranger's words.
-func defuseClosings(words string) string {
-	return closingKeyword().ReplaceAllString(words, "${1}(see) ${2}")
 }
 
 // IssueTitle makes a task's title of an issue's. A forge obeys it too, as the title of a pull request and the subject of a commit.

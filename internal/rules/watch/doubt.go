@@ -19,6 +19,7 @@ type Company struct {
 	Repeated   bool       // an earlier try was doubted
 	Own        []int      // the ports that its own run listened on
 	Neighbours []Neighbour
+	DevServers []DevServer // those that something connected to
 	// Unseen lists ports that were connected to, and whose servers came and went between two looks.
 	Unseen []int
 	// BesideCheck means that another check ran meanwhile, and BesideSibling that one of the same project did.

@@ -49,6 +49,8 @@ func (s Server) String() string {
 type Check struct {
 	Party
 	Asked fleet.Turn
+	// Checkout is the user's, unless the check runs in that.
+	Checkout string
 	// Paused means that a person has paused the check before its turn, so that it holds up no other.
 	Paused bool
 

@@ -90,7 +90,7 @@ func TestACommitHoldsOnlyTheAgentsWork(t *testing.T) {
 	got := w.run("check_failed success", w.agent(`init; tell "agent.$MIDWATCH_ATTEMPT"; await served; echo edit >> template
 		for f in lock .npmrc; do cat $f > same; cat same > $f; rm same; done
 		[ ! -e crash ] || cat crash > "$OUT/crash"; mkdir -p __pycache__; touch __pycache__/x
-		first_run && git add -A && git reset -q lock && git commit -qm 'Fixes #7'
+		first_run && git add -A && git reset -q lock && git commit --allow-empty -qm 'Fixes #7'
 		tell committed; await opened; echo $MIDWATCH_ATTEMPT > work; finish`,
 		"--setup", "mkdir out; touch out/made template .npmrc; echo relocked > lock",
 		"--services", prelude+`mkdir -p data; touch data/first; await agent.1; touch data/later; tell served

@@ -78,13 +78,15 @@ func (f *pullFollower) factsOf(ctx context.Context, client forge.Forge, t fleet.
 }
 
 // withFreshComments returns the facts that are known of a task's pull request, with its comments read again.
-func (f *pullFollower) withFreshComments(ctx context.Context, client forge.Forge, t fleet.Task) (_ rules.PullFacts, err error) {
-	details := f.details[t.ID]
-	details.commentsRead = time.Now()
-	if details.facts.Comments, err = audienceOf(client, t).comments(ctx, t.Pull.Number); err == nil {
-		f.details[t.ID] = details
+func (f *pullFollower) withFreshComments(ctx context.Context, client forge.Forge, t fleet.Task) (rules.PullFacts, error) {
+	comments, err := audienceOf(client, t).comments(ctx, t.Pull.Number)
+	if err != nil {
+		return rules.PullFacts{}, err
 	}
-	return details.facts, err
+	details := f.details[t.ID]
+	details.facts.Comments, details.commentsRead = comments, time.Now()
+	f.details[t.ID] = details
+	return details.facts, nil
 }
 
 // failuresOf returns a pull request's failures, each with its excuse if it has one.

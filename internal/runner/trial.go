@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/midwatch/midwatch/internal/base/files"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
@@ -17,7 +18,7 @@ func (r *runner) examine(ctx context.Context) (rules.Result, error) {
 	found, failure := tree.Examine(ctx)
 	var messages string
 	if failure == nil && task.Prompted { // A bare command's messages are the user's own.
-		messages, failure = tree.Messages(ctx)
+		messages, failure = worktree.Messages(ctx, tree)
 	}
 	if messages != "" {
 		asked, err := r.host.Store.Prompt(ctx, task.ID)

@@ -16,8 +16,8 @@ import (
 	"github.com/midwatch/midwatch/internal/rules/tamper"
 )
 
-// Messages returns the messages of the commits from Work.Start to Work.Head.
-func (t *Tree) Messages(ctx context.Context) (string, error) {
+// Messages returns the messages of a task's commits, from Work.Start to Work.Head.
+func Messages(ctx context.Context, t *Tree) (string, error) {
 	if t.Work.Start == "" || t.Work.Head == "" {
 		return "", nil
 	}

@@ -179,7 +179,7 @@ func TestCommentsAreTakenAsTheyAreNowThoughThePullRequestShowsNoChange(t *testin
 		hub.Review(1, githubtest.Review{State: githubtest.Commented, Comments: []githubtest.Comment{{File: "a.go", Body: "Why?"}}})
 		after(time.Minute) // GitHub decides whether it can be merged.
 		expect.Equal(t, "with a comment", after(time.Minute).State, fleet.PullChanges)
-		hub.Resolve(1, hub.Comments(1)[0].ID)
+		hub.Revise(1, hub.Comments(1)[0].ID, func(c *githubtest.Comment) { c.Resolved = true })
 		expect.Equal(t, "when its round is due, and its thread is resolved", after(2*time.Minute).State, fleet.PullUnreviewed)
 
 		for _, author := range []string{"lint[bot]", githubtest.Writer} {
@@ -188,7 +188,7 @@ func TestCommentsAreTakenAsTheyAreNowThoughThePullRequestShowsNoChange(t *testin
 			edit(func(task *fleet.Task) { task.Pull.Follow.Heard = append(task.Pull.Follow.Heard, heard) })
 			expect.Equal(t, "once it is heard", after(time.Minute).State, fleet.PullUnreviewed)
 			comments := hub.Comments(1)
-			hub.EditComment(1, comments[len(comments)-1].ID, "Use a list")
+			hub.Revise(1, comments[len(comments)-1].ID, func(c *githubtest.Comment) { c.Body = "Use a list" })
 			expect.Equal(t, "an edit by "+author+" is news", after(commentsLife).State == fleet.PullChanges, author == githubtest.Writer)
 		}
 	})

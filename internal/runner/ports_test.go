@@ -45,8 +45,8 @@ func TestWhatAnEndedRunDidOnItsOwnPortsCastsNoDoubt(t *testing.T) {
 	}
 }
 
-// hostingNetwork is a visitedNetwork in which this process listens on port 3000.
-type hostingNetwork struct{ visitedNetwork }
+// hostingNetwork is a network in which this process listens on port 3000.
+type hostingNetwork struct{ Network }
 
 func (hostingNetwork) Listeners() ([]sockets.Listener, error) {
 	return []sockets.Listener{{Port: 3000, ID: uint64(os.Getpid())}}, nil

@@ -123,7 +123,7 @@ func TestAThreadIsResolvedOnlyIfGitHubSaysSo(t *testing.T) {
 		number, _ := s.propose("topic")
 		s.Review(number, githubtest.Review{State: githubtest.Commented, Comments: append(onLine("Why?"), onLine("And why?")...)})
 		s.must(s.client.Answer(s.ctx, number, s.comments(number)[1].Thread, "1", "Because."))
-		s.Resolve(number, s.Comments(number)[1].ID)
+		s.Revise(number, s.Comments(number)[1].ID, func(c *githubtest.Comment) { c.Resolved = true })
 		resolved := func() (all []bool) {
 			for _, c := range s.comments(number) {
 				all = append(all, c.Resolved)

@@ -196,7 +196,8 @@ func TestNothingIsMergedPastACheckThatTheTokenCannotRead(t *testing.T) {
 			s.Run(head, githubtest.Passing())
 			s.Run(head, other)
 			expect(s.t, s.pull(number).CI.State, nil, Success)
-			if err := s.client.Merge(s.ctx, number, head); branch == "red" {
+			err := s.client.Merge(s.ctx, number, head)
+			if branch == "red" {
 				refused(s.t, err, "cannot read may not have passed")
 			}
 			expect(s.t, s.pull(number).Merged, nil, branch == "green")

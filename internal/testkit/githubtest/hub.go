@@ -193,7 +193,7 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(h.logsURL, "//"+r.Host):
 		h.serveLog(w, r)
 	case r.URL.Path == "/api/graphql":
-		h.serveThreads(w, r)
+		serveThreads(h, w, r)
 	case !strings.HasPrefix(r.URL.Path, apiPrefix+"/"):
 		h.serveGit(w, r)
 	default:

@@ -17,10 +17,10 @@ type Comment struct {
 	OldSide      bool
 	Outdated     bool  // its line has changed since
 	ReplyTo      int64 // the first comment of its thread
+	Resolved     bool  // the thread that it begins is
 
-	review   int64
-	at       time.Time
-	resolved bool
+	review int64
+	at     time.Time
 }
 
 // The states of a review.

@@ -7,25 +7,15 @@ import (
 	"strings"
 )
 
-// Resolve resolves the thread that begins with a comment. It leaves the pull request's time of change alone.
-func (h *Hub) Resolve(number int, comment int64) {
+// Revise edits a comment, or resolves its thread. It leaves the pull request's time of change alone.
+func (h *Hub) Revise(number int, id int64, change func(*Comment)) {
 	defer h.lock()()
-	h.comment(number, comment).resolved = true
-}
-
-// EditComment changes a comment's words. It leaves the pull request's time of change alone.
-func (h *Hub) EditComment(number int, comment int64, body string) {
-	defer h.lock()()
-	h.comment(number, comment).Body = body
-}
-
-func (h *Hub) comment(number int, id int64) *Comment {
 	comments := h.issues[number-1].comments
-	return &comments[slices.IndexFunc(comments, func(c Comment) bool { return c.ID == id })]
+	change(&comments[slices.IndexFunc(comments, func(c Comment) bool { return c.ID == id })])
 }
 
 // serveThreads answers GraphQL's query for a pull request's threads. That API has a limit of its own, and fails with status 200.
-func (h *Hub) serveThreads(w http.ResponseWriter, r *http.Request) {
+func serveThreads(h *Hub, w http.ResponseWriter, r *http.Request) {
 	defer h.lock()()
 	var asked struct {
 		Query     string
@@ -48,7 +38,7 @@ func (h *Hub) serveThreads(w http.ResponseWriter, r *http.Request) {
 	for _, c := range h.issues[asked.Variables.Number-1].comments {
 		if c.File != "" && c.ReplyTo == 0 {
 			first := object{"fullDatabaseId": strconv.FormatInt(c.ID, 10)}
-			threads = append(threads, object{"isResolved": c.resolved, "comments": object{"nodes": []object{first}}})
+			threads = append(threads, object{"isResolved": c.Resolved, "comments": object{"nodes": []object{first}}})
 		}
 	}
 	from, _ := strconv.Atoi(asked.Variables.After)

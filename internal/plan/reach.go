@@ -10,6 +10,7 @@ import (
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/edge/sandbox"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/rules"
@@ -136,7 +137,9 @@ func (d *draft) copiesHidden(ctx context.Context) string {
 		return ""
 	}
 	matches, _ := from.Untracked(ctx, d.spec.Copy) // If git cannot list them, it cannot copy them either.
-	policy := d.survey.machine().SiteOf(parent, d.survey.env).Policy()
+	site := d.survey.machine().SiteOf(parent, d.survey.env)
+	site.Copied = worktree.CopiedInto(site.Host.Home, parent.Work.Dir)
+	policy := site.Policy()
 	for _, match := range matches {
 		if policy.Hides(filepath.Join(place.Root, match)) {
 			return match

@@ -7,6 +7,7 @@ import (
 	"github.com/midwatch/midwatch/internal/edge/adapter"
 	"github.com/midwatch/midwatch/internal/edge/sandbox"
 	"github.com/midwatch/midwatch/internal/edge/step"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 	"github.com/midwatch/midwatch/internal/rules/watch"
@@ -21,6 +22,7 @@ func (r *runner) sandboxOf(s fleet.Step, spec step.Spec) sandbox.Site {
 	task, folder := r.records.task, r.folder(s.Name)
 	site := r.host.SandboxHost().SiteOf(task, r.host.SavedEnv(task.Env))
 	site.Workspace = r.workdir()
+	site.Copied = worktree.CopiedInto(r.host.Home, site.Workspace)
 	site.TempDir = r.allotment.TempDir
 	site.Place = r.tree().Place()
 	if s.Kind == fleet.StepAgent {

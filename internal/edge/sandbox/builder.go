@@ -57,6 +57,9 @@ func (b *builder) allow(rule Rule) {
 	} else {
 		rule.Path = files.Resolve(rule.Path)
 	}
+	if rule.Access == Read && b.allows(reading, rule.Path) && b.allows(connecting, rule.Path) {
+		return // The rule would add nothing, and would keep the path from being written if its folder is allowed later.
+	}
 	if rule.Access == Read && b.allows(writing, rule.Path) {
 		rule.Access = Write
 	}
@@ -155,11 +158,7 @@ func (b *builder) hideEnvFiles(place fleet.Place, copied []string) {
 		dir := filepath.Join(place.Root, folder)
 		names, _ := fs.Glob(os.DirFS(dir), ".env*") // The pattern is valid.
 		for _, name := range names {
-			given := slices.ContainsFunc(copied, func(glob string) bool {
-				here, _ := filepath.Match(glob, name)
-				fromTop, _ := filepath.Match(glob, filepath.Join(folder, name))
-				return here || fromTop
-			})
+			given := slices.Contains(copied, filepath.Join(folder, name))
 			path := files.Resolve(filepath.Join(dir, name))
 			if !given && !files.IsDir(path) && !b.allows(writing, filepath.Dir(path)) { // A folder .env is Python's.
 				b.restrict(Hidden, path)

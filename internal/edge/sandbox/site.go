@@ -31,8 +31,8 @@ type Site struct {
 	// Place is where this host has the task's checkout and repository.
 	Place     fleet.Place
 	Workspace string
-	// Copy has the globs of the ignored files that the task is given.
-	Copy []string
+	// Copied has the files of the checkout that the workspace was given copies of.
+	Copied []string
 	// TempDir, if set, is the task's own. It lies among those of other tasks, which are hidden.
 	TempDir string
 	// CLI is what the command needs if it is an agent.
@@ -45,7 +45,7 @@ type Site struct {
 
 // SiteOf returns the site of any command that runs in a task's workspace.
 func (h Host) SiteOf(t fleet.Task, saved proc.Env) Site {
-	return Site{Host: h, Settings: t.Spec.Sandbox, Env: saved, Place: t.Spec.Place, Workspace: t.Work.Dir, Copy: t.Spec.Copy}
+	return Site{Host: h, Settings: t.Spec.Sandbox, Env: saved, Place: t.Spec.Place, Workspace: t.Work.Dir}
 }
 
 // Private returns the paths that no setting opens.
@@ -93,7 +93,7 @@ func (s Site) Policy() *Policy {
 			b.restrict(Hidden, login)
 		}
 	}
-	b.hideEnvFiles(s.Place, s.Copy)
+	b.hideEnvFiles(s.Place, s.Copied)
 	for _, path := range s.Settings.Read {
 		b.allow(Rule{Path: s.userPath(path), Access: Read})
 	}

@@ -138,13 +138,12 @@ func TestTheCheckoutsEnvFilesAreHiddenUnlessTheTaskIsGivenThem(t *testing.T) {
 	m.cannot(`cat ~/project/.env`, `cat ~/project/.env.local`, `cat ~/project/.envrc`, `cat ~/project/web/.env.production`)
 	m.can(`cat ~/project/README ~/project/.git/HEAD ~/project/web/.env/bin/python`)
 
-	m.site.Copy, m.site.Settings.Read = []string{".env.*"}, []string{".envrc"}
+	m.site.Copied, m.site.Settings.Read = []string{".env.local", "web/.env.production"}, []string{".envrc"}
 	m.can(`cat ~/project/.env.local ~/project/.envrc ~/project/web/.env.production`)
 	m.cannot(`cat ~/project/.env`)
 
-	m.site.Settings.Read = nil
 	m.site.Place.InPlace, m.site.Workspace = true, m.site.Place.Root
-	m.can(`cat .env; touch new`)
+	m.can(`cat .env; touch new; echo x >>.envrc`)
 }
 
 func TestHidingTheHomeFolderLeavesTheTaskItsOwn(t *testing.T) {

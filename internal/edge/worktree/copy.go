@@ -14,6 +14,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/home"
 )
 
 // CopyIn brings in the files that match the task's globs and are not there yet.
@@ -69,8 +70,15 @@ func (w *workspace) copiedList() string {
 	return w.paths.copied()
 }
 
-func (w *workspace) copied() []string {
-	list, _ := os.ReadFile(w.copiedList()) // Absent if nothing was copied.
+func (w *workspace) copied() []string { return readCopied(w.copiedList()) }
+
+// CopiedInto returns the files that were copied into a workspace which has a repository of its own.
+func CopiedInto(state home.Dir, workspace string) []string {
+	return readCopied(recordPathsOf(state, workspace).copied())
+}
+
+func readCopied(path string) []string {
+	list, _ := os.ReadFile(path) // Absent if nothing was copied.
 	return splitNUL(string(list))
 }
 

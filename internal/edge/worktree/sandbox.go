@@ -29,7 +29,7 @@ func (w *workspace) confineGit() {
 		t := w.tree
 		env := t.Guard().confinedEnv()
 		site := t.site.Machine().SiteOf(t.task, env)
-		site.Place, site.Workspace = t.repo.place, w.dir
+		site.Place, site.Workspace, site.Copied = t.repo.place, w.dir, w.copied()
 		w.git.policy = site.Policy()
 		w.git.env = newGit(env, w.dir).marked(w.dir).env
 		for _, e := range w.rec.Own { // Between steps, the file of settings lacks them.

@@ -215,7 +215,7 @@ type Work struct {
 	Branch   string    `json:"branch,omitempty"`
 	Start    string    `json:"start,omitempty"`    // the commit that the branch began at
 	Head     string    `json:"head,omitempty"`     // the branch's commit after the last run
-	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot
+	Snapshot string    `json:"snapshot,omitempty"` // the ref of the last snapshot, or its id if it was refused
 	Changes  *Diffstat `json:"changes,omitempty"`  // from Start, after the last run
 	Touched  []string  `json:"touched,omitempty"`  // the files of Changes, unless there are over MaxTouched
 	// Vanished means that the worktree was deleted by others or by the patrol, and is yet to be restored.

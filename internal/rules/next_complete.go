@@ -61,8 +61,10 @@ func (j *Journal) reportStrays(refs []string) {
 	}
 	listed := text.List(refs)
 	if !strings.HasSuffix(listed, refs[len(refs)-1]) { // The list is cut short.
-		folder, _, _ := strings.Cut(refs[0], "/saved/")
-		listed += fmt.Sprintf("; `git for-each-ref %s/saved/` lists all", folder)
+		folder, _, isRef := strings.Cut(refs[0], "/saved/")
+		if isRef {
+			listed += fmt.Sprintf("; `git for-each-ref %s/saved/` lists all", folder)
+		}
 	}
 	j.Warn("it made or moved branches, tags or stashes besides its own branch, and they are saved as " + listed)
 }

@@ -17,7 +17,7 @@ type Remains struct {
 	MergedInto string // a branch that has all of the task's work
 	Unmerged   string // what cleaning would lose, if anything
 	Edited     bool   // some of the work is not on the task's branch
-	Stray      string // a saved ref with commits that are nowhere else
+	Stray      string // the revision of a saved stray with commits that are nowhere else
 	Gone       bool   // the repository itself is gone
 	OnlyBranch bool   // nothing is unmerged but commits of the task's branch
 	OnForge    bool   // a merged pull request has those commits, and no branch here does
@@ -247,6 +247,6 @@ func (c Cleaner) Clean(ctx context.Context, tip string, keep []OnlyCopy) error {
 		if current != "" && t.hasBranch() {
 			script += fmt.Sprintf("delete %s %s", t.branchRef(), tip)
 		}
-		return common.updateRefs(ctx, script)
+		return cmp.Or(common.updateRefs(ctx, script), t.repo.releaseRefused(ctx))
 	})
 }

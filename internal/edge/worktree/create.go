@@ -174,8 +174,10 @@ func (w *workspace) reopenBranch(ctx context.Context, refs userRefs) error {
 	if head, err := w.repo.git.commit(ctx, snapshot+"^"); err != nil || head != tip {
 		return err // A person has moved the branch since; the snapshot is still there for them.
 	}
-	if err := w.keepBorrowed(ctx, nil, snapshot); err != nil {
-		return err
+	if snapshot != t.Work.Snapshot { // One that goes by its id was refused. Its pack keeps it, and no pin may.
+		if err := w.keepBorrowed(ctx, nil, snapshot); err != nil {
+			return err
+		}
 	}
 	w.prefetch(ctx, snapshot)
 	if err := w.git.do(ctx, "read-tree", "--reset", "-u", snapshot); err != nil {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/internal/home"
 )
 
 // looseLimit is the number of objects from which they arrive as a pack, as in git's own fetch.
@@ -21,19 +23,11 @@ func (w *workspace) export(ctx context.Context, ids ...string) error {
 		return nil
 	}
 	revisions := fmt.Sprintf("%s\n^%s\n^%[2]s^{tree}\n", strings.Join(ids, "\n"), w.rec.Start)
-	pack, err := scratchFile(w.tree.site.Home)
+	pack, err := packOf(ctx, w.git, w.tree.site.Home, revisions)
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	packer := w.git
-	packer.stdin = revisions
-	packer.stdout = struct{ io.Writer }{pack} // Git then gets a pipe, and no file of the state folder's.
-	err = packer.do(ctx, "pack-objects", "--quiet", "--revs", "--local", "--stdout", "--window=0", "--compression=1",
-		"--missing=allow-promisor")
-	if err != nil {
-		return err
-	}
 	if err := w.repo.receive(ctx, pack); err != nil {
 		return err
 	}
@@ -43,6 +37,26 @@ func (w *workspace) export(ctx context.Context, ids ...string) error {
 		return err
 	}
 	return w.meta.exportLFS()
+}
+
+// packOf returns a nameless file, ready to be read, with a pack of the objects that some revisions select.
+func packOf(ctx context.Context, g git, state home.Dir, revisions string) (*os.File, error) {
+	pack, err := scratchFile(state)
+	if err != nil {
+		return nil, err
+	}
+	g.stdin = revisions
+	g.stdout = struct{ io.Writer }{pack} // Git then gets a pipe, and no file of the state folder's.
+	err = g.do(ctx, "pack-objects", "--quiet", "--revs", "--local", "--stdout", "--window=0", "--compression=1",
+		"--missing=allow-promisor")
+	if err == nil {
+		_, err = pack.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		_ = pack.Close()
+		return nil, err
+	}
+	return pack, nil
 }
 
 func (w *workspace) exportHead(ctx context.Context) (commit string, err error) {
@@ -56,9 +70,6 @@ func (r repository) receive(ctx context.Context, pack *os.File) error {
 	var header [12]byte // "PACK", the version, and the number of objects
 	if _, err := pack.ReadAt(header[:], 0); err != nil {
 		return fmt.Errorf("read the workspace's objects: %w", err)
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
 	}
 	g := r.git
 	g.input = pack

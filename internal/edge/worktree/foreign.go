@@ -74,7 +74,7 @@ func (f Foreign) Retire(ctx context.Context) (ref string, err error) {
 			return err
 		}
 		ref = fmt.Sprintf("refs/midwatch/patrol/%s-%d", text.Slug("at "+filepath.Base(t.Work.Dir), 80), time.Now().UnixNano())
-		_, err = w.snapshot(ctx, now, ref, "")
+		_, _, err = w.snapshot(ctx, now, ref, "")
 		return err
 	})
 	if err != nil {

@@ -122,11 +122,7 @@ func (w *workspace) pushMoment(ctx context.Context, now moment, ref string) erro
 	if err != nil {
 		return err
 	}
-	snapshot, err := w.snapshot(ctx, now, ref, earlier)
-	if err != nil {
-		return err
-	}
-	if objection, err := w.vetter().objection(ctx, snapshot); objection != nil || err != nil {
+	if _, objection, err := w.snapshot(ctx, now, ref, earlier); objection != nil || err != nil {
 		return cmp.Or(err, objection)
 	}
 	return w.repo.pushPrivate(ctx, ref)

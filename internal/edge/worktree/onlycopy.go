@@ -44,7 +44,7 @@ func (c Cleaner) onlyCopies(ctx context.Context, tip string) (copies []OnlyCopy,
 	slices.SortStableFunc(refs, func(a, b string) int { return cmp.Compare(setApart().FindString(b), setApart().FindString(a)) })
 	judged := map[string]bool{} // commits, and the trees of those that are kept
 	for _, ref := range refs {
-		commits, err := g.offBranch(ctx, ref, tip, t.Work.Start)
+		commits, err := g.offBranch(ctx, revisionOf(ref), tip, t.Work.Start)
 		if err != nil {
 			return nil, err
 		}
@@ -187,11 +187,12 @@ func saveLeftBehind(ctx context.Context, w *workspace, head string) error {
 	if err := w.export(ctx, commits...); err != nil {
 		return err
 	}
-	var script strings.Builder
 	for _, commit := range commits {
-		fmt.Fprintf(&script, "update %s%s%s %[3]s\n", w.repo.refs, leftFolder, commit)
+		if _, err := w.keep(ctx, w.repo.refs+leftFolder+commit, commit, w.vetter().isFit(ctx, commit)); err != nil {
+			return err
+		}
 	}
-	return w.repo.git.updateRefs(ctx, script.String())
+	return nil
 }
 
 // deletions returns the script that deletes the refs which match some patterns, but for those that hold an only copy.
@@ -219,6 +220,9 @@ func (c Cleaner) RefsLeft(ctx context.Context) (left []OnlyCopy, err error) {
 	listed, err := repo.git.run(ctx, "for-each-ref", "--format=%(refname) %(objectname)", repo.refs, fetchedAs(repo.refs))
 	for line := range strings.Lines(listed) {
 		ref, commit, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if refused := revisionOf(ref); refused != ref {
+			commit = refused
+		}
 		if !holdsOneOf(ref, left) {
 			left = append(left, OnlyCopy{strings.Replace(ref, fetchedRefs, privateRefs, 1), commit})
 		}
@@ -239,5 +243,5 @@ func (c Cleaner) GiveUpRefs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return repo.git.updateRefs(ctx, script)
+	return cmp.Or(repo.git.updateRefs(ctx, script), repo.releaseRefused(ctx))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/gitconfig"
+	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 )
@@ -39,6 +40,11 @@ type record struct {
 	Pin string `json:"pin,omitempty"`
 	// Saved maps each stray that has been seen to, by its key, to the epoch in which it was saved, or else to notWork.
 	Saved map[string]int64 `json:"saved,omitempty"`
+	// Refused has the keys of the strays that were saved with no ref that leads to them.
+	Refused []string `json:"refused,omitempty"`
+	// Secrets are those that the vetter has found in the work. They stay refused, and masked in its diff, once the
+	// task's environment is gone.
+	Secrets []secret.Secret `json:"secrets,omitempty"`
 
 	User userSettings `json:"user"`
 	// Own is what the task's steps have set in the repository's settings.

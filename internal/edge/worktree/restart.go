@@ -10,7 +10,7 @@ import (
 )
 
 // SetAside saves all of a task's work under a ref of its own, before its branch
-// is given up. It returns that ref, or nothing if there was no work.
+// is given up. It returns that work's revision, or nothing if there was no work.
 func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error) {
 	if t.Work.Start == "" {
 		return "", nil
@@ -27,10 +27,11 @@ func (t *Tree) SetAside(ctx context.Context, epoch int64) (ref string, err error
 		if why != "" {
 			return "", fleet.Conflict.Errorf("git cannot hold all of its work, as %s", why).Try("see to that in %s, and retry", t.Work.Dir)
 		}
-		return ref, t.inside(ctx, func(w *workspace) error {
+		err = t.inside(ctx, func(w *workspace) error {
 			w.breakLocks()
 			return w.save(ctx, ref)
 		})
+		return t.Work.Snapshot, err
 	}
 	saved, err := t.repo.git.commit(ctx, ref)
 	if err != nil {

@@ -42,13 +42,10 @@ func (w *workspace) save(ctx context.Context, ref string) (err error) {
 	if err != nil {
 		return err
 	}
-	snapshot, err := w.snapshot(ctx, now, ref, theirs[ref].id)
-	if err != nil {
-		return err
+	saved, leak, err := w.snapshot(ctx, now, ref, theirs[ref].id)
+	if saved != "" {
+		t.Work.Snapshot, t.Work.Files = saved, now.tree
 	}
-	t.Work.Snapshot = ref
-	t.Work.Files = now.tree
-	leak, err := w.vetter().objection(ctx, snapshot)
 	if err != nil {
 		return err
 	}
@@ -97,11 +94,25 @@ func (w *workspace) look(ctx context.Context) (now moment, err error) {
 	return now, err
 }
 
-// snapshot commits a moment's files in the user's repository, and points ref at the commit.
+// snapshot commits a moment's files in the user's repository, vets the commit and keeps it under ref. It returns the
+// revision that the commit is saved as, which it may be even if the vetting has failed.
+func (w *workspace) snapshot(ctx context.Context, now moment, ref, earlier string) (saved string, objection, err error) {
+	commit, err := w.commitMoment(ctx, now, earlier)
+	if err != nil {
+		return "", nil, err
+	}
+	objection, failure := w.vetter().objection(ctx, commit)
+	if saved, err = w.keep(ctx, ref, commit, objection == nil && failure == nil); err != nil {
+		return "", nil, err
+	}
+	return saved, objection, failure
+}
+
+// commitMoment makes a snapshot's commit.
 //
-// Its parents are HEAD, then the branch, the earlier snapshot under that ref, and any commit that HEAD has left behind,
-// whose only trace goes with the workspace. Of the last two, one that must not leave this host gets a ref of its own.
-func (w *workspace) snapshot(ctx context.Context, now moment, ref, earlier string) (commit string, err error) {
+// Its parents are HEAD, then the branch, the earlier snapshot under its ref, and any commit that HEAD has left behind,
+// whose only trace goes with the workspace. Of the last two, one that must not leave this host is kept apart.
+func (w *workspace) commitMoment(ctx context.Context, now moment, earlier string) (string, error) {
 	leftBehind, err := w.leftBehind(ctx, now.head)
 	if err != nil {
 		return "", err
@@ -111,20 +122,18 @@ func (w *workspace) snapshot(ctx context.Context, now moment, ref, earlier strin
 		return "", err
 	}
 	args := []string{"commit-tree", "--no-gpg-sign", "-m", w.snapshotTitle(), now.tree}
-	var script strings.Builder
 	for i, parent := range append([]string{now.head, now.tip, earlier}, leftBehind...) {
 		switch {
 		case parent == "" || slices.Contains(args, parent):
 		case i < 2 || w.vetter().isFit(ctx, parent):
 			args = append(args, "-p", parent)
 		default:
-			fmt.Fprintf(&script, "update %swithheld/%s %[2]s\n", w.repo.refs, parent)
+			if _, err := w.keep(ctx, w.repo.refs+"withheld/"+parent, parent, false); err != nil {
+				return "", err
+			}
 		}
 	}
-	if commit, err = w.repo.git.asMidwatch().run(ctx, args...); err != nil {
-		return "", err
-	}
-	return commit, w.repo.git.updateRefs(ctx, fmt.Sprintf("%supdate %s %s", &script, ref, commit))
+	return w.repo.git.asMidwatch().run(ctx, args...)
 }
 
 func (w *workspace) snapshotTitle() string {

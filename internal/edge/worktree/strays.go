@@ -90,14 +90,7 @@ func (k strayKeeper) save(ctx context.Context, own ownRefs) error {
 		return fmt.Errorf("save %s, or another of the task's refs: %w", strays[0].name, err)
 	}
 	strays = slices.DeleteFunc(strays, func(s stray) bool { return k.isForUser(s) && k.returnTag(ctx, s) })
-	var script strings.Builder
-	for _, s := range strays {
-		fmt.Fprintf(&script, "update %s %s\n", s.savedAs(w.repo.refs), s.id)
-	}
-	if err := w.repo.git.updateRefs(ctx, script.String()); err != nil {
-		return err
-	}
-	if err := k.publish(ctx, strays); err != nil {
+	if err := k.keep(ctx, strays); err != nil {
 		return err
 	}
 	for _, s := range strays {
@@ -150,43 +143,57 @@ func (k strayKeeper) returnTag(ctx context.Context, s stray) (returned bool) {
 	return true
 }
 
-func (k strayKeeper) publish(ctx context.Context, strays []stray) error {
+// keep gives each stray its ref, and pushes those that are fit if the task travels.
+func (k strayKeeper) keep(ctx context.Context, strays []stray) error {
 	w := k.w
-	if !w.repo.travels() {
-		return nil
-	}
 	var refspecs []string
 	for _, s := range strays {
-		if w.vetter().isFit(ctx, s.id) {
-			refspecs = append(refspecs, s.id+":"+s.savedAs(w.repo.refs))
+		ref, fit := s.savedAs(w.repo.refs), w.vetter().isFit(ctx, s.id)
+		saved, err := w.keep(ctx, ref, s.id, fit)
+		switch {
+		case err != nil:
+			return err
+		case saved != ref:
+			w.rec.Refused = append(w.rec.Refused, s.key())
+		case fit:
+			refspecs = append(refspecs, s.id+":"+ref)
 		}
 	}
-	if len(refspecs) == 0 {
+	if len(refspecs) == 0 || !w.repo.travels() {
 		return nil
 	}
 	return w.repo.push(ctx, w.repo.git, nil, refspecs...)
 }
 
-// savedInEpoch returns the refs under which strays were saved since the task last changed hands.
-func (k strayKeeper) savedInEpoch() (refs []string) {
+// savedInEpoch returns the refs under which strays were saved since the task last changed hands, and then the ids of
+// those that were refused.
+func (k strayKeeper) savedInEpoch() []string {
 	w := k.w
+	var refs, ids []string
 	for key, epoch := range w.rec.Saved {
-		if epoch == w.tree.task.Epoch {
-			name, id, _ := strings.Cut(key, " ")
+		name, id, _ := strings.Cut(key, " ")
+		switch {
+		case epoch != w.tree.task.Epoch:
+		case slices.Contains(w.rec.Refused, key):
+			ids = append(ids, id)
+		default:
 			refs = append(refs, stray{name, id}.savedAs(w.repo.refs))
 		}
 	}
 	slices.Sort(refs)
-	return refs
+	slices.Sort(ids)
+	return append(refs, ids...)
 }
 
 // onlyInStrays names a saved stray with a commit that neither tip nor any branch or tag has.
 func (r repository) onlyInStrays(ctx context.Context, tip string) (string, error) {
-	listed, err := r.git.run(ctx, "for-each-ref", "--format=%(refname)", r.refs+straysFolder, fetchedAs(r.refs+straysFolder))
+	listed, err := r.git.run(ctx, "for-each-ref", "--format=%(refname)",
+		r.refs+straysFolder, fetchedAs(r.refs+straysFolder), r.refs+refusedFolder+"*/"+straysFolder+"**")
 	if err != nil {
 		return "", err
 	}
 	for ref := range strings.FieldsSeq(listed) {
+		ref = revisionOf(ref)
 		only, err := r.git.run(ctx, "rev-list", "--max-count=1", ref, "--not", tip, "--branches", "--remotes", "--tags", "--")
 		if only != "" || err != nil {
 			return strings.Replace(ref, fetchedRefs, privateRefs, 1), err

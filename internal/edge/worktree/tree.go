@@ -21,7 +21,7 @@ type Tree struct {
 	Work fleet.Work
 	// Salvaged is the ref under which an earlier workspace's unsaved edits were put, or after Rewind the folder of its ignored files.
 	Salvaged string
-	// Strays are the refs under which Save has put the task's other branches, tags and stashes, in the present epoch.
+	// Strays are the revisions under which Save has put the task's other branches, tags and stashes, in the present epoch.
 	Strays []string
 	// Undelivered is why Save has left the task's branch where it was, in the user's repository. It is of the kind
 	// Conflict if the agent can mend that, and Invalid if only a person can.

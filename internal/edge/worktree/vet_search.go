@@ -68,6 +68,11 @@ func (s *search) run(ctx context.Context, commits []string, changes []change) ([
 
 func (s *search) see(kind unfit.Kind, c change, secrets ...secret.Secret) {
 	s.found = append(s.found, sighting{unfit.Finding{Kind: kind, Path: c.path}, c, secrets})
+	for _, found := range secrets {
+		if s.rec != nil && !slices.Contains(s.rec.Secrets, found) {
+			s.rec.Secrets = append(s.rec.Secrets, found)
+		}
+	}
 }
 
 // read judges one object, under each path that it has had.

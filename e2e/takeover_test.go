@@ -47,11 +47,15 @@ func TestTakeoverOpensTheConversationAndHandsItBack(t *testing.T) {
 	w.run("success", w.agent(`
 if [ -t 0 ]; then
 	trap 'echo caught' INT; echo "opened with $*"
+	touch ../strayed || echo confined
 	await leave; read -r words; echo "$words" > mine; exit
 fi
 init; say Working; finish`, "--model", "big")...)
 
 	term := w.terminal("midwatch", "takeover", "1").expect("opened with --resume session-1 --model big")
+	if sandboxOf(w, "1").Sandbox {
+		term.expect("confined")
+	}
 	// A CLI shares the foreground with midwatch, so both get each Ctrl-C.
 	term.press(ctrlC).expect("caught").press(ctrlC).expect("caught")
 	w.cue("leave")

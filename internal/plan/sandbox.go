@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/config"
 	"github.com/midwatch/midwatch/internal/edge/adapter"
@@ -42,9 +43,32 @@ func (d *draft) chooseSandbox(ctx context.Context) error {
 	for _, agent := range d.spec.Agents() {
 		if agent.OwnSandbox {
 			d.note("%s runs in its own sandbox, and not in midwatch's; setup, checks and hooks run in midwatch's", agent.Name)
+		} else {
+			d.noteHiddenCloud(agent)
 		}
 	}
 	return d.checkSandboxPaths()
+}
+
+// noteHiddenCloud says how to open the login of a cloud that only the settings of an agent's CLI name. It looks once for
+// each request.
+func (d *draft) noteHiddenCloud(agent fleet.Agent) {
+	_, _ = d.survey.sandboxes.get("cloud of "+agent.Name+"\x00"+agent.Model, func() (none struct{}, _ error) {
+		cli, _ := adapter.Of(agent) // The settings have been checked.
+		site := d.survey.machine().SiteOf(fleet.Task{Spec: d.spec}, d.survey.env)
+		login, _ := adapter.LoginOf(agent, site.Host.Logins, site.Env) // So have the logins.
+		env := login.Over(site.Env)
+		site.CLI, site.Login = cli.Needs(agent, env), login.Env
+		needed, remedy := cli.CloudInSettings(agent, env)
+		for _, rule := range needed {
+			if files.Exists(rule.Path) && site.Policy().Hides(rule.Path) {
+				const format = "the settings of %s name a cloud, but tasks can write them, so %s stays hidden; if it needs that login, %s"
+				d.note(format, agent.Name, rule.Path, remedy)
+				break
+			}
+		}
+		return none, nil
+	})
 }
 
 // checkSandboxPaths looks at the folders that the task is to write, once for each request.

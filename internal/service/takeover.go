@@ -15,6 +15,7 @@ import (
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/edge/adapter"
+	"github.com/midwatch/midwatch/internal/edge/sandbox"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/home"
 	"github.com/midwatch/midwatch/internal/plan"
@@ -32,14 +33,17 @@ type Takeover struct {
 	Shown   string   // Command as a shell would have it, with its secrets masked
 	Dir     string
 	Notes   []string
+	// Sandboxed says that Command runs in the task's sandbox.
+	Sandboxed bool
 
 	service    *Service
 	task       fleet.Task
 	attendance home.Attendance
 }
 
-// TakeOver stops a task's run, has its work saved, holds it, and makes sure of its worktree.
-func (s *Service) TakeOver(ctx context.Context, id fleet.TaskID) (*Takeover, error) {
+// TakeOver stops a task's run, has its work saved, holds it, and makes sure of its worktree. With sandboxed
+// false, the agent's CLI gets all the person's rights, even if the task has a sandbox.
+func (s *Service) TakeOver(ctx context.Context, id fleet.TaskID, sandboxed bool) (*Takeover, error) {
 	t, err := s.State.Store.Task(ctx, id)
 	if err := cmp.Or(s.State.MayGovern("take a task over"), err); err != nil {
 		return nil, err
@@ -47,7 +51,7 @@ func (s *Service) TakeOver(ctx context.Context, id fleet.TaskID) (*Takeover, err
 	if err := s.mayTakeOver(ctx, t); err != nil {
 		return nil, err
 	}
-	over := &Takeover{service: s}
+	over := &Takeover{service: s, Sandboxed: sandboxed}
 	if over.attendance, err = s.State.Home.Attend(ctx, id); err != nil {
 		return nil, err
 	}
@@ -89,11 +93,15 @@ func (s *Service) mayTakeOver(ctx context.Context, t fleet.Task) error {
 	return s.State.Tree(t).CheckSoleCheckout(ctx)
 }
 
-// interactiveEnv adds to the caller's environment what only the task's has, such as a key. The login is that of
-// the account which has the task's conversation.
-func (s *Service) interactiveEnv(t fleet.Task) (proc.Env, error) {
+// personsEnv adds to the caller's environment what only the task's has, such as a key.
+func (s *Service) personsEnv(t fleet.Task) proc.Env {
 	saved, _ := home.ReadEnv(s.State.Home.EnvFile(t.Env)) // A finished task has none.
-	env := saved.With(state.OwnEnv(s.State.Env)...)
+	return saved.With(state.OwnEnv(s.State.Env)...)
+}
+
+// interactiveEnv is personsEnv with the login of the account which has the task's conversation.
+func (s *Service) interactiveEnv(t fleet.Task) (proc.Env, error) {
+	env := s.personsEnv(t)
 	if t.Spec.Agent.Adapter == fleet.Builtin { // That agent is midwatch itself, and its sessions are in the state folder.
 		env = env.With("PATH="+filepath.Dir(s.State.Home.Binary())+":"+env.Get("PATH"), home.EnvHome+"="+string(s.State.Home))
 	}
@@ -141,6 +149,7 @@ func (o *Takeover) prepare(ctx context.Context, id fleet.TaskID) error {
 
 func (o *Takeover) chooseCommand() error {
 	cli, err := adapter.Named(o.task.Spec.Agent.Adapter)
+	o.chooseSandbox(cli)
 	if !cli.Reopens() {
 		if cli.Structured() {
 			o.Notes = append(o.Notes, "midwatch knows no command that opens this agent's conversation, so this is a shell")
@@ -148,7 +157,7 @@ func (o *Takeover) chooseCommand() error {
 		o.Command = []string{cmp.Or(o.service.State.Env.Get("SHELL"), "/bin/sh")}
 		return err
 	}
-	o.Command = cli.Interactive(o.service.State.Store.Secrets.OpenTask(o.task).Spec.Agent, o.task.Conversation.ID)
+	o.Command = cli.Interactive(o.service.State.Store.Secrets.OpenTask(o.task).Spec.Agent, o.task.Conversation.ID, o.Sandboxed)
 	if o.task.Conversation.ID == "" {
 		o.Notes = append(o.Notes, "it has no conversation that can be resumed, so this is a new one, which a later run will not know of")
 	}
@@ -211,11 +220,14 @@ func (o *Takeover) Work(ctx context.Context, stdin io.Reader, stdout, stderr io.
 	cmd.Dir = o.Dir
 	cmd.Env = env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	if err := cmd.Start(); err != nil {
+	if o.Sandboxed {
+		err = o.runSandboxed(ctx, cmd)
+	} else {
+		err = o.run(cmd, nil)
+	}
+	if err != nil {
 		return err
 	}
-	_ = o.attendance.RecordProgram(cmd.Process.Pid) // This process's lock holds the task too, and the command may have ended.
-	_ = cmd.Wait()                                  // The command's status says nothing of the work.
 
 	tree := o.service.State.Tree(o.task)
 	if !o.task.Spec.Place.InPlace {
@@ -230,6 +242,15 @@ func (o *Takeover) Work(ctx context.Context, stdin io.Reader, stdout, stderr io.
 		return err
 	}
 	return fmt.Errorf("your work is saved as %s, but its branch could not be brought back: %w", tree.Work.Snapshot, tree.Undelivered)
+}
+
+func (o *Takeover) run(cmd *exec.Cmd, policy *sandbox.Policy) error {
+	if err := policy.Start(cmd); err != nil {
+		return err
+	}
+	_ = o.attendance.RecordProgram(cmd.Process.Pid) // This process's lock holds the task too, and the command may have ended.
+	_ = cmd.Wait()                                  // The command's status says nothing of the work.
+	return nil
 }
 
 // Close lets the task's gate be resolved.

@@ -82,6 +82,7 @@ func OfRun(run fleet.Run, agent fleet.Agent) (Adapter, error) {
 func (r relative) behind(program string) Adapter {
 	a, cli := anyACP, r.cli
 	a.Env, a.sandboxedEnv, a.needs, a.ownSandbox = cli.Env, cli.sandboxedEnv, cli.needs, cli.ownSandbox
+	a.cloudInSettings = cli.cloudInSettings
 	a.ledger, a.mention, a.echo, a.readLogEntry = cli.ledger, cli.mention, cli.echo, cli.readLogEntry
 	a.Billing, a.otherLogins, a.mcpEnv = cli.Billing, cli.otherLogins, cli.mcpEnv
 	if a.mcpEnv != nil { // Unlike the protocol, the variable can lift the time limit on a tool that waits for a child.

@@ -50,10 +50,12 @@ type Adapter struct {
 	mcpEnv func(command []string) (name, value string)
 	// reopenArgs come before a conversation's id, to open the conversation for a person. Nil means that no way is known.
 	reopenArgs []string
-	// interactiveArgs are added whenever the CLI is opened for a person.
-	interactiveArgs []string
+	// interactiveArgs returns what is added when the CLI is opened for a person, in midwatch's sandbox or not. It may be nil.
+	interactiveArgs func(sandboxed bool) []string
 	// needs returns what the CLI must reach from inside a sandbox. It may be nil.
 	needs func(agent fleet.Agent, env proc.Env) []sandbox.Rule
+	// cloudInSettings returns the clouds that the CLI's own files name, and how else a user can name them. It may be nil.
+	cloudInSettings func(agent fleet.Agent, env proc.Env) (used clouds, remedy string)
 	// sandboxedEnv is added to the environment inside midwatch's sandbox.
 	sandboxedEnv []string
 	// ownSandbox reports whether a profile asks for the CLI's own sandbox. It may be nil.
@@ -177,7 +179,7 @@ func literal[T string | []string](v T) string {
 
 // Interactive returns the command line that opens the CLI for a person, on a
 // conversation if there is one. A profile's args are for unattended runs, and are left out.
-func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
+func (a Adapter) Interactive(agent fleet.Agent, conversation string, sandboxed bool) []string {
 	argv := slices.Clone(agent.Command)
 	if conversation != "" {
 		argv = slices.Concat(argv, a.reopenArgs, []string{conversation})
@@ -185,8 +187,14 @@ func (a Adapter) Interactive(agent fleet.Agent, conversation string) []string {
 	if agent.Model != "" {
 		argv = append(argv, "--model", agent.Model)
 	}
-	return append(argv, a.interactiveArgs...)
+	if a.interactiveArgs != nil {
+		argv = append(argv, a.interactiveArgs(sandboxed)...)
+	}
+	return argv
 }
+
+// SandboxedEnv returns what the CLI's environment gains inside midwatch's sandbox.
+func (a Adapter) SandboxedEnv() []string { return a.sandboxedEnv }
 
 // Native reports whether the adapter reads its CLI's own stream, and not ACP.
 func (a Adapter) Native() bool { return a.client == nil }

@@ -14,7 +14,7 @@ var builtin = Adapter{
 	args:            builtinArgs,
 	guideFlag:       "--instructions",
 	reopenArgs:      []string{"--resume"},
-	interactiveArgs: []string{"--interactive"},
+	interactiveArgs: func(bool) []string { return []string{"--interactive"} },
 	decoder:         func() decoder { return new(builtinDecoder).decode },
 }
 

@@ -33,6 +33,17 @@ var claude = Adapter{
 	otherLogins: []string{
 		"CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
 	},
+	cloudInSettings: claudeCloudInSettings,
+	interactiveArgs: claudeInteractiveArgs,
+}
+
+const claudeNoSandbox = `--settings={"sandbox":{"enabled":false}}`
+
+func claudeInteractiveArgs(sandboxed bool) []string {
+	if sandboxed {
+		return []string{claudeNoSandbox}
+	}
+	return nil
 }
 
 func claudeArgs(l Launch) []string {
@@ -49,7 +60,7 @@ func claudeArgs(l Launch) []string {
 		args = append(args, "--dangerously-skip-permissions")
 	}
 	if l.Sandboxed && !hasFlag(l.Agent, "claude", "--settings") {
-		args = append(args, `--settings={"sandbox":{"enabled":false}}`)
+		args = append(args, claudeNoSandbox)
 	}
 	if l.MCP != nil { // Written with = signs, since otherwise these flags take the words after them too.
 		// By default Claude Code gives up on a silent call after 30 minutes, and a parent waits longer for its children.
@@ -80,21 +91,39 @@ type claudeSettings struct {
 	} `json:"sandbox"`
 }
 
+func claudeHome(env proc.Env) string {
+	return cmp.Or(sandbox.Expand(env, "$CLAUDE_CONFIG_DIR"), sandbox.Expand(env, "~/.claude"))
+}
+
+// claudeClouds returns the clouds that some variables turn on, and the last of those variables.
+func claudeClouds(valueOf func(name string) string) (used clouds, variable string) {
+	uses := func(name string) bool {
+		on := isOn(valueOf(name))
+		if on {
+			variable = name
+		}
+		return on
+	}
+	used = clouds{aws: uses("CLAUDE_CODE_USE_BEDROCK"), google: uses("CLAUDE_CODE_USE_VERTEX"), azure: uses("CLAUDE_CODE_USE_FOUNDRY")}
+	return used, variable
+}
+
+func claudeCloudInSettings(_ fleet.Agent, env proc.Env) (clouds, string) {
+	settings, _ := files.ReadJSON[claudeSettings](filepath.Join(claudeHome(env), "settings.json")) // A bad file names none.
+	used, variable := claudeClouds(func(name string) string { return fmt.Sprint(settings.Env[name]) })
+	return used, "export " + variable + "=1"
+}
+
 func claudeNeeds(_ fleet.Agent, env proc.Env) []sandbox.Rule {
-	folder := cmp.Or(sandbox.Expand(env, "$CLAUDE_CONFIG_DIR"), sandbox.Expand(env, "~/.claude"))
-	// Without settings that can be read, only the environment names a cloud.
-	settings, _ := files.ReadJSON[claudeSettings](filepath.Join(folder, "settings.json"))
-	uses := func(name string) bool { return isOn(env.Get(name)) || isOn(fmt.Sprint(settings.Env[name])) }
-	rules := ownFolders(folder)
+	rules := ownFolders(claudeHome(env))
 	if runtime.GOOS == "darwin" { // Seatbelt can allow files that are replaced, or not there yet.
 		for _, name := range []string{"~/.claude.json", "~/.claude.json.lock", "~/.claude.lock"} {
 			rules = append(rules, sandbox.Rule{Path: sandbox.Expand(env, name), Access: sandbox.Write, Replaced: true})
 		}
 		rules = append(rules, sandbox.Rule{Path: sandbox.Expand(env, "~/Library/Keychains"), Access: sandbox.Write})
 	}
-	return append(rules, cloudLogins(env, clouds{
-		aws: uses("CLAUDE_CODE_USE_BEDROCK"), google: uses("CLAUDE_CODE_USE_VERTEX"), azure: uses("CLAUDE_CODE_USE_FOUNDRY"),
-	})...)
+	used, _ := claudeClouds(env.Get)
+	return append(rules, cloudLogins(env, used)...)
 }
 
 // claudeOwnSandbox looks in what --settings gives, which is JSON or the name of a file.

@@ -31,8 +31,18 @@ var codex = Adapter{
 	sandboxArgs: codexProfileArgs,
 	echo:        text.Pattern(`^\S+ +[A-Z]+ codex_core::(tools|exec)`),
 
+	cloudInSettings: codexCloudInSettings,
+	interactiveArgs: codexInteractiveArgs,
+}
+
+// codexInteractiveArgs spells out the permissions, since a resumed conversation would keep those of its unattended run.
+func codexInteractiveArgs(sandboxed bool) []string {
+	mode := "workspace-write"
+	if sandboxed { // Its own sandbox cannot start inside midwatch's.
+		mode = "danger-full-access"
+	}
 	// Codex's shared server would keep the conversation after the person has left, and no run could resume it.
-	interactiveArgs: []string{"--no-daemon"},
+	return []string{"--no-daemon", "--sandbox=" + mode, "--ask-for-approval=on-request"}
 }
 
 func codexArgs(l Launch) []string {
@@ -66,8 +76,13 @@ func codexHome(env proc.Env) string {
 var codexOnBedrock = text.Pattern(`model_provider *= *["']?amazon-bedrock`)
 
 func codexNeeds(agent fleet.Agent, env proc.Env) []sandbox.Rule {
-	settings := strings.Join(agent.Args, " ") + files.Tail(filepath.Join(codexHome(env), "config.toml"), maxSettings)
-	return append(ownFolders(codexHome(env)), cloudLogins(env, clouds{aws: codexOnBedrock().MatchString(settings)})...)
+	used := clouds{aws: codexOnBedrock().MatchString(strings.Join(agent.Args, " "))}
+	return append(ownFolders(codexHome(env)), cloudLogins(env, used)...)
+}
+
+func codexCloudInSettings(_ fleet.Agent, env proc.Env) (clouds, string) {
+	settings := files.Tail(filepath.Join(codexHome(env), "config.toml"), maxSettings)
+	return clouds{aws: codexOnBedrock().MatchString(settings)}, `give its profile args = ["-c", "model_provider=amazon-bedrock"]`
 }
 
 type codexEvent struct {

@@ -35,13 +35,17 @@ var gemini = Adapter{
 	needs:        geminiNeeds,
 	ownSandbox:   geminiOwnSandbox,
 	sandboxedEnv: []string{"GEMINI_SANDBOX=false"},
+
+	cloudInSettings: geminiCloudInSettings,
 }
 
 func geminiNeeds(_ fleet.Agent, env proc.Env) []sandbox.Rule {
-	folder := geminiHome(env)
-	settings := files.Tail(filepath.Join(folder, "settings.json"), maxSettings)
-	onVertex := isOn(env.Get("GOOGLE_GENAI_USE_VERTEXAI")) || strings.Contains(settings, `"vertex-ai"`)
-	return append(ownFolders(folder), cloudLogins(env, clouds{google: onVertex})...)
+	return append(ownFolders(geminiHome(env)), cloudLogins(env, clouds{google: isOn(env.Get("GOOGLE_GENAI_USE_VERTEXAI"))})...)
+}
+
+func geminiCloudInSettings(_ fleet.Agent, env proc.Env) (clouds, string) {
+	settings := files.Tail(filepath.Join(geminiHome(env), "settings.json"), maxSettings)
+	return clouds{google: strings.Contains(settings, `"vertex-ai"`)}, "export GOOGLE_GENAI_USE_VERTEXAI=true"
 }
 
 func geminiOwnSandbox(agent fleet.Agent, env proc.Env) bool {

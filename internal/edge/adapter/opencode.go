@@ -32,18 +32,27 @@ var opencode = Adapter{
 	echo:         text.Pattern(`permission requested: `),
 	readLogEntry: opencodeLogEntry,
 	needs:        opencodeNeeds,
+
+	cloudInSettings: opencodeCloudInSettings,
 }
 
 func opencodeData(env proc.Env) string { return sandbox.Expand(env, "$XDG_DATA_HOME/opencode") }
 
+func opencodeSettings(env proc.Env) string { return sandbox.Expand(env, "$XDG_CONFIG_HOME/opencode") }
+
+func opencodeClouds(model string) clouds {
+	return clouds{aws: strings.Contains(model, "amazon-bedrock/"), google: strings.Contains(model, "google-vertex")}
+}
+
 func opencodeNeeds(agent fleet.Agent, env proc.Env) []sandbox.Rule {
-	settings := sandbox.Expand(env, "$XDG_CONFIG_HOME/opencode")
-	read := func(name string) string { return files.Tail(filepath.Join(settings, name), maxSettings) }
+	own := ownFolders(opencodeSettings(env), opencodeData(env), sandbox.Expand(env, "$XDG_STATE_HOME/opencode"))
+	return append(own, cloudLogins(env, opencodeClouds(agent.Model))...)
+}
+
+func opencodeCloudInSettings(agent fleet.Agent, env proc.Env) (clouds, string) {
+	read := func(name string) string { return files.Tail(filepath.Join(opencodeSettings(env), name), maxSettings) }
 	// With no model of the task's, it is the one in opencode's settings.
-	model := cmp.Or(agent.Model, read("opencode.json")+read("opencode.jsonc"))
-	used := clouds{aws: strings.Contains(model, "amazon-bedrock/"), google: strings.Contains(model, "google-vertex")}
-	own := ownFolders(settings, opencodeData(env), sandbox.Expand(env, "$XDG_STATE_HOME/opencode"))
-	return append(own, cloudLogins(env, used)...)
+	return opencodeClouds(cmp.Or(agent.Model, read("opencode.json")+read("opencode.jsonc"))), "name the model with --model"
 }
 
 func opencodeArgs(l Launch) []string {

@@ -14,7 +14,7 @@ import (
 const maxSettings = 1 << 20
 
 // Needs returns what an agent's CLI must reach from inside a sandbox: its own state, and the
-// credentials of a cloud through which it calls its model.
+// credentials of a cloud through which it calls its model. It reads none of the CLI's files, since runs can write those.
 func (a Adapter) Needs(agent fleet.Agent, saved proc.Env) []sandbox.Rule {
 	if a.needs == nil {
 		return nil
@@ -23,6 +23,16 @@ func (a Adapter) Needs(agent fleet.Agent, saved proc.Env) []sandbox.Rule {
 		return a.needs(fleet.Agent{}, saved)
 	}
 	return a.needs(agent, EnvOf(agent, saved))
+}
+
+// CloudInSettings returns the logins of a cloud that the CLI's own files name, and what to do for Needs to open them.
+func (a Adapter) CloudInSettings(agent fleet.Agent, saved proc.Env) (logins []sandbox.Rule, remedy string) {
+	if a.cloudInSettings == nil {
+		return nil, ""
+	}
+	env := EnvOf(agent, saved)
+	used, remedy := a.cloudInSettings(agent, env)
+	return cloudLogins(env, used), remedy
 }
 
 // sandboxWrappers are the programs that people put in front of a CLI to confine it.

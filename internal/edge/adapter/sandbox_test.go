@@ -111,7 +111,7 @@ func TestWhatACLINeeds(t *testing.T) {
 		cli, command, env, model string
 		file, settings           string
 		ofProject                bool
-		want                     string
+		want, remedy             string
 	}{
 		"a bare command":    {cli: fleet.Plain, command: "env CODEX_HOME=/second codex"},
 		"Claude Code":       {cli: "claude", want: "w:~/.claude"},
@@ -119,9 +119,18 @@ func TestWhatACLINeeds(t *testing.T) {
 		"on Bedrock":        {cli: "claude", env: "CLAUDE_CODE_USE_BEDROCK=1", want: "w:~/.claude" + aws},
 		"not on Bedrock":    {cli: "claude", env: "CLAUDE_CODE_USE_BEDROCK=0", want: "w:~/.claude"},
 		"on Foundry":        {cli: "claude", env: "CLAUDE_CODE_USE_FOUNDRY=true", want: "w:~/.claude w:~/.azure"},
-		"on Vertex, by its settings": {
+		"on Vertex, by settings that a run can write": {
 			cli: "claude", file: ".claude/settings.json", settings: `{"env": {"CLAUDE_CODE_USE_VERTEX": 1}}`,
-			want: "w:~/.claude r:~/.config/gcloud",
+			want: "w:~/.claude", remedy: "export CLAUDE_CODE_USE_VERTEX=1",
+		},
+		"Codex, by its settings": {
+			cli: "codex", file: ".codex/config.toml", settings: `model_provider = "amazon-bedrock"`, want: "w:~/.codex", remedy: "args",
+		},
+		"Gemini, by its settings": {
+			cli: "gemini", file: ".gemini/settings.json", settings: `"vertex-ai"`, want: "w:~/.gemini", remedy: "USE_VERTEXAI",
+		},
+		"opencode, by its settings": {
+			cli: "opencode", file: ".config/opencode/opencode.json", settings: `"amazon-bedrock/small"`, want: opencode, remedy: "--model",
 		},
 		"a second login":     {cli: "codex", command: "env CODEX_HOME=/second codex", want: "w:/second"},
 		"a project's choice": {cli: "codex", command: "env CODEX_HOME=/second codex", ofProject: true, want: "w:~/.codex"},
@@ -144,5 +153,16 @@ func TestWhatACLINeeds(t *testing.T) {
 			got = append(got, string(rule.Access[:1])+":"+strings.Replace(rule.Path, home, "~", 1))
 		}
 		expect.Equal(t, name, strings.Join(got, " "), c.want)
+		if c.file != "" {
+			logins, remedy := a.CloudInSettings(agent, proc.Env{"HOME=" + home})
+			expect.Equal(t, name+": it names a cloud", len(logins) > 0, true)
+			expect.Mentions(t, name, remedy, c.remedy)
+		}
 	}
+}
+
+func TestCodexIsNeverOpenedWithTheRightsOfAnUnattendedRun(t *testing.T) {
+	a, agent := profileOf(t, "codex", "codex", "--yolo")
+	expect.Equal(t, "outside midwatch's sandbox", strings.Join(a.Interactive(agent, "id", false), " "),
+		"codex resume id --no-daemon --sandbox=workspace-write --ask-for-approval=on-request")
 }

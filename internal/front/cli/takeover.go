@@ -25,12 +25,16 @@ var takeoverChoices = []string{fleet.OptionDone, fleet.OptionHandBack, hold}
 
 func takeoverCommand(a *app) *cobra.Command {
 	var then string
+	var sandboxed bool
 	cmd := &cobra.Command{
 		Use:   "takeover ID",
 		Short: "Stop a task's agent, and continue its conversation yourself",
 		Long: `Stop a task's agent and save its work, and then open the agent's CLI for you, in
 the same conversation and workspace. For a task that is a plain command, you get
 a shell. The task waits meanwhile.
+
+The CLI runs in the task's sandbox, since it obeys the settings and hooks that
+the agent may have left.
 
 When you leave, you choose what happens next:
 
@@ -43,11 +47,12 @@ When you leave, you choose what happens next:
 		ValidArgsFunction: a.completeTasks(),
 	}
 	cmd.Flags().StringVar(&then, "then", "", "make the `CHOICE` beforehand: done, hand-back or hold")
+	cmd.Flags().BoolVar(&sandboxed, "sandbox", true, "keep the CLI in the task's sandbox; --sandbox=false gives it all your rights")
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		if then != "" && !slices.Contains(takeoverChoices, then) {
 			return fleet.Invalid.Errorf("--then: %q is none of %s", then, text.List(takeoverChoices))
 		}
-		gate, err := a.takeOver(ctx, s, id)
+		gate, err := a.takeOver(ctx, s, id, sandboxed)
 		if err != nil {
 			return err
 		}
@@ -64,9 +69,9 @@ When you leave, you choose what happens next:
 }
 
 // takeOver opens a task's program for the person, and returns the task's gate when they have left the program.
-func (a *app) takeOver(ctx context.Context, s *service.Service, id fleet.TaskID) (gate string, err error) {
+func (a *app) takeOver(ctx context.Context, s *service.Service, id fleet.TaskID, sandboxed bool) (gate string, err error) {
 	a.err.setLiveLine("stopping its run, and saving its work")
-	over, err := s.TakeOver(ctx, id)
+	over, err := s.TakeOver(ctx, id, sandboxed)
 	a.err.setLiveLine("")
 	if err != nil {
 		return "", err

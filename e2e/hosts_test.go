@@ -16,17 +16,18 @@ import (
 func TestEveryCommandWorksOnARunOfAnotherHost(t *testing.T) {
 	c := newCluster(t)
 	c.serving("plain")
-	c.serving("big", `MIDWATCH_HOST_LABELS=["gpu"]`, "KEY=of-the-host")
+	c.serving("big", `MIDWATCH_HOST_LABELS=["gpu"]`, "KEY=of-the-host", "BIG_TOKEN=host-CANARY-1")
 	c.env = c.env.With("KEY=of-the-desk")
 	c.sh("echo unpushed > NOTES && git add . && git commit -qm unpushed")
 
 	args := script(`echo "made on $HOST, $KEY${MIDWATCH_STORE_URL:+, with the password}"; cat NOTES > result
-		midwatch memory remember "The cache lives in Redis" > /dev/null; tell agent; await go`, "--on", "gpu")
+		echo "with $BIG_TOKEN" > draft; cat draft >&2
+		midwatch memory remember "The cache lives in Redis" > /dev/null; tell agent; await go; rm draft`, "--on", "gpu")
 	added := c.exits(0, append([]string{"add"}, args...)...)
 	c.contains("its note", added.stderr, "pushed there under a private ref")
 	c.told("agent")
 	equal(c.world, "its raw log", c.midwatch("logs", "--raw", "1"), "made on big, of-the-host")
-	c.contains("its live diff", c.midwatch("diff", "1"), "+unpushed")
+	c.contains("its live diff", c.midwatch("diff", "1"), "+unpushed", "+with [secret:BIG_TOKEN]")
 	equal(c.world, "its branch before it is done", c.remote("branch --list 'midwatch/*'"), "")
 	var pages strings.Builder
 	api := c.api()
@@ -36,7 +37,7 @@ func TestEveryCommandWorksOnARunOfAnotherHost(t *testing.T) {
 	c.contains("the API", pages.String(), `"host":"big"`, `"gpu"`, "+unpushed", `{"text":"unpushed"}`)
 	_, followed := c.start("midwatch", "logs", "-f", "1")
 	c.cue("go")
-	c.contains("its followed log", followed().stdout, "made on big")
+	c.contains("its followed log", followed().stdout, "made on big", "with [secret:BIG_TOKEN]")
 
 	first := c.await("1", "success")
 	equal(c.world, "its result", c.remote("show "+first.Branch+":result"), "unpushed")

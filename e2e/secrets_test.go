@@ -90,8 +90,12 @@ func TestTheOutputOfAFinishedTaskKeepsItsSecrets(t *testing.T) {
 	})
 	w.contains("its logs", w.midwatch("logs", "1"), "sending [secret:API_TOKEN]", "checking [secret:API_TOKEN]")
 
-	w.run("success", script(`midwatch logs 1; midwatch logs --raw 1; echo "raw gave $?"`, "--sandbox")...)
-	w.contains("what another task can read", w.midwatch("logs", "--raw", "2"), "sending [secret:API_TOKEN]", "raw gave 2")
+	w.run("failed", script(`echo "private $((6*7))" >&2; exit 1`, "--attempts", "1")...)
+	w.run("success", script(`midwatch logs 1; midwatch logs --raw 1; echo "raw gave $?"
+		midwatch show 2; midwatch ls --json; midwatch events; midwatch status; midwatch summary`, "--sandbox")...)
+	seen := w.midwatch("logs", "--raw", "3")
+	w.contains("what another task can read", seen, "sending [secret:API_TOKEN]", "raw gave 2", "[hidden from this run]")
+	equal(w, "it reads the failure of a task with no sandbox", strings.Contains(seen, "private 42"), false)
 	w.hasNoCanary(map[string]string{})
 }
 
@@ -128,6 +132,8 @@ func TestATaskGetsTheSecretsThatAreWrittenInItsText(t *testing.T) {
 	w.contains("a worker's claim", w.midwatch("claim", outside, "--owner", "worker", "--request-id", "once"), "Use env-CANARY-1")
 	w.hasNoCanary(map[string]string{})
 
+	w.midwatch("clean")
+	equal(w, "the values that are still needed", w.sh(`cat "$MIDWATCH_HOME"/sealed/*`), "env-CANARY-1")
 	w.sh(`rm "$MIDWATCH_HOME"/sealed/*`)
 	w.midwatch("retry", failing)
 	w.try("wait", failing)

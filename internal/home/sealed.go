@@ -41,3 +41,15 @@ func (s Sealed) Get(tag string) (string, error) {
 	value, err := os.ReadFile(s.Dir.path("sealed", tag))
 	return string(value), err
 }
+
+// Tags lists the secrets that are kept.
+func (s Sealed) Tags() (tags []string) {
+	entries, _ := os.ReadDir(s.Dir.path("sealed")) // Absent until the first is put.
+	for _, entry := range entries {
+		tags = append(tags, entry.Name())
+	}
+	return tags
+}
+
+// Remove deletes the secret that has a tag.
+func (s Sealed) Remove(tag string) error { return files.Remove(s.Dir.path("sealed", tag)) }

@@ -103,6 +103,7 @@ func (r *runner) advance(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		searched.catchUp(ctx, r.host, r.records.run)
 		switch next.Kind {
 		case rules.DoRetry:
 			return next.Err
@@ -123,7 +124,6 @@ func (r *runner) advance(ctx context.Context) error {
 			return ctx.Err()
 		}
 		last.Of = next
-		searched.catchUp(ctx, r.host, r.records.run)
 	}
 }
 

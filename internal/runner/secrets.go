@@ -24,13 +24,14 @@ func (r *runner) learnSecrets(ctx context.Context) {
 // searchedSteps has the steps of a run whose whole output has been searched for secrets.
 type searchedSteps map[string]bool
 
-// catchUp lets the output of a run's steps be masked after the task has ended, and its environment is gone.
+// catchUp lets the output of a run's steps be masked after the task has ended, and its environment is gone. It searches a
+// step once, when the step or the run has ended.
 func (searched searchedSteps) catchUp(ctx context.Context, h *host.Local, run fleet.Run) {
 	for _, s := range slices.Concat(run.Steps, run.Services) {
-		if !searched[s.Name] {
+		if !searched[s.Name] && (s.Exit != nil || run.State.Ended()) {
 			err := h.Store.Secrets.NotePrinted(step.Folder(h.Home.Step(run.ID, s.Name)))
 			h.LogFailure(ctx, "search a step's output for secrets", err)
-			searched[s.Name] = err == nil && s.Exit != nil
+			searched[s.Name] = err == nil
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (s *Service) Clean(ctx context.Context, c request.Cleanup) ([]view.Cleaning
 		done = append(done, cleaning)
 	}
 	if !c.DryRun {
-		if err := k.unpinBases(ctx, oneOfEach); err != nil {
+		if err := errors.Join(k.unpinBases(ctx, oneOfEach), s.State.Store.ForgetSealed(ctx)); err != nil {
 			return done, err
 		}
 	}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -26,7 +27,7 @@ func (s *Service) Answer(ctx context.Context, q store.Question, gitTimeout time.
 		if err != nil {
 			return none, err
 		}
-		return s.State.Trees().TreeOf(t, s.State.Env, gitTimeout).Diff(ctx, w, worktree.DiffForm(q.Form))
+		return s.State.Diff(ctx, t, s.State.Trees().TreeOf(t, s.State.Env, gitTimeout), w, worktree.DiffForm(q.Form))
 	})
 }
 
@@ -45,6 +46,9 @@ func (s *Service) writeOutput(ctx context.Context, q store.Question, w io.Writer
 	if q.Stderr {
 		path = folder.Stderr()
 	}
+	if q.Secrets {
+		return s.writePrinted(ctx, q, folder, path, w)
+	}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -55,4 +59,20 @@ func (s *Service) writeOutput(ctx context.Context, q store.Question, w io.Writer
 	defer f.Close()
 	_, err = io.Copy(w, io.NewSectionReader(f, q.Offset, int64(view.OutputPart)))
 	return err
+}
+
+// writePrinted lists the secrets that are in some output, so that its reader can mask them. It tells nothing that the
+// output does not.
+func (s *Service) writePrinted(ctx context.Context, q store.Question, folder step.Folder, path string, w io.Writer) error {
+	t, err := s.State.Store.Task(ctx, q.Task)
+	if err != nil {
+		return err
+	}
+	secrets := s.State.Secrets(ctx, t)
+	secrets.LearnPrinted(folder)
+	printed, err := secrets.InFile(path, q.Offset, q.Offset+int64(view.OutputPart))
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(printed)
 }

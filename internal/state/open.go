@@ -54,6 +54,9 @@ func open(ctx context.Context, dir home.Dir, env proc.Env) (s *State, err error)
 		return nil, err
 	}
 	s.Actor, err = s.whoCalls(ctx)
+	if err == nil {
+		err = s.checkRun(ctx, s.limitSight)
+	}
 	if err == nil && daemon.Running && daemon.Schema < store.Schema {
 		err = s.ReviveDaemon(ctx) // The migration has dismissed the older daemon.
 	}

@@ -2,7 +2,9 @@ package state
 
 import (
 	"context"
+	"sync"
 
+	"github.com/midwatch/midwatch/internal/edge/sandbox"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 )
@@ -46,13 +48,41 @@ func (s *State) MayReadUnmasked(ctx context.Context, t fleet.Task) error {
 // MayReadWork refuses a sandboxed run the work of a task in a project that is hidden from the run.
 func (s *State) MayReadWork(ctx context.Context, t fleet.Task) error {
 	return s.checkRun(ctx, func(own fleet.Task) error {
-		site := s.SandboxHost().SiteOf(own, s.Env)
-		site.Settings = own.RunSandbox(s.Actor.Run)
-		if root := t.Spec.Place.Root; root != own.Spec.Place.Root && site.Policy().Hides(root) {
+		if root := t.Spec.Place.Root; root != own.Spec.Place.Root && s.policyOf(own).Hides(root) {
 			return fleet.Conflict.Errorf("task %d works on %s, which the sandbox of %s hides", t.ID, root, s.Actor)
 		}
 		return nil
 	})
+}
+
+// Shown returns the state as it may be shown to the caller. For a sandboxed run, it only reads, and has no results or
+// reasons of the tasks whose output MayReadOutput refuses.
+func (s *State) Shown() *State {
+	if s.sight == nil {
+		return s
+	}
+	shown := *s
+	shown.Store = s.Store.Veiled(s.sight)
+	return &shown
+}
+
+// limitSight settles what Shown hides from a run of a task.
+func (s *State) limitSight(own fleet.Task) error {
+	if !own.RunSandbox(s.Actor.Run).On {
+		return nil
+	}
+	policy := sync.OnceValue(func() *sandbox.Policy { return s.policyOf(own) })
+	s.sight = func(t fleet.Task) bool {
+		root := t.Spec.Place.Root
+		return rules.MayReach(s.Actor.Run, own, t, "see") == nil && (root == own.Spec.Place.Root || !policy().Hides(root))
+	}
+	return nil
+}
+
+func (s *State) policyOf(own fleet.Task) *sandbox.Policy {
+	site := s.SandboxHost().SiteOf(own, s.Env)
+	site.Settings = own.RunSandbox(s.Actor.Run)
+	return site.Policy()
 }
 
 // checkRun gives check the caller's own task, if the caller is a run.

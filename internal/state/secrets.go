@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"io"
 
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/secret"
@@ -43,4 +44,20 @@ func callersSecrets(ctx context.Context, dir home.Dir, env proc.Env) (*mask.Filt
 	}
 	defer s.Close()
 	return s.Store.Secrets, s.learnCallers(ctx)
+}
+
+// Diff writes the changes in a task's tree. Only the form that is to be applied has secrets unmasked.
+func (s *State) Diff(
+	ctx context.Context, t fleet.Task, tree *worktree.Tree, w io.Writer, form worktree.DiffForm,
+) (changes fleet.Diffstat, err error) {
+	if form == worktree.ToApply {
+		return tree.Diff(ctx, w, form)
+	}
+	secrets := s.Secrets(ctx, t)
+	secrets.Add(worktree.SecretsInWork(tree)...)
+	err = secrets.Lines(w, func(masked io.Writer) (err error) {
+		changes, err = tree.Diff(ctx, masked, form)
+		return err
+	})
+	return changes, err
 }

@@ -23,6 +23,8 @@ type State struct {
 	Store *store.Store
 	Actor fleet.Actor
 	Env   proc.Env // the caller's
+
+	sight store.Sight // is set for a sandboxed run
 }
 
 // ForDaemon returns the state as the daemon sees it: on the daemon's open store, with its own or a task's environment.

@@ -24,7 +24,7 @@ import (
 type Reader struct{ state *state.State }
 
 // Of returns the reader of a state.
-func Of(s *state.State) Reader { return Reader{s} }
+func Of(s *state.State) Reader { return Reader{s.Shown()} }
 
 // settings returns the user's, or else the defaults. Looking at tasks must not depend on the settings.
 func (v Reader) settings() *config.Config {

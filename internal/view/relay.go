@@ -1,12 +1,15 @@
 package view
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"time"
 
+	"github.com/midwatch/midwatch/internal/base/secret"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/edge/step"
 	"github.com/midwatch/midwatch/internal/edge/store"
@@ -37,11 +40,11 @@ func (v Reader) checkServing(ctx context.Context, name string) error {
 func (v Reader) diffAnywhere(ctx context.Context, t fleet.Task, w io.Writer, form worktree.DiffForm) (fleet.Diffstat, error) {
 	travels := t.Spec.Place.Travels()
 	if v.state.HasWorkOf(t) || travels && (t.State == fleet.TaskDone || t.Work.Tree == fleet.TreeAbsent) {
-		return v.state.Tree(t).Diff(ctx, w, form)
+		return v.state.Diff(ctx, t, v.state.Tree(t), w, form)
 	}
 	switch err := v.checkServing(ctx, t.Work.Host); {
 	case err != nil && travels && t.Work.Snapshot != "":
-		return v.state.Tree(t).Diff(ctx, w, form)
+		return v.state.Diff(ctx, t, v.state.Tree(t), w, form)
 	case err != nil:
 		return fleet.Diffstat{}, err
 	}
@@ -60,16 +63,18 @@ func (v Reader) fetchOutput(ctx context.Context, run fleet.Run, name string) err
 		return err
 	}
 	q := store.Question{Task: run.ID.Task, Run: run.ID.Number, Step: name}
-	err := v.fetchFile(ctx, run.Host, q, folder.Stdout())
+	err := v.fetchFile(ctx, run.Host, q, folder, folder.Stdout())
 	if err == nil && name == string(fleet.StepAgent) {
 		q.Stderr = true
-		err = v.fetchFile(ctx, run.Host, q, folder.Stderr())
+		err = v.fetchFile(ctx, run.Host, q, folder, folder.Stderr())
 	}
+	v.state.Store.Secrets.LearnPrinted(folder) // Another reader may have fetched a part.
 	return err
 }
 
-// fetchFile writes at offsets, so two readers who fetch at once write the same bytes to the same places.
-func (v Reader) fetchFile(ctx context.Context, host string, q store.Question, path string) (err error) {
+// fetchFile adds a part to the copy only once it knows the part's secrets. It writes at offsets, so two readers who fetch
+// at once write the same bytes to the same places.
+func (v Reader) fetchFile(ctx context.Context, host string, q store.Question, folder step.Folder, path string) (err error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -79,13 +84,30 @@ func (v Reader) fetchFile(ctx context.Context, host string, q store.Question, pa
 		return err
 	}
 	for {
-		if _, err := v.state.Store.Relay().Ask(ctx, host, q, f); err != nil {
+		var part bytes.Buffer
+		if _, err := v.state.Store.Relay().Ask(ctx, host, q, &part); err != nil || part.Len() == 0 {
 			return err
 		}
-		reached, err := f.Seek(0, io.SeekCurrent)
-		if err != nil || reached-q.Offset < int64(OutputPart) {
+		if err := v.fetchSecrets(ctx, host, q, folder); err != nil {
 			return err
 		}
-		q.Offset = reached
+		if _, err := f.WriteAt(part.Bytes(), q.Offset); err != nil || part.Len() < int(OutputPart) {
+			return err
+		}
+		q.Offset += int64(part.Len())
 	}
+}
+
+// fetchSecrets learns the secrets in the answer to a question about output.
+func (v Reader) fetchSecrets(ctx context.Context, host string, q store.Question, folder step.Folder) error {
+	q.Secrets = true
+	var answer bytes.Buffer
+	if _, err := v.state.Store.Relay().Ask(ctx, host, q, &answer); err != nil {
+		return err
+	}
+	var printed []secret.Secret
+	if err := json.Unmarshal(answer.Bytes(), &printed); err != nil {
+		return err
+	}
+	return v.state.Store.Secrets.AddPrinted(folder, printed)
 }

@@ -101,10 +101,10 @@ func (s *Set) Add(secrets ...Secret) {
 func firstPair(s string) uint { return uint(s[0])<<8 | uint(s[1]) }
 
 // Empty reports whether the set has no secret.
-func (s *Set) Empty() bool { return s.reach() == 0 }
+func (s *Set) Empty() bool { return s.Reach() == 0 }
 
-// reach is the length of the longest form.
-func (s *Set) reach() int {
+// Reach is the length of the longest form.
+func (s *Set) Reach() int {
 	if s == nil {
 		return 0
 	}
@@ -232,7 +232,7 @@ func (s *Set) In(text string) (secrets []Secret) {
 
 // All is In for a stream, of which it holds only a little at a time. An empty set reads nothing.
 func (s *Set) All(r io.Reader) (secrets []Secret, err error) {
-	reach := s.reach()
+	reach := s.Reach()
 	if reach == 0 {
 		return nil, nil
 	}

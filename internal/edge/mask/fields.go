@@ -8,8 +8,9 @@ import (
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
-// This file says which fields of the records hold text. All others name something, such as a folder, a commit or a
-// session, and must be stored as they are even if a password happens to be part of the name.
+// This file says which fields of the records hold text. The names of a task's files count as text, since no file is
+// opened by them. All other fields name something, such as a folder, a commit or a session, and must be stored as they
+// are even if a password happens to be part of the name.
 //
 // Each function works on its copy of a record, and copies whatever it reaches through a slice, a map or a pointer.
 
@@ -61,11 +62,7 @@ func wordsOfChange(c fleet.Change, mask, seal reword) fleet.Change {
 			*r = commandsOf(*r, seal)
 		}
 	})
-	c.Gates = edited(c.Gates, func(g *fleet.Gate) {
-		mask.all(&g.Question, &g.Why, &g.Remedy, &g.Recommended, &g.Answer, &g.Note, &g.Finding.Unblocks)
-		mask.status(&g.Status)
-		g.Options = mask.list(g.Options)
-	})
+	c.Gates = edited(c.Gates, mask.gate)
 	c.Breakers = edited(c.Breakers, func(b *fleet.Breaker) { mask.all(&b.LastError) })
 	c.Accounts = edited(c.Accounts, func(a *fleet.Account) {
 		mask.all(&a.Suspects.Failure)
@@ -122,7 +119,10 @@ func wordsOfTask(t fleet.Task, f reword) fleet.Task {
 	t.Tally.Findings = f.list(t.Tally.Findings)
 	t.Claims = edited(t.Claims, func(c *fleet.Claim) { f.all(&c.Reason, &c.Fingerprint) })
 	t.Concerns = edited(t.Concerns, f.concern)
+	t.Work.Touched = f.list(t.Work.Touched)
+	t.Work.Ignored = editedCopy(t.Work.Ignored, func(i *fleet.Ignored) { i.Files = f.list(i.Files) })
 	t.Work.Cargo = editedCopy(t.Work.Cargo, func(c *fleet.Cargo) {
+		c.Uncarried = f.list(c.Uncarried)
 		c.Riders = edited(c.Riders, func(r *fleet.Rider) { r.Latest = f.list(r.Latest) })
 	})
 	f.follow(&t.Pull.Follow)
@@ -198,6 +198,7 @@ func wordsOfRun(r fleet.Run, f reword) fleet.Run {
 	r.Concerns = edited(r.Concerns, f.concern)
 	r.Trials = edited(r.Trials, func(t *fleet.Trial) {
 		f.all(&t.Why)
+		t.Files = f.list(t.Files)
 		f.verdict(&t.Verdict)
 	})
 	f.status(&r.Status)
@@ -235,7 +236,16 @@ func (f reword) follow(p *fleet.PullFollow) {
 	})
 }
 
-func (f reword) concern(c *fleet.Concern) { f.all(&c.Message) }
+func (f reword) gate(g *fleet.Gate) {
+	f.all(&g.Question, &g.Why, &g.Remedy, &g.Recommended, &g.Answer, &g.Note, &g.Finding.Unblocks)
+	f.status(&g.Status)
+	g.Options = f.list(g.Options)
+}
+
+func (f reword) concern(c *fleet.Concern) {
+	f.all(&c.Message)
+	c.Files = f.list(c.Files)
+}
 
 func (f reword) stop(s *fleet.Stop) { f.all(&s.Reason, &s.Remedy) }
 

@@ -10,6 +10,8 @@ package mask
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 
 	"github.com/midwatch/midwatch/internal/base/proc"
@@ -89,6 +91,26 @@ func (f *Filter) Open(words string) string {
 	})
 }
 
+// HasSealed reports whether the state folder keeps any sealed value.
+func (f *Filter) HasSealed() bool { return f.home != "" && len(home.Sealed{Dir: f.home}.Tags()) > 0 }
+
+// ForgetSealed deletes the sealed values that none of some texts refers to.
+func (f *Filter) ForgetSealed(except []string) (err error) {
+	needed := map[string]bool{}
+	for _, words := range except {
+		for _, parts := range reference().FindAllStringSubmatch(words, -1) {
+			needed[parts[2]] = true
+		}
+	}
+	sealed := home.Sealed{Dir: f.home}
+	for _, tag := range sealed.Tags() {
+		if !needed[tag] && !strings.HasPrefix(tag, ".") { // A file with a dot is still being written.
+			err = errors.Join(err, sealed.Remove(tag))
+		}
+	}
+	return err
+}
+
 // Unopened returns the mask of the first reference in a text, or nothing if it has none.
 func Unopened(words string) string {
 	if !secret.HasMask(words) {
@@ -112,16 +134,16 @@ func (f *Filter) MaskTask(t fleet.Task) fleet.Task { return instructionsOf(t, f.
 // MaskReport returns a report that may be kept outside the store.
 func (f *Filter) MaskReport(r fleet.Report) fleet.Report { return wordsOfReport(r, f.Mask) }
 
-// Change returns a change as it may be stored. It shares nothing that it has altered with the original.
-func (f *Filter) Change(ctx context.Context, c fleet.Change) (fleet.Change, error) {
-	var failure error
-	seal := func(words string) string {
+// Change returns a change as it may be stored, and whether that took sealing a value. It shares nothing that it has
+// altered with the original.
+func (f *Filter) Change(ctx context.Context, c fleet.Change) (_ fleet.Change, seals bool, failure error) {
+	var seal reword = func(words string) string {
 		sealed, err := f.seal(ctx, words)
 		if err != nil {
 			failure = err
 		}
 		return sealed
 	}
-	c = wordsOfChange(c, f.Mask, seal)
-	return c, failure
+	c = wordsOfChange(c, f.Mask, seal.noting(&seals))
+	return c, seals, failure
 }

@@ -3,6 +3,7 @@ package mask
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/secret"
@@ -26,7 +28,7 @@ var env = proc.Env{"API_TOKEN=" + canary}
 
 func filtered(t *testing.T, f *Filter, c fleet.Change) fleet.Change {
 	t.Helper()
-	c, err := f.Change(t.Context(), c)
+	c, _, err := f.Change(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +133,7 @@ func TestAChangeFailsIfItsSecretCannotBeKept(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "sealed"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := NewFilter(home.Dir(dir), env, false).Change(t.Context(), taskWith(canary))
+	_, _, err := NewFilter(home.Dir(dir), env, false).Change(t.Context(), taskWith(canary))
 	if err == nil {
 		t.Fatal("the change passed")
 	}
@@ -157,4 +159,14 @@ func TestTheLogMasksWhatWasLearntAfterItWasMade(t *testing.T) {
 	log.With("with", canary).Info("saw "+canary, "error", errors.New("bad "+canary), "pid", 7)
 	const m = "[secret:API_TOKEN]"
 	expect.Mentions(t, "the log", out.String(), `"msg":"saw `+m+`","with":"`+m+`","error":"bad `+m+`","pid":7}`)
+}
+
+func TestASecretIsMaskedWhereverWritesDivideIt(t *testing.T) {
+	var out strings.Builder
+	err := NewFilter("", env, true).Lines(&out, func(w io.Writer) error {
+		_, err := io.Copy(w, iotest.OneByteReader(strings.NewReader("+"+canary+"\n-"+canary)))
+		return err
+	})
+	expect.Equal(t, "the error", err, nil)
+	expect.Equal(t, "the text", out.String(), "+[secret:API_TOKEN]\n-[secret:API_TOKEN]")
 }

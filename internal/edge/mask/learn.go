@@ -19,6 +19,9 @@ import (
 // Copies reads the secrets in the files that a task copies.
 type Copies func(context.Context) []secret.Secret
 
+// Add has the filter know some secrets.
+func (f *Filter) Add(secrets ...secret.Secret) { f.known().Add(secrets...) }
+
 // Learn has the filter know a task's secrets. Many tasks share an environment and the files to copy, so what has been read
 // lately is not read again.
 func (f *Filter) Learn(ctx context.Context, t fleet.Task, copies Copies) {

@@ -2,8 +2,11 @@ package mask
 
 import (
 	"errors"
+	"io"
 	"io/fs"
+	"math"
 	"os"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/secret"
@@ -17,27 +20,37 @@ type Output interface {
 	Path(name string) string
 }
 
-// printedFile lists the secrets that a step has printed. A task's environment is deleted when the task ends, and its output
-// could not be masked after that without this list. The list holds nothing that the output does not, and is pruned with it.
+// printedFile lists the secrets that a step has printed. A task's environment is deleted when the task ends, and never
+// reaches another host. Without this list, its output could not be masked then or there. The list holds nothing that the
+// output does not, and is pruned with it.
 const printedFile = "secrets.json"
 
 // NotePrinted lists the known secrets that are in a step's output, for LearnPrinted.
 func (f *Filter) NotePrinted(step Output) error {
-	var printed []secret.Secret
-	for _, path := range []string{step.Stdout(), step.Stderr()} {
-		found, err := f.secretsInFile(path)
-		if err != nil {
-			return err
-		}
-		printed = append(printed, found...)
+	inStdout, err := f.InFile(step.Stdout(), 0, math.MaxInt64)
+	if err != nil {
+		return err
 	}
-	if len(printed) == 0 {
-		return nil
+	inStderr, err := f.InFile(step.Stderr(), 0, math.MaxInt64)
+	if err != nil {
+		return err
 	}
-	return files.WriteJSON(step.Path(printedFile), printed)
+	return f.AddPrinted(step, append(inStdout, inStderr...))
 }
 
-func (f *Filter) secretsInFile(path string) ([]secret.Secret, error) {
+// AddPrinted adds some secrets to a step's list, and has the filter know them.
+func (f *Filter) AddPrinted(step Output, secrets []secret.Secret) error {
+	f.Add(secrets...)
+	listed := printedBy(step)
+	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s secret.Secret) bool { return slices.Contains(listed, s) })
+	if len(secrets) == 0 {
+		return nil
+	}
+	return files.WriteJSON(step.Path(printedFile), append(listed, secrets...))
+}
+
+// InFile returns the known secrets that are in a stretch of a file, or that begin before it and reach into it.
+func (f *Filter) InFile(path string, from, to int64) ([]secret.Secret, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -46,11 +59,14 @@ func (f *Filter) secretsInFile(path string) ([]secret.Secret, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return f.known().All(file)
+	from = max(0, from-int64(f.known().Reach()))
+	return f.known().All(io.NewSectionReader(file, from, to-from))
 }
 
 // LearnPrinted has the filter know the secrets that a step has printed.
-func (f *Filter) LearnPrinted(step Output) {
+func (f *Filter) LearnPrinted(step Output) { f.Add(printedBy(step)...) }
+
+func printedBy(step Output) []secret.Secret {
 	printed, _ := files.ReadJSON[[]secret.Secret](step.Path(printedFile)) // Most steps print none.
-	f.known().Add(printed...)
+	return printed
 }

@@ -17,14 +17,22 @@ func (s *Store) Commit(ctx context.Context, c fleet.Change) error {
 	if c.Empty() {
 		return nil
 	}
-	c, err := s.Secrets.Change(ctx, c)
-	if err != nil {
+	filtered, seals, err := s.Secrets.Change(ctx, c)
+	switch {
+	case err != nil:
 		return err
+	case seals: // ForgetSealed may delete a value until the write lock is held, so it is sealed again then.
+		return s.transact(ctx, func(w *writer) {
+			w.flush()
+			if w.err == nil {
+				filtered, _, w.err = s.Secrets.Change(ctx, c)
+				w.write(filtered)
+			}
+		})
+	case !s.Shared(): // A server groups its commits by itself.
+		return s.group.commit(ctx, s, filtered)
 	}
-	if !s.Shared() { // A server groups its commits by itself.
-		return s.group.commit(ctx, s, c)
-	}
-	err = s.transact(ctx, func(w *writer) { w.write(c) })
+	err = s.transact(ctx, func(w *writer) { w.write(filtered) })
 	if err == nil && len(c.Tasks) >= batchSize {
 		s.survey(ctx)
 	}
@@ -48,7 +56,7 @@ func (s *Store) Exclusive(ctx context.Context, decide func(Reader) (fleet.Change
 			if refusal != nil || change.Empty() {
 				return
 			}
-			change, refusal = s.Secrets.Change(ctx, change)
+			change, _, refusal = s.Secrets.Change(ctx, change)
 			if refusal == nil {
 				w.write(change)
 			}
@@ -67,7 +75,7 @@ func (s *Store) Series(ctx context.Context, work func(r Reader, write func(fleet
 				return
 			}
 			w.err = work(r, func(c fleet.Change) error {
-				c, err := s.Secrets.Change(ctx, c)
+				c, _, err := s.Secrets.Change(ctx, c)
 				if err != nil || c.Empty() {
 					return err
 				}

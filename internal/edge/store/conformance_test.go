@@ -58,6 +58,8 @@ func conform(t *testing.T, open func(*testing.T) *Store) {
 		"cursors":                     aCursorSkipsNoEvent,
 		"former names":                aTaskStaysUnderItsFormerName,
 		"remarks":                     remarksAreThoseThatStillMatter,
+		"veil":                        aVeiledStoreHasNoWordsOfHiddenTasks,
+		"sealed values":               onlySealedValuesThatAreNeededStay,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -54,6 +54,8 @@ type Question struct {
 	Stderr bool         `json:"stderr,omitempty"`
 	Offset int64        `json:"offset,omitempty"`
 	Form   int          `json:"form,omitempty"`
+	// Secrets asks for a list of the secrets that are in that output, in place of the output.
+	Secrets bool `json:"secrets,omitempty"`
 
 	Reply string `json:"reply"` // the asker's channel
 }

@@ -79,6 +79,7 @@ type Reader struct {
 	q       querier
 	// locking ends a query of the queue. Within Exclusive it is the dialect's claim, and otherwise empty.
 	locking string
+	sight   Sight // is nil unless the store is veiled
 }
 
 type querier interface {
@@ -86,7 +87,7 @@ type querier interface {
 }
 
 // through returns a reader whose queries go through q.
-func (s *Store) through(q querier) Reader { return Reader{dialect: s.dialect, q: q} }
+func (s *Store) through(q querier) Reader { return Reader{dialect: s.dialect, q: q, sight: s.sight} }
 
 // View gives read a state of the store that no commit changes meanwhile.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
@@ -176,7 +177,10 @@ func collect[T any](ctx context.Context, r Reader, scan func(*sql.Rows) (T, erro
 		}
 		all = append(all, v)
 	}
-	return all, r.failure(ctx, rows.Err())
+	if err := rows.Err(); err != nil || r.sight == nil {
+		return all, r.failure(ctx, err)
+	}
+	return all, veil(ctx, r, all)
 }
 
 // params collects the arguments of a query that is put together.

@@ -41,6 +41,9 @@ type writer struct {
 }
 
 func (s *Store) transact(ctx context.Context, write func(*writer)) error {
+	if s.sight != nil {
+		return errVeiled
+	}
 	select {
 	case s.writer <- struct{}{}:
 		defer func() { <-s.writer }()

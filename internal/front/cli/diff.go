@@ -24,7 +24,7 @@ func diffCommand(a *app) *cobra.Command {
 		ValidArgsFunction: a.completeTasks(),
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "show only one line for each changed file")
-	cmd.Flags().BoolVar(&raw, "raw", false, "print the exact patch, with control characters and binary files, as git apply needs it")
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the exact patch for git apply, with secrets, control characters and binary files")
 	cmd.RunE = a.withTask(func(ctx context.Context, s *service.Service, id fleet.TaskID) error {
 		var changes fleet.Diffstat
 		var err error

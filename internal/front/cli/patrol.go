@@ -70,7 +70,7 @@ func (a *app) patrol(ctx context.Context, o patrol.Options) error {
 	s, err := a.open(ctx, how)
 	switch {
 	case err == nil:
-		o.State = s.State
+		o.State = s.State.Shown() // A run may only look, with --dry-run.
 		defer o.State.Close()
 	case !o.DryRun || !fleet.NotFound.Of(err): // A dry run needs no state.
 		return err

@@ -256,7 +256,7 @@ func TestARedBaseIsTriedOnceAndHoldsTheRepositorysTasks(t *testing.T) {
 	w := newWorld(t)
 	w.configure("max_runs = 1")
 	w.midwatch("pause")
-	task := w.agent(`init; touch "work$MIDWATCH_TASK_ID"; [ -e mended ] || git merge -q main; finish`,
+	task := w.agent(`init; touch "work$MIDWATCH_TASK_ID"; finish`,
 		"--check", counted("test -e mended"), "--attempts", "1")
 	for range 5 {
 		w.add(task...)
@@ -274,6 +274,6 @@ func TestARedBaseIsTriedOnceAndHoldsTheRepositorysTasks(t *testing.T) {
 	w.sh("touch mended; git add .; git commit -qm mend")
 	w.midwatch("gate", "resolve", last.Gates[0].ID, "retry")
 	w.await("3", "check_failed success")
-	w.contains("the third task's second prompt", w.heard("prompt.2"), "base commit")
+	w.contains("the third task's second prompt", w.heard("prompt.2"), "base commit", "git merge main")
 	equal(w, "the last task's branch", w.tree(w.await("5", "success").Branch), "README mended work5")
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/fleet"
+	"github.com/midwatch/midwatch/internal/rules/prompt"
 )
 
 // A check that fails on the base commit too may be no fault of the task's.
@@ -121,7 +123,11 @@ func holdForBase(d *draft, peers fleet.Peers, t *fleet.Task, v fleet.Verdict) bo
 // answerForBase lets a task go on that was held for its failing base.
 func answerForBase(d *draft, t *fleet.Task, option string) {
 	t.Base = fleet.Base{Since: d.Now, Excused: option == fleet.OptionContinue}
-	if option == fleet.OptionRetry && t.Work.Target == "" {
-		t.Work.Target = t.Spec.Place.Branch
+	if option != fleet.OptionRetry {
+		return
+	}
+	t.Work.Target = cmp.Or(t.Work.Target, t.Spec.Place.Branch)
+	if t.Work.Target != "" && t.Setback != "" {
+		setSetback(t, text.Paragraphs(t.Setback, prompt.BaseMended(t.Work.Target)))
 	}
 }

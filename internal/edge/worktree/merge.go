@@ -94,18 +94,48 @@ func (t *Tree) mergeCleanly(ctx context.Context, name, ref string) error {
 	})
 }
 
-// mergeCleanly changes nothing if the workspace is busy or edited, or the merge conflicts.
+// mergeCleanly changes nothing if the workspace is busy, or the merge conflicts with a commit or with an uncommitted edit.
 func (w *workspace) mergeCleanly(ctx context.Context, name, commit string) error {
 	current, _, err := w.git.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
 	if err != nil || current != w.tree.branchRef() || unfinished(w.admin) != "" {
 		return err
 	}
-	if edits, err := edited(ctx, w.git); edits || err != nil {
+	edits, err := edited(ctx, w.git)
+	if err != nil {
 		return err
+	}
+	if edits {
+		return w.mergeBeneathEdits(ctx, "Merge "+name, commit)
 	}
 	if w.merge(ctx, "-m", "Merge "+name, commit) != nil && unfinished(w.admin) != "" {
 		return w.git.do(ctx, "merge", "--abort")
 	}
+	return nil
+}
+
+// mergeBeneathEdits merges a commit, and leaves the uncommitted edits as they are. Git refuses a true merge while anything is
+// staged, and aborting one can lose edits. So the merge is made apart from the files, and the branch is fast-forwarded to it,
+// which git does either whole or not at all.
+func (w *workspace) mergeBeneathEdits(ctx context.Context, message, commit string) error {
+	if merged, err := w.git.contains(ctx, "HEAD", commit); merged || err != nil {
+		return err
+	}
+	behind, err := w.git.contains(ctx, commit, "HEAD")
+	if err != nil {
+		return err
+	}
+	if !behind {
+		tree, clean, _ := w.git.ask(ctx, "merge-tree", "--write-tree", "HEAD", commit) // Before git 2.38 it always fails.
+		if !clean {
+			return nil
+		}
+		commit, err = w.git.withEnv(w.git.identity(ctx)...).
+			run(ctx, "commit-tree", "--no-gpg-sign", "-m", message, "-p", "HEAD", "-p", commit, tree)
+		if err != nil {
+			return err
+		}
+	}
+	_ = w.merge(ctx, "--ff-only", "--no-overwrite-ignore", commit) // It is refused if an edit is in its way.
 	return nil
 }
 

@@ -36,6 +36,12 @@ func LandingSetback(v fleet.Verdict, into string) string {
 	return text.Paragraphs(fmt.Sprintf("%s: %s.", setbackLeads[fleet.ToldToFix], v.Reason), v.Detail, how)
 }
 
+// BaseMended tells an agent whose check failed on the base too that a person has mended the base, on a branch.
+func BaseMended(branch string) string {
+	return fmt.Sprintf("A person has since mended that failure on %s. If your branch lacks that, commit your edits, and run `%s`.",
+		branch, text.Shell("git", "merge", branch))
+}
+
 var handovers = map[fleet.Handover]string{
 	fleet.FromPerson: "A person has had this task by hand, and gives it back. See `git status` and `git log` for what they changed.",
 	fleet.FromOtherHost: "You are taking this task over from another machine. Its saved commits and edits are here: " +

@@ -123,6 +123,7 @@ func TestAServiceThatIsNeverReadyCostsNoAgent(t *testing.T) {
 		"exited with status 3":           {"--services", "echo no such database; exit 3", "--ready", "false"},
 		"must stay in the foreground":    {"--services", "sleep 600 &"},
 		"reached its ready_timeout of 1": {"--services", "sleep 600", "--ready", "false", "--ready-timeout", "1s"},
+		"was not found":                  {"--services", "sleep 600", "--ready", "no-such-program"},
 	} {
 		failed := w.run("setup_failed", script("tell agent", flags...)...)
 		w.contains("the reason", failed.Reason, reason)

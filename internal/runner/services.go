@@ -16,8 +16,11 @@ import (
 // A service is a step under a keeper of its own. No goroutine holds it: the runner looks after it beside whichever step is live.
 
 // untilReady is the script of a step of readiness. It tries its argument until that passes, and prints each answer that is new.
+// It gives up if the shell does not find a program, which no waiting would mend.
 const untilReady = `until said=$(/bin/sh -c "$1" 2>&1); do
+	code=$?
 	[ "$said" = "$last" ] || printf '%s\n' "$said"
+	[ $code != 127 ] || exit $code
 	last=$said
 	sleep 0.2
 done`

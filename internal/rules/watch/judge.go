@@ -100,8 +100,7 @@ func JudgeScript(step fleet.Step, e Ending) fleet.Verdict {
 	case fleet.StepSetup:
 		v.Outcome = fleet.SetupFailed
 		v.Reason = fmt.Sprintf("setup `%s` %s", command, e.Exit)
-		v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, " +
-			"so give `midwatch retry` a new command with --setup"
+		v.Remedy = "fix the cause and retry. `midwatch retry --reload` reads your settings again, and --setup gives a new command"
 	case fleet.StepCommit:
 		if e.Exit.Code != nil && *e.Exit.Code == gitFatal {
 			v.Reason = withLastLine("git could not make the commit", gitsComplaint().FindString(v.Detail))

@@ -10,6 +10,9 @@ import (
 // OwnPortsRemedy is the remedy for tasks that meet on a port.
 const OwnPortsRemedy = "have the task's servers listen on $MIDWATCH_PORT and the nine ports after it, as with --env 'PORT=$MIDWATCH_PORT'"
 
+// notFoundStatus is the exit status of a shell that has not found a program.
+const notFoundStatus = 127
+
 // JudgeUnready decides what a failed step of readiness means for its run. Its ending has the service's output too.
 func JudgeUnready(service fleet.Step, e Ending) fleet.Verdict {
 	if stop := e.Exit.Stop; stop != nil && stop.Outcome.Traits().Blame == fleet.BlameOutside {
@@ -17,10 +20,14 @@ func JudgeUnready(service fleet.Step, e Ending) fleet.Verdict {
 	}
 	command := text.Line(service.Command, 100)
 	v := fleet.Verdict{Outcome: fleet.SetupFailed, Detail: evidence(e.Stdout)}
-	v.Remedy = "fix the cause and retry. The task keeps its settings when their file changes, " +
-		"so give `midwatch retry` new commands with --services and --ready"
-	switch exit := service.Exit; {
-	case exit == nil || exit.Stop != nil && exit.Stop.Outcome == "":
+	v.Remedy = "fix the cause and retry. `midwatch retry --reload` reads your settings again, and --services and --ready give new commands"
+	exit := service.Exit
+	serves := exit == nil || exit.Stop != nil && exit.Stop.Outcome == ""
+	switch {
+	case serves && e.Exit.Code != nil && *e.Exit.Code == notFoundStatus:
+		v.Reason = fmt.Sprintf("service `%s` cannot be tested: a program of its `ready` command was not found", command)
+		v.Remedy = "put the program on your PATH and `midwatch retry`; or correct your settings, and `midwatch retry --reload`"
+	case serves:
 		v.Reason = fmt.Sprintf("service `%s` did not get ready: its test %s", command, e.Exit)
 	case exit.Stop != nil && exit.Stop.Outcome == fleet.Lost:
 		return stopped(*exit.Stop, "")

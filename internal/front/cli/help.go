@@ -40,6 +40,27 @@ func (h *helper) addCommand(root *cobra.Command) {
 	help.Short = "Explain a command, or list the commands"
 	help.Long = "Explain a command. With no COMMAND, list the commands of an ordinary night."
 	help.Flags().BoolVar(&h.listAll, "all", false, "list every command")
+	help.Args = namesCommand
+}
+
+// unknownCommand is the error of asking for help on a command that there is not. It has the words of cobra's error for
+// running such a command, so that both get the same guess.
+type unknownCommand struct {
+	parent *cobra.Command
+	name   string
+}
+
+func (e unknownCommand) Error() string {
+	return fmt.Sprintf("unknown command %q for %q", e.name, e.parent.CommandPath())
+}
+
+// namesCommand accepts the name of a command, which that command's own arguments may follow.
+func namesCommand(help *cobra.Command, args []string) error {
+	cmd, rest, _ := help.Root().Find(args) // It fails only where rest is left over.
+	if len(rest) > 0 && cmd.HasSubCommands() {
+		return unknownCommand{cmd, rest[0]}
+	}
+	return nil
 }
 
 // subcommand returns the command with a name, which the parent must have.

@@ -75,3 +75,16 @@ func TestEachCommandsHelpListsEachOfItsFlagsOnce(t *testing.T) {
 		expect.Equal(t, "the flags of "+cmd.CommandPath(), strings.Join(listed, " "), strings.Join(flags, " "))
 	}
 }
+
+func TestHelpOnACommandThatThereIsNotIsAnErrorOfUsage(t *testing.T) {
+	for line, want := range map[string]string{
+		"help bogus":      "\"bogus\" for \"midwatch\"\n  see `midwatch --help`\n",
+		"help gate bogus": "\"bogus\" for \"midwatch gate\"\n  see `midwatch gate --help`\n",
+		"help merge":      "\"merge\" for \"midwatch\"\n  for that there is `midwatch land`; see `midwatch --help`\n",
+	} {
+		code, printed := newShell(t).run(strings.Fields(line)...)
+		expect.Equal(t, "the exit code of "+line, code, exitUsage)
+		expect.Equal(t, "the output of "+line, printed, "midwatch: unknown command "+want)
+	}
+	expect.Equal(t, "the help with an argument of the command's", printedBy(t, "help", "show", "12"), printedBy(t, "show", "--help"))
+}

@@ -52,6 +52,7 @@ type app struct {
 	encoding text.Encoding // of those files
 	args     []string
 	json     bool
+	help     helper
 	// caller is set in a clerk, which carries out a command line for a process of a run.
 	caller *step.Caller
 	// began is set once cobra has accepted the command line. Any error before
@@ -96,6 +97,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	a.json = slices.Contains(args, "--json")
 	if number, ok := errors.AsType[*strconv.NumError](err); ok {
 		err = errors.New(strings.Replace(err.Error(), number.Error(), "it is not a whole number", 1))
+	}
+	if unknown, ok := errors.AsType[unknownCommand](err); ok {
+		cmd = unknown.parent // Its help lists the commands that there are.
 	}
 	return a.exit(fleet.Invalid.Errorf("%w", err).Try("%ssee `%s --help`", guess(cmd, err), cmd.CommandPath()))
 }

@@ -105,9 +105,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	help := new(helper)
-	help.addCommand(root)
-	root.SetUsageFunc(help.printUsage)
+	a.help.addCommand(root)
 	for _, command := range hidden {
 		root.AddCommand(command.build(a))
 	}
@@ -132,7 +130,7 @@ left off. No work is lost, even if midwatch itself is killed.`,
 			return a.route(cmd)
 		},
 	}
-	root.SetUsageFunc(new(helper).printUsage) // The whole tree replaces it with one that knows --all.
+	root.SetUsageFunc(a.help.printUsage)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON: one document, or one line for each item of a stream")
 	return root
 }

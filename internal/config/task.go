@@ -43,7 +43,7 @@ func (t *Task) Settings() []Setting {
 		{fleet.KeyDraft, "open the pull request as a draft", boolean{&t.Presentation.Draft}},
 		{fleet.KeyLabel, "give the pull request this `LABEL`, which must exist in the repository", list{&t.Presentation.Labels}},
 		{fleet.KeyReviewer, "ask this `USER`, or ORG/TEAM, to review the pull request", list{&t.Presentation.Reviewers}},
-		{fleet.SandboxOn, "confine the task to its own files; for a plain command, only if you give this flag", boolean{&t.Sandbox.On}},
+		{fleet.SandboxOn, "confine the task to its own files; for a command after --, only if you give this flag", boolean{&t.Sandbox.On}},
 		{fleet.SandboxWrite, "let the task also write to the file or folder `PATH`", paths{list{&t.Sandbox.Write}}},
 		{fleet.SandboxRead, "let the task read `PATH`: a file, folder or socket that the sandbox would hide", paths{list{&t.Sandbox.Read}}},
 		{fleet.SandboxHide, "also hide the file or folder `PATH` from the task", paths{list{&t.Sandbox.Hide}}},

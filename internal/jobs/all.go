@@ -81,7 +81,7 @@ func Start(ctx context.Context, h *host.Local, load *Load, homeless func() bool)
 			entry{what: "renew the host's lease", job: leaseRenewer{lease, renewals}, first: renewals},
 			entry{what: "hear the other hosts", job: hostListener{h}, first: after(0)},
 			entry{what: "end a lost host's runs", job: reaper{h, lease, renewals}, first: renewals},
-			entry{what: "remove an old worktree", job: treeTidier{h, tidying}, first: tidying},
+			entry{what: "remove an old workspace", job: treeTidier{h, tidying}, first: tidying},
 		)
 	}
 	return schedule(ctx, h.Log, h.Lease, entries)

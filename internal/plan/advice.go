@@ -182,13 +182,13 @@ func (d *draft) suggest(ctx context.Context) {
 			if installer.Dir != d.spec.Place.Subdir {
 				command = "cd " + strings.Repeat("../", strings.Count(d.spec.Place.Subdir, "/")) + ".. && " + command
 			}
-			d.note("found %s, and a new worktree has no dependencies installed: consider --setup %s, or `midwatch init`",
+			d.note("found %s, and a new workspace has no dependencies installed: consider --setup %s, or `midwatch init`",
 				installer.Lockfile, text.Shell(command))
 		}
 	}
 	if unset("copy") && len(d.spec.Copy) == 0 {
 		for _, path := range needs.Copy {
-			d.note("%s is ignored by git, so a new worktree lacks it: consider --copy %s, or `midwatch init`", path, text.Shell(path))
+			d.note("%s is ignored by git, so a new workspace lacks it: consider --copy %s, or `midwatch init`", path, text.Shell(path))
 		}
 	}
 }

@@ -168,7 +168,7 @@ func (d *draft) findProgram(ctx context.Context) error {
 		agent.Command = slices.Concat([]string{found}, agent.Command[1:])
 		d.uncommitted = true
 		if !place.InPlace {
-			d.note("%s is not committed, so the worktree lacks it and the one in your checkout is run", program)
+			d.note("%s is not committed, so the workspace lacks it and the one in your checkout is run", program)
 		}
 		return nil
 	}

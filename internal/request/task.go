@@ -71,7 +71,7 @@ func (n NewTask) Check() error {
 		return fleet.Invalid.Errorf("--cron starts each occurrence afresh, so it takes no --after or --issue").
 			Try("`pipeline start --cron` repeats several steps")
 	case n.InPlace && n.Base != "":
-		return fleet.Invalid.Errorf("--base needs a worktree, and --in-place has none")
+		return fleet.Invalid.Errorf("--base needs a workspace, and --in-place has none")
 	}
 	if err := cmp.Or(CheckText("the prompt", n.Prompt), CheckText("the command", n.Command...), checkTags(n.Tags)); err != nil {
 		return err

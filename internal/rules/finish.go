@@ -282,7 +282,7 @@ func doneReason(t fleet.Task) string {
 	case changes == nil:
 		return "finished"
 	case changes.Files == 0 && t.Work.Kept != "" && !t.Spec.Keep:
-		return "finished with no changes on its branch; its worktree stays, as " + t.Work.Kept
+		return "finished with no changes on its branch; its workspace stays, as " + t.Work.Kept
 	case changes.Files == 0 && t.Work.Ignored != nil && t.Work.Kept == "":
 		return "finished with no changes on its branch; what it made in ignored files is kept in " + t.Work.Ignored.KeptIn
 	case changes.Files == 0:

@@ -145,7 +145,7 @@ func Cleared(m Moment, run fleet.Run, left Leftovers) fleet.Change {
 	what := "the run's processes are gone"
 	switch {
 	case left.Failure != nil:
-		what = "what the run left could not be saved, and stays in its worktree there: " + left.Failure.Error()
+		what = "what the run left could not be saved, and stays in its workspace there: " + left.Failure.Error()
 	case left.SavedAs != "":
 		what += ", and what they left is saved as " + left.SavedAs
 	}

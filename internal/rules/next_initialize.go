@@ -91,7 +91,7 @@ func (j *Journal) afterPrepare(last Result) Action {
 	}
 	j.setWork(last.Work)
 	if last.Failure != nil {
-		return finish(unpreparedVerdict("its worktree could not be prepared", last.Failure))
+		return finish(unpreparedVerdict("its workspace could not be prepared", last.Failure))
 	}
 	return j.initialize(last)
 }

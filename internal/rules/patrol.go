@@ -24,7 +24,7 @@ func Shelve(m Moment, dossier fleet.Dossier, epoch int64, work fleet.Work) (flee
 	}
 	t.Work = work.Gone()
 	t.Work.Kept = ""
-	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: "the patrol removes its worktree, which is saved as " + work.Snapshot})
+	d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: "the patrol removes its workspace, which is saved as " + work.Snapshot})
 	d.putTask(t)
 	return d.done()
 }

@@ -86,7 +86,7 @@ func Salvaged(m Moment, task fleet.TaskID, host, ref string) fleet.Change {
 }
 
 func (d *draft) salvaged(task fleet.TaskID, host, ref string) {
-	const format = "its old worktree on the host %s had edits that its runs did not get; they are on the remote, as %s"
+	const format = "its old workspace on the host %s had edits that its runs did not get; they are on the remote, as %s"
 	d.log(fleet.Event{Kind: fleet.EventWarning, Task: task, Reason: fmt.Sprintf(format, host, ref)})
 }
 

@@ -33,7 +33,7 @@ func (r *runner) clearUp(ctx context.Context) error {
 	var left rules.Leftovers
 	switch tree := r.tree(); {
 	case run.ID.Lands():
-		r.host.LogFailure(ctx, "remove a scratch worktree", tree.Remove(ctx))
+		r.host.LogFailure(ctx, "remove a scratch workspace", tree.Remove(ctx))
 	case r.records.task.Spec.Place.Travels() && tree.Handover().LeftBehind():
 		left.SavedAs, left.Failure = tree.Handover().Checkpoint(ctx, run.Epoch)
 		if worktree.Transient(left.Failure) {

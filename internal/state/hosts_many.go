@@ -88,7 +88,7 @@ func (m manyHosts) SaveEditsAtGate(ctx context.Context, id fleet.GateID) error {
 	tasks, err := m.state.Store.TasksByID(ctx, gate.Tasks)
 	for _, t := range tasks {
 		if gate.Kind == fleet.GateTakeover && t.Spec.Place.Travels() && !m.state.HasWorkOf(t) {
-			return fleet.Conflict.Errorf("task %d was taken over on the host %s, whose worktree may have newer edits", t.ID, t.Work.Host).
+			return fleet.Conflict.Errorf("task %d was taken over on the host %s, whose workspace may have newer edits", t.ID, t.Work.Host).
 				Try("answer it there; or `midwatch takeover %d` here goes on from what was last saved", t.ID)
 		}
 		err = cmp.Or(err, m.SaveEdits(ctx, t.ID))

@@ -20,8 +20,8 @@ func addCommand(a *app) *cobra.Command {
 		Use:   "add [flags] PROMPT | -- COMMAND… | --from FILE",
 		Short: "Queue a task, or a file of tasks, and print their ids",
 		Long: `Queue a task, or a file of tasks, and print their ids. A task is a prompt for an
-agent, or a plain command after --. It runs in the background, on a branch of
-its own, in a separate checkout: its workspace.
+agent, or any command after --. It runs in the background, on a branch of its
+own, in a separate checkout: its workspace.
 
 Flags such as --check and --setup can also be set in the project's settings
 file, which "midwatch init" writes.`,

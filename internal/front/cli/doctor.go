@@ -109,7 +109,7 @@ func (a *app) printChecks(checks []doctor.Check) (verdict error) {
 	for _, check := range checks {
 		status := a.out.paint(tones[check.Status], fmt.Sprintf("%-8s", check.Status))
 		a.out.say(status + a.out.paint(normal, check.Name+": "+check.Message))
-		for line := range strings.Lines(text.Paragraphs(check.Output, check.Remedy)) {
+		for line := range strings.Lines(text.Paragraphs(excerpt(check.Output), check.Remedy)) {
 			a.out.print(faint, "        %s", strings.TrimSuffix(line, "\n"))
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,14 +45,15 @@ func firstLines(words string, n int) string {
 	return strings.Join(lines, "\n") + more
 }
 
-// lastLines is firstLines for evidence, whose end matters most.
-func lastLines(words string) string {
-	const n = 12
-	lines := strings.Split(strings.TrimRight(words, "\n"), "\n")
-	if len(lines) <= n {
-		return firstLines(words, n)
+// excerpt is firstLines for a failure's output, and keeps both of its ends. Most programs give the cause last, but some,
+// such as npm, give it first and go on with their whole usage.
+func excerpt(output string) string {
+	const head, tail = 6, 12
+	lines := strings.Split(strings.TrimRight(output, "\n"), "\n")
+	if between := len(lines) - head - tail; between > head {
+		lines = slices.Replace(lines, head, head+between, fmt.Sprintf("… %d more lines, which --json has", between))
 	}
-	return "… " + text.Count(len(lines)-n, "earlier line") + "\n" + firstLines(strings.Join(lines[len(lines)-n:], "\n"), n)
+	return firstLines(strings.Join(lines, "\n"), len(lines))
 }
 
 // doing says what a task is up to, or else why it is where it is.

@@ -20,16 +20,20 @@ func TestAnExcerptKeepsBothEnds(t *testing.T) {
 		"cause\n"+usage(5)+"… 82 more lines, which --json has\n"+usage(11)+"end")
 }
 
-func TestTheEndOfABlockedRunNamesWhatTheSandboxDenied(t *testing.T) {
-	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer out.Close()
+func TestTheEndOfARunNamesTheCure(t *testing.T) {
 	denial := view.Denial{Path: "/data/new", Setting: fleet.SandboxWrite, Allow: "/data"}
-	blocked := view.Task{State: fleet.TaskBlocked, Runs: []view.Run{{Denied: []view.Denial{denial}}}}
-	newScreen(out, nil).printConclusion(view.Detail{Task: blocked})
-	if printed := files.Tail(out.Name(), 1<<10); !strings.Contains(printed, denial.String()) {
-		t.Errorf("the denial is missing from:\n%s", printed)
+	for cure, task := range map[string]view.Task{
+		"--sandbox-write":   {ID: 12, State: fleet.TaskBlocked, Runs: []view.Run{{Denied: []view.Denial{denial}}}},
+		"midwatch retry 12": {ID: 12, State: fleet.TaskReady, Runs: []view.Run{{Outcome: fleet.Auth}}},
+	} {
+		out, err := os.Create(filepath.Join(t.TempDir(), "output"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		newScreen(out, nil).printConclusion(view.Detail{Task: task})
+		if printed := files.Tail(out.Name(), 1<<10); !strings.Contains(printed, cure) {
+			t.Errorf("%q is missing from:\n%s", cure, printed)
+		}
+		out.Close()
 	}
 }

@@ -67,7 +67,7 @@ func (s *screen) printGate(gate view.Gate) {
 	s.say(s.paint(strong, "Gate "+gate.Name+": ") + s.paint(normal, firstLines(gate.Question, 30)))
 	s.fields(
 		"holds", taskList(gate.Tasks), "opened", ago(gate.OpenedAt)+", by "+gate.OpenedBy,
-		"why", lastLines(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
+		"why", excerpt(gate.Why), "remedy", gate.Remedy, "advice", gate.Recommendation,
 	)
 	if gate.ResolvedAt != nil {
 		s.fields("answer", gate.Answer+", by "+gate.ResolvedBy, "note", gate.Note)

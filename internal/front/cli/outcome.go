@@ -52,8 +52,16 @@ func (s *screen) printConclusion(t view.Detail) {
 	if len(t.Runs) > 0 {
 		s.fields("time", fmt.Sprintf("%s, in %s", units.About(took), text.Count(len(t.Runs), "run")), "spent", t.Spent())
 	}
+	if len(t.Runs) > 0 && t.State == fleet.TaskBlocked {
+		s.fields("denied", deniedLines(t.Runs[len(t.Runs)-1]))
+	}
 	s.printRemarks(t.Task)
 	s.printNextSteps(t)
+}
+
+// deniedLines words the paths that the sandbox kept from a run.
+func deniedLines(run view.Run) string {
+	return strings.Join(view.Each(run.Denied, view.Denial.String), "\n")
 }
 
 // printRemarks lists a task's open concerns, and what its runs have warned of.
@@ -85,7 +93,7 @@ func concernLines(t view.Task, accepted bool) string {
 }
 
 func (s *screen) printWork(t view.Task) {
-	var branch, changes, worktree, landed string
+	var branch, changes, workspace, landed string
 	if t.Cleaned && t.Branch != "" {
 		branch = t.Branch + " (removed by clean)"
 	} else if t.BaseCommit != "" {
@@ -100,10 +108,10 @@ func (s *screen) printWork(t view.Task) {
 		changes = t.Changes.String()
 	}
 	if t.HasWorktree {
-		worktree = t.Workdir
+		workspace = t.Workdir
 	}
 	if t.WorktreeKept != "" {
-		worktree += "\nkept, because " + t.WorktreeKept
+		workspace += "\nkept, because " + t.WorktreeKept
 	}
 	var ignored string
 	if t.Ignored != nil {
@@ -112,7 +120,7 @@ func (s *screen) printWork(t view.Task) {
 	}
 	s.fields(
 		"branch", branch, "changes", changes, "landed", landed, "pr", pullWords(t), "following", followingWords(t.Following),
-		"worktree", worktree, "ignored", ignored,
+		"workspace", workspace, "ignored", ignored,
 	)
 }
 
@@ -160,11 +168,14 @@ func (s *screen) printNextSteps(t view.Detail) {
 	case fleet.TaskCancelled:
 		next(fmt.Sprintf("midwatch retry %d", t.ID), "go on from where it was")
 	default:
+		if t.State == fleet.TaskReady && len(t.Runs) > 0 && t.Runs[len(t.Runs)-1].Outcome == fleet.Auth {
+			next(fmt.Sprintf("midwatch retry %d", t.ID), "try again, once you have logged in to the agent's CLI")
+		}
 		next("midwatch status", "see what holds it")
 	}
 	for _, gate := range t.Gates {
 		if gate.Kind == fleet.GateQuestion {
-			s.fields("question", firstLines(gate.Question, 30), "why", lastLines(gate.Why), "advice", gate.Recommendation)
+			s.fields("question", firstLines(gate.Question, 30), "why", excerpt(gate.Why), "advice", gate.Recommendation)
 		}
 		s.fields("remedy", gate.Remedy)
 	}

@@ -73,7 +73,7 @@ func (s *screen) printDetail(t view.Detail) {
 		"services", serviceLines(t.Services), "checks", strings.Join(t.Checks, "\n"), "teardown", strings.Join(t.Teardown, "\n"),
 		"protect", strings.Join(t.Protect, "\n"), "waive", text.List(t.Waive), "allow", strings.Join(t.Allow, "\n"),
 		"limits", t.Limits.Words, "budget", t.Limits.Budget,
-		"spent", t.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", lastLines(strings.Join(t.Notes, "\n")),
+		"spent", t.Spent(), "prompt", firstLines(t.Prompt, 12), "notes", excerpt(strings.Join(t.Notes, "\n")),
 		"result", strings.TrimSpace(t.Result), "findings", firstLines(t.Findings, 20),
 		"evidence", evidenceLines(t.Evidence), "accepted", concernLines(t.Task, true),
 	)
@@ -88,7 +88,7 @@ func (s *screen) printDetail(t view.Detail) {
 	for _, c := range t.Claims {
 		s.say("\n" + s.paint(strong, "Claim by "+c.Owner+": ") + string(c.Outcome))
 		s.fields("time", timeSpent(c.EndedAt.Sub(c.ClaimedAt), c.ClaimedAt),
-			"reason", lastLines(c.Reason), "finding", c.Fingerprint, "commit", c.Commit)
+			"reason", excerpt(c.Reason), "finding", c.Fingerprint, "commit", c.Commit)
 	}
 	s.printRemarks(t.Task)
 	if len(t.Gates) > 0 {
@@ -191,7 +191,7 @@ func (s *screen) printRun(run view.Run, tasksAgent string) {
 		"agent", agent, "account", otherAccount(run), "model", run.Model,
 		"session", session, "spent", run.Spent(), "ports", ports, "steps", strings.Join(steps, "\n"),
 		"subagents", strings.Join(subAgents, "\n"), "warnings", strings.Join(run.Warnings, "\n"),
-		"denied", strings.Join(view.Each(run.Denied, view.Denial.String), "\n"), "evidence", lastLines(run.Evidence),
+		"denied", deniedLines(run), "evidence", excerpt(run.Evidence),
 	)
 }
 

@@ -41,9 +41,9 @@ func (j *Journal) Next(last Result) Action {
 	case DoPush:
 		return j.afterPush(last)
 	case DoRelease:
-		return j.afterRemoval(last, "its work is saved, but its worktree could not be removed", j.run.Verdict)
+		return j.afterRemoval(last, "its work is saved, but its workspace could not be removed", j.run.Verdict)
 	case DoDismantle:
-		return j.afterRemoval(last, "its scratch worktree could not be removed", last.Of.Verdict)
+		return j.afterRemoval(last, "its scratch workspace could not be removed", last.Of.Verdict)
 	case DoStep:
 		j.afterStep(last.Of.Step.Name, last.Step)
 	}

@@ -44,7 +44,7 @@ func (j *Journal) overrule(v fleet.Verdict) fleet.Verdict {
 }
 
 func (j *Journal) unsavedVerdict(f *GitFailure) fleet.Verdict {
-	return j.overrule(gitVerdict(fleet.Blocked, "its work could not be saved in git, and stays in its worktree", f.Err))
+	return j.overrule(gitVerdict(fleet.Blocked, "its work could not be saved in git, and stays in its workspace", f.Err))
 }
 
 // undeliveredVerdict sends the agent back if it can mend what keeps its branch from the user's repository.

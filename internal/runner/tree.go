@@ -63,7 +63,7 @@ func (r *runner) makeTree(ctx context.Context, a rules.Action) (result rules.Res
 	if task.Spec.Place.Travels() { // An earlier worktree of the task's may be on its way out.
 		attendance, err := r.host.Home.Attend(ctx, task.ID)
 		if fleet.Conflict.Of(err) {
-			return result, errors.New("its earlier worktree on this host is still in use")
+			return result, errors.New("its earlier workspace on this host is still in use")
 		}
 		if err != nil {
 			return result, err

@@ -179,7 +179,7 @@ func (o *Takeover) restore(ctx context.Context) (fleet.Work, error) {
 	} else {
 		if tree.Work.Tree != fleet.TreeAbsent {
 			tree.Work = tree.Work.Gone()
-			if err := o.record(ctx, tree.Work, "finds its worktree gone"); err != nil {
+			if err := o.record(ctx, tree.Work, "finds its workspace gone"); err != nil {
 				return t.Work, err
 			}
 		}
@@ -188,12 +188,12 @@ func (o *Takeover) restore(ctx context.Context) (fleet.Work, error) {
 			err = tree.Create(ctx, predecessors)
 		}
 		if err != nil {
-			return t.Work, fmt.Errorf("its worktree could not be made: %w", err)
+			return t.Work, fmt.Errorf("its workspace could not be made: %w", err)
 		}
 	}
 	if tree.Work.Tree != fleet.TreeSetUp && len(t.Spec.Setup) > 0 {
 		setup := view.Each(t.Spec.Setup, func(s fleet.Script) string { return s.Command })
-		o.Notes = append(o.Notes, "its setup has not run in this worktree: "+strings.Join(setup, "; "))
+		o.Notes = append(o.Notes, "its setup has not run in this workspace: "+strings.Join(setup, "; "))
 	}
 	return tree.Work, tree.EnsureSubdir()
 }

@@ -164,7 +164,7 @@ func (c Cleaner) uncommitted(ctx context.Context, tip string) (string, error) {
 	removedByUs := t.Work.Tree == fleet.TreeAbsent && !t.Work.Vanished
 	snapshotMayGo := leftByChecks || removedByUs
 	if t.repo.travels() && !t.Exists() && (t.Work.Unpushed || t.Work.Vanished && t.Work.Kept != "") {
-		return "its worktree on the host " + t.Work.Host + " may have more than the remote does", nil
+		return "its workspace on the host " + t.Work.Host + " may have more than the remote does", nil
 	}
 	if t.Exists() {
 		var why string
@@ -190,7 +190,7 @@ func (w *workspace) beyond(ctx context.Context, commit string) (why, tree string
 	}
 	now, err := w.look(ctx)
 	if err != nil || now.head != commit {
-		return "its worktree has left its branch", "", err
+		return "its workspace has left its branch", "", err
 	}
 	return "", now.tree, cmp.Or(strayKeeper{w}.save(ctx, now.refs), saveLeftBehind(ctx, w, now.head))
 }

@@ -150,7 +150,7 @@ func (h Handover) RemoveLeftBehind(ctx context.Context) error {
 		return err
 	}
 	if why != "" {
-		return fleet.Conflict.Errorf("an earlier worktree of task %d is kept, as %s", t.task.ID, why).
+		return fleet.Conflict.Errorf("an earlier workspace of task %d is kept, as %s", t.task.ID, why).
 			Try("see to that in %s, or move it away", t.Work.Dir)
 	}
 	saved, err := t.repo.git.run(ctx, "for-each-ref", "--format=%(tree) %(parent)", t.repo.refs)

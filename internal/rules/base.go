@@ -120,6 +120,16 @@ func holdForBase(d *draft, peers fleet.Peers, t *fleet.Task, v fleet.Verdict) bo
 	return true
 }
 
+// catchUpWithBase has a blocked task whose base fails merge the branch that it was added on, where whoever retries it may have
+// mended that. It spares a pull request, which would publish the branch's unpushed commits, and a pipeline's step, which must
+// have the same work as the other steps.
+func catchUpWithBase(t *fleet.Task) {
+	failingBase := t.State == fleet.TaskBlocked && t.Base.Result.Failed && !t.Base.Excused
+	if failingBase && !t.Spec.Proposal.Asked() && t.Spec.Part.Pipeline == 0 {
+		t.Work.Target = cmp.Or(t.Work.Target, t.Spec.Place.Branch)
+	}
+}
+
 // answerForBase lets a task go on that was held for its failing base.
 func answerForBase(d *draft, t *fleet.Task, option string) {
 	t.Base = fleet.Base{Since: d.Now, Excused: option == fleet.OptionContinue}

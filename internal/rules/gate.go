@@ -174,6 +174,8 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 		noteSeen(d, &t)
 		note = "I have reviewed your work, and do not accept it yet. " +
 			cmp.Or(note, "Look it over against the task, and improve it.")
+	case fleet.OptionRetry:
+		catchUpWithBase(&t)
 	case fleet.OptionExtend:
 		t.Spec.Limits.Budget = extendedBudget(t)
 	case fleet.OptionDone:

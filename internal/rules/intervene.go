@@ -118,6 +118,7 @@ func (d *draft) mayRestart(dossier fleet.Dossier, verb string) error {
 func retryTask(d *draft, dossier fleet.Dossier, note, reason string) {
 	t := dossier.Task
 	d.refuse(d.mayRestart(dossier, "retry"))
+	catchUpWithBase(&t)
 	d.forgive(dossier, &t, note, reason)
 	pullFailing := dossier.Task.PullDue() && dossier.Task.Pull.Failures > 0
 	heldBack := dossier.Task.Delay().Left(d.Now) > 0 || dossier.Breaker.Open() || dossier.Account.Pause != nil || dossier.Agent.Pause != nil

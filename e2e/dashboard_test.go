@@ -196,6 +196,8 @@ const markup = `<script>window.hit=1</script><img class=hit src=x onerror=window
 
 func TestDashboardShowsPipelinesAndOddText(t *testing.T) {
 	withBrowser(t, func(w *world, b *browser) {
+		w.env = w.env.With("MIDWATCH_HOST_GATE_TIMEOUT=1ms")
+		w.configure("[accounts.claude]\nstop_at = '70%'")
 		long := strings.Repeat("unbroken", 15)
 		w.run("failed", "--title", markup+long, "--attempts", "1", "--", "sh", "-c", `echo "$0" | sed 'w page'; false`, markup+long)
 		w.midwatch("gate", "open", markup, "--option", markup, "--option", "no", "--why", markup)
@@ -215,6 +217,8 @@ func TestDashboardShowsPipelinesAndOddText(t *testing.T) {
 			b.looksRight("odd")
 		}
 		runAPipeline(w, b)
+		resumeAndCancelAPipeline(w, b)
+		seeWhatTheNightHasUsedAndDecided(w, b)
 	})
 }
 
@@ -255,6 +259,40 @@ func runAPipeline(w *world, b *browser) {
 	}
 	b.click("nav a", "Fleet").find(".pipeline", "1 ship").find(".notices", "the step audit failed").click(".gate button", "approve")
 	b.click("nav a", "Pipelines").find(".pipeline:has(.badge.bad)", "has all the work").looksRight("pipelines")
+}
+
+// resumeAndCancelAPipeline takes pipeline 2, which was cancelled before its time.
+func resumeAndCancelAPipeline(w *world, b *browser) {
+	state := func() string { return decode[struct{ State string }](w, w.midwatch("pipeline", "show", "2", "--json")).State }
+	b.tabTo(".pipeline h3 a", "2 ship").press("Enter").find(".title .badge", "cancelled").looksRight("pipeline-cancelled")
+	b.tabTo(".title button", "Resume").press("Enter").find(".toast", "Pipeline 2 is queued again").find(".step.warn", "publish")
+
+	b.find(".title button:focus", "Cancel").press("Enter").find("dialog", "Cancel the unfinished tasks of pipeline 2?")
+	b.looksRight("pipeline-cancel").press("Escape").lacks("dialog", "")
+	equal(w, "the pipeline after a change of mind", state(), "blocked")
+	b.phone().click(".title button", "Cancel").click("dialog button", "Yes, cancel").find(".title .badge", "cancelled").desktop()
+	equal(w, "the pipeline", state(), "cancelled")
+}
+
+// gaugesFilled lists how full each gauge is drawn, in percent.
+const gaugesFilled = `[...document.querySelectorAll(".gauge")].map((gauge) =>
+	Math.round((100 * gauge.firstChild.offsetWidth) / gauge.offsetWidth))`
+
+func seeWhatTheNightHasUsedAndDecided(w *world, b *browser) {
+	window := func(name, used string) string {
+		return fmt.Sprintf(`%q:{"utilization":%s,"resetsAt":%s}`, name, used, inAnHour())
+	}
+	windows := window("five_hour", "0.25") + "," + window("seven_day", "0.75")
+	id := w.add(w.agent(`init; if first_run; then midwatch gate open "Which format?" --option csv --option xlsx --recommend xlsx; exit; fi
+		echo '{"type":"rate_limit_event","rate_limit_info":{"unifiedWindows":{` + windows + `}}}'; finish`)...)
+	b.tabTo("nav a", "Fleet").press("Enter")
+	b.find("[aria-label=Quota] .row:has(.gauge.live)", "25% used").find("[aria-label=Quota] .row:has(.gauge.warn)", "75% used")
+	b.find("[aria-label=Quota] .row:has(.gauge.warn) .badge", "stop_at is 70%").find("[aria-label=Quota] .row", "resets in")
+	for _, resize := range []func() *browser{b.phone, b.desktop} {
+		equal(w, "the gauges", resize().eval(gaugesFilled), "[25,75]")
+	}
+	b.find(".notices .badge", "decided without you").find(".notices .row", "(task "+id+") had no answer")
+	b.find(".notices .row", `recommendation "xlsx": Which format?`).lacks(".gate", "Which format?").looksRight("night")
 }
 
 func TestDrillCanBeWatched(t *testing.T) {

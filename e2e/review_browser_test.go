@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/midwatch/midwatch/internal/testkit/githubtest"
 )
 
 const uploader = `package upload
@@ -60,6 +62,7 @@ func TestReviewInTheBrowser(t *testing.T) {
 		w.write("repo/upload/client_test.go", "package upload\n\nfunc TestSend(t *testing.T) {\n\tt.Log(1)\n}\n")
 		w.sh("echo 'example.com/old v1.0.0 h1:xyz=' > go.sum; git add .; git commit -qm Upload")
 		w.agent(nightOfWork)
+		w.env = w.env.With("GH_TOKEN=" + githubtest.Token) // The server and the daemon start before there is a forge.
 		for _, prompt := range []string{"Retry failed uploads", "Speed up the tests", "Add a licence", "Add a logo"} {
 			w.add(prompt, "--check", "test -s go.sum")
 		}
@@ -81,6 +84,7 @@ func TestReviewInTheBrowser(t *testing.T) {
 		w.await("2", "success")
 		equal(w, "what has landed", w.sh("git ls-tree -r --name-only main upload"), "upload/client.go")
 		b.click("nav a", "Review").find("h1", "Nothing waits for a review")
+		openAPullRequest(w, b)
 	})
 }
 
@@ -149,4 +153,19 @@ func reviewAgain(w *world, b *browser) {
 	b.tabTo(".doubt button", "Read that").press("Enter").find(".code-line.added", "// Round 3")
 	b.looked("1 Retry").press("a").find("h1", "2 Speed up the tests")
 	equal(w, "the first task", w.reviewState("1"), "accepted")
+}
+
+func openAPullRequest(w *world, b *browser) {
+	hub := newGitHub(w)
+	id := w.add("Add a banner")
+	b.looked("5 Add a banner").tabTo(".decide button", "Pull request").press("Enter").find(".toast", "Task 5 gets a pull request")
+	b.find("h1", "Nothing waits for a review")
+	w.midwatch("wait", id)
+	pulls := hub.Pulls()
+	equal(w, "the pull requests", len(pulls), 1)
+	equal(w, "the pull request's commit", pulls[0].Head, w.sh("git rev-parse "+w.show(id).Branch))
+
+	b.tabTo("nav a", "Fleet").press("Enter").find("[aria-label='Pull requests'] .row", "/pull/1").looksRight("pull-requests")
+	b.tabTo("[aria-label='Pull requests'] a", "Add a banner").press("Enter").looked("5 Add a banner").find("dd a", "/pull/1")
+	b.lacks(".decide button", "Pull request").lacks(".decide button", "Land").looksRight("pull-request")
 }

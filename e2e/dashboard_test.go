@@ -263,7 +263,9 @@ func runAPipeline(w *world, b *browser) {
 
 // resumeAndCancelAPipeline takes pipeline 2, which was cancelled before its time.
 func resumeAndCancelAPipeline(w *world, b *browser) {
-	state := func() string { return decode[struct{ State string }](w, w.midwatch("pipeline", "show", "2", "--json")).State }
+	state := func() string {
+		return decode[struct{ State string }](w, w.midwatch("pipeline", "show", "2", "--json")).State
+	}
 	b.tabTo(".pipeline h3 a", "2 ship").press("Enter").find(".title .badge", "cancelled").looksRight("pipeline-cancelled")
 	b.tabTo(".title button", "Resume").press("Enter").find(".toast", "Pipeline 2 is queued again").find(".step.warn", "publish")
 
@@ -291,6 +293,7 @@ func seeWhatTheNightHasUsedAndDecided(w *world, b *browser) {
 	for _, resize := range []func() *browser{b.phone, b.desktop} {
 		equal(w, "the gauges", resize().eval(gaugesFilled), "[25,75]")
 	}
+	b.find(".lane:has(.mark):not(:has(.mark.person))", "Write the report")
 	b.find(".notices .badge", "decided without you").find(".notices .row", "(task "+id+") had no answer")
 	b.find(".notices .row", `recommendation "xlsx": Which format?`).lacks(".gate", "Which format?").looksRight("night")
 }

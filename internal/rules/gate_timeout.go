@@ -36,6 +36,9 @@ func Overdue(gate fleet.Gate, timeout time.Duration, now time.Time) bool {
 	return !due.IsZero() && !now.Before(due)
 }
 
+// TimeoutActor is the name under which the daemon answers a gate that has timed out.
+const TimeoutActor = "gate_timeout"
+
 // TimeOut answers an overdue gate with its recommendation, and tells the agent that no person has chosen that.
 //
 // It waits while a person has one of the tasks open, or is asked about one at another kind of gate: an answer to a
@@ -49,7 +52,7 @@ func TimeOut(m Moment, gate fleet.Gate, held []fleet.Dossier, timeout time.Durat
 	if !Overdue(gate, timeout, m.Now) || slices.ContainsFunc(held, withPerson) {
 		return fleet.Change{}, nil
 	}
-	m.Actor = fleet.Actor{Kind: fleet.ByDaemon, Name: "gate_timeout"}
+	m.Actor = fleet.Actor{Kind: fleet.ByDaemon, Name: TimeoutActor}
 	gate.Timeout = timeout
 	note := fmt.Sprintf("Nobody answered within %s, so the recommendation was taken. No person has approved it.", units.Duration(timeout))
 	return answerGate(m, gate, held, gate.Recommended, note)

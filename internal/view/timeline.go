@@ -157,6 +157,9 @@ func (window span) lane(h history, fromOutside []fleet.Event) Lane {
 		}
 	}
 	for _, e := range fromOutside { // The events of one change make one mark.
+		if e.Actor == rules.TimeoutActor { // Any name but the daemon's is drawn as a person's.
+			e.Actor, e.Reason = string(fleet.ByDaemon), "a gate took its recommendation: "+e.Reason
+		}
 		if intervenes(t, e) && !slices.ContainsFunc(lane.Marks, func(m Mark) bool { return m.At.Equal(e.At) }) {
 			lane.Marks = append(lane.Marks, Mark{e.At, e.Actor, text.Line(e.Reason, reasonWidth)})
 		}

@@ -86,8 +86,24 @@ printf '\n[GNUPG:] SIG_CREATED \n' >&2; printf '%s\n' '-----BEGIN PGP SIGNATURE-
 	equal(w, "the branch", w.tree(got.Branch)+" after "+w.sh("git log -1 --format=%s "+got.Branch+"^"), "README new after The agent's")
 	equal(w, "warnings", len(got.Runs[0].Warnings), 0)
 
+	// So is all that landings add: a merge and a squash in one batch, an undo, and the commit that brings undone work back.
+	squashed := w.run("success", w.agent(`init; touch squashed; finish`)...)
+	w.sh("git commit -q --allow-empty -m Meanwhile")
+	w.midwatch("pause")
+	w.midwatch("land", got.ID)
+	w.midwatch("land", squashed.ID, "--squash")
+	w.midwatch("resume")
+	w.midwatch("wait")
+	w.midwatch("land", "--undo", got.ID, "--wait")
+	w.midwatch("land", got.ID, "--wait")
+	const unsigned = `for c in $(git rev-list main); do git cat-file commit $c | grep -q ^gpgsig || git log -1 --format=%s $c; done`
+	equal(w, "what has landed", w.tree("main"), "README new squashed")
+	equal(w, "the unsigned commits", w.sh(unsigned), "The agent's\n"+w.sh("git log --max-parents=0 --format=%s"))
+
 	w.sh("rm ~/.ssh/id_ed25519")
-	w.contains("the warnings", fmt.Sprint(w.run("success", w.agent(`init; touch new; finish`)...).Runs[0].Warnings), "not signed")
+	keyless := w.run("success", w.agent(`init; touch keyless; finish`, "--into", "main", "--squash")...)
+	w.contains("the run's warnings", fmt.Sprint(keyless.Runs[0].Warnings), "not signed")
+	w.contains("the landing's warnings", fmt.Sprint(keyless.Landings[0].Warnings), "not signed")
 }
 
 func TestALinkedWorktreeThatAnAgentHasStagedStaysWhole(t *testing.T) {

@@ -92,6 +92,8 @@ type Result struct {
 	Merge   fleet.Merge    // from DoAssemble
 	Merged  []fleet.Member // those of its batch that a landing has merged too
 	Clash   fleet.Clash
+	// Unsigned says that the action has made a merge or a squash, and could not sign it.
+	Unsigned bool
 
 	// Command, from DoBrief, is the agent's command line.
 	Command string

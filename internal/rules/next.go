@@ -17,6 +17,9 @@ func (j *Journal) Next(last Result) Action {
 	if j.run.State.Ended() {
 		return j.afterEnd()
 	}
+	if last.Unsigned {
+		j.Warn(unsignedWarning)
+	}
 	switch last.Of.Kind {
 	case DoSetAside:
 		return j.afterSetAside(last)

@@ -34,7 +34,7 @@ func (r *runner) tree() *worktree.Tree {
 
 // resultOf tells the rules where an action has left a tree, and what kind its failure is of, if it had one.
 func (r *runner) resultOf(tree *worktree.Tree, err error) rules.Result {
-	result := rules.Result{Work: tree.Work, Strays: tree.Strays, Undelivered: tree.Undelivered}
+	result := rules.Result{Work: tree.Work, Strays: tree.Strays, Undelivered: tree.Undelivered, Unsigned: tree.Unsigned}
 	if err == nil {
 		return result
 	}

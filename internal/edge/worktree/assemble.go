@@ -40,7 +40,8 @@ func (t *Tree) Assemble(ctx context.Context, into string, arrivals []Arrival) (m
 		return m, others, err
 	}
 	arriving := m
-	if arriving.Head, err = first.Own.arriving(ctx, m); err != nil {
+	sign := func(commit string) string { return signedIfAsked(ctx, t, commit) }
+	if arriving.Head, err = first.Own.arriving(ctx, m, sign); err != nil {
 		return m, others, err
 	}
 	has, err := t.repo.git.contains(ctx, m.Base, arriving.Head)
@@ -128,7 +129,7 @@ func (x Targets) Lacks(ctx context.Context, commit, other string) bool {
 func (w *workspace) combine(ctx context.Context, m fleet.Merge, message string) error {
 	if !m.Squash {
 		subject, body, _ := strings.Cut(message, "\n")
-		return w.merge(ctx, "-m", "Merge: "+subject+"\n"+body, m.Head)
+		return w.mergeCommit(ctx, "Merge: "+subject+"\n"+body, m.Head)
 	}
 	if err := w.merge(ctx, "--squash", m.Head); err != nil {
 		return err
@@ -136,7 +137,9 @@ func (w *workspace) combine(ctx context.Context, m fleet.Merge, message string) 
 	if _, same, err := w.git.ask(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); same || err != nil {
 		return err
 	}
-	return w.git.withEnv(w.git.identity(ctx)...).do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message)
+	return w.signingNew(ctx, "", func() error {
+		return w.git.withEnv(w.git.identity(ctx)...).do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message)
+	})
 }
 
 // CheckOut makes this scratch workspace hold a commit.

@@ -43,6 +43,11 @@ func (w *workspace) merge(ctx context.Context, args ...string) error {
 	return w.settle(ctx)
 }
 
+// mergeCommit merges a commit, and signs the merge if it has to make one.
+func (w *workspace) mergeCommit(ctx context.Context, message, commit string) error {
+	return w.signingNew(ctx, commit, func() error { return w.merge(ctx, "-m", message, commit) })
+}
+
 // contains reports whether a commit is the other commit, or has it in its history.
 func (g git) contains(ctx context.Context, commit, other string) (bool, error) {
 	_, yes, err := g.ask(ctx, "merge-base", "--is-ancestor", other, commit)
@@ -107,7 +112,7 @@ func (w *workspace) mergeCleanly(ctx context.Context, name, commit string) error
 	if edits {
 		return w.mergeBeneathEdits(ctx, "Merge "+name, commit)
 	}
-	if w.merge(ctx, "-m", "Merge "+name, commit) != nil && unfinished(w.admin) != "" {
+	if w.mergeCommit(ctx, "Merge "+name, commit) != nil && unfinished(w.admin) != "" {
 		return w.git.do(ctx, "merge", "--abort")
 	}
 	return nil

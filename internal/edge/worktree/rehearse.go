@@ -86,7 +86,7 @@ func (r *Rehearsal) Try(ctx context.Context, own *Tree, l fleet.Landing, find Ta
 	if f.Cargo, err = t.Targets().Cargo(ctx, m, find); err != nil {
 		return f, err
 	}
-	m.Head, err = t.arriving(ctx, m)
+	m.Head, err = t.arriving(ctx, m, func(commit string) string { return commit })
 	if conflict, ok := errors.AsType[*Conflict](err); ok {
 		f.Conflicts, f.WithTarget = conflict.Paths, true
 		return f, nil

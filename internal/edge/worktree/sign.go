@@ -25,19 +25,62 @@ func (g Guard) Sign(ctx context.Context) (failed bool, err error) {
 		if err != nil || tip == "" || tip == w.rec.Start {
 			return err
 		}
-		if err := w.export(ctx, tip); err != nil {
-			return err
-		}
-		signer := w.repo.signingGit().marked(w.dir)
-		defer signer.sweep(ctx)
-		signed, err := signCommit(ctx, signer, tip)
-		if err != nil {
-			failed = true
-			return ctx.Err()
-		}
-		return w.git.do(ctx, "update-ref", "-m", "midwatch: sign", g.tree.branchRef(), signed, tip)
+		return w.sign(ctx, g.tree.branchRef(), tip)
 	})
-	return failed, err
+	return g.tree.Unsigned, err
+}
+
+// signingNew runs a git that may commit, and signs what HEAD is then, if the user's settings ask for that. HEAD is
+// left as it is if it has not moved, or has only moved to the commit merged.
+func (w *workspace) signingNew(ctx context.Context, merged string, commit func() error) error {
+	if !w.rec.User.Signs {
+		return commit()
+	}
+	before, err := w.git.commit(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	if err := commit(); err != nil {
+		return err
+	}
+	after, err := w.git.commit(ctx, "HEAD")
+	if err != nil || after == before || after == merged {
+		return err
+	}
+	return w.sign(ctx, "HEAD", after)
+}
+
+// sign moves a ref of the workspace's from a commit to a signed copy. The signer runs outside any sandbox.
+func (w *workspace) sign(ctx context.Context, ref, commit string) error {
+	if err := w.export(ctx, commit); err != nil {
+		return err
+	}
+	signed := signedCopy(ctx, w.tree, commit)
+	return cmp.Or(ctx.Err(), w.git.do(ctx, "update-ref", "-m", "midwatch: sign", ref, signed, commit))
+}
+
+// signedCopy returns a signed copy of a commit that the user's repository has. If signing fails, it sets Unsigned and
+// returns the commit itself. It tries no more after that, since each try may take all of signPatience.
+func signedCopy(ctx context.Context, t *Tree, commit string) string {
+	if t.Unsigned {
+		return commit
+	}
+	signer := t.repo.signingGit().marked(t.Work.Dir)
+	defer signer.sweep(ctx)
+	signed, err := signCommit(ctx, signer, commit)
+	if err != nil {
+		t.Unsigned = true
+		return commit
+	}
+	return signed
+}
+
+// signedIfAsked is signedCopy for when there is no workspace, whose record would have the user's settings.
+func signedIfAsked(ctx context.Context, t *Tree, commit string) string {
+	if signs, _, _ := t.repo.userGit().ask(ctx, "config", "--type=bool", "commit.gpgSign"); signs != "true" {
+		return commit
+	}
+	return signedCopy(ctx, t, commit)
 }
 
 // signingGit has the settings of the user's checkout, and the repository's objects.

@@ -52,7 +52,7 @@ func (w *workspace) mergeStarts(ctx context.Context, starts []start) error {
 	t := w.tree
 	merged := []string{starts[0].of}
 	for _, s := range starts[1:] {
-		err := w.merge(ctx, "-m", "Merge "+s.of, s.commit)
+		err := w.mergeCommit(ctx, "Merge "+s.of, s.commit)
 		conflict, conflicts := errors.AsType[*Conflict](err)
 		if conflicts && t.task.Spec.Part.Merge { // Resolving the conflict is this task's purpose.
 			err = w.git.do(ctx, "merge", "--abort")

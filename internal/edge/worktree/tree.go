@@ -26,6 +26,8 @@ type Tree struct {
 	// Undelivered is why Save has left the task's branch where it was, in the user's repository. It is of the kind
 	// Conflict if the agent can mend that, and Invalid if only a person can.
 	Undelivered error
+	// Unsigned says that the user's settings ask for signatures, and a commit has had to go without.
+	Unsigned bool
 	// OpenInServices, if set, returns the paths of the files that the run's services have open.
 	OpenInServices func() []string
 

@@ -66,7 +66,8 @@ func (t *Tree) reapplication(ctx context.Context, target string) (string, error)
 }
 
 // arriving returns the commit to merge for a landing: m.Head, with the task's work again if the target has undone that.
-func (t *Tree) arriving(ctx context.Context, m fleet.Merge) (string, error) {
+// Each commit that it makes passes through sign.
+func (t *Tree) arriving(ctx context.Context, m fleet.Merge, sign func(commit string) string) (string, error) {
 	g := t.repo.git
 	again, err := t.reapplication(ctx, m.Base)
 	if again == "" {
@@ -75,6 +76,7 @@ func (t *Tree) arriving(ctx context.Context, m fleet.Merge) (string, error) {
 	if has, err := g.contains(ctx, m.Head, again); has || err != nil {
 		return m.Head, err
 	}
+	again = sign(again)
 	if has, err := g.contains(ctx, again, m.Head); has || err != nil {
 		return again, err
 	}
@@ -84,7 +86,12 @@ func (t *Tree) arriving(ctx context.Context, m fleet.Merge) (string, error) {
 	}
 	if len(conflicts) == 0 {
 		message := "Merge the work that task " + t.task.Undone.By.String() + " undid"
-		return g.withEnv(g.identity(ctx)...).run(ctx, "commit-tree", "--no-gpg-sign", "-m", message, "-p", m.Head, "-p", again, tree)
+		g = g.withEnv(g.identity(ctx)...)
+		merge, err := g.run(ctx, "commit-tree", "--no-gpg-sign", "-m", message, "-p", m.Head, "-p", again, tree)
+		if err != nil {
+			return "", err
+		}
+		return sign(merge), nil
 	}
 	if has, err := g.contains(ctx, m.Head, t.task.Undone.Revert.Commit); has || err != nil {
 		return m.Head, err // The branch has taken the undo in, and done the work anew.

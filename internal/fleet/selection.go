@@ -28,6 +28,20 @@ func ParseTaskRange(s string) (r TaskRange, err error) {
 	return r, nil
 }
 
+// ParseTaskRanges reads ids and ranges, given apart or with commas.
+func ParseTaskRanges(args ...string) (ranges []TaskRange, err error) {
+	for _, arg := range args {
+		for word := range strings.SplitSeq(arg, ",") {
+			span, err := ParseTaskRange(strings.TrimSpace(word))
+			if err != nil {
+				return nil, err
+			}
+			ranges = append(ranges, span)
+		}
+	}
+	return ranges, nil
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (r TaskRange) MarshalText() ([]byte, error) {
 	if r.First == r.Last {

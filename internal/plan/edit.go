@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,7 @@ func (a *Amender) Edit(ctx context.Context, r store.Reader, t fleet.Task, asked 
 	if e.Amendment, err = a.Amend(ctx, t); err != nil {
 		return e, err
 	}
+	unsetEnv(&e.Spec, asked.UnsetEnv)
 	if len(a.given["agent"]) == 0 && !a.reload { // Otherwise the agent was found on this shell's PATH, and needs its keys.
 		e.Env = t.Env
 	}
@@ -55,6 +57,22 @@ func (a *Amender) Edit(ctx context.Context, r store.Reader, t fleet.Task, asked 
 		e.Predecessors, err = readPredecessors(ctx, r, t, e.Spec.After)
 	}
 	return e, err
+}
+
+// unsetEnv removes entries from a spec's env, and from its flags too, or a reload would bring them back.
+func unsetEnv(spec *fleet.Spec, names []string) {
+	spec.Variables = slices.DeleteFunc(slices.Clone(spec.Variables), func(v fleet.Variable) bool { return slices.Contains(names, v.Name) })
+	if len(spec.Given[fleet.KeyEnv]) == 0 {
+		return
+	}
+	spec.Given = maps.Clone(spec.Given)
+	spec.Given[fleet.KeyEnv] = slices.DeleteFunc(slices.Clone(spec.Given[fleet.KeyEnv]), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, strings.TrimSpace(name))
+	})
+	if len(spec.Given[fleet.KeyEnv]) == 0 {
+		delete(spec.Given, fleet.KeyEnv)
+	}
 }
 
 // retime returns a task's times after an edit.

@@ -135,7 +135,11 @@ func (e Edit) Key() Key {
 		Reload        bool
 		At            Time
 		Cron          Cron
-	}{hashedSelection(e.Of), e.Prompt, e.Title, e.Priority, e.After, e.Tags, hashedSettings(e.Settings), e.Reload, e.At, e.Cron})
+		UnsetEnv      []string `json:",omitempty"`
+	}{
+		hashedSelection(e.Of), e.Prompt, e.Title, e.Priority, e.After, e.Tags, hashedSettings(e.Settings), e.Reload, e.At, e.Cron,
+		e.UnsetEnv,
+	})
 }
 
 // Key identifies the request in the store.

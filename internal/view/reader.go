@@ -197,7 +197,7 @@ type Listing struct {
 	States []fleet.TaskState
 	Tags   []string
 	Dir    string // only the tasks of the checkout that holds this folder
-	Words  string // each is in the title, in any case, or is the id
+	Words  string // each is in the title, in any case; ids and ranges may instead name the task
 	Paused bool   // by themselves, or with the fleet
 	Before fleet.TaskID
 	Last   int

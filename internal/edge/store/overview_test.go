@@ -14,6 +14,7 @@ func titlesAreSearchedLiterally(f fixture) {
 	f.put(titled(1, "Über 100% sure"), titled(2, "100 sure"), titled(3, "a_b!"), titled(4, "axb!"))
 	for words, want := range map[string]ids{
 		"üBER": {1}, "0% s": {1}, "a_b": {3}, "b!": {3, 4}, `'\`: nil, "sure über ": {1}, "sure axb": nil, "4": {4}, "#2 sure": {2},
+		"2-3": {2, 3}, "1 3-9": {1, 3, 4}, "1,4": {1, 4}, "2-4 sure": {2}, "100": {1, 2}, "4-2": nil,
 	} {
 		f.equal("tasks with "+words, idsOf(read(f.store.Tasks(f.Context(), Filter{Words: words})).must(f)), want)
 	}

@@ -73,7 +73,7 @@ type Filter struct {
 	Root       string   // the checkout that the tasks were added in
 	Service    string
 	MovedSince time.Time
-	Words      string // each is in the title, in any case, or is the id
+	Words      string // each is in the title, in any case; ids and ranges may instead name the task
 	Pausable   bool   // in a state that a pause holds
 	Paused     bool   // with a pause of their own
 	Before     fleet.TaskID
@@ -84,6 +84,28 @@ type Filter struct {
 const pausable = `state IN ('pending', 'ready', 'running', 'candidate', 'validating', 'reviewing')`
 
 var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+
+// searchClauses narrows a query to the tasks that have each of some words in their title. The words that are ids or
+// ranges may instead name the task: any one of them will do, since no task has two ids.
+func searchClauses(args *params, words string) (query string) {
+	var numbersInTitle, named []string
+	for word := range strings.FieldsSeq(strings.ToLower(words)) {
+		inTitle := `title LIKE ` + args.add("%"+likeLiteral.Replace(word)+"%") + ` ESCAPE '!'`
+		ranges, err := fleet.ParseTaskRanges(strings.ReplaceAll(word, "#", ""))
+		if err != nil {
+			query += ` AND ` + inTitle
+			continue
+		}
+		numbersInTitle = append(numbersInTitle, inTitle)
+		for _, r := range ranges {
+			named = append(named, `id BETWEEN `+args.add(r.First)+` AND `+args.add(r.Last))
+		}
+	}
+	if len(named) > 0 {
+		query += ` AND (` + strings.Join(numbersInTitle, ` AND `) + ` OR ` + strings.Join(named, ` OR `) + `)`
+	}
+	return query
+}
 
 // clauses ends a query of the tasks.
 func (f Filter) clauses() (query string, args params) {
@@ -104,10 +126,7 @@ func (f Filter) clauses() (query string, args params) {
 	if !f.MovedSince.IsZero() {
 		query += ` AND moved_at >= ` + arg(nanos(f.MovedSince))
 	}
-	for word := range strings.FieldsSeq(strings.ToLower(f.Words)) {
-		id, _ := fleet.ParseTaskID(strings.TrimPrefix(word, "#")) // No task has the id 0.
-		query += ` AND (title LIKE ` + arg("%"+likeLiteral.Replace(word)+"%") + ` ESCAPE '!' OR id = ` + arg(id) + `)`
-	}
+	query += searchClauses(&args, f.Words)
 	if f.Pausable {
 		query += ` AND ` + pausable
 	}

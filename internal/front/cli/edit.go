@@ -42,6 +42,7 @@ not start while you edit.`,
 	timeFlag(cmd, "at", &edit.At, "start no sooner than")
 	flags.Lookup("at").Usage += `; "none" removes the start time`
 	flags.StringVar((*string)(&edit.Cron), "cron", "", "the new cron `SCHEDULE` of a repeating task")
+	flags.StringArrayVar(&edit.UnsetEnv, "unset-env", nil, "remove the entry `NAME` from the task's env (repeatable)")
 	reloadFlag(cmd, &edit.Reload)
 	requestFlag(cmd, &edit.RequestID)
 	edit.Settings = settingFlags(cmd)

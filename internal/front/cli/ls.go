@@ -17,13 +17,14 @@ func lsCommand(a *app) *cobra.Command {
 	var named, tags []string
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "ls [--all] [WORD…]",
+		Use:   "ls [--all] [ID…] [WORD…]",
 		Short: "List unfinished tasks, and what each is doing or waits for",
 		Long: `List the unfinished tasks, and what each is doing or waits for.
 
-With words, search all tasks, finished ones too. A task matches if every word is
-in its title, or is its id.`,
+With ids, ranges or words, search all tasks, finished ones too. A task matches if
+it has one of the ids, and every word is in its title.`,
 		Example: `  midwatch ls --state done,blocked --repo .
+  midwatch ls 3-9 14
   midwatch ls flaky login`,
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "also list done and cancelled tasks")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/request"
 	"github.com/midwatch/midwatch/internal/service"
 )
@@ -36,7 +37,7 @@ stops the agent and resumes it with the message.`,
 		if last := len(args) - 1; file == "" && (last > 0 || last == 0 && reply.Of.Filters()) {
 			args, typed = args[:last], args[last:]
 		}
-		if _, err := taskRanges(args[min(len(args), 1):]); err != nil && file == "" {
+		if _, err := fleet.ParseTaskRanges(args[min(len(args), 1):]...); err != nil && file == "" {
 			return errors.New("the reply must be one argument, so put it in quotes")
 		} else if err != nil {
 			return errors.New("both a reply and --prompt-file were given")

@@ -14,24 +14,10 @@ import (
 	"github.com/midwatch/midwatch/internal/state"
 )
 
-// taskRanges reads ids and ranges, given apart or with commas.
-func taskRanges(args []string) (ranges []fleet.TaskRange, err error) {
-	for _, arg := range args {
-		for word := range strings.SplitSeq(arg, ",") {
-			span, err := fleet.ParseTaskRange(strings.TrimSpace(word))
-			if err != nil {
-				return nil, err
-			}
-			ranges = append(ranges, span)
-		}
-	}
-	return ranges, nil
-}
-
-// taskIDs is taskRanges for a flag, whose tasks need not be looked for.
+// taskIDs reads the ids and ranges of a flag, whose tasks need not be looked for.
 func taskIDs(args []string) (ids []fleet.TaskID, err error) {
 	const most = 100_000
-	ranges, err := taskRanges(args)
+	ranges, err := fleet.ParseTaskRanges(args...)
 	for _, span := range ranges {
 		if span.Last-span.First >= most-fleet.TaskID(len(ids)) {
 			return nil, fleet.Invalid.Errorf("that is over %d tasks", most)
@@ -54,7 +40,7 @@ func selectionFlags(cmd *cobra.Command, of *request.Selection) {
 	cmd.Flags().StringArrayVar(&of.Tag, "tag", nil,
 		"select only the tasks with this `TAG`; tasks from tonight.md have the tag tonight (repeatable)")
 	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
-		if of.Tasks, err = taskRanges(args); err != nil {
+		if of.Tasks, err = fleet.ParseTaskRanges(args...); err != nil {
 			return err
 		}
 		return of.Validate()

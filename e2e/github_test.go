@@ -38,3 +38,21 @@ func TestReviewOpensAPullRequestForWorkThatIsDone(t *testing.T) {
 	w.contains("a second one", w.exits(2, "review", done.ID, "--pr").stderr, "has a pull request already")
 	w.contains("a rejection", w.exits(0, "review", done.ID, "--reject").stderr, "no longer followed")
 }
+
+func TestAPullRequestThatIsMovedOffRejectedWorkIsNotMergedUnasked(t *testing.T) {
+	w := newWorld(t)
+	h := newGitHub(w)
+	below := w.run("success", "--", "touch", "rejected")
+	w.sh("git push -q hub " + below.Branch)
+	w.run("success", "--base", below.Branch, "--pr", "--auto-merge", "--follow-quiet", "1ms", "--", "touch", "follower")
+	w.midwatch("review", below.ID, "--reject")
+
+	pull := h.Pulls()[0]
+	equal(w, "the base", pull.Base, below.Branch)
+	h.Edit(pull.Number, func(i *githubtest.Issue) { i.Base = "main" })
+	h.Run(pull.Head, githubtest.Passing())
+	h.Review(pull.Number, githubtest.Review{State: githubtest.Approved})
+	w.eventually("it is merged, or left to a person", func() bool { return len(w.status().Alerts) > 0 || h.Pulls()[0].MergedAs != "" })
+	equal(w, "what it was merged as", h.Pulls()[0].MergedAs, "")
+	w.contains("the alert", w.status().Alerts[0].Message, "the work of task 1, which was rejected")
+}

@@ -151,6 +151,9 @@ func reviewAgain(w *world, b *browser) {
 	b.find(".doubt", "It has new work").lacks(".code", "Round 3")
 	b.looked("1 Retry").press("a").find(".toast.bad", "new work since you read it")
 	b.tabTo(".doubt button", "Read that").press("Enter").find(".code-line.added", "// Round 3")
+
+	w.sh("git switch -q " + w.show("1").Branch + " && echo '// By hand' >> upload/client.go && git commit -qam Hand && git switch -q main")
+	b.click(".doubt button", "Read that").find(".code-line.added", "// By hand").lacks(".doubt", "It has new work")
 	b.looked("1 Retry").press("a").find("h1", "2 Speed up the tests")
 	equal(w, "the first task", w.reviewState("1"), "accepted")
 }

@@ -37,6 +37,28 @@ func TestReviewDecidesWithOneKeyEach(t *testing.T) {
 	screen.press("d").expect("d shows all").expect("Say more").press("a").expect("accepted").exits(0)
 }
 
+func TestReviewLandsNoCommitThatWasMadeByHandUnread(t *testing.T) {
+	w := newWorld(t)
+	branch := w.run("success", "--", "touch", "work").Branch
+	commit := func(name string) {
+		w.sh("git switch -q " + branch + " && echo " + name + " > hand && git add hand && git commit -qm Hand && git switch -q main")
+	}
+	screen := w.terminal("midwatch", "review").expect("land on main")
+	commit("while-reading")
+	w.midwatch("pause")
+	screen.press("l").expect("new work since you read it").expect("while-reading").press("q").exits(0)
+
+	w.terminal("midwatch", "review").expect("while-reading").press("l").expect("queued to land").exits(0)
+	commit("while-queued")
+	w.midwatch("resume")
+	w.contains("why it waits", w.exits(5, "wait", "1").stdout, "its branch has moved")
+	equal(w, "what has landed", w.tree("main"), "README")
+
+	w.terminal("midwatch", "review").expect("while-queued").press("l").exits(0)
+	w.midwatch("wait", "1")
+	equal(w, "what has landed", w.sh("git show main:hand"), "while-queued")
+}
+
 func TestReviewSaysWhatElseWouldLand(t *testing.T) {
 	w := newWorld(t)
 	w.add("--", "touch", "first")

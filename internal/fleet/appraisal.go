@@ -11,7 +11,25 @@ type Appraisal struct {
 	// Reworked says that the task was rejected, and has been done again since. Its branch still has what was rejected.
 	Reworked bool `json:"reworked,omitempty"`
 	// Seen is the commit that a person last decided on or replied to.
-	Seen string `json:"seen,omitempty"`
+	Seen   string `json:"seen,omitempty"`
+	Merged Merged `json:"merged,omitzero"`
+}
+
+// Merged is how a branch has got a task's work, if not by the task's own landing.
+type Merged struct {
+	Into string `json:"into"`
+	With TaskID `json:"with,omitzero"` // whose landing brought it; 0 if it was found there
+}
+
+// String is empty for the zero value.
+func (m Merged) String() string {
+	switch {
+	case m.Into == "":
+		return ""
+	case m.With != 0:
+		return "landed with task " + m.With.String()
+	}
+	return "merged into " + m.Into
 }
 
 // Ruling is a person's word on work that stays on its branch.
@@ -53,8 +71,12 @@ func (t Task) Unreviewed() bool {
 
 // NeedsApproval reports whether a candidate may not land until a person approves it.
 func (t Task) NeedsApproval() bool {
-	return t.Offered() && !t.InSetOfAnother() && (t.Landing().Human || t.Rejected()) && !t.Candidate.Approved
+	asks := t.Landing().Human || t.Rejected() || t.Candidate.Read != ""
+	return t.Offered() && !t.InSetOfAnother() && asks && !t.Candidate.Approved
 }
+
+// Unread reports whether the tip of a candidate's branch is known to differ from the commit that a person let land.
+func (c Candidate) Unread(tip string) bool { return c.Read != "" && tip != "" && tip != c.Read }
 
 // ReviewBase is the commit since which a reviewer reads the task's work. A pipeline's last step stands for all its steps.
 func (t Task) ReviewBase() string {

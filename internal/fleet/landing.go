@@ -24,6 +24,8 @@ type Candidate struct {
 	Commit       string    `json:"commit,omitempty"` // submitted by a worker; if empty, the head of the task's branch lands
 	Approved     bool      `json:"approved,omitempty"`
 	ReviewErrors int       `json:"mishaps,omitempty"` // how many reviews gave no verdict
+	// Read is the commit that a person had read when they let the task land, if that is known. No other lands unasked.
+	Read string `json:"read,omitempty"`
 
 	ActiveAt time.Time `json:"active_at,omitzero"` // when its last landing run started
 

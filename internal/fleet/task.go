@@ -231,6 +231,8 @@ type Work struct {
 	Cleaned bool   `json:"cleaned,omitempty"` // its branch, snapshots and output were removed
 	// Leftovers says that cleaning has left refs or folders, as the only copy of something.
 	Leftovers bool `json:"leftovers,omitempty"`
+	// GivenUp is what Start and Head were before cleaning gave the work up. A follower may still have those commits.
+	GivenUp Commits `json:"given_up,omitzero"`
 
 	Landed string `json:"landed,omitempty"` // the branch's commit when it was last merged into a target
 	Cargo  *Cargo `json:"cargo,omitempty"`  // as it was last measured, for a review, a landing or a pull request
@@ -242,6 +244,12 @@ type Work struct {
 	// Lost is the epoch of a run whose host was lost. The snapshots of that epoch and of later epochs
 	// may be on the remote though no record names them.
 	Lost int64 `json:"lost,omitempty"`
+}
+
+// Commits are those that Head has and Start lacks.
+type Commits struct {
+	Start string `json:"start"`
+	Head  string `json:"head"`
 }
 
 // Gone returns the work with its worktree given up as deleted, for a later run to restore.

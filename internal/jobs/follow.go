@@ -216,29 +216,53 @@ func (f *pullFollower) answer(ctx context.Context, client forge.Forge, t fleet.T
 
 // merge has the rules decide again on fresh facts, since a merge cannot be undone, and again once it has been tried.
 func (f *pullFollower) merge(ctx context.Context, client forge.Forge, t fleet.Task) error {
-	lookAgain := func() error {
-		pull, err := client.Pull(ctx, t.Pull.Number)
-		if err == nil {
-			delete(f.details, t.ID)
-			t, err = f.report(ctx, client, t, pull)
-		}
+	pull, err := client.Pull(ctx, t.Pull.Number)
+	if err == nil && pull.Open {
+		err = f.measureCargo(ctx, t, pull.Base)
+	}
+	if err != nil {
 		return err
 	}
-	if err := lookAgain(); err != nil || t.Pull.Follow.Merging == "" {
+	if t, err = f.reportAfresh(ctx, client, t, pull); err != nil || t.Pull.Follow.Merging == "" {
 		return err
 	}
 	head := t.Pull.Follow.Merging
-	err := client.Merge(ctx, t.Pull.Number, head)
+	err = client.Merge(ctx, t.Pull.Number, head)
 	if forge.Lasting(err) {
 		refusal := err.Error()
 		_, err = f.decide(ctx, t.ID, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
 			return rules.MergeRefused(m, d, head, refusal)
 		})
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		pull, err = client.Pull(ctx, t.Pull.Number)
 	}
-	return lookAgain()
+	if err == nil {
+		_, err = f.reportAfresh(ctx, client, t, pull)
+	}
+	return err
+}
+
+// reportAfresh is report with nothing remembered of earlier polls.
+func (f *pullFollower) reportAfresh(ctx context.Context, client forge.Forge, t fleet.Task, pull forge.Pull) (fleet.Task, error) {
+	delete(f.details, t.ID)
+	return f.report(ctx, client, t, pull)
+}
+
+// measureCargo records what else a pull request would bring to its base. Its last push measured that too, but a person
+// may have given it another base since.
+func (f *pullFollower) measureCargo(ctx context.Context, t fleet.Task, base string) error {
+	if t.Work.Cleaned { // Git may have collected its commits.
+		return nil
+	}
+	h := f.host
+	cargo, err := h.Tree(t).Targets().CargoAt(ctx, remoteOf(ctx, h, t), base, t.Pull.Pushed, h.Store.Task)
+	if err == nil {
+		_, err = f.decide(ctx, t.ID, func(m rules.Moment, d fleet.Dossier) (fleet.Change, error) {
+			return rules.PullMeasured(m, d, t.Pull.Pushed, cargo)
+		})
+	}
+	return err
 }
 
 func (f *pullFollower) decide(ctx context.Context, id fleet.TaskID, rule state.TaskRule) (fleet.Task, error) {

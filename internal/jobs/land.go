@@ -34,7 +34,7 @@ func (l lander) land(ctx context.Context, id fleet.TaskID) error {
 	if err != nil || !t.Candidate.Passed.Exists() {
 		return err
 	}
-	tree, heads := l.host.Tree(t), landedHeads(t.Candidate)
+	tree, batch := l.host.Tree(t), wholeBatch(t)
 	for seen := (rules.Inspection{Merge: t.Candidate.Passed.Merge}); ; seen.Moves++ {
 		seen.Target, seen.Err = tree.Targets().Inspect(ctx, seen.Merge)
 		if ctx.Err() != nil || worktree.Transient(seen.Err) {
@@ -43,8 +43,8 @@ func (l lander) land(ctx context.Context, id fleet.TaskID) error {
 		if t, err = l.record(ctx, id, seen); err != nil {
 			return err
 		}
-		if t.State == fleet.TaskDone { // It may have brought the work of the tasks that it follows.
-			return state.NoteMerged(ctx, commands(l.host, l.host.Env).State, heads...)
+		if t.State == fleet.TaskDone {
+			return l.noteCarried(ctx, batch)
 		}
 		if !t.Candidate.Moving {
 			return nil
@@ -73,11 +73,17 @@ func (l lander) record(ctx context.Context, id fleet.TaskID, seen rules.Inspecti
 	return l.host.Store.Task(ctx, id)
 }
 
-// landedHeads returns the branches' commits that a candidate's landing has merged, or squashed.
-func landedHeads(c fleet.Candidate) []string {
-	heads := []string{c.Passed.Merge.Head}
-	for _, m := range c.Batch.Members {
-		heads = append(heads, m.Merge.Head)
+// noteCarried records the other tasks whose work a batch has brought along, such as those that its tasks follow.
+func (l lander) noteCarried(ctx context.Context, batch []fleet.Member) (failures error) {
+	s := commands(l.host, l.host.Env).State
+	for _, landed := range batch {
+		failures = errors.Join(failures, state.NoteCarried(ctx, s, landed))
 	}
-	return heads
+	return failures
+}
+
+// wholeBatch returns a candidate that has passed, and then the members of its batch.
+func wholeBatch(t fleet.Task) []fleet.Member {
+	leader := fleet.Member{Task: t.ID, Merge: t.Candidate.Passed.Merge, Riders: t.Work.Cargo.Tasks()}
+	return append([]fleet.Member{leader}, t.Candidate.Batch.Members...)
 }

@@ -68,15 +68,15 @@ func DecisionsOn(t fleet.Task) []fleet.Decision {
 	return slices.DeleteFunc(fleet.Decisions(), func(d fleet.Decision) bool { return !possible[d] })
 }
 
-// MayDecide refuses a task with no finished work, and one whose work is no longer the commit that the person has read.
+// MayDecide refuses a task with no finished work, and one whose branch's tip is not the commit that the person has read.
 // That commit may be abbreviated, or empty if it is not known.
-func MayDecide(a fleet.Actor, dossier fleet.Dossier, read string) error {
+func MayDecide(a fleet.Actor, dossier fleet.Dossier, read, tip string) error {
 	t := dossier.Task
 	var refusal error
 	switch {
 	case t.State != fleet.TaskDone && !t.Unreviewed():
 		refusal = fleet.Conflict.Errorf("task %d is %s, so it has no finished work to review", t.ID, t.State)
-	case !strings.HasPrefix(t.Work.Head, read):
+	case !strings.HasPrefix(tip, read):
 		refusal = fleet.Conflict.Errorf("task %d has new work since you read it", t.ID).Try("read it again")
 	}
 	return cmp.Or(MayGovern(a, "review a task"), refusal, checkUnattended(dossier))
@@ -92,7 +92,7 @@ func Rule(m Moment, dossier fleet.Dossier, ruling fleet.Ruling, note string) (fl
 	}
 	switch {
 	case t.State == fleet.TaskBlocked:
-		passReviewGates(d, dossier, fleet.OptionKeep, note)
+		passReviewGates(d, dossier, string(ruling), note)
 		d.markDone(dossier, &t, reason)
 	case t.Appraisal.Ruling == ruling:
 		return d.done()
@@ -102,7 +102,7 @@ func Rule(m Moment, dossier fleet.Dossier, ruling fleet.Ruling, note string) (fl
 	default:
 		d.restate(&t, reason)
 	}
-	t.Appraisal = fleet.Appraisal{Ruling: ruling, Seen: t.Work.Head}
+	t.Appraisal = fleet.Appraisal{Ruling: ruling, Seen: t.Work.Head, Merged: t.Appraisal.Merged}
 	t.Declined = t.Rejected()
 	if t.Rejected() {
 		stopFollowing(d, &t) // Or its pull request could still be merged unasked.
@@ -156,7 +156,8 @@ func passReviewGates(d *draft, dossier fleet.Dossier, answer, note string) {
 }
 
 // Approve lets work land that a gate holds for its review. Concerns must be accepted in so many words.
-func Approve(m Moment, dossier fleet.Dossier, accept bool) (fleet.Change, error) {
+// Read is the commit that the person has read, if that is known.
+func Approve(m Moment, dossier fleet.Dossier, read string, accept bool) (fleet.Change, error) {
 	d := m.draft()
 	t := dossier.Task
 	if !accept {
@@ -168,21 +169,31 @@ func Approve(m Moment, dossier fleet.Dossier, accept bool) (fleet.Change, error)
 		}
 	}
 	passReviewGates(d, dossier, fleet.OptionApprove, "")
-	approveCandidate(d, &t)
+	approveCandidate(d, &t, read)
 	d.unblock(dossier.Gates, &t, "approved by "+m.Actor.String())
 	d.putTask(t)
 	return d.done()
 }
 
-func approveCandidate(d *draft, t *fleet.Task) {
+func approveCandidate(d *draft, t *fleet.Task, read string) {
 	t.Candidate.Since = d.Now
-	t.Candidate.Approved = true
+	t.Candidate.Approved, t.Candidate.Read = true, read
 	t.Appraisal = fleet.Appraisal{Seen: t.Work.Head}
 	acceptConcerns(t)
 }
 
+// unreadVerdict stops a landing whose branch is no longer at the commit that was read.
+func unreadVerdict(t fleet.Task, tip string) fleet.Verdict {
+	return fleet.Verdict{
+		Outcome: fleet.Blocked,
+		Reason:  fmt.Sprintf("its branch has moved from %.12s, which you read, to %.12s", t.Candidate.Read, tip),
+		Remedy:  fmt.Sprintf("`midwatch review %d` shows the change as it is now", t.ID),
+	}
+}
+
 // Propose sends finished work to a pull request that it was not added with. Spec is the task's, with that request.
-func Propose(m Moment, dossier fleet.Dossier, spec fleet.Spec, env string) (fleet.Change, error) {
+// A pull request gets the commit that has passed the checks, so that must still be the tip of the branch.
+func Propose(m Moment, dossier fleet.Dossier, tip string, spec fleet.Spec, env string) (fleet.Change, error) {
 	d := m.draft()
 	t := dossier.Task
 	d.refuse(refuseRejected(t))
@@ -191,6 +202,9 @@ func Propose(m Moment, dossier fleet.Dossier, spec fleet.Spec, env string) (flee
 		d.refuse(fleet.Conflict.Errorf("task %d has a pull request already: %s", t.ID, t.Pull.URL))
 	case !slices.Contains(DecisionsOn(t), fleet.DecidePull):
 		d.refuse(fleet.Conflict.Errorf("task %d has no unmerged branch of midwatch's to open a pull request with", t.ID))
+	case tip != t.Work.Head:
+		d.refuse(fleet.Conflict.Errorf("the branch of task %d has moved since its checks, so a pull request would differ from it", t.ID).
+			Try("`midwatch reply %d TEXT` has it go on from there; or push the branch yourself", t.ID))
 	}
 	passReviewGates(d, dossier, string(fleet.DecidePull), "")
 	t.Spec, t.Env = spec, env
@@ -204,13 +218,14 @@ func Propose(m Moment, dossier fleet.Dossier, spec fleet.Spec, env string) (flee
 	return d.done()
 }
 
-// FoundMerged records that done work needs no review any more, since its target has got it in some other way.
-func FoundMerged(m Moment, tasks []fleet.Task) fleet.Change {
+// FoundMerged records that a branch has got some done tasks' work in another way than by their own landings. Such work
+// needs no review any more.
+func FoundMerged(m Moment, tasks []fleet.Task, how fleet.Merged) fleet.Change {
 	d := m.draft()
 	for _, t := range tasks {
-		if t.State == fleet.TaskDone && t.Unreviewed() {
-			t.Appraisal = fleet.Appraisal{Seen: t.Work.Head}
-			d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: t.Target() + " has its work, so it needs no review"})
+		if t.State == fleet.TaskDone && !t.Rejected() {
+			t.Appraisal = fleet.Appraisal{Ruling: t.Appraisal.Ruling, Seen: t.Work.Head, Merged: how}
+			d.log(fleet.Event{Kind: fleet.EventWatch, Task: t.ID, Reason: "its work has been " + how.String()})
 			d.putTask(t)
 		}
 	}

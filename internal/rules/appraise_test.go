@@ -44,7 +44,7 @@ func TestRejectedWorkNeverLandsUnasked(t *testing.T) {
 	expect.Equal(t, "what is left to decide", DecisionsOn(w.tasks[1]), []fleet.Decision{fleet.DecideAccept, fleet.DecideReply})
 	expect.Equal(t, "why land --all leaves it", OmissionOf(w.tasks[1], nil), "was rejected")
 	w.refuses(Land(w.moment, []LandRequest{{Dossier: w.dossier(1), Landing: fleet.Landing{Into: "main"}, Accept: true}}))
-	w.refuses(Propose(w.moment, w.dossier(1), w.tasks[1].Spec, ""))
+	w.refuses(Propose(w.moment, w.dossier(1), "head", w.tasks[1].Spec, ""))
 
 	task := w.tasks[1]
 	task.Spec.Landing.Human = false
@@ -52,7 +52,7 @@ func TestRejectedWorkNeverLandsUnasked(t *testing.T) {
 	w.retry(1)
 	w.run(1, fleet.Success)
 	w.expect("blocked")
-	w.commit(Approve(w.moment, w.dossier(1), false))
+	w.commit(Approve(w.moment, w.dossier(1), "", false))
 	w.expect("candidate")
 	expect.Equal(t, "it is rejected still", w.tasks[1].Rejected(), false)
 }
@@ -80,9 +80,48 @@ func TestWorkThatWasRejectedRidesWithNoOtherUntilItIsReviewed(t *testing.T) {
 }
 
 func TestADecisionIsAboutTheCommitThatWasRead(t *testing.T) {
-	done := fleet.Dossier{Task: fleet.Task{State: fleet.TaskDone, Work: fleet.Work{Head: "abcdef"}}}
+	done := fleet.Dossier{Task: fleet.Task{State: fleet.TaskDone, Work: fleet.Work{Head: "123456"}}}
 	for read, allowed := range map[string]bool{"": true, "abcdef": true, "abc": true, "123456": false} {
-		expect.Equal(t, "having read "+read, MayDecide(ada, done, read) == nil, allowed)
+		expect.Equal(t, "having read "+read, MayDecide(ada, done, read, "abcdef") == nil, allowed)
 	}
-	expect.Equal(t, "a run may", MayDecide(fleet.Actor{Kind: fleet.ByRun}, done, "") == nil, false)
+	expect.Equal(t, "a run may", MayDecide(fleet.Actor{Kind: fleet.ByRun}, done, "", "") == nil, false)
+}
+
+func TestAPullRequestIsNotOpenedWithOtherWorkThanTheBranchHas(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.run(1, fleet.Success)
+	w.refuses(Propose(w.moment, w.dossier(1), "by hand", w.tasks[1].Spec, ""))
+	_, err := Propose(w.moment, w.dossier(1), "head", w.tasks[1].Spec, "")
+	expect.Equal(t, "the error with the branch as it was checked", err, nil)
+}
+
+func TestABranchThatMovesWhileItWaitsToLandComesBackForReview(t *testing.T) {
+	w := newWorld(t).add(spec())
+	w.run(1, fleet.Success)
+	w.commit(Land(w.moment, []LandRequest{{Dossier: w.dossier(1), Landing: fleet.Landing{Into: "main"}, Read: "head"}}))
+	assembleAt := func(tip string) Action {
+		w.expect("candidate")
+		w.commit(w.tryStart(1))
+		j := w.journal(1)
+		next := j.Next(Result{Of: Action{Kind: DoAssemble}, Merge: fleet.Merge{Into: "main", Base: "base", Head: tip, Commit: "merge"}})
+		w.commit(j.Change())
+		return next
+	}
+	stopped := assembleAt("by hand").Verdict
+	w.commit(w.tryFinish(w.tasks[1].LastRun(), stopped))
+	expect.Equal(t, "it is unreviewed", w.tasks[1].Unreviewed(), true)
+	expect.Mentions(t, "its gate", w.openGates(1)[0].Question, "from head, which you read, to by hand")
+
+	w.commit(Approve(w.moment, w.dossier(1), "by hand", false))
+	expect.Equal(t, "what becomes of the commit once it is read", assembleAt("by hand").Verdict.Outcome, fleet.Success)
+}
+
+func TestAGateTellsOfTheRulingThatClosedIt(t *testing.T) {
+	for _, ruling := range []fleet.Ruling{fleet.RulingAccepted, fleet.RulingRejected} {
+		w := newWorld(t).add(lands(fleet.Landing{Into: "main", Human: true}))
+		w.run(1, fleet.Success)
+		change, err := Rule(w.moment, w.dossier(1), ruling, "")
+		w.commit(change, err)
+		expect.Mentions(t, "what the phone is told", Epilogue(change.Gates[0], nil), `was answered "`+string(ruling)+`"`)
+	}
 }

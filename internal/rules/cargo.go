@@ -112,3 +112,13 @@ func PullStopped(m Moment, dossier fleet.Dossier, commit string, cargo *fleet.Ca
 	}
 	return d.done()
 }
+
+// PullMeasured records the cargo of the commit that is in a done task's pull request.
+func PullMeasured(m Moment, dossier fleet.Dossier, commit string, cargo *fleet.Cargo) (fleet.Change, error) {
+	d := m.draft()
+	if t := dossier.Task; t.State == fleet.TaskDone && t.Pull.Pushed == commit && !alike(t.Work.Cargo, cargo) {
+		t.Work.Cargo = cargo
+		d.putTask(t)
+	}
+	return d.done()
+}

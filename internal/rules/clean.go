@@ -45,6 +45,7 @@ func Cleaned(m Moment, t fleet.Task, start, head string, leftovers bool) (fleet.
 	if head == "" && work.Head != "" {
 		reason += fmt.Sprintf(", who gave up its work at %.12s", work.Head)
 		t.Conversation = fleet.Conversation{}
+		work.GivenUp = fleet.Commits{Start: work.Start, Head: work.Head}
 		work.Changes = nil
 		work.Landed = ""
 		setSetback(&t, "")

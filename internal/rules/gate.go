@@ -163,7 +163,7 @@ func (d *draft) applyAnswer(dossier fleet.Dossier, gate fleet.Gate, option, note
 			clearCargo(&t)
 		}
 		if t.Offered() {
-			approveCandidate(d, &t) // The gate has named its concerns.
+			approveCandidate(d, &t, "") // The gate has named its concerns.
 		} else {
 			t.Approved = true
 			d.addNote(&t, note)

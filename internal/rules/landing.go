@@ -20,7 +20,8 @@ const maxLostRaces = 10
 type LandRequest struct {
 	fleet.Dossier
 	Landing fleet.Landing
-	Accept  bool // its concerns
+	Accept  bool   // its concerns
+	Read    string // the commit that the person has read, if that is known
 }
 
 // Land queues done tasks for their targets, in the order given.
@@ -40,6 +41,7 @@ func Land(m Moment, requests []LandRequest) (fleet.Change, error) {
 		resetStrikes(&t)
 		rejudgeRiders(d, &t)
 		t.Candidate = fleet.Candidate{Since: m.Now.Add(time.Duration(i))} // A nanosecond apart, which keeps their order.
+		t.Candidate.Read, t.Candidate.Approved = request.Read, request.Read != ""
 		d.offer(&t, fmt.Sprintf("%s asked to land it on %s", m.Actor, request.Landing.Into))
 		d.putTask(t)
 	}
@@ -128,6 +130,9 @@ func (d *draft) landingFailed(dossier fleet.Dossier, t *fleet.Task, v fleet.Verd
 	case v.Outcome != fleet.Cancelled && halveBatch(d, dossier, t, v):
 	case v.Outcome == fleet.Blocked && !reviewed && CargoStops(*t):
 		blockForCargo(d, t, fleet.GateLanding)
+	case v.Outcome == fleet.Blocked && t.Candidate.Unread(dossier.Run.Merge.Head):
+		t.Candidate.Approved = false
+		d.block(t, fleet.GateReview, v)
 	case v.Outcome == fleet.SetupFailed || v.Outcome == fleet.Cancelled:
 		d.block(t, fleet.GateLanding, v)
 	case reviewed && v.Outcome != fleet.Rejected:

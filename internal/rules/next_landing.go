@@ -41,12 +41,16 @@ func (j *Journal) afterAssemble(last Result) Action {
 	j.task.Candidate.Batch.Members = last.Merged
 	j.run.Clash = last.Clash
 	j.edited = true
-	if last.Failure != nil || CargoStops(j.task) { // That is the leader's own.
+	unread := j.task.Candidate.Unread(last.Merge.Head)
+	if last.Failure != nil || CargoStops(j.task) || unread { // That is the leader's own.
 		j.task.Candidate.Batch.Members = nil
 	}
 	switch f := last.Failure; {
 	case CargoStops(j.task): // Before a conflict, which the agent would resolve for nothing.
 		return dismantle(cargoVerdict(j.task))
+	case unread:
+		j.run.Merge.Head = last.Merge.Head
+		return dismantle(unreadVerdict(j.task, last.Merge.Head))
 	case f != nil && f.Conflicts != "":
 		reason := fmt.Sprintf("its branch conflicts with %s, in %s", j.task.Landing().Into, f.Conflicts)
 		return dismantle(fleet.Verdict{Outcome: fleet.Conflicted, Reason: reason})

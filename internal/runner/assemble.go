@@ -54,7 +54,7 @@ func (r *runner) arrivalOf(ctx context.Context, t fleet.Task, cargoes map[fleet.
 		Fits: func(m fleet.Merge) bool {
 			cargo, err := own.Targets().Cargo(ctx, m, r.host.Store.Task)
 			t.Work.Cargo, cargoes[t.ID] = cargo, cargo
-			return err == nil && !rules.CargoStops(t)
+			return err == nil && !rules.CargoStops(t) && !t.Candidate.Unread(m.Head)
 		},
 	}
 }

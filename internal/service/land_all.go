@@ -129,5 +129,9 @@ func (q queuer) omission(ctx context.Context, r *worktree.Rehearsal, t fleet.Tas
 	if has, err := r.Absorbed(ctx, tree, landing.Into, squashed[landing.Into]); has || err != nil {
 		return rules.OmitLanded, err
 	}
-	return "", nil
+	cargo, err := tree.Targets().CargoFor(ctx, landing.Into, q.state.Store.Task)
+	if rejected := cargo.Rejected(); rejected != 0 {
+		return rules.Omission(fmt.Sprintf("has the work of task %d, which was rejected", rejected)), nil
+	}
+	return "", err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/plan"
 	"github.com/midwatch/midwatch/internal/request"
@@ -58,16 +59,21 @@ type reviewer struct {
 // reviewPlan is what git and the settings say about a task, as it was at some revision.
 type reviewPlan struct {
 	rev      fleet.Revision
+	head     string              // the task's recorded commit
+	tip      string              // of its branch, if the decision depends on that
 	landings []rules.LandRequest // none if it has landed already
 	spec     fleet.Spec          // with its pull request
 }
 
 func (r reviewer) prepare(ctx context.Context, t fleet.Task) (err error) {
 	s := r.service.State
-	if err := rules.MayDecide(s.Actor, fleet.Dossier{Task: t}, r.asked.Commit); err != nil {
+	p := reviewPlan{rev: t.Rev, head: t.Work.Head}
+	if r.asked.Commit != "" || r.asked.Decision == fleet.DecidePull {
+		p.tip = worktree.CommitToReview(ctx, s.Tree(t))
+	}
+	if err := rules.MayDecide(s.Actor, fleet.Dossier{Task: t}, r.asked.Commit, p.tip); err != nil {
 		return err
 	}
-	p := reviewPlan{rev: t.Rev}
 	switch decision := r.asked.Decision; {
 	case decision == fleet.DecideReply:
 		err = prepareRerun(ctx, s, t, true)
@@ -84,7 +90,10 @@ func (r reviewer) prepare(ctx context.Context, t fleet.Task) (err error) {
 
 func (r reviewer) decide(d fleet.Dossier) (fleet.Change, error) {
 	m, p := r.service.State.Moment(), r.plans[d.Task.ID]
-	if err := rules.MayDecide(m.Actor, d, r.asked.Commit); err != nil {
+	if d.Task.Work.Head != p.head { // A run has ended since.
+		p.tip = d.Task.Work.Head
+	}
+	if err := rules.MayDecide(m.Actor, d, r.asked.Commit, p.tip); err != nil {
 		return fleet.Change{}, err
 	}
 	switch decision := r.asked.Decision; {
@@ -98,9 +107,12 @@ func (r reviewer) decide(d fleet.Dossier) (fleet.Change, error) {
 	case p.rev != d.Task.Rev:
 		return fleet.Change{}, fleet.Conflict.Errorf("task %d has changed just now", d.Task.ID).Try("try again")
 	case decision == fleet.DecidePull:
-		return rules.Propose(m, d, p.spec, r.env)
+		return rules.Propose(m, d, p.tip, p.spec, r.env)
 	case d.Task.State == fleet.TaskBlocked:
-		return rules.Approve(m, d, r.asked.Accept)
+		return rules.Approve(m, d, p.tip, r.asked.Accept)
+	}
+	for i := range p.landings {
+		p.landings[i].Read = p.tip
 	}
 	return rules.Land(m, p.landings)
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/midwatch/midwatch/internal/edge/store"
 	"github.com/midwatch/midwatch/internal/edge/worktree"
@@ -10,9 +11,9 @@ import (
 	"github.com/midwatch/midwatch/internal/rules"
 )
 
-// NoteMerged takes work out of the review that its target has got in another way: by hand, or with a follower's landing.
-// Squashed names commits that have landed as others. It is only bookkeeping, so a caller may ignore a failure.
-func NoteMerged(ctx context.Context, s *State, squashed ...string) error {
+// NoteMerged takes work out of the review that a person has merged, squashed or cherry-picked into its target.
+// It is only bookkeeping, so a caller may ignore a failure.
+func NoteMerged(ctx context.Context, s *State) error {
 	if s.Actor.Kind == fleet.ByRun {
 		return nil
 	}
@@ -24,22 +25,35 @@ func NoteMerged(ctx context.Context, s *State, squashed ...string) error {
 			byTarget[key] = append(byTarget[key], t)
 		}
 	}
-	var merged []fleet.Task
 	for _, tasks := range byTarget {
-		found, failure := worktree.Merged(ctx, s.Tree(tasks[0]), tasks, squashed)
-		merged, err = append(merged, found...), errors.Join(err, failure)
+		merged, failure := worktree.Merged(ctx, s.Tree(tasks[0]), tasks)
+		err = errors.Join(err, failure, recordMerged(ctx, s, merged, fleet.Merged{Into: tasks[0].Target()}))
 	}
-	if len(merged) == 0 {
+	return err
+}
+
+// NoteCarried records which of its riders a task's landing has brought all the work of.
+func NoteCarried(ctx context.Context, s *State, landed fleet.Member) error {
+	riders, err := s.Store.TasksByID(ctx, landed.Riders)
+	riders = slices.DeleteFunc(riders, func(t fleet.Task) bool { return t.Work.Landed == t.Work.Head || t.Appraisal.Merged.With != 0 })
+	if len(riders) == 0 || err != nil {
 		return err
 	}
-	if failure := s.CheckVersion(ctx); failure != nil {
-		return failure
+	carried, err := worktree.Within(ctx, s.Tree(riders[0]), riders, landed.Merge.Head)
+	return errors.Join(err, recordMerged(ctx, s, carried, fleet.Merged{Into: landed.Merge.Into, With: landed.Task}))
+}
+
+func recordMerged(ctx context.Context, s *State, tasks []fleet.Task, how fleet.Merged) error {
+	if len(tasks) == 0 {
+		return nil
+	}
+	if err := s.CheckVersion(ctx); err != nil {
+		return err
 	}
 	m := s.Moment()
 	m.Actor = fleet.Actor{Kind: fleet.ByDaemon}
-	failure := s.Store.Commit(ctx, rules.FoundMerged(m, merged))
-	if errors.Is(failure, store.ErrStale) { // The next look finds them again.
+	if err := s.Store.Commit(ctx, rules.FoundMerged(m, tasks, how)); !errors.Is(err, store.ErrStale) {
 		return err
 	}
-	return errors.Join(err, failure)
+	return nil // The next look finds them again.
 }

@@ -16,7 +16,7 @@ import (
 // Change is a task's work as a reviewer reads it.
 type Change struct {
 	Task        fleet.TaskID `json:"task"`
-	Commit      string       `json:"commit" doc:"the task's last, to be sent with a decision"`
+	Commit      string       `json:"commit" doc:"the last on its branch, to be sent with a decision"`
 	Version     string       `json:"version" doc:"differs if the files or their lines may"`
 	SinceReview bool         `json:"since_review" doc:"it is only what is new since the last review"`
 	Caveat      string       `json:"caveat,omitempty" doc:"why it is not quite what was asked for"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/midwatch/midwatch/internal/base/text"
 	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/edge/worktree"
 	"github.com/midwatch/midwatch/internal/fleet"
 	"github.com/midwatch/midwatch/internal/rules"
 )
@@ -96,6 +97,26 @@ func (v Reader) ReviewOf(ctx context.Context, ids ...fleet.TaskID) (items []Revi
 		return err
 	})
 	return items, err
+}
+
+// ReviewAtCommit is one task's item, with the commit that a decision on it would be about.
+type ReviewAtCommit struct {
+	ReviewItem
+	Commit string `json:"commit" doc:"the last on its branch; unlike the task's own, it may have been made by hand"`
+}
+
+// Review reads the commit before the item. If new work comes in between, the commit is the old one, and a decision is refused.
+func (v Reader) Review(ctx context.Context, id fleet.TaskID) (ReviewAtCommit, error) {
+	t, err := v.state.Store.Task(ctx, id)
+	if err != nil {
+		return ReviewAtCommit{}, err
+	}
+	commit := worktree.CommitToReview(ctx, v.state.Tree(t))
+	items, err := v.ReviewOf(ctx, id)
+	if err != nil {
+		return ReviewAtCommit{}, err
+	}
+	return ReviewAtCommit{items[0], commit}, nil
 }
 
 func (v Reader) reviewItems(ctx context.Context, r store.Reader, tasks, unreviewed []fleet.Task) ([]ReviewItem, error) {

@@ -29,6 +29,8 @@ func (t Task) Standing() string {
 		return "landed on " + t.Evidence.LandedOn
 	case t.PullRequest != "" && t.ReviewState == Reviewed:
 		return t.PullRequest + " " + t.PullState.Phrase()
+	case t.Merged != nil:
+		return t.Merged.Words
 	case t.Planner:
 		return "a plan"
 	case t.ReviewState == Reviewed:
@@ -112,7 +114,7 @@ func whereWorkIs(t fleet.Task) string {
 	if state == "" || state == Reviewed || !t.HasCommits() || t.Work.Cleaned || t.Work.Branch == "" || t.Pull.Number != 0 {
 		return ""
 	}
-	if t.Proof.Merge.Into != "" && !t.Undone.Happened() {
+	if t.Proof.Merge.Into != "" && !t.Undone.Happened() || t.Appraisal.Merged.Into != "" {
 		return ""
 	}
 	return "Its work is on the branch `" + t.Work.Branch + "`, and midwatch has not merged it."

@@ -63,6 +63,7 @@ type Task struct {
 	Concerns    []Concern   `json:"concerns"`
 	ReviewState ReviewState `json:"review_state" doc:"unreviewed, accepted, rejected or reviewed; empty with no finished work"`
 	Cargo       *Cargo      `json:"cargo"` // as it was last measured
+	Merged      *Merged     `json:"merged" doc:"how a branch has got its work, if not by its own landing"`
 
 	Undoes   *fleet.TaskID `json:"undoes"`
 	UndoneBy *fleet.TaskID `json:"undone_by"`
@@ -139,6 +140,13 @@ type Evidence struct {
 	Review   string       `json:"review"`
 	LandedOn string       `json:"landed_on"`
 	Lines    []string     `json:"lines" doc:"its checks and its review, in words"`
+}
+
+// Merged is how a branch has got a task's work: by hand, or with another task's landing.
+type Merged struct {
+	Into  string        `json:"into"`
+	With  *fleet.TaskID `json:"with"`
+	Words string        `json:"words"`
 }
 
 // Detail is a task with what only `show` has room for.
@@ -285,6 +293,9 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		PausedUntil: optional(t.PausedUntil), Cron: t.Cron.Expression,
 		LastOccurrence: optional(t.Cron.Last), OccurrenceOf: optional(t.OccurrenceOf),
 		ReviewState: reviewStateOf(t), Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
+	}
+	if m := t.Appraisal.Merged; m.Into != "" && t.State == fleet.TaskDone && !t.Rejected() {
+		v.Merged = &Merged{m.Into, optional(m.With), m.String()}
 	}
 	if t.Spec.Planning.On {
 		v.Planner, v.Branch, v.Changes = true, "", nil

@@ -63,7 +63,7 @@ func (t *Tree) Diff(ctx context.Context, w io.Writer, form DiffForm) (fleet.Diff
 
 // latest returns the git tree or commit with the task's newest work.
 func (t *Tree) latest(ctx context.Context) (string, error) {
-	if t.task.State != fleet.TaskDone && !t.task.Offered() {
+	if !isFinished(t.task) {
 		if t.Exists() && (t.Linked() || files.IsDir(filepath.Join(t.Work.Dir, ".git"))) {
 			return t.exportFiles(ctx)
 		}
@@ -73,6 +73,9 @@ func (t *Tree) latest(ctx context.Context) (string, error) {
 	}
 	return t.tip(ctx)
 }
+
+// isFinished reports whether a task's work is its branch, and no longer the files of its workspace.
+func isFinished(t fleet.Task) bool { return t.State == fleet.TaskDone || t.Offered() }
 
 // exportFiles gives the user's repository the workspace's files as they are now, and returns their tree.
 func (t *Tree) exportFiles(ctx context.Context) (tree string, err error) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/fleet"
 )
 
@@ -59,29 +58,4 @@ func (t *Tree) FilesWithConflictMarkers(ctx context.Context, predecessors []flee
 func (g git) filesWithMarkers(ctx context.Context, where string) ([]string, error) {
 	out, _, err := g.ask(ctx, "grep", "-lIzE", "-e", "^(<{7}|>{7}) ", where, "--")
 	return splitNUL(out), err
-}
-
-// Merged returns those of some tasks whose last commit is in their target, or behind one of the commits also. The tasks
-// have one repository and one target, and tree is any one's. Nothing is fetched.
-func Merged(ctx context.Context, tree *Tree, tasks []fleet.Task, also []string) ([]fleet.Task, error) {
-	g := tree.repo.git
-	if tree.repo.onOtherHost() || !files.IsDir(g.dir) {
-		return nil, nil
-	}
-	var heads []string
-	for _, t := range tasks {
-		heads = append(heads, t.Work.Head)
-	}
-	present, err := g.commits(ctx, heads, "--no-walk") // A commit that this host lacks would pass for merged.
-	if err != nil {
-		return nil, err
-	}
-	for _, has := range append([]string{g.targets + tasks[0].Target()}, also...) {
-		heads = append(heads, "^"+has)
-	}
-	unmerged, err := g.commits(ctx, heads)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(tasks), func(t fleet.Task) bool { return !present[t.Work.Head] || unmerged[t.Work.Head] }), nil
 }

@@ -12,7 +12,7 @@ import (
 
 // Basis is what a patch for review compares. It is the first line of that form, as JSON.
 type Basis struct {
-	Head        string   `json:"head"` // the task's last recorded commit
+	Head        string   `json:"head"` // as CommitToReview has it
 	From        string   `json:"from"`
 	To          string   `json:"to"`
 	SinceReview bool     `json:"since_review,omitempty"`
@@ -20,9 +20,28 @@ type Basis struct {
 	Generated   []string `json:"generated,omitempty"`
 }
 
+// CommitToReview returns the commit that a decision on a task is about. For finished work that is the tip of its branch,
+// which a person may have moved since the task's last run. If git cannot tell, it is the recorded commit.
+func CommitToReview(ctx context.Context, t *Tree) string {
+	if !isFinished(t.task) || !t.hasBranch() || t.task.Spec.Place.InPlace {
+		return t.Work.Head
+	}
+	tip, err := t.tip(ctx)
+	if err == nil && tip != t.Work.Head && t.repo.travels() && t.repo.fetch(ctx) == nil { // The clone may only be behind.
+		tip, err = t.tip(ctx)
+	}
+	if err != nil {
+		return t.Work.Head
+	}
+	return tip
+}
+
 // writeForReview writes the form ToReview.
 func writeForReview(ctx context.Context, t *Tree, w io.Writer, form DiffForm, end string) (err error) {
 	b := Basis{Head: t.Work.Head, From: t.task.ReviewBase(), To: end}
+	if isFinished(t.task) {
+		b.Head = end
+	}
 	if b.Generated, err = t.repo.generatedIn(ctx, b.From, end); err != nil {
 		return err
 	}

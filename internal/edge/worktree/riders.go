@@ -187,15 +187,19 @@ func (a *provenance) readClaims(ctx context.Context) error {
 			return err
 		}
 		a.claims = append(a.claims, claim{t, commits})
-		if a.isNew[t.Work.Start] || len(commits) > 0 {
+		if a.isNew[t.Work.Start] || a.isNew[t.Work.GivenUp.Start] || len(commits) > 0 {
 			queue = append(append(queue, t.Spec.After...), t.Parent)
 		}
 	}
 	return nil
 }
 
-// commitsOf returns another task's commits that the target lacks. Work that was given up has none.
+// commitsOf returns another task's commits that the target lacks. Work that was given up has none, unless it was
+// rejected, since that outlasts the branch.
 func (a *provenance) commitsOf(ctx context.Context, t fleet.Task) (commitSet, error) {
+	if gone := t.Work.GivenUp; t.Work.Head == "" && t.Rejected() {
+		return a.tree.repo.git.commits(ctx, []string{gone.Head, "^" + gone.Start, "^" + a.merge.Base})
+	}
 	if t.Work.Head == "" {
 		return nil, nil
 	}

@@ -137,7 +137,7 @@ func (s *screen) printNextSteps(t view.Detail) {
 	if changed {
 		next(fmt.Sprintf("midwatch diff %d", t.ID), "read the change")
 	}
-	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn == "" && t.PullRequest == "" && !rejected {
+	if changed && t.State == fleet.TaskDone && !t.Cleaned && t.Evidence.LandedOn+t.PullRequest == "" && t.Merged == nil && !rejected {
 		if concernLines(t.Task, false) == "" {
 			next(fmt.Sprintf("midwatch land %d", t.ID), "merge it, checked again")
 		} else {

@@ -104,6 +104,9 @@ func stateWords(t view.Task) string {
 	if t.Failed() {
 		return "done, but failed"
 	}
+	if t.Merged != nil {
+		return "done, " + t.Merged.Words
+	}
 	if t.ReviewState == "" || t.ReviewState == view.Reviewed {
 		return string(t.State)
 	}

@@ -8,7 +8,7 @@ import (
 // page is one task, as a column that scrolls. Its first section is the facts, and each file is another. A section is
 // drawn only when it comes into sight, so a large change opens as fast as a small one.
 type page struct {
-	item    view.ReviewItem
+	item    view.ReviewAtCommit
 	change  view.Change
 	trouble error // why there is no change to show
 
@@ -20,7 +20,7 @@ type page struct {
 	section, line int // of the top line on screen
 }
 
-func newPage(item view.ReviewItem, change view.Change, trouble error) *page {
+func newPage(item view.ReviewAtCommit, change view.Change, trouble error) *page {
 	p := &page{item: item, change: change, trouble: trouble, folded: []bool{false}}
 	for _, f := range change.Files {
 		p.folded = append(p.folded, f.Fold != "")

@@ -22,7 +22,7 @@ func pageOf(names []string, lines int) *page {
 			fmt.Fprintf(&written, "+%s:%d\n", name, i+1)
 		}
 	}
-	p := newPage(view.ReviewItem{}, view.Change{Files: written.Files(nil)}, nil)
+	p := newPage(view.ReviewAtCommit{}, view.Change{Files: written.Files(nil)}, nil)
 	p.layOut(60, 10, palette{})
 	return p
 }

@@ -96,16 +96,16 @@ func (m *model) show(at int, how view.Reading) tea.Cmd {
 	m.reading++
 	number, id := m.reading, m.entry().Item.Task.ID
 	return func() tea.Msg {
-		// The item is read first. If new work comes in between, its commit is the old one, and a decision is refused.
-		items, err := m.service.View.ReviewOf(m.ctx, id)
+		// The commit is read first. If new work comes before the change is read, a decision is refused.
+		item, err := m.service.View.Review(m.ctx, id)
 		if err != nil {
 			return read{number: number, err: err}
 		}
 		change, err := m.service.View.Change(m.ctx, id, how)
 		if cargo, err := m.service.View.Cargo(m.ctx, id); err == nil { // The diff leaves out what else would land.
-			items[0].Task.Cargo = cargo
+			item.Task.Cargo = cargo
 		}
-		return read{number: number, page: newPage(items[0], change, err)}
+		return read{number: number, page: newPage(item, change, err)}
 	}
 }
 
@@ -139,13 +139,13 @@ func (m *model) takeRead(r read) {
 	case r.err != nil:
 		m.failure = r.err
 	default:
-		m.page, m.entry().Item = r.page, r.page.item
+		m.page, m.entry().Item = r.page, r.page.item.ReviewItem
 	}
 }
 
 // decide carries a decision out, off the program's loop.
 func (m *model) decide(decision fleet.Decision, words string) tea.Cmd {
-	asked := request.Review{Of: request.Only(m.page.item.Task.ID), Decision: decision, Commit: m.page.item.Task.Commit, Text: words}
+	asked := request.Review{Of: request.Only(m.page.item.Task.ID), Decision: decision, Commit: m.page.item.Commit, Text: words}
 	if decision == fleet.DecideLand {
 		asked.Into, asked.Squash, asked.Accept = m.how.Into, m.how.Squash, true // The page begins with the concerns.
 	}

@@ -27,7 +27,7 @@ type reviewOfMany struct {
 }
 
 type reviewedTask struct {
-	view.ReviewItem
+	view.ReviewAtCommit
 	Advice []string `json:"advice" doc:"what else the decision concerns"`
 }
 
@@ -36,12 +36,8 @@ func getReviewQueue(c call, _ none) (view.ReviewQueue, error) {
 	return c.view.ReviewQueue(c.ctx)
 }
 
-func getReview(c call, id fleet.TaskID, _ none) (view.ReviewItem, error) {
-	items, err := c.view.ReviewOf(c.ctx, id)
-	if err != nil {
-		return view.ReviewItem{}, err
-	}
-	return items[0], nil
+func getReview(c call, id fleet.TaskID, _ none) (view.ReviewAtCommit, error) {
+	return c.view.Review(c.ctx, id)
 }
 
 func reviewTask(c call, id fleet.TaskID, in request.Review) (reviewedTask, error) {

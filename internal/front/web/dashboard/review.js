@@ -18,12 +18,13 @@ function openWork({ id, signal, queue, show = () => {}, failed = () => {} }) {
   const comments = new Comments(id);
   const diff = new Diff({ id, signal, comments });
   const decider = new Decider({ comments, queue });
-  const news = h("p.doubt", { role: "status", hidden: true }, h("span.grow", "It has new work since you began to read."), button("Read that", () => diff.load()));
+  const news = h("p.doubt", { role: "status", hidden: true },
+    h("span.grow", "It has new work since you began to read."), button("Read that", () => diff.load()));
   let item;
   const finished = () => item?.decisions.length > 0;
   const tell = () => {
     if (!item) return;
-    const commit = diff.change?.commit ?? (diff.failure?.kind ? item.task.commit : undefined);
+    const commit = diff.change?.commit ?? (diff.failure?.kind ? item.commit : undefined);
     decider.take(item, commit);
   };
   diff.addEventListener("shown", () => {
@@ -36,7 +37,7 @@ function openWork({ id, signal, queue, show = () => {}, failed = () => {} }) {
     const wasAtWork = item && !finished();
     item = latest;
     if (wasAtWork && finished()) diff.load();
-    else if (finished() && diff.change && diff.change.commit !== item.task.commit) news.hidden = false;
+    else if (finished() && diff.change && diff.change.commit !== item.commit) news.hidden = false;
     show(item);
     diff.take(item);
     tell();
@@ -56,7 +57,8 @@ const KEYS = [
   ["l", "Land it, and accept its concerns"], ["p", "Open its pull request"], ["a", "Accept it, and leave it on its branch"],
   ["r", "Reply, with your comments"], ["x", "Reject it"], ["s", "Skip it for now"],
   ["j k", "Next and previous task"], ["n N", "Next and previous file"], ["o", "Fold or unfold the file"],
-  ["c", "Choose a line with ↑ and ↓; Enter comments on it"], ["d", "Only what has changed since your last review"], ["w", "Wrap long lines, or not"],
+  ["c", "Choose a line with ↑ and ↓; Enter comments on it"],
+  ["d", "Only what has changed since your last review"], ["w", "Wrap long lines, or not"],
 ];
 
 function showKeys() {
@@ -97,7 +99,10 @@ export function reviewPage({ root, id, signal }) {
         lastQueue = { items: others(), count: lastQueue.count - (lastQueue.items.length - others().length) };
         if (!signal.aborted) go(others()[place] ?? others()[0]);
       },
-      extras: () => [button(["Skip", keyHint("s")], skip, "", "skip"), h("button.help", { type: "button", "aria-label": "Keys", title: "Keys", onclick: showKeys }, "?")],
+      extras: () => [
+        button(["Skip", keyHint("s")], skip, "", "skip"),
+        h("button.help", { type: "button", "aria-label": "Keys", title: "Keys", onclick: showKeys }, "?"),
+      ],
     };
     const { diff, decider, foot } = openWork({
       id, signal, queue,
@@ -125,7 +130,9 @@ export function reviewPage({ root, id, signal }) {
   });
 }
 
-const allReviewed = () => h("div.card.welcome", h("h1", "Nothing waits for a review"), h("p.dim", "Finished work stays here until you land, accept or reject it."));
+const allReviewed = () => h("div.card.welcome",
+  h("h1", "Nothing waits for a review"),
+  h("p.dim", "Finished work stays here until you land, accept or reject it."));
 
 function queueList({ items, count: total }, id, found, step) {
   const arrow = (label, sign, by) => h("button", { type: "button", "aria-label": label, title: label, onclick: () => step(by) }, sign);
@@ -145,20 +152,23 @@ function story({ task, prompt, command, spent, doubts, checks, overlaps, overlap
   const part = (title, body) => body && h("div.part", { "data-key": title }, h("h2", title), body);
   const words = (label, text) => text && h("div.words", { tabindex: 0, role: "group", "aria-label": label }, markdown(text));
   const check = (line, i) => h("li", task.evidence.checks[i]?.exit_code === 0 && h("ins", "✓ "), line);
-  const overlap = (other) => h("li", h("a", { href: reviewHref(other.task) }, `${other.task} `, h("bdi", other.title)), " ", h("span.dim", few(other.files)));
+  const overlap = (other) => h("li",
+    h("a", { href: reviewHref(other.task) }, `${other.task} `, h("bdi", other.title)), " ", h("span.dim", few(other.files)));
+  const sameFiles = overlaps.length > 0 && h("ul", overlaps.map(overlap));
+  const route = target && task.branch && `${task.branch} → ${target}`;
   return [
     h("div",
       h("h1", h("a", { href: taskHref(task.id), title: "The task's own page" }, h("span.id", task.id), " ", h("bdi", task.title))),
       h("p.dim",
-        task.review_state !== "unreviewed" && [h("span.badge.idle", task.review_state || task.state), " "],
-        joined(task.owner || task.agent, spent, task.runs.length > 1 && count(task.runs.length, "run"), target && task.branch && `${task.branch} → ${target}`))),
+        task.review_state !== "unreviewed" && [h("span.badge.idle", task.merged?.words ?? (task.review_state || task.state)), " "],
+        joined(task.owner || task.agent, spent, task.runs.length > 1 && count(task.runs.length, "run"), route))),
     doubts.map((doubt) => h("p.doubt", h("span", "It ", prose(doubt)))),
     h("div.card.parts", { "data-key": "parts" },
       part("You asked", words("The prompt", prompt)),
       part("It ran", command && h("div.words", { tabindex: 0, role: "group", "aria-label": "The command" }, h("p.mono", command))),
       part("Its last words", words("Its last words", task.result)),
       part("Checks", checks.length > 0 && h("ul", checks.map(check))),
-      part("Same files as", overlaps_unknown ? h("p.dim", "It changes too many files to tell.") : overlaps.length > 0 && h("ul", overlaps.map(overlap)))),
+      part("Same files as", overlaps_unknown ? h("p.dim", "It changes too many files to tell.") : sameFiles)),
   ];
 }
 

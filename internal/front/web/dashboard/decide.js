@@ -73,7 +73,8 @@ export class Decider {
     if (!ready) return event.repeat || toast(`Nothing was done. Look at task ${task.id} for a moment first.`);
     const commit = this.#commit;
     const unsent = this.#comments.all.length;
-    if (unsent && !(await confirmed(`Your ${count(unsent, "comment")} would not reach the agent. Only a reply sends them.`, label + " anyway"))) return;
+    const warning = `Your ${count(unsent, "comment")} would not reach the agent. Only a reply sends them.`;
+    if (unsent && !(await confirmed(warning, label + " anyway"))) return;
     const accept = decision === "land" && task.concerns.some((concern) => !concern.accepted);
     await this.#send({ decision, commit, accept }).catch((error) => toast(error.message, "bad"));
   }
@@ -111,9 +112,15 @@ export class Decider {
     };
     const redraw = (problem) => draw(dialog, h("form.stack.tight.reply", { onsubmit: send },
       h("h2", title),
-      h("textarea", { rows: 4, draft: comments.replyKey, required: !comments.all.length, placeholder: "What should the agent do next?", "aria-label": "Your reply" }),
+      h("textarea", {
+        rows: 4, draft: comments.replyKey, required: !comments.all.length,
+        placeholder: "What should the agent do next?", "aria-label": "Your reply",
+      }),
       h("ul", comments.all.map((comment) => h("li.row",
-        h("div.grow", h("p.dim.clip", h("bdi", comment.file), ", ", placeName(comment)), h("p.mono.clip", comment.quote.trim()), h("p.said", comment.text)),
+        h("div.grow",
+          h("p.dim.clip", h("bdi", comment.file), ", ", placeName(comment)),
+          h("p.mono.clip", comment.quote.trim()),
+          h("p.said", comment.text)),
         button("Delete", () => remove(comment), "danger")))),
       h("p.problem", { role: "alert" }, problem && prose(problem)),
       h("div.buttons",
@@ -127,7 +134,8 @@ export class Decider {
     const { key, label, short, kind } = DECISIONS[decision];
     const comments = decision === "reply" && this.#comments.all.length;
     const name = short ? [h("span.long", label), h("span.short", short)] : label;
-    const element = action([name, comments && h("span.badge.live", String(comments)), this.#queue && keyHint(key)], (event) => this.decide(decision, event), kind, decision);
+    const content = [name, comments && h("span.badge.live", String(comments)), this.#queue && keyHint(key)];
+    const element = action(content, (event) => this.decide(decision, event), kind, decision);
     if (this.#queue) element.setAttribute("aria-keyshortcuts", key);
     if (!this.#looked && decision !== "reply") element.setAttribute("aria-disabled", "true");
     return element;
@@ -138,9 +146,12 @@ export class Decider {
     const { task, decisions, doubts } = this.#item;
     // A task's page has its own box for a reply.
     const offered = decisions.filter((decision) => decision !== "reply" || this.#queue || this.#comments.all.length);
+    const allDoubts = doubts.map((doubt) => "It " + doubt).join("\n");
     this.element.hidden = !offered.length && !this.#queue;
     draw(this.element,
-      h("p.subject", h("span.task", h("span.id", task.id), " ", h("bdi", task.title)), doubts.length > 0 && h("span.badge.warn", { title: doubts.map((doubt) => "It " + doubt).join("\n") }, count(doubts.length, "doubt"))),
+      h("p.subject",
+        h("span.task", h("span.id", task.id), " ", h("bdi", task.title)),
+        doubts.length > 0 && h("span.badge.warn", { title: allDoubts }, count(doubts.length, "doubt"))),
       h("div.buttons", offered.map((decision) => this.#button(decision)), this.#queue?.extras()));
   }
 }

@@ -39,7 +39,10 @@ export class Diff extends EventTarget {
     this.#id = id;
     this.#signal = signal;
     this.#comments = comments;
-    this.#owner = { task: id, comments, mayComment: () => this.#mayComment(), wants: () => this.#fill(), wantsWhole: (view) => this.#loadWhole(view) };
+    this.#owner = {
+      task: id, comments,
+      mayComment: () => this.#mayComment(), wants: () => this.#fill(), wantsWhole: (view) => this.#loadWhole(view),
+    };
     this.element.append(this.#top, this.#both);
     comments.addEventListener("change", () => this.#drawList());
     comments.addEventListener("replaced", () => this.#views.forEach((view) => view.redrawComments()));
@@ -114,7 +117,8 @@ export class Diff extends EventTarget {
     const lacking = this.#views.filter((view) => !view.fresh && !view.folded);
     const place = (view) => view.element.getBoundingClientRect();
     const below = lacking.find((view) => place(view).bottom > 0);
-    const near = below && place(below).top < 3 * innerHeight ? below : lacking.findLast((view) => place(view).bottom > -innerHeight && place(view).top < 0);
+    const justAbove = (view) => place(view).bottom > -innerHeight && place(view).top < 0;
+    const near = below && place(below).top < 3 * innerHeight ? below : lacking.findLast(justAbove);
     const drawn = this.#views.reduce((sum, { fresh, file }) => sum + (fresh ? file.insertions + file.deletions : 0), 0);
     return near ?? (drawn < UNASKED_LINES ? lacking[0] : undefined);
   }
@@ -191,7 +195,9 @@ export class Diff extends EventTarget {
     view.goTo();
     heights.observe(this.#files);
     signal.addEventListener("abort", () => heights.disconnect());
-    for (const name of ["wheel", "pointerdown", "keydown"]) addEventListener(name, () => moved.abort(), { signal, capture: true, passive: true });
+    for (const name of ["wheel", "pointerdown", "keydown"]) {
+      addEventListener(name, () => moved.abort(), { signal, capture: true, passive: true });
+    }
   }
 
   // scrolled leaves a file current while it is in view and has the focus, since the last few cannot come to the top.
@@ -211,7 +217,8 @@ export class Diff extends EventTarget {
     if (!entry) return;
     entry.setAttribute("aria-current", "true");
     const rail = this.#list.parentElement; // scrollIntoView would move the page too.
-    rail.scrollTop = Math.min(Math.max(rail.scrollTop, entry.offsetTop + 2 * entry.offsetHeight - rail.clientHeight), entry.offsetTop - 2 * entry.offsetHeight);
+    const margin = 2 * entry.offsetHeight;
+    rail.scrollTop = Math.min(Math.max(rail.scrollTop, entry.offsetTop + margin - rail.clientHeight), entry.offsetTop - margin);
   }
 
   #drawTop() {
@@ -219,7 +226,8 @@ export class Diff extends EventTarget {
     const option = (label, pressed, onclick) => h("button", { type: "button", "aria-pressed": String(pressed), onclick }, label);
     const narrowed = Boolean(change?.since_review);
     const isDoubt = (note) => this.#item?.doubts.some((doubt) => doubt.endsWith(note));
-    const notes = [change?.caveat, ...(change?.cargo?.notes ?? [])].filter((note) => note && !(this.element.closest(".review") && isDoubt(note)));
+    const notes = [change?.caveat, ...(change?.cargo?.notes ?? [])]
+      .filter((note) => note && !(this.element.closest(".review") && isDoubt(note)));
     this.#files.classList.toggle("wraps", this.#wraps);
     draw(this.#top,
       h("div.heading",
@@ -228,7 +236,8 @@ export class Diff extends EventTarget {
           (this.#item?.last_reviewed || narrowed) && h("div.choice",
             option("All", !narrowed, () => this.#narrow(false)),
             option("Since your review", narrowed, () => this.#narrow(true))),
-          change?.files.length > 0 && h("button.wrap", { type: "button", "aria-pressed": String(this.#wraps), onclick: () => this.#wrap() }, "Wrap lines"))),
+          change?.files.length > 0 &&
+            h("button.wrap", { type: "button", "aria-pressed": String(this.#wraps), onclick: () => this.#wrap() }, "Wrap lines"))),
       notes.map((note) => h("p", h("span.badge.warn", "note"), " ", prose(note))),
       failure ? empty(prose(failure.message)) : !change ? empty("Reading the change…")
         : !change.files.length && empty(narrowed ? "Nothing has changed since your review." : "No changes."));
@@ -242,7 +251,10 @@ export class Diff extends EventTarget {
       const folder = path.slice(0, path.lastIndexOf("/") + 1);
       const heading = folder !== lastFolder && h("li.folder", { title: folder }, h("bdi", folder));
       lastFolder = folder;
-      const attributes = { type: "button", title: `${path} (${fold ?? status})`, tabindex: view.index ? -1 : 0, "aria-current": view === this.#current && "true", onclick: () => this.#goTo(view) };
+      const attributes = {
+        type: "button", title: `${path} (${fold ?? status})`, tabindex: view.index ? -1 : 0,
+        "aria-current": view === this.#current && "true", onclick: () => this.#goTo(view),
+      };
       return [heading, h("li", h(`button.${status}.${fold ? "dim" : ""}`, attributes,
         h("bdi.clip.grow", path.slice(folder.length)),
         invisible && h("span.badge.warn", { title: "It has invisible characters" }, "!"),

@@ -10,7 +10,8 @@ const LINE_HEIGHT = 20; // px, as in review.css
 export const counts = ({ insertions, deletions }) =>
   h("span.counts", insertions > 0 && h("ins", "+" + number(insertions)), deletions > 0 && h("del", "−" + number(deletions)));
 
-const span = ({ text, class: kind, changed }) => (kind || changed ? h(`span.${kind ? "is-" + kind : ""}.${changed ? "differs" : ""}`, text) : text);
+const span = ({ text, class: kind, changed }) =>
+  kind || changed ? h(`span.${kind ? "is-" + kind : ""}.${changed ? "differs" : ""}`, text) : text;
 
 // FileView draws into its `element`. Its owner has { task, comments, mayComment(), wants(), wantsWhole(view) }.
 export class FileView {
@@ -110,17 +111,21 @@ export class FileView {
 
   #hunkHeader(header) {
     const partial = !this.#whole && !["added", "deleted"].includes(this.file.status);
-    const all = h("button", { type: "button", tabindex: header === this.#hunks[0].header ? 0 : -1, onclick: () => this.#owner.wantsWhole(this) }, "Whole file");
+    const tabindex = header === this.#hunks[0].header ? 0 : -1;
+    const all = h("button", { type: "button", tabindex, onclick: () => this.#owner.wantsWhole(this) }, "Whole file");
     return h("div.hunk", h("span.clip", header), partial && all);
   }
 
   #line(line) {
     const quote = line.spans.map(({ text }) => text).join("").slice(0, 300).toWellFormed();
     const place = { file: this.file.path, line: line.new ?? line.old, deleted: !line.new, quote };
-    const gutter = h("button.gutter", { type: "button", tabindex: -1, "data-old": line.old, "data-new": line.new, "aria-label": "Comment on " + placeName(place) });
+    const gutter = h("button.gutter", {
+      type: "button", tabindex: -1, "data-old": line.old, "data-new": line.new, "aria-label": "Comment on " + placeName(place),
+    });
     this.#places.set(gutter, place);
     const [kind, tag] = !line.old ? ["added", "ins"] : !line.new ? ["removed", "del"] : ["", "span"];
-    return [h("div.code-line." + kind, gutter, h(tag + ".text", line.spans.map(span))), this.#owner.comments.at(place) && this.#box(gutter)];
+    const row = h("div.code-line." + kind, gutter, h(tag + ".text", line.spans.map(span)));
+    return [row, this.#owner.comments.at(place) && this.#box(gutter)];
   }
 
   #box(gutter) {

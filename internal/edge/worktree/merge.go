@@ -140,7 +140,10 @@ func (w *workspace) mergeBeneathEdits(ctx context.Context, message, commit strin
 			return err
 		}
 	}
-	_ = w.merge(ctx, "--ff-only", "--no-overwrite-ignore", commit) // It is refused if an edit is in its way.
+	forwarded := w.merge(ctx, "--ff-only", "--no-overwrite-ignore", commit) == nil // It is refused if an edit is in its way.
+	if forwarded && !behind && w.rec.User.Signs {
+		return w.sign(ctx, "HEAD", commit)
+	}
 	return nil
 }
 

@@ -96,7 +96,8 @@ printf '\n[GNUPG:] SIG_CREATED \n' >&2; printf '%s\n' '-----BEGIN PGP SIGNATURE-
 	w.midwatch("wait")
 	w.midwatch("land", "--undo", got.ID, "--wait")
 	w.midwatch("land", got.ID, "--wait")
-	const unsigned = `for c in $(git rev-list main); do git cat-file commit $c | grep -q ^gpgsig || git log -1 --format=%s $c; done`
+	const unsigned = `for c in $(git rev-list --topo-order main)
+		do git cat-file commit $c | grep -q ^gpgsig || git log -1 --format=%s $c; done`
 	equal(w, "what has landed", w.tree("main"), "README new squashed")
 	equal(w, "the unsigned commits", w.sh(unsigned), "The agent's\n"+w.sh("git log --max-parents=0 --format=%s"))
 

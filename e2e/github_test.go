@@ -54,5 +54,5 @@ func TestAPullRequestThatIsMovedOffRejectedWorkIsNotMergedUnasked(t *testing.T) 
 	h.Review(pull.Number, githubtest.Review{State: githubtest.Approved})
 	w.eventually("it is merged, or left to a person", func() bool { return len(w.status().Alerts) > 0 || h.Pulls()[0].MergedAs != "" })
 	equal(w, "what it was merged as", h.Pulls()[0].MergedAs, "")
-	w.contains("the alert", w.status().Alerts[0].Message, "the work of task 1, which was rejected")
+	w.contains("the alerts", fmt.Sprint(w.status().Alerts), "the work of task 1, which was rejected")
 }

@@ -45,9 +45,10 @@ func inCheckout(w *world, line string, env ...string) string {
 	w.must(err)
 	cmd := exec.CommandContext(w.Context(), "sh", "-ec", line)
 	cmd.Dir = ".."
-	cmd.Env = slices.Concat(os.Environ(), env, []string{
-		"CGO_ENABLED=0", "GOFLAGS=" + strings.TrimSpace(string(flags)) + " -race=false -trimpath=false",
-	})
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"GOFLAGS=" + strings.TrimSpace(string(flags)) + " -race=false -trimpath=false"})
+	if raced() { // The tests' own plain build has no cgo then.
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=0")
+	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		w.Fatalf("%s: %v\n%s", line, err, out)

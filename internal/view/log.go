@@ -222,26 +222,35 @@ func (l *Log) openStep(ctx context.Context, from Origin) error {
 // Follow reads until the run has ended or, for a whole task, until the task is
 // finished or needs a person. Unlike Wait, it starts no daemon.
 func (l *Log) Follow(ctx context.Context) error {
-	return l.view.state.Poll(ctx, func() (ended bool, err error) {
-		err = l.view.state.Store.View(ctx, func(r store.Reader) error {
-			if l.run.Number != 0 {
-				run, err := r.Run(ctx, l.run)
-				ended = run.State.Ended()
-				return err
-			}
-			w, err := l.view.newWaiter(ctx, r)
-			if err != nil {
-				return err
-			}
-			settled, err := w.firstUnsettled(ctx, []fleet.TaskID{l.run.Task}, 0)
-			ended = settled == 1
-			return err
-		})
+	var since news
+	return l.view.state.Poll(ctx, func() (bool, error) {
+		ended, err := l.hasEnded(ctx, &since)
 		if err != nil {
 			return false, err
 		}
 		return ended, l.Read(ctx)
 	})
+}
+
+func (l *Log) hasEnded(ctx context.Context, since *news) (ended bool, err error) {
+	if due, err := since.due(ctx, l.view.state.Store); !due {
+		return false, err
+	}
+	err = l.view.state.Store.View(ctx, func(r store.Reader) error {
+		if l.run.Number != 0 {
+			run, err := r.Run(ctx, l.run)
+			ended = run.State.Ended()
+			return err
+		}
+		w, err := l.view.newWaiter(ctx, r)
+		if err != nil {
+			return err
+		}
+		settled, err := w.firstUnsettled(ctx, []fleet.TaskID{l.run.Task}, 0)
+		ended = settled == 1
+		return err
+	})
+	return ended, err
 }
 
 // Finish is a last Read, which also tells a line that is not ended yet, and the output of live services.

@@ -28,22 +28,9 @@ func (v Reader) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() e
 	if v.state.Actor.Kind == fleet.ByRun {
 		defer step.Folder(v.state.Env.Get(home.EnvStep)).Post(step.WaitsForTasks)()
 	}
-	var served time.Time // when there was last hope of a daemon
-	err := v.state.Poll(ctx, func() (settled bool, err error) {
-		err = v.state.Store.View(ctx, func(r store.Reader) error {
-			settled, err = v.look(ctx, r, &list)
-			return err
-		})
-		if err != nil || settled {
-			return settled, err
-		}
-		if served.IsZero() || !v.Daemon().Stopped || v.state.Served(ctx) {
-			served = time.Now()
-		} else if time.Since(served) > restartPatience {
-			return true, nil
-		}
-		if err := v.state.ReviveDaemon(ctx); err != nil || meanwhile == nil {
-			return false, err
+	err := v.state.Poll(ctx, func() (bool, error) {
+		if over, err := v.waitIsOver(ctx, &list); over || err != nil || meanwhile == nil {
+			return over, err
 		}
 		return false, meanwhile()
 	})
@@ -51,11 +38,33 @@ func (v Reader) Wait(ctx context.Context, ids []fleet.TaskID, meanwhile func() e
 	return list.ids, err
 }
 
+// waitIsOver reports whether all of a list are settled, or nothing will move them. It revives a daemon that has died.
+func (v Reader) waitIsOver(ctx context.Context, list *waitList) (settled bool, err error) {
+	if due, err := list.news.due(ctx, v.state.Store); !due {
+		return false, err
+	}
+	err = v.state.Store.View(ctx, func(r store.Reader) error {
+		settled, err = v.look(ctx, r, list)
+		return err
+	})
+	if err != nil || settled {
+		return settled, err
+	}
+	if list.served.IsZero() || !v.Daemon().Stopped || v.state.Served(ctx) {
+		list.served = time.Now()
+	} else if time.Since(list.served) > restartPatience {
+		return true, nil
+	}
+	return false, v.state.ReviveDaemon(ctx)
+}
+
 // waitList is what a wait remembers between its looks.
 type waitList struct {
 	ids     []fleet.TaskID
-	open    bool // Tasks that are added later join it.
-	next    int  // The tasks before this index were settled when last seen.
+	open    bool      // Tasks that are added later join it.
+	next    int       // The tasks before this index were settled when last seen.
+	served  time.Time // when there was last hope of a daemon
+	news    news
 	lookout lookout
 }
 

@@ -173,8 +173,11 @@ func NumberAfter(lines, key string) (int64, bool) {
 // Resolve follows the links in as much of a path as exists. Git, the agent CLIs and the kernel
 // go by resolved paths, and ours must compare equal to theirs.
 func Resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
+	// EvalSymlinks would spend a system call on each folder of a missing path, and most that a sandbox names are missing.
+	if _, err := os.Stat(path); err == nil {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return resolved
+		}
 	}
 	if parent := filepath.Dir(path); parent != path {
 		return filepath.Join(Resolve(parent), filepath.Base(path))

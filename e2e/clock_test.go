@@ -5,18 +5,20 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 )
 
 func TestHostsKeepTheirOwnHoursAndAddOneOccurrence(t *testing.T) {
-	c := newCluster(t)
-	c.add("--cron", "@yearly", "--at", "now", "--", "sh", "-c", "test -e pushed")
-	c.sh("touch pushed && git add pushed && git commit -qm pushed && git push -q origin HEAD")
-	c.serving("day", "MIDWATCH_HOST_HOURS="+laterHours())
-	c.eventually("the occurrence waits", func() bool { return strings.Contains(c.midwatch("ls"), "for the hours of day") })
-	c.contains("the hosts", c.midwatch("hosts"), "outside its hours until")
-	c.serving("night")
-	c.midwatch("wait")
-	tasks := decode[[]task](c.world, c.midwatch("ls", "--all", "--json"))
-	equal(c.world, "tasks", len(tasks), 2)
-	equal(c.world, "where the occurrence ran", tasks[1].hosts(), "night")
+	c := rig.NewCluster(t)
+	c.Add("--cron", "@yearly", "--at", "now", "--", "sh", "-c", "test -e pushed")
+	c.Sh("touch pushed && git add pushed && git commit -qm pushed && git push -q origin HEAD")
+	c.Serving("day", "MIDWATCH_HOST_HOURS="+rig.LaterHours())
+	c.Eventually("the occurrence waits", func() bool { return strings.Contains(c.Midwatch("ls"), "for the hours of day") })
+	c.Contains("the hosts", c.Midwatch("hosts"), "outside its hours until")
+	c.Serving("night")
+	c.Midwatch("wait")
+	tasks := rig.Decode[[]rig.Task](c.World, c.Midwatch("ls", "--all", "--json"))
+	rig.Equal(c.World, "tasks", len(tasks), 2)
+	rig.Equal(c.World, "where the occurrence ran", tasks[1].Hosts(), "night")
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 )
 
 // listenerLoop is an ACP agent that stays in a tool call until it has had a reply. Its task's ledger gets a line
@@ -39,10 +41,10 @@ done`
 
 // listener returns the script of the agent "mine". Having a prompt, it runs in the sandbox if there is one.
 func listener() string {
-	if hasSandbox() {
-		return enterLedger + recordedEdit + strayWrites + acpWords + listenerLoop
+	if rig.HasSandbox() {
+		return enterLedger + recordedEdit + strayWrites + rig.ACPWords + listenerLoop
 	}
-	return enterLedger + recordedEdit + acpWords + listenerLoop
+	return enterLedger + recordedEdit + rig.ACPWords + listenerLoop
 }
 
 func (w *workload) addListener() {
@@ -53,7 +55,7 @@ func (w *workload) addListener() {
 // one again, whatever that is doing by now.
 func (w *workload) answerListeners() {
 	w.unanswered = slices.DeleteFunc(w.unanswered, func(id string) bool {
-		waits := w.heard("told."+id) != ""
+		waits := w.Heard("told."+id) != ""
 		if waits {
 			w.reply(id)
 		}
@@ -82,7 +84,7 @@ type replyCounts struct{ sent, inMidRun, saidAgain int }
 // again only by a later run, and only if the model has not answered since.
 func (w *workload) checkReplies() (counts replyCounts) {
 	for _, id := range slices.Sorted(maps.Keys(w.replies)) {
-		ledger := w.heard("told." + id)
+		ledger := w.Heard("told." + id)
 		var conversation string
 		var toldIn map[string]string // the run that has last told each reply
 		var answered []string

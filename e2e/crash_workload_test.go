@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 )
 
 // enterLedger makes an agent record itself in its task's ledger, and tell if a process of an earlier run still lives.
@@ -23,7 +25,7 @@ const recordedEdit = `echo work > "edit.$MIDWATCH_RUN_ID"; tell "edits.$MIDWATCH
 
 // workload is a mix of tasks, with all that the user has asked for and midwatch has accepted.
 type workload struct {
-	*world
+	*rig.World
 	random *rand.Rand
 	// deck has the kinds of task that are yet to be dealt, so that even a short sweep has each.
 	deck     []func()
@@ -38,17 +40,17 @@ type workload struct {
 	unanswered []string
 }
 
-func newWorkload(w *world, random *rand.Rand) *workload {
-	installACPAgent(w, listener())
-	w.env = w.env.With("MIDWATCH_HOST_WORKSPACES=" + w.dir + "/home/midwatch") // They are in the home folder by default.
-	return &workload{world: w, random: random, targets: map[string]string{}, replies: map[string][]string{}}
+func newWorkload(w *rig.World, random *rand.Rand) *workload {
+	rig.InstallACPAgent(w, listener())
+	w.Env = w.Env.With("MIDWATCH_HOST_WORKSPACES=" + w.Dir + "/home/midwatch") // They are in the home folder by default.
+	return &workload{World: w, random: random, targets: map[string]string{}, replies: map[string][]string{}}
 }
 
 // kinds returns the ways to add a task.
 func (w *workload) kinds() []func() {
 	const edit, pause = enterLedger + recordedEdit, `sleep 0.3; `
-	plain := func(body string, flags ...string) func() { return func() { w.accept(script(body, flags...)) } }
-	forBatch := func() { w.unlanded = append(w.unlanded, w.accept(script(edit, "--check", "sleep 0.1"))) }
+	plain := func(body string, flags ...string) func() { return func() { w.accept(rig.Script(body, flags...)) } }
+	forBatch := func() { w.unlanded = append(w.unlanded, w.accept(rig.Script(edit, "--check", "sleep 0.1"))) }
 	kinds := []func(){
 		plain(edit + pause),
 		plain(edit+`git add . && git commit -qm own; `+pause, "--check", "sleep 0.2", "--setup", "sleep 0.1"),
@@ -56,12 +58,12 @@ func (w *workload) kinds() []func() {
 		plain(edit + pause + `! first_run`),
 		plain(edit+`! first_run || exec sleep 600`, "--idle", "1s"),
 		plain(enterLedger+pause, "--in-place"),
-		func() { w.targets[w.accept(script(edit, "--into", "target"))] = "target" },
-		func() { w.accept(script(edit, "--after", w.accepted[len(w.accepted)-1])) },
+		func() { w.targets[w.accept(rig.Script(edit, "--into", "target"))] = "target" },
+		func() { w.accept(rig.Script(edit, "--after", w.accepted[len(w.accepted)-1])) },
 		forBatch, forBatch, forBatch,
 		w.addListener, w.addListener,
 	}
-	if hasSandbox() {
+	if rig.HasSandbox() {
 		kinds = append(kinds, plain(edit+strayWrites+pause, "--sandbox=true"))
 	}
 	return kinds
@@ -69,12 +71,12 @@ func (w *workload) kinds() []func() {
 
 // feed keeps a few tasks going, replies to those that wait for it, and lands a batch once there is one.
 func (w *workload) feed() {
-	counts := w.status().Counts
+	counts := w.Status().Counts
 	if counts["blocked"] > 0 {
 		w.unblock()
 	}
 	w.answerListeners()
-	if len(w.unlanded) >= 3 && areDone(w.world, w.unlanded) {
+	if len(w.unlanded) >= 3 && areDone(w.World, w.unlanded) {
 		w.landBatch()
 	}
 	if len(w.accepted)-counts["done"] >= 5 {
@@ -91,14 +93,14 @@ func (w *workload) feed() {
 // drain sees all the work to its end, with no more kills.
 func (w *workload) drain() {
 	settle := func() {
-		for w.try("wait").code != 0 {
+		for w.Try("wait").Code != 0 {
 			w.unblock()
 		}
 	}
 	for _, id := range w.unanswered {
 		w.reply(id)
 	}
-	w.accept(script(enterLedger + recordedEdit))
+	w.accept(rig.Script(enterLedger + recordedEdit))
 	settle()
 	if len(w.unlanded) > 0 {
 		w.landBatch()
@@ -110,15 +112,15 @@ func (w *workload) drain() {
 func (w *workload) request(command string, args ...string) string {
 	w.requests++
 	args = slices.Concat([]string{command, "--request-id", fmt.Sprint(w.requests)}, args)
-	var r result
-	w.eventually("`"+command+"` is accepted", func() bool {
-		r = w.try(args...)
-		if r.code != 0 {
-			w.Logf("%s is repeated, after: %s", command, r.stderr)
+	var r rig.Result
+	w.Eventually("`"+command+"` is accepted", func() bool {
+		r = w.Try(args...)
+		if r.Code != 0 {
+			w.Logf("%s is repeated, after: %s", command, r.Stderr)
 		}
-		return r.code == 0
+		return r.Code == 0
 	})
-	return strings.TrimSpace(r.stdout)
+	return strings.TrimSpace(r.Stdout)
 }
 
 func (w *workload) accept(args []string) (id string) {
@@ -127,8 +129,8 @@ func (w *workload) accept(args []string) (id string) {
 	return id
 }
 
-func areDone(w *world, ids []string) bool {
-	return w.try(append([]string{"wait", "--timeout", "1ms"}, ids...)...).code == 0
+func areDone(w *rig.World, ids []string) bool {
+	return w.Try(append([]string{"wait", "--timeout", "1ms"}, ids...)...).Code == 0
 }
 
 // landBatch lands on the branch that the user has checked out.
@@ -142,10 +144,10 @@ func (w *workload) landBatch() {
 
 // unblock retries what three losses in a row have blocked. Nothing else may block.
 func (w *workload) unblock() {
-	for _, t := range decode[[]task](w.world, w.midwatch("ls", "--state", "blocked", "--json")) {
+	for _, t := range rig.Decode[[]rig.Task](w.World, w.Midwatch("ls", "--state", "blocked", "--json")) {
 		if !strings.Contains(t.Reason, "in a row were lost") {
 			w.Fatalf("task %s is blocked: %s", t.ID, t.Reason)
 		}
-		w.try("retry", t.ID)
+		w.Try("retry", t.ID)
 	}
 }

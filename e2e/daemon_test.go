@@ -10,76 +10,77 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
 
 func TestStopLeavesRunsAndSuspendsStarts(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`tell agent; await go`)...)
-	agent := w.told("agent")
-	held := w.firstKeeper()
-	w.contains("stop", w.midwatch("stop"), "run 1.1")
-	equal(w, "the agent is alive", w.alive(agent), true)
+	w := rig.NewWorld(t)
+	id := w.Add(rig.Script(`tell agent; await go`)...)
+	agent := w.Told("agent")
+	held := w.FirstKeeper()
+	w.Contains("stop", w.Midwatch("stop"), "run 1.1")
+	rig.Equal(w, "the agent is alive", w.Alive(agent), true)
 
-	w.cue("go")
-	w.eventually("the keeper has left", func() bool { return !w.alive(held) })
-	w.contains("wait", w.exits(5, "wait").stderr, "midwatch serve")
-	equal(w, "a keeper or wait started a daemon", w.status().Daemon.Running, false)
+	w.Cue("go")
+	w.Eventually("the keeper has left", func() bool { return !w.Alive(held) })
+	w.Contains("wait", w.Exits(5, "wait").Stderr, "midwatch serve")
+	rig.Equal(w, "a keeper or wait started a daemon", w.Status().Daemon.Running, false)
 
-	w.add(script("true")...)
-	w.await(id, "success")
+	w.Add(rig.Script("true")...)
+	w.Await(id, "success")
 }
 
 func TestDrainFinishesLiveRunsAndStartsNoOthers(t *testing.T) {
-	w := newWorld(t)
-	w.configure("max_runs = 1")
-	first := w.add(script(`tell agent; await go`)...)
-	second := w.add(script("true")...)
-	w.told("agent")
-	_, drained := w.start("midwatch", "stop", "--drain")
-	w.eventually("the daemon drains", func() bool { return strings.Contains(w.midwatch("status"), "draining") })
-	w.cue("go")
+	w := rig.NewWorld(t)
+	w.Configure("max_runs = 1")
+	first := w.Add(rig.Script(`tell agent; await go`)...)
+	second := w.Add(rig.Script("true")...)
+	w.Told("agent")
+	_, drained := w.Start("midwatch", "stop", "--drain")
+	w.Eventually("the daemon drains", func() bool { return strings.Contains(w.Midwatch("status"), "draining") })
+	w.Cue("go")
 
-	equal(w, "the exit code", drained().code, 0)
-	equal(w, "the states", w.show(first).State+" "+w.show(second).State, "done ready")
-	equal(w, "the daemon runs", w.status().Daemon.Running, false)
+	rig.Equal(w, "the exit code", drained().Code, 0)
+	rig.Equal(w, "the states", w.Show(first).State+" "+w.Show(second).State, "done ready")
+	rig.Equal(w, "the daemon runs", w.Status().Daemon.Running, false)
 }
 
 func TestThereIsOneDaemon(t *testing.T) {
-	w := newWorld(t)
-	w.configure("autostart = false")
-	w.contains("add", w.exits(0, append([]string{"add"}, script("true")...)...).stderr, "midwatch serve")
-	equal(w, "the daemon runs", w.status().Daemon.Running, false)
+	w := rig.NewWorld(t)
+	w.Configure("autostart = false")
+	w.Contains("add", w.Exits(0, append([]string{"add"}, rig.Script("true")...)...).Stderr, "midwatch serve")
+	rig.Equal(w, "the daemon runs", w.Status().Daemon.Running, false)
 
-	process, served := w.start("midwatch", "serve")
-	w.await("1", "success")
-	w.contains("a second serve", w.exits(2, "serve").stderr, "already running")
-	w.must(process.Signal(syscall.SIGTERM))
-	equal(w, "the exit code", served().code, 0)
+	process, served := w.Start("midwatch", "serve")
+	w.Await("1", "success")
+	w.Contains("a second serve", w.Exits(2, "serve").Stderr, "already running")
+	w.Must(process.Signal(syscall.SIGTERM))
+	rig.Equal(w, "the exit code", served().Code, 0)
 }
 
 func TestFailedStartIsShown(t *testing.T) {
-	w := newWorld(t)
-	w.write("state/daemon.bell/in-the-way", "")
-	w.contains("the error", w.exits(4, "add", "--", "true").stderr, "task 1 is queued", "cannot start the daemon", "daemon.bell")
+	w := rig.NewWorld(t)
+	w.Write("state/daemon.bell/in-the-way", "")
+	w.Contains("the error", w.Exits(4, "add", "--", "true").Stderr, "task 1 is queued", "cannot start the daemon", "daemon.bell")
 
-	w.must(os.RemoveAll(filepath.Join(w.state, "daemon.bell")))
-	w.await("1", "success")
+	w.Must(os.RemoveAll(filepath.Join(w.State, "daemon.bell")))
+	w.Await("1", "success")
 }
 
 func TestDaemonLeavesWhenItsFolderIsRemoved(t *testing.T) {
-	w := newWorld(t)
-	w.run("success", script("true")...)
-	daemon := w.daemon()
-	w.must(os.Rename(w.state, w.state+".gone"))
-	w.eventually("the daemon leaves", func() bool { return !w.alive(daemon) })
+	w := rig.NewWorld(t)
+	w.Run("success", rig.Script("true")...)
+	daemon := w.Daemon()
+	w.Must(os.Rename(w.State, w.State+".gone"))
+	w.Eventually("the daemon leaves", func() bool { return !w.Alive(daemon) })
 }
 
 func TestMemoryAdmission(t *testing.T) {
-	w := newWorld(t)
+	w := rig.NewWorld(t)
 	limits := func(minimum, critical string) {
-		w.write("home/.config/midwatch/config.toml", fmt.Sprintf(`[host]
+		w.Write("home/.config/midwatch/config.toml", fmt.Sprintf(`[host]
 min_free_disk = 0
 min_free_memory = %q
 critical_free_memory = %q
@@ -89,69 +90,69 @@ command = ['sh']`, minimum, critical))
 	}
 	limits("1MB", "1000TB")
 	job := func(name string) string {
-		return w.add("--agent", "huge", prelude+"tell "+name+"; await go."+name)
+		return w.Add("--agent", "huge", rig.Prelude+"tell "+name+"; await go."+name)
 	}
 	first := job("first")
 	second := job("second")
-	w.eventually("the alert opens", func() bool { return len(w.status().Alerts) == 1 })
-	equal(w, "its priority", w.status().Alerts[0].Priority, "P0")
-	w.eventually("the task says why", func() bool { return strings.Contains(w.show(first).Reason, "critical_free_memory") })
+	w.Eventually("the alert opens", func() bool { return len(w.Status().Alerts) == 1 })
+	rig.Equal(w, "its priority", w.Status().Alerts[0].Priority, "P0")
+	w.Eventually("the task says why", func() bool { return strings.Contains(w.Show(first).Reason, "critical_free_memory") })
 
 	// With nothing running, the first task may start whatever it reserves. The second must wait.
 	limits("1MB", "1MB")
-	w.told("first")
-	w.eventually("the task says why", func() bool { return strings.Contains(w.show(second).Reason, "free memory is short") })
-	equal(w, "open alerts", len(w.status().Alerts), 0)
-	equal(w, "starts of the second", w.count("second"), 0)
-	w.cue("go.first")
-	w.cue("go.second")
-	w.await(second, "success")
-	equal(w, "alerts opened", strings.Count(w.midwatch("events"), "No task can start"), 1)
+	w.Told("first")
+	w.Eventually("the task says why", func() bool { return strings.Contains(w.Show(second).Reason, "free memory is short") })
+	rig.Equal(w, "open alerts", len(w.Status().Alerts), 0)
+	rig.Equal(w, "starts of the second", w.Count("second"), 0)
+	w.Cue("go.first")
+	w.Cue("go.second")
+	w.Await(second, "success")
+	rig.Equal(w, "alerts opened", strings.Count(w.Midwatch("events"), "No task can start"), 1)
 }
 
 func TestDaemonKeepsItsLastGoodSettings(t *testing.T) {
-	w := newWorld(t)
-	w.configure("max_runs = 1")
-	w.add(script(`tell agent; await go`)...)
-	second := w.add(script("true")...)
-	w.told("agent")
+	w := rig.NewWorld(t)
+	w.Configure("max_runs = 1")
+	w.Add(rig.Script(`tell agent; await go`)...)
+	second := w.Add(rig.Script("true")...)
+	w.Told("agent")
 
-	w.configure("max_rnus = 2")
-	w.eventually("the alert opens", func() bool { return len(w.status().Alerts) == 1 })
-	w.contains("the alert", w.status().Alerts[0].Message, "max_rnus", "max_runs")
-	equal(w, "the second task", w.show(second).State, "ready")
+	w.Configure("max_rnus = 2")
+	w.Eventually("the alert opens", func() bool { return len(w.Status().Alerts) == 1 })
+	w.Contains("the alert", w.Status().Alerts[0].Message, "max_rnus", "max_runs")
+	rig.Equal(w, "the second task", w.Show(second).State, "ready")
 
-	w.write("home/.config/midwatch/config.toml", settings)
-	w.await(second, "success")
+	w.Write("home/.config/midwatch/config.toml", rig.Settings)
+	w.Await(second, "success")
 }
 
 func TestEnvironmentIsBuiltDeliberately(t *testing.T) {
-	w := newWorld(t)
-	w.env = w.env.With("ONLY_IN_THE_DAEMON=1")
-	w.run("success", script(`tell python $PYTHONUNBUFFERED`)...)
-	equal(w, "PYTHONUNBUFFERED", w.heard("python"), "1\n")
+	w := rig.NewWorld(t)
+	w.Env = w.Env.With("ONLY_IN_THE_DAEMON=1")
+	w.Run("success", rig.Script(`tell python $PYTHONUNBUFFERED`)...)
+	rig.Equal(w, "PYTHONUNBUFFERED", w.Heard("python"), "1\n")
 
 	const secret = "sk-dummy-4f9a"
-	w.env = w.env.Without("ONLY_IN_THE_DAEMON")
-	w.env = w.env.With("CLAUDECODE=1", "CODEX_THREAD_ID=x", "ANTHROPIC_API_KEY="+secret, "GIT_INDEX_FILE=/nowhere")
-	args := w.agent(`env > "$OUT/env"; ls -l /proc/$$/fd > "$OUT/fds"; midwatch version > "$OUT/version"; init; say hi; finish`)
-	added := w.exits(0, append([]string{"add"}, args...)...)
-	w.await("2", "success")
+	w.Env = w.Env.Without("ONLY_IN_THE_DAEMON")
+	w.Env = w.Env.With("CLAUDECODE=1", "CODEX_THREAD_ID=x", "ANTHROPIC_API_KEY="+secret, "GIT_INDEX_FILE=/nowhere")
+	args := w.Agent(`env > "$OUT/env"; ls -l /proc/$$/fd > "$OUT/fds"; midwatch version > "$OUT/version"; init; say hi; finish`)
+	added := w.Exits(0, append([]string{"add"}, args...)...)
+	w.Await("2", "success")
 
-	w.contains("the notes", added.stderr, "ANTHROPIC_API_KEY is set")
-	w.contains("the environment", w.heard("env"), "ANTHROPIC_API_KEY="+secret,
-		"MIDWATCH_TASK_ID=2\n", "MIDWATCH_RUN_ID=2.1\n", "MIDWATCH_ATTEMPT=1\n", "PATH="+w.state+"/bin:")
-	w.contains("midwatch on its PATH", w.heard("version"), "midwatch")
+	w.Contains("the notes", added.Stderr, "ANTHROPIC_API_KEY is set")
+	w.Contains("the environment", w.Heard("env"), "ANTHROPIC_API_KEY="+secret,
+		"MIDWATCH_TASK_ID=2\n", "MIDWATCH_RUN_ID=2.1\n", "MIDWATCH_ATTEMPT=1\n", "PATH="+w.State+"/bin:")
+	w.Contains("midwatch on its PATH", w.Heard("version"), "midwatch")
 	for _, name := range []string{"CLAUDECODE", "CODEX_THREAD_ID", "ONLY_IN_THE_DAEMON", "GIT_INDEX_FILE"} {
-		equal(w, "the agent has "+name, strings.Contains(w.heard("env"), name+"="), false)
+		rig.Equal(w, "the agent has "+name, strings.Contains(w.Heard("env"), name+"="), false)
 	}
-	equal(w, "the agent has a lock", strings.Contains(w.heard("fds"), "lock"), false)
-	w.eventually("the key is nowhere in the state folder", func() bool {
-		return w.sh(`grep -rl `+secret+` "$MIDWATCH_HOME" || true`) == ""
+	rig.Equal(w, "the agent has a lock", strings.Contains(w.Heard("fds"), "lock"), false)
+	w.Eventually("the key is nowhere in the state folder", func() bool {
+		return w.Sh(`grep -rl `+secret+` "$MIDWATCH_HOME" || true`) == ""
 	})
-	info, err := os.Stat(w.state)
-	w.must(err)
-	equal(w, "the state folder's mode", info.Mode().Perm(), 0o700)
+	info, err := os.Stat(w.State)
+	w.Must(err)
+	rig.Equal(w, "the state folder's mode", info.Mode().Perm(), 0o700)
 }
 
 func TestDamagedDatabaseIsReportedAndLeftAlone(t *testing.T) {
@@ -162,20 +163,20 @@ func TestDamagedDatabaseIsReportedAndLeftAlone(t *testing.T) {
 		"removed": func(path string, _ int64) error { return os.Remove(path) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.run("success", script("true")...)
-			w.midwatch("stop")
-			path := filepath.Join(w.state, "midwatch.db")
+			w := rig.NewWorld(t)
+			w.Run("success", rig.Script("true")...)
+			w.Midwatch("stop")
+			path := filepath.Join(w.State, "midwatch.db")
 			info, err := os.Stat(path)
-			w.must(err)
-			w.must(damage(path, info.Size()))
+			w.Must(err)
+			w.Must(damage(path, info.Size()))
 			before := files.Tail(path, info.Size())
 
 			for _, args := range [][]string{{"status"}, {"add", "--", "true"}, {"serve"}, {"doctor"}} {
-				r := w.exits(4, args...)
-				w.contains(args[0], r.stdout+r.stderr, path, "nothing was changed")
+				r := w.Exits(4, args...)
+				w.Contains(args[0], r.Stdout+r.Stderr, path, "nothing was changed")
 			}
-			equal(w, "the file is as it was", files.Tail(path, info.Size()) == before, true)
+			rig.Equal(w, "the file is as it was", files.Tail(path, info.Size()) == before, true)
 		})
 	}
 }
@@ -190,22 +191,22 @@ func TestAnyValidPathWillDo(t *testing.T) {
 	if err := os.Symlink(odd, filepath.Join(base, "link")); err != nil {
 		t.Fatal(err)
 	}
-	w := worldIn(t, filepath.Join(base, "link"))
-	w.sh(`mkdir 'süb [dir]'; echo secret > 'süb [dir]/.env'; echo .env > .gitignore; git add .; git commit -qm ignore`)
-	got := w.run("success", script(`cat .env > 'a *.txt'`, "--repo", "süb [dir]", "--copy", ".env", "--check", "test -s .env")...)
-	equal(w, "the edit", w.file(got.Branch, "süb [dir]/a *.txt"), "secret")
-	equal(w, "its worktree exists", files.Exists(got.Workdir), false)
+	w := rig.WorldIn(t, filepath.Join(base, "link"))
+	w.Sh(`mkdir 'süb [dir]'; echo secret > 'süb [dir]/.env'; echo .env > .gitignore; git add .; git commit -qm ignore`)
+	got := w.Run("success", rig.Script(`cat .env > 'a *.txt'`, "--repo", "süb [dir]", "--copy", ".env", "--check", "test -s .env")...)
+	rig.Equal(w, "the edit", w.File(got.Branch, "süb [dir]/a *.txt"), "secret")
+	rig.Equal(w, "its worktree exists", files.Exists(got.Workdir), false)
 }
 
 func TestDrill(t *testing.T) {
 	testneed.Sandbox(t)
-	w := newWorld(t)
-	report := decode[struct {
+	w := rig.NewWorld(t)
+	report := rig.Decode[struct {
 		OK       bool
 		Promises []struct{ Kept bool }
-	}](w, w.midwatch("drill", "--json"))
-	equal(w, "ok", report.OK, true)
-	equal(w, "promises", len(report.Promises), 13)
-	equal(w, "what it left in the temporary folder", w.sh(`ls "$TMPDIR"`), "")
-	equal(w, "the user's state is untouched", w.stateIsEmpty(), true)
+	}](w, w.Midwatch("drill", "--json"))
+	rig.Equal(w, "ok", report.OK, true)
+	rig.Equal(w, "promises", len(report.Promises), 13)
+	rig.Equal(w, "what it left in the temporary folder", w.Sh(`ls "$TMPDIR"`), "")
+	rig.Equal(w, "the user's state is untouched", w.StateIsEmpty(), true)
 }

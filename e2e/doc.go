@@ -1,6 +1,5 @@
-// Package e2e tests the real binary, with real processes, signals and git.
+// Package e2e tests that the real binary keeps its promises about processes: through signals, hangs, a host that is
+// short of something, many hosts, and upgrades.
 //
-// The scripts in testdata/scripts read like the manual. The Go tests cover what
-// needs signals or a model server, and those of the real agent CLIs run only if
-// MIDWATCH_TEST_CLIS names a folder that they were installed in.
+// The packages below it test the other parts of the binary. They are apart so that none comes near go test's time limit.
 package e2e

@@ -10,231 +10,232 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/edge/step"
 )
 
 func TestOnlyTheRunOverItsMemoryIsStopped(t *testing.T) {
-	w := newWorld(t)
-	healthy := w.add(script(`tell healthy; await go`, "--max-memory", "20MiB")...)
-	w.told("healthy")
+	w := rig.NewWorld(t)
+	healthy := w.Add(rig.Script(`tell healthy; await go`, "--max-memory", "20MiB")...)
+	w.Told("healthy")
 	const hog = `setsid sh -c 'x=$(yes | head -c 40000000); sleep 600; echo "$x"' & wait`
-	w.run("out_of_memory", script(hog, "--max-memory", "20MiB", "--attempts", "1")...)
-	w.cue("go")
-	w.await(healthy, "success")
+	w.Run("out_of_memory", rig.Script(hog, "--max-memory", "20MiB", "--attempts", "1")...)
+	w.Cue("go")
+	w.Await(healthy, "success")
 }
 
 // fakeCargo installs a cargo that tells when it builds, and calls itself once as build scripts do.
-func fakeCargo(w *world) {
-	w.write("bin/cargo", "#!/bin/sh"+prelude+`[ "$1" = nested ] && exit
+func fakeCargo(w *rig.World) {
+	w.Write("bin/cargo", "#!/bin/sh"+rig.Prelude+`[ "$1" = nested ] && exit
 		mkdir "$OUT/building" || tell overlap; cargo nested; tell builds $PPID; await built; rm -r "$OUT/building"; exit ${1:-0}`)
-	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin") + ":" + tools)
+	w.Env = w.Env.With("PATH=" + filepath.Join(w.Dir, "bin") + ":" + rig.Tools)
 }
 
-func awaitPoolWait(w *world, run string) {
+func awaitPoolWait(w *rig.World, run string) {
 	w.Helper()
-	w.eventually("run "+run+" waits for the pool", step.Folder(w.stepFolder(run)).Waiting)
+	w.Eventually("run "+run+" waits for the pool", step.Folder(w.StepFolder(run)).Waiting)
 }
 
 func TestPooledCommandsQueueByThemselves(t *testing.T) {
-	w := newWorld(t)
+	w := rig.NewWorld(t)
 	fakeCargo(w)
-	first := w.add(script("cargo")...)
-	w.told("builds")
-	second := w.add(script(`cargo 7 2>"$OUT/said"; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
+	first := w.Add(rig.Script("cargo")...)
+	w.Told("builds")
+	second := w.Add(rig.Script(`cargo 7 2>"$OUT/said"; tell status $?`, "--idle", "2s", "--timeout", "3s")...)
 	awaitPoolWait(w, "2.1")
 
-	w.passThreeIdleLimits() // Longer than the waiting run's idle and timeout.
-	equal(w, "builds", w.count("builds"), 1)
-	w.cue("built")
-	w.await(first, "success")
-	w.await(second, "success")
-	equal(w, "overlaps", w.count("overlap"), 0)
-	equal(w, "cargo's exit status", w.heard("status"), "7\n")
-	w.contains("what the waiter said", w.heard("said"), "pool rust, held by cargo in run 1.1")
+	passThreeIdleLimits(w) // Longer than the waiting run's idle and timeout.
+	rig.Equal(w, "builds", w.Count("builds"), 1)
+	w.Cue("built")
+	w.Await(first, "success")
+	w.Await(second, "success")
+	rig.Equal(w, "overlaps", w.Count("overlap"), 0)
+	rig.Equal(w, "cargo's exit status", w.Heard("status"), "7\n")
+	w.Contains("what the waiter said", w.Heard("said"), "pool rust, held by cargo in run 1.1")
 }
 
 func TestDeadHolderFreesItsSlot(t *testing.T) {
-	w := newWorld(t)
-	w.configure("[pools.db]\n[pools.gpu]")
+	w := rig.NewWorld(t)
+	w.Configure("[pools.db]\n[pools.gpu]")
 	const holder = `midwatch lock gpu -- midwatch lock db -- true; tell holder; exec sleep 600 >/dev/null 2>&1`
-	process, wait := w.start("midwatch", "lock", "gpu", "--", "sh", "-c", prelude+holder)
-	child := w.told("holder")
-	id := w.add(script(`midwatch lock gpu -- true 2>"$OUT/said"`)...)
+	process, wait := w.Start("midwatch", "lock", "gpu", "--", "sh", "-c", rig.Prelude+holder)
+	child := w.Told("holder")
+	id := w.Add(rig.Script(`midwatch lock gpu -- true 2>"$OUT/said"`)...)
 	awaitPoolWait(w, "1.1")
-	w.eventually("the waiter names the holder", func() bool {
-		return strings.Contains(w.heard("said"), "held by sh under pid "+strconv.Itoa(process.Pid))
+	w.Eventually("the waiter names the holder", func() bool {
+		return strings.Contains(w.Heard("said"), "held by sh under pid "+strconv.Itoa(process.Pid))
 	})
 
-	w.must(process.Kill())
-	w.await(id, "success")
-	w.kill(child)
+	w.Must(process.Kill())
+	w.Await(id, "success")
+	w.Kill(child)
 	wait()
-	w.exits(9, "lock", "gpu", "--", "sh", "-c", "exit 9")
-	w.contains("a typo", w.exits(1, "lock", "gpus", "--", "true").stderr, `the nearest is "gpu"`)
+	w.Exits(9, "lock", "gpu", "--", "sh", "-c", "exit 9")
+	w.Contains("a typo", w.Exits(1, "lock", "gpus", "--", "true").Stderr, `the nearest is "gpu"`)
 }
 
 func TestTaskPoolHoldsOnlyItsOwnTasks(t *testing.T) {
-	w := newWorld(t)
-	w.configure("[pools.gpu]\nsize = 2")
+	w := rig.NewWorld(t)
+	w.Configure("[pools.gpu]\nsize = 2")
 	for range 3 {
-		w.add(script(`tell starts; await go`, "--pool", "gpu")...)
+		w.Add(rig.Script(`tell starts; await go`, "--pool", "gpu")...)
 	}
-	w.run("success", script("true")...)
-	w.eventually("two have started", func() bool { return w.count("starts") == 2 })
-	w.contains("the third's reason", w.show("3").Reason, "the pool gpu is full")
-	w.exits(1, "add", "--pool", "cpu", "--", "true")
-	w.cue("go")
-	w.midwatch("wait")
+	w.Run("success", rig.Script("true")...)
+	w.Eventually("two have started", func() bool { return w.Count("starts") == 2 })
+	w.Contains("the third's reason", w.Show("3").Reason, "the pool gpu is full")
+	w.Exits(1, "add", "--pool", "cpu", "--", "true")
+	w.Cue("go")
+	w.Midwatch("wait")
 }
 
 // A plain folder stands in for the kernel's cgroup, so this tests what midwatch writes
 // and reads there, and not that the kernel obeys.
 func TestCgroupLimits(t *testing.T) {
-	w := newWorld(t)
-	w.contains("add", w.exits(0, "add", "--max-cpu", "1", "--", "true").stderr, "host.cgroup is not set")
-	w.await("1", "success")
-	w.write("cgroup/cgroup.controllers", "cpu memory\n")
-	w.configure("cgroup = '" + filepath.Join(w.dir, "cgroup") + "'")
-	got := w.run("out_of_memory", script(`cd "$OUT"/../cgroup/midwatch-*; tell pid; cat cgroup.procs memory.max cpu.max > "$OUT/seen"
+	w := rig.NewWorld(t)
+	w.Contains("add", w.Exits(0, "add", "--max-cpu", "1", "--", "true").Stderr, "host.cgroup is not set")
+	w.Await("1", "success")
+	w.Write("cgroup/cgroup.controllers", "cpu memory\n")
+	w.Configure("cgroup = '" + filepath.Join(w.Dir, "cgroup") + "'")
+	got := w.Run("out_of_memory", rig.Script(`cd "$OUT"/../cgroup/midwatch-*; tell pid; cat cgroup.procs memory.max cpu.max > "$OUT/seen"
 		printf 'max 9\noom 1\noom_kill 1\n' > memory.events; kill -9 $$`, "--max-memory", "1GiB", "--max-cpu", "1.5", "--attempts", "1")...)
-	w.contains("the reason", got.Reason, "the kernel killed it")
-	equal(w, "its cgroup", w.heard("seen"), w.heard("pid")+"1073741824\n150000 100000\n")
+	w.Contains("the reason", got.Reason, "the kernel killed it")
+	rig.Equal(w, "its cgroup", w.Heard("seen"), w.Heard("pid")+"1073741824\n150000 100000\n")
 
-	w.run("failed", script(`kill -9 $$`, "--max-memory", "1GiB", "--attempts", "1")...)
-	w.sh("rm ../cgroup/cgroup.controllers")
-	unlimited := w.run("success", script("true", "--max-cpu", "1")...)
-	w.contains("the warning", strings.Join(unlimited.Runs[0].Warnings, ""), "host.cgroup cannot be used")
+	w.Run("failed", rig.Script(`kill -9 $$`, "--max-memory", "1GiB", "--attempts", "1")...)
+	w.Sh("rm ../cgroup/cgroup.controllers")
+	unlimited := w.Run("success", rig.Script("true", "--max-cpu", "1")...)
+	w.Contains("the warning", strings.Join(unlimited.Runs[0].Warnings, ""), "host.cgroup cannot be used")
 }
 
 func TestNearlyFullDiskStopsStartsButNoRun(t *testing.T) {
-	w := newWorld(t)
-	live := w.add(script(`tell agent; await go`)...)
-	w.told("agent")
-	w.write("home/.config/midwatch/config.toml", strings.Replace(settings, "min_free_disk = 0", "min_free_disk = '1000PB'", 1))
-	held := w.add(script("true")...)
-	w.eventually("the task says why", func() bool { return strings.Contains(w.show(held).Reason, "min_free_disk") })
-	w.cue("go")
-	w.await(live, "success")
-	equal(w, "the alert", w.status().Alerts[0].Type, "disk_full")
+	w := rig.NewWorld(t)
+	live := w.Add(rig.Script(`tell agent; await go`)...)
+	w.Told("agent")
+	w.Write("home/.config/midwatch/config.toml", strings.Replace(rig.Settings, "min_free_disk = 0", "min_free_disk = '1000PB'", 1))
+	held := w.Add(rig.Script("true")...)
+	w.Eventually("the task says why", func() bool { return strings.Contains(w.Show(held).Reason, "min_free_disk") })
+	w.Cue("go")
+	w.Await(live, "success")
+	rig.Equal(w, "the alert", w.Status().Alerts[0].Type, "disk_full")
 
-	w.write("home/.config/midwatch/config.toml", settings)
-	w.await(held, "success")
+	w.Write("home/.config/midwatch/config.toml", rig.Settings)
+	w.Await(held, "success")
 }
 
 // A limit of zero on the size of its files fails the daemon's every write, as a full disk would.
 func TestDaemonWaitsOutFailingWrites(t *testing.T) {
-	w := newWorld(t)
-	id := w.add(script(`tell starts; await go; echo precious > file`)...)
-	w.told("starts")
-	held := w.firstKeeper()
-	daemon := w.daemon()
+	w := rig.NewWorld(t)
+	id := w.Add(rig.Script(`tell starts; await go; echo precious > file`)...)
+	w.Told("starts")
+	held := w.FirstKeeper()
+	daemon := w.Daemon()
 	var before unix.Rlimit
-	w.must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: unix.RLIM_INFINITY}, &before))
-	w.cue("go")
-	w.eventually("the agent has ended", func() bool { return !w.alive(held) })
-	w.exits(6, "wait", id, "--timeout", "2s")
+	w.Must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: unix.RLIM_INFINITY}, &before))
+	w.Cue("go")
+	w.Eventually("the agent has ended", func() bool { return !w.Alive(held) })
+	w.Exits(6, "wait", id, "--timeout", "2s")
 
-	w.must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &before, nil))
-	equal(w, "the edit", w.file(w.await(id, "success").Branch, "file"), "precious")
-	equal(w, "starts", w.count("starts"), 1)
-	equal(w, "the daemon", w.daemon(), daemon)
+	w.Must(unix.Prlimit(daemon.PID, unix.RLIMIT_FSIZE, &before, nil))
+	rig.Equal(w, "the edit", w.File(w.Await(id, "success").Branch, "file"), "precious")
+	rig.Equal(w, "starts", w.Count("starts"), 1)
+	rig.Equal(w, "the daemon", w.Daemon(), daemon)
 }
 
-func (w *world) awaitFrozen(id proc.Identity, frozen bool) {
+func awaitFrozen(w *rig.World, id proc.Identity, frozen bool) {
 	w.Helper()
-	w.eventually("the process is frozen, or not", func() bool {
-		return strings.Contains(w.sh("cat /proc/"+strconv.Itoa(id.PID)+"/stat"), ") T ") == frozen
+	w.Eventually("the process is frozen, or not", func() bool {
+		return strings.Contains(w.Sh("cat /proc/"+strconv.Itoa(id.PID)+"/stat"), ") T ") == frozen
 	})
 }
 
 func TestPauseFreezesATreeAndItsClocks(t *testing.T) {
-	w := newWorld(t)
+	w := rig.NewWorld(t)
 	const body = `setsid sleep 600 & tell child $!; until [ -e "$OUT/go" ]; do echo x; sleep 0.1; done`
-	id := w.add(script(body, "--idle", "2s", "--timeout", "6s")...)
-	child := w.told("child")
-	w.midwatch("pause", id)
-	w.awaitFrozen(child, true)
-	equal(w, "the run's state", w.show(id).Runs[0].State, "paused")
+	id := w.Add(rig.Script(body, "--idle", "2s", "--timeout", "6s")...)
+	child := w.Told("child")
+	w.Midwatch("pause", id)
+	awaitFrozen(w, child, true)
+	rig.Equal(w, "the run's state", w.Show(id).Runs[0].State, "paused")
 
-	w.cue("go")
-	w.kill(w.daemon())
-	w.passThreeIdleLimits()
-	w.passThreeIdleLimits() // By now the run is past both its idle limit and its timeout.
-	w.midwatch("resume", id)
-	w.await(id, "success")
+	w.Cue("go")
+	w.Kill(w.Daemon())
+	passThreeIdleLimits(w)
+	passThreeIdleLimits(w) // By now the run is past both its idle limit and its timeout.
+	w.Midwatch("resume", id)
+	w.Await(id, "success")
 }
 
 func TestFleetPause(t *testing.T) {
-	w := newWorld(t)
-	first := w.add(script(`sleep 600 & tell child $!; await go`)...)
-	child := w.told("child")
-	w.midwatch("pause")
-	w.awaitFrozen(child, true)
-	second := w.add(script(`tell second`)...)
-	doomed := w.add(script(`true`)...)
-	w.contains("status", w.midwatch("status"), "The fleet is paused")
-	w.exits(6, "wait", second, "--timeout", "500ms")
-	equal(w, "the second has started", files.Exists(filepath.Join(w.out, "second")), false)
+	w := rig.NewWorld(t)
+	first := w.Add(rig.Script(`sleep 600 & tell child $!; await go`)...)
+	child := w.Told("child")
+	w.Midwatch("pause")
+	awaitFrozen(w, child, true)
+	second := w.Add(rig.Script(`tell second`)...)
+	doomed := w.Add(rig.Script(`true`)...)
+	w.Contains("status", w.Midwatch("status"), "The fleet is paused")
+	w.Exits(6, "wait", second, "--timeout", "500ms")
+	rig.Equal(w, "the second has started", files.Exists(filepath.Join(w.Out, "second")), false)
 
-	w.midwatch("pause", doomed)
-	w.midwatch("resume")
-	w.awaitFrozen(child, false)
-	w.await(second, "success")
-	w.contains("a task's own pause", w.show(doomed).Reason, "paused")
+	w.Midwatch("pause", doomed)
+	w.Midwatch("resume")
+	awaitFrozen(w, child, false)
+	w.Await(second, "success")
+	w.Contains("a task's own pause", w.Show(doomed).Reason, "paused")
 
-	w.midwatch("pause", first)
-	w.awaitFrozen(child, true)
-	w.midwatch("cancel", first)
-	equal(w, "a frozen child is alive after cancel", w.alive(child), false)
+	w.Midwatch("pause", first)
+	awaitFrozen(w, child, true)
+	w.Midwatch("cancel", first)
+	rig.Equal(w, "a frozen child is alive after cancel", w.Alive(child), false)
 }
 
 func TestAnAdoptedRunStartsNothingWhilePaused(t *testing.T) {
-	w := newWorld(t)
-	w.write("slow.sh", "OUT="+w.out+prelude+`tell checkout; await go; cat`)
-	w.sh(`git config filter.slow.smudge "sh $OUT/../slow.sh"; echo 'README filter=slow' > .git/info/attributes`)
-	id := w.add(script(`tell agent`)...)
-	w.told("checkout")
-	w.midwatch("pause", id)
-	w.cue("go")
-	w.untilEvent("agent: sh")
+	w := rig.NewWorld(t)
+	w.Write("slow.sh", "OUT="+w.Out+rig.Prelude+`tell checkout; await go; cat`)
+	w.Sh(`git config filter.slow.smudge "sh $OUT/../slow.sh"; echo 'README filter=slow' > .git/info/attributes`)
+	id := w.Add(rig.Script(`tell agent`)...)
+	w.Told("checkout")
+	w.Midwatch("pause", id)
+	w.Cue("go")
+	w.UntilEvent("agent: sh")
 
-	w.kill(w.daemon())
-	w.passThreeIdleLimits()
-	equal(w, "what the agent has told", w.heard("agent"), "")
-	w.midwatch("resume", id)
-	w.await(id, "success")
+	w.Kill(w.Daemon())
+	passThreeIdleLimits(w)
+	rig.Equal(w, "what the agent has told", w.Heard("agent"), "")
+	w.Midwatch("resume", id)
+	w.Await(id, "success")
 }
 
 func TestFleetIsPausedBeforeItsFirstTask(t *testing.T) {
-	w := newWorld(t)
-	w.exits(3, "pause", "1")
-	w.midwatch("pause")
-	id := w.add(script(`true`)...)
-	w.contains("the reason", w.show(id).Reason, "paused")
-	w.midwatch("resume")
-	w.await(id, "success")
+	w := rig.NewWorld(t)
+	w.Exits(3, "pause", "1")
+	w.Midwatch("pause")
+	id := w.Add(rig.Script(`true`)...)
+	w.Contains("the reason", w.Show(id).Reason, "paused")
+	w.Midwatch("resume")
+	w.Await(id, "success")
 }
 
 func TestRunDoesNotWaitForItselfForEver(t *testing.T) {
-	w := newWorld(t)
-	w.run("success", script(`midwatch lock rust -- sh -c 'touch "$OUT/server"; exec sleep 600' & await server
+	w := rig.NewWorld(t)
+	w.Run("success", rig.Script(`midwatch lock rust -- sh -c 'touch "$OUT/server"; exec sleep 600' & await server
 		midwatch lock rust -- true`)...)
 }
 
 func TestWaitingForAPoolDoesNotSuspendABudget(t *testing.T) {
-	w := newWorld(t)
-	w.add(script(`midwatch lock rust -- sh -c 'echo $$ > "$OUT/holder"; exec sleep 600'`)...)
-	w.told("holder")
-	id := w.add(w.agent(spending+`init; midwatch lock rust -- true & await go; spend 1; sleep 600`, "--max-tokens", "10")...)
+	w := rig.NewWorld(t)
+	w.Add(rig.Script(`midwatch lock rust -- sh -c 'echo $$ > "$OUT/holder"; exec sleep 600'`)...)
+	w.Told("holder")
+	id := w.Add(w.Agent(rig.Spending+`init; midwatch lock rust -- true & await go; spend 1; sleep 600`, "--max-tokens", "10")...)
 	awaitPoolWait(w, "2.1")
-	w.cue("go")
-	w.await(id, "over_budget")
+	w.Cue("go")
+	w.Await(id, "over_budget")
 }
 
 func TestParentThatWaitsForItsChildHoldsNoSlot(t *testing.T) {
-	w := newWorld(t)
-	w.configure("max_runs = 1")
-	w.run("success", script(`midwatch wait $(midwatch add --pool rust -- true)`, "--pool", "rust")...)
+	w := rig.NewWorld(t)
+	w.Configure("max_runs = 1")
+	w.Run("success", rig.Script(`midwatch wait $(midwatch add --pool rust -- true)`, "--pool", "rust")...)
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 	"github.com/midwatch/midwatch/internal/base/proc"
 	"github.com/midwatch/midwatch/internal/base/units"
 	"github.com/midwatch/midwatch/internal/edge/store"
@@ -23,10 +24,8 @@ import (
 	"github.com/midwatch/midwatch/internal/home"
 )
 
-// The benchmarks here measure CPU time and peak memory, which other work on the machine hardly moves.
-
 // addGraph adds n tasks that do nothing, in no repository. It returns the id of the last.
-func addGraph(w *world, n int, after func(row int) []int) string {
+func addGraph(w *rig.World, n int, after func(row int) []int) string {
 	var file strings.Builder
 	for row := range n {
 		var names []string
@@ -35,8 +34,8 @@ func addGraph(w *world, n int, after func(row int) []int) string {
 		}
 		fmt.Fprintf(&file, `{"id": "t%d", "command": ["true"], "after": [%s]}`+"\n", row, strings.Join(names, ","))
 	}
-	w.write("plain/tasks.jsonl", file.String())
-	return w.sh("cd ../plain; midwatch add --from tasks.jsonl 2>/dev/null | tail -1")
+	w.Write("plain/tasks.jsonl", file.String())
+	return w.Sh("cd ../plain; midwatch add --from tasks.jsonl 2>/dev/null | tail -1")
 }
 
 // fanIn has each row from width on follow all before that.
@@ -52,21 +51,21 @@ func fanIn(width int) func(int) []int {
 func chain(row int) []int { return []int{row - 1}[:min(row, 1)] }
 
 func TestAWideFollowerWaitsForEveryTask(t *testing.T) {
-	w := newWorld(t)
-	w.midwatch("pause")
+	w := rig.NewWorld(t)
+	w.Midwatch("pause")
 	last := addGraph(w, 15, fanIn(14))
-	w.midwatch("cancel", "14")
-	w.midwatch("resume")
-	w.exits(5, "wait")
-	w.contains("why it waits", w.show(last).Reason, "task 14, which was cancelled")
-	w.midwatch("retry", "14")
-	w.midwatch("wait", last)
+	w.Midwatch("cancel", "14")
+	w.Midwatch("resume")
+	w.Exits(5, "wait")
+	w.Contains("why it waits", w.Show(last).Reason, "task 14, which was cancelled")
+	w.Midwatch("retry", "14")
+	w.Midwatch("wait", last)
 }
 
 // cost runs midwatch, and returns the CPU time of it and its children, and its peak memory.
-func cost(w *world, args ...string) (time.Duration, units.Size) {
+func cost(w *rig.World, args ...string) (time.Duration, units.Size) {
 	w.Helper()
-	cmd := w.command(w.Context(), "midwatch", args...)
+	cmd := w.Command(w.Context(), "midwatch", args...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
@@ -81,15 +80,15 @@ func peakOf(ended *exec.Cmd) units.Size {
 }
 
 // daemonsCPU returns what the daemon uses during some work: itself, and with the children that it has reaped.
-func daemonsCPU(w *world, work func()) (own, all time.Duration) {
-	w.serve()
-	stat := fmt.Sprintf("/proc/%d/stat", w.daemon().PID)
+func daemonsCPU(w *rig.World, work func()) (own, all time.Duration) {
+	w.Serve()
+	stat := fmt.Sprintf("/proc/%d/stat", w.Daemon().PID)
 	read := func() (own, all time.Duration) {
 		data, err := os.ReadFile(stat)
-		w.must(err)
+		w.Must(err)
 		var user, system, childUser, childSystem int64
 		_, err = fmt.Sscan(strings.Join(strings.Fields(string(data))[13:17], " "), &user, &system, &childUser, &childSystem)
-		w.must(err)
+		w.Must(err)
 		const tick = 10 * time.Millisecond
 		return time.Duration(user+system) * tick, time.Duration(user+system+childUser+childSystem) * tick
 	}
@@ -103,10 +102,10 @@ func daemonsCPU(w *world, work func()) (own, all time.Duration) {
 type costs map[string]time.Duration
 
 // tenfold measures at a size and at ten times that, each in a world of its own. It fails if a task costs over 1.5 times as much.
-func tenfold(b *testing.B, size int, measure func(w *world, size int) costs) {
+func tenfold(b *testing.B, size int, measure func(w *rig.World, size int) costs) {
 	b.Helper()
 	for b.Loop() {
-		small, large := measure(worldIn(b, b.TempDir()), size), measure(worldIn(b, b.TempDir()), 10*size)
+		small, large := measure(rig.WorldIn(b, b.TempDir()), size), measure(rig.WorldIn(b, b.TempDir()), 10*size)
 		for what := range small {
 			b.ReportMetric(small[what].Seconds()*1000, fmt.Sprintf("%s-ms/task@%d", what, size))
 			b.ReportMetric(large[what].Seconds()*1000, fmt.Sprintf("%s-ms/task@%d", what, 10*size))
@@ -119,8 +118,8 @@ func tenfold(b *testing.B, size int, measure func(w *world, size int) costs) {
 	}
 }
 
-func costOfGraph(w *world, tasks int, after func(int) []int) costs {
-	w.env = w.env.With("MIDWATCH_HOST_MAX_RUNS=8")
+func costOfGraph(w *rig.World, tasks int, after func(int) []int) costs {
+	w.Env = w.Env.With("MIDWATCH_HOST_MAX_RUNS=8")
 	var waiting time.Duration
 	daemon, _ := daemonsCPU(w, func() { waiting, _ = cost(w, "wait", addGraph(w, tasks, after)) })
 	return costs{"daemon": daemon / time.Duration(tasks), "wait": waiting / time.Duration(tasks)}
@@ -128,43 +127,43 @@ func costOfGraph(w *world, tasks int, after func(int) []int) costs {
 
 func BenchmarkFanIn(b *testing.B) {
 	const followers = 10
-	tenfold(b, 100, func(w *world, width int) costs { return costOfGraph(w, width+followers, fanIn(width)) })
+	tenfold(b, 100, func(w *rig.World, width int) costs { return costOfGraph(w, width+followers, fanIn(width)) })
 }
 
 func BenchmarkChain(b *testing.B) {
-	tenfold(b, 500, func(w *world, length int) costs { return costOfGraph(w, length, chain) })
+	tenfold(b, 500, func(w *rig.World, length int) costs { return costOfGraph(w, length, chain) })
 }
 
 // BenchmarkRefs has half of the refs be branches, as finished tasks leave them. A first task packs them.
 func BenchmarkRefs(b *testing.B) {
 	const tasks = 20
-	tenfold(b, 1000, func(w *world, refs int) costs {
+	tenfold(b, 1000, func(w *rig.World, refs int) costs {
 		var history strings.Builder
 		for i := range refs / 2 {
 			for _, ref := range []string{"refs/heads/midwatch/%d-old", "refs/midwatch/other/%d/1"} {
 				fmt.Fprintf(&history, "commit "+ref+"\ncommitter u <u@e> %[1]d +0000\ndata 1\nx\nfrom main^0\n", 100_000+i)
 			}
 		}
-		w.write("history", history.String())
-		w.write("tasks.jsonl", strings.Repeat(`{"command": "echo $MIDWATCH_RUN > file"}`+"\n", tasks))
-		w.sh("git fast-import --quiet < ../history; midwatch run -- true; midwatch stop")
-		_, running := daemonsCPU(w, func() { w.sh("midwatch add --from ../tasks.jsonl && midwatch wait") })
+		w.Write("history", history.String())
+		w.Write("tasks.jsonl", strings.Repeat(`{"command": "echo $MIDWATCH_RUN > file"}`+"\n", tasks))
+		w.Sh("git fast-import --quiet < ../history; midwatch run -- true; midwatch stop")
+		_, running := daemonsCPU(w, func() { w.Sh("midwatch add --from ../tasks.jsonl && midwatch wait") })
 		cleaning, _ := cost(w, "clean", "--dry-run")
 		return costs{"run": running / tasks, "clean": cleaning / tasks}
 	})
 }
 
 // storeHistory runs one task, and stores copies of its records until there are so many, spread over 29 days.
-func storeHistory(w *world, tasks fleet.TaskID) {
+func storeHistory(w *rig.World, tasks fleet.TaskID) {
 	ctx := w.Context()
-	w.sh("midwatch run --service shop --check true -- sh -c 'echo 1 > file'; midwatch stop")
-	s, err := store.Open(ctx, home.Dir(w.state).Database())
-	w.must(err)
+	w.Sh("midwatch run --service shop --check true -- sh -c 'echo 1 > file'; midwatch stop")
+	s, err := store.Open(ctx, home.Dir(w.State).Database())
+	w.Must(err)
 	defer s.Close()
 	task, taskErr := s.Task(ctx, 1)
 	run, runErr := s.Run(ctx, task.LastRun())
 	events, eventsErr := s.Events().After(ctx, 1, 0, 100)
-	w.must(cmp.Or(taskErr, runErr, eventsErr))
+	w.Must(cmp.Or(taskErr, runErr, eventsErr))
 	task.Rev, run.Rev = 0, 0 // The copies are new records.
 	task.Work.Start = ""     // Nor has git anything of them, so that `clean` spends its time on the list.
 	gap := 29 * 24 * time.Hour / time.Duration(tasks)
@@ -181,13 +180,13 @@ func storeHistory(w *world, tasks fleet.TaskID) {
 				change.Events = append(change.Events, e)
 			}
 		}
-		w.must(s.Commit(ctx, change))
+		w.Must(s.Commit(ctx, change))
 	}
 }
 
 // BenchmarkHistory fails if a command or a request takes over 200 MB, with 100,000 finished tasks.
 func BenchmarkHistory(b *testing.B) {
-	w := worldIn(b, b.TempDir())
+	w := rig.WorldIn(b, b.TempDir())
 	storeHistory(w, 100_000)
 	measure := func(name string, peak func() units.Size) {
 		b.Run(name, func(b *testing.B) {
@@ -210,10 +209,10 @@ func BenchmarkHistory(b *testing.B) {
 		})
 	}
 	measure("ops folder", func() units.Size {
-		defer func(env proc.Env) { w.env = env }(w.env)
-		w.env = w.env.With("MIDWATCH_OPS_DIR=" + filepath.Join(w.out, "ops"))
+		defer func(env proc.Env) { w.Env = env }(w.Env)
+		w.Env = w.Env.With("MIDWATCH_OPS_DIR=" + filepath.Join(w.Out, "ops"))
 		_, peak := cost(w, "wait")
-		w.contains("the ops folder", w.sh("ls $OUT/ops/*"), "shop")
+		w.Contains("the ops folder", w.Sh("ls $OUT/ops/*"), "shop")
 		return peak
 	})
 	measure("MCP summary", func() units.Size { return peakOfTool(w, `{"name": "summary", "arguments": {"since": "30d"}}`) })
@@ -225,36 +224,36 @@ func BenchmarkHistory(b *testing.B) {
 }
 
 // converse starts a server, talks with it, ends it, and returns its peak memory.
-func converse(w *world, args []string, talk func(in io.Writer, out *bufio.Reader)) units.Size {
-	cmd := w.command(w.Context(), "midwatch", args...)
+func converse(w *rig.World, args []string, talk func(in io.Writer, out *bufio.Reader)) units.Size {
+	cmd := w.Command(w.Context(), "midwatch", args...)
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	w.must(cmp.Or(inErr, outErr, cmd.Start()))
+	w.Must(cmp.Or(inErr, outErr, cmd.Start()))
 	talk(in, bufio.NewReader(out))
-	w.must(cmd.Process.Signal(syscall.SIGTERM))
+	w.Must(cmd.Process.Signal(syscall.SIGTERM))
 	_ = cmd.Wait() // It was told to end.
 	return peakOf(cmd)
 }
 
-func peakOfTool(w *world, call string) units.Size {
+func peakOfTool(w *rig.World, call string) units.Size {
 	return converse(w, []string{"mcp"}, func(in io.Writer, out *bufio.Reader) {
 		for _, request := range []string{`"initialize", "params": {"protocolVersion": "2025-06-18"}`, `"tools/call", "params": ` + call} {
 			fmt.Fprintf(in, `{"jsonrpc": "2.0", "id": %d, "method": %s}`+"\n", len(request), request)
 			answer, err := out.ReadString('\n')
-			w.must(err)
-			equal(w, "a result", strings.Contains(answer, `"result":`) && !strings.Contains(answer, `"isError"`), true)
+			w.Must(err)
+			rig.Equal(w, "a result", strings.Contains(answer, `"result":`) && !strings.Contains(answer, `"isError"`), true)
 		}
 	})
 }
 
-func peakOfRequest(w *world, path string) units.Size {
+func peakOfRequest(w *rig.World, path string) units.Size {
 	return converse(w, []string{"ui", "--json", "--listen", "0"}, func(_ io.Writer, out *bufio.Reader) {
 		line, err := out.ReadString('\n')
-		w.must(err)
-		response := w.client(decode[uiAddress](w, line).URL, "read").open("GET "+path, nil)
+		w.Must(err)
+		response := w.Client(rig.Decode[rig.UIAddress](w, line).URL, "read").Open("GET "+path, nil)
 		defer response.Body.Close()
-		equal(w, "the status", response.StatusCode, http.StatusOK)
+		rig.Equal(w, "the status", response.StatusCode, http.StatusOK)
 		_, err = io.Copy(io.Discard, response.Body)
-		w.must(err)
+		w.Must(err)
 	})
 }

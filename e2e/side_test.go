@@ -6,29 +6,31 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 )
 
 func TestAgentsInPlaceTakeTurns(t *testing.T) {
-	w := newWorld(t)
-	w.configure("max_runs = 2") // So little of the queue is read that the tasks which wait could hide the others.
-	w.write("plain/inner/.keep", "")
+	w := rig.NewWorld(t)
+	w.Configure("max_runs = 2") // So little of the queue is read that the tasks which wait could hide the others.
+	w.Write("plain/inner/.keep", "")
 	add := func(folder string, args ...string) string {
-		return w.add(append([]string{"--repo", filepath.Join(w.dir, folder)}, args...)...)
+		return w.Add(append([]string{"--repo", filepath.Join(w.Dir, folder)}, args...)...)
 	}
-	agent := func(body string) []string { return append([]string{"Edit the notes"}, script(body)...) }
+	agent := func(body string) []string { return append([]string{"Edit the notes"}, rig.Script(body)...) }
 
 	first := add("plain", agent(`tell first; await go
 		midwatch wait $(midwatch add Help -- touch helped); test -e helped; tell order 1`)...)
-	w.told("first")
+	w.Told("first")
 	waiting := []string{add("plain/inner", agent("tell order 2")...), add("plain", agent("tell order 3")...)}
-	w.await(add("plain", script("true")...), "success")
-	w.contains("the reason", w.show(waiting[0]).Reason, "task 1 works in the same folder")
+	w.Await(add("plain", rig.Script("true")...), "success")
+	w.Contains("the reason", w.Show(waiting[0]).Reason, "task 1 works in the same folder")
 
-	w.kill(w.daemon())
-	w.cue("go")
+	w.Kill(w.Daemon())
+	w.Cue("go")
 	for _, id := range append(waiting, first) {
-		w.await(id, "success")
+		w.Await(id, "success")
 	}
-	equal(w, "the order", strings.Fields(w.heard("order"))[0], "1")
-	equal(w, "the child's file", w.sh("ls ../plain/helped"), "../plain/helped")
+	rig.Equal(w, "the order", strings.Fields(w.Heard("order"))[0], "1")
+	rig.Equal(w, "the child's file", w.Sh("ls ../plain/helped"), "../plain/helped")
 }

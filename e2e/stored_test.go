@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 	"github.com/midwatch/midwatch/internal/base/files"
 	"github.com/midwatch/midwatch/internal/testkit/testneed"
 )
@@ -28,20 +29,20 @@ const envKeep = "E2E_KEEP_STATE"
 // path, so a test mounts its own folder there.
 const storedAt = "/mnt"
 
-func storedWorld(t *testing.T) *world {
+func storedWorld(t *testing.T) *rig.World {
 	dir := t.TempDir()
-	w := worldIn(t, dir)
+	w := rig.WorldIn(t, dir)
 	if err := syscall.Mount(dir, storedAt, "", syscall.MS_BIND, ""); err != nil {
 		t.Skipf("needs to mount on %s: %v", storedAt, err)
 	}
-	for _, path := range []*string{&w.dir, &w.repo, &w.state, &w.out} {
+	for _, path := range []*string{&w.Dir, &w.Repo, &w.State, &w.Out} {
 		*path = strings.Replace(*path, dir, storedAt, 1)
 	}
-	for i := range w.env {
-		w.env[i] = strings.ReplaceAll(w.env[i], dir, storedAt)
+	for i := range w.Env {
+		w.Env[i] = strings.ReplaceAll(w.Env[i], dir, storedAt)
 	}
-	w.must(os.Symlink(tools, filepath.Join(w.dir, "bin")))
-	w.env = w.env.With("PATH=" + filepath.Join(w.dir, "bin"))
+	w.Must(os.Symlink(rig.Tools, filepath.Join(w.Dir, "bin")))
+	w.Env = w.Env.With("PATH=" + filepath.Join(w.Dir, "bin"))
 	return w
 }
 
@@ -57,19 +58,19 @@ func TestKeepAState(t *testing.T) {
 		t.Skipf("writes a fixture, if %s names one", envKeep)
 	}
 	testneed.Sandbox(t)
-	confined(t, func() {
+	rig.Confined(t, func() {
 		w := storedWorld(t)
-		w.write("state/host", "stored")
+		w.Write("state/host", "stored")
 		leaveANight(w)
 		for _, part := range partsOf(name) {
 			part.leave(w)
 		}
 
 		// Task 7's run ends while there is no daemon to judge it.
-		w.midwatch("stop")
-		w.cue("go")
-		keeper := w.told("keeper")
-		w.eventually("its keeper has ended", func() bool { return !w.alive(keeper) })
+		w.Midwatch("stop")
+		w.Cue("go")
+		keeper := w.Told("keeper")
+		w.Eventually("its keeper has ended", func() bool { return !w.Alive(keeper) })
 
 		questions := []string{"events", "gate list --all", "breaker list", "memory recall tests"}
 		for id := range strings.FieldsSeq("1 2 3 4 5 6") {
@@ -81,23 +82,23 @@ func TestKeepAState(t *testing.T) {
 		var all []recordedAnswer
 		for _, question := range append(questions, "diff 1", "diff 3") {
 			args := append(strings.Fields(question), "--json")
-			all = append(all, recordedAnswer{args, w.midwatch(args...)})
+			all = append(all, recordedAnswer{args, w.Midwatch(args...)})
 		}
 		said, err := json.Marshal(all)
-		w.must(err)
-		w.write("testimony.json", string(said))
-		w.sh(`rm -r .git/hooks "$MIDWATCH_HOME/daemon.log"`)
+		w.Must(err)
+		w.Write("testimony.json", string(said))
+		w.Sh(`rm -r .git/hooks "$MIDWATCH_HOME/daemon.log"`)
 		packWorld(w, filepath.Join("testdata", "stored", name+".zip"))
 	})
 }
 
 // packWorld archives the world's files and folders, less the binaries.
-func packWorld(w *world, archive string) {
+func packWorld(w *rig.World, archive string) {
 	f, err := os.OpenFile(archive, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	w.must(err)
+	w.Must(err)
 	z := zip.NewWriter(f)
-	world := os.DirFS(w.dir)
-	w.must(fs.WalkDir(world, ".", func(path string, entry fs.DirEntry, err error) error {
+	world := os.DirFS(w.Dir)
+	w.Must(fs.WalkDir(world, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == ".":
 			return err
@@ -110,17 +111,17 @@ func packWorld(w *world, archive string) {
 			return nil
 		}
 		info, err := entry.Info()
-		w.must(err)
+		w.Must(err)
 		header := &zip.FileHeader{Name: path, Method: zip.Deflate}
 		header.SetMode(info.Mode())
 		to, err := z.CreateHeader(header)
-		w.must(err)
+		w.Must(err)
 		data, err := fs.ReadFile(world, path)
-		w.must(err)
+		w.Must(err)
 		_, err = to.Write(data)
 		return err
 	}))
-	w.must(errors.Join(z.Close(), f.Close()))
+	w.Must(errors.Join(z.Close(), f.Close()))
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
@@ -131,50 +132,50 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
-			confined(t, func() { carryOn(storedWorld(t), archive) })
+			rig.Confined(t, func() { carryOn(storedWorld(t), archive) })
 		})
 	}
 }
 
-func carryOn(w *world, archive string) {
+func carryOn(w *rig.World, archive string) {
 	z, err := zip.OpenReader(archive)
-	w.must(err)
-	defer func() { w.must(z.Close()) }()
+	w.Must(err)
+	defer func() { w.Must(z.Close()) }()
 	parts := partsOf(strings.TrimSuffix(filepath.Base(archive), ".zip"))
 	if slices.ContainsFunc(parts, func(p storedPart) bool { return p.sandboxed }) {
 		testneed.Sandbox(w)
 	}
-	w.sh(`cd ..; rm -rf repo home out`)
-	w.must(os.CopyFS(w.dir, z))
+	w.Sh(`cd ..; rm -rf repo home out`)
+	w.Must(os.CopyFS(w.Dir, z))
 
-	for _, old := range decode[[]recordedAnswer](w, files.Tail(filepath.Join(w.dir, "testimony.json"), 1<<20)) {
-		stillSays(w, strings.Join(old.Args, " "), decodeAll(w, w.midwatch(old.Args...)), decodeAll(w, old.Said))
+	for _, old := range rig.Decode[[]recordedAnswer](w, files.Tail(filepath.Join(w.Dir, "testimony.json"), 1<<20)) {
+		stillSays(w, strings.Join(old.Args, " "), decodeAll(w, w.Midwatch(old.Args...)), decodeAll(w, old.Said))
 	}
 
 	// This comes before a daemon starts, since a daemon forgets requests that are 30 days old.
-	equal(w, "a repeated request", w.add("For a worker", "--external", "--request-id", "once"), "6")
+	rig.Equal(w, "a repeated request", w.Add("For a worker", "--external", "--request-id", "once"), "6")
 	finishTheNight(w)
 	for _, part := range parts {
 		part.finish(w)
 	}
-	w.midwatch("land", "1", "--wait")
-	equal(w, "what has landed", w.sh("cat work.1 work.2"), "run 1\nrun 1")
+	w.Midwatch("land", "1", "--wait")
+	rig.Equal(w, "what has landed", w.Sh("cat work.1 work.2"), "run 1\nrun 1")
 }
 
-func decodeAll(w *world, printed string) (all []any) {
+func decodeAll(w *rig.World, printed string) (all []any) {
 	for decoder := json.NewDecoder(strings.NewReader(printed)); ; {
 		var document any
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		w.must(err)
+		w.Must(err)
 		all = append(all, document)
 	}
 }
 
 // stillSays compares two documents. It allows new fields, and changes to fields that are prose or that age.
-func stillSays(w *world, at string, now, then any) {
+func stillSays(w *rig.World, at string, now, then any) {
 	switch then := then.(type) {
 	case map[string]any:
 		now, _ := now.(map[string]any)
@@ -187,11 +188,11 @@ func stillSays(w *world, at string, now, then any) {
 		}
 	case []any:
 		now, _ := now.([]any)
-		equal(w, "the length of "+at, len(now), len(then))
+		rig.Equal(w, "the length of "+at, len(now), len(then))
 		for i := range min(len(now), len(then)) {
 			stillSays(w, fmt.Sprintf("%s [%d]", at, i), now[i], then[i])
 		}
 	default:
-		equal(w, at, now, then)
+		rig.Equal(w, at, now, then)
 	}
 }

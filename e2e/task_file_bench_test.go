@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
 )
 
 // BenchmarkReadingATaskFile fails if a file at or past a limit takes over 200 MB. Each file that is within the limits
@@ -28,12 +30,12 @@ func BenchmarkReadingATaskFile(b *testing.B) {
 		{"long-descriptions.csv", "title,description,after\n", "t," + huge + "\n", 10, "a,,none", "after"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			w := worldIn(b, b.TempDir())
-			path := filepath.Join(w.dir, c.name)
+			w := rig.WorldIn(b, b.TempDir())
+			path := filepath.Join(w.Dir, c.name)
 			writeRepeated(b, path, c.start, c.row, c.rows, c.end)
 			var peak int64
 			for b.Loop() {
-				cmd := w.command(b.Context(), "midwatch", "add", "--from", path)
+				cmd := w.Command(b.Context(), "midwatch", "add", "--from", path)
 				if said, _ := cmd.CombinedOutput(); !strings.Contains(string(said), c.refusal) {
 					b.Fatalf("it said %q, want %q", said, c.refusal)
 				}
@@ -51,9 +53,9 @@ func BenchmarkAddingATaskFile(b *testing.B) {
 	for _, line := range []string{"add --from ../tasks.jsonl --dry-run", "add --from ../tasks.jsonl"} {
 		b.Run(line, func(b *testing.B) {
 			for b.Loop() {
-				w := worldIn(b, b.TempDir())
-				w.env = w.env.With("MIDWATCH_HOST_AUTOSTART=false")
-				writeRepeated(b, filepath.Join(w.dir, "tasks.jsonl"), "", `{"command": ["true"]}`+"\n", 100_000, "")
+				w := rig.WorldIn(b, b.TempDir())
+				w.Env = w.Env.With("MIDWATCH_HOST_AUTOSTART=false")
+				writeRepeated(b, filepath.Join(w.Dir, "tasks.jsonl"), "", `{"command": ["true"]}`+"\n", 100_000, "")
 				cpu, peak := cost(w, strings.Fields(line)...)
 				b.ReportMetric(cpu.Seconds(), "cpu-s")
 				b.ReportMetric(float64(peak)/1e6, "peak-MB")

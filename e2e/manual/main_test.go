@@ -1,0 +1,11 @@
+//go:build linux
+
+package manual
+
+import (
+	"testing"
+
+	"github.com/midwatch/midwatch/e2e/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }

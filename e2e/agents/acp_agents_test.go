@@ -15,11 +15,11 @@ import (
 
 // realACPAgents speak the Agent Client Protocol: two by their presets, and two through the generic adapter.
 var realACPAgents = []rig.RealCLI{
-	{"copilot", "@github/copilot-linux-" + rig.NpmArch + "/copilot", func(w *rig.World, url string) {
+	{Name: "copilot", Binary: "@github/copilot-linux-" + rig.NpmArch + "/copilot", Connect: func(w *rig.World, url string) {
 		w.Env = w.Env.With("COPILOT_OFFLINE=true", "COPILOT_MODEL=usual",
 			"COPILOT_PROVIDER_BASE_URL="+url+"/v1", "COPILOT_PROVIDER_API_KEY=dummy")
 	}},
-	{"qwen", ".bin/qwen", func(w *rig.World, url string) {
+	{Name: "qwen", Binary: ".bin/qwen", Connect: func(w *rig.World, url string) {
 		w.Env = w.Env.With("OPENAI_BASE_URL="+url+"/v1", "OPENAI_API_KEY=dummy", "OPENAI_MODEL=usual")
 		w.Write("home/.qwen/settings.json", `{
 	"general": {"enableAutoUpdate": false},
@@ -46,7 +46,7 @@ var acpTraits = map[string]struct {
 // overACP returns a CLI that has a native adapter, with a profile that runs it through the generic one.
 func overACP(name, argument string) rig.RealCLI {
 	cli := rig.RealCLIsNamed(name)[0]
-	return rig.RealCLI{name, cli.Binary, func(w *rig.World, url string) {
+	return rig.RealCLI{Name: name, Binary: cli.Binary, Connect: func(w *rig.World, url string) {
 		cli.Connect(w, url)
 		w.Configure("[agents." + name + "]\nadapter = 'acp'\ncommand = ['" + name + "', '" + argument + "']")
 	}}

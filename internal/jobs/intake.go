@@ -73,7 +73,7 @@ func (in intake) takeIn(ctx context.Context) (waiting map[int]string, err error)
 func (in intake) backlog(ctx context.Context, client forge.Forge, on fleet.Forge, labelled []forge.Issue) (rules.Backlog, error) {
 	var fresh []forge.Issue
 	for _, issue := range labelled {
-		if t, err := in.host.Store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
+		if t, err := in.host.Store.Issues().Task(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
 			return nil, err
 		} else if t.ID == 0 {
 			fresh = append(fresh, issue)
@@ -89,7 +89,7 @@ func (in intake) backlog(ctx context.Context, client forge.Forge, on fleet.Forge
 		for _, issue := range slices.DeleteFunc(issues, func(i forge.Issue) bool { return !i.Open }) {
 			blocker := rules.Blocker{Number: issue.Number, Repo: issue.Repo}
 			if issue.Repo == "" { // No branch here could hold another repository's work.
-				if blocker.Task, err = in.host.Store.TaskOfIssue(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
+				if blocker.Task, err = in.host.Store.Issues().Task(ctx, fleet.Issue{Forge: on, Number: issue.Number}); err != nil {
 					return nil, err
 				}
 			}

@@ -110,7 +110,7 @@ func (w *forgeWatcher) alert(ctx context.Context, troubles map[string]string) er
 
 // polls puts the closings first, so that nothing new follows a task that is about to be cancelled.
 func (w *forgeWatcher) polls(ctx context.Context) (polls []poll, err error) {
-	tasks, err := w.host.Store.IssueTasks(ctx)
+	tasks, err := w.host.Store.Issues().Unfinished(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,7 @@ func mayTakeIssue(ctx context.Context, r store.Reader, by fleet.Actor, issue fle
 	if issue.Number == 0 {
 		return nil
 	}
-	last, err := r.TaskOfIssue(ctx, issue)
+	last, err := r.Issues().Task(ctx, issue)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ func TestEachCommitIsSyncedToDisk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer opened.Close()
+	t.Cleanup(func() { _ = opened.Close() })
 	b, _ := opened.(*backend)
 	const full = 2
 	var level int

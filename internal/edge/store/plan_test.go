@@ -54,7 +54,7 @@ func TestTheDaemonsCyclesReadOnlyWhatIsLive(t *testing.T) {
 		{"OpenAlerts", func(r Reader) error { return read(r.OpenAlerts(ctx)).err }, "alerts_open", true},
 		{"UnsentAfter", func(r Reader) error { _, _, err := r.UnsentAfter(ctx, 0); return err }, "outbox_unsent", false},
 		{"EnvInUse", func(r Reader) error { return read(r.EnvInUse(ctx, "shell")).err }, "tasks_by_env", false},
-		{"IssueTasks", func(r Reader) error { return read(r.IssueTasks(ctx)).err }, "issue_tasks_unfinished", false},
+		{"Issues.Unfinished", func(r Reader) error { return read(r.Issues().Unfinished(ctx)).err }, "issue_tasks_unfinished", false},
 		{"Followed", func(r Reader) error { return read(r.Queue().Followed(ctx)).err }, "tasks_followed", false},
 		{"Remarks", func(r Reader) error { return read(r.History().Remarks(ctx, noon, 0)).err }, "tasks_doubtful", false},
 		{"DossierToFinish", func(r Reader) error { return read(r.DossierToFinish(ctx, 1)).err }, "(after_id=?)", false},

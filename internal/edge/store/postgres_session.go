@@ -53,7 +53,7 @@ func (c *Session) Renew(ctx context.Context) (term int64, err error) {
 		}
 	}
 	if version, _, err := ask[int64](ctx, c, versionQuery); err != nil || version > Schema {
-		return 0, cmp.Or(err, c.store.tooNew(version))
+		return 0, cmp.Or(err, tooNew(c.store.name, version))
 	}
 	now := c.store.dialect.now
 	term, found, err := ask[int64](ctx, c, `UPDATE hosts

@@ -27,15 +27,15 @@ var ErrNeedsMigration = errors.New("the database needs migrating")
 func (s *Store) Version(ctx context.Context) (int64, error) {
 	version, _, err := first(ctx, s.Reader, scanValue[int64], versionQuery)
 	if err == nil && version > Schema {
-		err = s.tooNew(version)
+		err = tooNew(s.name, version)
 	}
 	return version, err
 }
 
 const versionQuery = `SELECT MAX(version_id) FROM goose_db_version`
 
-func (s *Store) tooNew(version int64) error {
-	return fleet.Failure.Errorf("the database %s has schema %d, and %w knows only up to %d", s.name, version, ErrNewer, Schema).
+func tooNew(name string, version int64) error {
+	return fleet.Failure.Errorf("the database %s has schema %d, and %w knows only up to %d", name, version, ErrNewer, Schema).
 		Try("use the newer midwatch that wrote it")
 }
 

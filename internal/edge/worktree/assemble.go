@@ -137,7 +137,7 @@ func (w *workspace) combine(ctx context.Context, m fleet.Merge, message string) 
 	if _, same, err := w.git.ask(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); same || err != nil {
 		return err
 	}
-	return w.signingNew(ctx, "", func() error {
+	return signer{w}.signNew(ctx, "", func() error {
 		return w.git.withEnv(w.git.identity(ctx)...).do(ctx, "commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "-m", message)
 	})
 }

@@ -120,9 +120,9 @@ func (w *workspace) credit(ctx context.Context, by maker) (inventory, error) {
 		return inventory{}, err
 	}
 	before := w.readInventory()
-	a := attribution{before: before, by: by, copies: w.copied(), served: w.servedFiles()}
+	services := served{w.tree, root}
+	a := attribution{before: before, by: by, copies: w.copied(), served: services.open(), madeByService: services.made}
 	a.digest = func(name string) string { return digestOf(root, name) }
-	a.madeByService = func(name string) bool { return w.madeByService(root, name) }
 	after := a.apply(found)
 	if after.Lost != before.Lost || !maps.Equal(after.Items, before.Items) {
 		if err := os.MkdirAll(path.Dir(w.paths.inventory()), 0o700); err != nil {

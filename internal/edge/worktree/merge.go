@@ -45,7 +45,7 @@ func (w *workspace) merge(ctx context.Context, args ...string) error {
 
 // mergeCommit merges a commit, and signs the merge if it has to make one.
 func (w *workspace) mergeCommit(ctx context.Context, message, commit string) error {
-	return w.signingNew(ctx, commit, func() error { return w.merge(ctx, "-m", message, commit) })
+	return signer{w}.signNew(ctx, commit, func() error { return w.merge(ctx, "-m", message, commit) })
 }
 
 // contains reports whether a commit is the other commit, or has it in its history.
@@ -142,7 +142,7 @@ func (w *workspace) mergeBeneathEdits(ctx context.Context, message, commit strin
 	}
 	forwarded := w.merge(ctx, "--ff-only", "--no-overwrite-ignore", commit) == nil // It is refused if an edit is in its way.
 	if forwarded && !behind && w.rec.User.Signs {
-		return w.sign(ctx, "HEAD", commit)
+		return signer{w}.sign(ctx, "HEAD", commit)
 	}
 	return nil
 }

@@ -197,7 +197,8 @@ func (a *provenance) readClaims(ctx context.Context) error {
 // commitsOf returns another task's commits that the target lacks. Work that was given up has none, unless it was
 // rejected, since that outlasts the branch.
 func (a *provenance) commitsOf(ctx context.Context, t fleet.Task) (commitSet, error) {
-	if gone := t.Work.GivenUp; t.Work.Head == "" && t.Rejected() {
+	if t.Work.Head == "" && t.Rejected() {
+		gone := t.Work.GivenUp
 		return a.tree.repo.git.commits(ctx, []string{gone.Head, "^" + gone.Start, "^" + a.merge.Base})
 	}
 	if t.Work.Head == "" {

@@ -16,22 +16,28 @@ func hasServiceMode(info fs.FileInfo) bool {
 	return info.Mode().IsRegular() && info.Mode()&0o044 == 0o004
 }
 
-// madeByService reports whether a file has the mode that only a service's umask gives.
-func (w *workspace) madeByService(root *os.Root, name string) bool {
-	if len(w.tree.task.Spec.Services) == 0 {
+// served tells the files of a task's services from its agent's.
+type served struct {
+	tree *Tree
+	root *os.Root // of the workspace
+}
+
+// made reports whether a file has the mode that only a service's umask gives.
+func (s served) made(name string) bool {
+	if len(s.tree.task.Spec.Services) == 0 {
 		return false
 	}
-	info, err := root.Lstat(name)
+	info, err := s.root.Lstat(name)
 	if err != nil || !hasServiceMode(info) {
 		return false
 	}
-	usual, err := root.Lstat(".git/index") // The user may have that very umask.
+	usual, err := s.root.Lstat(".git/index") // The user may have that very umask.
 	return err == nil && !hasServiceMode(usual)
 }
 
-// servedFiles returns the files of the workspace that the run's services have open.
-func (w *workspace) servedFiles() (names []string) {
-	t := w.tree
+// open returns the files of the workspace that the run's services have open.
+func (s served) open() (names []string) {
+	t := s.tree
 	if t.OpenInServices == nil {
 		return nil
 	}

@@ -25,14 +25,18 @@ func (g Guard) Sign(ctx context.Context) (failed bool, err error) {
 		if err != nil || tip == "" || tip == w.rec.Start {
 			return err
 		}
-		return w.sign(ctx, g.tree.branchRef(), tip)
+		return signer{w}.sign(ctx, g.tree.branchRef(), tip)
 	})
 	return g.tree.Unsigned, err
 }
 
-// signingNew runs a git that may commit, and signs what HEAD is then, if the user's settings ask for that. HEAD is
+// signer signs commits that were made in a workspace. The user's signing program runs outside any sandbox.
+type signer struct{ w *workspace }
+
+// signNew runs a git that may commit, and signs what HEAD is then, if the user's settings ask for that. HEAD is
 // left as it is if it has not moved, or has only moved to the commit merged.
-func (w *workspace) signingNew(ctx context.Context, merged string, commit func() error) error {
+func (s signer) signNew(ctx context.Context, merged string, commit func() error) error {
+	w := s.w
 	if !w.rec.User.Signs {
 		return commit()
 	}
@@ -47,11 +51,12 @@ func (w *workspace) signingNew(ctx context.Context, merged string, commit func()
 	if err != nil || after == before || after == merged {
 		return err
 	}
-	return w.sign(ctx, "HEAD", after)
+	return s.sign(ctx, "HEAD", after)
 }
 
-// sign moves a ref of the workspace's from a commit to a signed copy. The signer runs outside any sandbox.
-func (w *workspace) sign(ctx context.Context, ref, commit string) error {
+// sign moves a ref of the workspace's from a commit to a signed copy.
+func (s signer) sign(ctx context.Context, ref, commit string) error {
+	w := s.w
 	if err := w.export(ctx, commit); err != nil {
 		return err
 	}
@@ -65,9 +70,9 @@ func signedCopy(ctx context.Context, t *Tree, commit string) string {
 	if t.Unsigned {
 		return commit
 	}
-	signer := t.repo.signingGit().marked(t.Work.Dir)
-	defer signer.sweep(ctx)
-	signed, err := signCommit(ctx, signer, commit)
+	g := t.repo.signingGit().marked(t.Work.Dir)
+	defer g.sweep(ctx)
+	signed, err := signCommit(ctx, g, commit)
 	if err != nil {
 		t.Unsigned = true
 		return commit

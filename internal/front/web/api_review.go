@@ -27,7 +27,8 @@ type reviewOfMany struct {
 }
 
 type reviewedTask struct {
-	view.ReviewAtCommit
+	view.ReviewItem
+	Commit string   `json:"commit" doc:"the last on its branch"`
 	Advice []string `json:"advice" doc:"what else the decision concerns"`
 }
 
@@ -47,5 +48,5 @@ func reviewTask(c call, id fleet.TaskID, in request.Review) (reviewedTask, error
 		return reviewedTask{}, err
 	}
 	item, err := getReview(c, id, none{})
-	return reviewedTask{item, append([]string{}, done.Advice...)}, err
+	return reviewedTask{item.ReviewItem, item.Commit, append([]string{}, done.Advice...)}, err
 }

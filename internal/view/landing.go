@@ -1,6 +1,11 @@
 package view
 
-import "github.com/midwatch/midwatch/internal/fleet"
+import (
+	"context"
+
+	"github.com/midwatch/midwatch/internal/edge/store"
+	"github.com/midwatch/midwatch/internal/fleet"
+)
 
 // Prospect is what a request to land would do with one task.
 type Prospect struct {
@@ -32,6 +37,23 @@ func ProspectOf(t fleet.Task, outcome Outlook, reason string, cargo *fleet.Cargo
 	return Prospect{
 		Task: t.ID, Title: t.Title, Outcome: outcome, Reason: reason, With: []fleet.TaskID{}, Files: []string{}, Cargo: cargoOf(cargo),
 	}
+}
+
+// mergedOf returns nil unless a branch has got a task's work in another way than by the task's own landing.
+func mergedOf(ctx context.Context, r store.Reader, t fleet.Task) (merged *Merged, err error) {
+	m := t.Appraisal.Merged
+	if m.Into == "" || t.State != fleet.TaskDone || t.Rejected() {
+		return merged, nil
+	}
+	merged = &Merged{m.Into, optional(m.With), m.String()}
+	if m.With == 0 {
+		return merged, nil
+	}
+	carrier, err := r.Task(ctx, m.With)
+	if carrier.Undone.Happened() {
+		merged.Words += ", and undone with it"
+	}
+	return merged, err
 }
 
 func undoneBy(t fleet.Task) *fleet.TaskID {

@@ -118,6 +118,9 @@ func describeIn(ctx context.Context, r store.Reader, queue rules.Queue, tasks []
 		}
 		reason, held := queue.Reason(t)
 		described[i] = taskOf(t, reason, runs)
+		if described[i].Merged, err = mergedOf(ctx, r, t); err != nil {
+			return nil, err
+		}
 		described[i].Held = held
 		described[i].Paused = t.Paused || queue.Paused() && !t.State.Finished()
 		described[i].WaitsUntil = optional(queue.WaitsUntil(t))

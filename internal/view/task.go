@@ -294,9 +294,6 @@ func taskOf(t fleet.Task, reason string, runs []fleet.Run) Task {
 		LastOccurrence: optional(t.Cron.Last), OccurrenceOf: optional(t.OccurrenceOf),
 		ReviewState: reviewStateOf(t), Sandbox: t.Spec.Sandbox.On, OwnSandbox: t.Spec.Sandbox.On && t.Spec.Agent.OwnSandbox,
 	}
-	if m := t.Appraisal.Merged; m.Into != "" && t.State == fleet.TaskDone && !t.Rejected() {
-		v.Merged = &Merged{m.Into, optional(m.With), m.String()}
-	}
 	if t.Spec.Planning.On {
 		v.Planner, v.Branch, v.Changes = true, "", nil
 	}

@@ -23,7 +23,7 @@ func partsOf(name string) []storedPart {
 	underWay := storedPart{leave: leaveWorkUnderWay, finish: finishWorkUnderWay, questions: []string{"show 9", "show 10"}}
 	ofSchema3 := storedPart{
 		leave: leaveSchema3, finish: finishSchema3, sandboxed: true,
-		questions: []string{"show 11", "show 12", "show 13", "show 14", "show 15", "diff 11"},
+		questions: []string{"show 11", "show 12", "show 13", "show 14", "show 15", "show 16", "diff 11"},
 	}
 	switch name {
 	case "schema-1", "schema-2":
@@ -96,7 +96,7 @@ func finishWorkUnderWay(w *rig.World) {
 // storedSecret is made up.
 const storedSecret = "q7Lm2Xv9Rt4Kp8Zw"
 
-// leaveSchema3 adds tasks 11 to 15, with what schema 3 was the first to store.
+// leaveSchema3 adds tasks 11 to 16, with what schema 3 was the first to store.
 func leaveSchema3(w *rig.World) {
 	w.Run("success", rig.Script("echo doubtful > guarded", "--protect", "guarded", "--tag", "stored")...)
 	w.Midwatch("review", w.Run("success", rig.Script("echo wrong > rejected", "--tag", "stored")...).ID,
@@ -112,6 +112,9 @@ func leaveSchema3(w *rig.World) {
 			echo kept > committed; git add committed; git commit -qm kept; git branch aside; echo draft > edited; exit 1
 		fi
 		git rev-parse --verify aside && cat committed edited > both`, "--attempts", "1", "--sandbox")...)
+
+	// This work is refused, so no ref leads to it.
+	w.Run("check_failed", rig.Script(`echo "$DEPLOY_TOKEN" > leaked`, "--attempts", "1")...)
 }
 
 func finishSchema3(w *rig.World) {
@@ -139,4 +142,8 @@ func finishSchema3(w *rig.World) {
 
 	w.Midwatch("retry", "15")
 	rig.Equal(w, "the work in a repository of its own", w.File(w.Await("15", "failed success").Branch, "both"), "kept\ndraft")
+
+	w.Sh("git gc --quiet --prune=now")
+	rig.Equal(w, "the refused work", w.File(w.Show("16").Snapshot, "leaked"), storedSecret)
+	rig.Equal(w, "its commits that a push could find", w.Sh("git log --all --format=%s -- leaked"), "")
 }

@@ -144,8 +144,8 @@ func TestARestartAndAShortOutageKillNothing(t *testing.T) {
 	h.Serve()
 	c.UntilEvent("adopted by a new daemon")
 	_, waited := c.Start("midwatch", "wait", id)
-	c.Eventually("wait has connected", func() bool {
-		const failsIfNone = `SELECT 1 / COUNT(*) FROM pg_stat_activity WHERE application_name = 'midwatch' AND query = 'ROLLBACK'`
+	c.Eventually("wait asks for news", func() bool {
+		const failsIfNone = `SELECT 1 / COUNT(*) FROM pg_stat_activity WHERE application_name = 'midwatch' AND query LIKE '%FROM events'`
 		return pgtest.Exec(t.Context(), c.Address, failsIfNone) == nil
 	})
 

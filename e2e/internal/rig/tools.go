@@ -77,13 +77,12 @@ func installTools() (err error) {
 	return errors.Join(os.Truncate(CommandBinary(), daemon.Size()), os.Chtimes(CommandBinary(), time.Time{}, daemon.ModTime()))
 }
 
-// moduleRoot returns the way up to go.mod from the folder of the package under test.
+// moduleRoot returns the way up to go.mod from the package under test, which is e2e or one directly below it.
 func moduleRoot() string {
-	root := ".."
-	for !files.Exists(filepath.Join(root, "go.mod")) {
-		root = filepath.Join(root, "..")
+	if files.Exists("../go.mod") {
+		return ".."
 	}
-	return root
+	return "../.."
 }
 
 // dependOnSources lists the module's folders, so that any edit discards a cached result of these tests. The test

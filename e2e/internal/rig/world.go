@@ -163,7 +163,11 @@ func (w *World) Write(path, content string) {
 		mode = 0o700
 	}
 	draft := filepath.Join(w.Dir, "draft-"+rand.Text()) // The file appears whole, or not at all.
-	w.Must(os.WriteFile(draft, []byte(content), mode))
+	// A child that another test forks meanwhile would have the file open, and a script could then not be run: "text file busy".
+	syscall.ForkLock.RLock()
+	err := os.WriteFile(draft, []byte(content), mode)
+	syscall.ForkLock.RUnlock()
+	w.Must(err)
 	w.Must(os.Rename(draft, path))
 }
 

@@ -114,6 +114,12 @@ func TestATemporaryFolderLastsAsLongAsTheWorkspaceAndIsPrivate(t *testing.T) {
 		t.Errorf("the two runs have noted the ports %v", ports)
 	}
 	w.Run("success", rig.Script(`touch $TMPDIR/own; if cat `+temp+`/ports || touch `+temp+`/new; then exit 1; fi`, "--sandbox")...)
+
+	orphan := strings.Replace(temp, "/1.1-", "/1.9-", 1) // As a crash can leave one.
+	w.Must(os.Mkdir(orphan, 0o700))
+	w.Midwatch("stop")
+	rig.Equal(w, "what outlasts the daemon", fmt.Sprint(files.Exists(temp), files.Exists(orphan)), "true false")
+
 	w.Midwatch("cancel", blocked.ID)
 	w.Midwatch("clean", "--force", blocked.ID)
 	rig.Equal(w, "whether it is left", files.Exists(temp), false)

@@ -36,3 +36,9 @@ func (t tempRemover) RunOnce(ctx context.Context) (_ Pace, failures error) {
 	}
 	return Pace{Rest: time.Minute}, failures
 }
+
+// Finish makes a last pass, since a daemon that leaves may be the last for a long time.
+func (t tempRemover) Finish(ctx context.Context) error {
+	_, err := t.RunOnce(ctx)
+	return err
+}

@@ -182,10 +182,12 @@ func (w *workspace) lendAgain(ctx context.Context, refs userRefs) error {
 	if w.rec.Lent == nil {
 		w.rec.Lent = map[string]string{}
 	}
+	theirs := refs.ids()
 	mayChange := func(name string) bool {
 		id := own.ids[name]
 		_, saved := w.rec.Saved[stray{name, id}.key()]
-		untouched := id == "" || id == w.rec.Lent[name] || saved || strings.HasPrefix(name, remotes)
+		isCopy := id == w.rec.Lent[name] || id == theirs[name] // A crash may have come between a copy and its record.
+		untouched := id == "" || isCopy || saved || strings.HasPrefix(name, remotes)
 		return untouched && name != own.current && name != heads+w.rec.Branch
 	}
 	var deletions, updates strings.Builder
@@ -200,7 +202,7 @@ func (w *workspace) lendAgain(ctx context.Context, refs userRefs) error {
 		}
 	}
 	fresh := userRefs{}
-	for name, id := range refs.ids() {
+	for name, id := range theirs {
 		fetchedSince := strings.HasPrefix(name, remotes) && id == lent[name]
 		upToDate := own.ids[name] == id && lent[name] == id
 		if upToDate || fetchedSince || !mayChange(name) || own.blocks(name) {
